@@ -1,0 +1,78 @@
+package proto
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"strings"
+)
+
+// DefaultTenant owns everything that anonymous clients do.
+const DefaultTenant = "$G"
+
+// ClusterID is minted once, when the founders bootstrap.
+type ClusterID string
+
+// NodeID names a data directory for life: a wiped node has a new one.
+type NodeID string
+
+// StreamID is the meta index that created the stream, so it is never reused.
+type StreamID uint64
+
+// MemberID names one life of a node in one Raft group. It is also the
+// member's Raft address.
+type MemberID string
+
+// RandomID returns 64 random bits in hexadecimal.
+func RandomID() string {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // documented never to fail
+	return hex.EncodeToString(b[:])
+}
+
+// NewMemberID returns a new incarnation of node.
+func NewMemberID(node NodeID) MemberID {
+	return MemberID(string(node) + "." + RandomID())
+}
+
+// Node returns the node that hosts the member.
+func (m MemberID) Node() NodeID {
+	node, _, _ := strings.Cut(string(m), ".")
+	return NodeID(node)
+}
+
+// Assignment is what the meta group wants of one stream. Once shared, an
+// Assignment and all that it points to are immutable: a change makes a copy.
+type Assignment struct {
+	ID      StreamID     `json:"id"`
+	Tenant  string       `json:"tenant"`
+	Config  StreamConfig `json:"config"`
+	Created int64        `json:"created"`
+	// Revision is the meta index of the last change, to consumers too.
+	Revision uint64 `json:"revision"`
+	// Epoch rises when an operator recovers the group from a minority.
+	Epoch uint64 `json:"epoch"`
+	// Founders never changes. They alone bootstrap the group.
+	Founders []MemberID `json:"founders"`
+	// Members is in order of preference for leadership.
+	Members   []MemberID                     `json:"members"`
+	Consumers map[string]*ConsumerAssignment `json:"consumers,omitempty"`
+}
+
+// MemberOn returns the member that node hosts.
+func (a *Assignment) MemberOn(node NodeID) (MemberID, bool) {
+	for _, m := range a.Members {
+		if m.Node() == node {
+			return m, true
+		}
+	}
+	return "", false
+}
+
+// ConsumerAssignment is a durable consumer.
+type ConsumerAssignment struct {
+	// ID is the meta index that created it, and Revision that of its last change.
+	ID       uint64         `json:"id"`
+	Revision uint64         `json:"revision"`
+	Config   ConsumerConfig `json:"config"`
+	Created  int64          `json:"created"`
+}

@@ -1,0 +1,180 @@
+package proto
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+// StartPolicy says where in the stream a new consumer begins.
+type StartPolicy string
+
+// The start policies.
+const (
+	StartAll            StartPolicy = "all"
+	StartLast           StartPolicy = "last"
+	StartNew            StartPolicy = "new"
+	StartAtSeq          StartPolicy = "sequence"
+	StartAtTime         StartPolicy = "time"
+	StartLastPerSubject StartPolicy = "last_per_subject"
+)
+
+// AckPolicy says what settles a delivery.
+type AckPolicy string
+
+// The ack policies.
+const (
+	AckNone     AckPolicy = "none"
+	AckAll      AckPolicy = "all" // an ack settles every earlier delivery too
+	AckExplicit AckPolicy = "explicit"
+)
+
+// ConsumerConfig is a consumer's configuration, with every default filled in
+// by the front door.
+type ConsumerConfig struct {
+	Name        string            `json:"name"`
+	Durable     bool              `json:"durable,omitempty"`
+	Description string            `json:"description,omitempty"`
+	Metadata    map[string]string `json:"metadata,omitempty"`
+	Filters     subject.Filter    `json:"filters,omitempty"`
+
+	Start     StartPolicy `json:"start"`
+	StartSeq  uint64      `json:"start_seq,omitempty"`
+	StartTime int64       `json:"start_time,omitempty"`
+
+	Ack     AckPolicy     `json:"ack"`
+	AckWait time.Duration `json:"ack_wait,omitempty"`
+	// Backoff replaces AckWait, delivery by delivery. Its last value repeats.
+	Backoff       []time.Duration `json:"backoff,omitempty"`
+	MaxDeliver    uint64          `json:"max_deliver,omitempty"`
+	MaxAckPending int             `json:"max_ack_pending,omitempty"`
+
+	MaxWaiting     int           `json:"max_waiting,omitempty"`
+	MaxPullBatch   int           `json:"max_pull_batch,omitempty"`
+	MaxPullBytes   int           `json:"max_pull_bytes,omitempty"`
+	MaxPullExpires time.Duration `json:"max_pull_expires,omitempty"`
+	// IdleLimit removes the consumer after that long without a pull or an ack.
+	IdleLimit time.Duration `json:"idle_limit,omitempty"`
+
+	// These are only kept for the client to read back. A consumer's state always
+	// lives with its stream, on every replica.
+	Replicas   int  `json:"replicas,omitempty"`
+	Memory     bool `json:"memory,omitempty"`
+	FilterList bool `json:"filter_list,omitempty"` // a lone filter was given as a list
+}
+
+// PutMode says whether putting a consumer may create it, update it or both.
+type PutMode string
+
+// The put modes.
+const (
+	CreateOrUpdate PutMode = ""
+	CreateOnly     PutMode = "create"
+	UpdateOnly     PutMode = "update"
+)
+
+// Equal reports whether two configurations mean the same.
+func (c *ConsumerConfig) Equal(other *ConsumerConfig) bool {
+	return bytes.Equal(Encode(c), Encode(other))
+}
+
+// Admit decides whether c may be put on a stream that has the given consumers,
+// and reports whether that would change anything.
+func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter.Seq[*ConsumerConfig]) (changed bool, err error) {
+	if err := c.validate(stream); err != nil {
+		return false, err
+	}
+	var old *ConsumerConfig
+	var conflict error
+	others := 0
+	for other := range existing {
+		if other.Name == c.Name {
+			old = other
+			continue
+		}
+		others++
+		if conflict == nil && stream.Retention == RetainWorkQueue {
+			conflict = c.competesWith(other)
+		}
+	}
+	switch {
+	case old == nil && mode == UpdateOnly:
+		return false, ConsumerNotFound(c.Name)
+	case old == nil && stream.MaxConsumers > 0 && others >= stream.MaxConsumers:
+		return false, Errorf(CodeMaxConsumers, "stream %q is at its limit of %d consumers", stream.Name, stream.MaxConsumers)
+	case old == nil:
+		return conflict == nil, conflict
+	case c.Equal(old):
+		return false, nil
+	case mode == CreateOnly:
+		return false, Errorf(CodeConsumerExists, "consumer %q exists with another configuration", c.Name)
+	}
+	if field := c.immutableChange(old); field != "" {
+		return false, Errorf(CodeConsumerImmutable, "%s can not be updated", field)
+	}
+	return conflict == nil, conflict
+}
+
+// competesWith returns the same error whichever rival it is given, so that the
+// order of a stream's consumers cannot show in a replicated result.
+func (c *ConsumerConfig) competesWith(other *ConsumerConfig) error {
+	switch {
+	case len(c.Filters) == 0:
+		return Errorf(CodeWorkQueueUnfiltered, "an unfiltered consumer must be a work queue's only one")
+	case c.Filters.Overlaps(other.Filters):
+		return Errorf(CodeWorkQueueOverlap, "a work queue's consumers cannot have overlapping filters")
+	}
+	return nil
+}
+
+func (c *ConsumerConfig) immutableChange(old *ConsumerConfig) string {
+	switch {
+	case c.Durable != old.Durable:
+		return "durability"
+	case c.Start != old.Start:
+		return "deliver policy"
+	case c.StartSeq != old.StartSeq:
+		return "start sequence"
+	case c.StartTime != old.StartTime:
+		return "start time"
+	case c.Ack != old.Ack:
+		return "ack policy"
+	case c.MaxWaiting != old.MaxWaiting:
+		return "max waiting"
+	case c.Memory != old.Memory:
+		return "storage type"
+	}
+	return ""
+}
+
+func (c *ConsumerConfig) validate(stream *StreamConfig) error {
+	starts := []StartPolicy{StartAll, StartLast, StartNew, StartAtSeq, StartAtTime, StartLastPerSubject}
+	switch {
+	case !ValidName(c.Name):
+		return Errorf(CodeConsumerConfig, "consumer name %q is not valid: %s", c.Name, nameRule)
+	case !slices.Contains(starts, c.Start):
+		return Errorf(CodeConsumerConfig, "unknown start policy %q", c.Start)
+	case (c.Start == StartAtSeq) != (c.StartSeq != 0), c.Start != StartAtTime && c.StartTime != 0:
+		return Errorf(CodeConsumerConfig, "the start sequence or time does not fit start policy %q", c.Start)
+	case c.Ack != AckNone && c.Ack != AckAll && c.Ack != AckExplicit:
+		return Errorf(CodeConsumerConfig, "unknown ack policy %q", c.Ack)
+	case min(c.MaxAckPending, c.MaxWaiting, c.MaxPullBatch, c.MaxPullBytes) < 0, min(c.AckWait, c.MaxPullExpires, c.IdleLimit) < 0:
+		return Errorf(CodeConsumerConfig, "a consumer's limits and times cannot be negative")
+	case len(c.Backoff) > 0 && slices.Min(c.Backoff) <= 0:
+		return Errorf(CodeConsumerConfig, "every backoff must be positive")
+	case stream.Retention == RetainWorkQueue && c.Ack != AckExplicit:
+		return Errorf(CodeWorkQueueAck, "a work queue's consumers need explicit acks")
+	case stream.Retention == RetainWorkQueue && c.Start != StartAll:
+		return Errorf(CodeWorkQueueStart, "a work queue's consumers must start from its first message")
+	}
+	if bad, found := firstInvalid(c.Filters); found {
+		return Errorf(CodeConsumerConfig, "filter %q is not a valid subject", bad)
+	}
+	if a, b, found := firstOverlap(c.Filters); found {
+		return Errorf(CodeFiltersOverlap, "filter %q overlaps with %q", a, b)
+	}
+	return nil
+}

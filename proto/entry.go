@@ -1,0 +1,114 @@
+package proto
+
+// SemanticsVersion is the newest meaning of an Entry that this release knows.
+const SemanticsVersion = 1
+
+// Entry is one command in a stream's Raft log. Its parts apply in the order of
+// its fields. With none, it is a barrier that still moves the stream's clock,
+// and so expires what is due.
+type Entry struct {
+	Version uint32 `cbor:"1,keyasint"`
+	// Term is the leadership that planned the entry. Committed under another
+	// term, its plan may be stale, and it does nothing.
+	Term uint64 `cbor:"2,keyasint"`
+	Time int64  `cbor:"3,keyasint"`
+
+	Deliveries []Deliver   `cbor:"4,keyasint,omitempty"`
+	DropIdle   []string    `cbor:"5,keyasint,omitempty"` // ephemeral consumers
+	Define     *Definition `cbor:"6,keyasint,omitempty"`
+	Batches    []Batch     `cbor:"7,keyasint,omitempty"`
+	// Digest has every replica hash its state after this entry.
+	Digest bool `cbor:"8,keyasint,omitempty"`
+}
+
+// Deliver records that messages go out to a consumer, in this order.
+type Deliver struct {
+	Consumer string   `cbor:"1,keyasint"`
+	Seqs     []uint64 `cbor:"2,keyasint"`
+}
+
+// Definition brings a stream up to an Assignment's revision.
+type Definition struct {
+	Revision uint64                `cbor:"1,keyasint"`
+	Config   StreamConfig          `cbor:"2,keyasint"`
+	Drop     []string              `cbor:"3,keyasint,omitempty"`
+	Put      []*ConsumerAssignment `cbor:"4,keyasint,omitempty"`
+}
+
+// Batch is a gateway's writes to one stream. A stream applies each number of a
+// session once, in order, and keeps the result until the gateway confirms it.
+type Batch struct {
+	Session   string `cbor:"1,keyasint"`
+	Number    uint64 `cbor:"2,keyasint"` // from 1
+	Confirmed uint64 `cbor:"3,keyasint,omitempty"`
+
+	Acks      []Ack    `cbor:"4,keyasint,omitempty"`
+	Publishes Raw      `cbor:"5,keyasint,omitempty"` // a run of Publish
+	Command   *Command `cbor:"6,keyasint,omitempty"`
+}
+
+// AckKind is a consumer's verdict on a delivery.
+type AckKind uint8
+
+// The verdicts.
+const (
+	Acknowledge AckKind = iota
+	Nak                 // deliver again, after Delay
+	Terminate           // never deliver again
+	Progress            // restart the ack deadline
+)
+
+// Ack is a verdict on the delivery of one message.
+type Ack struct {
+	Consumer string  `cbor:"1,keyasint"`
+	Seq      uint64  `cbor:"2,keyasint"`
+	Kind     AckKind `cbor:"3,keyasint,omitempty"`
+	Delay    int64   `cbor:"4,keyasint,omitempty"`
+}
+
+// Command is one of the rarer writes. Exactly one field is set.
+type Command struct {
+	Purge         *Purge       `cbor:"1,keyasint,omitempty"`
+	Remove        *Remove      `cbor:"2,keyasint,omitempty"`
+	PutEphemeral  *PutConsumer `cbor:"3,keyasint,omitempty"`
+	DropEphemeral string       `cbor:"4,keyasint,omitempty"`
+}
+
+// Purge removes the messages under Filter, or all: those below sequence Before
+// if that is set, and sparing the newest Keep.
+type Purge struct {
+	Filter string `cbor:"1,keyasint,omitempty"`
+	Before uint64 `cbor:"2,keyasint,omitempty"`
+	Keep   uint64 `cbor:"3,keyasint,omitempty"`
+}
+
+// Remove removes one message. Erase also has its segment rewritten without it.
+type Remove struct {
+	Seq   uint64 `cbor:"1,keyasint"`
+	Erase bool   `cbor:"2,keyasint,omitempty"`
+}
+
+// PutConsumer creates or updates a consumer.
+type PutConsumer struct {
+	Config ConsumerConfig `cbor:"1,keyasint"`
+	Mode   PutMode        `cbor:"2,keyasint,omitempty"`
+}
+
+// BatchResult is what applying a Batch gave.
+type BatchResult struct {
+	Receipts []Receipt `cbor:"1,keyasint,omitempty"` // one for each publish
+	// Orphans are the positions of the acks whose consumer does not exist.
+	Orphans []int `cbor:"2,keyasint,omitempty"`
+
+	// These answer the command.
+	Err      *Error        `cbor:"3,keyasint,omitempty"`
+	Purged   uint64        `cbor:"4,keyasint,omitempty"`
+	Consumer *ConsumerInfo `cbor:"5,keyasint,omitempty"`
+}
+
+// Receipt answers a publish. A duplicate has the original's sequence.
+type Receipt struct {
+	Seq       uint64 `cbor:"1,keyasint,omitempty"`
+	Duplicate bool   `cbor:"2,keyasint,omitempty"`
+	Err       *Error `cbor:"3,keyasint,omitempty"`
+}

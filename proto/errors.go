@@ -1,0 +1,116 @@
+package proto
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code says why a request failed, in terms that every front door can
+// translate. Codes are stored, so their spelling is permanent.
+type Code string
+
+// Codes for a request that could not be served.
+const (
+	CodeInternal       Code = "internal"
+	CodeBadRequest     Code = "bad_request"
+	CodeUnsupported    Code = "unsupported"
+	CodeBusy           Code = "busy"            // nothing was done; retry later
+	CodeUnavailable    Code = "unavailable"     // no leader or no quorum; nothing was done
+	CodeOutcomeUnknown Code = "outcome_unknown" // the write may or may not have been committed
+	CodeDamaged        Code = "damaged"         // stored bytes failed their checksum
+)
+
+// Codes that pass between a gateway and a replica, and reach no client.
+const (
+	CodeNotLeader      Code = "not_leader"
+	CodeNoQuorum       Code = "no_quorum"
+	CodeOutOfOrder     Code = "out_of_order"
+	CodeSessionExpired Code = "session_expired"
+)
+
+// Codes about streams.
+const (
+	CodeStreamNotFound  Code = "stream_not_found"
+	CodeStreamExists    Code = "stream_exists" // with another configuration
+	CodeStreamConfig    Code = "stream_config"
+	CodeSubjectOverlap  Code = "subject_overlap"
+	CodeNoPlacement     Code = "no_placement"
+	CodeMessageNotFound Code = "message_not_found"
+	CodeDeleteDenied    Code = "delete_denied"
+	CodePurgeDenied     Code = "purge_denied"
+)
+
+// Codes about a publish.
+const (
+	CodeMessageTooLarge   Code = "message_too_large"
+	CodeMaxMessages       Code = "max_messages"
+	CodeMaxBytes          Code = "max_bytes"
+	CodeMaxPerSubject     Code = "max_per_subject"
+	CodeWrongLastSequence Code = "wrong_last_sequence"
+	CodeWrongLastID       Code = "wrong_last_id"
+)
+
+// Codes about consumers.
+const (
+	CodeConsumerNotFound    Code = "consumer_not_found"
+	CodeConsumerExists      Code = "consumer_exists" // with another configuration
+	CodeConsumerConfig      Code = "consumer_config"
+	CodeConsumerImmutable   Code = "consumer_immutable"
+	CodeMaxConsumers        Code = "max_consumers"
+	CodeFiltersOverlap      Code = "filters_overlap"
+	CodeWorkQueueAck        Code = "work_queue_ack"
+	CodeWorkQueueUnfiltered Code = "work_queue_unfiltered"
+	CodeWorkQueueOverlap    Code = "work_queue_overlap"
+	CodeWorkQueueStart      Code = "work_queue_start"
+)
+
+// Error is a refusal that can cross the network. Its message is for users.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an Error.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// AsError returns the Error in err's chain, or err as an internal Error.
+// It returns nil for nil.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	if e := (*Error)(nil); errors.As(err, &e) {
+		return e
+	}
+	return &Error{Code: CodeInternal, Message: err.Error()}
+}
+
+// CodeOf returns err's code, which is empty for nil.
+func CodeOf(err error) Code {
+	if err == nil {
+		return ""
+	}
+	return AsError(err).Code
+}
+
+// Err returns e as an error that is nil when e is.
+func (e *Error) Err() error {
+	if e == nil {
+		return nil
+	}
+	return e
+}
+
+// StreamNotFound is the error for a stream that does not exist.
+func StreamNotFound(name string) *Error {
+	return Errorf(CodeStreamNotFound, "stream %q not found", name)
+}
+
+// ConsumerNotFound is the error for a consumer that does not exist.
+func ConsumerNotFound(name string) *Error {
+	return Errorf(CodeConsumerNotFound, "consumer %q not found", name)
+}

@@ -1,0 +1,76 @@
+package proto
+
+import "time"
+
+// Pull asks a consumer for messages.
+type Pull struct {
+	Consumer string `cbor:"1,keyasint"`
+	Batch    int    `cbor:"2,keyasint"`
+	// MaxBytes bounds the sum of the deliveries' Cost(Overhead).
+	MaxBytes int `cbor:"3,keyasint,omitempty"`
+	Overhead int `cbor:"4,keyasint,omitempty"`
+	// Expires ends the pull after that long. Zero waits for ever.
+	Expires time.Duration `cbor:"5,keyasint,omitempty"`
+	// NoWait ends the pull as soon as nothing more is ready. With Expires, it
+	// still waits for the first message.
+	NoWait bool `cbor:"6,keyasint,omitempty"`
+	// Heartbeat has an empty Parcel sent after that long without one.
+	Heartbeat time.Duration `cbor:"7,keyasint,omitempty"`
+}
+
+// Delivery is a message on its way to a consumer.
+type Delivery struct {
+	Seq         uint64  `cbor:"1,keyasint"`
+	Time        int64   `cbor:"2,keyasint"` // when it was stored
+	Message     Message `cbor:"3,keyasint"`
+	ConsumerSeq uint64  `cbor:"4,keyasint"`
+	Count       uint64  `cbor:"5,keyasint"` // 1 the first time
+	Pending     uint64  `cbor:"6,keyasint"` // undelivered messages behind it
+}
+
+// Cost is what the delivery counts against a pull's MaxBytes: the message, and
+// a receipt made of overhead bytes and the five numbers in decimal.
+func (d *Delivery) Cost(overhead int) int {
+	cost := d.Message.Size() + overhead
+	for _, n := range [...]uint64{d.Seq, uint64(d.Time), d.ConsumerSeq, d.Count, d.Pending} {
+		for cost++; n >= 10; n /= 10 {
+			cost++
+		}
+	}
+	return cost
+}
+
+// Parcel is a run of deliveries for one pull. An empty one is a heartbeat.
+type Parcel struct {
+	Pull       uint64     `cbor:"1,keyasint"`
+	Deliveries []Delivery `cbor:"2,keyasint,omitempty"`
+	// A heartbeat says how far the consumer has delivered.
+	LastConsumerSeq uint64 `cbor:"3,keyasint,omitempty"`
+	LastSeq         uint64 `cbor:"4,keyasint,omitempty"`
+}
+
+// EndReason says why a pull ended.
+type EndReason uint8
+
+// The reasons.
+const (
+	EndFilled          EndReason = iota // its batch or its bytes were served in full
+	EndDrained                          // NoWait, and nothing more was ready
+	EndExpired                          // Expires passed
+	EndNextTooLarge                     // the next message exceeds the bytes left
+	EndCancelled                        // the front door gave it up
+	EndConsumerDeleted                  // or its stream was
+	EndLeaderChanged
+	EndTooManyWaiting
+	EndBatchOverLimit // this and the next two set Limit
+	EndBytesOverLimit
+	EndExpiresOverLimit
+	EndFailed // sets Err
+)
+
+// PullEnd is the last word on a pull. It follows all of its deliveries.
+type PullEnd struct {
+	Reason EndReason `cbor:"1,keyasint"`
+	Limit  int64     `cbor:"2,keyasint,omitempty"`
+	Err    *Error    `cbor:"3,keyasint,omitempty"`
+}

@@ -1,0 +1,150 @@
+package proto
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+// Bounds on configuration.
+const (
+	MaxReplicas  = 5
+	MaxNameBytes = 255
+)
+
+// Retention says when a stream lets a message go, besides its limits.
+type Retention string
+
+// The retention policies.
+const (
+	RetainLimits    Retention = "limits"
+	RetainInterest  Retention = "interest"  // once no consumer needs it
+	RetainWorkQueue Retention = "workqueue" // once it is acknowledged
+)
+
+// StreamConfig is a stream's configuration, with every default filled in by
+// the front door.
+type StreamConfig struct {
+	Name        string            `json:"name"`
+	Description string            `json:"description,omitempty"`
+	Metadata    map[string]string `json:"metadata,omitempty"`
+	Subjects    []string          `json:"subjects,omitempty"`
+	Retention   Retention         `json:"retention"`
+	Replicas    int               `json:"replicas"`
+	// Tags must all be on a node for it to hold a replica.
+	Tags []string `json:"tags,omitempty"`
+
+	MaxMessages    uint64        `json:"max_messages,omitempty"`
+	MaxBytes       uint64        `json:"max_bytes,omitempty"`
+	MaxAge         time.Duration `json:"max_age,omitempty"`
+	MaxMessageSize uint64        `json:"max_message_size,omitempty"` // header and body
+	MaxPerSubject  uint64        `json:"max_per_subject,omitempty"`
+	MaxConsumers   int           `json:"max_consumers,omitempty"`
+	// DiscardNew refuses a message at MaxMessages or MaxBytes instead of dropping
+	// the oldest. DiscardNewPerSubject does so at MaxPerSubject too.
+	DiscardNew           bool `json:"discard_new,omitempty"`
+	DiscardNewPerSubject bool `json:"discard_new_per_subject,omitempty"`
+
+	DuplicateWindow time.Duration `json:"duplicate_window,omitempty"`
+	DenyDelete      bool          `json:"deny_delete,omitempty"`
+	DenyPurge       bool          `json:"deny_purge,omitempty"`
+
+	// Memory changes only how bytes are counted: the stream is as durable as any.
+	Memory bool `json:"memory,omitempty"`
+	// AllowDirect and NoAck are for front doors: they offer reads without an
+	// envelope, and withhold the answers to publishes.
+	AllowDirect bool `json:"allow_direct,omitempty"`
+	NoAck       bool `json:"no_ack,omitempty"`
+}
+
+// Equal reports whether two configurations mean the same.
+func (c *StreamConfig) Equal(other *StreamConfig) bool {
+	return bytes.Equal(Encode(c), Encode(other))
+}
+
+// Charge returns what messages count against MaxBytes, given the sum of their
+// sizes and how many have a header.
+func (c *StreamConfig) Charge(messages, size, withHeader uint64) uint64 {
+	if c.Memory {
+		return size + 16*messages
+	}
+	return size + 30*messages + 4*withHeader
+}
+
+// Validate checks the configuration on its own.
+func (c *StreamConfig) Validate() error {
+	switch {
+	case !ValidName(c.Name):
+		return Errorf(CodeStreamConfig, "stream name %q is not valid: %s", c.Name, nameRule)
+	case c.Retention != RetainLimits && c.Retention != RetainInterest && c.Retention != RetainWorkQueue:
+		return Errorf(CodeStreamConfig, "unknown retention policy %q", c.Retention)
+	case c.Replicas < 1 || c.Replicas > MaxReplicas:
+		return Errorf(CodeStreamConfig, "replicas must be between 1 and %d", MaxReplicas)
+	case c.MaxAge < 0 || c.DuplicateWindow < 0 || c.MaxConsumers < 0:
+		return Errorf(CodeStreamConfig, "max age, duplicate window and max consumers cannot be negative")
+	case c.MaxAge > 0 && c.DuplicateWindow > c.MaxAge:
+		return Errorf(CodeStreamConfig, "the duplicate window cannot be longer than max age")
+	case c.DiscardNewPerSubject && (!c.DiscardNew || c.MaxPerSubject == 0):
+		return Errorf(CodeStreamConfig, "discard new per subject needs discard new and a limit per subject")
+	}
+	if bad, found := firstInvalid(c.Subjects); found {
+		return Errorf(CodeStreamConfig, "subject %q is not valid", bad)
+	}
+	if a, b, found := firstOverlap(c.Subjects); found {
+		return Errorf(CodeStreamConfig, "subject %q overlaps with %q", a, b)
+	}
+	return nil
+}
+
+// ValidateUpdate checks that a stream configured as old may become c.
+func (c *StreamConfig) ValidateUpdate(old *StreamConfig) error {
+	switch {
+	case c.Memory != old.Memory:
+		return Errorf(CodeStreamConfig, "an update cannot change the storage type")
+	case (c.Retention == RetainWorkQueue) != (old.Retention == RetainWorkQueue):
+		return Errorf(CodeStreamConfig, "an update cannot change retention to or from work queue")
+	case old.DenyDelete && !c.DenyDelete, old.DenyPurge && !c.DenyPurge:
+		return Errorf(CodeStreamConfig, "an update cannot lift deny delete or deny purge")
+	case c.Replicas != old.Replicas:
+		return Errorf(CodeUnsupported, "changing a stream's number of replicas is not supported")
+	case !slices.Equal(c.Tags, old.Tags):
+		return Errorf(CodeUnsupported, "changing a stream's placement is not supported")
+	}
+	return c.Validate()
+}
+
+const nameRule = `it needs 1 to 255 bytes of UTF-8 without spaces, control characters or any of . * > / \`
+
+// ValidName reports whether name can be a stream's or a consumer's.
+func ValidName(name string) bool {
+	return name != "" && len(name) <= MaxNameBytes && utf8.ValidString(name) &&
+		!strings.ContainsFunc(name, func(r rune) bool {
+			return unicode.IsSpace(r) || unicode.IsControl(r) || strings.ContainsRune(`.*>/\`, r)
+		})
+}
+
+func firstInvalid(patterns []string) (string, bool) {
+	for _, p := range patterns {
+		// The meta group stores JSON, which would rewrite bytes that are not UTF-8.
+		if !subject.ValidPattern(p) || !utf8.ValidString(p) {
+			return p, true
+		}
+	}
+	return "", false
+}
+
+func firstOverlap(patterns []string) (a, b string, found bool) {
+	var seen subject.Tree[string]
+	for _, p := range patterns {
+		for earlier := range seen.Overlapping(p) {
+			return earlier, p, true
+		}
+		seen.Add(p, p)
+	}
+	return "", "", false
+}

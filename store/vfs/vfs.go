@@ -1,0 +1,54 @@
+// Package vfs is the one door to the disk, so that tests can put a faulty disk
+// behind it. It also holds the header that every file starts with.
+//
+// We assume that a sync is honest and that a rename is atomic. We do not assume
+// that writes are atomic or ordered, nor that a name is durable before its
+// directory is synced.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+)
+
+// FS is a file system. Its errors match those of package io/fs.
+type FS interface {
+	// Create makes an empty file, in place of any that has the name.
+	Create(path string) (File, error)
+	// Open opens an existing file for reading and writing.
+	Open(path string) (File, error)
+	Rename(from, to string) error
+	// RemoveAll removes a file or a tree. A missing one is no error.
+	RemoveAll(path string) error
+	// MkdirAll makes a directory and its parents, durably.
+	MkdirAll(path string) error
+	// List returns a directory's names in order.
+	List(dir string) ([]string, error)
+	// SyncDir makes the creations, renames and removals in dir durable.
+	SyncDir(dir string) error
+	// FreeBytes is the space left on the volume that holds dir.
+	FreeBytes(dir string) (uint64, error)
+}
+
+// File is an open file. Its methods may be called concurrently.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Size() (int64, error)
+	Truncate(size int64) error
+	// Sync makes the contents and the size durable. Never retry a failure: the
+	// kernel may have dropped the pages, and a second call would succeed.
+	Sync() error
+}
+
+// ErrDamaged marks a bad checksum, or a file that is short or missing.
+var ErrDamaged = errors.New("damaged")
+
+// Damaged returns an ErrDamaged that names the file and the cause.
+func Damaged(path, format string, args ...any) error {
+	return fmt.Errorf("%s is %w: %s", path, ErrDamaged, fmt.Sprintf(format, args...))
+}
