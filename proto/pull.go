@@ -74,3 +74,12 @@ type PullEnd struct {
 	Limit  int64     `cbor:"2,keyasint,omitempty"`
 	Err    *Error    `cbor:"3,keyasint,omitempty"`
 }
+
+// PullSink receives what one pull yields. Its methods are called one at a time,
+// End last and once, and must not block.
+type PullSink interface {
+	// Deliver must call consumed once the client has room for more, or has gone.
+	// The stream sends only a few megabytes ahead of those calls.
+	Deliver(parcel *Parcel, consumed func())
+	End(PullEnd)
+}

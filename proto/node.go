@@ -1,0 +1,40 @@
+package proto
+
+// Addresses are where clients reach a node. A closed listener has none.
+type Addresses struct {
+	NATS  string `json:"nats,omitempty"`
+	Queue string `json:"queue,omitempty"`
+	HTTP  string `json:"http,omitempty"`
+	SQS   string `json:"sqs,omitempty"`
+}
+
+// NodeInfo is a member of the cluster, as one node sees it.
+type NodeInfo struct {
+	ID        NodeID    `json:"id"`
+	Name      string    `json:"name"`
+	Online    bool      `json:"online"`
+	Tags      []string  `json:"tags"`
+	Addresses Addresses `json:"addresses"`
+}
+
+// ClusterInfo is the cluster as one node sees it.
+type ClusterInfo struct {
+	ID     ClusterID  `json:"id"`     // empty until the node has joined
+	Leader string     `json:"leader"` // the meta leader's name; empty when there is none
+	Nodes  []NodeInfo `json:"nodes"`  // by name
+}
+
+// Verification compares a stream's replicas at one log index.
+type Verification struct {
+	// Consistent means that every replica answered, and all hashes are equal.
+	Consistent bool          `json:"consistent"`
+	Index      uint64        `json:"index"`
+	Replicas   []ReplicaHash `json:"replicas"`
+}
+
+// ReplicaHash covers one replica's messages and consumer state.
+type ReplicaHash struct {
+	Node  string `json:"node"` // a name
+	Hash  string `json:"hash"`
+	Error string `json:"error,omitempty"` // why there is no hash
+}
