@@ -1,0 +1,201 @@
+package harness
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Options describes a cluster. The zero value is three nodes of Flotilla.
+type Options struct {
+	System System
+	// Size is the number of founders. A single one gets no --join.
+	Size int
+	// Configure adjusts each founder before its first start.
+	Configure func(index int, n *Node)
+}
+
+// Cluster is a set of nodes named n1, n2 and so on. Only the goroutine that
+// runs its T may start and end them.
+type Cluster struct {
+	Nodes []*Node
+	Key   string // the cluster key
+
+	t         T
+	options   Options
+	dir       string
+	processes []*Process // every one that was started
+}
+
+// Start starts a cluster, and waits until it is ready. When t ends its
+// processes are killed and its data is removed.
+func Start(t T, options Options) *Cluster {
+	t.Helper()
+	if options.Size == 0 {
+		options.Size = 3
+	}
+	c := &Cluster{Key: rand.Text() + rand.Text(), t: t, options: options, dir: TempDir(t)}
+	t.Cleanup(func() { finish(t, c.processes) })
+	for range options.Size {
+		c.Add()
+	}
+	for i, n := range c.Nodes {
+		n.Join = nil
+		if options.Size > 1 {
+			n.Join, n.Expect = c.ClusterAddrs(), options.Size
+		}
+		if options.Configure != nil {
+			options.Configure(i, n)
+		}
+	}
+	c.Restart()
+	return c
+}
+
+// Add returns a new node that is set to join the cluster, but not started.
+func (c *Cluster) Add() *Node {
+	c.t.Helper()
+	name := fmt.Sprintf("n%d", len(c.Nodes)+1)
+	n := &Node{Name: name, DataDir: filepath.Join(c.dir, name), Join: c.ClusterAddrs(), Key: c.Key, cluster: c}
+	n.NewAddresses()
+	c.Nodes = append(c.Nodes, n)
+	return n
+}
+
+// Restart starts every node that is not running, and waits for the cluster to
+// be ready.
+func (c *Cluster) Restart() {
+	c.t.Helper()
+	for _, n := range c.Nodes {
+		if n.Process == nil || n.Exited() {
+			n.Start()
+		}
+	}
+	c.AwaitReady()
+}
+
+// KillAll sends SIGKILL to every node before it waits for any.
+func (c *Cluster) KillAll() {
+	c.t.Helper()
+	killAll(c.processes)
+}
+
+// AwaitReady waits until every live node is ready and knows of the others.
+func (c *Cluster) AwaitReady() {
+	c.t.Helper()
+	live := c.Live()
+	for _, n := range live {
+		n.AwaitReady()
+	}
+	for _, n := range live {
+		Await(c.t, n.Name+" to see the whole cluster", func() error { return c.options.System.formed(n, live) })
+	}
+}
+
+// Node returns the node with that name, or nil.
+func (c *Cluster) Node(name string) *Node {
+	if i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Name == name }); i >= 0 {
+		return c.Nodes[i]
+	}
+	return nil
+}
+
+// Live returns the nodes that are running and not frozen, less those given.
+func (c *Cluster) Live(except ...*Node) []*Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !n.Live() || slices.Contains(except, n) })
+}
+
+// ClusterAddrs returns every node's cluster address.
+func (c *Cluster) ClusterAddrs() []string {
+	var addrs []string
+	for _, n := range c.Nodes {
+		addrs = append(addrs, n.ClusterAddr)
+	}
+	return addrs
+}
+
+// URL lists every node's URL, with commas between.
+func (c *Cluster) URL() string {
+	var urls []string
+	for _, n := range c.Nodes {
+		urls = append(urls, n.URL())
+	}
+	return strings.Join(urls, ",")
+}
+
+// Connect returns a connection to any node, which reconnects for as long as it
+// takes. It is closed when the cluster's T ends.
+func (c *Cluster) Connect(options ...nats.Option) *nats.Conn {
+	c.t.Helper()
+	return connect(c.t, c.URL(), options)
+}
+
+// Logs returns all that the cluster's processes, past and present, have logged.
+func (c *Cluster) Logs() string {
+	var logs strings.Builder
+	for _, p := range c.processes {
+		logs.WriteString(p.Log())
+	}
+	return logs.String()
+}
+
+// AwaitLeader waits until a live node leads the stream, and returns it.
+func (c *Cluster) AwaitLeader(stream string) *Node {
+	c.t.Helper()
+	return c.awaitGroup(stream, "a leader of "+stream, func(*jetstream.PeerInfo) bool { return true })
+}
+
+// AwaitCurrent waits until a live node leads the stream and every replica on a
+// live node has caught up. It returns the leader.
+func (c *Cluster) AwaitCurrent(stream string) *Node {
+	c.t.Helper()
+	return c.awaitGroup(stream, "the replicas of "+stream+" to be current", func(peer *jetstream.PeerInfo) bool {
+		n := c.Node(peer.Name)
+		return n != nil && (peer.Current || !n.Live())
+	})
+}
+
+func (c *Cluster) awaitGroup(stream, what string, acceptable func(*jetstream.PeerInfo) bool) (leader *Node) {
+	c.t.Helper()
+	Await(c.t, what, func() error {
+		group, err := c.group(stream)
+		if err != nil {
+			return err
+		}
+		if leader = c.Node(group.Leader); leader == nil || !leader.Live() {
+			return fmt.Errorf("the leader is %q", group.Leader)
+		}
+		for _, peer := range group.Replicas {
+			if !acceptable(peer) {
+				return fmt.Errorf("a replica is %+v", *peer)
+			}
+		}
+		return nil
+	})
+	return leader
+}
+
+func (c *Cluster) group(name string) (group *jetstream.ClusterInfo, err error) {
+	live := c.Live()
+	if len(live) == 0 {
+		return nil, hopelessError{errors.New("no node is live")}
+	}
+	err = live[0].withJetStream(func(ctx context.Context, js jetstream.JetStream) error {
+		stream, err := js.Stream(ctx, name)
+		if err != nil {
+			return err
+		}
+		if group = stream.CachedInfo().Cluster; group == nil {
+			return errors.New("the stream's info names no cluster")
+		}
+		return nil
+	})
+	return group, err
+}

@@ -1,0 +1,163 @@
+package harness
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Node is one server. Its embedded Process is the latest, and is nil before the
+// first Start. Changes to its fields take effect at the next Start.
+type Node struct {
+	*Process
+
+	Name    string
+	DataDir string
+	// Its listeners, as host:port.
+	NATSAddr, HTTPAddr, ClusterAddr string
+
+	Join   []string // cluster addresses
+	Expect int      // zero leaves the flag out
+	Key    string   // the cluster key; empty for none
+	Tags   []string
+	Args   []string // further arguments
+	Env    []string // further variables
+
+	cluster *Cluster
+}
+
+// URL is where NATS clients connect.
+func (n *Node) URL() string { return "nats://" + n.NATSAddr }
+
+// NewAddresses moves every listener to a port that the node has not had.
+func (n *Node) NewAddresses() {
+	n.cluster.t.Helper()
+	first := ReservePorts(n.cluster.t, 3)
+	n.NATSAddr, n.HTTPAddr, n.ClusterAddr = Loopback(first), Loopback(first+1), Loopback(first+2)
+}
+
+// Start starts a process on the node's data directory, and does not wait for it.
+func (n *Node) Start() {
+	c := n.cluster
+	c.t.Helper()
+	if n.Process != nil && !n.Exited() {
+		c.t.Fatalf("%s is running already", n.Name)
+	}
+	command := c.options.System.command(c.t, n)
+	command.Name, command.Dir = n.Name, c.dir
+	command.Args = append(command.Args, n.Args...)
+	command.Env = append(command.Env, n.Env...)
+	n.Process = spawn(c.t, command)
+	c.processes = append(c.processes, n.Process)
+}
+
+// Restart starts a node that was killed or stopped, and waits until it is
+// ready. That takes a majority: Cluster.Restart starts several nodes at once.
+func (n *Node) Restart() {
+	n.cluster.t.Helper()
+	n.Start()
+	n.AwaitReady()
+}
+
+// AwaitReady waits until the node says that it is ready.
+func (n *Node) AwaitReady() {
+	n.cluster.t.Helper()
+	Await(n.cluster.t, n.Name+" to be ready", func() error {
+		if n.Exited() {
+			return hopelessError{n.unaskedExit()}
+		}
+		return n.Ready()
+	})
+}
+
+// Ready asks the node whether it is ready, and returns its reason if not.
+func (n *Node) Ready() error {
+	return n.HTTP(http.MethodGet, n.cluster.options.System.readinessPath(), nil)
+}
+
+// Live reports whether the node was started, and not since frozen or ended.
+func (n *Node) Live() bool { return n.Process != nil && n.Responsive() }
+
+// Idle connections would outlive the process that they lead to.
+var httpClient = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+
+// HTTP makes a request with no body, and decodes the JSON answer into reply
+// unless that is nil. Any status but 200 is an error.
+func (n *Node) HTTP(method, path string, reply any) error {
+	request, err := http.NewRequest(method, "http://"+n.HTTPAddr+path, http.NoBody)
+	if err != nil {
+		return err
+	}
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode != http.StatusOK:
+		return fmt.Errorf("%s %s on %s: %s: %s", method, path, n.Name, response.Status, strings.TrimSpace(string(body)))
+	case reply == nil:
+		return nil
+	}
+	return json.Unmarshal(body, reply)
+}
+
+// Connect returns a connection to this node and no other, which does not
+// reconnect. It is closed when the cluster's T ends.
+func (n *Node) Connect(options ...nats.Option) *nats.Conn {
+	n.cluster.t.Helper()
+	return connect(n.cluster.t, n.URL(), append([]nats.Option{nats.NoReconnect()}, options...))
+}
+
+// JetStream returns a JetStream client on a new connection from Connect.
+func (n *Node) JetStream(options ...jetstream.JetStreamOpt) jetstream.JetStream {
+	n.cluster.t.Helper()
+	return JetStream(n.cluster.t, n.Connect(), options...)
+}
+
+// JetStream returns a JetStream client whose calls wait for Patience.
+func JetStream(t T, conn *nats.Conn, options ...jetstream.JetStreamOpt) jetstream.JetStream {
+	t.Helper()
+	js, err := jetstream.New(conn, append([]jetstream.JetStreamOpt{jetstream.WithDefaultTimeout(Patience)}, options...)...)
+	if err != nil {
+		t.Fatalf("make a JetStream client: %v", err)
+	}
+	return js
+}
+
+func connect(t T, urls string, options []nats.Option) *nats.Conn {
+	t.Helper()
+	defaults := []nats.Option{nats.Timeout(Patience), nats.ReconnectWait(50 * time.Millisecond), nats.MaxReconnects(-1)}
+	conn, err := nats.Connect(urls, append(defaults, options...)...)
+	if err != nil {
+		t.Fatalf("connect to %s: %v", urls, err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+// withJetStream makes one attempt of a wait, on a connection of its own.
+func (n *Node) withJetStream(attempt func(context.Context, jetstream.JetStream) error) error {
+	conn, err := nats.Connect(n.URL(), nats.NoReconnect(), nats.Timeout(probeTimeout))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	return attempt(ctx, js)
+}
