@@ -1,0 +1,76 @@
+// Package config reads a node's settings from a YAML file, FLOTILLA_* variables
+// and flags, each of which overrides the one before.
+//
+// Invariants:
+//   - A setting has one name: nats_addr in the file is FLOTILLA_NATS_ADDR and
+//     --nats-addr. Names are permanent.
+//   - A Config that Load returns is complete and valid.
+//   - An error names the key and where its value came from, and never holds a
+//     secret.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package config
+
+import (
+	"reflect"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/internal/telemetry"
+)
+
+// Config is a node's settings.
+type Config struct {
+	Name    string
+	DataDir string
+	Tags    []string // key:value
+
+	// An address is host:port, or empty for a listener that is off.
+	NATSAddr    string
+	QueueAddr   string
+	HTTPAddr    string
+	AdminAddr   string // when off, the operator routes are on HTTPAddr
+	SQSAddr     string
+	ClusterAddr string // off only for a node that founds a cluster alone
+	// Advertise is a host without a port or brackets, or empty.
+	Advertise string
+	Insecure  bool
+
+	// Join holds host:port pairs. A host may be a DNS name for many nodes.
+	Join []string
+	// Expect is the number of founders. With zero, the node never founds a cluster.
+	Expect int
+	// ClusterKey is empty only for a node that founds a cluster alone. If
+	// ClusterKeyFile is set, it was read from there.
+	ClusterKey     Secret
+	ClusterKeyFile string
+
+	NATSMaxPayload int // bytes in one message
+	NATSMaxPending int // bytes waiting to be written to one client
+
+	LogLevel  zerolog.Level
+	LogFormat telemetry.Format
+
+	// Warnings are for the log: what looks like a mistake, but need not stop a start.
+	Warnings []string
+}
+
+// Secret is bytes that stay out of logs, even if all of a Config is printed.
+type Secret []byte
+
+func (Secret) String() string { return "[secret]" }
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// NeedsRestart returns the keys that differ in next, and that a running node
+// cannot adopt.
+func (c *Config) NeedsRestart(next *Config) []string {
+	var keys []string
+	for _, s := range settings {
+		if s.key != keyLogLevel && !reflect.DeepEqual(s.get(c), s.get(next)) {
+			keys = append(keys, s.key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,46 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+)
+
+// notSettings matches the keys of variables that share our prefix for another
+// reason: the CLI's, the tests', and those that Kubernetes injects for each
+// Service whose name starts with flotilla.
+var notSettings = regexp.MustCompile(`^server$|^test_|(^|_)(service_(host|port(_.+)?)|port(_[0-9]+_.+)?)$`)
+
+// environment is what the FLOTILLA_* variables say.
+type environment struct {
+	file     string
+	values   []value
+	warnings []string
+}
+
+// readEnvironment never fails on a name that it does not know, because others
+// write to the environment too. An empty variable counts as unset, since that
+// is what templates make of a missing one.
+func readEnvironment(environ []string) environment {
+	var env environment
+	for _, entry := range environ {
+		name, text, _ := strings.Cut(entry, "=")
+		key, ours := strings.CutPrefix(name, variablePrefix)
+		if !ours || strings.TrimSpace(text) == "" {
+			continue
+		}
+		key = strings.ToLower(key)
+		switch s := lookup(key); {
+		case s != nil:
+			env.values = append(env.values, value{setting: s, text: text, origin: name})
+		case key == fileFlag:
+			env.file = text
+		case !notSettings.MatchString(key):
+			warning := name + " is not a setting, and is ignored"
+			if near := nearest(key); near != nil {
+				warning += "; did you mean " + near.variable() + "?"
+			}
+			env.warnings = append(env.warnings, warning)
+		}
+	}
+	return env
+}

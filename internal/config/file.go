@@ -1,0 +1,135 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The files of other brokers, known by name or by a section that ours never has.
+var foreignFiles = []struct {
+	what           string
+	name, contents *regexp.Regexp
+}{
+	{"nats-server.conf", regexp.MustCompile(`(?i)^nats.*\.conf$`), regexp.MustCompile(`(?m)^\s*(jetstream|cluster|authorization|accounts)\s*=?\s*\{`)},
+	{"MelonMQ appsettings.json", regexp.MustCompile(`(?i)^appsettings.*\.json$`), regexp.MustCompile(`"MelonMQ"\s*:\s*\{`)},
+}
+
+// readFile returns the settings in a YAML file. An empty path has none.
+func readFile(path string) ([]value, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := readText(path)
+	if err != nil {
+		return nil, fmt.Errorf("configuration file: %w", err)
+	}
+	for _, foreign := range foreignFiles {
+		if foreign.name.MatchString(filepath.Base(path)) || foreign.contents.MatchString(text) {
+			return nil, fmt.Errorf("%s: reading a %s is not supported yet; write the settings as YAML (see docs/configuration.md)", path, foreign.what)
+		}
+	}
+	root, err := parseYAML(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not valid YAML: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if root == nil {
+		return nil, nil
+	}
+	return readMapping(path, root)
+}
+
+// parseYAML returns the only document that has any content, or nil.
+func parseYAML(text string) (root *yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document starts here", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func readMapping(path string, root *yaml.Node) ([]value, error) {
+	origin := func(n *yaml.Node) string { return fmt.Sprintf("%s line %d", path, n.Line) }
+	if root.Kind != yaml.MappingNode {
+		return nil, fmt.Errorf("%s: expected settings in the form key: value, with a space after the colon", origin(root))
+	}
+	var values []value
+	lines := make(map[*setting]int)
+	for i := 0; i < len(root.Content); i += 2 {
+		key, content := root.Content[i], resolve(root.Content[i+1])
+		s := lookup(key.Value)
+		if s == nil {
+			return nil, fmt.Errorf("%s: %w", origin(key), unknownKey(key.Value, content))
+		}
+		v := value{setting: s, origin: origin(key)}
+		if first, repeated := lines[s]; repeated {
+			return nil, fmt.Errorf("%s: already set on line %d", v, first)
+		}
+		lines[s] = key.Line
+		if isNull(content) {
+			continue
+		}
+		var err error
+		if v.text, err = flatten(s, content); err != nil {
+			return nil, fmt.Errorf("%s: %w", v, err)
+		}
+		values = append(values, v)
+	}
+	return values, nil
+}
+
+func unknownKey(key string, content *yaml.Node) error {
+	meant := key
+	if content.Kind == yaml.MappingNode && len(content.Content) > 0 {
+		meant += "_" + content.Content[0].Value // keys are flat: level under log is log_level
+	}
+	if near := nearest(meant); near != nil {
+		return fmt.Errorf("unknown key %q; did you mean %s?", key, near.key)
+	}
+	return fmt.Errorf("unknown key %q; docs/configuration.md lists the keys", key)
+}
+
+// flatten returns a value as a flag would spell it. YAML's own types are
+// ignored, so that a name such as 007 stays as it was written.
+func flatten(s *setting, n *yaml.Node) (string, error) {
+	switch {
+	case n.Kind == yaml.ScalarNode:
+		return n.Value, nil
+	case s.kind != kindList:
+		return "", errors.New("expected a single value; put it in quotes if it has brackets or braces")
+	case n.Kind != yaml.SequenceNode:
+		return "", errors.New("expected a list, such as [a:1, b:2], with no space after the colons")
+	}
+	items := make([]string, len(n.Content))
+	for i, item := range n.Content {
+		if item = resolve(item); item.Kind != yaml.ScalarNode {
+			return "", fmt.Errorf("item %d is not plain text; write it with no space after the colon", i+1)
+		}
+		items[i] = item.Value
+	}
+	return strings.Join(items, ","), nil
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Tag == "!!null" }

@@ -1,0 +1,132 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// value is what one source says of one setting.
+type value struct {
+	setting *setting
+	text    string
+	origin  string // a file and line, a variable or a flag
+}
+
+func (v value) String() string { return fmt.Sprintf("%s (%s)", v.setting.key, v.origin) }
+
+// loader is a Config in the making, which remembers where each value came from.
+type loader struct {
+	Config
+	given map[string]value // by key; defaults are absent
+}
+
+// Load reads the configuration from parsed flags that came from AddFlags, from
+// variables in the form of os.Environ, and from the file that either names.
+func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
+	l := loader{given: make(map[string]value)}
+	for _, s := range settings {
+		if s.fallback != "" {
+			if err := s.set(&l.Config, s.fallback); err != nil {
+				panic(fmt.Sprintf("the default of %s: %v", s.key, err))
+			}
+		}
+	}
+	env := readEnvironment(environ)
+	l.Warnings = env.warnings
+	fromFlags, err := readFlags(flags)
+	if err != nil {
+		return nil, err
+	}
+	path := env.file
+	if flag := flags.Lookup(fileFlag); flag.Changed {
+		path = flag.Value.String()
+	}
+	fromFile, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range [][]value{fromFile, env.values, fromFlags} {
+		if err := l.apply(source); err != nil {
+			return nil, err
+		}
+	}
+	if err := l.complete(); err != nil {
+		return nil, err
+	}
+	if err := l.check(); err != nil {
+		return nil, err
+	}
+	return &l.Config, nil
+}
+
+// apply lays one source over those before it.
+func (l *loader) apply(source []value) error {
+	index := func(key string) int {
+		return slices.IndexFunc(source, func(v value) bool { return v.setting.key == key && v.text != "" })
+	}
+	// The key and its file are two ways to say one thing, so either replaces both.
+	switch key, file := index(keyClusterKey), index(keyClusterKeyFile); {
+	case key >= 0 && file >= 0:
+		return fmt.Errorf("%s and %s are both set: keep one", source[key], source[file])
+	case key >= 0 || file >= 0:
+		l.ClusterKey, l.ClusterKeyFile = nil, ""
+	}
+	for _, v := range source {
+		if err := v.setting.set(&l.Config, v.text); err != nil {
+			return fmt.Errorf("%s: %w", v, err)
+		}
+		l.given[v.setting.key] = v
+	}
+	return nil
+}
+
+// complete fills in what depends on the machine, or on other settings.
+func (l *loader) complete() error {
+	if _, given := l.given[keyExpect]; !given && len(l.Join) == 0 {
+		l.Expect = 1
+	}
+	l.fillJoinPorts()
+	if l.Name == "" {
+		host, err := os.Hostname()
+		if err == nil {
+			l.Name, err = parseName(host)
+		}
+		if err != nil {
+			return fmt.Errorf("name (the host name): %w; set --name", err)
+		}
+	}
+	if l.ClusterKeyFile != "" {
+		key, err := readKey(l.ClusterKeyFile)
+		if err != nil {
+			return fmt.Errorf("%s: %w", l.describe(keyClusterKeyFile), err)
+		}
+		l.ClusterKey = key
+	}
+	return nil
+}
+
+// fillJoinPorts assumes that peers listen on the same port as this node.
+func (l *loader) fillJoinPorts() {
+	_, port, _ := net.SplitHostPort(l.ClusterAddr)
+	if port == "0" {
+		port = defaultClusterPort
+	}
+	for i, peer := range l.Join {
+		if strings.HasSuffix(peer, ":") {
+			l.Join[i] += port
+		}
+	}
+}
+
+// describe names a key, and where its value came from.
+func (l *loader) describe(key string) string {
+	if v, given := l.given[key]; given {
+		return v.String()
+	}
+	return key + " (default)"
+}

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"fmt"
+	"net"
+)
+
+const advisedKeyBytes = 16
+
+// check applies the rules that span settings.
+func (l *loader) check() error {
+	if l.NATSMaxPending < l.NATSMaxPayload {
+		return fmt.Errorf("%s is less than %s, so one message could cut a client off",
+			l.describe(keyMaxPending), l.describe(keyMaxPayload))
+	}
+	if n := len(l.ClusterKey); n > 0 && n < advisedKeyBytes {
+		l.Warnings = append(l.Warnings, "the cluster key is short enough to guess; make one with: openssl rand -hex 32")
+	}
+	if err := l.checkCluster(); err != nil {
+		return err
+	}
+	return l.checkListeners()
+}
+
+func (l *loader) checkCluster() error {
+	cause := keyJoin
+	if len(l.Join) == 0 {
+		if l.Expect == 1 {
+			return nil
+		}
+		cause = keyExpect // this node waits for others to join it
+	}
+	if l.ClusterAddr == "" {
+		return fmt.Errorf("%s needs other nodes, but %s is off", l.describe(cause), l.describe(keyClusterAddr))
+	}
+	if len(l.ClusterKey) == 0 {
+		return fmt.Errorf("%s needs the key that the nodes share: set FLOTILLA_CLUSTER_KEY or --cluster-key-file", l.describe(cause))
+	}
+	return nil
+}
+
+type listener struct{ key, host, port string }
+
+func (l *loader) checkListeners() error {
+	var seen []listener
+	for _, s := range settings {
+		if s.kind != kindAddress || s.get(&l.Config) == "" {
+			continue
+		}
+		address := s.get(&l.Config).(string)
+		host, port, _ := net.SplitHostPort(address) // parseListener made it
+		// The cluster listener always authenticates: without a key, it admits nobody.
+		if s.key != keyClusterAddr && !isLoopback(host) && !l.Insecure {
+			return fmt.Errorf("%s: %s is not loopback, and anyone who reaches it has full rights; pass --insecure to allow that",
+				l.describe(s.key), address)
+		}
+		this := listener{s.key, host, port}
+		for _, other := range seen {
+			if this.collidesWith(other) {
+				return fmt.Errorf("%s and %s both use port %s", l.describe(other.key), l.describe(s.key), port)
+			}
+		}
+		seen = append(seen, this)
+	}
+	return nil
+}
+
+func (a listener) collidesWith(b listener) bool {
+	return a.port == b.port && a.port != "0" && (a.host == b.host || isWildcard(a.host) || isWildcard(b.host))
+}

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/internal/telemetry"
+)
+
+const variablePrefix = "FLOTILLA_"
+
+// The keys that rules refer to.
+const (
+	keyName           = "name"
+	keyClusterAddr    = "cluster_addr"
+	keyJoin           = "join"
+	keyExpect         = "expect"
+	keyClusterKey     = "cluster_key"
+	keyClusterKeyFile = "cluster_key_file"
+	keyMaxPayload     = "nats_max_payload"
+	keyMaxPending     = "nats_max_pending"
+	keyLogLevel       = "log_level"
+)
+
+// kind is the shape of a setting's value. Help shows it after the flag's name.
+type kind string
+
+const (
+	kindText    kind = "text"
+	kindPath    kind = "path"
+	kindAddress kind = "address"
+	kindNumber  kind = "number"
+	kindSize    kind = "size"
+	kindList    kind = "list"
+	kindSwitch  kind = "bool"
+	kindSecret  kind = "secret" // refused on the command line
+)
+
+// setting is one key. Every source hands it text, so a value is spelled alike,
+// and checked alike, in all of them.
+type setting struct {
+	key      string
+	kind     kind
+	fallback string // the default; without one, the field stays zero
+	usage    string
+	set      func(c *Config, text string) error
+	get      func(c *Config) any
+}
+
+var settings = []*setting{
+	define(keyName, kindText, "", "this node's name, unique in the cluster (default: the host name)",
+		parseName, func(c *Config) *string { return &c.Name }),
+	define("data_dir", kindPath, "data", "where the node keeps its data; locked against a second process",
+		parsePath, func(c *Config) *string { return &c.DataDir }),
+	define("tag", kindList, "", "a key:value label for placing streams; repeatable",
+		listOf(parseTag), func(c *Config) *[]string { return &c.Tags }),
+
+	define("nats_addr", kindAddress, "127.0.0.1:4222", "listener for NATS and JetStream clients",
+		parseListener, func(c *Config) *string { return &c.NATSAddr }),
+	define("queue_addr", kindAddress, "127.0.0.1:5672", "listener for MelonMQ clients; not opened in this release",
+		parseListener, func(c *Config) *string { return &c.QueueAddr }),
+	define("http_addr", kindAddress, "127.0.0.1:9090", "listener for /livez, /readyz and the /v1 API",
+		parseListener, func(c *Config) *string { return &c.HTTPAddr }),
+	define("admin_addr", kindAddress, off, "moves the operator routes from --http-addr to a listener of their own",
+		optional(parseListener), func(c *Config) *string { return &c.AdminAddr }),
+	define("sqs_addr", kindAddress, "127.0.0.1:9324", "listener for SQS clients; not opened in this release",
+		parseListener, func(c *Config) *string { return &c.SQSAddr }),
+	define(keyClusterAddr, kindAddress, "127.0.0.1:"+defaultClusterPort, "listener for other nodes: gossip and replication",
+		parseListener, func(c *Config) *string { return &c.ClusterAddr }),
+	define("advertise", kindText, "", "the host that peers and clients should use (default: from the listeners)",
+		optional(parseAdvertised), func(c *Config) *string { return &c.Advertise }),
+	define("insecure", kindSwitch, "", "let clients without credentials connect from beyond loopback",
+		parseSwitch, func(c *Config) *bool { return &c.Insecure }),
+
+	define(keyJoin, kindList, "", "comma-separated cluster addresses or DNS names; may include this node's own",
+		listOf(parsePeer), func(c *Config) *[]string { return &c.Join }),
+	define(keyExpect, kindNumber, "", "how many nodes found the cluster; 0 never founds one (default: 1, or 0 with --join)",
+		parseCount, func(c *Config) *int { return &c.Expect }),
+	define(keyClusterKey, kindSecret, "", "the key that nodes share",
+		parseSecret, func(c *Config) *Secret { return &c.ClusterKey }),
+	define(keyClusterKeyFile, kindPath, "", "a file with the key that nodes share; or set FLOTILLA_CLUSTER_KEY",
+		optional(parsePath), func(c *Config) *string { return &c.ClusterKeyFile }),
+
+	define(keyMaxPayload, kindSize, "1MB", "the largest NATS message, header and body together; at most 8MB",
+		parsePayloadSize, func(c *Config) *int { return &c.NATSMaxPayload }),
+	define(keyMaxPending, kindSize, "64MB", "a NATS client that falls this far behind is cut off",
+		parseSize, func(c *Config) *int { return &c.NATSMaxPending }),
+
+	define(keyLogLevel, kindText, "info", "trace, debug, info, warn or error; SIGHUP reloads it",
+		telemetry.ParseLevel, func(c *Config) *zerolog.Level { return &c.LogLevel }),
+	define("log_format", kindText, "auto", "json, console, or auto for console on a terminal",
+		telemetry.ParseFormat, func(c *Config) *telemetry.Format { return &c.LogFormat }),
+}
+
+func define[T any](key string, kind kind, fallback, usage string, parse func(string) (T, error), field func(*Config) *T) *setting {
+	return &setting{
+		key: key, kind: kind, fallback: fallback, usage: usage,
+		set: func(c *Config, text string) (err error) {
+			*field(c), err = parse(strings.TrimSpace(text))
+			return err
+		},
+		get: func(c *Config) any { return *field(c) },
+	}
+}
+
+func (s *setting) flag() string     { return strings.ReplaceAll(s.key, "_", "-") }
+func (s *setting) variable() string { return variablePrefix + strings.ToUpper(s.key) }
+
+// lookup returns the setting with that key, or nil.
+func lookup(key string) *setting {
+	if i := slices.IndexFunc(settings, func(s *setting) bool { return s.key == key }); i >= 0 {
+		return settings[i]
+	}
+	return nil
+}
