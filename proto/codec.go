@@ -40,7 +40,11 @@ func Encode(v any) []byte {
 // EncodeSized is Encode for large values: a good guess at the size saves
 // copying them.
 func EncodeSized(v any, size int) []byte {
-	buf := bytes.NewBuffer(make([]byte, 0, size))
+	return appendEncoded(make([]byte, 0, size), v)
+}
+
+func appendEncoded(b []byte, v any) []byte {
+	buf := bytes.NewBuffer(b)
 	if err := encoder.MarshalToBuffer(v, buf); err != nil {
 		panic(err)
 	}
