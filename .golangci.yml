@@ -1,0 +1,183 @@
+version: "2"
+
+run:
+  tests: true
+  relative-path-mode: gomod
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/flotillamq/flotilla]
+
+linters:
+  default: standard
+  enable: [copyloopvar, depguard, errorlint, godox, misspell, nolintlint, revive, unconvert]
+  exclusions:
+    presets: [std-error-handling] # Close, Flush and printing may go unchecked
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: file-length-limit
+          arguments: [{max: 600}]
+        # Parameter names document a method that only satisfies an interface.
+        - name: unused-parameter
+          disabled: true
+    depguard:
+      # Imports point one way:
+      #
+      #   cmd > internal/node > api/* > api > meta, replica, internal/bus
+      #       > placement, store, internal/mesh > proto
+      #
+      # Each rule lists all that one layer may import from this module. Tests are
+      # exempt, so that they can put real layers together.
+      rules:
+        proto:
+          list-mode: lax
+          files: ["${base-path}/proto/**", "!$test"]
+          deny: &the-rest
+            - pkg: github.com/flotillamq/flotilla/
+              desc: imports point one way; the order is in .golangci.yml
+          allow:
+            - github.com/flotillamq/flotilla/proto
+        client:
+          list-mode: lax
+          files: ["${base-path}/client/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/client
+            - github.com/flotillamq/flotilla/proto
+        support:
+          list-mode: lax
+          files: ["${base-path}/internal/config/**", "${base-path}/internal/telemetry/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/config
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/proto
+        placement:
+          list-mode: lax
+          files: ["${base-path}/placement/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/placement
+            - github.com/flotillamq/flotilla/proto
+        store:
+          list-mode: lax
+          files: ["${base-path}/store/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/store
+        datadir:
+          list-mode: lax
+          files: ["${base-path}/internal/datadir/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/store/vfs
+        mesh:
+          list-mode: lax
+          files: ["${base-path}/internal/mesh/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/mesh
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/proto
+        bus:
+          list-mode: lax
+          files: ["${base-path}/internal/bus/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/bus
+            - github.com/flotillamq/flotilla/internal/mesh
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/proto
+        meta:
+          list-mode: lax
+          files: ["${base-path}/meta/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/mesh
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/meta
+            - github.com/flotillamq/flotilla/placement
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/store
+        replica:
+          list-mode: lax
+          files: ["${base-path}/replica/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/mesh
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/placement
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/replica
+            - github.com/flotillamq/flotilla/store
+        gateway:
+          list-mode: lax
+          files: ["${base-path}/api/*.go", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/bus
+            - github.com/flotillamq/flotilla/internal/mesh
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/meta
+            - github.com/flotillamq/flotilla/placement
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/replica
+            - github.com/flotillamq/flotilla/store
+        # A front door only translates: it sees neither the engine nor another door.
+        admin-door:
+          list-mode: lax
+          files: ["${base-path}/api/admin/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/admin
+            - github.com/flotillamq/flotilla/proto
+        nats-door:
+          list-mode: lax
+          files: ["${base-path}/api/nats/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/nats
+            - github.com/flotillamq/flotilla/proto
+        queue-door:
+          list-mode: lax
+          files: ["${base-path}/api/queue/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/queue
+            - github.com/flotillamq/flotilla/proto
+        sqs-door:
+          list-mode: lax
+          files: ["${base-path}/api/sqs/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/sqs
+            - github.com/flotillamq/flotilla/proto
+        product:
+          list-mode: lax
+          files: ["!${base-path}/tests/**", "!$test"]
+          deny:
+            - pkg: github.com/flotillamq/flotilla/cmd
+              desc: nothing imports the command
+            - pkg: github.com/flotillamq/flotilla/tests
+              desc: test support stays out of the binary
+            - pkg: github.com/nats-io/nats-server
+              desc: only the parser of its configuration file may be linked
+          allow:
+            - github.com/nats-io/nats-server/v2/conf$

@@ -1,0 +1,66 @@
+# Only Go and make are needed. `make help` lists the targets.
+
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+NATS_CLI      := github.com/nats-io/natscli/nats@v0.5.0
+NATS_SERVER   := github.com/nats-io/nats-server/v2@v2.15.3
+
+PKG  ?= ./...
+ARGS ?=
+
+# The race detector needs cgo, and so a C compiler. CI never goes without it.
+HAVE_CC = $(shell command -v $(firstword $(shell go env CC)))
+RACE   ?= $(if $(CI)$(HAVE_CC),1,0)
+
+# Cluster tests start several processes each, and miss their deadlines when
+# starved. So run one package for every four cores.
+CORES     = $(shell getconf _NPROCESSORS_ONLN 2>/dev/null || echo 1)
+TEST_JOBS ?= $(shell echo $$(( ($(CORES) + 3) / 4 )))
+
+NO_RACE_WARNING = printf '\n*** WARNING: the race detector is OFF. It needs a C compiler, and RACE unset or 1. ***\n\n' >&2
+
+# $(call install,NAME,PACKAGE@VERSION) asks the binary itself for its version,
+# so a new pin replaces an old tool.
+install = go version -m .tools/$(1) 2>/dev/null | awk '$$1 == "mod" { print $$3 }' | grep -qxF '$(lastword $(subst @, ,$(2)))' || \
+	{ echo 'Installing $(2) into .tools'; CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools' go install $(2); }
+
+.PHONY: build run test lint bench tools clean help tool-lint tool-nats tool-nats-server
+
+build: ## Build bin/flotilla
+	CGO_ENABLED=0 go build -o bin/flotilla ./cmd/flotilla
+
+run: build ## Start three nodes on loopback; ARGS go to flotilla dev
+	@bin/flotilla dev $(ARGS)
+
+# Results are never cached: the cache cannot see the binary that cluster tests build.
+test: tool-nats ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
+ifeq ($(RACE),1)
+	CGO_ENABLED=1 go test -race -p $(TEST_JOBS) -count=1 -timeout 30m $(PKG) $(ARGS)
+else
+	@$(NO_RACE_WARNING)
+	CGO_ENABLED=0 go test -p $(TEST_JOBS) -count=1 -timeout 30m $(PKG) $(ARGS)
+	@$(NO_RACE_WARNING)
+endif
+
+lint: tool-lint ## Run golangci-lint, with the import rules, and go vet
+	.tools/golangci-lint run --allow-parallel-runners $(PKG)
+	go vet $(PKG)
+
+bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS go to tests/bench
+	go run ./tests/bench $(ARGS)
+
+tools: tool-lint tool-nats tool-nats-server ## Install golangci-lint, nats and nats-server into .tools
+
+clean: ## Remove bin and .tools; data is kept
+	rm -rf bin .tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+tool-lint:
+	@$(call install,golangci-lint,$(GOLANGCI_LINT))
+
+tool-nats:
+	@$(call install,nats,$(NATS_CLI))
+
+tool-nats-server:
+	@$(call install,nats-server,$(NATS_SERVER))
