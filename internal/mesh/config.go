@@ -1,0 +1,88 @@
+package mesh
+
+import (
+	"context"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"net"
+	"slices"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// Config describes this node, and how it finds the others.
+type Config struct {
+	ID        proto.NodeID
+	Name      string
+	Tags      []string
+	Addresses proto.Addresses
+
+	// Listen is the host:port for gossip and links. Port 0 picks a free one.
+	Listen string
+	// Advertise is the host that peers should dial. It defaults to Listen's.
+	Advertise string
+	// Join lists addresses and DNS names, and may include this node's own.
+	// An entry without a port has the port of Listen.
+	Join []string
+	// Key is the secret that the nodes share. Without one, nobody can join.
+	Key []byte
+
+	// FreeBytes, if set, is polled about once a second, and may be slow.
+	FreeBytes func() uint64
+	// Healthy, if set, reports on the disk for every ping. It must not block.
+	Healthy func() bool
+	Logger  zerolog.Logger
+
+	// Dial opens every outgoing TCP connection. It defaults to the system's dialer.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Resolve looks up the names in Join. It defaults to the system's resolver.
+	Resolve func(ctx context.Context, host string) ([]string, error)
+}
+
+// maxDetailBytes leaves most of a greeting to what later releases may add.
+const maxDetailBytes = maxGreetingBytes / 4
+
+func (c *Config) validate() error {
+	if c.ID == "" || len(c.ID) > math.MaxUint8 {
+		return fmt.Errorf("a node id must have 1 to %d bytes, not %d", math.MaxUint8, len(c.ID))
+	}
+	if size := len(proto.Encode(details{Name: c.Name, Tags: c.Tags, Addresses: c.Addresses})); size > maxDetailBytes {
+		return fmt.Errorf("the node's name, tags and addresses take %d bytes; the limit is %d", size, maxDetailBytes)
+	}
+	return nil
+}
+
+func (c *Config) setDefaults() {
+	c.Tags = slices.Clone(c.Tags)
+	if len(c.Key) == 0 {
+		c.Key = []byte(rand.Text())
+	}
+	if c.FreeBytes == nil {
+		c.FreeBytes = func() uint64 { return 0 }
+	}
+	if c.Healthy == nil {
+		c.Healthy = func() bool { return true }
+	}
+	if c.Dial == nil {
+		c.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
+	if c.Resolve == nil {
+		c.Resolve = net.DefaultResolver.LookupHost
+	}
+}
+
+// deriveKey gives each use of the cluster key a key of its own.
+func deriveKey(clusterKey []byte, use string) []byte {
+	key, err := hkdf.Key(sha256.New, clusterKey, nil, "flotilla mesh "+use, sha256.Size)
+	if err != nil {
+		panic(err) // only for an output length that the hash cannot supply
+	}
+	return key
+}

@@ -1,0 +1,146 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// Mesh is one node's end of all its links. It is safe for concurrent use.
+type Mesh struct {
+	config     Config
+	log        zerolog.Logger
+	complaints complaints
+	port       port
+	seeds      []seed
+	// life tells this process from others that have had, or have, its node id.
+	life     string
+	proofKey []byte
+
+	handlers     snapshotMap[string, func(*Request)]
+	connHandlers snapshotMap[string, func(proto.NodeID, net.Conn)]
+	self         *Link
+	links        snapshotMap[proto.NodeID, *Link] // live ones, self included; changed under mu
+	changed      atomic.Pointer[chan struct{}]
+	seeker       *seeker
+	gossip       *gossip
+
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+	// tasks is added to only by New, Start and the goroutines that it counts.
+	tasks     sync.WaitGroup
+	lifecycle sync.Mutex // orders Start and Close
+	started   bool
+
+	mu        sync.Mutex
+	cluster   proto.ClusterID
+	peers     map[proto.NodeID]*peer // self excluded
+	lastEpoch uint64
+}
+
+// New binds the port. Register handlers, and call SetCluster if the id is
+// known, before Start.
+func New(config Config) (*Mesh, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	config.setDefaults()
+	port, err := bind(config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("listen for peers: %w", err)
+	}
+	seeds, err := parseSeeds(config.Join, port.number())
+	if err != nil {
+		return nil, errors.Join(err, port.close())
+	}
+	m := &Mesh{
+		config:    config,
+		log:       config.Logger,
+		port:      port,
+		seeds:     seeds,
+		life:      proto.RandomID(),
+		proofKey:  deriveKey(config.Key, "handshake"),
+		peers:     make(map[proto.NodeID]*peer),
+		lastEpoch: 1,
+	}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.changed.Store(new(make(chan struct{})))
+	m.seeker = newSeeker(m)
+	m.gossip = newGossip(m)
+	m.self = newLink(m, config.ID, m.life, m.lastEpoch)
+	m.self.healthy.Store(true)
+	m.links.set(config.ID, m.self)
+	m.tasks.Go(m.self.loopBack)
+	return m, nil
+}
+
+// Start begins to accept and to seek peers. It does not wait for any.
+func (m *Mesh) Start() error {
+	m.lifecycle.Lock()
+	defer m.lifecycle.Unlock()
+	if m.started || m.ctx.Err() != nil {
+		return errors.New("the mesh has already been started or closed")
+	}
+	if err := m.gossip.start(); err != nil {
+		return fmt.Errorf("start gossip: %w", err)
+	}
+	m.started = true
+	m.self.setVitals(vitals{Healthy: m.config.Healthy(), FreeBytes: m.config.FreeBytes()})
+	m.tasks.Go(m.acceptAll)
+	m.tasks.Go(m.pulse)
+	m.tasks.Go(m.pollFreeBytes)
+	m.tasks.Go(m.seeker.run)
+	for _, s := range m.seeds {
+		m.tasks.Go(func() { m.seeker.follow(s) })
+	}
+	return nil
+}
+
+// Close drops every link, with whatever is still queued on it, and fails
+// pending calls. It waits for handlers and callbacks, so they must not call it.
+func (m *Mesh) Close() error {
+	m.lifecycle.Lock()
+	defer m.lifecycle.Unlock()
+	if m.ctx.Err() != nil {
+		return nil
+	}
+	m.mu.Lock()
+	m.cancel() // under the lock, so that no link is installed afterwards
+	m.mu.Unlock()
+	err := errors.Join(m.port.close(), m.gossip.stop())
+	for _, l := range m.links.load() {
+		l.fail(net.ErrClosed)
+	}
+	m.tasks.Wait()
+	return err
+}
+
+// Self returns this node's id.
+func (m *Mesh) Self() proto.NodeID { return m.config.ID }
+
+// Addr returns the host:port by which another node can join this one.
+func (m *Mesh) Addr() string {
+	host := m.config.Advertise
+	if host == "" {
+		host = m.port.likelyIP().String()
+	}
+	return net.JoinHostPort(host, m.port.number())
+}
+
+// sleep reports whether the mesh is still open after d.
+func (m *Mesh) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-m.ctx.Done():
+		return false
+	}
+}

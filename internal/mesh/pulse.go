@@ -1,0 +1,79 @@
+package mesh
+
+import (
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	pingInterval = 100 * time.Millisecond
+	// Silence is counted in this node's own ticks, not by the clock: the time
+	// for which it was frozen, or starved of CPU, is not held against its peers.
+	suspectTicks = 3
+	silentTicks  = 10
+
+	freeBytesInterval = time.Second
+)
+
+var errSilent = errors.New("the peer has been silent for a second")
+
+// ear reads from a connection, and notes that the peer was heard.
+type ear struct {
+	conn  net.Conn
+	heard atomic.Bool
+	quiet int // ticks; only the pulse uses it
+}
+
+func (e *ear) Read(p []byte) (int, error) {
+	n, err := e.conn.Read(p)
+	if n > 0 {
+		e.heard.Store(true)
+	}
+	return n, err
+}
+
+// tick reports whether the peer still counts as alive. Bytes that wait in the
+// socket count: it is not the peer's fault that our reader is behind.
+func (e *ear) tick() bool {
+	e.quiet++
+	if e.heard.Swap(false) || e.quiet >= suspectTicks && hasUnread(e.conn) {
+		e.quiet = 0
+	}
+	return e.quiet < silentTicks
+}
+
+// pulse pings every link, and ends those that have fallen silent.
+func (m *Mesh) pulse() {
+	m.every(pingInterval, func() {
+		m.self.setHealthy(m.config.Healthy())
+		for _, l := range m.links.load() {
+			switch {
+			case l == m.self:
+			case l.ear.tick():
+				l.out.setPing(m.self.vitals())
+			default:
+				l.fail(errSilent)
+			}
+		}
+	})
+}
+
+// pollFreeBytes is apart from the pulse, because a hung disk can block it.
+func (m *Mesh) pollFreeBytes() {
+	m.every(freeBytesInterval, func() { m.self.freeBytes.Store(m.config.FreeBytes()) })
+}
+
+func (m *Mesh) every(interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			do()
+		case <-m.ctx.Done():
+			return
+		}
+	}
+}
