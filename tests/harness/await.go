@@ -21,7 +21,13 @@ type hopelessError struct{ error }
 // what it was waiting for and the condition's last error.
 func Await(t T, what string, condition func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	AwaitWithin(t, Patience, what, condition)
+}
+
+// AwaitWithin is Await for a condition that takes long by design.
+func AwaitWithin(t T, limit time.Duration, what string, condition func() error) {
+	t.Helper()
+	deadline := time.Now().Add(limit)
 	for pause := shortestPoll; ; pause = min(2*pause, longestPoll) {
 		err := condition()
 		if err == nil {

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	idleConsumers = 2 // for each stream
+	idleCreators  = 4
+)
+
+// idle measures what streams cost while nobody uses them.
+func idle(t *trial) []float64 {
+	js := t.cluster.Nodes[0].JetStream()
+	forEachIdleStream(t, func(ctx context.Context, name string) error { return createIdleStream(ctx, js, name) })
+
+	t.pause(t.idleSettle)
+	before, began := clusterUsage(t), time.Now()
+	t.pause(t.idleWindow)
+	after, elapsed := clusterUsage(t), time.Since(began)
+
+	// Being cheap counts only if the streams were there, and are still able to work.
+	forEachIdleStream(t, func(ctx context.Context, name string) error { return checkIdleStream(ctx, js, name) })
+	return []float64{(after.cpu - before.cpu).Seconds() / elapsed.Seconds(), float64(after.resident)}
+}
+
+func forEachIdleStream(t *trial, do func(ctx context.Context, name string) error) {
+	group, ctx := errgroup.WithContext(t.ctx)
+	group.SetLimit(idleCreators)
+	for i := range t.idleStreams {
+		group.Go(func() error { return do(ctx, fmt.Sprintf("IDLE_%d", i)) })
+	}
+	t.must(group.Wait(), "idle streams")
+}
+
+func createIdleStream(ctx context.Context, js jetstream.JetStream, name string) error {
+	if _, err := js.CreateStream(ctx, streamConfig(name)); err != nil {
+		return fmt.Errorf("create %s: %w", name, err)
+	}
+	for i := range idleConsumers {
+		if _, err := js.CreateConsumer(ctx, name, jetstream.ConsumerConfig{Durable: fmt.Sprintf("worker-%d", i)}); err != nil {
+			return fmt.Errorf("create a consumer of %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func checkIdleStream(ctx context.Context, js jetstream.JetStream, name string) error {
+	if _, err := js.Publish(ctx, name, nil); err != nil {
+		return fmt.Errorf("publish to %s: %w", name, err)
+	}
+	stream, err := js.Stream(ctx, name)
+	if err != nil {
+		return fmt.Errorf("look up %s: %w", name, err)
+	}
+	if state := stream.CachedInfo().State; state.Msgs != 1 || state.Consumers != idleConsumers {
+		return fmt.Errorf("%s has %d messages and %d consumers", name, state.Msgs, state.Consumers)
+	}
+	return nil
+}
+
+func clusterUsage(t *trial) (total usage) {
+	for _, n := range t.cluster.Nodes {
+		u, err := processUsage(n.PID())
+		t.must(err, "read the usage of "+n.Name+", which needs Linux's /proc")
+		total.cpu += u.cpu
+		total.resident += u.resident
+	}
+	return total
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+// onTarget returns results that meet every target with nothing to spare.
+func onTarget() *results {
+	r := newResults(allSystems)
+	r.add(pipelined1K, harness.Flotilla, 30_000)
+	r.add(pipelined1K, harness.NATS, 60_000)
+	r.add(pipelined1K, harness.NATSSyncAlways, 20_000)
+	for range 2 {
+		r.add(afterKill, harness.Flotilla, 0.5)
+		r.add(afterFreeze, harness.Flotilla, 2)
+	}
+	r.add(idleCPU, harness.Flotilla, 0.2)
+	r.add(idleCPU, harness.NATS, 1)
+	return r
+}
+
+func TestEachTargetCanBeMissed(t *testing.T) {
+	if table, missed := onTarget().judge(targetIdleStreams); missed != 0 || strings.Count(table, "pass") != 4 {
+		t.Errorf("results on target missed %d:\n%s", missed, table)
+	}
+	for m, value := range map[metric]float64{pipelined1K: 29_000, afterKill: 0.51, afterFreeze: 2.01, idleCPU: 0.21} {
+		r := onTarget()
+		r.add(m, harness.Flotilla, value)
+		if table, missed := r.judge(targetIdleStreams); missed != 1 {
+			t.Errorf("a run with %s at %v missed %d targets, want 1:\n%s", m.label, value, missed, table)
+		}
+	}
+}
+
+func TestWhatWasNotMeasuredDoesNotPass(t *testing.T) {
+	if table, missed := newResults(allSystems).judge(targetIdleStreams); missed != 0 || strings.Contains(table, "pass") {
+		t.Errorf("no results missed %d:\n%s", missed, table)
+	}
+	if table, _ := onTarget().judge(10); strings.Count(table, "not measured") != 1 {
+		t.Errorf("ten idle streams were judged as five hundred:\n%s", table)
+	}
+}
+
+func TestTableComparesFlotillaWithEachRival(t *testing.T) {
+	table := onTarget().table(allScenarios)
+	for _, row := range []string{
+		"| pipelined publish, 1 KB | 30,000/s | 60,000/s | 20,000/s | 0.5× | 1.5× |",
+		"| writes resume after SIGKILL, worst run | 0.500 s | - | - | - | - |",
+	} {
+		if !strings.Contains(table, row) {
+			t.Errorf("no row %q in:\n%s", row, table)
+		}
+	}
+}
+
+func TestSummaries(t *testing.T) {
+	var descending []float64
+	for v := 200.0; v > 0; v-- {
+		descending = append(descending, v)
+	}
+	for name, c := range map[string]struct{ got, want float64 }{
+		"median of an odd count":  {median([]float64{9, 1, 2}), 2},
+		"median of an even count": {median(descending), 100.5},
+		"percentile":              {percentile(descending, 99), 198},
+		"percentile of one":       {percentile([]float64{7}, 99), 7},
+	} {
+		if c.got != c.want {
+			t.Errorf("%s is %v, want %v", name, c.got, c.want)
+		}
+	}
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	for _, args := range []string{"-scenarios kill,nap", "-systems nats,", "-repeats 0", "kill"} {
+		if _, err := parseSettings(strings.Fields(args)); err == nil {
+			t.Errorf("%q was accepted", args)
+		}
+	}
+}

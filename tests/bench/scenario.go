@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+const (
+	replicas    = 3
+	messageSize = 1024 // unless a scenario says otherwise
+	streamName  = "BENCH"
+)
+
+// scenario is one way to load a cluster. measure returns a value for each metric.
+type scenario struct {
+	name    string
+	metrics []metric
+	measure func(*trial) []float64
+	once    bool // too slow to repeat
+}
+
+func (sc scenario) String() string { return sc.name }
+
+func (sc scenario) runs(s *settings) int {
+	if sc.once {
+		return 1
+	}
+	return s.repeats
+}
+
+// The metrics that have a target.
+var (
+	pipelined1K = metric{label: "pipelined publish, 1 KB", unit: perSecond}
+	afterKill   = metric{label: "writes resume after SIGKILL", unit: seconds, showWorst: true}
+	afterFreeze = metric{label: "writes resume after SIGSTOP", unit: seconds, showWorst: true}
+	idleCPU     = metric{label: "idle streams, CPU", unit: shareOfCore}
+)
+
+func rate(label string) []metric { return []metric{{label: label, unit: perSecond}} }
+
+var allScenarios = []scenario{
+	{name: "pipelined-128", metrics: rate("pipelined publish, 128 B"), measure: pipelined(128)},
+	{name: "pipelined-1k", metrics: []metric{pipelined1K}, measure: pipelined(messageSize)},
+	{name: "pipelined-16k", metrics: rate("pipelined publish, 16 KB"), measure: pipelined(16 << 10)},
+	{name: "waiting", metrics: rate("64 waiting publishers, one stream"), measure: waiting(64, 1)},
+	{name: "waiting-spread", metrics: rate("64 waiting publishers, 64 streams"), measure: waiting(64, 64)},
+	{name: "latency", measure: latency, metrics: []metric{
+		{label: "one publisher, median", unit: milliseconds},
+		{label: "one publisher, 99th percentile", unit: milliseconds},
+	}},
+	{name: "consume", metrics: rate("pull and acknowledge"), measure: consume},
+	{name: "kill", metrics: []metric{afterKill}, measure: failover((*harness.Process).Kill)},
+	{name: "freeze", metrics: []metric{afterFreeze}, measure: failover((*harness.Process).Freeze)},
+	{name: "idle", metrics: []metric{idleCPU, {label: "idle streams, memory", unit: megabytes}}, measure: idle, once: true},
+}
+
+// trial is one run of one scenario on one cluster.
+type trial struct {
+	harness.T
+	*settings
+	ctx     context.Context
+	cluster *harness.Cluster
+}
+
+func (t *trial) must(err error, doing string) {
+	if err != nil {
+		t.Fatalf("%s: %v", doing, err)
+	}
+}
+
+// createStream creates a stream whose one subject is its name, and returns its
+// leader once every replica is current.
+func (t *trial) createStream(name string) *harness.Node {
+	js := t.cluster.Nodes[0].JetStream()
+	defer js.Conn().Close()
+	_, err := js.CreateStream(t.ctx, streamConfig(name))
+	t.must(err, "create a stream")
+	return t.cluster.AwaitCurrent(name)
+}
+
+func streamConfig(name string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: name, Storage: jetstream.FileStorage, Replicas: replicas}
+}
+
+// entrance returns the node at which clients of that leader connect.
+func (t *trial) entrance(leader *harness.Node) *harness.Node {
+	if t.viaFollower {
+		return t.cluster.Live(leader)[0]
+	}
+	return leader
+}
+
+// wantStored fails the run unless a stream holds from least to most messages.
+func (t *trial) wantStored(js jetstream.JetStream, name string, least, most int) {
+	stream, err := js.Stream(t.ctx, name)
+	t.must(err, "get stream info")
+	info := stream.CachedInfo()
+	if stored := int(info.State.Msgs); stored < least || stored > most {
+		t.Fatalf("%s holds %d messages; %d were acknowledged and %d sent", name, stored, least, most)
+	}
+	if followers := len(info.Cluster.Replicas); followers != replicas-1 {
+		t.Fatalf("%s has %d followers, want %d", name, followers, replicas-1)
+	}
+}
+
+// pause lets time pass, where that is the point.
+func (t *trial) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-t.ctx.Done():
+		t.Fatalf("interrupted")
+	}
+}
+
+// payload returns bytes that do not compress.
+func payload(size int) []byte {
+	b := make([]byte, size)
+	_, _ = rand.Read(b) // documented never to fail
+	return b
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+var allSystems = []harness.System{harness.Flotilla, harness.NATS, harness.NATSSyncAlways}
+
+type settings struct {
+	scenarios        []scenario
+	systems          []harness.System
+	duration, warmUp time.Duration
+	repeats          int
+	viaFollower      bool
+	dir              string
+
+	idleStreams            int
+	idleSettle, idleWindow time.Duration
+}
+
+func parseSettings(args []string) (*settings, error) {
+	s := &settings{}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	scenarioList := flags.String("scenarios", strings.Join(names(allScenarios), ","), "what to measure")
+	systemList := flags.String("systems", strings.Join(names(allSystems), ","), "the servers to measure")
+	flags.DurationVar(&s.duration, "duration", 2*time.Second, "the measured part of one run")
+	flags.DurationVar(&s.warmUp, "warm-up", 500*time.Millisecond, "load before the measured part")
+	flags.IntVar(&s.repeats, "repeats", 3, "runs of each scenario on each system; idle has one")
+	flags.BoolVar(&s.viaFollower, "via-follower", false, "connect clients to a follower's node instead of the leader's")
+	// The system's temporary directory is often in memory, where a sync is free.
+	flags.StringVar(&s.dir, "dir", filepath.Join("bin", "bench-data"), "a directory on the disk to measure")
+	flags.IntVar(&s.idleStreams, "idle-streams", targetIdleStreams, "streams in the idle scenario")
+	flags.DurationVar(&s.idleSettle, "idle-settle", 10*time.Second, "quiet before idle CPU is measured")
+	flags.DurationVar(&s.idleWindow, "idle-window", 15*time.Second, "how long idle CPU is measured")
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if flags.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if s.duration <= 0 || s.warmUp <= 0 || s.repeats <= 0 || s.idleStreams <= 0 || s.idleWindow <= 0 {
+		return nil, errors.New("-duration, -warm-up, -repeats, -idle-streams and -idle-window must be positive")
+	}
+	var scenarioErr, systemErr, dirErr error
+	s.scenarios, scenarioErr = choose(allScenarios, *scenarioList)
+	s.systems, systemErr = choose(allSystems, *systemList)
+	s.dir, dirErr = filepath.Abs(s.dir)
+	return s, errors.Join(scenarioErr, systemErr, dirErr)
+}
+
+func names[T fmt.Stringer](items []T) []string {
+	list := make([]string, len(items))
+	for i, item := range items {
+		list[i] = item.String()
+	}
+	return list
+}
+
+// choose returns the items that a comma-separated list names, in their own order.
+func choose[T fmt.Stringer](items []T, list string) ([]T, error) {
+	wanted, known := strings.Split(list, ","), names(items)
+	for _, name := range wanted {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !slices.Contains(wanted, item.String()) }), nil
+}
+
+func (s *settings) describe() string {
+	node := "the leader's node"
+	if s.viaFollower {
+		node = "a follower's node"
+	}
+	return fmt.Sprintf("- Method: three nodes and the client on this machine, R3 file streams, a new cluster for each run. "+
+		"Median of %d runs of %v, each after %v of warm-up. Clients connect to %s, or to a survivor when the leader is to fail. "+
+		"Messages are 1 KB unless stated.\n"+
+		"- Idle: %d streams with %d consumers each; one window of %v after %v of quiet; the sum of the three processes.\n",
+		s.repeats, s.duration, s.warmUp, node, s.idleStreams, idleConsumers, s.idleWindow, s.idleSettle)
+}
