@@ -217,16 +217,21 @@ const (
 // crashReport matches the start of what the Go runtime and net/http write.
 var crashReport = regexp.MustCompile(`(?m)WARNING: DATA RACE|^panic: |^fatal error: |http: panic serving`)
 
+// CheckLog fails t if a program's log reports a crash or a data race.
+func CheckLog(t T, name, log string) {
+	t.Helper()
+	if at := crashReport.FindStringIndex(log); at != nil {
+		lines := strings.Split(log[at[0]:], "\n")
+		t.Errorf("%s crashed or raced:\n%s", name, strings.Join(lines[:min(len(lines), crashLines)], "\n"))
+	}
+}
+
 // finish ends processes together, so that none logs the end of another.
 func finish(t T, processes []*Process) {
 	t.Helper()
 	killAll(processes)
 	for _, p := range processes {
-		log := p.Log()
-		if at := crashReport.FindStringIndex(log); at != nil {
-			lines := strings.Split(log[at[0]:], "\n")
-			t.Errorf("%s crashed or raced:\n%s", p.name, strings.Join(lines[:min(len(lines), crashLines)], "\n"))
-		}
+		CheckLog(t, p.name, p.Log())
 	}
 	if !t.Failed() {
 		return
