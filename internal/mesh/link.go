@@ -53,6 +53,9 @@ func (l *Link) attach(s *session) {
 // Up reports whether the link is alive. One that is down stays down.
 func (l *Link) Up() bool { return !l.out.closed.Load() }
 
+// Epoch is the number that the link's requests carry.
+func (l *Link) Epoch() uint64 { return l.epoch }
+
 // SendCopy is Mesh.Send on this link, except that it copies the parts, so the
 // caller may reuse them at once.
 func (l *Link) SendCopy(s Service, parts ...[]byte) error {

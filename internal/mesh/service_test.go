@@ -34,7 +34,9 @@ func TestEveryLaneDeliversIntactAndInOrder(t *testing.T) {
 	overBothKindsOfLink(t, func(t *testing.T, from, to *mesh.Mesh) {
 		const rounds = 3
 		var arrived [mesh.LaneCore + 1]chan *mesh.Request
-		service := func(lane int) mesh.Service { return mesh.Service{Name: fmt.Sprint("lane", lane), Lane: mesh.Lane(lane)} }
+		service := func(lane int) mesh.Service {
+			return mesh.Service{Name: fmt.Sprint("lane", lane), Lane: mesh.Lane(lane)}
+		}
 		for lane := range arrived {
 			arrived[lane] = make(chan *mesh.Request, rounds*len(sizes))
 			to.Handle(service(lane), func(r *mesh.Request) { arrived[lane] <- r })
