@@ -1,0 +1,84 @@
+package wal
+
+import "time"
+
+// confirmDelay is how long after the last batch an empty one follows it.
+const confirmDelay = 100 * time.Millisecond
+
+// writer commits batches, one at a time. It never waits for a batch to fill:
+// whatever arrives during one sync makes the next batch.
+type writer struct {
+	wal     *WAL
+	encoder encoder
+	// unconfirmed is set while the last batch on disk has records. Until another
+	// follows it, damage to that batch would pass for a torn write.
+	unconfirmed bool
+}
+
+func (wr *writer) run() {
+	if err := wr.serve(); err != nil {
+		wr.wal.fail(err)
+	}
+}
+
+func (wr *writer) serve() error {
+	quiet := time.NewTimer(confirmDelay)
+	defer quiet.Stop()
+	for {
+		select {
+		case <-wr.wal.wakeWriter:
+			if err := wr.drain(); err != nil {
+				return err
+			}
+			if wr.unconfirmed {
+				quiet.Reset(confirmDelay)
+			}
+		case <-quiet.C:
+			wr.confirm()
+		case <-wr.wal.stop:
+			if err := wr.drain(); err != nil {
+				return err
+			}
+			wr.confirm()
+			return wr.drain()
+		}
+	}
+}
+
+// confirm queues an empty batch, if one is called for and there is room.
+func (wr *writer) confirm() {
+	wr.wal.mu.Lock()
+	defer wr.wal.mu.Unlock()
+	if wr.unconfirmed {
+		wr.wal.makeRoom(0, urgent)
+	}
+}
+
+// drain commits batches until none is left, or the WAL has failed.
+func (wr *writer) drain() error {
+	w := wr.wal
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.queue.batches) > 0 && w.failure == nil {
+		b := w.queue.batches[0]
+		if b == w.queue.open {
+			w.closeBatch()
+		}
+		w.mu.Unlock()
+		err := w.writing.time(func() error { return wr.commit(b) })
+		w.mu.Lock()
+		if err != nil {
+			return err
+		}
+		wr.unconfirmed = len(b.records) > 0
+		w.finishBatch()
+	}
+	return nil
+}
+
+func (wr *writer) commit(b *batch) error {
+	if err := wr.encoder.write(b); err != nil {
+		return err
+	}
+	return b.segment.file.Sync()
+}
