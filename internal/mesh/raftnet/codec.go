@@ -1,0 +1,125 @@
+package raftnet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+type kind uint8
+
+const (
+	kindAppend kind = iota + 1
+	kindVote
+	kindPreVote
+	kindSnapshot
+	kindTimeoutNow
+)
+
+// call is the head of every RPC. The entries' data, or a snapshot, follows it.
+type call struct {
+	To   Address        `cbor:"1,keyasint"`
+	From proto.MemberID `cbor:"2,keyasint"`
+	Kind kind           `cbor:"3,keyasint"`
+	Term uint64         `cbor:"4,keyasint,omitempty"`
+	// The entry before Entries, a candidate's last, or a snapshot's last.
+	LogIndex uint64 `cbor:"5,keyasint,omitempty"`
+	LogTerm  uint64 `cbor:"6,keyasint,omitempty"`
+
+	Entries     []entryHead `cbor:"7,keyasint,omitempty"`
+	Commit      uint64      `cbor:"8,keyasint,omitempty"`
+	Nominated   bool        `cbor:"9,keyasint,omitempty"` // the candidate got a TimeoutNow
+	Config      []byte      `cbor:"10,keyasint,omitempty"`
+	ConfigIndex uint64      `cbor:"11,keyasint,omitempty"`
+}
+
+type entryHead struct {
+	Term uint64       `cbor:"1,keyasint"`
+	Type raft.LogType `cbor:"2,keyasint,omitempty"`
+	Size uint64       `cbor:"3,keyasint,omitempty"`
+}
+
+// answer is the reply to every RPC.
+type answer struct {
+	Term      uint64 `cbor:"1,keyasint,omitempty"`
+	Yes       bool   `cbor:"2,keyasint,omitempty"`
+	LastIndex uint64 `cbor:"3,keyasint,omitempty"`
+	NoBackoff bool   `cbor:"4,keyasint,omitempty"`
+}
+
+func header(from proto.MemberID) raft.RPCHeader {
+	id := []byte(from)
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: id, Addr: id}
+}
+
+func decodeRPC(sender proto.NodeID, frame []byte) (Address, raft.RPC, error) {
+	var c call
+	var rpc raft.RPC
+	bulk, err := proto.SplitFrame(frame, &c)
+	if err != nil {
+		return c.To, rpc, err
+	}
+	if c.From.Node() != sender {
+		return c.To, rpc, fmt.Errorf("node %s cannot speak for member %s", sender, c.From)
+	}
+	from := header(c.From)
+	switch c.Kind {
+	case kindAppend:
+		rpc.Command, err = c.appendRequest(from, bulk)
+	case kindVote:
+		rpc.Command = &raft.RequestVoteRequest{
+			RPCHeader: from, Term: c.Term, LastLogIndex: c.LogIndex, LastLogTerm: c.LogTerm, LeadershipTransfer: c.Nominated,
+		}
+	case kindPreVote:
+		rpc.Command = &raft.RequestPreVoteRequest{RPCHeader: from, Term: c.Term, LastLogIndex: c.LogIndex, LastLogTerm: c.LogTerm}
+	case kindSnapshot:
+		rpc.Reader = bytes.NewReader(bulk)
+		rpc.Command = &raft.InstallSnapshotRequest{
+			RPCHeader: from, SnapshotVersion: raft.SnapshotVersionMax, Term: c.Term, Leader: from.Addr,
+			LastLogIndex: c.LogIndex, LastLogTerm: c.LogTerm,
+			Configuration: c.Config, ConfigurationIndex: c.ConfigIndex, Size: int64(len(bulk)),
+		}
+	case kindTimeoutNow:
+		rpc.Command = &raft.TimeoutNowRequest{RPCHeader: from}
+	default:
+		err = fmt.Errorf("unknown kind of RPC: %d", c.Kind)
+	}
+	return c.To, rpc, err
+}
+
+func (c *call) appendRequest(from raft.RPCHeader, bulk []byte) (*raft.AppendEntriesRequest, error) {
+	request := &raft.AppendEntriesRequest{
+		RPCHeader: from, Term: c.Term, PrevLogEntry: c.LogIndex, PrevLogTerm: c.LogTerm,
+		Entries: make([]*raft.Log, len(c.Entries)),
+		// The library would commit up to the end of the follower's log, where
+		// entries of a deposed leader may remain.
+		LeaderCommitIndex: min(c.Commit, c.LogIndex+uint64(len(c.Entries))),
+	}
+	for i, e := range c.Entries {
+		if e.Size > uint64(len(bulk)) {
+			return nil, errors.New("the RPC ends inside an entry")
+		}
+		request.Entries[i] = &raft.Log{Index: c.LogIndex + uint64(i) + 1, Term: e.Term, Type: e.Type, Data: bulk[:e.Size:e.Size]}
+		bulk = bulk[e.Size:]
+	}
+	return request, nil
+}
+
+func encodeAnswer(response any) []byte {
+	var a answer
+	switch r := response.(type) {
+	case *raft.AppendEntriesResponse:
+		a = answer{Term: r.Term, Yes: r.Success, LastIndex: r.LastLog, NoBackoff: r.NoRetryBackoff}
+	case *raft.RequestVoteResponse:
+		a = answer{Term: r.Term, Yes: r.Granted}
+	case *raft.RequestPreVoteResponse:
+		a = answer{Term: r.Term, Yes: r.Granted}
+	case *raft.InstallSnapshotResponse:
+		a = answer{Term: r.Term, Yes: r.Success}
+	}
+	return proto.Encode(&a)
+}
