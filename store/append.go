@@ -1,0 +1,163 @@
+package store
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+const (
+	// maxRecords keeps the table of a segment of tiny messages quick to load.
+	maxRecords = 1 << 15
+	// maxRecordBytes leaves a message room for the fields that its size omits.
+	maxRecordBytes = 2 * proto.MaxMessageBytes
+	// flushBytes is the most that waits for Flush, less one record.
+	flushBytes = 1 << 20
+)
+
+// buffers are borrowed from one Append to the next Flush, so that an idle
+// stream has none.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Append stores a copy of m under the next sequence. It is readable at once. A
+// time before the last one is raised to it.
+func (s *Store) Append(m *proto.Message, time int64) (seq uint64) {
+	if s.makeRoom(m); s.err != nil {
+		return 0
+	}
+	seq, time = s.totals.LastSeq+1, max(time, s.totals.LastTime)
+	ref := Ref{Seq: seq, Time: time, Subject: m.Subject, Size: uint32(m.Size()), HasHeader: len(m.Header) > 0}
+
+	seg, start := s.active, len(*s.buffer)
+	*s.buffer = appendRecord(*s.buffer, seq, time, m)
+	encoded := (*s.buffer)[start:]
+	seg.add(seq, time, encoded)
+	seg.Live++
+	seg.LiveBytes += int64(len(encoded))
+	s.weighWaste(seg)
+	if t := seg.table.get(); t != nil && t.add(ref, len(encoded)) {
+		s.cache.tables.put(&seg.table, t, t.cost())
+	}
+	s.countIn(ref)
+
+	if len(*s.buffer) >= flushBytes {
+		if s.Flush(); s.err != nil {
+			return 0
+		}
+	}
+	return seq
+}
+
+func (s *Store) countIn(ref Ref) {
+	s.subjects.add(ref.Subject, ref.Seq)
+	t := &s.totals
+	if t.Messages == 0 {
+		t.FirstSeq, t.FirstTime = ref.Seq, ref.Time
+	}
+	t.LastSeq, t.LastTime = ref.Seq, ref.Time
+	t.Messages++
+	t.Size += uint64(ref.Size)
+	if ref.HasHeader {
+		t.WithHeader++
+	}
+	t.Subjects = s.subjects.len()
+}
+
+// Skip uses up a sequence without storing anything.
+func (s *Store) Skip(time int64) (seq uint64) {
+	if s.err != nil {
+		return 0
+	}
+	t := &s.totals
+	t.LastSeq, t.LastTime = t.LastSeq+1, max(time, t.LastTime)
+	if t.Messages == 0 {
+		t.FirstSeq = t.LastSeq + 1
+	}
+	return t.LastSeq
+}
+
+// makeRoom leaves an active segment and a buffer for m to go in.
+func (s *Store) makeRoom(m *proto.Message) {
+	bytes := int64(fixedHeadSize + m.Size() + len(m.ID) + len(m.OrderKey))
+	if bytes > maxRecordBytes {
+		s.fail(fmt.Errorf("cannot store a message of %d bytes: the limit is %d", bytes, maxRecordBytes))
+	}
+	if s.err != nil {
+		return
+	}
+	weight := max(bytes, s.segmentBytes/maxRecords)
+	if s.fill+weight > s.segmentBytes {
+		if s.seal(); s.err != nil {
+			return
+		}
+		s.fill = 0
+	}
+	s.fill += weight
+
+	if s.buffer == nil {
+		s.buffer = buffers.Get().(*[]byte)
+	}
+	if s.active == nil {
+		s.active = s.newSegment(segmentInfo{ID: s.newID(), content: emptyContent}, 0)
+		s.segments = append(s.segments, s.active)
+		*s.buffer = segmentFormat.AppendHeader(*s.buffer, vfs.Salt{})
+		t := newTable(0)
+		s.cache.tables.put(&s.active.table, t, t.cost())
+	}
+}
+
+// seal ends the active segment, if there is one.
+func (s *Store) seal() {
+	seg := s.active
+	if seg == nil {
+		return
+	}
+	if seg.Live == 0 {
+		s.retire(seg)
+		return
+	}
+	s.Flush()
+	t := s.table(seg)
+	if s.err != nil {
+		return
+	}
+	s.dir.writeIndex(seg.segmentInfo, t)
+	t.subjectIDs = nil
+	s.cache.tables.put(&seg.table, t, t.cost())
+	s.active = nil
+	s.weighWaste(seg)
+}
+
+// Flush hands what was appended to the operating system, in one write and with
+// no sync.
+func (s *Store) Flush() {
+	if s.buffer == nil || s.err != nil {
+		return
+	}
+	defer s.releaseBuffer()
+	offset := s.written(s.active)
+	file, err := s.openFile(s.active, offset == 0)
+	if err == nil {
+		_, err = file.WriteAt(*s.buffer, offset)
+		file.release()
+	}
+	s.fail(err)
+}
+
+// written returns how much of a segment is in its file.
+func (s *Store) written(seg *segment) int64 {
+	if seg == s.active && s.buffer != nil {
+		return seg.Length - int64(len(*s.buffer))
+	}
+	return seg.Length
+}
+
+func (s *Store) releaseBuffer() {
+	if s.buffer != nil && cap(*s.buffer) <= 4*flushBytes {
+		*s.buffer = (*s.buffer)[:0]
+		buffers.Put(s.buffer)
+	}
+	s.buffer = nil
+}

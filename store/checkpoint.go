@@ -1,0 +1,175 @@
+package store
+
+import (
+	"bytes"
+
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// urgent is what Reclaimable reports while erased bytes are on disk. It is
+// beyond any threshold, but leaves room to add up a node's streams.
+const urgent = 1 << 48
+
+// A Checkpoint makes the store durable as it was at one moment, while the store
+// goes on changing. Call Write, and then Finish.
+type Checkpoint struct {
+	store *Store
+
+	// Fixed by BeginCheckpoint, and then Write's alone.
+	manifest manifest
+	state    state
+	unsynced map[uint64]bool // by segment id
+	rewrites []*rewrite
+	held     []uint64
+	// What the store's counters were, and so what this checkpoint settles.
+	retiredBytes  int64
+	erasures      int
+	dropsIncoming bool
+
+	err     error
+	written bool
+	cost    int64
+}
+
+// BeginCheckpoint captures the store, with the owner's position and state. The
+// state must not change until Write has returned. It syncs nothing. The previous
+// checkpoint must have finished.
+func (s *Store) BeginCheckpoint(at Position, ownerState []byte) *Checkpoint {
+	if s.checkpointing {
+		panic("store: a checkpoint began before the previous one finished")
+	}
+	s.checkpointing = true
+	if seg := s.active; s.err == nil && seg != nil && (seg.Live == 0 || seg.needsRewrite()) {
+		s.seal()
+	}
+	if s.Flush(); s.err != nil {
+		return &Checkpoint{store: s, err: s.err}
+	}
+
+	at.Config = bytes.Clone(at.Config)
+	c := &Checkpoint{
+		store:         s,
+		manifest:      manifest{Position: at, Totals: s.totals, Active: s.active != nil, Fill: s.fill},
+		state:         state{owner: ownerState, removed: s.removed.Clone(), subjects: s.subjects.freeze()},
+		unsynced:      make(map[uint64]bool),
+		rewrites:      s.planRewrites(),
+		retiredBytes:  s.retiredBytes,
+		erasures:      s.erasures,
+		dropsIncoming: s.incoming != 0 && at.Index >= s.incoming,
+	}
+	c.manifest.State.ID = s.newID()
+	c.manifest.Segments = make([]segmentInfo, len(s.segments))
+	c.held = make([]uint64, len(s.segments))
+	for i, seg := range s.segments {
+		c.manifest.Segments[i], c.held[i] = seg.segmentInfo, seg.ID
+		if seg.synced < seg.Length {
+			c.unsynced[seg.ID] = true
+		}
+	}
+	s.keeper.hold(c.held...)
+	return c
+}
+
+// Write makes the checkpoint durable, and deletes the files that only the
+// previous one needed. Call it once, without the owner's lock. After a failure
+// the store stops at Finish, and Open yields either checkpoint.
+func (c *Checkpoint) Write() error {
+	if c.err == nil {
+		c.err = c.write(c.store.dir, c.store.keeper)
+		c.written = c.err == nil
+	}
+	return c.err
+}
+
+func (c *Checkpoint) write(dir directory, keeper *keeper) (err error) {
+	if err := c.runRewrites(dir); err != nil {
+		return err
+	}
+	m := c.manifest // a copy, so that the keeper does not keep all of c alive
+	for _, info := range m.Segments {
+		if c.unsynced[info.ID] {
+			if err := dir.use(dir.file(info.ID, segmentSuffix), vfs.File.Sync); err != nil {
+				return err
+			}
+		}
+	}
+	c.state.removed.RemoveRange(0, m.Totals.FirstSeq)
+	if m.State, err = dir.writeState(m.State.ID, c.state); err != nil {
+		return err
+	}
+	manifestBytes, err := dir.commit(&m)
+	if err != nil {
+		return err
+	}
+	c.cost = manifestBytes + m.State.Length
+	if err := keeper.replaceDurable(&m); err != nil || !c.dropsIncoming {
+		return err
+	}
+	return dir.fs.RemoveAll(dir.incoming().path)
+}
+
+// Finish ends the checkpoint, under the owner's lock, whatever Write returned,
+// or in place of Write to give it up.
+// It switches to the rewritten segments and frees those that they replace.
+func (c *Checkpoint) Finish() {
+	s := c.store
+	s.checkpointing = false
+	s.subjects.thaw()
+	c.state = state{}
+	// After a failure every hold stays, since either manifest may be durable.
+	if s.fail(c.err); s.err != nil {
+		return
+	}
+	if !c.written {
+		c.cancel()
+		return
+	}
+	for _, r := range c.rewrites {
+		s.adopt(r)
+	}
+	for _, info := range c.manifest.Segments {
+		if c.unsynced[info.ID] {
+			s.markSynced(info)
+		}
+	}
+	_, err := s.keeper.release(c.held...)
+	s.fail(err)
+	s.retiredBytes -= c.retiredBytes
+	s.erasures -= c.erasures
+	if c.dropsIncoming {
+		s.incoming = 0
+	}
+}
+
+func (s *Store) markSynced(info segmentInfo) {
+	if i := s.segmentFrom(info.FirstSeq); i < len(s.segments) && s.segments[i].ID == info.ID {
+		s.segments[i].synced = info.Length
+	}
+}
+
+// cancel hands the work of a checkpoint that was never written to the next.
+func (c *Checkpoint) cancel() {
+	for _, r := range c.rewrites {
+		for _, source := range r.sources {
+			source.erased = source.erased || r.required
+		}
+	}
+	_, err := c.store.keeper.release(c.held...)
+	c.store.fail(err)
+}
+
+// Cost returns the bytes of manifest and state that Write wrote.
+func (c *Checkpoint) Cost() int64 { return c.cost }
+
+// Reclaimable returns about how many bytes of disk checkpoints would free, in
+// constant time. One checkpoint rewrites only so much, so it may take several.
+// After Erase it is very large, until a checkpoint has destroyed the bytes.
+func (s *Store) Reclaimable() int64 {
+	switch {
+	case s.err != nil:
+		return 0
+	case s.erasures > 0:
+		return urgent
+	}
+	return s.retiredBytes + s.sparseBytes
+}

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// Create makes an empty store, durably, in place of whatever is in the
+// directory. Its first checkpoint is at the zero Position, with no state.
+func Create(o Options) (*Store, error) {
+	o, err := o.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if err := o.FS.RemoveAll(o.Dir); err != nil {
+		return nil, err
+	}
+	if err := o.FS.MkdirAll(o.Dir); err != nil {
+		return nil, err
+	}
+	dir, m := directory{o.FS, o.Dir}, new(manifest)
+	st := state{removed: roaring64.New(), subjects: new(subjectTree)}
+	if m.State, err = dir.writeState(1, st); err != nil {
+		return nil, err
+	}
+	if _, err := dir.commit(m); err != nil {
+		return nil, err
+	}
+	return newStore(o, m, st), nil
+}
+
+// Open returns the store as of its last durable checkpoint, with the position
+// and state given to that, and drops whatever was written later. A file that is
+// missing, short or corrupt is vfs.ErrDamaged, and one from a later release is
+// proto.ErrNewerFormat. It reads no records, so damage to them shows later.
+func Open(o Options) (s *Store, at Position, state []byte, err error) {
+	if o, err = o.withDefaults(); err != nil {
+		return nil, Position{}, nil, err
+	}
+	dir := directory{o.FS, o.Dir}
+	m, err := dir.readManifest()
+	if err != nil {
+		return nil, Position{}, nil, err
+	}
+	st, err := dir.readState(m)
+	if err == nil {
+		err = dir.rollBackTo(m)
+	}
+	if err != nil {
+		return nil, Position{}, nil, err
+	}
+	s = newStore(o, m, st)
+	s.incoming = dir.incomingIndex()
+	return s, m.Position, st.owner, nil
+}
+
+// rollBackTo checks the manifest's segments, and removes all that it omits.
+func (d directory) rollBackTo(m *manifest) error {
+	// A process may have died between renaming the manifest and syncing that.
+	// Were the old one to come back, it would need the files that go below.
+	if err := d.sync(); err != nil {
+		return err
+	}
+	for _, info := range m.Segments {
+		if err := d.trimSegment(info); err != nil {
+			return err
+		}
+	}
+	return d.sweep(m)
+}
+
+func (d directory) trimSegment(info segmentInfo) error {
+	path := d.file(info.ID, segmentSuffix)
+	return d.use(path, func(file vfs.File) error {
+		size, err := checkSize(file, path, info.Length)
+		if err != nil {
+			return err
+		}
+		header := make([]byte, vfs.HeaderSize)
+		if err := readAt(file, path, header, 0); err != nil {
+			return err
+		}
+		if _, err := segmentFormat.ParseHeader(path, header); err != nil || size == info.Length {
+			return err
+		}
+		return file.Truncate(info.Length)
+	})
+}
+
+func newStore(o Options, m *manifest, st state) *Store {
+	dir := directory{o.FS, o.Dir}
+	s := &Store{
+		dir:          dir,
+		cache:        o.Cache,
+		keeper:       newKeeper(dir, m),
+		segmentBytes: o.SegmentBytes,
+		totals:       m.Totals,
+		subjects:     subjectTable{tree: st.subjects},
+		removed:      st.removed,
+		fill:         m.Fill,
+		nextID:       slices.Max(m.fileIDs()) + 1,
+	}
+	for i, info := range m.Segments {
+		seg := s.newSegment(info, info.Length)
+		s.segments = append(s.segments, seg)
+		if m.Active && i == len(m.Segments)-1 {
+			s.active = seg
+		}
+		s.weighWaste(seg)
+	}
+	return s
+}

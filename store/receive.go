@@ -1,0 +1,140 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// Receive replaces the checkpoint in a directory with the one that a peer's
+// Export sends. No Store may be open on it, but it may be missing or damaged.
+//
+// It fetches only the segments that it lacks, and keeps those that arrived
+// whole for another attempt. Until the new checkpoint is durable, Open yields
+// the old one; after an error it may yield either. To interrupt it, close the
+// connection.
+func Receive(o Options, conn io.ReadWriter) (Position, error) {
+	r := receiver{link: &link{conn: conn}}
+	m, err := r.receive(o)
+	if err != nil {
+		return Position{}, r.link.report(err)
+	}
+	return m.Position, nil
+}
+
+type receiver struct {
+	link  *link
+	stock *stock
+	buf   []byte
+}
+
+func (r *receiver) receive(o Options) (*manifest, error) {
+	m, err := r.receiveManifest()
+	if err != nil {
+		return nil, err
+	}
+	if o, err = o.withDefaults(); err != nil {
+		return nil, err
+	}
+	if r.stock, err = takeStock(directory{o.FS, o.Dir}, m); err != nil {
+		return nil, err
+	}
+	// The peer's ids mean nothing here, and never become paths.
+	for i := range m.Segments {
+		if m.Segments[i].ID, err = r.obtainSegment(m.Segments[i].content); err != nil {
+			return nil, err
+		}
+	}
+	if m.State.ID, err = r.obtainState(m); err != nil {
+		return nil, err
+	}
+	if err := r.stock.install(m); err != nil {
+		return nil, err
+	}
+	// The checkpoint is ours now, whether or not the peer gets to hear.
+	_ = r.link.send(frameDone, nil)
+	return m, nil
+}
+
+func (r *receiver) receiveManifest() (*manifest, error) {
+	greeting, err := r.link.receiveData(nil, greetingSize)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := transferFormat.ParseHeader("its greeting", greeting); err != nil {
+		return nil, refusal(err)
+	}
+	length := int64(binary.LittleEndian.Uint32(greeting[vfs.HeaderSize:]))
+	if length > maxManifestLength {
+		return nil, fmt.Errorf("the peer's manifest has %d bytes; the limit is %d", length, maxManifestLength)
+	}
+	sealed, err := r.link.receiveData(nil, length)
+	if err != nil {
+		return nil, err
+	}
+	r.link.ourTurn = true
+	const name = "its manifest"
+	payload, err := manifestFormat.Unseal(name, sealed)
+	if err != nil {
+		return nil, refusal(err)
+	}
+	m, err := decodeManifest(name, payload)
+	if err != nil {
+		return nil, refusal(err)
+	}
+	return m, nil
+}
+
+// refusal is the error for bad data from the peer. It hides vfs.ErrDamaged,
+// which would tell the caller that our own files are bad.
+func refusal(err error) error {
+	if errors.Is(err, proto.ErrNewerFormat) {
+		return fmt.Errorf("refused the peer's checkpoint: %w", err)
+	}
+	return errors.New("refused the peer's checkpoint: " + err.Error())
+}
+
+// obtainSegment returns the id that the content has, or will have, here.
+func (r *receiver) obtainSegment(want content) (uint64, error) {
+	if id, ok := r.stock.find(want); ok {
+		err := r.link.send(frameHave, nil)
+		r.link.ourTurn = err == nil
+		return id, err
+	}
+	if err := r.fetch(want.Length); err != nil {
+		return 0, err
+	}
+	name := fmt.Sprintf("its segment of messages %d to %d", want.FirstSeq, want.LastSeq)
+	if err := verifySegment(name, r.buf, want); err != nil {
+		return 0, refusal(err)
+	}
+	t, err := scanSegment(name, r.buf, want)
+	if err != nil {
+		return 0, refusal(err)
+	}
+	return r.stock.addSegment(want, r.buf, t)
+}
+
+func (r *receiver) obtainState(m *manifest) (uint64, error) {
+	if err := r.fetch(m.State.Length); err != nil {
+		return 0, err
+	}
+	if _, err := decodeState("its state file", r.buf, m); err != nil {
+		return 0, refusal(err)
+	}
+	return r.stock.addState(r.buf)
+}
+
+// fetch reads the next file into r.buf.
+func (r *receiver) fetch(length int64) (err error) {
+	if err := r.link.send(frameWant, nil); err != nil {
+		return err
+	}
+	r.buf, err = r.link.receiveData(r.buf, length)
+	r.link.ourTurn = err == nil
+	return err
+}

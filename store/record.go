@@ -1,0 +1,137 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// A segment is a file header and then records, in order of sequence:
+//
+//	 0  uint32   CRC-32C of the rest of the head: from byte 4 to the subject's end
+//	 4  uint32   CRC-32C of the payload
+//	 8  uint64   sequence
+//	16  int64    time
+//	24  uint32   length of the payload
+//	28  uint32   proto.Message.Size
+//	32  uint8    flags
+//	33  uvarint  length of the subject, then the subject
+//	    payload: the proto.Message encoding of all but the subject
+//
+// The head has its own checksum and all that a table needs, so a segment can be
+// indexed without decoding a payload, and in spite of a damaged one.
+var segmentFormat = vfs.Format{Magic: "FLOTSEGM", Version: 1}
+
+const (
+	fixedHeadSize = 33
+
+	flagHasHeader = 1 << 0
+	// Bit 1 is set aside for a payload compressed with S2. Like the bits above
+	// it, this version never sets it and refuses a record that does.
+	knownFlags = flagHasHeader
+)
+
+var (
+	errShortRecord = errors.New("is cut short")
+	errBadHead     = errors.New("fails the checksum of its head")
+	errBadPayload  = errors.New("fails the checksum of its payload")
+)
+
+// record is a parsed record. Its slices point into the input.
+type record struct {
+	seq        uint64
+	time       int64
+	size       uint32
+	hasHeader  bool
+	subject    []byte
+	payload    []byte
+	payloadSum uint32
+	length     int
+}
+
+func appendRecord(b []byte, seq uint64, time int64, m *proto.Message) []byte {
+	start := len(b)
+	b = append(b, make([]byte, fixedHeadSize)...)
+	b = appendSized(b, m.Subject)
+	headEnd := len(b)
+	rest := *m
+	rest.Subject = ""
+	b = rest.AppendTo(b)
+
+	head, payload := b[start:headEnd], b[headEnd:]
+	binary.LittleEndian.PutUint32(head[4:], vfs.Checksum(0, payload))
+	binary.LittleEndian.PutUint64(head[8:], seq)
+	binary.LittleEndian.PutUint64(head[16:], uint64(time))
+	binary.LittleEndian.PutUint32(head[24:], uint32(len(payload)))
+	binary.LittleEndian.PutUint32(head[28:], uint32(m.Size()))
+	if len(m.Header) > 0 {
+		head[32] = flagHasHeader
+	}
+	binary.LittleEndian.PutUint32(head, vfs.Checksum(0, head[4:]))
+	return b
+}
+
+// parse reads the record at the start of b. It checks the head alone.
+func (r *record) parse(b []byte) error {
+	if len(b) <= fixedHeadSize {
+		return errShortRecord
+	}
+	subjectLength, n := binary.Uvarint(b[fixedHeadSize:])
+	if n <= 0 || subjectLength > uint64(len(b)-fixedHeadSize-n) {
+		return errShortRecord
+	}
+	headEnd := fixedHeadSize + n + int(subjectLength)
+	if binary.LittleEndian.Uint32(b) != vfs.Checksum(0, b[4:headEnd]) {
+		return errBadHead
+	}
+	flags := b[32]
+	if flags&^knownFlags != 0 {
+		return fmt.Errorf("%w: flags %#x", proto.ErrNewerFormat, flags)
+	}
+	payloadLength := binary.LittleEndian.Uint32(b[24:])
+	if uint64(payloadLength) > uint64(len(b)-headEnd) {
+		return errShortRecord
+	}
+	r.length = headEnd + int(payloadLength)
+	r.payloadSum = binary.LittleEndian.Uint32(b[4:])
+	r.seq = binary.LittleEndian.Uint64(b[8:])
+	r.time = int64(binary.LittleEndian.Uint64(b[16:]))
+	r.size = binary.LittleEndian.Uint32(b[28:])
+	r.hasHeader = flags&flagHasHeader != 0
+	r.subject = b[fixedHeadSize+n : headEnd]
+	r.payload = b[headEnd:r.length]
+	return nil
+}
+
+// uncheckedSeq returns the sequence that a record's fixed head claims.
+func uncheckedSeq(head []byte) uint64 { return binary.LittleEndian.Uint64(head[8:]) }
+
+func (r *record) checkPayload() error {
+	if vfs.Checksum(0, r.payload) != r.payloadSum {
+		return errBadPayload
+	}
+	return nil
+}
+
+// recordError says where a record is, and whether it is damaged or just newer.
+func recordError(path string, offset int, err error) error {
+	if errors.Is(err, proto.ErrNewerFormat) {
+		return fmt.Errorf("%s: the record at byte %d: %w", path, offset, err)
+	}
+	return vfs.Damaged(path, "the record at byte %d %v", offset, err)
+}
+
+// chainHash extends a segment's content hash, which starts at zero, by a whole
+// record. A running CRC would not do: over data that holds its own CRC, it
+// comes out the same whatever the data is.
+func chainHash(hash uint64, record []byte) uint64 {
+	var digest xxhash.Digest
+	digest.ResetWithSeed(hash)
+	_, _ = digest.Write(record) // it cannot fail
+	return digest.Sum64()
+}
