@@ -75,7 +75,13 @@ func (f Format) ParseHeader(path string, b []byte) (Salt, error) {
 func (f Format) Seal(payload []byte) []byte {
 	b := f.AppendHeader(make([]byte, 0, HeaderSize+len(payload)+checksumSize), Salt{})
 	b = append(b, payload...)
-	return binary.LittleEndian.AppendUint32(b, Checksum(0, b))
+	return binary.LittleEndian.AppendUint32(b, sealedChecksum(b))
+}
+
+// sealedChecksum leaves out the header's own checksum. The CRC of any bytes and
+// their CRC is a constant, so with it the header would count for nothing.
+func sealedChecksum(b []byte) uint32 {
+	return Checksum(Checksum(0, b[:HeaderSize-checksumSize]), b[HeaderSize:])
 }
 
 // Unseal checks what Seal made, and returns the payload.
@@ -84,7 +90,7 @@ func (f Format) Unseal(path string, b []byte) ([]byte, error) {
 		return nil, err
 	}
 	end := len(b) - checksumSize
-	if end < HeaderSize || binary.LittleEndian.Uint32(b[end:]) != Checksum(0, b[:end]) {
+	if end < HeaderSize || binary.LittleEndian.Uint32(b[end:]) != sealedChecksum(b[:end]) {
 		return nil, Damaged(path, "it fails its checksum")
 	}
 	return b[HeaderSize:end], nil
