@@ -1,7 +1,11 @@
 package wal
 
-// cacheItemBytes is what an item costs besides its data.
-const cacheItemBytes = 32
+const (
+	// cacheItemBytes is what an item costs besides its data.
+	cacheItemBytes = 32
+	// maxCacheItems bounds what the garbage collector must scan when entries are small.
+	maxCacheItems = 1 << 16
+)
 
 // ticket names an item in the cache. The zero ticket names none.
 type ticket uint64
@@ -43,9 +47,9 @@ func (c *cache) forget(t ticket) {
 	}
 }
 
-// trim evicts items of synced batches until the cache is within its limit.
+// trim evicts items of synced batches until the cache is within its limits.
 func (c *cache) trim(synced uint64) {
-	for c.bytes > c.limit && len(c.items) > 0 && c.items[0].batch <= synced {
+	for (c.bytes > c.limit || len(c.items) > maxCacheItems) && len(c.items) > 0 && c.items[0].batch <= synced {
 		c.forget(c.evicted + 1)
 		c.bytes -= cacheItemBytes
 		c.items = c.items[1:]

@@ -22,6 +22,9 @@ func (l *Log) Append(entries ...Entry) error {
 
 	l.wal.mu.Lock()
 	defer l.wal.mu.Unlock()
+	if len(entries) == 0 {
+		return l.accepting()
+	}
 	for i, entry := range entries {
 		err := l.awaitRoom(entryOverhead+int64(len(entry.Data)), bulk)
 		if i > 0 && errors.Is(err, ErrNoSpace) {

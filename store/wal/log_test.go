@@ -101,7 +101,7 @@ func TestCallsAfterRemoveAndClose(t *testing.T) {
 		check := func(l *Log, want error) {
 			_, readErr := l.Entry(1)
 			for _, err := range []error{
-				readErr, l.Append(entry(2, 1)), l.TruncateFrom(1), l.Reset(entry(1, 1)),
+				readErr, l.Append(), l.Append(entry(2, 1)), l.TruncateFrom(1), l.Reset(entry(1, 1)),
 				l.Compact(1), l.SetVote(Vote{}), l.Remove(),
 			} {
 				wantError(t, err, want)

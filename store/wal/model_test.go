@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	modelSeeds = 4
+	modelSeeds = 6
 	modelLives = 5
 	modelSteps = 70
 )
