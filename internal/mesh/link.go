@@ -132,7 +132,7 @@ func (l *Link) readAll(source *bufio.Reader, predecessor <-chan struct{}) {
 	for err == nil {
 		err = in.readFrame()
 	}
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) && !errors.Is(err, errProtocol) {
 		err = errors.New("the peer closed the link")
 	}
 	l.finish(err)

@@ -239,7 +239,7 @@ func (s *seeker) dial(address string, t *target) {
 		m.gossip.exchange(session.conn.RemoteAddr().String())
 	case isRefusal(err):
 		m.complain("cannot link to a node", address, err)
-	case outage > handshakeTimeout:
+	case !authenticated && outage > handshakeTimeout:
 		m.complain("cannot reach a node; still trying", address, rootCause(err))
 	}
 }
