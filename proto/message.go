@@ -181,21 +181,33 @@ type field struct {
 
 func nextField(b []byte) (f field, rest []byte, err error) {
 	tag, kind, head := protowire.ConsumeTag(b)
-	if head < 0 {
+	if head < 0 || wrongKind(tag, kind) {
 		return f, nil, errMalformed
 	}
 	f.tag = tag
 	size := -1
-	if kind == protowire.BytesType {
+	switch kind {
+	case protowire.BytesType:
 		f.bytes, size = protowire.ConsumeBytes(b[head:])
 		f.bytes = f.bytes[:len(f.bytes):len(f.bytes)]
-	} else if kind == protowire.VarintType {
+	case protowire.VarintType:
 		f.number, size = protowire.ConsumeVarint(b[head:])
 	}
 	if size < 0 {
 		return f, nil, errMalformed
 	}
 	return f, b[head+size:], nil
+}
+
+// wrongKind catches a known field of another kind, which would read as empty.
+func wrongKind(tag protowire.Number, kind protowire.Type) bool {
+	switch tag {
+	case tagSubject, tagHeader, tagBody, tagID, tagOrderKey, tagExpectLastID, tagExpectSubject:
+		return kind != protowire.BytesType
+	case tagNotBefore, tagTTL, tagEnd, tagExpectLastSeq, tagExpectSubjectSeq:
+		return kind != protowire.VarintType
+	}
+	return false
 }
 
 func appendBytes[T string | []byte](b []byte, tag protowire.Number, v T) []byte {

@@ -141,8 +141,9 @@ func firstInvalid(patterns []string) (string, bool) {
 func firstOverlap(patterns []string) (a, b string, found bool) {
 	var seen subject.Tree[string]
 	for _, p := range patterns {
-		for earlier := range seen.Overlapping(p) {
-			return earlier, p, true
+		// The tree yields in any order, and every replica must name the same pair.
+		if earlier := slices.Collect(seen.Overlapping(p)); len(earlier) > 0 {
+			return slices.Min(earlier), p, true
 		}
 		seen.Add(p, p)
 	}
