@@ -1,0 +1,194 @@
+package proto
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+	"pgregory.net/rapid"
+)
+
+// roundTrip encodes v by value and by pointer, and decodes it both ways.
+func roundTrip[T any](t rapid.TB, v T) {
+	t.Helper()
+	data := Encode(v)
+	wantEqual(t, Encode(&v), data)
+	wantEqual(t, EncodeSized(&v, 1), data)
+	for _, decode := range []func([]byte, any) error{Decode, DecodeTransient} {
+		var got T
+		wantEqual(t, decode(data, &got), nil)
+		wantEqual(t, got, v)
+	}
+}
+
+func TestMessagesRoundTripInsideCBOR(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := anyMessage.Draw(t, "message")
+		roundTrip(t, Stored{Seq: 1, Time: -2, Message: m})
+		roundTrip(t, Parcel{Pull: 1, Deliveries: []Delivery{{Seq: 2, Message: m}, {Seq: 3}}})
+		roundTrip(t, struct{ Set, Unset *Message }{Set: &m})
+	})
+}
+
+func TestTextNeedNotBeUTF8(t *testing.T) {
+	roundTrip(t, Purge{Filter: "a.\xff"})
+}
+
+func TestRawPointsIntoItsInput(t *testing.T) {
+	for _, size := range []int{1, 23, 24, 255, 256, 65535, 65536} { // around each width of the length
+		batch := Batch{Publishes: bytes.Repeat([]byte{1}, size)}
+		roundTrip(t, batch)
+		data := Encode(batch)
+		var got Batch
+		wantEqual(t, Decode(data, &got), nil)
+		clear(data)
+		if got.Publishes[0] != 0 || cap(got.Publishes) != size {
+			t.Errorf("%d bytes were copied, or can be appended to in place", size)
+		}
+	}
+}
+
+func TestRawTakesOnlyByteStrings(t *testing.T) {
+	var raw Raw
+	wantEqual(t, Decode([]byte("\x5f\x41a\x41b\xff"), &raw), nil) // in chunks
+	wantEqual(t, string(raw), "ab")
+	if err := Decode(Encode(7), &raw); err == nil {
+		t.Error("took a number")
+	}
+}
+
+func TestOnlyTransientDataMayHaveUnknownFields(t *testing.T) {
+	type fields = map[any]any
+	for name, entry := range map[string]fields{
+		"at the top":         {2: 5, 99: true},
+		"in a batch":         {2: 5, 7: []fields{{99: true}}},
+		"in a configuration": {2: 5, 6: fields{2: fields{"novelty": true}}},
+		"in another case":    {2: 5, 6: fields{2: fields{"NAME": "a"}}},
+	} {
+		if err := Decode(Encode(entry), new(Entry)); !errors.Is(err, ErrNewerFormat) {
+			t.Errorf("%s: Decode gave %v", name, err)
+		}
+		var got Entry
+		if err := DecodeTransient(Encode(entry), &got); err != nil || got.Term != 5 {
+			t.Errorf("%s: DecodeTransient gave %+v, %v", name, got, err)
+		}
+	}
+	if err := Decode(Encode(fields{3: []byte("\x40\x01")}), new(Stored)); !errors.Is(err, ErrNewerFormat) {
+		t.Errorf("in a message: %v", err)
+	}
+}
+
+func TestBrokenDataIsNotANewerFormat(t *testing.T) {
+	data := Encode(goldenEntry)
+	broken := [][]byte{append(data, 0), Encode(map[int]string{2: "not a term"})}
+	for n := range data {
+		broken = append(broken, data[:n])
+	}
+	for _, b := range broken {
+		if err := Decode(b, new(Entry)); err == nil || errors.Is(err, ErrNewerFormat) {
+			t.Errorf("%x: %v", b, err)
+		}
+	}
+}
+
+func TestMapsEncodeInOneOrder(t *testing.T) {
+	c := StreamConfig{Metadata: make(map[string]string)}
+	for i := range 100 {
+		c.Metadata[fmt.Sprint(i)] = "x"
+	}
+	wantEqual(t, Encode(c), Encode(c))
+}
+
+func TestLongListsDecode(t *testing.T) {
+	roundTrip(t, Deliver{Seqs: make([]uint64, 1<<17+1)}) // one past the library's default limit
+}
+
+var goldenEntry = Entry{
+	Version: 1, Term: 2, Time: 3, Digest: true,
+	Deliveries: []Deliver{{Consumer: "c", Seqs: []uint64{4}}},
+	DropIdle:   []string{"idle"},
+	Define: &Definition{
+		Revision: 5, Config: StreamConfig{Name: "S"}, Drop: []string{"old"},
+		Put: []*ConsumerAssignment{{ID: 6, Revision: 7, Created: 8}},
+	},
+	Batches: []Batch{{
+		Session: "g", Number: 9, Confirmed: 8, Publishes: Raw{0x78, 0},
+		Acks: []Ack{{Consumer: "c", Seq: 4, Kind: Nak, Delay: 10}},
+		Command: &Command{
+			Purge: &Purge{Filter: "f", Before: 11, Keep: 12}, Remove: &Remove{Seq: 13, Erase: true},
+			PutEphemeral: &PutConsumer{Mode: CreateOnly}, DropEphemeral: "e",
+		},
+	}},
+}
+
+// A failure here means that logs and files already written would be misread.
+// The expected values are in CBOR's diagnostic notation.
+func TestStoredEncodingsArePermanent(t *testing.T) {
+	const bareConsumer = `{"ack": "", "name": "", "start": ""}`
+	for _, c := range []struct {
+		value any
+		want  string
+	}{
+		{&Entry{Version: 1}, `{1: 1, 2: 0, 3: 0}`},
+		{&goldenEntry, `{1: 1, 2: 2, 3: 3, 4: [{1: "c", 2: [4]}], 5: ["idle"],
+			6: {1: 5, 2: {"name": "S", "replicas": 0, "retention": ""}, 3: ["old"],
+				4: [{"id": 6, "config": ` + bareConsumer + `, "created": 8, "revision": 7}]},
+			7: [{1: "g", 2: 9, 3: 8, 4: [{1: "c", 2: 4, 3: 1, 4: 10}], 5: h'7800',
+				6: {1: {1: "f", 2: 11, 3: 12}, 2: {1: 13, 2: true}, 3: {1: ` + bareConsumer + `, 2: "create"}, 4: "e"}}],
+			8: true}`},
+		{&BatchResult{
+			Receipts: []Receipt{{Seq: 1, Duplicate: true}, {Err: Errorf(CodeMaxBytes, "full")}},
+			Orphans:  []int{2}, Err: Errorf(CodePurgeDenied, "no"), Purged: 3,
+		}, `{1: [{1: 1, 2: true}, {3: {"code": "max_bytes", "message": "full"}}], 2: [2], 3: {"code": "purge_denied", "message": "no"}, 4: 3}`},
+		{&Stored{Seq: 1, Time: 2, Message: Message{Subject: "s"}}, `{1: 1, 2: 2, 3: h'0a0173'}`},
+		{&StreamConfig{
+			Name: "S", Description: "d", Metadata: map[string]string{"k": "v"}, Subjects: []string{"s"}, Retention: RetainLimits,
+			Replicas: 3, Tags: []string{"t"}, MaxMessages: 1, MaxBytes: 2, MaxAge: 4, MaxMessageSize: 5, MaxPerSubject: 6, MaxConsumers: 7,
+			DiscardNew: true, DiscardNewPerSubject: true, DuplicateWindow: 8, DenyDelete: true, DenyPurge: true,
+			Memory: true, AllowDirect: true, NoAck: true,
+		}, `{"name": "S", "tags": ["t"], "memory": true, "no_ack": true, "max_age": 4, "metadata": {"k": "v"}, "replicas": 3,
+			"subjects": ["s"], "max_bytes": 2, "retention": "limits", "deny_purge": true, "deny_delete": true, "description": "d",
+			"discard_new": true, "allow_direct": true, "max_messages": 1, "max_consumers": 7, "max_per_subject": 6,
+			"duplicate_window": 8, "max_message_size": 5, "discard_new_per_subject": true}`},
+		{&ConsumerConfig{
+			Name: "c", Durable: true, Description: "d", Metadata: map[string]string{"k": "v"}, Filters: []string{"f"},
+			Start: StartAtSeq, StartSeq: 1, StartTime: 2, Ack: AckExplicit, AckWait: 3, Backoff: []time.Duration{4}, MaxDeliver: 5,
+			MaxAckPending: 6, MaxWaiting: 7, MaxPullBatch: 8, MaxPullBytes: 9, MaxPullExpires: 10, IdleLimit: 11,
+			Replicas: 12, Memory: true, FilterList: true,
+		}, `{"ack": "explicit", "name": "c", "start": "sequence", "memory": true, "backoff": [4], "durable": true, "filters": ["f"],
+			"ack_wait": 3, "metadata": {"k": "v"}, "replicas": 12, "start_seq": 1, "idle_limit": 11, "start_time": 2, "description": "d",
+			"filter_list": true, "max_deliver": 5, "max_waiting": 7, "max_pull_batch": 8, "max_pull_bytes": 9, "max_ack_pending": 6,
+			"max_pull_expires": 10}`},
+		{&[]Ack{{Kind: Acknowledge}, {Kind: Terminate}, {Kind: Progress}}, `[{1: "", 2: 0}, {1: "", 2: 0, 3: 2}, {1: "", 2: 0, 3: 3}]`},
+		{&[]Retention{RetainInterest, RetainWorkQueue}, `["interest", "workqueue"]`},
+		{&[]StartPolicy{StartAll, StartLast, StartNew, StartAtTime, StartLastPerSubject}, `["all", "last", "new", "time", "last_per_subject"]`},
+		{&[]AckPolicy{AckNone, AckAll}, `["none", "all"]`},
+		{&[]PutMode{CreateOrUpdate, UpdateOnly}, `["", "update"]`},
+	} {
+		data := Encode(c.value)
+		wantEqual(t, must(cbor.Diagnose(data)), strings.Join(strings.Fields(c.want), " "))
+		decoded := reflect.New(reflect.TypeOf(c.value).Elem()).Interface()
+		wantEqual(t, Decode(data, decoded), nil)
+		wantEqual(t, decoded, c.value)
+	}
+	// The notation hides the width of numbers, which must be the shortest.
+	wantEqual(t, string(Encode(Entry{Version: 1, Term: 500, Time: -1})), "\xa3\x01\x01\x02\x19\x01\xf4\x03\x20")
+}
+
+func TestAFrameIsAHeadAndItsBulk(t *testing.T) {
+	head := FrameHead(Remove{Seq: 7})
+	wantEqual(t, string(head), "\x03\x00\x00\x00\xa1\x01\x07")
+	var got Remove
+	bulk, err := SplitFrame(append(head, "bulk"...), &got)
+	wantEqual(t, []any{got, string(bulk), err}, []any{Remove{Seq: 7}, "bulk", nil})
+	for n := range head {
+		if _, err := SplitFrame(head[:n], &got); !errors.Is(err, errShortFrame) {
+			t.Errorf("cut to %d bytes: %v", n, err)
+		}
+	}
+}
