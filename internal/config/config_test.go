@@ -202,6 +202,8 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 		{input{yaml: "tag:\n  - zone: a"}, `item 1 is not plain text`},
 		{input{yaml: "cluster_key=" + testKey}, `f.yaml line 1: expected settings in the form key: value`},
 		{input{yaml: "name: a\n\tjoin: b"}, `f.yaml is not valid YAML: line 2`},
+		{input{yaml: "```yaml\nname: a"}, `f.yaml is not valid YAML: line 1`},
+		{input{yaml: "cluster_key: *" + testKey}, `a value starts with *`},
 		{input{yaml: "name: a\n---\nname: b"}, `line 2: a second document`},
 		{input{yaml: "name: a\ndata_dir: caf\xe9"}, `f.yaml line 2 is not plain text`},
 		{input{yaml: strings.Repeat("#", maxFileBytes+1)}, `f.yaml is larger than 1MB`},
@@ -242,4 +244,24 @@ func TestPrintingAConfigHidesTheKey(t *testing.T) {
 	if printed := []string{fmt.Sprintf("%+v", c), string(encoded)}; slices.ContainsFunc(printed, func(s string) bool { return !strings.Contains(s, "[secret]") }) {
 		t.Errorf("printed %q", printed)
 	}
+}
+
+func TestTheReferenceIsCurrent(t *testing.T) {
+	page, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range settings {
+		row := "\n| `" + s.key + "` | "
+		if s.fallback != "" {
+			row += "`" + s.fallback + "` |"
+		}
+		if !strings.Contains(string(page), row) {
+			t.Errorf("no row starts with %q", row)
+		}
+	}
+	_, example, _ := strings.Cut(string(page), "```yaml")
+	example, _, _ = strings.Cut(example, "```")
+	c := input{yaml: example, env: keyVariable}.mustLoad(t)
+	wantEqual(t, "the example's tags", c.Tags, []string{"zone:a", "disk:ssd"})
 }

@@ -34,14 +34,32 @@ func readFile(path string) ([]value, error) {
 			return nil, fmt.Errorf("%s: reading a %s is not supported yet; write the settings as YAML (see docs/configuration.md)", path, foreign.what)
 		}
 	}
-	root, err := parseYAML(text)
+	root, err := parseYAML(lineStart.ReplaceAllStringFunc(text, plainSpaces))
 	if err != nil {
-		return nil, fmt.Errorf("%s is not valid YAML: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, fmt.Errorf("%s is not valid YAML: %s", path, explain(err))
 	}
 	if root == nil {
 		return nil, nil
 	}
 	return readMapping(path, root)
+}
+
+// Text copied from a web page has no-break spaces, which YAML takes for content.
+// Before a line's value, they can only have been meant as spaces.
+var (
+	lineStart   = regexp.MustCompile(`(?m)^[ \x{a0}]*(-|\w+:)?[ \x{a0}]*`)
+	plainSpaces = strings.NewReplacer("\u00a0", " ").Replace
+)
+
+func explain(yamlErr error) string {
+	message := strings.TrimPrefix(yamlErr.Error(), "yaml: ")
+	switch {
+	case strings.HasPrefix(message, "unknown anchor"): // it quotes the value, which may be the key
+		return "a value starts with *, but names no anchor; put it in quotes"
+	case strings.HasPrefix(message, "line "):
+		return message
+	}
+	return "line 1: " + message // the parser takes its line zero for no line
 }
 
 // parseYAML returns the only document that has any content, or nil.

@@ -30,6 +30,7 @@ func TestFilesReadAlikeHoweverTheyWereSaved(t *testing.T) {
 		"CR":               replace("\r"),
 		"trailing blanks":  replace(" \t\u00a0\n"),
 		"no final newline": strings.TrimSpace,
+		"no-break spaces":  strings.NewReplacer(" ", "\u00a0").Replace,
 		"BOM":              func(s string) string { return "\uFEFF" + s },
 		"UTF-16LE":         func(s string) string { return toUTF16(binary.LittleEndian, "\uFEFF"+replace("\r\n")(s)) },
 		"UTF-16BE":         func(s string) string { return toUTF16(binary.BigEndian, "\uFEFF"+s) },
