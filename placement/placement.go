@@ -26,12 +26,6 @@ const (
 	lowFreeBytes = 1 << 30
 )
 
-// Load is what a node has been given so far.
-type Load struct {
-	Replicas    int
-	Leaderships int // streams that prefer it as their leader
-}
-
 // Node is a candidate for a replica.
 type Node struct {
 	ID   proto.NodeID

@@ -1,0 +1,179 @@
+package disk
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// The keys of the values beside the log. Each holds CBOR.
+const (
+	keyVote      = "vote"
+	keyCommitted = "committed"
+)
+
+// Every value, and the data of every log entry, is wrapped as:
+//
+//	checksum  uint32, little-endian: CRC-32C of the label and of what follows
+//	version   uint8
+//	payload
+//
+// The label is not stored. It ties the value to its place: it is the key, or an
+// entry's index and term (uint64, little-endian) and its type (uint8).
+const (
+	wrapVersion  = 1
+	checksumSize = 4
+)
+
+// database is raft-boltdb with checksums.
+type database struct {
+	path string
+	bolt *raftboltdb.BoltStore
+}
+
+func openDatabase(path string) (*database, error) {
+	bolt, err := raftboltdb.New(raftboltdb.Options{
+		Path:                    path,
+		BoltOptions:             &bbolt.Options{Timeout: time.Second}, // for the file's lock
+		MsgpackUseNewTimeFormat: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return &database{path: path, bolt: bolt}, nil
+}
+
+func (d *database) close() error { return d.bolt.Close() }
+
+// abandon closes a database that has already given a better error than closing could.
+func (d *database) abandon() { _ = guardPages(d.path, d.close) }
+
+func (d *database) put(key string, v any) error {
+	return d.bolt.Set([]byte(key), wrap([]byte(key), proto.Encode(v)))
+}
+
+func (d *database) get(key string, v any) error {
+	wrapped, err := d.bolt.Get([]byte(key))
+	if err != nil {
+		return vfs.Damaged(d.path, "its %q value cannot be read: %v", key, err)
+	}
+	payload, err := d.unwrap(fmt.Sprintf("its %q value", key), []byte(key), wrapped)
+	if err != nil {
+		return err
+	}
+	return decode(d.path, payload, v)
+}
+
+func (d *database) append(entries []*raft.Log) error {
+	wrapped := make([]*raft.Log, len(entries))
+	for i, e := range entries {
+		wrapped[i] = &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: wrap(entryLabel(e), e.Data)}
+	}
+	return d.bolt.StoreLogs(wrapped)
+}
+
+func (d *database) delete(from, to uint64) error { return d.bolt.DeleteRange(from, to) }
+
+// entries reads and verifies the whole log.
+func (d *database) entries() ([]*raft.Log, error) {
+	first, firstErr := d.bolt.FirstIndex()
+	last, lastErr := d.bolt.LastIndex()
+	if err := errors.Join(firstErr, lastErr); err != nil {
+		return nil, err
+	}
+	if first > last || first == 0 && last != 0 {
+		return nil, vfs.Damaged(d.path, "its log runs from entry %d to %d", first, last)
+	}
+	var entries []*raft.Log
+	for index := first; index != 0 && index <= last; index++ {
+		var stored raft.Log
+		if err := d.bolt.GetLog(index, &stored); err != nil {
+			return nil, vfs.Damaged(d.path, "entry %d cannot be read: %v", index, err)
+		}
+		e := &raft.Log{Index: index, Term: stored.Term, Type: stored.Type}
+		data, err := d.unwrap(fmt.Sprintf("entry %d", index), entryLabel(e), stored.Data)
+		if err != nil {
+			return nil, err
+		}
+		e.Data = data
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+func entryLabel(e *raft.Log) []byte {
+	label := binary.LittleEndian.AppendUint64(nil, e.Index)
+	label = binary.LittleEndian.AppendUint64(label, e.Term)
+	return append(label, byte(e.Type))
+}
+
+func wrap(label, payload []byte) []byte {
+	b := make([]byte, checksumSize, checksumSize+1+len(payload))
+	b = append(append(b, wrapVersion), payload...)
+	binary.LittleEndian.PutUint32(b, checksum(label, b[checksumSize:]))
+	return b
+}
+
+func (d *database) unwrap(what string, label, b []byte) ([]byte, error) {
+	if len(b) <= checksumSize || binary.LittleEndian.Uint32(b) != checksum(label, b[checksumSize:]) {
+		return nil, vfs.Damaged(d.path, "%s fails its checksum", what)
+	}
+	if version := b[checksumSize]; version != wrapVersion {
+		return nil, fmt.Errorf("%s was %w: %s has version %d", d.path, proto.ErrNewerFormat, what, version)
+	}
+	return b[checksumSize+1:], nil
+}
+
+func checksum(label, body []byte) uint32 { return vfs.Checksum(vfs.Checksum(0, label), body) }
+
+// guardPages runs f, which uses Bolt. Bolt trusts its pages, and meets a damaged
+// one with a panic or a memory fault.
+func guardPages(path string, f func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = vfs.Damaged(path, "Bolt cannot follow its pages: %v", cause)
+		}
+	}()
+	return f()
+}
+
+// checkRootPages verifies the two pages that Bolt writes in turn to commit. Bolt
+// itself takes a bad one for a torn write and silently uses the other, which
+// after a flipped bit would undo an acknowledged entry or a vote.
+func checkRootPages(path string) error {
+	const headerSize, pageSizeAt, sumAt, end = 16, 24, 72, 80 // Bolt's file format 2
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+
+	var page [end]byte
+	for number := range int64(2) {
+		offset := number * int64(binary.NativeEndian.Uint32(page[pageSizeAt:]))
+		if _, err := file.ReadAt(page[:], offset); errors.Is(err, io.EOF) {
+			return vfs.Damaged(path, "it is truncated")
+		} else if err != nil {
+			return err
+		}
+		sum := fnv.New64a()
+		_, _ = sum.Write(page[headerSize:sumAt]) // documented never to fail
+		if sum.Sum64() != binary.NativeEndian.Uint64(page[sumAt:]) {
+			return vfs.Damaged(path, "page %d fails its checksum", number)
+		}
+	}
+	return nil
+}

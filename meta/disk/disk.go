@@ -1,0 +1,220 @@
+// Package disk stores one member of the meta group: its Raft log and vote in a
+// Bolt database, and its snapshot in a file.
+//
+// Invariants:
+//   - Open verifies everything, and reads are then served from memory. Raft
+//     panics when a read fails, and here none can.
+//   - Every value in the database carries a checksum, since Bolt has none.
+//   - The log is contiguous, and continues the snapshot.
+//   - The snapshot's index never falls.
+//   - After a write fails, so does every later one.
+//
+// Bolt maps its file into memory, so that file alone bypasses vfs.FS.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+const (
+	databaseFile = "raft.db"
+	snapshotFile = "snapshot"
+)
+
+// Options says where a Store lives.
+type Options struct {
+	FS  vfs.FS
+	Dir string
+	// OnFailure is told of the first write that fails. It must not block.
+	OnFailure func(error)
+}
+
+// Vote is the term and the last vote, which are stored as one value.
+type Vote struct {
+	Term      uint64 `cbor:"1,keyasint,omitempty"`
+	VoteTerm  uint64 `cbor:"2,keyasint,omitempty"`
+	Candidate string `cbor:"3,keyasint,omitempty"`
+}
+
+// Store is a raft.LogStore and a raft.SnapshotStore. It is safe for concurrent use.
+type Store struct {
+	options Options
+	db      *database
+
+	// writing orders the writes. It is held during I/O, which mu never is.
+	writing sync.Mutex
+	failure error
+
+	mu        sync.RWMutex // changing these takes both locks
+	entries   []*raft.Log
+	vote      Vote
+	committed uint64
+	snapshot  snapshot
+}
+
+// Exists reports whether dir holds any file of a Store.
+func Exists(dir string) bool {
+	_, dbErr := os.Stat(filepath.Join(dir, databaseFile))
+	_, snapshotErr := os.Stat(filepath.Join(dir, snapshotFile))
+	return dbErr == nil || snapshotErr == nil
+}
+
+// Create makes a Store, in place of any in the directory. A founder gives its
+// log's first entries, which must be of term 1.
+func Create(o Options, first []*raft.Log) (*Store, error) {
+	path := filepath.Join(o.Dir, databaseFile)
+	if err := errors.Join(os.RemoveAll(path), o.FS.RemoveAll(filepath.Join(o.Dir, snapshotFile))); err != nil {
+		return nil, err
+	}
+	db, err := openDatabase(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{options: o, db: db, entries: first, vote: Vote{Term: 1}}
+	err = errors.Join(db.put(keyVote, s.vote), db.put(keyCommitted, s.committed), db.append(first), o.FS.SyncDir(o.Dir))
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Open loads a Store. Whatever is missing or altered is vfs.ErrDamaged.
+func Open(o Options) (*Store, error) {
+	path := filepath.Join(o.Dir, databaseFile)
+	if err := checkRootPages(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, vfs.Damaged(path, "it is missing")
+	} else if err != nil {
+		return nil, err
+	}
+	s := &Store{options: o}
+	err := guardPages(path, func() (err error) {
+		if s.db, err = openDatabase(path); err != nil {
+			return err
+		}
+		return s.load()
+	})
+	if err != nil {
+		if s.db != nil {
+			s.db.abandon()
+		}
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) load() (err error) {
+	if err := errors.Join(s.db.get(keyVote, &s.vote), s.db.get(keyCommitted, &s.committed)); err != nil {
+		return err
+	}
+	if s.entries, err = s.db.entries(); err != nil {
+		return err
+	}
+	if s.snapshot, err = readSnapshot(s.options); err != nil {
+		return err
+	}
+	first, last := s.bounds()
+	if first > s.snapshot.Index+1 {
+		return vfs.Damaged(s.options.Dir, "the log starts at entry %d, but the snapshot is missing or ends at %d", first, s.snapshot.Index)
+	}
+	if held := max(last, s.snapshot.Index); s.committed > held {
+		return vfs.Damaged(s.options.Dir, "entry %d was committed, but the log and the snapshot end at %d", s.committed, held)
+	}
+	// A crash can come between installing a snapshot and clearing the log that it
+	// replaces. Such a log would be taken for the snapshot's continuation.
+	if first != 0 && first <= s.snapshot.Index && !s.logHas(s.snapshot.Index, s.snapshot.Term) {
+		s.entries = nil
+		return s.db.delete(first, last)
+	}
+	return nil
+}
+
+// Close releases the database.
+func (s *Store) Close() error { return s.db.close() }
+
+// Vote returns the term and the last vote.
+func (s *Store) Vote() Vote {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.vote
+}
+
+// SetVote stores the term and the vote in one durable write, if they changed.
+func (s *Store) SetVote(v Vote) error {
+	if v == s.Vote() {
+		return nil
+	}
+	return s.write("store its vote", func() error { return s.db.put(keyVote, v) }, func() { s.vote = v })
+}
+
+// MarkCommitted notes durably that the log is committed up to index, so that
+// after a restart Committed can replay it without a leader's word.
+func (s *Store) MarkCommitted(index uint64) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.markCommitted(index)
+}
+
+func (s *Store) markCommitted(index uint64) error {
+	if index <= s.committed {
+		return nil
+	}
+	return s.writeLocked("note its commit index",
+		func() error { return s.db.put(keyCommitted, index) },
+		func() { s.committed = index })
+}
+
+// Committed returns the snapshot, or nil, and the entries after it that are
+// known to be committed. They must not be modified.
+func (s *Store) Committed() (snapshot []byte, entries []*raft.Log) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, e := range s.entries {
+		if e.Index > s.snapshot.Index && e.Index <= s.committed {
+			entries = append(entries, e)
+		}
+	}
+	return s.snapshot.State, entries
+}
+
+// write runs persist and, once that has succeeded, publish under s.mu.
+func (s *Store) write(what string, persist func() error, publish func()) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.writeLocked(what, persist, publish)
+}
+
+func (s *Store) writeLocked(what string, persist func() error, publish func()) error {
+	if s.failure != nil {
+		return s.failure
+	}
+	// Retrying is unsafe: after a failed sync, the next can succeed without the data.
+	if err := guardPages(s.db.path, persist); err != nil {
+		s.failure = fmt.Errorf("the meta group could not %s in %s: %w", what, s.options.Dir, err)
+		s.options.OnFailure(s.failure)
+		return s.failure
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	publish()
+	return nil
+}
+
+// decode reads a value whose checksum has held.
+func decode(path string, data []byte, v any) error {
+	if err := proto.Decode(data, v); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,19 @@
+// Package meta runs a node's member of the meta group: the Raft group that holds
+// the cluster's peers and its stream and consumer assignments. Every node has
+// the whole map, and a reconciler makes the node's replicas match it.
+//
+// The map and its entries are in package state, the files in package disk, and
+// the agreement that starts a cluster in package founding.
+//
+// Invariants:
+//   - The local map holds only committed entries. It never goes back while the
+//     node runs, nor, after a restart, behind what the reconciler has acted on.
+//   - Local reads need no leader, so streams keep working without one.
+//   - A write acts at most once. proto.CodeUnavailable means that it did not act,
+//     and proto.CodeOutcomeUnknown that it may have.
+//   - No answer rests on a lease: CatchUp waits for an entry proposed after it.
+//   - A member that cannot write, or cannot understand a committed entry, stops
+//     and says why. It skips nothing, and the process lives on.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package meta

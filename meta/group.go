@@ -1,0 +1,211 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/meta/disk"
+	"github.com/flotillamq/flotilla/meta/founding"
+	"github.com/flotillamq/flotilla/meta/state"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// Config describes a node's member of the meta group.
+type Config struct {
+	// Dir is the group's own directory. It must be on the real disk whatever FS
+	// is, because Bolt maps its file into memory.
+	Dir  string
+	FS   vfs.FS
+	Name string
+	// Expect is the number of founders. With zero, the node only ever joins.
+	Expect int
+	// SnapshotBytes is how much log calls for a snapshot, and TrailingEntries how
+	// much of it stays for members that lag. Zero gives the defaults.
+	SnapshotBytes   int64
+	TrailingEntries uint64
+
+	Mesh    *mesh.Mesh
+	Network *raftnet.Network
+	Logger  zerolog.Logger
+}
+
+// Group is a node's member of the meta group. It is safe for concurrent use.
+type Group struct {
+	config  Config
+	mesh    *mesh.Mesh
+	log     zerolog.Logger
+	self    state.Peer
+	founder *founding.Node
+	machine *machine
+
+	// store and cluster are set once, before joined is closed.
+	joined  chan struct{}
+	store   *disk.Store
+	cluster proto.ClusterID
+
+	raft       atomic.Pointer[raft.Raft]    // the latest instance
+	leader     atomic.Pointer[proto.NodeID] // nil when none is known
+	leadership atomic.Pointer[leadership]   // nil unless this member leads
+	obstacle   atomic.Pointer[string]       // why the node has not joined yet
+	synced     atomic.Bool
+
+	changed  signal // the map, the leader, synced or failure
+	progress signal // those, or the applied index
+
+	writing chan struct{} // a token for each write under way
+	serving chan struct{} // a token for each request of a peer
+
+	ctx       context.Context // ends at Close, or on failure
+	cancel    context.CancelFunc
+	tasks     sync.WaitGroup
+	closeOnce sync.Once
+	mu        sync.Mutex // orders new tasks before cancel
+	failure   error
+}
+
+// Open loads the member's files, and with them the map as the node last knew it.
+// Call it before the mesh starts. Lost or altered files are vfs.ErrDamaged.
+func Open(c Config) (*Group, error) {
+	if c.Name == "" || c.Expect < 0 {
+		return nil, errors.New("the meta group needs a node name, and a number of founders that is not negative")
+	}
+	me, _ := c.Mesh.Peer(c.Mesh.Self())
+	g := &Group{
+		config:  c,
+		mesh:    c.Mesh,
+		log:     c.Logger,
+		self:    state.Peer{Name: c.Name, Tags: me.Tags},
+		joined:  make(chan struct{}),
+		writing: make(chan struct{}, maxWrites),
+		serving: make(chan struct{}, maxServed),
+	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.machine = newMachine(c.SnapshotBytes, g.announce, g.fail)
+	if err := g.load(); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the meta group: %w", err), g.Close())
+	}
+	g.registerServices()
+	return g, nil
+}
+
+func (g *Group) load() (err error) {
+	c := &g.config
+	if err := c.FS.MkdirAll(c.Dir); err != nil {
+		return err
+	}
+	g.founder, err = founding.Open(founding.Config{
+		FS: c.FS, Dir: c.Dir, ID: g.mesh.Self(), Name: g.self.Name, Tags: g.self.Tags, Expect: c.Expect,
+		HasData: disk.Exists(c.Dir), Network: foundingNetwork{g.mesh},
+	})
+	if err != nil {
+		return err
+	}
+	g.self.Member = g.founder.Member()
+	charter := g.founder.Charter()
+	if charter == nil {
+		return nil
+	}
+	if g.store, err = disk.Open(g.diskOptions()); err != nil {
+		return err
+	}
+	if err := g.machine.recover(g.store.Committed()); err != nil {
+		return err
+	}
+	g.enter(charter.Cluster)
+	return nil
+}
+
+func (g *Group) diskOptions() disk.Options {
+	return disk.Options{FS: g.config.FS, Dir: g.config.Dir, OnFailure: g.fail}
+}
+
+func (g *Group) enter(cluster proto.ClusterID) {
+	g.cluster = cluster
+	close(g.joined)
+	g.mesh.SetCluster(cluster)
+}
+
+// Start founds or joins the cluster, and drives the node's replicas from then
+// on. Call it once, after the mesh has started.
+func (g *Group) Start(replicas Replicas) {
+	if held := len(replicas.Held()); held > 0 && !closed(g.joined) {
+		// A new cluster would reuse their ids, and then delete them as its own.
+		g.fail(vfs.Damaged(g.config.Dir, "it names no cluster, though the node holds %d stream replicas", held))
+	}
+	g.spawn(func() {
+		if !closed(g.joined) && !g.found() {
+			return
+		}
+		g.spawn(g.join)
+		g.spawn(newReconciler(g, replicas).run)
+		g.runInstances()
+	})
+}
+
+// Close stops the member, and waits for all of its work.
+func (g *Group) Close() (err error) {
+	g.closeOnce.Do(func() {
+		g.mu.Lock()
+		g.cancel()
+		g.mu.Unlock()
+		g.tasks.Wait()
+		if g.store == nil {
+			return
+		}
+		if g.Err() == nil {
+			err = g.store.MarkCommitted(g.machine.revision())
+		}
+		err = errors.Join(err, g.store.Close())
+	})
+	return err
+}
+
+// Err returns why the member has stopped, if it has. Local reads go on.
+func (g *Group) Err() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.failure
+}
+
+// fail stops the member for good. It does not wait, so any task may call it.
+func (g *Group) fail(cause error) {
+	g.mu.Lock()
+	first := g.failure == nil
+	if first {
+		g.failure = cause
+	}
+	g.cancel()
+	g.mu.Unlock()
+	if first {
+		g.log.Error().Err(cause).Msg("this node's member of the meta group has stopped")
+		g.announce(true)
+	}
+}
+
+// spawn starts a task that Close waits for, unless the member has stopped.
+func (g *Group) spawn(task func()) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() != nil {
+		return false
+	}
+	g.tasks.Go(task)
+	return true
+}
+
+// announce wakes those who wait for progress and, if it shows, for a change.
+func (g *Group) announce(visible bool) {
+	g.progress.fire()
+	if visible {
+		g.changed.fire()
+	}
+}

@@ -1,0 +1,155 @@
+package meta
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/meta/disk"
+	"github.com/flotillamq/flotilla/meta/founding"
+	"github.com/flotillamq/flotilla/meta/state"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+const (
+	// joinInterval paces the attempts to found or to join, between changes in the mesh.
+	joinInterval = 200 * time.Millisecond
+	// joinTimeout bounds one attempt.
+	joinTimeout = 3 * time.Second
+)
+
+// foundingNetwork is the mesh as package founding needs it.
+type foundingNetwork struct{ mesh *mesh.Mesh }
+
+func (n foundingNetwork) Reachable() (nodes []proto.NodeID) {
+	for _, p := range n.mesh.Peers() {
+		if p.Up && p.ID != n.mesh.Self() {
+			nodes = append(nodes, p.ID)
+		}
+	}
+	return nodes
+}
+
+func (n foundingNetwork) Call(ctx context.Context, to proto.NodeID, request []byte) ([]byte, error) {
+	return n.mesh.Call(ctx, to, foundingService, request)
+}
+
+// found settles which cluster the node belongs to, and makes the member's files.
+// It reports false if the member stops first.
+func (g *Group) found() bool {
+	for {
+		links := g.mesh.Changed()
+		ctx, cancel := context.WithTimeout(g.ctx, joinTimeout)
+		charter, obstacle := g.founder.Try(ctx)
+		cancel()
+		err := g.founder.Err()
+		if err == nil && charter != nil {
+			err = g.adopt(charter)
+		}
+		switch {
+		case err != nil:
+			g.fail(err)
+			return false
+		case charter != nil:
+			return true
+		case g.ctx.Err() == nil && g.noteObstacle(obstacle):
+			g.log.Info().Str("reason", obstacle.Error()).Msg("waiting to found or join a cluster")
+		}
+		if !pause(g.ctx, links, nil, time.After(joinInterval)) {
+			return false
+		}
+	}
+}
+
+// noteObstacle keeps err for the answers to clients, and reports whether it is news.
+func (g *Group) noteObstacle(err error) bool {
+	old := g.obstacle.Swap(new(err.Error()))
+	return old == nil || *old != err.Error()
+}
+
+// adopt makes the database before the record names the cluster. After a crash
+// between the two, the database has served nobody and is made again.
+func (g *Group) adopt(charter *founding.Charter) (err error) {
+	var first []*raft.Log
+	founder := charter.Names(g.self.Member)
+	if founder {
+		first = foundingLog(charter)
+	}
+	if g.store, err = disk.Create(g.diskOptions(), first); err != nil {
+		return fmt.Errorf("create the meta database: %w", err)
+	}
+	if err := g.founder.Commit(charter); err != nil {
+		return err
+	}
+	g.obstacle.Store(nil)
+	g.enter(charter.Cluster)
+	g.log.Info().Str("cluster", string(charter.Cluster)).Bool("founder", founder).Msg("this node belongs to a cluster")
+	return nil
+}
+
+// foundingLog returns the entries that every founder starts with, and nobody
+// else: the Raft configuration, and then the founders as peers. The first leader
+// thus knows them all, and no latecomer can take one's name.
+func foundingLog(charter *founding.Charter) []*raft.Log {
+	var config raft.Configuration
+	log := []*raft.Log{{Index: 1, Term: 1, Type: raft.LogConfiguration}}
+	for i, f := range charter.Founders {
+		server := raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(f.Member), Address: raft.ServerAddress(f.Member)}
+		if i >= voterCount(len(charter.Founders)) {
+			server.Suffrage = raft.Nonvoter
+		}
+		config.Servers = append(config.Servers, server)
+		entry := state.Entry{AddPeer: &state.AddPeer{Member: f.Member, Name: f.Name, Tags: f.Tags}}
+		log = append(log, &raft.Log{Index: uint64(len(log) + 1), Term: 1, Type: raft.LogCommand, Data: entry.Encode()})
+	}
+	log[0].Data = raft.EncodeConfiguration(config)
+	return log
+}
+
+// join makes the node a peer, under its present name and tags, and then Synced.
+func (g *Group) join() {
+	for {
+		changed, links := g.changed.next(), g.mesh.Changed()
+		_, hasLeader := g.Leader()
+		if hasLeader && g.CatchUp(g.ctx) == nil && g.isPeer() {
+			g.synced.Store(true)
+			g.announce(true)
+			return
+		}
+		// A founder finds itself in the log. Others must ask before any leader knows them.
+		if !g.isPeer() && (hasLeader || !g.founder.Charter().Names(g.self.Member)) {
+			if refusal := g.askToJoin(); refusal != nil && g.noteObstacle(refusal) {
+				g.log.Error().Err(refusal).Msg("the cluster refuses this node")
+			}
+		}
+		if !pause(g.ctx, changed, links, time.After(joinInterval)) {
+			return
+		}
+	}
+}
+
+func (g *Group) isPeer() (yes bool) {
+	g.machine.read(func(s *state.State) { yes = s.Has(g.self) })
+	return yes
+}
+
+// askToJoin tries the nodes in turn until it meets the leader. It returns only a
+// refusal: whether the node was admitted shows in the map.
+func (g *Group) askToJoin() error {
+	request := proto.Encode(state.AddPeer(g.self))
+	for _, p := range g.mesh.Peers() {
+		if !p.Up || p.Cluster != g.cluster {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(g.ctx, joinTimeout)
+		_, err := g.mesh.Call(ctx, p.ID, joinService, request)
+		cancel()
+		if err == nil || proto.CodeOf(err) == proto.CodeBadRequest {
+			return err
+		}
+	}
+	return nil
+}

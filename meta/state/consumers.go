@@ -1,0 +1,75 @@
+package state
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old, config := s.streams[op.Stream], op.Put.Config
+	if old == nil {
+		return nil, streamGone(op.Stream)
+	}
+	if err := op.check(); err != nil {
+		return nil, err
+	}
+	changed, err := config.Admit(op.Put.Mode, &old.Config, consumerConfigs(old))
+	if err != nil {
+		return nil, err
+	}
+	if !changed {
+		return old, nil
+	}
+	consumer := &proto.ConsumerAssignment{ID: at.index, Revision: at.index, Config: config, Created: at.time}
+	if previous := old.Consumers[config.Name]; previous != nil {
+		consumer.ID, consumer.Created = previous.ID, previous.Created
+	}
+	return s.revise(old, at, func(a *proto.Assignment) {
+		a.Consumers = make(map[string]*proto.ConsumerAssignment, len(old.Consumers)+1)
+		maps.Copy(a.Consumers, old.Consumers)
+		a.Consumers[config.Name] = consumer
+	}), nil
+}
+
+func (op *PutConsumer) check() error {
+	config, mode := &op.Put.Config, op.Put.Mode
+	switch {
+	case mode != proto.CreateOrUpdate && mode != proto.CreateOnly && mode != proto.UpdateOnly:
+		return proto.Errorf(proto.CodeBadRequest, "unknown way to put a consumer: %q", mode)
+	case !config.Durable:
+		return proto.Errorf(proto.CodeConsumerConfig, "the meta group holds only durable consumers")
+	case !validText(config.Metadata, config.Description):
+		return proto.Errorf(proto.CodeConsumerConfig, "a consumer's description and metadata must be UTF-8")
+	}
+	return nil
+}
+
+func (op *DeleteConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.streams[op.Stream]
+	if old == nil {
+		return nil, streamGone(op.Stream)
+	}
+	if c := old.Consumers[op.Name]; c == nil || op.ID != 0 && op.ID != c.ID {
+		return nil, proto.ConsumerNotFound(op.Name)
+	}
+	return s.revise(old, at, func(a *proto.Assignment) {
+		a.Consumers = maps.Clone(old.Consumers)
+		delete(a.Consumers, op.Name)
+	}), nil
+}
+
+func consumerConfigs(a *proto.Assignment) iter.Seq[*proto.ConsumerConfig] {
+	return func(yield func(*proto.ConsumerConfig) bool) {
+		for _, c := range a.Consumers {
+			if !yield(&c.Config) {
+				return
+			}
+		}
+	}
+}
+
+func streamGone(id proto.StreamID) error {
+	return proto.Errorf(proto.CodeStreamNotFound, "stream not found: there is none with id %d", id)
+}

@@ -1,0 +1,136 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// Version is the newest meaning of an Entry that this release knows.
+const Version = 1
+
+// Entry is one command in the meta log. It has at most one operation; with
+// none it is a barrier. Its tags are permanent.
+type Entry struct {
+	Version uint32 `cbor:"1,keyasint"`
+	// Request is the same in every copy of a write that is retried. Only the
+	// first copy acts, and the others repeat its outcome.
+	Request string `cbor:"2,keyasint,omitempty"`
+	// After is an index that the writer had applied before it sent any copy.
+	After uint64 `cbor:"3,keyasint,omitempty"`
+	Time  int64  `cbor:"4,keyasint,omitempty"` // the leader's clock
+
+	CreateStream   *CreateStream   `cbor:"5,keyasint,omitempty"`
+	UpdateStream   *UpdateStream   `cbor:"6,keyasint,omitempty"`
+	DeleteStream   *DeleteStream   `cbor:"7,keyasint,omitempty"`
+	PutConsumer    *PutConsumer    `cbor:"8,keyasint,omitempty"`
+	DeleteConsumer *DeleteConsumer `cbor:"9,keyasint,omitempty"`
+	AddPeer        *AddPeer        `cbor:"10,keyasint,omitempty"`
+	RemovePeer     *RemovePeer     `cbor:"11,keyasint,omitempty"`
+}
+
+// CreateStream assigns a stream, unless an equal one has the name.
+type CreateStream struct {
+	Tenant string             `cbor:"1,keyasint"`
+	Config proto.StreamConfig `cbor:"2,keyasint"`
+	// The leader fills in Members, or else Unplaced with the reason. It cannot
+	// refuse by itself: only the log knows whether the stream exists by then.
+	Members  []proto.MemberID `cbor:"3,keyasint,omitempty"`
+	Unplaced string           `cbor:"4,keyasint,omitempty"`
+}
+
+// UpdateStream replaces the configuration of the stream that it names.
+type UpdateStream struct {
+	Tenant string             `cbor:"1,keyasint"`
+	Config proto.StreamConfig `cbor:"2,keyasint"`
+}
+
+// DeleteStream removes a stream with its consumers.
+type DeleteStream struct {
+	Tenant string `cbor:"1,keyasint"`
+	Name   string `cbor:"2,keyasint"`
+}
+
+// PutConsumer creates or updates a durable consumer.
+type PutConsumer struct {
+	Stream proto.StreamID    `cbor:"1,keyasint"`
+	Put    proto.PutConsumer `cbor:"2,keyasint"`
+}
+
+// DeleteConsumer removes a durable consumer. An ID of zero matches any.
+type DeleteConsumer struct {
+	Stream proto.StreamID `cbor:"1,keyasint"`
+	Name   string         `cbor:"2,keyasint"`
+	ID     uint64         `cbor:"3,keyasint,omitempty"`
+}
+
+// AddPeer admits a node to the cluster, or changes its name and tags.
+type AddPeer struct {
+	Member proto.MemberID `cbor:"1,keyasint"`
+	Name   string         `cbor:"2,keyasint"`
+	Tags   []string       `cbor:"3,keyasint,omitempty"`
+}
+
+// RemovePeer expels a node for good, and frees its name.
+type RemovePeer struct {
+	Node proto.NodeID `cbor:"1,keyasint"`
+}
+
+// operation changes the state, and returns the stream that it concerned, if that
+// still exists. It checks everything first, so that a refusal changes nothing.
+type operation interface {
+	apply(s *State, at stamp) (*proto.Assignment, error)
+}
+
+// stamp is where and when an operation happens.
+type stamp struct {
+	index uint64
+	time  int64
+}
+
+func (e *Entry) operations() []operation {
+	var all []operation
+	add := func(op operation, present bool) {
+		if present {
+			all = append(all, op)
+		}
+	}
+	add(e.CreateStream, e.CreateStream != nil)
+	add(e.UpdateStream, e.UpdateStream != nil)
+	add(e.DeleteStream, e.DeleteStream != nil)
+	add(e.PutConsumer, e.PutConsumer != nil)
+	add(e.DeleteConsumer, e.DeleteConsumer != nil)
+	add(e.AddPeer, e.AddPeer != nil)
+	add(e.RemovePeer, e.RemovePeer != nil)
+	return all
+}
+
+// Encode returns the entry as it is stored, marked with this release's Version.
+func (e Entry) Encode() []byte {
+	e.Version = Version
+	return proto.Encode(&e)
+}
+
+// DecodeEntry reads what Encode made. An unknown version or field is
+// proto.ErrNewerFormat.
+func DecodeEntry(data []byte) (*Entry, error) {
+	// The version is read alone, since a newer one may have changed any field.
+	var head struct {
+		Version uint32 `cbor:"1,keyasint"`
+	}
+	if err := proto.DecodeTransient(data, &head); err != nil {
+		return nil, fmt.Errorf("malformed entry: %w", err)
+	}
+	if head.Version > Version {
+		return nil, fmt.Errorf("%w: entry version %d, but this release knows up to %d", proto.ErrNewerFormat, head.Version, Version)
+	}
+	e := new(Entry)
+	if err := proto.Decode(data, e); err != nil {
+		return nil, err
+	}
+	if e.Version == 0 || len(e.operations()) > 1 {
+		return nil, errors.New("malformed entry: it needs a version and at most one operation")
+	}
+	return e, nil
+}

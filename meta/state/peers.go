@@ -1,0 +1,89 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// Peer is a node that belongs to the cluster.
+type Peer struct {
+	Member proto.MemberID `json:"member"` // in the meta group
+	Name   string         `json:"name"`
+	Tags   []string       `json:"tags,omitempty"`
+}
+
+// Voters is the meta group's last committed Raft configuration.
+type Voters struct {
+	Index     uint64           `json:"index"`
+	Voting    []proto.MemberID `json:"voting,omitempty"`
+	NonVoting []proto.MemberID `json:"non_voting,omitempty"`
+}
+
+// Configure applies the Raft configuration at v.Index, which must be beyond Applied.
+func (s *State) Configure(v Voters) {
+	s.applied, s.revision, s.voters = v.Index, v.Index, v
+}
+
+// Voters returns the last configuration. Its slices must not be modified.
+func (s *State) Voters() Voters { return s.voters }
+
+// Peers returns the peers by name.
+func (s *State) Peers() []Peer {
+	return slices.SortedFunc(maps.Values(s.peers), func(a, b Peer) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Has reports whether p is a peer, with that very name and those tags.
+func (s *State) Has(p Peer) bool {
+	old := s.peers[p.Member.Node()]
+	return old.Member == p.Member && old.Name == p.Name && slices.Equal(old.Tags, p.Tags)
+}
+
+// CheckPeer returns the refusal that adding p would meet, if any.
+func (s *State) CheckPeer(p Peer) error {
+	node := p.Member.Node()
+	if node == "" || p.Name == "" || !validText(nil, string(p.Member), p.Name) || !validText(nil, p.Tags...) {
+		return proto.Errorf(proto.CodeBadRequest, "a node needs an id and a name, and they and its tags must be UTF-8")
+	}
+	if slices.Contains(s.removed, node) {
+		return proto.Errorf(proto.CodeBadRequest, "node %s was removed from the cluster; it can return with an empty data directory", node)
+	}
+	if old, known := s.peers[node]; known && old.Member != p.Member {
+		return proto.Errorf(proto.CodeBadRequest, "node %s has lost the meta files that it joined with, and its votes with them", node)
+	}
+	for id, other := range s.peers {
+		if other.Name == p.Name && id != node {
+			return proto.Errorf(proto.CodeBadRequest, "the name %q belongs to node %s, so node %s needs another", p.Name, id, node)
+		}
+	}
+	return nil
+}
+
+func (op *AddPeer) apply(s *State, at stamp) (*proto.Assignment, error) {
+	p := Peer(*op)
+	if err := s.CheckPeer(p); err != nil {
+		return nil, err
+	}
+	if !s.Has(p) {
+		s.peers[p.Member.Node()] = p
+		s.revision = at.index
+	}
+	return nil, nil
+}
+
+// apply leaves the node's replicas assigned to it: a stream's members change
+// only in step with its own group.
+func (op *RemovePeer) apply(s *State, at stamp) (*proto.Assignment, error) {
+	if _, known := s.peers[op.Node]; !known {
+		return nil, proto.Errorf(proto.CodeBadRequest, "node %s is not in the cluster", op.Node)
+	}
+	if len(s.peers) == 1 {
+		return nil, proto.Errorf(proto.CodeBadRequest, "node %s is the last in the cluster", op.Node)
+	}
+	delete(s.peers, op.Node)
+	s.removed = append(s.removed, op.Node)
+	s.revision = at.index
+	return nil, nil
+}

@@ -1,0 +1,118 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// An encoded snapshot is:
+//
+//	version   uint16, little-endian
+//	body      one S2 block, which holds a Snapshot as JSON
+//	checksum  uint32, little-endian: CRC-32C of the version and the body
+const (
+	snapshotVersion = 1
+	versionSize     = 2
+	checksumSize    = 4
+)
+
+const snapshotName = "the meta snapshot"
+
+// Snapshot is the state at one index. Later entries do not disturb it.
+type Snapshot struct {
+	Applied   uint64              `json:"applied"`
+	Revision  uint64              `json:"revision"`
+	Peers     []Peer              `json:"peers,omitempty"`
+	Removed   []proto.NodeID      `json:"removed,omitempty"`
+	Voters    Voters              `json:"voters"`
+	Streams   []*proto.Assignment `json:"streams,omitempty"`
+	Receipts  []receipt           `json:"receipts,omitempty"`
+	Forgotten uint64              `json:"forgotten,omitempty"`
+}
+
+// Snapshot captures the state. It copies pointers, and leaves the work to Encode.
+func (s *State) Snapshot() *Snapshot {
+	return &Snapshot{
+		Applied:   s.applied,
+		Revision:  s.revision,
+		Peers:     s.Peers(),
+		Removed:   slices.Clone(s.removed),
+		Voters:    s.voters,
+		Streams:   slices.SortedFunc(s.All(), func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) }),
+		Receipts:  slices.Clone(s.receipts.inOrder),
+		Forgotten: s.receipts.forgotten,
+	}
+}
+
+// Encode returns the snapshot as it is stored and sent.
+func (snap *Snapshot) Encode() []byte {
+	text, err := json.Marshal(snap)
+	if err != nil {
+		panic(err) // a Snapshot holds nothing that JSON cannot
+	}
+	return pack(text)
+}
+
+func pack(text []byte) []byte {
+	b := binary.LittleEndian.AppendUint16(nil, snapshotVersion)
+	b = append(b, s2.Encode(nil, text)...)
+	return binary.LittleEndian.AppendUint32(b, vfs.Checksum(0, b))
+}
+
+func unpack(b []byte) ([]byte, error) {
+	end := len(b) - checksumSize
+	if end < versionSize {
+		return nil, vfs.Damaged(snapshotName, "it is truncated to %d bytes", len(b))
+	}
+	switch version := binary.LittleEndian.Uint16(b); {
+	case version > snapshotVersion:
+		return nil, fmt.Errorf("%s was %w: version %d, but this release knows up to %d",
+			snapshotName, proto.ErrNewerFormat, version, snapshotVersion)
+	case binary.LittleEndian.Uint32(b[end:]) != vfs.Checksum(0, b[:end]):
+		return nil, vfs.Damaged(snapshotName, "it is truncated or altered, and fails its checksum")
+	}
+	text, err := s2.Decode(nil, b[versionSize:end])
+	if err != nil {
+		return nil, vfs.Damaged(snapshotName, "it does not decompress: %v", err)
+	}
+	return text, nil
+}
+
+// Restore returns the state in an encoded snapshot. It fails with
+// vfs.ErrDamaged or proto.ErrNewerFormat.
+func Restore(encoded []byte) (*State, error) {
+	text, err := unpack(encoded)
+	if err != nil {
+		return nil, err
+	}
+	var snap Snapshot
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&snap); err != nil {
+		// The checksum held, so this is what its writer meant.
+		return nil, fmt.Errorf("%s was %w: %w", snapshotName, proto.ErrNewerFormat, err)
+	}
+
+	s := New()
+	s.applied, s.revision, s.removed, s.voters = snap.Applied, snap.Revision, snap.Removed, snap.Voters
+	for _, p := range snap.Peers {
+		s.peers[p.Member.Node()] = p
+	}
+	for _, a := range snap.Streams {
+		s.insert(a)
+	}
+	for _, r := range snap.Receipts {
+		s.receipts.add(r)
+	}
+	s.receipts.forgotten = snap.Forgotten
+	return s, nil
+}

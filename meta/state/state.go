@@ -1,0 +1,168 @@
+// Package state is the map that the meta group replicates: peers, streams and
+// durable consumers, with the entries that change it and its snapshot.
+//
+// Invariants:
+//   - Apply reads no clock, draws no random number, does no I/O and decides
+//     nothing by the order of a map.
+//   - A refused entry leaves the map as it was.
+//   - A request acts at most once, however many copies of it are committed.
+//   - A stream's or a consumer's id is the index that created it.
+//   - An Assignment is never modified: a change makes a copy with a higher Revision.
+//   - No two streams of a tenant capture the same subject.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package state
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/flotillamq/flotilla/placement"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+// State is the map at one log index. Reads may run together, but not with a change.
+type State struct {
+	applied  uint64 // the last index seen
+	revision uint64 // the last index that changed the map
+
+	peers   map[proto.NodeID]Peer
+	removed []proto.NodeID
+	voters  Voters
+
+	streams map[proto.StreamID]*proto.Assignment
+	tenants map[string]*tenant
+	load    placement.Loads
+
+	receipts receipts
+}
+
+// tenant indexes one tenant's streams.
+type tenant struct {
+	names    map[string]proto.StreamID
+	subjects subject.Tree[proto.StreamID]
+}
+
+// New returns the state before the first entry.
+func New() *State {
+	return &State{
+		peers:    map[proto.NodeID]Peer{},
+		streams:  map[proto.StreamID]*proto.Assignment{},
+		tenants:  map[string]*tenant{},
+		load:     placement.Loads{},
+		receipts: receipts{byRequest: map[string]receipt{}},
+	}
+}
+
+// Outcome is what applying an entry gave.
+type Outcome struct {
+	// Index is where the request was decided.
+	Index uint64
+	// Assignment is the stream that the entry concerned, unless it is gone.
+	Assignment *proto.Assignment
+	Err        error // a *proto.Error
+}
+
+// Apply applies the entry at index, which must be beyond Applied.
+func (s *State) Apply(index uint64, e *Entry) Outcome {
+	s.applied = index
+	operations := e.operations()
+	if len(operations) == 0 {
+		return Outcome{Index: index}
+	}
+	if outcome, repeated := s.Recall(e.Request); repeated {
+		return outcome
+	}
+	if e.Request != "" && e.After < s.receipts.forgotten {
+		return Outcome{Index: index, Err: proto.Errorf(proto.CodeOutcomeUnknown,
+			"the request is too old to tell whether it was already carried out")}
+	}
+	a, err := operations[0].apply(s, stamp{index, e.Time})
+	outcome := Outcome{Index: index, Assignment: a, Err: err}
+	if e.Request != "" {
+		s.receipts.add(receiptOf(e.Request, outcome))
+	}
+	return outcome
+}
+
+// Applied returns the last index that the state has seen.
+func (s *State) Applied() uint64 { return s.applied }
+
+// Revision returns the last index that changed the map.
+func (s *State) Revision() uint64 { return s.revision }
+
+// Stream returns the tenant's stream of that name, or nil.
+func (s *State) Stream(tenant, name string) *proto.Assignment {
+	if t := s.tenants[tenant]; t != nil {
+		return s.streams[t.names[name]]
+	}
+	return nil
+}
+
+// StreamByID returns the stream with that id, or nil.
+func (s *State) StreamByID(id proto.StreamID) *proto.Assignment { return s.streams[id] }
+
+// Route returns the tenant's stream that captures the subject, or nil. It does
+// not allocate.
+func (s *State) Route(tenant, subject string) *proto.Assignment {
+	t := s.tenants[tenant]
+	if t == nil {
+		return nil
+	}
+	var room [1]proto.StreamID // patterns never overlap, so at most one matches
+	if found := t.subjects.AppendMatches(room[:0], subject); len(found) > 0 {
+		return s.streams[found[0]]
+	}
+	return nil
+}
+
+// Streams returns the tenant's streams by name.
+func (s *State) Streams(tenant string) []*proto.Assignment {
+	t := s.tenants[tenant]
+	if t == nil {
+		return nil
+	}
+	streams := make([]*proto.Assignment, 0, len(t.names))
+	for _, id := range t.names {
+		streams = append(streams, s.streams[id])
+	}
+	slices.SortFunc(streams, func(a, b *proto.Assignment) int { return cmp.Compare(a.Config.Name, b.Config.Name) })
+	return streams
+}
+
+// All yields every tenant's streams, in no fixed order.
+func (s *State) All() iter.Seq[*proto.Assignment] { return maps.Values(s.streams) }
+
+// Load returns what has been assigned to a node.
+func (s *State) Load(node proto.NodeID) placement.Load { return s.load[node] }
+
+// insert and remove keep the indexes in step with s.streams.
+func (s *State) insert(a *proto.Assignment) {
+	t := s.tenants[a.Tenant]
+	if t == nil {
+		t = &tenant{names: map[string]proto.StreamID{}}
+		s.tenants[a.Tenant] = t
+	}
+	s.streams[a.ID] = a
+	t.names[a.Config.Name] = a.ID
+	for _, pattern := range a.Config.Subjects {
+		t.subjects.Add(pattern, a.ID)
+	}
+	s.load.Add(a.Members)
+}
+
+func (s *State) remove(a *proto.Assignment) {
+	t := s.tenants[a.Tenant]
+	delete(s.streams, a.ID)
+	delete(t.names, a.Config.Name)
+	for _, pattern := range a.Config.Subjects {
+		t.subjects.Remove(pattern, a.ID)
+	}
+	if len(t.names) == 0 {
+		delete(s.tenants, a.Tenant)
+	}
+	s.load.Remove(a.Members)
+}

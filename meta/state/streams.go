@@ -1,0 +1,122 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func (op *CreateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
+	if err := op.Config.Validate(); err != nil {
+		return nil, err
+	}
+	if old := s.Stream(op.Tenant, op.Config.Name); old != nil {
+		if old.Config.Equal(&op.Config) {
+			return old, nil
+		}
+		return nil, proto.Errorf(proto.CodeStreamExists, "stream %q exists with another configuration", op.Config.Name)
+	}
+	if err := s.checkStream(op.Tenant, &op.Config); err != nil {
+		return nil, err
+	}
+	if err := op.checkPlacement(s); err != nil {
+		return nil, err
+	}
+	a := &proto.Assignment{
+		ID:       proto.StreamID(at.index),
+		Tenant:   op.Tenant,
+		Config:   op.Config,
+		Created:  at.time,
+		Revision: at.index,
+		Founders: op.Members,
+		Members:  op.Members,
+	}
+	s.insert(a)
+	s.revision = at.index
+	return a, nil
+}
+
+func (op *CreateStream) checkPlacement(s *State) error {
+	if op.Unplaced != "" {
+		return &proto.Error{Code: proto.CodeNoPlacement, Message: op.Unplaced}
+	}
+	nodes := map[proto.NodeID]bool{}
+	for _, member := range op.Members {
+		if _, isPeer := s.peers[member.Node()]; !isPeer {
+			return proto.Errorf(proto.CodeNoPlacement, "node %s is not in the cluster", member.Node())
+		}
+		nodes[member.Node()] = true
+	}
+	if len(op.Members) != op.Config.Replicas || len(nodes) != op.Config.Replicas {
+		return proto.Errorf(proto.CodeNoPlacement, "stream %q needs %d members on different nodes", op.Config.Name, op.Config.Replicas)
+	}
+	return nil
+}
+
+func (op *UpdateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.Stream(op.Tenant, op.Config.Name)
+	if old == nil {
+		return nil, proto.StreamNotFound(op.Config.Name)
+	}
+	if old.Config.Equal(&op.Config) {
+		return old, nil
+	}
+	if err := op.Config.ValidateUpdate(&old.Config); err != nil {
+		return nil, err
+	}
+	if err := s.checkStream(op.Tenant, &op.Config); err != nil {
+		return nil, err
+	}
+	return s.revise(old, at, func(a *proto.Assignment) { a.Config = op.Config }), nil
+}
+
+func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.Stream(op.Tenant, op.Name)
+	if old == nil {
+		return nil, proto.StreamNotFound(op.Name)
+	}
+	s.remove(old)
+	s.revision = at.index
+	return nil, nil
+}
+
+// revise replaces old with a changed copy. The copy is shallow: change must
+// replace what it points to, never modify it.
+func (s *State) revise(old *proto.Assignment, at stamp, change func(*proto.Assignment)) *proto.Assignment {
+	a := *old
+	a.Revision = at.index
+	change(&a)
+	s.remove(old)
+	s.insert(&a)
+	s.revision = at.index
+	return &a
+}
+
+// checkStream checks a valid configuration against the tenant's other streams.
+func (s *State) checkStream(tenant string, c *proto.StreamConfig) error {
+	if !validText(c.Metadata, tenant, c.Description) || !validText(nil, c.Tags...) {
+		return proto.Errorf(proto.CodeStreamConfig, "a stream's tenant, description, metadata and tags must be UTF-8")
+	}
+	t := s.tenants[tenant]
+	if t == nil {
+		return nil
+	}
+	for _, pattern := range c.Subjects {
+		// Sorted, so that every member names the same rival.
+		for _, id := range slices.Sorted(t.subjects.Overlapping(pattern)) {
+			if rival := s.streams[id].Config.Name; rival != c.Name {
+				return proto.Errorf(proto.CodeSubjectOverlap, "subject %q overlaps with stream %q", pattern, rival)
+			}
+		}
+	}
+	return nil
+}
+
+// validText reports whether a snapshot would keep the strings as they are. JSON
+// rewrites bytes that are not UTF-8, and a restored member would then differ.
+func validText(metadata map[string]string, texts ...string) bool {
+	all := slices.Concat(texts, slices.Collect(maps.Keys(metadata)), slices.Collect(maps.Values(metadata)))
+	return !slices.ContainsFunc(all, func(text string) bool { return !utf8.ValidString(text) })
+}

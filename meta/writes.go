@@ -1,0 +1,150 @@
+package meta
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/flotillamq/flotilla/meta/state"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+const (
+	// requestTimeout bounds a request whose caller sets no earlier deadline.
+	requestTimeout = 8 * time.Second
+	// spreadTimeout bounds the wait for a node that is reachable but does not apply.
+	spreadTimeout = 2 * time.Second
+	// maxWrites is how many writes a node has under way. Further ones wait.
+	maxWrites     = 64
+	maxEntryBytes = 256 << 10
+)
+
+// CatchUp returns once the local map has everything that was committed before
+// the call. Concurrent calls, on any nodes, share a barrier.
+func (g *Group) CatchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	w := waiter{group: g, ctx: ctx}
+	reply, _, err := w.askLeader(barrierService, nil)
+	if err != nil {
+		return err
+	}
+	var at position
+	if err := proto.DecodeTransient(reply, &at); err != nil {
+		return proto.AsError(err)
+	}
+	return w.until(nil, func() bool { return g.machine.applied() >= at.Index })
+}
+
+// CreateStream places and assigns a stream. If one with an equal configuration
+// exists, it returns that one.
+//
+// Like every write, it works on any node, rides out a change of leader, and
+// returns once this node and all that it reaches have applied it. Errors are
+// *proto.Error.
+func (g *Group) CreateStream(ctx context.Context, tenant string, c proto.StreamConfig) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c}})
+}
+
+// UpdateStream replaces the configuration of the stream that c names.
+func (g *Group) UpdateStream(ctx context.Context, tenant string, c proto.StreamConfig) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{UpdateStream: &state.UpdateStream{Tenant: tenant, Config: c}})
+}
+
+// DeleteStream removes a stream with its consumers.
+func (g *Group) DeleteStream(ctx context.Context, tenant, name string) error {
+	_, err := g.write(ctx, state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: name}})
+	return err
+}
+
+// PutConsumer creates or updates a durable consumer, and returns its stream.
+func (g *Group) PutConsumer(ctx context.Context, stream proto.StreamID, put proto.PutConsumer) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{PutConsumer: &state.PutConsumer{Stream: stream, Put: put}})
+}
+
+// DeleteConsumer removes a durable consumer, and returns its stream. An id of
+// zero means whichever consumer has the name.
+func (g *Group) DeleteConsumer(ctx context.Context, stream proto.StreamID, name string, id uint64) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{DeleteConsumer: &state.DeleteConsumer{Stream: stream, Name: name, ID: id}})
+}
+
+// writeStream is write for an entry that leaves its stream in place.
+func (g *Group) writeStream(ctx context.Context, e state.Entry) (*proto.Assignment, error) {
+	a, err := g.write(ctx, e)
+	if err == nil && a == nil {
+		// The outcome came in a snapshot, which also held a later deletion.
+		return nil, proto.Errorf(proto.CodeStreamNotFound, "stream not found: it was deleted right after this request")
+	}
+	return a, err
+}
+
+func (g *Group) write(ctx context.Context, e state.Entry) (*proto.Assignment, error) {
+	if size := len(e.Encode()); size > maxEntryBytes {
+		return nil, proto.Errorf(proto.CodeBadRequest, "the configuration takes %d bytes, and the limit is %d", size, maxEntryBytes)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	outcome, err := g.commit(&waiter{group: g, ctx: ctx}, e)
+	if err != nil {
+		return nil, err
+	}
+	if outcome.Err == nil {
+		// Routing never asks the leader, so a client that goes on to publish through
+		// another node must find the change there.
+		g.pollApplied(ctx, outcome.Index)
+	}
+	return outcome.Assignment, outcome.Err
+}
+
+// commit has e committed, and takes its outcome from the local map. That way the
+// answer is right even if the leader that committed it never replies.
+func (g *Group) commit(w *waiter, e state.Entry) (state.Outcome, error) {
+	if err := w.until(nil, func() bool { return g.Synced() && g.hasQuorum() }); err != nil {
+		return state.Outcome{}, err
+	}
+	select {
+	case g.writing <- struct{}{}:
+		defer func() { <-g.writing }()
+	case <-w.ctx.Done():
+		return state.Outcome{}, proto.Errorf(proto.CodeBusy, "too many changes are waiting for the meta group")
+	}
+
+	e.Request, e.After = proto.RandomID(), g.machine.applied()
+	applied, stop := g.machine.watch(e.Request)
+	defer stop()
+	_, taken, err := w.askLeader(proposeService, e.Encode())
+	if err == nil {
+		err = w.until(applied.done, func() bool { return closed(applied.done) })
+	}
+	switch {
+	case closed(applied.done):
+		return applied.outcome, nil
+	case taken:
+		return state.Outcome{}, proto.Errorf(proto.CodeOutcomeUnknown, "the change may or may not take effect: %v", err)
+	}
+	return state.Outcome{}, err
+}
+
+// pollApplied waits for each healthy peer to apply index, and returns those that
+// did so in time.
+func (g *Group) pollApplied(ctx context.Context, index uint64) map[proto.NodeID]bool {
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	request := proto.Encode(position{index})
+	applied := map[proto.NodeID]bool{}
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	for _, p := range g.Peers() {
+		if !g.mesh.Healthy(p.ID) {
+			continue
+		}
+		calls.Go(func() {
+			_, err := g.mesh.Call(ctx, p.ID, appliedService, request)
+			mu.Lock()
+			defer mu.Unlock()
+			applied[p.ID] = err == nil
+		})
+	}
+	calls.Wait()
+	return applied
+}
