@@ -209,25 +209,21 @@ func (f meteredFile) Close() error {
 	return f.File.Close()
 }
 
-// tap is a sender's connection, which records what is sent and may spoil it.
+// tap is a sender's connection, which records what is sent and may break.
 type tap struct {
 	net.Conn
-	sent   []byte
-	cutAt  int // the connection breaks after so many bytes, unless it is 0
-	flipAt int // the byte at this offset changes, unless it is 0
+	sent  []byte
+	cutAt int // the connection breaks after so many bytes, unless it is 0
 }
 
 func (c *tap) Write(b []byte) (int, error) {
 	start := len(c.sent)
 	c.sent = append(c.sent, b...)
-	if c.flipAt > 0 && start <= c.flipAt && c.flipAt < len(c.sent) {
-		c.sent[c.flipAt] ^= 0x10
-	}
 	if c.cutAt > 0 && len(c.sent) > c.cutAt {
 		n, _ := c.Conn.Write(c.sent[start:c.cutAt])
 		return n, io.ErrClosedPipe
 	}
-	return c.Conn.Write(c.sent[start:])
+	return c.Conn.Write(b)
 }
 
 // bodies returns how many of the messages that numbered makes were sent.

@@ -116,7 +116,9 @@ func (s *Store) count(from uint64, f subject.Filter) uint64 {
 	}
 	var total, after uint64
 	exact := true
-	finished := matchSubjects(s.subjects.tree, f, int(min(end-from, unlimited)), func(_ string, state *subjectState) bool {
+	// Subjects are in memory and rows may not be, so allow several for each row.
+	budget := int(min(end-from, unlimited/budgetGrowth)) * budgetGrowth
+	finished := matchSubjects(s.subjects.tree, f, budget, func(_ string, state *subjectState) bool {
 		n, known := state.countFrom(from)
 		total, after, exact = total+state.count, after+n, exact && known
 		return true

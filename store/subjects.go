@@ -17,7 +17,7 @@ const maxListed = 64
 // search at all, and a long one needs none near its end.
 type subjectState struct {
 	count   uint64
-	floor   uint64   // no live message is older; exact if all are listed
+	floor   uint64   // no live message is older; a hint of the first
 	earlier []uint64 // the listed sequences before last, ascending
 	last    uint64
 
