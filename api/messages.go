@@ -1,0 +1,39 @@
+package api
+
+import (
+	"context"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// Publish stores a message in the stream that Route gave. It copies p, keeps one
+// caller's order, and blocks only for back-pressure. done, unless it is nil, is
+// called once, on any goroutine, and must not block.
+func (t *Tenant) Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {
+	t.remote(stream).Publish(ctx, p, done)
+}
+
+// GetMessage reads one message.
+func (t *Tenant) GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error) {
+	answer, err := t.query(ctx, stream, wire.Query{Lookup: &lookup})
+	if err != nil {
+		return nil, err
+	}
+	return answer.Message, nil
+}
+
+// RemoveMessage deletes one message.
+func (t *Tenant) RemoveMessage(ctx context.Context, stream string, remove proto.Remove) error {
+	_, err := t.execute(ctx, stream, proto.Command{Remove: &remove})
+	return err
+}
+
+// Purge deletes many messages.
+func (t *Tenant) Purge(ctx context.Context, stream string, purge proto.Purge) (purged uint64, err error) {
+	result, err := t.execute(ctx, stream, proto.Command{Purge: &purge})
+	if err != nil {
+		return 0, err
+	}
+	return result.Purged, nil
+}

@@ -1,0 +1,130 @@
+// Package api is the gateway: the one protocol-neutral service behind every
+// front door. It runs on every node, and routes each request to the meta leader,
+// a stream's leader, or both.
+//
+// Invariants:
+//   - A write returns once it is on the disks of a majority.
+//   - Reads are linearizable. "Not found" is said only after catching up with
+//     the meta leader.
+//   - A change of configuration returns once its stream has applied it too.
+//   - Every error is a *proto.Error, and every call that blocks gives up by itself.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package api
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/internal/bus"
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/meta"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/remote"
+)
+
+// Service is one node's gateway.
+type Service struct {
+	mesh    *mesh.Mesh
+	meta    *meta.Group
+	bus     *bus.Bus
+	streams *remote.Client
+}
+
+// New must be called before the mesh starts.
+func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
+	return &Service{mesh: m, meta: group, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID)}
+}
+
+// Close stops the exchange of core messages with other nodes.
+func (s *Service) Close() { s.bus.Close() }
+
+// Tenant returns nil if there is no such tenant.
+func (s *Service) Tenant(name string) *Tenant {
+	if name != proto.DefaultTenant {
+		return nil
+	}
+	return &Tenant{service: s, name: name}
+}
+
+// Self describes this node.
+func (s *Service) Self() proto.NodeInfo {
+	self, _ := s.mesh.Peer(s.mesh.Self())
+	return proto.NodeInfo{ID: self.ID, Name: self.Name, Online: true, Tags: self.Tags, Addresses: self.Addresses}
+}
+
+// Cluster returns this node's view of the cluster, without asking another.
+func (s *Service) Cluster() proto.ClusterInfo {
+	info := proto.ClusterInfo{ID: s.meta.Cluster()}
+	leader, _ := s.meta.Leader()
+	for _, peer := range s.meta.Peers() {
+		link, _ := s.mesh.Peer(peer.ID)
+		info.Nodes = append(info.Nodes, proto.NodeInfo{ID: peer.ID, Name: peer.Name, Online: link.Up, Tags: peer.Tags, Addresses: link.Addresses})
+		if peer.ID == leader && link.Up {
+			info.Leader = peer.Name
+		}
+	}
+	return info
+}
+
+// WatchNodes blocks until ctx ends, and calls changed when the cluster's nodes may have.
+func (s *Service) WatchNodes(ctx context.Context, changed func()) {
+	for {
+		links, assignments := s.mesh.Changed(), s.meta.Changed()
+		changed()
+		select {
+		case <-links:
+		case <-assignments:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Ready says why clients should use another node, or returns nil.
+func (s *Service) Ready() error {
+	voters := slices.DeleteFunc(s.meta.Peers(), func(p meta.Peer) bool { return !p.Voter })
+	reachable := 0
+	for _, voter := range voters {
+		if s.mesh.Up(voter.ID) {
+			reachable++
+		}
+	}
+	switch {
+	case s.meta.Err() != nil:
+		return unavailable("this node's member of the meta group has stopped; its log says why")
+	case !s.mesh.Healthy(s.mesh.Self()):
+		return unavailable("this node's disk has failed, stalled or filled up")
+	case len(voters) == 0:
+		return unavailable("this node has not joined a cluster yet")
+	case reachable <= len(voters)/2:
+		return unavailable("no quorum: this node reaches %d of the cluster's %d voters", reachable, len(voters))
+	case !s.meta.Synced():
+		return unavailable("this node has not caught up with the cluster yet")
+	}
+	return nil
+}
+
+func unavailable(format string, args ...any) error {
+	return proto.Errorf(proto.CodeUnavailable, format, args...)
+}
+
+// nodeName falls back on the id of a node that is not a peer.
+func (s *Service) nodeName(id proto.NodeID) string {
+	peers := s.meta.Peers()
+	if i := slices.IndexFunc(peers, func(p meta.Peer) bool { return p.ID == id }); i >= 0 {
+		return peers[i].Name
+	}
+	return string(id)
+}
+
+// nameReplicas names the nodes that the leader has not met since it started.
+func (s *Service) nameReplicas(group *proto.GroupInfo) {
+	for i, r := range group.Replicas {
+		if r.Name == string(r.Node) {
+			group.Replicas[i].Name = s.nodeName(r.Node)
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+const (
+	concurrentInfos = 256
+	// maxListWait keeps one stream without a leader from timing out a whole list.
+	maxListWait = 3 * time.Second
+)
+
+// CreateStream succeeds, and changes nothing, if an equal stream exists.
+func (t *Tenant) CreateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {
+	a, err := t.service.meta.CreateStream(ctx, t.name, config)
+	if err != nil {
+		return nil, err
+	}
+	return t.infoOnceApplied(ctx, a)
+}
+
+// UpdateStream replaces a stream's configuration.
+func (t *Tenant) UpdateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {
+	a, err := t.service.meta.UpdateStream(ctx, t.name, config)
+	if err != nil {
+		return nil, err
+	}
+	return t.infoOnceApplied(ctx, a)
+}
+
+func (t *Tenant) infoOnceApplied(ctx context.Context, a *proto.Assignment) (*proto.StreamInfo, error) {
+	info, err := t.info(ctx, a, proto.InfoOptions{}, a.Revision)
+	return info, pendingIfUnavailable(err)
+}
+
+// pendingIfUnavailable is for a change that the meta group has committed: to call
+// it unavailable would say that nothing was done.
+func pendingIfUnavailable(err error) error {
+	if proto.CodeOf(err) == proto.CodeUnavailable {
+		return proto.Errorf(proto.CodeOutcomeUnknown, "%v; the change is recorded, and takes effect when the stream is back", err)
+	}
+	return err
+}
+
+// DeleteStream deletes a stream, its messages and its consumers.
+func (t *Tenant) DeleteStream(ctx context.Context, name string) error {
+	return t.service.meta.DeleteStream(ctx, t.name, name)
+}
+
+// StreamInfo describes a stream.
+func (t *Tenant) StreamInfo(ctx context.Context, name string, options proto.InfoOptions) (*proto.StreamInfo, error) {
+	a, err := t.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.info(ctx, a, options, 0)
+}
+
+func (t *Tenant) info(ctx context.Context, a *proto.Assignment, options proto.InfoOptions, minRevision uint64) (*proto.StreamInfo, error) {
+	answer, err := t.remote(a).Query(ctx, wire.Query{Info: &options, MinRevision: minRevision})
+	if err != nil {
+		return nil, err
+	}
+	answer.Stream.Created = a.Created
+	t.service.nameReplicas(&answer.Stream.Group)
+	return answer.Stream, nil
+}
+
+// Streams returns the tenant's streams, by name.
+func (t *Tenant) Streams(ctx context.Context) ([]*proto.Assignment, error) {
+	if err := t.service.meta.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	return t.service.meta.Streams(t.name), nil
+}
+
+// StreamInfos describes many streams, with nil for each that is unavailable or gone.
+func (t *Tenant) StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo {
+	ctx, cancel := context.WithTimeout(ctx, maxListWait)
+	defer cancel()
+	infos := make([]*proto.StreamInfo, len(streams))
+	var asking errgroup.Group
+	asking.SetLimit(concurrentInfos)
+	for i, a := range streams {
+		asking.Go(func() (err error) {
+			infos[i], err = t.info(ctx, a, proto.InfoOptions{}, 0)
+			return err
+		})
+	}
+	_ = asking.Wait() // each failure shows as a nil
+	return infos
+}
+
+// Verify has every replica hash its messages and consumers at one log index. The
+// stream takes no writes while its leader does so.
+func (t *Tenant) Verify(ctx context.Context, stream string) (*proto.Verification, error) {
+	a, err := t.find(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := t.remote(a).Query(ctx, wire.Query{Digest: true})
+	if err != nil {
+		return nil, err
+	}
+	v := &proto.Verification{Index: answer.Index, Replicas: make([]proto.ReplicaHash, len(a.Members))}
+	var asking errgroup.Group
+	for i, member := range a.Members {
+		asking.Go(func() error {
+			hash, err := t.remote(a).DigestAt(ctx, member.Node(), v.Index)
+			v.Replicas[i] = proto.ReplicaHash{Node: t.service.nodeName(member.Node()), Hash: hash}
+			if err != nil {
+				v.Replicas[i].Error = err.Error()
+			}
+			return err
+		})
+	}
+	v.Consistent = asking.Wait() == nil
+	for _, r := range v.Replicas {
+		v.Consistent = v.Consistent && r.Hash == v.Replicas[0].Hash
+	}
+	return v, nil
+}

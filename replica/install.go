@@ -1,0 +1,184 @@
+package replica
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store"
+)
+
+// A checkpoint travels on a connection of its own. The leader sends an offer. The
+// follower sends a verdict; if that asks for the files, they follow, and then
+// another verdict.
+const installService = "stream.install"
+
+// installPause separates the attempts to catch one follower up.
+const installPause = 250 * time.Millisecond
+
+type offer struct {
+	To        raftnet.Address `cbor:"1,keyasint"`
+	From      proto.MemberID  `cbor:"2,keyasint"`
+	Term      uint64          `cbor:"3,keyasint"`
+	LastIndex uint64          `cbor:"4,keyasint"`
+	LastTerm  uint64          `cbor:"5,keyasint"`
+}
+
+type verdict struct {
+	Term      uint64 `cbor:"1,keyasint,omitempty"`
+	Covered   bool   `cbor:"2,keyasint,omitempty"` // it holds all that the checkpoint does
+	SendFiles bool   `cbor:"3,keyasint,omitempty"`
+}
+
+// InstallSnapshot catches a follower up. After a failure the library tries again
+// only with the next entry, so one is proposed.
+func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	r := t.replica
+	o := offer{To: r.address, From: r.address.Member, Term: request.Term, LastIndex: request.LastLogIndex, LastTerm: request.LastLogTerm}
+	o.To.Member = proto.MemberID(id)
+	v, err := t.sendCheckpoint(o, data.(*export))
+	*response = raft.InstallSnapshotResponse{Term: v.Term, Success: v.Covered}
+	if err == nil && v.Covered {
+		r.progress.reached(o.To.Member, o.LastIndex)
+	}
+	if err == nil && (v.Covered || v.Term > o.Term) {
+		return nil
+	}
+	if err == nil {
+		err = errors.New("the follower did not take the checkpoint")
+	}
+	if node := o.To.Member.Node(); r.host.Mesh.Up(node) && !r.progress.of(o.To.Member).unfit {
+		r.named(r.logger.Warn()).Err(err).Str("to", r.host.nodeName(node)).Msg("could not send a checkpoint")
+		select {
+		case <-time.After(installPause):
+			r.nudge()
+		case <-t.ctx.Done():
+		}
+	}
+	return err
+}
+
+func (t *transport) sendCheckpoint(o offer, e *export) (v verdict, err error) {
+	if t.replica.stable.Term() != o.Term {
+		return v, raft.ErrLeadershipLost
+	}
+	conn, err := t.replica.host.Mesh.Dial(t.ctx, o.To.Member.Node(), installService)
+	if err != nil {
+		return v, err
+	}
+	defer closeWith(t.ctx, conn)()
+	if err := writeMessage(conn, &o); err != nil {
+		return v, err
+	}
+	if err := readMessage(conn, &v); err != nil || !v.SendFiles {
+		return v, err
+	}
+	if err := e.Send(conn); err != nil {
+		return verdict{}, err
+	}
+	var final verdict
+	err = readMessage(conn, &final)
+	return final, err
+}
+
+func (h *Host) receiveCheckpoint(from proto.NodeID, conn net.Conn) {
+	var o offer
+	if err := readMessage(conn, &o); err != nil || o.From.Node() != from {
+		return
+	}
+	r := h.replica(o.To.Group.Stream)
+	if r == nil || r.address != o.To {
+		return
+	}
+	defer closeWith(r.ctx, conn)()
+	v, err := r.consider(o, conn)
+	if err == nil {
+		err = writeMessage(conn, &v)
+	}
+	if err != nil && r.ctx.Err() == nil && !r.quarantined() {
+		r.named(r.logger.Warn()).Err(err).Msg("could not receive a checkpoint")
+	}
+}
+
+// consider installs a checkpoint only if it goes beyond what this member has.
+// A leader that missed a reply offers older ones, and installing such a one would
+// wipe out entries that the member has acknowledged.
+func (r *replica) consider(o offer, conn net.Conn) (verdict, error) {
+	r.rpcs.Lock()
+	defer r.rpcs.Unlock()
+	if term := r.stable.Term(); term > o.Term || r.quarantined() {
+		return verdict{Term: term}, nil
+	}
+	var err error
+	if !r.covers(o) {
+		// The instance is reopened before the reply, or it would go on with the
+		// last index that it had before.
+		r.reload(func() { err = r.install(o, conn) })
+	}
+	covered := err == nil && !r.quarantined() && r.covers(o)
+	if covered {
+		err = r.log.WaitDurable(o.LastIndex)
+	}
+	return verdict{Term: r.stable.Term(), Covered: covered}, err
+}
+
+func (r *replica) covers(o offer) bool {
+	term, _ := r.log.Term(o.LastIndex)
+	return term == o.LastTerm || o.LastIndex <= r.position().Index
+}
+
+// install runs with the instance and the store closed.
+func (r *replica) install(o offer, conn net.Conn) error {
+	// An append that the library had already taken may have landed meanwhile.
+	if r.covers(o) || r.stable.Term() > o.Term {
+		return nil
+	}
+	// First the term: an older leader must not be told that its entries match.
+	if err := r.stable.SetTerm(o.Term); err != nil {
+		return err
+	}
+	if err := writeMessage(conn, &verdict{Term: o.Term, SendFiles: true}); err != nil {
+		return err
+	}
+	at, err := store.Receive(r.host.storeOptions(r.address.Group.Stream), conn)
+	if err == nil {
+		r.named(r.logger.Info()).Uint64("index", at.Index).Str("from", r.host.nodeName(o.From.Node())).Msg("installed a checkpoint")
+	}
+	return err
+}
+
+// closeWith closes conn when ctx ends, or when the result is called.
+func closeWith(ctx context.Context, conn net.Conn) func() {
+	closeConn := func() { _ = conn.Close() } // the exchange has its own acknowledgement
+	stop := context.AfterFunc(ctx, closeConn)
+	return func() {
+		stop()
+		closeConn()
+	}
+}
+
+func writeMessage(conn io.Writer, message any) error {
+	encoded := proto.Encode(message)
+	_, err := conn.Write(append(binary.LittleEndian.AppendUint16(nil, uint16(len(encoded))), encoded...))
+	return err
+}
+
+func readMessage(conn io.Reader, message any) error {
+	var length uint16
+	if err := binary.Read(conn, binary.LittleEndian, &length); err != nil {
+		return fmt.Errorf("read from the other replica: %w", err)
+	}
+	encoded := make([]byte, length)
+	if _, err := io.ReadFull(conn, encoded); err != nil {
+		return fmt.Errorf("read from the other replica: %w", err)
+	}
+	return proto.DecodeTransient(encoded, message)
+}

@@ -1,0 +1,30 @@
+package leader
+
+import "time"
+
+// clock gives entries their time: the wall clock, except that it neither goes
+// back nor stands still. While the stream is ahead of the wall clock, it runs a
+// tenth slower, so that deadlines keep passing and the two meet again.
+type clock struct {
+	last int64
+	at   time.Time // when it read last
+}
+
+func (c *clock) read(now time.Time, streamTime int64) int64 {
+	if !c.at.IsZero() {
+		elapsed := int64(now.Sub(c.at))
+		c.last += elapsed - elapsed/10
+	}
+	c.last, c.at = max(c.last, streamTime, now.UnixNano()), now
+	return c.last
+}
+
+// when converts a time on the stream's clock to one for a timer. A far one comes
+// early, in case the wall clock is stepped meanwhile.
+func (c *clock) when(streamTime int64) time.Time {
+	const longest, shortest = time.Minute, time.Millisecond
+	if streamTime <= c.last {
+		return c.at
+	}
+	return c.at.Add(min(max(time.Duration(streamTime-c.last), shortest), longest))
+}

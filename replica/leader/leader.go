@@ -1,0 +1,208 @@
+// Package leader is the work of a stream's leader, for one term: it packs what
+// arrives into log entries, answers reads, and serves pulls.
+//
+// Invariants:
+//   - At most one entry is in flight. Each is planned on the state that it will
+//     be applied to, and carries all that arrived during the one before.
+//   - The first entry is a barrier. Nothing is planned or answered before it.
+//   - A read is answered after an entry proposed after its arrival is applied.
+//   - A delivery that needs an ack is committed before it is sent.
+//   - Every call is answered once, from an applied entry or when the term ends.
+//     Nothing waits on one of the library's futures, which can hang.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package leader
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/state"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// Group is the replica that a Leader leads.
+type Group interface {
+	// Propose appends an entry to the log. Its outcome arrives through
+	// Leader.Applied, unless the term ends first.
+	Propose(entry []byte)
+	// View lends the state machine. After an error, what was read is void, and
+	// the term is about to end.
+	View(func(*state.Machine)) error
+	// Assignment is the latest that this node knows, or nil.
+	Assignment() *proto.Assignment
+	// Describe measures the replicas' lag against a log index.
+	Describe(index uint64) proto.GroupInfo
+	// ReportDamage says whether the term will end, so that an intact replica can lead.
+	ReportDamage(*state.Damage) (steppingAside bool)
+	// DropDurable asks, without waiting, for an idle consumer's assignment to be removed.
+	DropDurable(name string, id uint64)
+}
+
+// ErrStreamDeleted, as the cause of Run's context, tells pulls not to come back.
+var ErrStreamDeleted = errors.New("the stream was deleted")
+
+// Leader is one term of leadership. Its exported methods never block, but Run.
+type Leader struct {
+	term    uint64
+	group   Group
+	mesh    *mesh.Mesh
+	inbox   inbox
+	applied chan applied
+
+	// The rest belongs to Run's goroutine.
+	clock     clock
+	since     int64 // when the term began, by the stream's clock
+	batches   []wire.Call
+	reads     []read
+	pulls     pulls
+	flight    *flight
+	proposed  uint64 // entries in this term
+	lastIndex uint64 // of the last entry that followers must have to be current
+	nudged    bool
+	nextDue   time.Time // when the state machine has something to expire
+	nextReap  time.Time // when to look for idle consumers
+	quietAt   time.Time // when to tell followers of the last commit
+	retiring  bool      // the term is about to end
+}
+
+type applied struct {
+	index   uint64
+	outcome state.Outcome
+}
+
+// New returns a Leader that takes calls at once, and serves them when it runs.
+func New(term uint64, group Group, m *mesh.Mesh) *Leader {
+	return &Leader{
+		term: term, group: group, mesh: m,
+		inbox:   inbox{wake: make(chan struct{}, 1)},
+		applied: make(chan applied, 1),
+		pulls:   newPulls(),
+	}
+}
+
+// Term is the Raft term that l leads.
+func (l *Leader) Term() uint64 { return l.term }
+
+// Applied hands over the outcome of the entry in flight.
+func (l *Leader) Applied(index uint64, outcome state.Outcome) {
+	l.applied <- applied{index, outcome}
+}
+
+// Run leads until ctx ends, and then answers every call that is still open.
+func (l *Leader) Run(ctx context.Context) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			l.resign(errors.Is(context.Cause(ctx), ErrStreamDeleted))
+			return
+		case a := <-l.applied:
+			l.land(a)
+		case <-l.inbox.wake:
+		case <-timer.C:
+		}
+		now := time.Now()
+		l.takeArrivals(now)
+		l.tendPulls(now)
+		if l.flight == nil && !l.retiring {
+			l.proposeNext(now)
+		}
+		if next := l.nextWake(); next.IsZero() {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Until(next))
+		}
+	}
+}
+
+func (l *Leader) takeArrivals(now time.Time) {
+	in := l.inbox.take()
+	l.nudged = l.nudged || in.nudged
+	for _, c := range in.credits {
+		l.credit(c)
+	}
+	for _, call := range in.calls {
+		switch {
+		case call.Batch != nil:
+			l.batches = append(l.batches, call)
+		case call.Query != nil, call.Pull != nil && !l.admitPull(call, now):
+			l.reads = append(l.reads, read{call, now})
+		case call.Pull == nil:
+			l.cancelPull(call)
+		}
+	}
+	if in.linksChanged {
+		l.dropOrphanedPulls()
+	}
+}
+
+func (l *Leader) nextWake() time.Time {
+	next := l.pulls.nextWake()
+	if l.flight != nil || l.retiring {
+		return next
+	}
+	if len(l.reads) > 0 {
+		next = earliest(next, l.reads[0].arrived.Add(maxReadWait))
+	}
+	return earliest(earliest(next, l.nextDue), earliest(l.nextReap, l.quietAt))
+}
+
+// earliest takes the zero time to mean never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func passed(t, now time.Time) bool { return !t.IsZero() && !t.After(now) }
+
+// view reports whether what f read can be used.
+func (l *Leader) view(f func(*state.Machine)) bool {
+	if l.group.View(f) != nil {
+		l.retiring = true
+	}
+	return !l.retiring
+}
+
+// notice passes on damage that a read has met.
+func (l *Leader) notice(err error) {
+	if damage, ok := errors.AsType[*state.Damage](err); ok && l.group.ReportDamage(damage) {
+		l.retiring = true
+	}
+}
+
+func (l *Leader) answer(call wire.Call, a *wire.Answer) {
+	l.inbox.release(call)
+	call.Answer(a)
+}
+
+var errDeposed = proto.Errorf(proto.CodeOutcomeUnknown, "the stream's leader changed before the write was confirmed")
+
+func (l *Leader) resign(deleted bool) {
+	refused := append(l.inbox.close(), l.batches...)
+	if l.flight != nil {
+		for _, call := range l.flight.batches {
+			call.Refuse(errDeposed)
+		}
+		l.reads = append(l.reads, l.flight.reads...)
+	}
+	for _, r := range l.reads {
+		refused = append(refused, r.Call)
+	}
+	for _, call := range refused {
+		call.Refuse(wire.ErrNotLeader)
+	}
+	end := &proto.PullEnd{Reason: proto.EndLeaderChanged}
+	if deleted {
+		end.Reason = proto.EndConsumerDeleted
+	}
+	for _, p := range l.pulls.all {
+		p.call.Answer(&wire.Answer{End: end})
+	}
+}

@@ -1,0 +1,132 @@
+package leader
+
+import (
+	"slices"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/state"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+const (
+	// maxEntryBytes caps the batches in an entry. A larger batch goes alone.
+	maxEntryBytes = 2 << 20
+	// quietPeriod is how long followers may be left unaware of a commit. They
+	// learn of it only from the next entry.
+	quietPeriod = 25 * time.Millisecond
+	// expiryGrain makes one entry of the expiries that fall close together.
+	expiryGrain = 10 * time.Millisecond
+)
+
+// flight is the entry being planned or committed, and what waits for it.
+type flight struct {
+	entry   proto.Entry
+	size    int // roughly, encoded
+	batches []wire.Call
+	reads   []read
+	staged  []*pull // those with deliveries in the entry
+	expires bool    // something is due by the entry's time
+	fences  bool    // a pull waits to learn that there really is nothing
+}
+
+// changesState reports whether followers have something to do on commit.
+func (f *flight) changesState() bool {
+	e := &f.entry
+	return len(e.Batches)+len(e.Deliveries)+len(e.DropIdle) > 0 || e.Define != nil || e.Digest || f.expires
+}
+
+func (l *Leader) proposeNext(now time.Time) {
+	f := &flight{entry: proto.Entry{Version: proto.SemanticsVersion, Term: l.term}}
+	l.flight = f
+	if !l.view(func(m *state.Machine) { l.plan(m, f, now) }) {
+		return
+	}
+	wanted := l.proposed == 0 || l.nudged || f.changesState() || f.fences || len(f.reads) > 0 || passed(l.quietAt, now)
+	if !wanted {
+		l.flight = nil
+		return
+	}
+	l.proposed++
+	l.nudged, l.quietAt = false, time.Time{}
+	l.group.Propose(proto.EncodeSized(&f.entry, f.size+callOverhead))
+	for _, p := range f.staged {
+		if !p.needsAck {
+			l.ship(p, now)
+		}
+	}
+}
+
+func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
+	f.entry.Time = l.clock.read(now, m.Now())
+	if l.proposed == 0 {
+		l.since, l.nextReap = f.entry.Time, now
+		return
+	}
+	revision := m.Revision()
+	if f.entry.Define = m.Changes(l.group.Assignment()); f.entry.Define != nil {
+		revision = f.entry.Define.Revision
+	}
+	l.boardReads(f, revision, now)
+	if revision == 0 {
+		l.nextReap = time.Time{}
+		return
+	}
+	l.boardBatches(f)
+	l.planDeliveries(m, f)
+	if passed(l.nextReap, now) {
+		l.reapIdle(m, f, now)
+	}
+	l.nextDue = time.Time{}
+	if due, ok := m.NextDue(); ok {
+		f.expires = due <= f.entry.Time
+		l.nextDue = l.clock.when(due).Add(expiryGrain)
+	}
+}
+
+func (l *Leader) boardBatches(f *flight) {
+	bytes := 0
+	for i, call := range l.batches {
+		if bytes += call.Size; bytes > maxEntryBytes && i > 0 {
+			break
+		}
+		f.size += call.Size
+		f.batches = append(f.batches, call)
+		f.entry.Batches = append(f.entry.Batches, *call.Batch)
+	}
+	l.batches = slices.Delete(l.batches, 0, len(f.batches))
+}
+
+// land answers all that waited for the entry in flight.
+func (l *Leader) land(a applied) {
+	f, now := l.flight, time.Now()
+	l.flight = nil
+	if f.changesState() || l.proposed == 1 {
+		l.lastIndex, l.quietAt = a.index, now.Add(quietPeriod)
+	}
+	consumersChanged := f.entry.Define != nil
+	for i, call := range f.batches {
+		result := a.outcome.Results[i]
+		if result.Batch != nil && result.Batch.Consumer != nil {
+			withGroup, info := *result.Batch, *result.Batch.Consumer
+			withGroup.Consumer, result.Batch = l.completeInfo(&info, l.describe()), &withGroup
+			consumersChanged = true
+		}
+		l.answer(call, &wire.Answer{Batch: result.Batch, Err: result.Refusal})
+	}
+	for _, p := range f.staged {
+		l.ship(p, now)
+	}
+	for _, name := range a.outcome.Dropped {
+		l.closeQueue(name)
+	}
+	for _, name := range a.outcome.Stirred {
+		l.pulls.activate(name)
+	}
+	if consumersChanged {
+		l.nextReap = earliest(l.nextReap, now.Add(reapGrain))
+	}
+	for _, r := range f.reads {
+		l.serveRead(r, a.index, now)
+	}
+}

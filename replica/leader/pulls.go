@@ -1,0 +1,235 @@
+package leader
+
+import (
+	"container/list"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/state"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// pulls is every pull that has not been answered.
+type pulls struct {
+	all    map[pullKey]*pull
+	queues map[string]*queue // by consumer
+	// active queues may have something to serve. The rest cost nothing until an
+	// entry stirs their consumer, or a pull or a credit arrives.
+	active map[string]*queue
+	alarms *btree.BTreeG[*pull]
+	count  uint64
+}
+
+type pullKey struct {
+	node     proto.NodeID
+	link, id uint64
+}
+
+// queue is one consumer's waiting pulls. They take turns, message by message.
+type queue struct {
+	consumer string
+	waiting  list.List
+	lastLeft time.Time
+}
+
+type pull struct {
+	proto.Pull
+	call     wire.Call
+	serial   uint64
+	needsAck bool
+	queue    *queue
+	place    *list.Element  // nil once it has ended
+	end      *proto.PullEnd // held back until all of its deliveries are out
+
+	// fence is the first entry proposed after the pull arrived.
+	fence               uint64
+	served, servedBytes int
+	staged              []proto.Delivery // in the entry in flight
+	stagedBytes         int
+	outbox              []parcel // committed, but the link was full
+	unconsumed          int      // bytes that the client has no room for yet
+
+	expiresAt, heartbeatAt, retryAt time.Time
+	alarm                           time.Time // the earliest of those, when it was set
+}
+
+func newPulls() pulls {
+	byAlarm := func(a, b *pull) bool {
+		if order := a.alarm.Compare(b.alarm); order != 0 {
+			return order < 0
+		}
+		return a.serial < b.serial
+	}
+	return pulls{
+		all: map[pullKey]*pull{}, queues: map[string]*queue{}, active: map[string]*queue{},
+		alarms: btree.NewBTreeGOptions(byAlarm, btree.Options{NoLocks: true}),
+	}
+}
+
+func (ps *pulls) activate(consumer string) {
+	if q := ps.queues[consumer]; q != nil && q.waiting.Len() > 0 {
+		ps.active[consumer] = q
+	}
+}
+
+func (ps *pulls) nextWake() time.Time {
+	if p, ok := ps.alarms.Min(); ok {
+		return p.alarm
+	}
+	return time.Time{}
+}
+
+func (ps *pulls) setAlarm(p *pull, at time.Time) {
+	if !p.alarm.IsZero() {
+		ps.alarms.Delete(p)
+	}
+	if p.alarm = at; !at.IsZero() {
+		ps.alarms.Set(p)
+	}
+}
+
+func (ps *pulls) rearm(p *pull) {
+	ps.setAlarm(p, earliest(p.expiresAt, earliest(p.heartbeatAt, p.retryAt)))
+}
+
+func (q *queue) idleFor(now time.Time) time.Duration {
+	if q.waiting.Len() > 0 {
+		return 0
+	}
+	return now.Sub(q.lastLeft)
+}
+
+// admitPull queues or refuses a pull. It returns false, having done neither, if
+// the consumer is not known to exist.
+func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
+	var config proto.ConsumerConfig
+	sound := l.view(func(m *state.Machine) {
+		if c := m.ConsumerConfig(call.Pull.Consumer); c != nil {
+			config = *c
+		}
+	})
+	if !sound || l.mesh.Epoch(call.Node) != call.Link {
+		l.answer(call, &wire.Answer{Err: wire.ErrNotLeader})
+		return true
+	}
+	if config.Name == "" || l.lastIndex == 0 {
+		return false
+	}
+	q := l.pulls.queues[config.Name]
+	if q == nil {
+		q = &queue{consumer: config.Name}
+		l.pulls.queues[config.Name] = q
+	}
+	if end := overLimit(call.Pull, &config, q.waiting.Len()); end != nil {
+		q.lastLeft = now
+		l.answer(call, &wire.Answer{End: end})
+		return true
+	}
+	l.pulls.count++
+	p := &pull{Pull: *call.Pull, call: call, serial: l.pulls.count, needsAck: config.Ack != proto.AckNone, queue: q, fence: l.proposed + 1}
+	if p.Expires > 0 {
+		p.expiresAt = now.Add(p.Expires)
+	}
+	p.postponeHeartbeat(now)
+	p.place = q.waiting.PushBack(p)
+	l.pulls.all[p.key()] = p
+	l.pulls.rearm(p)
+	l.pulls.activate(q.consumer)
+	return true
+}
+
+func overLimit(p *proto.Pull, c *proto.ConsumerConfig, waiting int) *proto.PullEnd {
+	switch {
+	case c.MaxPullBatch > 0 && p.Batch > c.MaxPullBatch:
+		return &proto.PullEnd{Reason: proto.EndBatchOverLimit, Limit: int64(c.MaxPullBatch)}
+	case c.MaxPullExpires > 0 && p.Expires > c.MaxPullExpires:
+		return &proto.PullEnd{Reason: proto.EndExpiresOverLimit, Limit: int64(c.MaxPullExpires)}
+	case c.MaxPullBytes > 0 && p.MaxBytes > c.MaxPullBytes:
+		return &proto.PullEnd{Reason: proto.EndBytesOverLimit, Limit: int64(c.MaxPullBytes)}
+	case c.MaxWaiting > 0 && waiting >= c.MaxWaiting:
+		return &proto.PullEnd{Reason: proto.EndTooManyWaiting}
+	}
+	return nil
+}
+
+func (p *pull) key() pullKey { return pullKey{p.call.Node, p.call.Link, p.call.PullID} }
+
+func (p *pull) postponeHeartbeat(now time.Time) {
+	const shortest = time.Millisecond // a client must not make the leader spin
+	if p.Heartbeat > 0 && p.end == nil {
+		p.heartbeatAt = now.Add(max(p.Heartbeat, shortest))
+	}
+}
+
+// endPull serves p no more. The first reason stands.
+func (l *Leader) endPull(p *pull, end proto.PullEnd) {
+	if p.end != nil {
+		return
+	}
+	p.queue.waiting.Remove(p.place)
+	p.queue.lastLeft = time.Now()
+	p.place, p.end, p.expiresAt, p.heartbeatAt = nil, &end, time.Time{}, time.Time{}
+	l.finishIfDone(p)
+}
+
+func (l *Leader) finishIfDone(p *pull) {
+	if p.end != nil && len(p.staged)+len(p.outbox) == 0 && l.pulls.all[p.key()] == p {
+		delete(l.pulls.all, p.key())
+		l.pulls.setAlarm(p, time.Time{})
+		l.answer(p.call, &wire.Answer{End: p.end})
+	}
+}
+
+func (l *Leader) cancelPull(call wire.Call) {
+	l.inbox.release(call)
+	key, end := pullKey{call.Node, call.Link, call.Cancel}, proto.PullEnd{Reason: proto.EndCancelled}
+	if p := l.pulls.all[key]; p != nil {
+		l.endPull(p, end)
+		return
+	}
+	cancelled := func(r read) bool {
+		match := r.Pull != nil && key == pullKey{r.Node, r.Link, r.PullID}
+		if match {
+			l.answer(r.Call, &wire.Answer{End: &end})
+		}
+		return match
+	}
+	l.reads = slices.DeleteFunc(l.reads, cancelled)
+	if l.flight != nil {
+		l.flight.reads = slices.DeleteFunc(l.flight.reads, cancelled)
+	}
+}
+
+func (l *Leader) dropOrphanedPulls() {
+	for key, p := range l.pulls.all {
+		if l.mesh.Epoch(key.node) != key.link {
+			l.endPull(p, proto.PullEnd{Reason: proto.EndCancelled})
+		}
+	}
+}
+
+func (l *Leader) closeQueue(consumer string) {
+	q := l.pulls.queues[consumer]
+	for q != nil && q.waiting.Len() > 0 {
+		l.endPull(q.waiting.Front().Value.(*pull), proto.PullEnd{Reason: proto.EndConsumerDeleted})
+	}
+	delete(l.pulls.queues, consumer)
+	delete(l.pulls.active, consumer)
+}
+
+// tendPulls serves the alarms that have gone off.
+func (l *Leader) tendPulls(now time.Time) {
+	for p, ok := l.pulls.alarms.Min(); ok && passed(p.alarm, now); p, ok = l.pulls.alarms.Min() {
+		if passed(p.expiresAt, now) {
+			l.endPull(p, proto.PullEnd{Reason: proto.EndExpired})
+		}
+		if passed(p.heartbeatAt, now) {
+			l.heartbeat(p, now)
+		}
+		l.flush(p, now)
+		l.pulls.rearm(p)
+	}
+}

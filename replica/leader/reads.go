@@ -1,0 +1,99 @@
+package leader
+
+import (
+	"slices"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/state"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// maxReadWait bounds the wait for an assignment to reach this node.
+const maxReadWait = 4 * time.Second
+
+var errBehindMeta = proto.Errorf(proto.CodeUnavailable, "the stream's leader has not yet received the latest configuration")
+
+// read is a query, or a pull for a consumer that seemed not to exist.
+type read struct {
+	wire.Call
+	arrived time.Time
+}
+
+func (l *Leader) boardReads(f *flight, revision uint64, now time.Time) {
+	l.reads = slices.DeleteFunc(l.reads, func(r read) bool {
+		switch {
+		case revision > 0 && (r.Query == nil || r.Query.MinRevision <= revision):
+			f.reads = append(f.reads, r)
+			f.entry.Digest = f.entry.Digest || r.Query != nil && r.Query.Digest
+		case passed(r.arrived.Add(maxReadWait), now):
+			l.answer(r.Call, &wire.Answer{Err: errBehindMeta})
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+// serveRead runs once the entry at index has proved that l still leads.
+func (l *Leader) serveRead(r read, index uint64, now time.Time) {
+	if r.Pull != nil {
+		if !l.admitPull(r.Call, now) {
+			l.answer(r.Call, &wire.Answer{Err: proto.ConsumerNotFound(r.Pull.Consumer)})
+		}
+		return
+	}
+	a := &wire.Answer{Index: index}
+	var err error
+	sound := l.view(func(m *state.Machine) {
+		err = l.query(m, r.Query, a)
+		l.notice(err)
+	})
+	if !sound {
+		err = wire.ErrNotLeader
+	}
+	if err != nil {
+		a = &wire.Answer{Err: proto.AsError(err)}
+	}
+	l.answer(r.Call, a)
+}
+
+func (l *Leader) query(m *state.Machine, q *wire.Query, a *wire.Answer) (err error) {
+	switch {
+	case q.Info != nil:
+		a.Stream = m.Info(*q.Info)
+		a.Stream.Group = l.describe()
+	case q.Lookup != nil:
+		a.Message, err = m.Lookup(*q.Lookup)
+	case q.Admit != nil:
+		_, err = m.Admit(q.Admit)
+	case q.Consumers != nil:
+		names, group := m.ConsumerNames(), l.describe()
+		a.Total = len(names)
+		for _, name := range state.Page(names, q.Consumers.Offset, q.Consumers.Limit) {
+			a.Consumers = append(a.Consumers, l.completeInfo(m.ConsumerInfo(name), group))
+		}
+	case q.Consumer != "":
+		info := m.ConsumerInfo(q.Consumer)
+		if info == nil {
+			return proto.ConsumerNotFound(q.Consumer)
+		}
+		a.Consumers = append(a.Consumers, l.completeInfo(info, l.describe()))
+	}
+	return err
+}
+
+func (l *Leader) describe() proto.GroupInfo {
+	group := l.group.Describe(l.lastIndex)
+	group.LeaderSince = l.since
+	return group
+}
+
+// completeInfo adds what only the leader knows.
+func (l *Leader) completeInfo(info *proto.ConsumerInfo, group proto.GroupInfo) *proto.ConsumerInfo {
+	info.Group = group
+	if q := l.pulls.queues[info.Config.Name]; q != nil {
+		info.Waiting = q.waiting.Len()
+	}
+	return info
+}

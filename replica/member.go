@@ -1,0 +1,155 @@
+package replica
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/election"
+)
+
+// This file makes a replica an election.Member.
+
+// following is the leader that a member last heard from. A node that restarts
+// comes back on a new link, so the belief cannot outlive the leadership unnoticed.
+type following struct {
+	leader     proto.MemberID
+	term, link uint64
+}
+
+func (r *replica) Address() raftnet.Address { return r.address }
+
+func (r *replica) setVoters(config raft.Configuration) {
+	var voters []proto.MemberID
+	for _, server := range config.Servers {
+		if server.Suffrage == raft.Voter {
+			voters = append(voters, proto.MemberID(server.ID))
+		}
+	}
+	r.voters.Store(&voters)
+}
+
+func (r *replica) Voters() []proto.MemberID {
+	voters := slices.Clone(*r.voters.Load())
+	if a := r.assignment.Load(); a != nil {
+		// An index of -1, for a voter on its way out, sorts last.
+		rank := func(m proto.MemberID) uint { return uint(slices.Index(a.Members, m)) }
+		slices.SortStableFunc(voters, func(x, y proto.MemberID) int { return cmp.Compare(rank(x), rank(y)) })
+	}
+	return voters
+}
+
+func (r *replica) Status() election.Status {
+	s := election.Status{Role: election.Closed, Term: r.stable.Term(), Reluctant: r.damagedAt.Load() != 0}
+	s.LastIndex, s.LastTerm = r.lastEntry()
+	in := r.instance.Load()
+	if r.quarantined() || !r.host.Healthy() {
+		s.Role = election.Unfit
+	} else if in != nil {
+		var role raft.RaftState
+		role, s.Term = in.role()
+		switch role {
+		case raft.Follower:
+			s.Role, s.Following = election.Follower, r.workingLeader()
+		case raft.Candidate:
+			s.Role = election.Candidate
+		case raft.Leader:
+			s.Role = election.Leader
+		case raft.Shutdown:
+		}
+	}
+	return s
+}
+
+func (r *replica) workingLeader() proto.MemberID {
+	f, links := r.following.Load(), r.host.Mesh
+	if f == nil || f.term < r.stable.Term() || links.Epoch(f.leader.Node()) != f.link || !links.Healthy(f.leader.Node()) {
+		return ""
+	}
+	return f.leader
+}
+
+func (r *replica) Follow(leader proto.MemberID, term, link uint64) {
+	if f, now := r.following.Load(), (following{leader, term, link}); f == nil || *f != now {
+		r.following.Store(new(now))
+	}
+}
+
+func (r *replica) PolledBy(from proto.MemberID, status election.Status) {
+	if f := r.following.Load(); f != nil && f.leader == from && f.term <= status.Term && r.following.CompareAndSwap(f, nil) {
+		r.host.supervisor.Review(r)
+	}
+	if r.leader.Load() == nil {
+		return
+	}
+	if r.progress.setUnfit(from, status.Role == election.Unfit) {
+		r.host.supervisor.Review(r)
+	}
+	if status.Role == election.Follower {
+		r.nudge()
+	}
+}
+
+func (r *replica) Stand(term uint64) {
+	in := r.instance.Load()
+	if in == nil || !in.standing.CompareAndSwap(false, true) {
+		return
+	}
+	r.tasks.start(func() {
+		defer in.standing.Store(false)
+		if role, now := in.role(); role == raft.Follower && now == term && r.workingLeader() == "" {
+			_ = in.transport.Nominate() // fails only if the instance has closed
+		}
+	})
+}
+
+func (r *replica) Withdraw(term uint64) {
+	if in := r.instance.Load(); in != nil {
+		if role, now := in.role(); role != raft.Follower && now == term {
+			r.reopen(in)
+		}
+	}
+}
+
+func (r *replica) CheckLeadership() {
+	l := r.leader.Load()
+	if l == nil {
+		return
+	}
+	if err := r.readiness(); err != nil {
+		r.named(r.logger.Warn()).Err(err).Msg("giving up the lead")
+		r.Withdraw(l.Term())
+		return
+	}
+	l.LinksChanged()
+	if r.progress.someoneReturned(r.host.Mesh) {
+		l.Nudge()
+	}
+}
+
+func (r *replica) nudge() {
+	if l := r.leader.Load(); l != nil {
+		l.Nudge()
+	}
+}
+
+// readiness says why this member could not commit an entry, even as the leader.
+func (r *replica) readiness() error {
+	if r.quarantined() || !r.host.Healthy() {
+		return proto.Errorf(proto.CodeNoQuorum, "its replica on node %s has a storage fault", r.host.nodeName(r.address.Member.Node()))
+	}
+	voters, working := *r.voters.Load(), 0
+	leading := r.leader.Load() != nil
+	for _, m := range voters {
+		if m == r.address.Member || r.host.Mesh.Healthy(m.Node()) && (!leading || !r.progress.of(m).unfit) {
+			working++
+		}
+	}
+	if len(voters) > 0 && working <= len(voters)/2 {
+		return proto.Errorf(proto.CodeNoQuorum, "only %d of its %d replicas can be reached", working, len(voters))
+	}
+	return nil
+}

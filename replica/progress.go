@@ -1,0 +1,76 @@
+package replica
+
+import (
+	"sync"
+	"time"
+
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// progress is what a leader knows of its followers. The library keeps its own
+// figures to itself; these decide nothing about commits.
+type progress struct {
+	mu        sync.Mutex
+	followers map[proto.MemberID]follower
+}
+
+type follower struct {
+	match uint64
+	heard time.Time
+	link  uint64 // zero while its node is down or unhealthy
+	unfit bool
+}
+
+func (p *progress) reset(links *mesh.Mesh, voters []proto.MemberID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.followers = map[proto.MemberID]follower{}
+	for _, m := range voters {
+		p.followers[m] = follower{link: workingLink(links, m), heard: time.Now()}
+	}
+}
+
+func workingLink(links *mesh.Mesh, m proto.MemberID) uint64 {
+	if !links.Healthy(m.Node()) {
+		return 0
+	}
+	return links.Epoch(m.Node())
+}
+
+func (p *progress) of(m proto.MemberID) follower {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.followers[m]
+}
+
+func (p *progress) update(m proto.MemberID, change func(*follower)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if f, ok := p.followers[m]; ok {
+		change(&f)
+		p.followers[m] = f
+	}
+}
+
+func (p *progress) reached(m proto.MemberID, index uint64) {
+	p.update(m, func(f *follower) { f.match, f.heard, f.unfit = max(f.match, index), time.Now(), false })
+}
+
+func (p *progress) setUnfit(m proto.MemberID, unfit bool) (changed bool) {
+	p.update(m, func(f *follower) { changed, f.unfit = f.unfit != unfit, unfit })
+	return changed
+}
+
+// someoneReturned reports whether a follower has a link that it lacked at the last call.
+func (p *progress) someoneReturned(links *mesh.Mesh) (returned bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for m, f := range p.followers {
+		if link := workingLink(links, m); link != f.link {
+			returned, f.link = returned || link != 0, link
+			p.followers[m] = f
+		}
+	}
+	return returned
+}

@@ -1,0 +1,134 @@
+// Package remote is a stream as any node sees it: it finds the leader, and
+// carries writes, reads and pulls there, across changes of leader.
+//
+// Invariants:
+//   - One caller's writes to a stream are applied in order, and at most once,
+//     however often they are resent.
+//   - CodeUnavailable means that nothing was done. A write that may have been
+//     committed fails with CodeOutcomeUnknown instead.
+//   - A read sees the writes that this node took before it.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package remote
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// Client is one node's way to every stream.
+type Client struct {
+	mesh       *mesh.Mesh
+	assignment func(proto.StreamID) *proto.Assignment
+
+	mu      sync.RWMutex
+	streams map[proto.StreamID]*Stream
+	pruneAt int // the size of streams at which deleted ones are forgotten
+
+	pulls    sync.Map // *pull by id
+	lastPull atomic.Uint64
+}
+
+// NewClient must be called before the mesh starts. assignment returns nil for a
+// stream that has been deleted.
+func NewClient(m *mesh.Mesh, assignment func(proto.StreamID) *proto.Assignment) *Client {
+	c := &Client{mesh: m, assignment: assignment, streams: map[proto.StreamID]*Stream{}}
+	m.Handle(wire.Parcels, c.receiveParcel)
+	return c
+}
+
+// Stream is the way to one stream. It has no goroutine, and costs nothing when idle.
+type Stream struct {
+	client    *Client
+	id        proto.StreamID
+	name      string
+	guess     atomic.Pointer[proto.NodeID] // at the leader
+	forwarder forwarder
+}
+
+// Stream returns the way to an assignment's stream.
+func (c *Client) Stream(a *proto.Assignment) *Stream {
+	c.mu.RLock()
+	s := c.streams[a.ID]
+	c.mu.RUnlock()
+	if s != nil {
+		return s
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.streams) >= c.pruneAt {
+		maps.DeleteFunc(c.streams, func(id proto.StreamID, _ *Stream) bool { return c.assignment(id) == nil })
+		c.pruneAt = 2*len(c.streams) + 1
+	}
+	if c.streams[a.ID] == nil {
+		s = &Stream{client: c, id: a.ID, name: a.Config.Name}
+		s.guess.Store(new(a.Members[0].Node()))
+		s.forwarder.stream = s
+		c.streams[a.ID] = s
+	}
+	return c.streams[a.ID]
+}
+
+// Query reads from the leader. It never returns an Answer that has Err set.
+func (s *Stream) Query(ctx context.Context, q wire.Query) (*wire.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxSilence)
+	defer cancel()
+	if over := s.forwarder.lastWrite(); over != nil {
+		select {
+		case <-over:
+		case <-ctx.Done():
+			return nil, s.silent()
+		}
+	}
+	var hunt search
+	for {
+		node := *s.guess.Load()
+		a := s.call(ctx, node, wire.Request{Query: &q})
+		switch {
+		case a.Err == nil:
+			return a, nil
+		case !worthRetrying(a.Err):
+			return nil, a.Err
+		}
+		pause, giveUp := s.redirect(&hunt, node, a)
+		if giveUp != nil {
+			return nil, giveUp
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, s.silent()
+		}
+	}
+}
+
+// DigestAt asks one replica for the hash that it took at a log index.
+func (s *Stream) DigestAt(ctx context.Context, node proto.NodeID, index uint64) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxSilence)
+	defer cancel()
+	a := s.call(ctx, node, wire.Request{DigestAt: index})
+	return a.Hash, a.Err.Err()
+}
+
+func (s *Stream) call(ctx context.Context, node proto.NodeID, request wire.Request) *wire.Answer {
+	request.Stream = s.id
+	return wire.ReadAnswer(s.client.mesh.Call(ctx, node, wire.Requests, request.Parts()...))
+}
+
+// start sends a request without waiting. Either it returns why it could not, or
+// done is called later.
+func (s *Stream) start(node proto.NodeID, request wire.Request, done func(*wire.Answer)) (unsent *wire.Answer) {
+	request.Stream = s.id
+	err := s.client.mesh.Go(node, wire.Requests, func(body []byte, err error) { done(wire.ReadAnswer(body, err)) }, request.Parts()...)
+	if err != nil {
+		return &wire.Answer{Err: proto.Errorf(proto.CodeBusy, "%v", err)}
+	}
+	return nil
+}

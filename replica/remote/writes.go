@@ -1,0 +1,126 @@
+package remote
+
+import (
+	"context"
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+const (
+	// A batch is full at maxBatchBytes. Each write counts writeOverhead beyond its
+	// own bytes, which bounds their number too.
+	maxBatchBytes = 512 << 10
+	writeOverhead = 64
+)
+
+// batch is a proto.Batch, and those who wait for it.
+type batch struct {
+	proto.Batch
+	size      int
+	onReceipt []func(proto.Receipt) // one for each publish, or nil
+	onAck     []func(error)         // one for each ack, or nil
+	// over is made when someone waits for the whole batch, and closed when result or err is final.
+	over chan struct{}
+
+	doubts int // attempts that may have been applied
+	result *proto.BatchResult
+	err    *proto.Error
+}
+
+func (b *batch) full() bool { return b.size >= maxBatchBytes || b.Command != nil }
+
+// Publish copies p, and blocks only while too much is waiting already. done may
+// be nil, and must not block.
+func (s *Stream) Publish(ctx context.Context, p *proto.Publish, done func(proto.Receipt)) {
+	size := p.Size() + len(p.ID) + len(p.ExpectLastID) + len(p.ExpectSubject) + writeOverhead
+	var err *proto.Error
+	if p.Size() > proto.MaxMessageBytes {
+		err = proto.Errorf(proto.CodeMessageTooLarge, "a message cannot exceed %d bytes", proto.MaxMessageBytes)
+	} else {
+		err = s.forwarder.add(ctx, size, func(b *batch) {
+			if cap(b.Publishes)-len(b.Publishes) < size {
+				// Doubling, where append would grow a large slice by a quarter at a time.
+				b.Publishes = slices.Grow(b.Publishes, max(size, len(b.Publishes)))
+			}
+			b.Publishes, b.onReceipt = p.AppendTo(b.Publishes), append(b.onReceipt, done)
+		})
+	}
+	if err != nil && done != nil {
+		done(proto.Receipt{Err: err})
+	}
+}
+
+// Ack is like Publish.
+func (s *Stream) Ack(ctx context.Context, ack proto.Ack, done func(error)) {
+	err := s.forwarder.add(ctx, len(ack.Consumer)+writeOverhead, func(b *batch) {
+		b.Acks, b.onAck = append(b.Acks, ack), append(b.onAck, done)
+	})
+	if err != nil && done != nil {
+		done(err)
+	}
+}
+
+// Execute waits for a command's result, whose Err it returns.
+func (s *Stream) Execute(ctx context.Context, command proto.Command) (*proto.BatchResult, error) {
+	var own *batch
+	var over <-chan struct{}
+	err := s.forwarder.add(ctx, len(proto.Encode(&command)), func(b *batch) {
+		own, b.Command, over = b, &command, b.watch()
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-over:
+	case <-ctx.Done():
+		return nil, unknownOutcome(s.silent())
+	}
+	if own.err != nil {
+		return nil, own.err
+	}
+	return own.result, own.result.Err.Err()
+}
+
+// watch needs the forwarder's lock.
+func (b *batch) watch() <-chan struct{} {
+	if b.over == nil {
+		b.over = make(chan struct{})
+	}
+	return b.over
+}
+
+// report tells everyone who waits. The batch must have left the forwarder.
+func (b *batch) report() {
+	for i, done := range b.onReceipt {
+		switch {
+		case done == nil:
+		case b.err != nil:
+			done(proto.Receipt{Err: b.err})
+		default:
+			done(b.result.Receipts[i])
+		}
+	}
+	for i, done := range b.onAck {
+		if done != nil {
+			done(b.ackError(i))
+		}
+	}
+	if b.over != nil {
+		close(b.over)
+	}
+}
+
+func (b *batch) ackError(i int) error {
+	if b.err != nil {
+		return b.err
+	}
+	if _, orphan := slices.BinarySearch(b.result.Orphans, i); orphan {
+		return proto.ConsumerNotFound(b.Acks[i].Consumer)
+	}
+	return nil
+}
+
+func unknownOutcome(cause *proto.Error) *proto.Error {
+	return proto.Errorf(proto.CodeOutcomeUnknown, "%s; the write may or may not have been committed", cause)
+}

@@ -1,0 +1,44 @@
+package replica
+
+import (
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// receive takes a gateway's request. It runs on the link's reader.
+func (h *Host) receive(request *mesh.Request) {
+	call, err := wire.Accept(request)
+	if err != nil {
+		call.Refuse(proto.Errorf(proto.CodeInternal, "a replica could not decode a request: %v", err))
+		return
+	}
+	r := h.replica(call.Stream)
+	switch {
+	case r == nil:
+		call.Refuse(wire.ErrNotLeader)
+	case call.DigestAt != 0:
+		r.answerDigest(call)
+	case call.Batch == nil && call.Query == nil && call.Pull == nil && call.Cancel == 0:
+		call.Refuse(proto.Errorf(proto.CodeUnsupported, "the stream's replica runs a release that does not know this request"))
+	default:
+		if err := r.submit(call); err != nil {
+			call.Answer(&wire.Answer{Err: proto.AsError(err), Leader: r.workingLeader().Node()})
+		}
+	}
+}
+
+// submit refuses at once what could only wait in vain, whatever Raft's state.
+func (r *replica) submit(call wire.Call) error {
+	l := r.leader.Load()
+	if l == nil && r.workingLeader() != "" {
+		return wire.ErrNotLeader
+	}
+	if err := r.readiness(); err != nil {
+		return err
+	}
+	if l == nil {
+		return wire.ErrNotLeader
+	}
+	return l.Submit(call)
+}

@@ -1,0 +1,193 @@
+// Package state is a stream's replicated state machine: its messages, its
+// consumers, and what makes a resent write harmless.
+//
+// Invariants:
+//   - Apply is deterministic. It reads no clock and never the meta group, and
+//     the order of a map never shows in a result or in the state.
+//   - A consumer tracks only live messages that its filters match.
+//   - Save and Load round-trip: a loaded machine behaves as the saved one would.
+//
+// A Machine is not safe for concurrent use.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package state
+
+import (
+	"fmt"
+
+	"github.com/tidwall/btree"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
+	"github.com/flotillamq/flotilla/store"
+)
+
+// Machine is one replica's copy of a stream.
+type Machine struct {
+	store    *store.Store
+	config   proto.StreamConfig
+	revision uint64 // of the last Definition; zero before the first
+	now      int64
+
+	lastID   string // of the last message
+	seen     dedup
+	sessions sessions
+
+	consumers map[string]*consumer
+	byFilter  subject.Tree[*consumer]
+	deadlines *btree.BTreeG[deadline]
+
+	// Scratch space for the entry being applied.
+	outcome Outcome
+	stirred []*consumer
+	matches []*consumer
+}
+
+// Outcome is what applying an entry means for the leader.
+type Outcome struct {
+	Results []Result // one for each batch
+	// Stirred consumers are new, changed, or may have something more to deliver.
+	Stirred []string
+	Dropped []string
+}
+
+// Result is a batch's result, or why it was not applied. It must not be modified.
+type Result struct {
+	Batch   *proto.BatchResult
+	Refusal *proto.Error
+}
+
+// Apply executes a committed entry. After an error the machine is unusable, and
+// the entry must not be skipped.
+func (m *Machine) Apply(e *proto.Entry) (Outcome, error) {
+	if e.Version > proto.SemanticsVersion {
+		return Outcome{}, fmt.Errorf("an entry was %w: semantics version %d", proto.ErrNewerFormat, e.Version)
+	}
+	err := m.apply(e)
+	m.store.Flush()
+	// A failed store returns zero values, which explain any other error.
+	if storeErr := m.store.Err(); storeErr != nil {
+		err = storeErr
+	}
+	return m.takeOutcome(), err
+}
+
+func (m *Machine) apply(e *proto.Entry) error {
+	elapsed := max(e.Time-m.now, 0)
+	m.now += elapsed
+	// Deliveries come first: they were planned on the state before this entry.
+	for _, d := range e.Deliveries {
+		if err := m.deliver(d); err != nil {
+			return err
+		}
+	}
+	m.expireMessages()
+	m.expireDeliveries()
+	m.seen.forgetUpTo(m.now - int64(m.config.DuplicateWindow))
+	m.sessions.age(elapsed)
+	for _, name := range e.DropIdle {
+		m.dropEphemeral(name)
+	}
+	if e.Define != nil {
+		m.define(e.Define)
+	}
+	for i := range e.Batches {
+		result, err := m.applyOnce(&e.Batches[i])
+		if err != nil {
+			return err
+		}
+		m.outcome.Results = append(m.outcome.Results, result)
+	}
+	return nil
+}
+
+func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
+	if result, settled := m.sessions.lookUp(b); settled {
+		return result, nil
+	}
+	result := new(proto.BatchResult)
+	for i, ack := range b.Acks {
+		c := m.consumers[ack.Consumer]
+		if c == nil {
+			result.Orphans = append(result.Orphans, i)
+		} else if err := m.acknowledge(c, ack); err != nil {
+			return Result{}, err
+		}
+	}
+	var p proto.Publish
+	for run := []byte(b.Publishes); len(run) > 0; {
+		var err error
+		if run, err = p.DecodeNext(run); err != nil {
+			return Result{}, err
+		}
+		result.Receipts = append(result.Receipts, m.publish(&p))
+	}
+	if b.Command != nil {
+		m.execute(b.Command, result)
+	}
+	m.sessions.record(b, result)
+	return Result{Batch: result}, nil
+}
+
+func (m *Machine) execute(c *proto.Command, result *proto.BatchResult) {
+	switch {
+	case c.Purge != nil:
+		result.Purged, result.Err = m.purge(c.Purge)
+	case c.Remove != nil:
+		result.Err = m.removeOnRequest(c.Remove)
+	case c.PutEphemeral != nil:
+		result.Consumer, result.Err = m.putEphemeral(c.PutEphemeral)
+	case !m.dropEphemeral(c.DropEphemeral):
+		result.Err = proto.ConsumerNotFound(c.DropEphemeral)
+	}
+}
+
+func (m *Machine) stir(c *consumer) {
+	if !c.stirred {
+		c.stirred = true
+		m.stirred = append(m.stirred, c)
+	}
+}
+
+func (m *Machine) takeOutcome() Outcome {
+	outcome := m.outcome
+	for _, c := range m.stirred {
+		c.stirred = false
+		outcome.Stirred = append(outcome.Stirred, c.Config.Name)
+	}
+	clear(m.stirred)
+	m.outcome, m.stirred = Outcome{}, m.stirred[:0]
+	return outcome
+}
+
+// interestedIn returns the consumers whose filters match, in no fixed order.
+// The slice is valid until the next call.
+func (m *Machine) interestedIn(subj string) []*consumer {
+	if len(m.consumers) == 0 {
+		return nil
+	}
+	m.matches = m.byFilter.AppendMatches(m.matches[:0], subj)
+	return m.matches
+}
+
+// Now is the stream's clock: the latest time of any entry.
+func (m *Machine) Now() int64 { return m.now }
+
+// Revision is that of the assignment which the stream has caught up with.
+func (m *Machine) Revision() uint64 { return m.revision }
+
+// NextDue returns the earliest time at which an empty entry would expire something.
+func (m *Machine) NextDue() (due int64, ok bool) {
+	due = never
+	if d, ok := m.deadlines.Min(); ok {
+		due = d.at
+	}
+	if totals := m.store.Totals(); m.config.MaxAge > 0 && totals.Messages > 0 {
+		due = min(due, after(totals.FirstTime, m.config.MaxAge))
+	}
+	// Ids expire with any entry. This only frees an idle stream's memory.
+	if newest, ok := m.seen.newest(); ok {
+		due = min(due, after(newest, m.config.DuplicateWindow))
+	}
+	return due, due != never
+}

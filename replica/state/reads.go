@@ -1,0 +1,160 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
+	"github.com/flotillamq/flotilla/store"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// Err reports a failure of the store. What was read since it cannot be trusted.
+func (m *Machine) Err() error { return m.store.Err() }
+
+// Info describes the stream, but for its group and the time of its creation.
+func (m *Machine) Info(options proto.InfoOptions) *proto.StreamInfo {
+	totals := m.store.Totals()
+	s := proto.StreamState{
+		Messages: totals.Messages, Bytes: m.bytes(),
+		FirstSeq: totals.FirstSeq, FirstTime: totals.FirstTime, LastSeq: totals.LastSeq, LastTime: totals.LastTime,
+		NumSubjects: totals.Subjects, Consumers: len(m.consumers),
+	}
+	if totals.Messages > 0 {
+		s.NumDeleted = totals.LastSeq - totals.FirstSeq + 1 - totals.Messages
+	}
+	if options.Deleted {
+		for seq := range m.store.Deleted() {
+			if s.Deleted = append(s.Deleted, seq); len(s.Deleted) == proto.MaxListed {
+				break
+			}
+		}
+	}
+	if options.SubjectFilter != "" {
+		s.Subjects, s.SubjectsMatched = m.countSubjects(options.SubjectFilter, options.SubjectOffset)
+	}
+	return &proto.StreamInfo{Config: m.config, State: s}
+}
+
+func (m *Machine) countSubjects(pattern string, offset int) (counts map[string]uint64, matched int) {
+	all := slices.SortedFunc(m.store.Subjects(subject.Filter{pattern}), func(a, b store.SubjectState) int {
+		return cmp.Compare(a.Subject, b.Subject)
+	})
+	counts = map[string]uint64{}
+	for _, s := range Page(all, offset, proto.MaxListed) {
+		counts[s.Subject] = s.Count
+	}
+	return counts, len(all)
+}
+
+// Page returns at most limit items from offset on, whatever those numbers are.
+func Page[T any](all []T, offset, limit int) []T {
+	rest := all[min(max(offset, 0), len(all)):]
+	return rest[:min(max(limit, 0), len(rest))]
+}
+
+// Lookup finds one message.
+func (m *Machine) Lookup(l proto.Lookup) (*proto.Stored, error) {
+	ref, found := store.Ref{Seq: l.Seq}, true
+	if l.LastOf != "" {
+		ref, found = m.store.Last(subject.Filter{l.LastOf})
+	} else if l.NextOf != "" {
+		ref, found = m.store.Next(l.Seq, subject.Filter{l.NextOf})
+	}
+	if !found {
+		return nil, errMessageNotFound
+	}
+	stored, err := m.get(ref.Seq)
+	if err != nil {
+		return nil, err
+	}
+	return &stored, nil
+}
+
+// Damage is the error for a message whose stored bytes fail their checksum.
+type Damage struct {
+	Public *proto.Error // names no file
+	Cause  error
+}
+
+func (d *Damage) Error() string { return d.Public.Message + ": " + d.Cause.Error() }
+
+// Unwrap lets proto.AsError find what a client may be told.
+func (d *Damage) Unwrap() error { return d.Public }
+
+func (m *Machine) get(seq uint64) (proto.Stored, error) {
+	stored, err := m.store.Get(seq)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		err = errMessageNotFound
+	case errors.Is(err, vfs.ErrDamaged):
+		err = &Damage{proto.Errorf(proto.CodeDamaged, "message %d of stream %q is damaged: it fails its checksum", seq, m.config.Name), err}
+	}
+	return stored, err
+}
+
+// ConsumerNames returns every consumer's name, in order.
+func (m *Machine) ConsumerNames() []string { return slices.Sorted(maps.Keys(m.consumers)) }
+
+// ConsumerConfig returns nil if there is no such consumer. The result is valid
+// until the next entry, and must not be modified.
+func (m *Machine) ConsumerConfig(name string) *proto.ConsumerConfig {
+	if c := m.consumers[name]; c != nil {
+		return &c.Config
+	}
+	return nil
+}
+
+// ConsumerInfo describes a consumer, but for its group and its waiting pulls.
+// It returns nil if there is none.
+func (m *Machine) ConsumerInfo(name string) *proto.ConsumerInfo {
+	c := m.consumers[name]
+	if c == nil {
+		return nil
+	}
+	floor := proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastAck}
+	if seq, oldest, ok := c.pending.Min(); ok {
+		floor.Consumer, floor.Stream = oldest.first-1, seq-1
+	}
+	if floor.Consumer == 0 {
+		floor.Stream = 0
+	}
+	return &proto.ConsumerInfo{
+		Config: c.Config, Created: c.Created,
+		Delivered:  proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastDelivery},
+		AckFloor:   floor,
+		AckPending: c.pending.Len(), Redelivered: c.redelivered, Pending: c.unread,
+	}
+}
+
+// Perishable is a consumer with an idle limit.
+type Perishable struct {
+	Name string
+	ID   uint64 // of its assignment; zero if it is ephemeral
+	// BusyUntil is its last sign of life in the log, or a later ack deadline: a
+	// worker that is still within its time has not gone away.
+	BusyUntil int64
+}
+
+// Perishables yields the consumers that have an idle limit, in no fixed order.
+func (m *Machine) Perishables() iter.Seq[Perishable] {
+	return func(yield func(Perishable) bool) {
+		for name, c := range m.consumers {
+			if c.Config.IdleLimit == 0 {
+				continue
+			}
+			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.Created, c.LastDelivery, c.LastAck)}
+			c.pending.Scan(func(_ uint64, a attempt) bool {
+				p.BusyUntil = max(p.BusyUntil, a.deadline)
+				return true
+			})
+			if !yield(p) {
+				return
+			}
+		}
+	}
+}

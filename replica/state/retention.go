@@ -1,0 +1,157 @@
+package state
+
+import (
+	"math"
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
+	"github.com/flotillamq/flotilla/store"
+)
+
+// maxExpiriesPerEntry keeps one entry short when much falls due at once. It is
+// part of the semantics: every replica must stop at the same message.
+const maxExpiriesPerEntry = 50_000
+
+// remove is the way out for every single message, so that no consumer is left
+// tracking it.
+func (m *Machine) remove(seq uint64) bool {
+	ref, ok := m.store.Remove(seq)
+	if ok {
+		m.forget(ref)
+	}
+	return ok
+}
+
+func (m *Machine) forget(ref store.Ref) {
+	for _, c := range m.interestedIn(ref.Subject) {
+		if ref.Seq >= c.Next || c.backlog.CheckedRemove(ref.Seq) {
+			c.unread--
+		} else {
+			m.untrack(c, ref.Seq)
+		}
+	}
+}
+
+func (m *Machine) trimSubject(subj string) {
+	for m.config.MaxPerSubject > 0 && m.store.SubjectCount(subj) > m.config.MaxPerSubject {
+		if oldest, _ := m.store.OldestOf(subj); !m.remove(oldest.Seq) {
+			return
+		}
+	}
+}
+
+func (m *Machine) trimSubjects() {
+	var over []string
+	for s := range m.store.Subjects(nil) {
+		if exceeds(s.Count, m.config.MaxPerSubject) {
+			over = append(over, s.Subject)
+		}
+	}
+	for _, subj := range over {
+		m.trimSubject(subj)
+	}
+}
+
+func (m *Machine) trimStream() {
+	for exceeds(m.store.Totals().Messages, m.config.MaxMessages) || exceeds(m.bytes(), m.config.MaxBytes) {
+		if !m.remove(m.store.Totals().FirstSeq) {
+			return
+		}
+	}
+}
+
+func (m *Machine) expireMessages() {
+	if m.config.MaxAge == 0 {
+		return
+	}
+	for range maxExpiriesPerEntry {
+		totals := m.store.Totals()
+		if totals.Messages == 0 || after(totals.FirstTime, m.config.MaxAge) > m.now {
+			return
+		}
+		m.remove(totals.FirstSeq)
+	}
+}
+
+// release applies the retention policy to a message that a consumer has finished with.
+func (m *Machine) release(seq uint64) {
+	switch m.config.Retention {
+	case proto.RetainWorkQueue:
+		m.remove(seq)
+	case proto.RetainInterest:
+		if ref, ok := m.store.Ref(seq); ok && !m.needed(ref) {
+			m.remove(seq)
+		}
+	case proto.RetainLimits:
+	}
+}
+
+func (m *Machine) needed(ref store.Ref) bool {
+	return slices.ContainsFunc(m.interestedIn(ref.Subject), func(c *consumer) bool { return c.needs(ref.Seq) })
+}
+
+// sweep removes, under interest retention, the matches that nobody needs any more.
+func (m *Machine) sweep(filter subject.Filter) {
+	if m.config.Retention != proto.RetainInterest {
+		return
+	}
+	for ref := range m.store.Scan(0, filter) {
+		if !m.needed(ref) {
+			m.remove(ref.Seq)
+		}
+	}
+}
+
+func (m *Machine) removeOnRequest(r *proto.Remove) *proto.Error {
+	if m.config.DenyDelete {
+		return proto.Errorf(proto.CodeDeleteDenied, "message delete not permitted")
+	}
+	remove := m.store.Remove
+	if r.Erase {
+		remove = m.store.Erase
+	}
+	ref, ok := remove(r.Seq)
+	if !ok {
+		return errMessageNotFound
+	}
+	m.forget(ref)
+	return nil
+}
+
+var errMessageNotFound = proto.Errorf(proto.CodeMessageNotFound, "no message found")
+
+func (m *Machine) purge(p *proto.Purge) (purged uint64, err *proto.Error) {
+	if m.config.DenyPurge {
+		return 0, proto.Errorf(proto.CodePurgeDenied, "stream purge not permitted")
+	}
+	if *p == (proto.Purge{}) {
+		return m.purgeAll(), nil
+	}
+	filter := subject.FilterOf(p.Filter)
+	most := uint64(math.MaxUint64)
+	if p.Keep > 0 {
+		matches := m.store.Count(0, filter)
+		most = matches - min(p.Keep, matches)
+	}
+	for ref := range m.store.Scan(0, filter) {
+		if purged == most || p.Before > 0 && ref.Seq >= p.Before {
+			break
+		}
+		m.remove(ref.Seq)
+		purged++
+	}
+	return purged, nil
+}
+
+func (m *Machine) purgeAll() (purged uint64) {
+	totals := m.store.Totals()
+	m.store.Clear()
+	for _, c := range m.consumers {
+		m.untrackAll(c)
+		c.unread = 0
+		c.Next = max(c.Next, totals.LastSeq+1)
+		c.LastSeq = c.Next - 1
+	}
+	return totals.Messages
+}
