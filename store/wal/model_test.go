@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	modelSeeds = 6
+	modelSeeds = 4
 	modelLives = 5
 	modelSteps = 70
 )

@@ -18,7 +18,7 @@ import (
 //
 //	 0  the common file header, whose salt is the generation and 8 random bytes
 //	48  size of the file  uint64
-//	56  CRC-32C of the 8 bytes before it, seeded with the CRC-32C of the salt
+//	56  CRC-32C of the salt and then the size
 //
 // Batches follow, each on a fresh block. What lies after the last is zeros, or
 // is left from the file's earlier generations.

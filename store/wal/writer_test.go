@@ -212,6 +212,11 @@ func TestReadsComeFromTheCacheOrAreVerified(t *testing.T) {
 func TestCommitsDoNotAllocate(t *testing.T) {
 	w := open(t, Options{FS: vfs.Disk{}, Dir: t.TempDir(), Create: true})
 	l := create(t, w, "a")
+	w.mu.Lock()
+	for len(w.ready) == 0 { // or the keeper's allocations would count
+		w.progress.Wait()
+	}
+	w.mu.Unlock()
 	var index uint64
 	allocations := testing.AllocsPerRun(100, func() {
 		index++
