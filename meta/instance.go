@@ -27,6 +27,7 @@ const (
 	// defaultTrailingEntries is well over one AppendEntries, so that a follower
 	// whose reply was lost can still match the leader's next request.
 	defaultTrailingEntries = 256
+	snapshotRetry          = 250 * time.Millisecond
 )
 
 // instance is one life of the Raft library. Group.runInstances alone opens and
@@ -153,10 +154,16 @@ func (in *instance) compact() {
 	m := in.group.machine
 	for pause(in.ctx, m.snapshotDue, nil, nil) {
 		backlog := m.backlog.Load()
-		// A refusal is passing (a replay, or a change of voters), and the next entry
-		// asks again. The store itself reports a failed write.
-		if backlog >= m.snapshotBytes && in.raft.Snapshot().Error() == nil {
+		if backlog < m.snapshotBytes {
+			continue
+		}
+		if err := in.raft.Snapshot().Error(); err == nil {
 			m.backlog.Add(-backlog)
+		} else {
+			// The cause passes (a replay, a change of voters, a full disk), and the next
+			// entry asks again. A worse one has stopped the member already.
+			in.group.log.Debug().Err(err).Msg("the meta snapshot is put off")
+			pause(in.ctx, nil, nil, time.After(snapshotRetry))
 		}
 	}
 }

@@ -37,6 +37,9 @@ const (
 	checksumSize = 4
 )
 
+// reservedBytes holds the log between two snapshots, unless its entries are large.
+const reservedBytes = 2 << 20
+
 // database is raft-boltdb with checksums.
 type database struct {
 	path string
@@ -53,6 +56,17 @@ func openDatabase(path string) (*database, error) {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return &database{path: path, bolt: bolt}, nil
+}
+
+// reserve pads a new database with zeros, so that on a full disk the member can
+// still vote, and commit the deletion that makes room. Bolt's next sync covers them.
+func reserve(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(make([]byte, reservedBytes))
+	return errors.Join(err, file.Close())
 }
 
 func (d *database) close() error { return d.bolt.Close() }

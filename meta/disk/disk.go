@@ -7,7 +7,8 @@
 //   - Every value in the database carries a checksum, since Bolt has none.
 //   - The log is contiguous, and continues the snapshot.
 //   - The snapshot's index never falls.
-//   - After a write fails, so does every later one.
+//   - After a write fails, so does every later one. The exception is a snapshot
+//     for which there is no room: it is only put off.
 //
 // Bolt maps its file into memory, so that file alone bypasses vfs.FS.
 //
@@ -83,7 +84,7 @@ func Create(o Options, first []*raft.Log) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{options: o, db: db, entries: first, vote: Vote{Term: 1}}
-	err = errors.Join(db.put(keyVote, s.vote), db.put(keyCommitted, s.committed), db.append(first), o.FS.SyncDir(o.Dir))
+	err = errors.Join(reserve(path), db.put(keyVote, s.vote), db.put(keyCommitted, s.committed), db.append(first), o.FS.SyncDir(o.Dir))
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 
@@ -100,11 +101,15 @@ func (k *sink) Close() error {
 	if k.snapshot.Index < s.snapshot.Index {
 		return fmt.Errorf("snapshot %s is older than snapshot %s", k.ID(), s.snapshot.id())
 	}
+	if s.failure != nil {
+		return s.failure
+	}
 	path := filepath.Join(s.options.Dir, snapshotFile)
-	err := s.writeLocked("store its snapshot",
-		func() error { return snapshotFormat.Write(s.options.FS, path, proto.Encode(&k.snapshot)) },
-		func() { s.snapshot = k.snapshot })
-	if err != nil {
+	written := snapshotFormat.Write(s.options.FS, path, proto.Encode(&k.snapshot))
+	if errors.Is(written, syscall.ENOSPC) {
+		return written // the log is intact, and the next attempt starts a new file
+	}
+	if err := s.writeLocked("store its snapshot", func() error { return written }, func() { s.snapshot = k.snapshot }); err != nil {
 		return err
 	}
 	// The log may be emptied next. This mark then shows if the file goes missing.

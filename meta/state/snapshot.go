@@ -64,7 +64,7 @@ func (snap *Snapshot) Encode() []byte {
 
 func pack(text []byte) []byte {
 	b := binary.LittleEndian.AppendUint16(nil, snapshotVersion)
-	b = append(b, s2.Encode(nil, text)...)
+	b = append(b, s2.Encode(nil, text)...) //nolint:staticcheck // deprecated for new formats, but S2 is this one's
 	return binary.LittleEndian.AppendUint32(b, vfs.Checksum(0, b))
 }
 

@@ -1,0 +1,87 @@
+package meta
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/flotillamq/flotilla/meta/state"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func TestReconcilerPlan(t *testing.T) {
+	const mine, theirs, deleted, unheardOf = 3, 4, 5, 7
+	m := newMachine(0, func(bool) {}, func(err error) { t.Error(err) })
+	feed(m, 1, addPeer("a"), addPeer("b"), createOn("a", "mine"), createOn("b", "theirs"), createOn("a", "deleted"),
+		state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: "deleted"}})
+
+	type ids = []proto.StreamID
+	tests := []struct {
+		name           string
+		held           ids
+		synced         bool
+		ensure, remove ids
+	}{
+		{name: "an old map creates nothing"},
+		{name: "an old map starts what is held", held: ids{mine}, ensure: ids{mine}},
+		{name: "a current map creates", synced: true, ensure: ids{mine}},
+		{name: "a committed deletion needs no leader", held: ids{deleted}, remove: ids{deleted}},
+		{name: "an id beyond the map stays", held: ids{mine, unheardOf}, synced: true, ensure: ids{mine}},
+		{name: "a stream that exists stays", held: ids{theirs}},
+	}
+	for _, test := range tests {
+		p := newReconciler(nil, nil).plan(m.state, "a", test.held, test.synced)
+		var ensure ids
+		for _, a := range p.ensure {
+			ensure = append(ensure, a.ID)
+		}
+		if !slices.Equal(ensure, test.ensure) || !slices.Equal(p.remove, test.remove) {
+			t.Errorf("%s: it would ensure %v and remove %v", test.name, ensure, p.remove)
+		}
+	}
+}
+
+func TestReconcilerFollowsChangesAndRetries(t *testing.T) {
+	a := newCluster(t).found("a").nodes[0]
+	a.replicas.fail("stuck", errors.New("disk on fire"))
+	stuck, fine := a.create("stuck", 1), a.create("fine", 1)
+	eventually(t, "the other replica starts", func() bool { return a.replicas.has(fine) })
+	fine, err := a.PutConsumer(t.Context(), fine.ID, durable("billing"))
+	check(t, err)
+	eventually(t, "it gets its consumer", func() bool { return a.replicas.has(fine) })
+
+	a.awaitLog("disk on fire")
+	a.replicas.fail("stuck", nil)
+	eventually(t, "the start is retried", func() bool { return a.replicas.has(stuck) })
+	if calls := a.replicas.ensureCalls(fine.ID); calls != 2 {
+		t.Errorf("two assignments took %d calls", calls)
+	}
+
+	a.replicas.fail("stuck", errors.New("file in use"))
+	check(t, a.DeleteStream(t.Context(), tenant, "stuck"))
+	a.awaitLog("file in use")
+	a.replicas.fail("stuck", nil)
+	eventually(t, "the removal is retried", func() bool { return !a.replicas.has(stuck) })
+}
+
+func TestReturningNodeSkipsStreamsThatCameAndWent(t *testing.T) {
+	c := newCluster(t).found("a", "b", "c")
+	a, absent := c.nodes[0], c.nodes[2]
+	old := a.create("old", 3)
+	eventually(t, "the replica exists", func() bool { return absent.replicas.has(old) })
+	absent.stop()
+
+	brief := a.create("brief", 3)
+	for range 80 { // more than one append's worth, so that the replay pauses in between
+		check(t, a.CatchUp(t.Context()))
+	}
+	check(t, a.DeleteStream(t.Context(), tenant, "brief"))
+	check(t, a.DeleteStream(t.Context(), tenant, "old"))
+	again := a.create("old", 3)
+
+	absent.start()
+	eventually(t, "the replicas match", func() bool { return slices.Equal(absent.replicas.Held(), []proto.StreamID{again.ID}) })
+	if absent.replicas.ensureCalls(brief.ID) != 0 {
+		t.Error("the replay started a member of a deleted stream")
+	}
+}
