@@ -1,0 +1,97 @@
+package nats
+
+import (
+	"net"
+	"runtime"
+	"slices"
+	"strconv"
+
+	"github.com/flotillamq/flotilla/api/nats/jetstream"
+	"github.com/flotillamq/flotilla/proto/natswire"
+)
+
+// natsVersion is the nats-server release whose features clients may assume.
+// They choose their requests by it, so it is never Flotilla's own number.
+const natsVersion = "2.10.29"
+
+// refreshInfo tells the clients if the nodes that they can turn to have changed.
+func (s *Server) refreshInfo() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	info := s.describe()
+	if old := s.info.Load(); old != nil && slices.Equal(old.ConnectURLs, info.ConnectURLs) {
+		return
+	}
+	s.info.Store(info)
+	for c := range s.conns {
+		c.updateInfo()
+	}
+}
+
+func (s *Server) describe() *natswire.Info {
+	self := s.config.Cluster.Self()
+	info := &natswire.Info{
+		ServerID:   string(self.ID),
+		ServerName: self.Name,
+		Version:    natsVersion,
+		Proto:      natswire.ProtocolWithUpdates,
+		Go:         runtime.Version(),
+		Headers:    true,
+		MaxPayload: s.config.MaxPayload,
+		JetStream:  true,
+		APILevel:   jetstream.APILevel,
+		Cluster:    jetstream.ClusterName,
+	}
+	info.Host, info.Port = splitAddr(s.config.Listener.Addr())
+	for _, node := range s.config.Cluster.Cluster().Nodes {
+		if node.Online && node.Addresses.NATS != "" {
+			info.ConnectURLs = append(info.ConnectURLs, node.Addresses.NATS)
+		}
+	}
+	return info
+}
+
+// splitAddr returns zero values for an address that is not a host and port.
+func splitAddr(addr net.Addr) (host string, port int) {
+	host, digits, _ := net.SplitHostPort(addr.String())
+	port, _ = strconv.Atoi(digits)
+	return host, port
+}
+
+// greet sends the first INFO.
+func (c *conn) greet() {
+	c.infoMu.Lock()
+	defer c.infoMu.Unlock()
+	c.sendNewInfo()
+}
+
+// allowInfoUpdates ends the handshake, during which clients would mistake an
+// INFO for the answer to their PING.
+func (c *conn) allowInfoUpdates() {
+	c.infoMu.Lock()
+	defer c.infoMu.Unlock()
+	if c.takesInfo = c.options.Load().Protocol >= natswire.ProtocolWithUpdates; c.takesInfo {
+		c.sendNewInfo()
+	}
+}
+
+func (c *conn) updateInfo() {
+	c.infoMu.Lock()
+	defer c.infoMu.Unlock()
+	if c.takesInfo {
+		c.sendNewInfo()
+	}
+}
+
+// sendNewInfo sends the server's INFO unless the client has it. It needs infoMu.
+func (c *conn) sendNewInfo() {
+	latest := c.server.info.Load()
+	if latest == c.sentInfo {
+		return
+	}
+	c.sentInfo = latest
+	info := *latest
+	info.ClientID = c.id
+	info.ClientIP, _ = splitAddr(c.socket.RemoteAddr())
+	c.out.sendFrame(info.Frame())
+}

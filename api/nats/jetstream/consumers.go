@@ -1,0 +1,188 @@
+package jetstream
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+type consumerInfo struct {
+	Stream      string         `json:"stream_name"`
+	Name        string         `json:"name"`
+	Created     time.Time      `json:"created"`
+	Config      consumerConfig `json:"config"`
+	Delivered   position       `json:"delivered"`
+	AckFloor    position       `json:"ack_floor"`
+	AckPending  int            `json:"num_ack_pending"`
+	Redelivered int            `json:"num_redelivered"`
+	Waiting     int            `json:"num_waiting"`
+	Pending     uint64         `json:"num_pending"`
+	Cluster     clusterInfo    `json:"cluster"`
+	Now         time.Time      `json:"ts"`
+}
+
+type position struct {
+	Consumer   uint64    `json:"consumer_seq"`
+	Stream     uint64    `json:"stream_seq"`
+	LastActive time.Time `json:"last_active,omitzero"`
+}
+
+func describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
+	describe := func(p proto.Position) position { return position{p.Consumer, p.Stream, timestamp(p.Time)} }
+	return consumerInfo{
+		Stream:      stream,
+		Name:        info.Config.Name,
+		Created:     timestamp(info.Created),
+		Config:      describeConsumerConfig(&info.Config),
+		Delivered:   describe(info.Delivered),
+		AckFloor:    describe(info.AckFloor),
+		AckPending:  info.AckPending,
+		Redelivered: info.Redelivered,
+		Waiting:     info.Waiting,
+		Pending:     info.Pending,
+		Cluster:     describeGroup(&info.Group),
+		Now:         time.Now().UTC(),
+	}
+}
+
+type consumerResponse struct {
+	envelope
+	consumerInfo
+}
+
+type consumerRequest struct {
+	Stream   string          `json:"stream_name"`
+	Config   *consumerConfig `json:"config"`
+	Action   string          `json:"action"`
+	Pedantic bool            `json:"pedantic"`
+}
+
+var putModes = map[string]proto.PutMode{"": proto.CreateOrUpdate, "create": proto.CreateOnly, "update": proto.UpdateOnly}
+
+// parsePutConsumer reads any form of create, and checks the body against the
+// subject, which is what permissions are granted on.
+func parsePutConsumer(req request) (proto.PutConsumer, error) {
+	var in consumerRequest
+	if err := decode(req.body, &in); err != nil {
+		return proto.PutConsumer{}, err
+	}
+	if err := in.checkAgainst(req); err != nil {
+		return proto.PutConsumer{}, err
+	}
+	if in.Pedantic {
+		if err := in.Config.checkPedantic(); err != nil {
+			return proto.PutConsumer{}, err
+		}
+	}
+	in.Config.Name = cmp.Or(req.consumer, in.Config.Name, proto.RandomID())
+	mode, modeErr := choose("action", in.Action, "", putModes)
+	config, configErr := in.Config.toEngine()
+	return proto.PutConsumer{Config: config, Mode: mode}, cmp.Or(modeErr, configErr)
+}
+
+func (in *consumerRequest) checkAgainst(req request) error {
+	switch config := in.Config; {
+	case in.Stream != req.stream:
+		return errStreamMismatch
+	case config == nil:
+		return errNoConsumerConfig
+	case config.Durable != "" && req.consumer == "":
+		return errDurableNotExpected
+	case config.Durable != "" && config.Durable != req.consumer:
+		return errDurableMismatch
+	case req.filter != "" && len(config.Filters) > 0:
+		return errFiltersInSubject
+	case req.filter != "" && req.filter != config.Filter:
+		return errFilterMismatch
+	}
+	return nil
+}
+
+func (s *Service) createConsumer(ctx context.Context, req request) (response, error) {
+	put, err := parsePutConsumer(req)
+	if err != nil {
+		return nil, err
+	}
+	return s.putConsumer(ctx, req.stream, put)
+}
+
+// createDurable serves the form that predates named ephemeral consumers.
+func (s *Service) createDurable(ctx context.Context, req request) (response, error) {
+	put, err := parsePutConsumer(req)
+	if err != nil {
+		return nil, err
+	}
+	if !put.Config.Durable {
+		return nil, errDurableNotSet
+	}
+	return s.putConsumer(ctx, req.stream, put)
+}
+
+func (s *Service) putConsumer(ctx context.Context, stream string, put proto.PutConsumer) (response, error) {
+	if a := s.tenant.Stream(stream); a != nil && put.Config.Replicas > a.Config.Replicas {
+		return nil, errConsumerReplicas
+	}
+	info, err := s.tenant.PutConsumer(ctx, stream, put)
+	switch code := proto.CodeOf(err); {
+	case code == proto.CodeConsumerNotFound && put.Mode == proto.UpdateOnly:
+		return nil, errNoConsumerToUpdate
+	case code == proto.CodeWorkQueueAck && put.Config.Ack == proto.AckNone:
+		return nil, errWorkQueueWithoutAck
+	case err != nil:
+		return nil, err
+	}
+	return &consumerResponse{consumerInfo: describeConsumer(stream, info)}, nil
+}
+
+func (s *Service) consumerInfo(ctx context.Context, req request) (response, error) {
+	if err := decode(req.body, &struct{}{}); err != nil {
+		return nil, err
+	}
+	info, err := s.tenant.ConsumerInfo(ctx, req.stream, req.consumer)
+	if err != nil {
+		return nil, err
+	}
+	return &consumerResponse{consumerInfo: describeConsumer(req.stream, info)}, nil
+}
+
+func (s *Service) deleteConsumer(ctx context.Context, req request) (response, error) {
+	if err := decode(req.body, &struct{}{}); err != nil {
+		return nil, err
+	}
+	return &successResponse{Success: true}, s.tenant.DeleteConsumer(ctx, req.stream, req.consumer)
+}
+
+type consumersResponse[T any] struct {
+	envelope
+	paging
+	Consumers []T `json:"consumers"`
+}
+
+func (s *Service) consumerNames(ctx context.Context, req request) (response, error) {
+	return pageOfConsumers(ctx, s.tenant, req, namesPerPage, func(_ string, info *proto.ConsumerInfo) string { return info.Config.Name })
+}
+
+func (s *Service) listConsumers(ctx context.Context, req request) (response, error) {
+	return pageOfConsumers(ctx, s.tenant, req, infosPerPage, describeConsumer)
+}
+
+func pageOfConsumers[T any](ctx context.Context, tenant consumers, req request, limit int, describe func(string, *proto.ConsumerInfo) T) (response, error) {
+	var in struct {
+		Offset int `json:"offset"`
+	}
+	if err := decode(req.body, &in); err != nil {
+		return nil, err
+	}
+	offset := max(in.Offset, 0)
+	page, total, err := tenant.Consumers(ctx, req.stream, offset, limit)
+	if err != nil {
+		return nil, err
+	}
+	out := &consumersResponse[T]{paging: paging{Total: total, Offset: min(offset, total), Limit: limit}, Consumers: []T{}}
+	for _, info := range page {
+		out.Consumers = append(out.Consumers, describe(req.stream, info))
+	}
+	return out, nil
+}

@@ -1,0 +1,232 @@
+package jetstream
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+// Bounds on one session's pulls. A single pull holds only the few megabytes that
+// its stream sends ahead, so it takes very many, and a client that has stopped
+// reading, to reach maxHeldBytes.
+const (
+	maxPulls     = 1 << 15
+	maxHeldBytes = 256 << 20
+)
+
+// courier carries what the engine yields for a session's pulls to their inboxes.
+// One queue keeps a status behind its messages. The goroutine that empties it
+// runs only while there is work, and waits for the client so that the engine
+// never has to.
+type courier struct {
+	tenant traffic
+	client Client
+	stop   chan struct{}
+	worker sync.WaitGroup
+
+	mu      sync.Mutex
+	pulls   map[*pull]struct{}
+	byInbox subject.Tree[*pull]
+	queue   []job
+	held    int // bytes of messages in unfinished jobs
+	working bool
+	closed  bool
+
+	// For the goroutine.
+	message proto.CoreMessage
+	receipt []byte
+}
+
+// job is a parcel or, without one, the end of a pull.
+type job struct {
+	pull     *pull
+	parcel   *proto.Parcel
+	consumed func()
+	size     int
+	end      proto.PullEnd
+}
+
+func newCourier(tenant traffic, client Client) *courier {
+	return &courier{tenant: tenant, client: client, stop: make(chan struct{}), pulls: make(map[*pull]struct{})}
+}
+
+// start hands p to the engine, unless the session has too many. The engine may
+// call the sink from within Pull or cancel, so neither is called under the lock.
+func (c *courier) start(stream string, p *pull) bool {
+	c.mu.Lock()
+	if len(c.pulls) >= maxPulls {
+		c.mu.Unlock()
+		return false
+	}
+	c.pulls[p] = struct{}{}
+	c.byInbox.Add(p.inbox, p)
+	c.mu.Unlock()
+
+	cancel := c.tenant.Pull(stream, p.ask, p)
+
+	c.mu.Lock()
+	p.cancel = cancel
+	c.mu.Unlock()
+	if p.abandoned.Load() { // before there was anything to cancel it with
+		c.abandon(p)
+	}
+	return true
+}
+
+// abandon cancels a pull and drops whatever is still to come for it.
+func (c *courier) abandon(p *pull) {
+	c.mu.Lock()
+	p.abandoned.Store(true)
+	cancel := p.cancel
+	p.cancel = nil
+	c.forgetLocked(p)
+	c.mu.Unlock()
+	if cancel != nil {
+		cancel()
+	}
+}
+
+func (c *courier) forgetLocked(p *pull) {
+	delete(c.pulls, p)
+	c.byInbox.Remove(p.inbox, p)
+}
+
+func (c *courier) unsubscribed(pattern string) {
+	c.mu.Lock()
+	affected := slices.Collect(c.byInbox.Overlapping(pattern))
+	c.mu.Unlock()
+	for _, p := range affected {
+		if !c.tenant.HasInterest(p.inbox) {
+			c.abandon(p)
+		}
+	}
+}
+
+// close abandons every pull, and tells the client so if the server is stopping.
+func (c *courier) close(shutdown bool) {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	close(c.stop)
+	c.worker.Wait()
+
+	c.mu.Lock()
+	open := slices.Collect(maps.Keys(c.pulls))
+	c.mu.Unlock()
+	for _, p := range open {
+		c.abandon(p)
+		if shutdown {
+			c.sendStatus(p, p.statusWithRemainder(409, "Server Shutdown"))
+		}
+	}
+}
+
+// enqueue reports whether it took the job. It never blocks.
+func (c *courier) enqueue(j job) bool {
+	if j.parcel != nil {
+		for i := range j.parcel.Deliveries {
+			j.size += j.parcel.Deliveries[i].Cost(j.pull.ask.Overhead)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	heartbeat := j.parcel != nil && len(j.parcel.Deliveries) == 0
+	if c.closed || j.pull.abandoned.Load() || heartbeat && j.pull.queued > 0 {
+		return false
+	}
+	if c.held+j.size > maxHeldBytes {
+		j.pull.abandoned.Store(true) // nothing may follow the gap; close cancels it
+		c.client.CutOff()
+		return false
+	}
+	c.queue = append(c.queue, j)
+	c.held += j.size
+	j.pull.queued++
+	if !c.working {
+		c.working = true
+		c.worker.Go(c.work)
+	}
+	return true
+}
+
+func (c *courier) work() {
+	for jobs := c.take(); len(jobs) > 0; jobs = c.take() {
+		for i, j := range jobs {
+			jobs[i] = job{} // let the parcel go as soon as it is sent
+			if j.parcel != nil {
+				c.sendParcel(j.pull, j.parcel)
+			} else {
+				c.sendEnd(j.pull, j.end)
+			}
+			c.finish(j)
+		}
+	}
+}
+
+// take returns the queued jobs. If there are none, the goroutine must end.
+func (c *courier) take() []job {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	jobs := c.queue
+	c.queue, c.working = nil, len(jobs) > 0
+	return jobs
+}
+
+func (c *courier) finish(j job) {
+	c.mu.Lock()
+	c.held -= j.size
+	j.pull.queued--
+	if j.parcel == nil {
+		c.forgetLocked(j.pull)
+	}
+	c.mu.Unlock()
+	if j.consumed != nil {
+		j.consumed()
+	}
+}
+
+func (c *courier) sendParcel(p *pull, parcel *proto.Parcel) {
+	if len(parcel.Deliveries) == 0 && !p.abandoned.Load() {
+		c.sendStatus(p, heartbeatStatus(parcel))
+	}
+	for i := range parcel.Deliveries {
+		if p.abandoned.Load() || !awaitRoom(c.client, c.stop) || !c.sendDelivery(p, &parcel.Deliveries[i]) {
+			c.abandon(p)
+			return
+		}
+	}
+	// The inbox may be another connection's, or may just have had its last message.
+	if p.sent < p.ask.Batch && !c.tenant.HasInterest(p.inbox) {
+		c.abandon(p)
+	}
+}
+
+func (c *courier) sendDelivery(p *pull, d *proto.Delivery) (matched bool) {
+	c.receipt = appendReceipt(c.receipt[:0], p.receiptPrefix, d)
+	p.sent++
+	p.sentBytes += d.Message.Size() + len(c.receipt)
+	c.message = proto.CoreMessage{
+		Subject: p.inbox, Shown: d.Message.Subject, Reply: string(c.receipt), Header: d.Message.Header, Body: d.Message.Body,
+	}
+	matched = c.tenant.Broadcast(&c.message)
+	c.message = proto.CoreMessage{}
+	return matched
+}
+
+func (c *courier) sendEnd(p *pull, end proto.PullEnd) {
+	if p.abandoned.Load() {
+		return
+	}
+	if end.Err != nil {
+		unserved(c.client, p.requested, p.inbox, end.Err)
+	} else if status := p.endStatus(end); status != nil {
+		c.sendStatus(p, status)
+	}
+}
+
+func (c *courier) sendStatus(p *pull, status []byte) {
+	c.tenant.Broadcast(&proto.CoreMessage{Subject: p.inbox, Header: status})
+}

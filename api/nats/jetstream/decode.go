@@ -1,0 +1,122 @@
+package jetstream
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Bounds on what a stream or consumer says about itself.
+const (
+	maxDescriptionBytes = 4 << 10
+	maxMetadataBytes    = 128 << 10
+)
+
+// decode reads a request's JSON strictly. An empty body leaves v as it is.
+func decode(body []byte, v any) error {
+	body = bytes.TrimSpace(body)
+	if len(body) == 0 {
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(v); err != nil {
+		return errInvalidJSON.saying("invalid JSON: %.200s", err)
+	}
+	if decoder.InputOffset() != int64(len(body)) {
+		return errInvalidJSON.saying("invalid JSON: data follows the request")
+	}
+	return nil
+}
+
+// refuseUnbuilt takes a struct of the JSON fields that ask for features which
+// Flotilla lacks, each of type any, and refuses the first that is set. The tag
+// "off" lists the strings that also mean unset, and "feature" names the feature
+// where the field's name does not.
+func refuseUnbuilt(fields any) error {
+	v := reflect.ValueOf(fields)
+	for i := range v.NumField() {
+		value := v.Field(i).Interface()
+		if isUnset(value) {
+			continue
+		}
+		tag := v.Type().Field(i).Tag
+		if text, ok := value.(string); ok && slices.Contains(strings.Split(tag.Get("off"), ","), text) {
+			continue
+		}
+		name, _, _ := strings.Cut(tag.Get("json"), ",")
+		if feature := tag.Get("feature"); feature != "" {
+			return unsupported("%s (%s)", name, feature)
+		}
+		return unsupported("%s", name)
+	}
+	return nil
+}
+
+// isUnset reports whether a decoded JSON value is a zero value, or holds only those.
+func isUnset(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		for _, member := range v {
+			if !isUnset(member) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		return len(v) == 0
+	}
+	return value == nil || value == false || value == 0.0 || value == ""
+}
+
+// choose translates the value of an enumerated field, which may be absent.
+func choose[T any](field, value, absent string, choices map[string]T) (T, error) {
+	choice, ok := choices[cmp.Or(value, absent)]
+	if !ok {
+		return choice, errInvalidJSON.saying("invalid JSON: %s cannot be %.40q", field, value)
+	}
+	return choice, nil
+}
+
+// nameOf undoes choose.
+func nameOf[T comparable](choice T, choices map[string]T) string {
+	for name, c := range choices {
+		if c == choice {
+			return name
+		}
+	}
+	return ""
+}
+
+// userMetadata drops the entries that nats-server adds and that clients send
+// back, say from a saved configuration. It also returns the size of the rest.
+func userMetadata(metadata map[string]string) (kept map[string]string, size int) {
+	kept = maps.Clone(metadata)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return strings.HasPrefix(key, "_nats.") })
+	if len(kept) == 0 {
+		return nil, 0
+	}
+	for key, value := range kept {
+		size += len(key) + len(value)
+	}
+	return kept, size
+}
+
+// JetStream writes "no limit" as -1, and the engine as 0.
+
+func toLimit(n int64) uint64 { return uint64(max(n, 0)) }
+
+func fromLimit[T int | uint64](n T) int64 { return cmp.Or(int64(n), -1) }
+
+// timestamp is in UTC, the only zone that every client reads. Zero is no time.
+func timestamp(nanos int64) time.Time {
+	if nanos == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanos).UTC()
+}

@@ -1,0 +1,14 @@
+// Package jetstream translates between JetStream's subjects, JSON and headers
+// and the engine. It holds no stream state and decides no stream behaviour.
+//
+// Invariants:
+//   - A feature that the engine lacks is refused by name. Its default value,
+//     which clients send unasked, is accepted.
+//   - An answer is a core message to the reply subject, like any other.
+//   - API requests run beside the connection's reader, and are bounded.
+//   - A pull's messages and statuses leave in the engine's order, and only as
+//     fast as the client reads.
+//   - A failure never looks like an acknowledgement, whatever the client's options.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package jetstream

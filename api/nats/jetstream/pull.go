@@ -1,0 +1,162 @@
+package jetstream
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+// shortestHeartbeat keeps one pull from spinning a stream's leader.
+const shortestHeartbeat = 10 * time.Millisecond
+
+var (
+	statusAPILevel       = natswire.Status(412, "Required Api Level")
+	statusTooManyWaiting = natswire.Status(409, "Exceeded MaxWaiting")
+)
+
+type pullRequest struct {
+	Batch     int           `json:"batch"`
+	MaxBytes  int           `json:"max_bytes"`
+	Expires   time.Duration `json:"expires"`
+	NoWait    bool          `json:"no_wait"`
+	Heartbeat time.Duration `json:"idle_heartbeat"`
+	unbuiltPullFields
+}
+
+// unbuiltPullFields is for refuseUnbuilt.
+type unbuiltPullFields struct {
+	Group         any `json:"group" feature:"priority groups"`
+	MinPending    any `json:"min_pending" feature:"priority groups"`
+	MinAckPending any `json:"min_ack_pending" feature:"priority groups"`
+	PinID         any `json:"id" feature:"priority groups"`
+	Priority      any `json:"priority" feature:"priority groups"`
+}
+
+// parsePull reads nothing, a number of messages, or JSON.
+func parsePull(body []byte) (proto.Pull, error) {
+	if batch, err := strconv.Atoi(string(bytes.TrimSpace(body))); err == nil {
+		return proto.Pull{Batch: max(batch, 1)}, nil
+	}
+	var in pullRequest
+	if err := cmp.Or(decode(body, &in), refuseUnbuilt(in.unbuiltPullFields)); err != nil {
+		return proto.Pull{}, err
+	}
+	out := proto.Pull{Batch: max(in.Batch, 1), MaxBytes: max(in.MaxBytes, 0), Expires: in.Expires, NoWait: in.NoWait}
+	if in.Expires < 0 { // a client's own deadline has just passed
+		out.Expires = time.Nanosecond
+	}
+	if in.Heartbeat > 0 {
+		if in.Heartbeat > in.Expires/2 {
+			return proto.Pull{}, errors.New("heartbeat value too large")
+		}
+		out.Heartbeat = max(in.Heartbeat, shortestHeartbeat)
+	}
+	return out, nil
+}
+
+// pull starts the pull that m asks for with body.
+func (s *Session) pull(stream, consumer string, m *proto.CoreMessage, body []byte) {
+	if !subject.ValidPattern(m.Reply) || !s.tenant.HasInterest(m.Reply) {
+		return // its messages would count as delivered, and reach nobody
+	}
+	if needsHigherLevel(m.Header) {
+		s.answer(m.Reply, statusAPILevel, nil)
+		return
+	}
+	ask, err := parsePull(body)
+	if err != nil {
+		s.answer(m.Reply, natswire.Status(400, "Bad Request - "+err.Error()), nil)
+		return
+	}
+	prefix := receiptPrefix(stream, consumer)
+	ask.Consumer, ask.Overhead = consumer, len(prefix)+receiptNumbers // a dot before each
+	p := &pull{courier: s.pulls, ask: ask, requested: m.Subject, inbox: m.Reply, receiptPrefix: prefix}
+	if !s.pulls.start(stream, p) {
+		s.answer(m.Reply, statusTooManyWaiting, nil)
+	}
+}
+
+// pull is a client's request for messages, and the engine's sink for them.
+type pull struct {
+	courier       *courier
+	ask           proto.Pull
+	requested     string // the subject that it came on
+	inbox         string
+	receiptPrefix string
+
+	abandoned atomic.Bool
+	cancel    func() // under the courier's lock; nil before the engine has the pull, and once used
+	queued    int    // under the courier's lock; its jobs that are not finished
+
+	sent, sentBytes int // for the courier's goroutine
+}
+
+// Deliver implements proto.PullSink.
+func (p *pull) Deliver(parcel *proto.Parcel, consumed func()) {
+	if !p.courier.enqueue(job{pull: p, parcel: parcel, consumed: consumed}) {
+		consumed()
+	}
+}
+
+// End implements proto.PullSink.
+func (p *pull) End(end proto.PullEnd) { p.courier.enqueue(job{pull: p, end: end}) }
+
+// endStatus returns the status that tells the client of the end, or nil if it
+// needs none. Clients match the exact words.
+func (p *pull) endStatus(end proto.PullEnd) []byte {
+	switch end.Reason {
+	case proto.EndFilled:
+		if p.sentBytes < p.ask.MaxBytes {
+			return p.statusWithRemainder(409, "Batch Completed")
+		}
+	case proto.EndDrained:
+		if p.sent == 0 {
+			return natswire.Status(404, "No Messages")
+		}
+		return p.statusWithRemainder(408, "Request Timeout")
+	case proto.EndExpired:
+		return p.statusWithRemainder(408, "Request Timeout")
+	case proto.EndNextTooLarge:
+		return p.statusWithRemainder(409, "Message Size Exceeds MaxBytes")
+	case proto.EndConsumerDeleted:
+		return natswire.Status(409, "Consumer Deleted")
+	case proto.EndLeaderChanged:
+		return natswire.Status(409, "Leadership Change")
+	case proto.EndTooManyWaiting:
+		if p.ask.Heartbeat == 0 { // the others would ask again at once; silence paces them
+			return statusTooManyWaiting
+		}
+	case proto.EndBatchOverLimit:
+		return natswire.Status(409, fmt.Sprintf("Exceeded MaxRequestBatch of %d", end.Limit))
+	case proto.EndBytesOverLimit:
+		return natswire.Status(409, fmt.Sprintf("Exceeded MaxRequestMaxBytes of %d", end.Limit))
+	case proto.EndExpiresOverLimit:
+		return natswire.Status(409, fmt.Sprintf("Exceeded MaxRequestExpires of %v", time.Duration(end.Limit)))
+	case proto.EndCancelled, proto.EndFailed:
+	}
+	return nil
+}
+
+// statusWithRemainder also says what was not served, which clients take off the
+// amount that they are still waiting for.
+func (p *pull) statusWithRemainder(code int, description string) []byte {
+	return natswire.Status(code, description,
+		natswire.Field{Name: "Nats-Pending-Messages", Value: strconv.Itoa(p.ask.Batch - p.sent)},
+		natswire.Field{Name: "Nats-Pending-Bytes", Value: strconv.Itoa(max(p.ask.MaxBytes-p.sentBytes, 0))},
+	)
+}
+
+func heartbeatStatus(parcel *proto.Parcel) []byte {
+	return natswire.Status(100, "Idle Heartbeat",
+		natswire.Field{Name: "Nats-Last-Consumer", Value: strconv.FormatUint(parcel.LastConsumerSeq, 10)},
+		natswire.Field{Name: "Nats-Last-Stream", Value: strconv.FormatUint(parcel.LastSeq, 10)},
+	)
+}

@@ -1,0 +1,144 @@
+package jetstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
+)
+
+// request is a call of the JSON API. The names come from its subject.
+type request struct {
+	stream, consumer, filter string
+	body                     []byte
+}
+
+// endpoint is one subject of the JSON API.
+type endpoint struct {
+	path               string // after "$JS.API."
+	minNames, maxNames int    // of stream, consumer and filter, which follow the path
+	responseType       string
+	serve              func(*Service, context.Context, request) (response, error)
+}
+
+var endpoints = []endpoint{
+	{"INFO", 0, 0, "account_info", (*Service).accountInfo},
+	{"STREAM.CREATE", 1, 1, "stream_create", (*Service).createStream},
+	{"STREAM.UPDATE", 1, 1, "stream_update", (*Service).updateStream},
+	{"STREAM.DELETE", 1, 1, "stream_delete", (*Service).deleteStream},
+	{"STREAM.INFO", 1, 1, "stream_info", (*Service).streamInfo},
+	{"STREAM.PURGE", 1, 1, "stream_purge", (*Service).purgeStream},
+	{"STREAM.NAMES", 0, 0, "stream_names", (*Service).streamNames},
+	{"STREAM.LIST", 0, 0, "stream_list", (*Service).listStreams},
+	{"STREAM.MSG.GET", 1, 1, "stream_msg_get", (*Service).getMessage},
+	{"STREAM.MSG.DELETE", 1, 1, "stream_msg_delete", (*Service).deleteMessage},
+	{"CONSUMER.CREATE", 1, 3, "consumer_create", (*Service).createConsumer},
+	{"CONSUMER.DURABLE.CREATE", 2, 2, "consumer_create", (*Service).createDurable},
+	{"CONSUMER.INFO", 2, 2, "consumer_info", (*Service).consumerInfo},
+	{"CONSUMER.DELETE", 2, 2, "consumer_delete", (*Service).deleteConsumer},
+	{"CONSUMER.NAMES", 1, 1, "consumer_names", (*Service).consumerNames},
+	{"CONSUMER.LIST", 1, 1, "consumer_list", (*Service).listConsumers},
+}
+
+// findEndpoint returns nil for a subject that is not served.
+func findEndpoint(path string) (*endpoint, request) {
+	for i := range endpoints {
+		e := &endpoints[i]
+		rest, ok := strings.CutPrefix(path, e.path)
+		if !ok || rest != "" && rest[0] != '.' {
+			continue
+		}
+		var names [3]string
+		count := copy(names[:], strings.SplitN(rest, ".", len(names)+1)[1:])
+		if count >= e.minNames && count <= e.maxNames {
+			return e, request{stream: names[0], consumer: names[1], filter: names[2]}
+		}
+	}
+	return nil, request{}
+}
+
+// response is any struct that embeds an envelope.
+type response interface{ setType(name string) }
+
+type envelope struct {
+	Type  string    `json:"type"`
+	Error *apiError `json:"error,omitempty"`
+}
+
+func (e *envelope) setType(name string) { e.Type = "io.nats.jetstream.api.v1." + name + "_response" }
+
+type successResponse struct {
+	envelope
+	Success bool `json:"success"`
+}
+
+// paging places a page in a list.
+type paging struct {
+	Total  int `json:"total"`
+	Offset int `json:"offset"`
+	Limit  int `json:"limit"`
+}
+
+// The sizes of pages.
+const (
+	namesPerPage = 1024
+	infosPerPage = 256
+)
+
+// request serves a call of the JSON API, without blocking.
+func (s *Session) request(path string, m *proto.CoreMessage) {
+	reply := m.Reply
+	e, req := findEndpoint(path)
+	if e == nil {
+		s.answer(reply, nil, s.service.encode("system", nil, unsupported("%s", m.Subject)))
+		return
+	}
+	if needsHigherLevel(m.Header) {
+		s.answer(reply, nil, s.service.encode(e.responseType, nil, errAPILevel))
+		return
+	}
+	req.body = bytes.Clone(m.Body)
+	accepted := s.spawn(m, func() {
+		result, err := e.serve(s.service, s.ctx, req)
+		s.answerWhenRoom(reply, nil, s.service.encode(e.responseType, result, err))
+	})
+	if !accepted {
+		s.answer(reply, nil, s.service.encode(e.responseType, nil, errTooManyRequests))
+	}
+}
+
+// encode returns the JSON of an answer, and counts it.
+func (s *Service) encode(responseType string, result response, err error) []byte {
+	s.answered.Add(1)
+	if err != nil {
+		s.refusals.Add(1)
+		result = &envelope{Error: toAPIError(err)}
+	}
+	result.setType(responseType)
+	return marshal(result)
+}
+
+// marshal leaves "<" and ">" alone: subjects are full of them, and people read these.
+func marshal(v any) []byte {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err) // no value of a response's types is beyond JSON
+	}
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
+}
+
+func needsHigherLevel(header []byte) bool {
+	for name, value := range natswire.Fields(header) {
+		if string(name) == "Nats-Required-Api-Level" {
+			level, err := strconv.Atoi(string(value))
+			return err != nil || level > APILevel
+		}
+	}
+	return false
+}

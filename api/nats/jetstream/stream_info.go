@@ -1,0 +1,86 @@
+package jetstream
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+type streamInfo struct {
+	Config  streamConfig `json:"config"`
+	Created time.Time    `json:"created"`
+	State   streamState  `json:"state"`
+	Cluster clusterInfo  `json:"cluster"`
+	Now     time.Time    `json:"ts"`
+}
+
+type streamState struct {
+	Messages    uint64            `json:"messages"`
+	Bytes       uint64            `json:"bytes"`
+	FirstSeq    uint64            `json:"first_seq"`
+	FirstTime   time.Time         `json:"first_ts"`
+	LastSeq     uint64            `json:"last_seq"`
+	LastTime    time.Time         `json:"last_ts"`
+	NumSubjects int               `json:"num_subjects,omitempty"`
+	Subjects    map[string]uint64 `json:"subjects,omitempty"`
+	NumDeleted  uint64            `json:"num_deleted,omitempty"`
+	Deleted     []uint64          `json:"deleted,omitempty"`
+	Consumers   int               `json:"consumer_count"`
+}
+
+type clusterInfo struct {
+	Name        string     `json:"name"`
+	RaftGroup   string     `json:"raft_group"`
+	Leader      string     `json:"leader,omitempty"`
+	LeaderSince time.Time  `json:"leader_since,omitzero"`
+	Followers   []peerInfo `json:"replicas,omitempty"`
+}
+
+type peerInfo struct {
+	Name    string        `json:"name"`
+	Current bool          `json:"current"`
+	Offline bool          `json:"offline,omitempty"`
+	Silent  time.Duration `json:"active"`
+	Lag     uint64        `json:"lag,omitempty"`
+	Peer    proto.NodeID  `json:"peer"`
+}
+
+func describeStream(info *proto.StreamInfo) streamInfo {
+	state := &info.State
+	return streamInfo{
+		Config:  describeStreamConfig(&info.Config),
+		Created: timestamp(info.Created),
+		State: streamState{
+			Messages:    state.Messages,
+			Bytes:       state.Bytes,
+			FirstSeq:    state.FirstSeq,
+			FirstTime:   timestamp(state.FirstTime),
+			LastSeq:     state.LastSeq,
+			LastTime:    timestamp(state.LastTime),
+			NumSubjects: state.NumSubjects,
+			Subjects:    state.Subjects,
+			NumDeleted:  state.NumDeleted,
+			Deleted:     state.Deleted,
+			Consumers:   state.Consumers,
+		},
+		Cluster: describeGroup(&info.Group),
+		Now:     time.Now().UTC(),
+	}
+}
+
+func describeGroup(group *proto.GroupInfo) clusterInfo {
+	cluster := clusterInfo{
+		Name:        ClusterName,
+		RaftGroup:   "S-" + strconv.FormatUint(uint64(group.Stream), 10),
+		Leader:      group.Leader,
+		LeaderSince: timestamp(group.LeaderSince),
+	}
+	for _, r := range group.Replicas {
+		if !r.Leader {
+			cluster.Followers = append(cluster.Followers,
+				peerInfo{Name: r.Name, Current: r.Current, Offline: !r.Online, Silent: r.Silent, Lag: r.Lag, Peer: r.Node})
+		}
+	}
+	return cluster
+}

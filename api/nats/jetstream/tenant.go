@@ -1,0 +1,61 @@
+package jetstream
+
+import (
+	"context"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// Tenant is the engine, as the clients of one tenant see it. Its errors are
+// *proto.Error, and a call that blocks gives up by itself.
+type Tenant interface {
+	streams
+	consumers
+	traffic
+}
+
+type streams interface {
+	CreateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error)
+	UpdateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error)
+	DeleteStream(ctx context.Context, name string) error
+	StreamInfo(ctx context.Context, name string, options proto.InfoOptions) (*proto.StreamInfo, error)
+	// Streams is in order of name.
+	Streams(ctx context.Context) ([]*proto.Assignment, error)
+	// StreamInfos has nil for a stream that is unavailable or gone.
+	StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo
+	// Stream is a local lookup, and nil when there is none.
+	Stream(name string) *proto.Assignment
+	Purge(ctx context.Context, stream string, purge proto.Purge) (purged uint64, err error)
+	RemoveMessage(ctx context.Context, stream string, remove proto.Remove) error
+	GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error)
+}
+
+type consumers interface {
+	PutConsumer(ctx context.Context, stream string, put proto.PutConsumer) (*proto.ConsumerInfo, error)
+	DeleteConsumer(ctx context.Context, stream, name string) error
+	ConsumerInfo(ctx context.Context, stream, name string) (*proto.ConsumerInfo, error)
+	Consumers(ctx context.Context, stream string, offset, limit int) (page []*proto.ConsumerInfo, total int, err error)
+}
+
+// traffic is the hot path. Publish and Ack block only for back-pressure, and
+// call done, unless it is nil, once and on any goroutine. The rest never block.
+type traffic interface {
+	Route(subject string) *proto.Assignment
+	Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt))
+	Ack(ctx context.Context, stream string, ack proto.Ack, done func(error))
+	Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func())
+	Broadcast(m *proto.CoreMessage) (matched bool)
+	HasInterest(subject string) bool
+}
+
+// Client is the connection behind a Session. Its methods are safe for
+// concurrent use, and never block.
+type Client interface {
+	// Congested returns nil if the client has room for a message, or else a
+	// channel that closes when it may have.
+	Congested() <-chan struct{}
+	// NoResponders sends status 503 to reply, if the client asked for those.
+	NoResponders(requested, reply, why string)
+	// CutOff ends the connection of a client that is too slow.
+	CutOff()
+}

@@ -1,0 +1,130 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/api/nats/jetstream"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
+)
+
+// Tenant is the engine, as the clients of one tenant see it.
+type Tenant interface {
+	jetstream.Tenant
+	Subscribe(s proto.Subscription, deliver func(*proto.CoreMessage) (taken bool)) (cancel func())
+}
+
+// Cluster tells which nodes a client can turn to.
+type Cluster interface {
+	Self() proto.NodeInfo
+	Cluster() proto.ClusterInfo
+	// WatchNodes blocks until ctx ends, and calls changed when the nodes may have.
+	WatchNodes(ctx context.Context, changed func())
+}
+
+// Config configures a Server. A limit or time of zero takes its default.
+type Config struct {
+	Listener net.Listener
+	Tenant   Tenant
+	Cluster  Cluster
+	Logger   zerolog.Logger
+
+	MaxPayload     int // a publish's header and body; 1 MiB
+	MaxPending     int // unsent bytes at which a client is cut off; 64 MiB
+	MaxConnections int // 65,536
+
+	HandshakeTimeout time.Duration // for a client's first frame; 10 s
+	PingInterval     time.Duration // 2 min
+}
+
+func (c Config) withDefaults() Config {
+	c.MaxPayload = cmp.Or(c.MaxPayload, 1<<20)
+	c.MaxPending = cmp.Or(c.MaxPending, 64<<20)
+	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)
+	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
+	c.PingInterval = cmp.Or(c.PingInterval, 2*time.Minute)
+	return c
+}
+
+// acceptPause follows a failed accept. The usual cause, a lack of file
+// descriptors, passes when other connections close.
+const acceptPause = 100 * time.Millisecond
+
+// Server serves NATS clients on one listener.
+type Server struct {
+	config    Config
+	jetStream *jetstream.Service
+	info      atomic.Pointer[natswire.Info] // immutable, and without the client's part
+
+	mu     sync.Mutex
+	conns  map[*conn]struct{}
+	lastID uint64
+}
+
+// NewServer returns a Server that is ready to Serve.
+func NewServer(config Config) *Server {
+	return &Server{
+		config:    config.withDefaults(),
+		jetStream: jetstream.NewService(config.Tenant),
+		conns:     make(map[*conn]struct{}),
+	}
+}
+
+// Serve accepts clients until ctx ends, then closes the listener and every
+// connection and returns nil. It fails only if someone else closes the listener.
+func (s *Server) Serve(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer cancel()
+
+	s.refreshInfo()
+	wg.Go(func() { s.config.Cluster.WatchNodes(ctx, s.refreshInfo) })
+	wg.Go(func() {
+		<-ctx.Done()
+		_ = s.config.Listener.Close() // only to wake Accept
+	})
+	for {
+		socket, err := s.config.Listener.Accept()
+		switch {
+		case err == nil:
+			wg.Go(func() { s.serveSocket(ctx, socket) })
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return fmt.Errorf("accept NATS clients: %w", err)
+		default:
+			s.config.Logger.Warn().Err(err).Msg("cannot accept a NATS client")
+			select {
+			case <-time.After(acceptPause):
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+func (s *Server) serveSocket(ctx context.Context, socket net.Conn) {
+	s.mu.Lock()
+	s.lastID++
+	c := newConn(ctx, s, s.lastID, socket)
+	admitted := len(s.conns) < s.config.MaxConnections
+	if admitted {
+		s.conns[c] = struct{}{}
+	}
+	s.mu.Unlock()
+
+	c.serve(ctx, admitted)
+
+	s.mu.Lock()
+	delete(s.conns, c)
+	s.mu.Unlock()
+}

@@ -1,0 +1,152 @@
+package nats
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+// A connection's subscriptions are bounded by the memory that they take: their
+// text, and an entry for each token in the index that routes messages.
+const (
+	maxSubscriptionBytes = 128 << 20
+	bytesPerToken        = 256
+)
+
+// subscription is one SUB.
+type subscription struct {
+	conn    *conn
+	sid     string
+	pattern string
+	cost    int
+	cancel  func() // set before anything can remove the subscription
+
+	delivered atomic.Int64
+	limit     atomic.Int64 // deliveries since the start; zero for none
+}
+
+func (c *conn) subscribe(f *natswire.Frame) {
+	sub := &subscription{conn: c, sid: string(f.SID), pattern: string(f.Subject)}
+	sub.cost = len(f.SID) + len(f.Subject) + len(f.Queue) + bytesPerToken*(strings.Count(sub.pattern, ".")+1)
+	switch {
+	case !subject.ValidPattern(sub.pattern):
+		c.out.sendFrame(natswire.InvalidSubject.Frame())
+	case c.subs.get(f.SID) != nil: // a repeated sid keeps its first subject
+		c.confirm()
+	case !c.subs.add(sub):
+		c.out.sendFrame(natswire.TooManySubscriptions.Frame())
+	default:
+		interest := proto.Subscription{Pattern: sub.pattern, Queue: string(f.Queue)}
+		if !c.options.Load().Echo {
+			interest.SkipOrigin = c.id
+		}
+		sub.cancel = c.server.config.Tenant.Subscribe(interest, sub.deliver)
+		c.confirm()
+	}
+}
+
+func (c *conn) unsubscribe(f *natswire.Frame) {
+	if sub := c.subs.get(f.SID); sub != nil {
+		// The limit is stored before the count is read, and deliver works the other
+		// way round, so at least one of them sees that the limit is reached.
+		sub.limit.Store(int64(f.Max))
+		if sub.delivered.Load() >= int64(f.Max) {
+			c.subs.remove(sub)
+			c.jetStream.Unsubscribed(sub.pattern)
+		}
+	}
+	c.confirm()
+}
+
+// deliver may run on any goroutine, and never blocks.
+func (s *subscription) deliver(m *proto.CoreMessage) (taken bool) {
+	count, limit := s.delivered.Add(1), s.limit.Load()
+	if limit > 0 && count >= limit {
+		s.conn.subs.remove(s)
+		if count > limit {
+			return false
+		}
+	}
+	header := m.Header
+	if !s.conn.options.Load().Headers {
+		header = nil
+	}
+	return s.conn.out.sendMessage(cmp.Or(m.Shown, m.Subject), s.sid, m.Reply, header, m.Body)
+}
+
+// subscriptions holds one connection's subscriptions. Only the reader adds.
+type subscriptions struct {
+	mu        sync.Mutex
+	bySID     map[string]*subscription
+	bytes     int
+	lastMatch *subscription // a client's requests usually share one inbox
+}
+
+func (s *subscriptions) get(sid []byte) *subscription {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bySID[string(sid)]
+}
+
+// add reports whether there was room.
+func (s *subscriptions) add(sub *subscription) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.bytes+sub.cost > maxSubscriptionBytes {
+		return false
+	}
+	if s.bySID == nil {
+		s.bySID = make(map[string]*subscription)
+	}
+	s.bySID[sub.sid] = sub
+	s.bytes += sub.cost
+	return true
+}
+
+func (s *subscriptions) remove(sub *subscription) {
+	s.mu.Lock()
+	present := s.bySID[sub.sid] == sub
+	if present {
+		delete(s.bySID, sub.sid)
+		s.bytes -= sub.cost
+		if s.lastMatch == sub {
+			s.lastMatch = nil
+		}
+	}
+	s.mu.Unlock()
+	if present {
+		sub.cancel()
+	}
+}
+
+func (s *subscriptions) removeAll() {
+	s.mu.Lock()
+	all := slices.Collect(maps.Values(s.bySID))
+	s.mu.Unlock()
+	for _, sub := range all {
+		s.remove(sub)
+	}
+}
+
+// matching returns one subscription that the subject would reach, or nil.
+func (s *subscriptions) matching(target string) *subscription {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lastMatch != nil && subject.Match(s.lastMatch.pattern, target) {
+		return s.lastMatch
+	}
+	for _, sub := range s.bySID {
+		if subject.Match(sub.pattern, target) {
+			s.lastMatch = sub
+			return sub
+		}
+	}
+	return nil
+}
