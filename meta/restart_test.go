@@ -110,9 +110,15 @@ func TestSnapshotReplacesALongerStaleLog(t *testing.T) {
 	}
 
 	c.awaitSynced(deposed.start())
-	deposed.create("after", 1)
-	if applied := deposed.machine.applied(); applied > last+500 || !strings.Contains(deposed.logs.String(), "installed") {
-		t.Errorf("it caught up at entry %d, not through a snapshot within its stale log", applied)
+	deposed.awaitLog("installed the meta leader's snapshot")
+	var newest uint64
+	eventually(t, "it takes an entry", func() bool {
+		check(t, deposed.CatchUp(t.Context()))
+		newest, _ = deposed.store.LastIndex()
+		return newest != 0
+	})
+	if newest >= last+500 {
+		t.Errorf("it took no entry until %d, beyond its stale log", newest)
 	}
 }
 
