@@ -28,6 +28,9 @@ type Config struct {
 	Name string
 	// Expect is the number of founders. With zero, the node only ever joins.
 	Expect int
+	// HasSeeds says that the mesh has addresses to join. A lone founder then gives
+	// it a few seconds to meet an existing cluster, instead of founding at once.
+	HasSeeds bool
 	// SnapshotBytes is how much log calls for a snapshot, and TrailingEntries how
 	// much of it stays for members that lag. Zero gives the defaults.
 	SnapshotBytes   int64

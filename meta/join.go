@@ -40,6 +40,9 @@ func (n foundingNetwork) Call(ctx context.Context, to proto.NodeID, request []by
 // found settles which cluster the node belongs to, and makes the member's files.
 // It reports false if the member stops first.
 func (g *Group) found() bool {
+	if g.config.Expect == 1 && g.config.HasSeeds && !g.awaitCompany() {
+		return false
+	}
 	for {
 		links := g.mesh.Changed()
 		ctx, cancel := context.WithTimeout(g.ctx, joinTimeout)
@@ -60,6 +63,20 @@ func (g *Group) found() bool {
 		}
 		if !pause(g.ctx, links, nil, time.After(joinInterval)) {
 			return false
+		}
+	}
+}
+
+// awaitCompany waits a while for the first link, so that a wiped node does not
+// found a second cluster beside its old one. It reports false if the member stops.
+func (g *Group) awaitCompany() bool {
+	g.log.Info().Msg("looking for an existing cluster before founding one")
+	ctx, cancel := context.WithTimeout(g.ctx, joinTimeout)
+	defer cancel()
+	for {
+		links := g.mesh.Changed()
+		if len(foundingNetwork{g.mesh}.Reachable()) > 0 || !pause(ctx, links, nil, nil) {
+			return g.ctx.Err() == nil
 		}
 	}
 }

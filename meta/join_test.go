@@ -91,6 +91,18 @@ func TestClusterGrowsFromOneNode(t *testing.T) {
 	b.create("without", 1)
 }
 
+func TestLoneFounderWithSeedsLooksBeforeItFounds(t *testing.T) {
+	c := newCluster(t).found("a")
+	c.adjust = func(config *Config) { config.HasSeeds = true }
+	b := c.add("b", 1)
+	check(t, b.open())
+	b.Start(b.replicas)
+	b.awaitLog("looking for an existing cluster")
+	check(t, b.links.Start())
+	c.awaitSynced(c.nodes...)
+	c.wantOneCluster()
+}
+
 func TestDuplicateNameIsRefused(t *testing.T) {
 	c := newCluster(t).found("a")
 	a, twin := c.nodes[0], c.add("twin", 0)
