@@ -1,7 +1,6 @@
 package jetstream
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -114,9 +113,10 @@ func (c *courier) close(shutdown bool) {
 	c.worker.Wait()
 
 	c.mu.Lock()
-	open := slices.Collect(maps.Keys(c.pulls))
+	open := c.pulls
+	c.pulls, c.byInbox = nil, subject.Tree[*pull]{}
 	c.mu.Unlock()
-	for _, p := range open {
+	for p := range open {
 		c.abandon(p)
 		if shutdown {
 			c.sendStatus(p, p.statusWithRemainder(409, "Server Shutdown"))

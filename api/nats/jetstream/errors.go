@@ -36,7 +36,7 @@ var (
 	errStreamMismatch   = &apiError{400, 10056, "stream name in subject does not match request"}
 	errNegativeReplicas = &apiError{400, 10133, "replicas count cannot be negative"}
 	errNoPlacement      = &apiError{400, 10005, ""}
-	errDeleteFailed     = &apiError{500, 10057, ""}
+	errNothingToDelete  = &apiError{400, 10043, ""}
 
 	errWrongStream       = &apiError{400, 10060, "expected stream does not match"}
 	errHeaderTooLarge    = &apiError{400, 10097, "header size exceeds maximum allowed of 64k"}
@@ -78,7 +78,7 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeSubjectOverlap:  {400, 10065, "subjects overlap with an existing stream"},
 	proto.CodeNoPlacement:     errNoPlacement,
 	proto.CodeMessageNotFound: {404, 10037, "no message found"},
-	proto.CodeDeleteDenied:    errDeleteFailed.saying("message delete not permitted"),
+	proto.CodeDeleteDenied:    {500, 10057, "message delete not permitted"},
 	proto.CodePurgeDenied:     {500, 10110, "stream purge not permitted"},
 
 	proto.CodeMessageTooLarge:   {400, 10054, "message size exceeds maximum allowed"},

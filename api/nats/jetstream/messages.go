@@ -99,7 +99,7 @@ func (s *Service) deleteMessage(ctx context.Context, req request) (response, err
 	}
 	err := s.tenant.RemoveMessage(ctx, req.stream, proto.Remove{Seq: in.Seq, Erase: !in.NoErase})
 	if proto.CodeOf(err) == proto.CodeMessageNotFound {
-		return nil, errDeleteFailed.saying("no message found")
+		return nil, errNothingToDelete.saying("sequence %d not found", in.Seq)
 	}
 	return &successResponse{Success: true}, err
 }
