@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/replica/state"
 	"github.com/flotillamq/flotilla/store"
 )
 
@@ -97,13 +98,14 @@ func (c *checkpointer) write(pressure bool) error {
 		return nil
 	}
 	var checkpoint *store.Checkpoint
+	var saved *state.Saved
 	if at.Index > c.index || !pressure {
-		checkpoint, c.unsaved = r.store.BeginCheckpoint(at, r.machine.Save().Encode()), 0
+		checkpoint, saved, c.unsaved = r.store.BeginCheckpoint(at), r.machine.Save(), 0
 	}
 	r.mu.Unlock()
 
 	if checkpoint != nil {
-		if err := c.finish(checkpoint, at.Index, checkpoint.Write()); err != nil {
+		if err := c.finish(checkpoint, at.Index, checkpoint.Write(saved.Encode())); err != nil {
 			return err
 		}
 	}

@@ -31,10 +31,9 @@ type Checkpoint struct {
 	cost    int64
 }
 
-// BeginCheckpoint captures the store, with the owner's position and state. The
-// state must not change until Write has returned. It syncs nothing. The previous
-// checkpoint must have finished.
-func (s *Store) BeginCheckpoint(at Position, ownerState []byte) *Checkpoint {
+// BeginCheckpoint captures the store, with the owner's position. It syncs nothing.
+// The previous checkpoint must have finished.
+func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 	if s.checkpointing {
 		panic("store: a checkpoint began before the previous one finished")
 	}
@@ -50,7 +49,7 @@ func (s *Store) BeginCheckpoint(at Position, ownerState []byte) *Checkpoint {
 	c := &Checkpoint{
 		store:         s,
 		manifest:      manifest{Position: at, Totals: s.totals, Active: s.active != nil, Fill: s.fill},
-		state:         state{owner: ownerState, removed: s.removed.Clone(), subjects: s.subjects.freeze()},
+		state:         state{removed: s.removed.Clone(), subjects: s.subjects.freeze()},
 		unsynced:      make(map[uint64]bool),
 		rewrites:      s.planRewrites(),
 		retiredBytes:  s.retiredBytes,
@@ -71,10 +70,12 @@ func (s *Store) BeginCheckpoint(at Position, ownerState []byte) *Checkpoint {
 }
 
 // Write makes the checkpoint durable, and deletes the files that only the
-// previous one needed. Call it once, without the owner's lock. After a failure
-// the store stops at Finish, and Open yields either checkpoint.
-func (c *Checkpoint) Write() error {
+// previous one needed. ownerState is as of BeginCheckpoint. Call it once, without
+// the owner's lock. After a failure the store stops at Finish, and Open yields
+// either checkpoint.
+func (c *Checkpoint) Write(ownerState []byte) error {
 	if c.err == nil {
+		c.state.owner = ownerState
 		c.err = c.write(c.store.dir, c.store.keeper)
 		c.written = c.err == nil
 	}

@@ -68,10 +68,10 @@ func TestPowerCutAnywhereInACheckpoint(t *testing.T) {
 	fs := faultfs.New(1)
 	s, images := dueForCheckpoint(t, fs)
 	during, after := cutEverywhere(fs, func() {
-		c := s.BeginCheckpoint(Position{Index: 2}, stateAt(2))
+		c := s.BeginCheckpoint(Position{Index: 2})
 		appendNumbered(s, 10)
 		removeRange(s, 17, 50)
-		check(t, c.Write())
+		check(t, c.Write(stateAt(2)))
 		appendNumbered(s, 3)
 		c.Finish()
 	})
@@ -99,8 +99,8 @@ func TestFailureAnywhereInACheckpoint(t *testing.T) {
 			}
 			return nil
 		})
-		c := s.BeginCheckpoint(Position{Index: 2}, stateAt(2))
-		err := c.Write()
+		c := s.BeginCheckpoint(Position{Index: 2})
+		err := c.Write(stateAt(2))
 		c.Finish()
 		fs.SetHook(nil)
 		if ops < failAt {
@@ -142,8 +142,8 @@ func TestFailedSyncIsNeverRetried(t *testing.T) {
 	appendNumbered(s, 3)
 	fs.FailNextSync(syscall.EIO)
 	for index := range uint64(2) {
-		c := s.BeginCheckpoint(Position{Index: index + 1}, nil)
-		wantError(t, c.Write(), syscall.EIO)
+		c := s.BeginCheckpoint(Position{Index: index + 1})
+		wantError(t, c.Write(nil), syscall.EIO)
 		c.Finish()
 	}
 	equal(t, "totals after reopening", mustOpen(t, small(fs)).Totals(), Totals{})
@@ -224,9 +224,9 @@ func TestEraseIsUrgentUntilDone(t *testing.T) {
 			fs := faultfs.New(1)
 			s := mustCreate(t, small(fs))
 			appendNumbered(s, 16)
-			tooEarly := s.BeginCheckpoint(Position{Index: 1}, nil)
+			tooEarly := s.BeginCheckpoint(Position{Index: 1})
 			s.Erase(seq)
-			check(t, tooEarly.Write())
+			check(t, tooEarly.Write(nil))
 			tooEarly.Finish()
 			equal(t, "reclaimable before", s.Reclaimable(), urgent)
 
@@ -268,10 +268,10 @@ func TestCheckpointsAndTransfersBesideTheOwner(t *testing.T) {
 
 	for index := uint64(1); index <= 10; index++ {
 		mu.Lock()
-		want, c := imageOf(t, s), s.BeginCheckpoint(Position{Index: index}, nil)
+		want, c := imageOf(t, s), s.BeginCheckpoint(Position{Index: index})
 		mu.Unlock()
 		work <- struct{}{}
-		check(t, c.Write())
+		check(t, c.Write(nil))
 		mu.Lock()
 		c.Finish()
 		export := s.Export()

@@ -27,8 +27,8 @@ func TestFormatVersion1(t *testing.T) {
 	s.Append(&proto.Message{Subject: "all", Header: []byte("h"), Body: []byte("b"), ID: "i", OrderKey: "k", NotBefore: 1, TTL: 2}, 9)
 	s.Remove(1)
 	s.Remove(5)
-	c := s.BeginCheckpoint(Position{Index: 1, Term: 2, ConfigIndex: 3, Config: []byte("peers")}, []byte("state"))
-	check(t, c.Write())
+	c := s.BeginCheckpoint(Position{Index: 1, Term: 2, ConfigIndex: 3, Config: []byte("peers")})
+	check(t, c.Write([]byte("state")))
 	c.Finish()
 
 	var dump strings.Builder

@@ -80,8 +80,8 @@ func stateAt(index uint64) []byte { return fmt.Appendf(nil, "state at %d", index
 
 func checkpoint(t fataler, s *Store, index uint64) {
 	t.Helper()
-	c := s.BeginCheckpoint(Position{Index: index}, stateAt(index))
-	check(t, c.Write())
+	c := s.BeginCheckpoint(Position{Index: index})
+	check(t, c.Write(stateAt(index)))
 	c.Finish()
 	check(t, s.Err())
 }

@@ -189,11 +189,11 @@ func (m *machine) stepCheckpoint(t *rapid.T) {
 	switch p := m.pending; {
 	case p == nil:
 		m.index++
-		c := m.store.BeginCheckpoint(Position{Index: m.index}, stateAt(m.index))
+		c := m.store.BeginCheckpoint(Position{Index: m.index})
 		m.pending = &pendingCheckpoint{Checkpoint: c, snapshot: snapshot{m.index, m.model.clone()}, erased: m.erased}
 		m.erased = nil
 	case !p.written:
-		check(t, p.Write())
+		check(t, p.Write(stateAt(m.index)))
 		p.written, m.durable = true, p.snapshot
 	default:
 		p.Finish()

@@ -143,8 +143,8 @@ func TestFileLargerThanAFrame(t *testing.T) {
 	s, to := mustCreate(t, small(faultfs.New(1))), small(faultfs.New(2))
 	s.Append(&proto.Message{Subject: "large", Body: bytes.Repeat([]byte("12345"), maxFrameBytes)}, 1)
 	at, state := Position{Index: 1, Term: 2, ConfigIndex: 3, Config: []byte("peers")}, bytes.Repeat([]byte("abc"), maxFrameBytes)
-	c := s.BeginCheckpoint(at, state)
-	check(t, c.Write())
+	c := s.BeginCheckpoint(at)
+	check(t, c.Write(state))
 	c.Finish()
 	if c.Cost() < int64(len(state)) {
 		t.Errorf("a checkpoint with %d bytes of state cost %d", len(state), c.Cost())
