@@ -23,6 +23,7 @@ type Config struct {
 	Addresses proto.Addresses
 
 	// Listen is the host:port for gossip and links. Port 0 picks a free one.
+	// Without it the node opens no port, and is linked only to itself.
 	Listen string
 	// Advertise is the host that peers should dial. It defaults to Listen's.
 	Advertise string

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -27,6 +28,9 @@ func (m *Mesh) Dial(ctx context.Context, to proto.NodeID, name string) (net.Conn
 	}
 	address := l.address
 	if l == m.self {
+		if m.config.Listen == "" {
+			return nil, errors.New("a node without a port cannot dial itself")
+		}
 		address = m.port.addr().String()
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -53,13 +53,9 @@ func New(config Config) (*Mesh, error) {
 		return nil, err
 	}
 	config.setDefaults()
-	port, err := bind(config.Listen)
+	port, seeds, err := openPort(&config)
 	if err != nil {
-		return nil, fmt.Errorf("listen for peers: %w", err)
-	}
-	seeds, err := parseSeeds(config.Join, port.number())
-	if err != nil {
-		return nil, errors.Join(err, port.close())
+		return nil, err
 	}
 	m := &Mesh{
 		config:    config,
@@ -82,6 +78,21 @@ func New(config Config) (*Mesh, error) {
 	return m, nil
 }
 
+func openPort(config *Config) (port, []seed, error) {
+	if config.Listen == "" {
+		return port{}, nil, nil
+	}
+	p, err := bind(config.Listen)
+	if err != nil {
+		return port{}, nil, fmt.Errorf("listen for peers: %w", err)
+	}
+	seeds, err := parseSeeds(config.Join, p.number())
+	if err != nil {
+		return port{}, nil, errors.Join(err, p.close())
+	}
+	return p, seeds, nil
+}
+
 // Start begins to accept and to seek peers. It does not wait for any.
 func (m *Mesh) Start() error {
 	m.lifecycle.Lock()
@@ -89,14 +100,17 @@ func (m *Mesh) Start() error {
 	if m.started || m.ctx.Err() != nil {
 		return errors.New("the mesh has already been started or closed")
 	}
+	m.started = true
+	m.self.setVitals(vitals{Healthy: m.config.Healthy(), FreeBytes: m.config.FreeBytes()})
+	m.tasks.Go(m.pulse)
+	m.tasks.Go(m.pollFreeBytes)
+	if m.config.Listen == "" {
+		return nil
+	}
 	if err := m.gossip.start(); err != nil {
 		return fmt.Errorf("start gossip: %w", err)
 	}
-	m.started = true
-	m.self.setVitals(vitals{Healthy: m.config.Healthy(), FreeBytes: m.config.FreeBytes()})
 	m.tasks.Go(m.acceptAll)
-	m.tasks.Go(m.pulse)
-	m.tasks.Go(m.pollFreeBytes)
 	m.tasks.Go(m.seeker.run)
 	for _, s := range m.seeds {
 		m.tasks.Go(func() { m.seeker.follow(s) })
@@ -126,8 +140,11 @@ func (m *Mesh) Close() error {
 // Self returns this node's id.
 func (m *Mesh) Self() proto.NodeID { return m.config.ID }
 
-// Addr returns the host:port by which another node can join this one.
+// Addr returns the host:port by which another node can join this one, if any can.
 func (m *Mesh) Addr() string {
+	if m.config.Listen == "" {
+		return ""
+	}
 	host := m.config.Advertise
 	if host == "" {
 		host = m.port.likelyIP().String()

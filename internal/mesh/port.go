@@ -45,11 +45,19 @@ func (p port) addr() *net.TCPAddr {
 
 func (p port) number() string { return strconv.Itoa(p.addr().Port) }
 
-func (p port) close() error { return errors.Join(p.tcp.Close(), p.udp.Close()) }
+func (p port) close() error {
+	if p.tcp == nil {
+		return nil
+	}
+	return errors.Join(p.tcp.Close(), p.udp.Close())
+}
 
 // announced returns the address to tell peers. Its host is empty when the node
 // listens everywhere: each peer then fills in the host that it sees.
 func (p port) announced(advertise string) string {
+	if p.tcp == nil {
+		return ""
+	}
 	if ip := p.addr().IP; advertise == "" && !ip.IsUnspecified() {
 		advertise = ip.String()
 	}
