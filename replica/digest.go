@@ -28,49 +28,63 @@ func (d *digests) record(index uint64, hash string, err error) {
 	defer d.mu.Unlock()
 	d.recent = append(d.recent, wire.Answer{Index: index, Hash: hash, Err: proto.AsError(err)})
 	d.recent = d.recent[max(len(d.recent)-keptDigests, 0):]
+	d.wake()
+}
+
+// skipped is for a replica that has jumped to a checkpoint.
+func (d *digests) skipped() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.wake()
+}
+
+func (d *digests) wake() {
 	if d.changed != nil {
 		close(d.changed)
 		d.changed = nil
 	}
 }
 
-// find returns the digest, or else a channel that closes when there is another.
-func (d *digests) find(index uint64) (*wire.Answer, <-chan struct{}) {
+// next returns a channel that closes at the next digest or jump.
+func (d *digests) next() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if i := slices.IndexFunc(d.recent, func(a wire.Answer) bool { return a.Index == index }); i >= 0 {
-		return new(d.recent[i]), nil
-	}
 	if d.changed == nil {
 		d.changed = make(chan struct{})
 	}
-	return nil, d.changed
+	return d.changed
+}
+
+func (d *digests) find(index uint64) *wire.Answer {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if i := slices.IndexFunc(d.recent, func(a wire.Answer) bool { return a.Index == index }); i >= 0 {
+		return new(d.recent[i])
+	}
+	return nil
 }
 
 func (r *replica) answerDigest(call wire.Call) {
-	behind := proto.Errorf(proto.CodeUnavailable, "the replica has not applied log entry %d", call.DigestAt)
-	if r.quarantined() {
-		call.Refuse(proto.Errorf(proto.CodeDamaged, "the replica has stopped; its node's log says why"))
-		return
+	if r.quarantined() || !r.tasks.start(func() { call.Answer(r.awaitDigest(call.DigestAt)) }) {
+		call.Refuse(proto.Errorf(proto.CodeUnavailable, "the replica has stopped; its node's log says why"))
 	}
-	started := r.tasks.start(func() {
-		ctx, cancel := context.WithTimeout(r.ctx, maxDigestWait)
-		defer cancel()
-		for {
-			answer, changed := r.digests.find(call.DigestAt)
-			if answer != nil {
-				call.Answer(answer)
-				return
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				call.Refuse(behind)
-				return
-			}
+}
+
+func (r *replica) awaitDigest(index uint64) *wire.Answer {
+	ctx, cancel := context.WithTimeout(r.ctx, maxDigestWait)
+	defer cancel()
+	for {
+		changed := r.digests.next()
+		passed := r.position().Index >= index
+		if answer := r.digests.find(index); answer != nil {
+			return answer
+		} else if passed {
+			return &wire.Answer{Err: proto.Errorf(proto.CodeUnavailable, "the replica was catching up, and skipped log entry %d", index)}
 		}
-	})
-	if !started {
-		call.Refuse(behind)
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return &wire.Answer{Err: proto.Errorf(proto.CodeUnavailable, "the replica has not applied log entry %d", index)}
+		}
 	}
 }

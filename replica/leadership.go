@@ -59,7 +59,7 @@ func (l leadership) ReportDamage(damage *state.Damage) (steppingAside bool) {
 		return false
 	}
 	l.damagedAt.Store(now)
-	steppingAside = len(*l.voters.Load()) > 1
+	steppingAside = len(l.Voters()) > 1
 	l.named(l.logger.Error()).Err(damage).Bool("stepping_aside", steppingAside).Msg("a stored message is damaged, and was not served")
 	if steppingAside {
 		l.reopen(l.instance.Load())

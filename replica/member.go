@@ -34,7 +34,9 @@ func (r *replica) setVoters(config raft.Configuration) {
 
 func (r *replica) Voters() []proto.MemberID {
 	voters := slices.Clone(*r.voters.Load())
-	if a := r.assignment.Load(); a != nil {
+	if a := r.assignment.Load(); a != nil && len(voters) == 0 && r.quarantined() {
+		return a.Members // it never read its configuration, but the leader must hear that it is unfit
+	} else if a != nil {
 		// An index of -1, for a voter on its way out, sorts last.
 		rank := func(m proto.MemberID) uint { return uint(slices.Index(a.Members, m)) }
 		slices.SortStableFunc(voters, func(x, y proto.MemberID) int { return cmp.Compare(rank(x), rank(y)) })

@@ -115,6 +115,7 @@ func (r *replica) loadCheckpoint() error {
 	defer r.mu.Unlock()
 	r.store, r.machine, r.applied = messages, machine, at
 	r.checkpointer.reset(at.Index, int64(len(saved)))
+	r.digests.skipped()
 	return nil
 }
 

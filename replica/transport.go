@@ -42,6 +42,10 @@ func (r *replica) intercept(rpc raft.RPC, pass func(raft.RPC) (any, error)) (any
 }
 
 func (r *replica) receiveEntries(request *raft.AppendEntriesRequest, pass func() (any, error)) (any, error) {
+	// Refused here, the leader just tries again. A failed append would cost a reopening.
+	if !r.host.Healthy() {
+		return nil, errors.New("the member's disk is full, stalled or broken")
+	}
 	if !r.rpcs.TryLock() {
 		return nil, errors.New("the member is receiving a checkpoint")
 	}

@@ -38,7 +38,8 @@ type Member interface {
 	Stand(term uint64)
 	// Withdraw reopens a candidate or leader as a follower, unless the term has moved on.
 	Withdraw(term uint64)
-	// CheckLeadership has a leader withdraw if it lacks a majority or a sound disk.
+	// CheckLeadership has the member withdraw if it leads without a majority or a
+	// sound disk.
 	CheckLeadership()
 }
 
@@ -165,12 +166,10 @@ func (s *Supervisor) round(ctx context.Context) {
 			continue
 		}
 		w.next, w.pause = now.Add(jitter(w.pause)), min(w.pause+w.pause/2, lastPause)
+		m.CheckLeadership()
 		status := m.Status()
 		switch {
-		case s.member(m.Address()) != m, status.Role == Follower && status.Following != "":
-			delete(s.unsettled, m)
-		case status.Role == Leader:
-			m.CheckLeadership()
+		case s.member(m.Address()) != m, status.Role == Leader, status.Role == Follower && status.Following != "":
 			delete(s.unsettled, m)
 		case status.Role == Candidate:
 			w.tendCandidate(status.Term, now)
