@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/api/admin"
+	"github.com/flotillamq/flotilla/api/nats"
+	"github.com/flotillamq/flotilla/internal/config"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// doors are a node's listeners for clients. One that is off is nil.
+type doors struct{ nats, http, admin net.Listener }
+
+func listen(c *config.Config, opened *closers) (*doors, error) {
+	d := new(doors)
+	for _, door := range []struct {
+		key, address string
+		listener     *net.Listener
+	}{{"nats_addr", c.NATSAddr, &d.nats}, {"http_addr", c.HTTPAddr, &d.http}, {"admin_addr", c.AdminAddr, &d.admin}} {
+		if door.address == "" {
+			continue
+		}
+		listener, err := net.Listen("tcp", door.address)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", door.key, err)
+		}
+		*door.listener = listener
+		opened.add(func() error {
+			_ = listener.Close() // its server has, unless the start failed
+			return nil
+		})
+	}
+	return d, nil
+}
+
+func (d *doors) addresses(c *config.Config) proto.Addresses {
+	return proto.Addresses{NATS: advertised(d.nats, c.Advertise), HTTP: advertised(d.http, c.Advertise)}
+}
+
+// advertised is where clients should look for a listener. One on every
+// interface, with no host given, goes by the machine's name.
+func advertised(listener net.Listener, host string) string {
+	if listener == nil {
+		return ""
+	}
+	bound := listener.Addr().(*net.TCPAddr)
+	if host == "" {
+		host = bound.IP.String()
+		if name, err := os.Hostname(); err == nil && bound.IP.IsUnspecified() {
+			host = name
+		}
+	}
+	return net.JoinHostPort(host, fmt.Sprint(bound.Port))
+}
+
+func (d *doors) serve(ctx context.Context, c *config.Config, gateway *api.Service, logger zerolog.Logger) error {
+	servers, ctx := errgroup.WithContext(ctx)
+	if d.nats != nil {
+		server := nats.NewServer(nats.Config{
+			Listener: d.nats, Tenant: gateway.Tenant(proto.DefaultTenant), Cluster: gateway,
+			MaxPayload: c.NATSMaxPayload, MaxPending: c.NATSMaxPending, Logger: logger,
+		})
+		servers.Go(func() error { return server.Serve(ctx) })
+	}
+	operations := admin.Config{Service: gateway, Tenant: func(name string) admin.Tenant {
+		if tenant := gateway.Tenant(name); tenant != nil {
+			return tenant
+		}
+		return nil
+	}}
+	routes := admin.Probes | admin.Operator
+	for _, listener := range []net.Listener{d.admin, d.http} {
+		if listener != nil {
+			handler := admin.NewHandler(operations, routes)
+			servers.Go(func() error { return serveHTTP(ctx, listener, handler, logger) })
+			routes = admin.Probes // only the first has the operator routes
+		}
+	}
+	<-ctx.Done()
+	return servers.Wait()
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, logger zerolog.Logger) error {
+	server := &http.Server{
+		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: log.New(logger.With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger(), "", 0),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/internal/config"
+	"github.com/flotillamq/flotilla/internal/datadir"
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/meta"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+// startEngine opens every part before it starts any, so that each has its mesh
+// handlers in place before a peer can call.
+func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*api.Service, error) {
+	var disk vfs.Disk
+	var replicas atomic.Pointer[replica.Host]
+	links, err := mesh.New(mesh.Config{
+		ID: dir.ID, Name: c.Name, Tags: c.Tags, Addresses: addresses,
+		Listen: c.ClusterAddr, Advertise: c.Advertise, Join: c.Join, Key: c.ClusterKey,
+		FreeBytes: func() uint64 {
+			free, _ := disk.FreeBytes(c.DataDir) // a disk that cannot say is as good as full
+			return free
+		},
+		Healthy: func() bool { h := replicas.Load(); return h == nil || h.Healthy() },
+		Logger:  logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	opened.add(links.Close)
+	network := raftnet.New(links)
+
+	var group *meta.Group
+	host, err := replica.Open(replica.Config{
+		FS: disk, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), Fresh: dir.Fresh, Mesh: links, Network: network, Logger: logger,
+		DropDurable: func(ctx context.Context, stream proto.StreamID, name string, id uint64) error {
+			_, err := group.DeleteConsumer(ctx, stream, name, id)
+			return err
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	opened.add(host.Close)
+	replicas.Store(host)
+	if err := dir.Commit(); err != nil {
+		return nil, err
+	}
+
+	group, err = meta.Open(meta.Config{
+		Dir: dir.MetaDir(), FS: disk, Name: c.Name, Expect: c.Expect, HasSeeds: len(c.Join) > 0,
+		Mesh: links, Network: network, Logger: logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	opened.add(group.Close)
+	gateway := api.New(links, group, logger)
+	opened.add(func() error { gateway.Close(); return nil })
+
+	if err := links.Start(); err != nil {
+		return nil, err
+	}
+	// Closed first as well: the others elect new leaders as soon as the links go.
+	opened.add(links.Close)
+	host.Start()
+	group.Start(host)
+	return gateway, nil
+}
