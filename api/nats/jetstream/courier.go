@@ -12,8 +12,9 @@ import (
 // its stream sends ahead, so it takes very many, and a client that has stopped
 // reading, to reach maxHeldBytes.
 const (
-	maxPulls     = 1 << 15
-	maxHeldBytes = 256 << 20
+	maxPulls       = 1 << 15
+	maxInboxTokens = 8 * maxPulls // each is an entry in the index of inboxes
+	maxHeldBytes   = 256 << 20
 )
 
 // courier carries what the engine yields for a session's pulls to their inboxes.
@@ -29,6 +30,7 @@ type courier struct {
 	mu      sync.Mutex
 	pulls   map[*pull]struct{}
 	byInbox subject.Tree[*pull]
+	tokens  int // in byInbox
 	queue   []job
 	held    int // bytes of messages in unfinished jobs
 	working bool
@@ -56,12 +58,13 @@ func newCourier(tenant traffic, client Client) *courier {
 // call the sink from within Pull or cancel, so neither is called under the lock.
 func (c *courier) start(stream string, p *pull) bool {
 	c.mu.Lock()
-	if len(c.pulls) >= maxPulls {
+	if len(c.pulls) >= maxPulls || c.tokens+p.inboxTokens() > maxInboxTokens {
 		c.mu.Unlock()
 		return false
 	}
 	c.pulls[p] = struct{}{}
 	c.byInbox.Add(p.inbox, p)
+	c.tokens += p.inboxTokens()
 	c.mu.Unlock()
 
 	cancel := c.tenant.Pull(stream, p.ask, p)
@@ -90,7 +93,9 @@ func (c *courier) abandon(p *pull) {
 
 func (c *courier) forgetLocked(p *pull) {
 	delete(c.pulls, p)
-	c.byInbox.Remove(p.inbox, p)
+	if c.byInbox.Remove(p.inbox, p) {
+		c.tokens -= p.inboxTokens()
+	}
 }
 
 func (c *courier) unsubscribed(pattern string) {

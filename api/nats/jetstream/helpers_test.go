@@ -3,6 +3,7 @@ package jetstream
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -110,7 +111,7 @@ func (f *fake) Congested() <-chan struct{} {
 
 func (f *fake) NoResponders(_, _, why string)   { f.sent <- sent{header: "no responders: " + why} }
 func (f *fake) CutOff()                         { f.cutOff.Store(true) }
-func (f *fake) HasInterest(subject string) bool { return subject == "inbox" }
+func (f *fake) HasInterest(subject string) bool { return strings.HasPrefix(subject, "inbox") }
 
 func (f *fake) Broadcast(m *proto.CoreMessage) bool {
 	f.sent <- sent{m.Shown, m.Reply, string(m.Header), string(m.Body)}

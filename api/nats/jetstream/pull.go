@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -98,6 +99,8 @@ type pull struct {
 
 	sent, sentBytes int // for the courier's goroutine
 }
+
+func (p *pull) inboxTokens() int { return strings.Count(p.inbox, ".") + 1 }
 
 // Deliver implements proto.PullSink.
 func (p *pull) Deliver(parcel *proto.Parcel, consumed func()) {

@@ -143,12 +143,20 @@ func TestHeartbeatsDoNotPileUpBehindMessages(t *testing.T) {
 }
 
 func TestPullsAreBounded(t *testing.T) {
-	f := newFake(t)
-	for range maxPulls {
-		f.handle(nextSubject, "", "1")
-	}
-	if got := f.ask(nextSubject, "", "1").header; got != string(statusTooManyWaiting) {
-		t.Errorf("one more gave %q", got)
+	for tokens, admitted := range map[int]int{1: maxPulls, 1024: maxInboxTokens / 1024} {
+		f := newFake(t)
+		m := &proto.CoreMessage{Subject: nextSubject, Reply: "inbox" + strings.Repeat(".x", tokens-1)}
+		for range admitted + 1 {
+			f.session.Handle(m)
+		}
+		if got := f.next().header; got != string(statusTooManyWaiting) || len(f.sent) > 0 {
+			t.Errorf("got %q and %d more answers, want one refusal", got, len(f.sent))
+		}
+		f.sink.End(proto.PullEnd{Reason: proto.EndFilled})
+		f.session.pulls.worker.Wait()
+		if f.session.Handle(m); len(f.sent) > 0 {
+			t.Error("a pull that ended did not make room")
+		}
 	}
 }
 
