@@ -77,6 +77,28 @@ func TestWaitingPullsAreWokenInTurn(t *testing.T) {
 	c.wantEnd(second, proto.EndFilled)
 }
 
+func TestPullsOfOneClientShareABurstInOrder(t *testing.T) {
+	c := newCluster(t, "a")
+	c.addWorker(func(config *proto.ConsumerConfig) { config.MaxAckPending = 1 })
+	for range 9 {
+		c.publish("job")
+	}
+	receive(t, c.pull(proto.Pull{Batch: 1}).ended)
+	s := c.pull(proto.Pull{Batch: 100})
+	c.via("gateway").Pull(proto.Pull{Consumer: "worker", Batch: 100}, &sink{parcels: s.parcels, ended: make(chan proto.PullEnd, 1)})
+	c.awaitWaiting(2)
+	c.reassign(func(a *proto.Assignment) { // eight become available at once
+		worker := *a.Consumers["worker"]
+		worker.Revision, worker.Config.MaxAckPending = a.Revision, 0
+		a.Consumers["worker"] = &worker
+	})
+	for _, first := range []uint64{2, 6} {
+		if d := receive(t, s.parcels).Deliveries; len(d) != 4 || d[0].Seq != first || d[3].Seq != first+3 {
+			t.Fatalf("got %+v; want four from %d on", d, first)
+		}
+	}
+}
+
 func TestADeliveryIsCommittedBeforeItIsSent(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	c.addWorker(nil)

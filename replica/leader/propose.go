@@ -25,9 +25,10 @@ type flight struct {
 	size    int // roughly, encoded
 	batches []wire.Call
 	reads   []read
-	staged  []*pull // those with deliveries in the entry
-	expires bool    // something is due by the entry's time
-	fences  bool    // a pull waits to learn that there really is nothing
+	parcels []*parcel // in the order of the deliveries
+	staged  int       // their bytes
+	expires bool      // something is due by the entry's time
+	fences  bool      // a pull waits to learn that there really is nothing
 }
 
 // changesState reports whether followers have something to do on commit.
@@ -50,11 +51,12 @@ func (l *Leader) proposeNext(now time.Time) {
 	l.proposed++
 	l.nudged, l.quietAt = false, time.Time{}
 	l.group.Propose(proto.EncodeSized(&f.entry, f.size+callOverhead))
-	for _, p := range f.staged {
-		if !p.needsAck {
-			l.ship(p, now)
+	f.parcels = slices.DeleteFunc(f.parcels, func(out *parcel) bool {
+		if !out.pull.needsAck {
+			l.ship(out, now)
 		}
-	}
+		return !out.pull.needsAck
+	})
 }
 
 func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
@@ -114,8 +116,8 @@ func (l *Leader) land(a applied) {
 		}
 		l.answer(call, &wire.Answer{Batch: result.Batch, Err: result.Refusal})
 	}
-	for _, p := range f.staged {
-		l.ship(p, now)
+	for _, out := range f.parcels {
+		l.ship(out, now)
 	}
 	for _, name := range a.outcome.Dropped {
 		l.closeQueue(name)

@@ -21,6 +21,9 @@ type pulls struct {
 	active map[string]*queue
 	alarms *btree.BTreeG[*pull]
 	count  uint64
+
+	blocked []*queue // by a full link
+	retryAt time.Time
 }
 
 type pullKey struct {
@@ -28,11 +31,12 @@ type pullKey struct {
 	link, id uint64
 }
 
-// queue is one consumer's waiting pulls. They take turns, message by message.
+// queue is one consumer's waiting pulls. They take turns.
 type queue struct {
 	consumer string
 	waiting  list.List
 	lastLeft time.Time
+	outbox   []*parcel // ready to go, but held up by a full link
 }
 
 type pull struct {
@@ -47,13 +51,11 @@ type pull struct {
 	// fence is the first entry proposed after the pull arrived.
 	fence               uint64
 	served, servedBytes int
-	staged              []proto.Delivery // in the entry in flight
-	stagedBytes         int
-	outbox              []parcel // committed, but the link was full
-	unconsumed          int      // bytes that the client has no room for yet
+	unsent              int // parcels
+	unconsumed          int // bytes that the client has no room for yet
 
-	expiresAt, heartbeatAt, retryAt time.Time
-	alarm                           time.Time // the earliest of those, when it was set
+	expiresAt, heartbeatAt time.Time
+	alarm                  time.Time // the earlier of those, when it was set
 }
 
 func newPulls() pulls {
@@ -77,9 +79,9 @@ func (ps *pulls) activate(consumer string) {
 
 func (ps *pulls) nextWake() time.Time {
 	if p, ok := ps.alarms.Min(); ok {
-		return p.alarm
+		return earliest(p.alarm, ps.retryAt)
 	}
-	return time.Time{}
+	return ps.retryAt
 }
 
 func (ps *pulls) setAlarm(p *pull, at time.Time) {
@@ -92,7 +94,7 @@ func (ps *pulls) setAlarm(p *pull, at time.Time) {
 }
 
 func (ps *pulls) rearm(p *pull) {
-	ps.setAlarm(p, earliest(p.expiresAt, earliest(p.heartbeatAt, p.retryAt)))
+	ps.setAlarm(p, earliest(p.expiresAt, p.heartbeatAt))
 }
 
 func (q *queue) idleFor(now time.Time) time.Duration {
@@ -176,7 +178,7 @@ func (l *Leader) endPull(p *pull, end proto.PullEnd) {
 }
 
 func (l *Leader) finishIfDone(p *pull) {
-	if p.end != nil && len(p.staged)+len(p.outbox) == 0 && l.pulls.all[p.key()] == p {
+	if p.end != nil && p.unsent == 0 && l.pulls.all[p.key()] == p {
 		delete(l.pulls.all, p.key())
 		l.pulls.setAlarm(p, time.Time{})
 		l.answer(p.call, &wire.Answer{End: p.end})
@@ -222,6 +224,9 @@ func (l *Leader) closeQueue(consumer string) {
 
 // tendPulls serves the alarms that have gone off.
 func (l *Leader) tendPulls(now time.Time) {
+	if passed(l.pulls.retryAt, now) {
+		l.retryBlocked(now)
+	}
 	for p, ok := l.pulls.alarms.Min(); ok && passed(p.alarm, now); p, ok = l.pulls.alarms.Min() {
 		if passed(p.expiresAt, now) {
 			l.endPull(p, proto.PullEnd{Reason: proto.EndExpired})
@@ -229,7 +234,6 @@ func (l *Leader) tendPulls(now time.Time) {
 		if passed(p.heartbeatAt, now) {
 			l.heartbeat(p, now)
 		}
-		l.flush(p, now)
 		l.pulls.rearm(p)
 	}
 }

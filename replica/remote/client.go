@@ -14,6 +14,7 @@ package remote
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,8 @@ type Client struct {
 // stream that has been deleted.
 func NewClient(m *mesh.Mesh, assignment func(proto.StreamID) *proto.Assignment) *Client {
 	c := &Client{mesh: m, assignment: assignment, streams: map[proto.StreamID]*Stream{}}
+	// So that a parcel meant for this node's previous life matches no pull.
+	c.lastPull.Store(rand.Uint64() >> 1)
 	m.Handle(wire.Parcels, c.receiveParcel)
 	return c
 }

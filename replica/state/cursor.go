@@ -28,6 +28,16 @@ func (m *Machine) Cursor(name string) *Cursor {
 	return &Cursor{machine: m, consumer: c, backlog: c.backlog.Iterator(), aheadFrom: max(c.Next, c.searchFrom)}
 }
 
+// Available is how many deliveries the consumer could be sent, before any is taken.
+func (cur *Cursor) Available() uint64 {
+	c := cur.consumer
+	fresh := c.unread
+	if c.Config.Ack != proto.AckNone && c.Config.MaxAckPending > 0 {
+		fresh = min(fresh, uint64(max(c.Config.MaxAckPending-c.pending.Len(), 0)))
+	}
+	return uint64(c.ready.Len()) + fresh
+}
+
 // Peek reads the next delivery, if there is one.
 func (cur *Cursor) Peek() (d proto.Delivery, ok bool, err error) {
 	c := cur.consumer
@@ -56,9 +66,7 @@ func (cur *Cursor) nextReady() (seq uint64, ok bool) {
 func (cur *Cursor) nextFresh() (seq uint64, ok bool) {
 	c := cur.consumer
 	switch {
-	case cur.fresh == c.unread:
-		return 0, false
-	case c.Config.Ack != proto.AckNone && exceeds(uint64(c.pending.Len())+cur.fresh+1, uint64(c.Config.MaxAckPending)):
+	case uint64(c.ready.Len())+cur.fresh == cur.Available():
 		return 0, false
 	case cur.backlog.HasNext():
 		return cur.backlog.PeekNext(), true
