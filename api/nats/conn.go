@@ -19,6 +19,8 @@ import (
 )
 
 const (
+	handshakeTimeout   = 10 * time.Second // for a client's first frame
+	pingInterval       = 2 * time.Minute
 	maxUnansweredPings = 2
 	// farewellTimeout bounds the wait for a client to take its last frames.
 	farewellTimeout = time.Second
@@ -101,7 +103,7 @@ func (c *conn) read(ctx context.Context) error {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.SetReadDeadline(time.Now()) })
 	defer stop()
 	frames := natswire.NewReader(c.socket, c.server.config.MaxPayload)
-	err := c.wakeAfter(ctx, c.server.config.HandshakeTimeout)
+	err := c.wakeAfter(ctx, handshakeTimeout)
 	for err == nil {
 		var frame *natswire.Frame
 		switch frame, err = frames.Next(); {
@@ -133,7 +135,7 @@ func (c *conn) probe(ctx context.Context) error {
 	}
 	c.unansweredPings++
 	c.out.sendFrame([]byte(natswire.Ping))
-	return c.wakeAfter(ctx, c.server.config.PingInterval)
+	return c.wakeAfter(ctx, pingInterval)
 }
 
 func (c *conn) handle(ctx context.Context, f *natswire.Frame) error {
@@ -161,7 +163,7 @@ func (c *conn) handle(ctx context.Context, f *natswire.Frame) error {
 		return nil
 	}
 	c.spoke = true
-	return c.wakeAfter(ctx, c.server.config.PingInterval)
+	return c.wakeAfter(ctx, pingInterval)
 }
 
 func (c *conn) confirm() {

@@ -1,14 +1,17 @@
 package nats
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
@@ -99,24 +102,50 @@ func TestConnectionsAreBounded(t *testing.T) {
 	first.exchange("", "")
 }
 
-func TestSilentClientTimesOut(t *testing.T) {
-	serve(t, Config{HandshakeTimeout: time.Millisecond}).dial().expectLast("-ERR 'Authentication Timeout'\r\n")
+// unusedListener lets a Server describe itself.
+type unusedListener struct{ net.Listener }
+
+func (unusedListener) Addr() net.Addr { return &net.TCPAddr{} }
+
+// inFakeTime runs a test on a pipe, whose deadlines follow synctest's clock.
+func inFakeTime(t *testing.T, test func(*testing.T, *rawClient)) {
+	synctest.Test(t, func(t *testing.T) {
+		s := NewServer(Config{Listener: unusedListener{}, Tenant: &fakeTenant{}, Cluster: &fakeCluster{}})
+		s.refreshInfo()
+		near, far := net.Pipe()
+		go s.serveSocket(t.Context(), far)
+		c := &rawClient{t: t, socket: near, in: bufio.NewReader(near)}
+		c.readInfo()
+		test(t, c)
+	})
 }
 
-func TestStaleConnection(t *testing.T) {
-	c := serve(t, Config{HandshakeTimeout: patience, PingInterval: time.Millisecond}).dial()
-	c.send("PONG\r\n")
-	c.expectLast("PING\r\nPING\r\n-ERR 'Stale Connection'\r\n")
-}
-
-func TestAnsweredPingsKeepAConnection(t *testing.T) {
-	c := serve(t, Config{HandshakeTimeout: patience, PingInterval: 500 * time.Millisecond}).dial()
-	for range maxUnansweredPings + 1 {
-		c.send("PONG\r\n")
-		if line := c.line(); line != natswire.Ping {
-			t.Fatalf("got %q", line)
+func TestUnfinishedHandshakeTimesOut(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *rawClient) {
+		start := time.Now()
+		time.Sleep(9 * time.Second)
+		c.send("CONNECT {")
+		c.expectLast("-ERR 'Authentication Timeout'\r\n")
+		if took := time.Since(start); took != 10*time.Second {
+			t.Errorf("closed after %v", took)
 		}
-	}
+	})
+}
+
+func TestConnectionLastsWhilePingsAreAnswered(t *testing.T) {
+	inFakeTime(t, func(t *testing.T, c *rawClient) {
+		start := time.Now()
+		for range 5 {
+			c.send(natswire.Pong)
+			if line := c.line(); line != natswire.Ping {
+				t.Fatalf("got %q", line)
+			}
+		}
+		c.expectLast("PING\r\n-ERR 'Stale Connection'\r\n")
+		if took := time.Since(start); took != 7*2*time.Minute {
+			t.Errorf("closed after %v", took)
+		}
+	})
 }
 
 func TestLaterInfo(t *testing.T) {

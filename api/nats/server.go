@@ -31,7 +31,7 @@ type Cluster interface {
 	WatchNodes(ctx context.Context, changed func())
 }
 
-// Config configures a Server. A limit or time of zero takes its default.
+// Config configures a Server. A limit of zero takes its default.
 type Config struct {
 	Listener net.Listener
 	Tenant   Tenant
@@ -41,17 +41,12 @@ type Config struct {
 	MaxPayload     int // a publish's header and body; 1 MiB
 	MaxPending     int // unsent bytes at which a client is cut off; 64 MiB
 	MaxConnections int // 65,536
-
-	HandshakeTimeout time.Duration // for a client's first frame; 10 s
-	PingInterval     time.Duration // 2 min
 }
 
 func (c Config) withDefaults() Config {
 	c.MaxPayload = cmp.Or(c.MaxPayload, 1<<20)
 	c.MaxPending = cmp.Or(c.MaxPending, 64<<20)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)
-	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
-	c.PingInterval = cmp.Or(c.PingInterval, 2*time.Minute)
 	return c
 }
 
