@@ -121,13 +121,14 @@ func runTogether(t *trial, waiters []*waiter, d time.Duration) int64 {
 
 func waiting(publishers, streams int) func(*trial) []float64 {
 	return func(t *trial) []float64 {
-		var waiters []*waiter
-		for i := range streams {
-			name := fmt.Sprintf("%s_%d", streamName, i)
-			entrance := t.entrance(t.createStream(name))
-			for range publishers / streams {
-				waiters = append(waiters, newWaiter(entrance, name))
-			}
+		names := make([]string, streams)
+		for i := range names {
+			names[i] = fmt.Sprintf("%s_%d", streamName, i)
+		}
+		leaders := t.createStreams(names...)
+		waiters := make([]*waiter, publishers)
+		for i := range waiters {
+			waiters[i] = newWaiter(t.entrance(leaders[i%streams]), names[i%streams])
 		}
 		runTogether(t, waiters, t.warmUp)
 		began := time.Now()

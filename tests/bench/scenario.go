@@ -73,15 +73,22 @@ func (t *trial) must(err error, doing string) {
 	}
 }
 
-// createStream creates a stream whose one subject is its name, and returns its
-// leader once every replica is current.
-func (t *trial) createStream(name string) *harness.Node {
+// createStreams creates streams whose one subject is their name, and returns
+// their leaders once every replica is current.
+func (t *trial) createStreams(names ...string) (leaders []*harness.Node) {
 	js := t.cluster.Nodes[0].JetStream()
 	defer js.Conn().Close()
-	_, err := js.CreateStream(t.ctx, streamConfig(name))
-	t.must(err, "create a stream")
-	return t.cluster.AwaitCurrent(name)
+	for _, name := range names {
+		_, err := js.CreateStream(t.ctx, streamConfig(name))
+		t.must(err, "create a stream")
+	}
+	for _, name := range names {
+		leaders = append(leaders, t.cluster.AwaitCurrent(name))
+	}
+	return leaders
 }
+
+func (t *trial) createStream(name string) *harness.Node { return t.createStreams(name)[0] }
 
 func streamConfig(name string) jetstream.StreamConfig {
 	return jetstream.StreamConfig{Name: name, Storage: jetstream.FileStorage, Replicas: replicas}
