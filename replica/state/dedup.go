@@ -23,6 +23,8 @@ func (d *dedup) add(seen seenID) {
 	d.queue = append(d.queue, seen)
 }
 
+func (m *Machine) expireIDs() { m.seen.forgetUpTo(m.now - int64(m.config.DuplicateWindow)) }
+
 func (d *dedup) forgetUpTo(time int64) {
 	for len(d.queue) > 0 && d.queue[0].Time <= time {
 		delete(d.seqs, d.queue[0].ID)

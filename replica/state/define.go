@@ -57,6 +57,7 @@ func (m *Machine) define(d *proto.Definition) {
 	}
 	m.trimStream()
 	m.expireMessages()
+	m.expireIDs()
 }
 
 // dropRivals makes way for a durable consumer. The meta group cannot see

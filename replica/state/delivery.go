@@ -71,9 +71,14 @@ func (m *Machine) ackDeadline(c *consumer, count uint64) int64 {
 	return after(m.now, c.Config.AckWait)
 }
 
-// acknowledge applies a verdict. One about a finished message changes nothing.
-func (m *Machine) acknowledge(c *consumer, ack proto.Ack) error {
+// acknowledge applies a verdict. One about a finished message leaves it finished.
+func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 	c.LastAck = m.now
+	if ack.Seq > c.LastSeq {
+		// It was never delivered, so the verdict may be meant for an earlier consumer
+		// of this name. Under AckAll it would settle all that this one has out.
+		return
+	}
 	a, pending := c.pending.Get(ack.Seq)
 	switch ack.Kind {
 	case proto.Acknowledge, proto.Terminate:
@@ -93,10 +98,7 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) error {
 			a.deadline = m.ackDeadline(c, a.count)
 			m.track(c, ack.Seq, a)
 		}
-	default:
-		return fmt.Errorf("an ack was %w: kind %d", proto.ErrNewerFormat, ack.Kind)
 	}
-	return nil
 }
 
 func (m *Machine) finish(c *consumer, seq uint64) {

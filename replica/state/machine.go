@@ -47,6 +47,7 @@ type Machine struct {
 type Outcome struct {
 	Results []Result // one for each batch
 	// Stirred consumers are new, changed, or may have something more to deliver.
+	// They come in no fixed order.
 	Stirred []string
 	Dropped []string
 }
@@ -73,7 +74,7 @@ func (m *Machine) Apply(e *proto.Entry) (Outcome, error) {
 }
 
 func (m *Machine) apply(e *proto.Entry) error {
-	elapsed := max(e.Time-m.now, 0)
+	elapsed := max(e.Time, m.now) - m.now
 	m.now += elapsed
 	// Deliveries come first: they were planned on the state before this entry.
 	for _, d := range e.Deliveries {
@@ -83,7 +84,7 @@ func (m *Machine) apply(e *proto.Entry) error {
 	}
 	m.expireMessages()
 	m.expireDeliveries()
-	m.seen.forgetUpTo(m.now - int64(m.config.DuplicateWindow))
+	m.expireIDs()
 	m.sessions.age(elapsed)
 	for _, name := range e.DropIdle {
 		m.dropEphemeral(name)
@@ -107,11 +108,13 @@ func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 	}
 	result := new(proto.BatchResult)
 	for i, ack := range b.Acks {
-		c := m.consumers[ack.Consumer]
-		if c == nil {
+		if ack.Kind > proto.Progress {
+			return Result{}, fmt.Errorf("an ack was %w: kind %d", proto.ErrNewerFormat, ack.Kind)
+		}
+		if c := m.consumers[ack.Consumer]; c != nil {
+			m.acknowledge(c, ack)
+		} else {
 			result.Orphans = append(result.Orphans, i)
-		} else if err := m.acknowledge(c, ack); err != nil {
-			return Result{}, err
 		}
 	}
 	var p proto.Publish
@@ -153,7 +156,9 @@ func (m *Machine) takeOutcome() Outcome {
 	outcome := m.outcome
 	for _, c := range m.stirred {
 		c.stirred = false
-		outcome.Stirred = append(outcome.Stirred, c.Config.Name)
+		if m.consumers[c.Config.Name] == c {
+			outcome.Stirred = append(outcome.Stirred, c.Config.Name)
+		}
 	}
 	clear(m.stirred)
 	m.outcome, m.stirred = Outcome{}, m.stirred[:0]

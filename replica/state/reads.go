@@ -116,19 +116,29 @@ func (m *Machine) ConsumerInfo(name string) *proto.ConsumerInfo {
 	if c == nil {
 		return nil
 	}
-	floor := proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastAck}
-	if seq, oldest, ok := c.pending.Min(); ok {
-		floor.Consumer, floor.Stream = oldest.first-1, seq-1
-	}
-	if floor.Consumer == 0 {
-		floor.Stream = 0
-	}
 	return &proto.ConsumerInfo{
 		Config: c.Config, Created: c.Created,
 		Delivered:  proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastDelivery},
-		AckFloor:   floor,
+		AckFloor:   m.ackFloor(c),
 		AckPending: c.pending.Len(), Redelivered: c.redelivered, Pending: c.unread,
 	}
+}
+
+// ackFloor is the place up to which nothing awaits a delivery or a verdict.
+func (m *Machine) ackFloor(c *consumer) proto.Position {
+	floor := proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastAck}
+	if !c.backlog.IsEmpty() {
+		floor.Stream = min(floor.Stream, c.backlog.Minimum()-1)
+	}
+	c.pending.Scan(func(seq uint64, a attempt) bool {
+		floor.Consumer, floor.Stream = min(floor.Consumer, a.first-1), min(floor.Stream, seq-1)
+		// Only a work queue goes back for jobs, so elsewhere the lowest went out first.
+		return m.config.Retention == proto.RetainWorkQueue
+	})
+	if floor.Consumer == 0 {
+		floor.Stream = 0
+	}
+	return floor
 }
 
 // Perishable is a consumer with an idle limit.

@@ -64,13 +64,16 @@ func (s *Saved) Encode() []byte { return proto.Encode(s) }
 // is empty for a new stream.
 func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 	var s Saved
+	var err error
 	if len(encoded) > 0 {
-		if err := proto.Decode(encoded, &s); err != nil {
-			return nil, fmt.Errorf("decode the stream's state: %w", err)
-		}
+		err = proto.Decode(encoded, &s)
 	}
+	// The version is encoded first, and explains a failure to decode the rest.
 	if s.Version > proto.SemanticsVersion {
 		return nil, fmt.Errorf("the stream's state was %w: semantics version %d", proto.ErrNewerFormat, s.Version)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("decode the stream's state: %w", err)
 	}
 	m := &Machine{
 		store: messages, config: s.Config, revision: s.Revision, now: s.Now,
