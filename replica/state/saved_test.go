@@ -1,0 +1,125 @@
+package state_test
+
+import (
+	"encoding/hex"
+	"flag"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/state"
+)
+
+var rewriteGolden = flag.Bool("rewrite", false, "rewrite the files in testdata")
+
+// busyStream has some of everything that is saved.
+func busyStream(t *testing.T) *stream {
+	s := newStream(t, proto.StreamConfig{
+		Description: "d", Metadata: map[string]string{"k": "v"}, Subjects: []string{"*"}, Tags: []string{"t"},
+		MaxMessages: 100, MaxBytes: 10_000, MaxAge: time.Hour, MaxMessageSize: 1000, MaxPerSubject: 10, MaxConsumers: 5,
+		DiscardNew: true, DiscardNewPerSubject: true, DuplicateWindow: time.Minute, DenyDelete: true,
+		Memory: true, AllowDirect: true, NoAck: true,
+	})
+	s.publish("a", "b", "c", "d", "e", "f", "purged")
+	s.durable(proto.ConsumerConfig{
+		Name: "c", Description: "d", Metadata: map[string]string{"k": "v"}, Filters: []string{"*"}, FilterList: true,
+		Start: proto.StartLastPerSubject, AckWait: time.Minute, Backoff: []time.Duration{time.Minute, time.Hour},
+		MaxDeliver: 2, MaxAckPending: 10, MaxWaiting: 11, MaxPullBatch: 12, MaxPullBytes: 13, MaxPullExpires: 14,
+		IdleLimit: time.Hour, Replicas: 1, Memory: true,
+	})
+	s.pull("c", 4)
+	s.judge("c", proto.Nak, 1, 2)
+	s.pull("c", 2)
+	s.pass(time.Second)
+	s.judge("c", proto.Nak, 1, 3) // 1 is exhausted, 2 redelivered, 3 due and 4 out
+
+	put := func(c proto.ConsumerConfig) *proto.Command {
+		return &proto.Command{PutEphemeral: &proto.PutConsumer{Config: filled(c)}}
+	}
+	s.commit(proto.Entry{Batches: []proto.Batch{
+		{Session: "x", Number: 1, Acks: []proto.Ack{{Consumer: "gone"}}, Command: &proto.Command{Remove: &proto.Remove{Seq: 1}}},
+		{Session: "x", Number: 2, Publishes: run(withID("\xff"), withID("\xff"), proto.Publish{ExpectLastID: "other"})},
+		{Session: "x", Number: 3, Command: &proto.Command{Purge: &proto.Purge{Filter: "purged"}}},
+		{Session: "y", Number: 1, Command: put(proto.ConsumerConfig{Name: "e", Start: proto.StartAtSeq, StartSeq: 2, Ack: proto.AckAll})},
+		{Session: "y", Number: 2, Confirmed: 2, Command: put(proto.ConsumerConfig{Name: "f", Start: proto.StartAtTime, StartTime: 1, Ack: proto.AckNone})},
+		{Session: "y", Number: 3, Command: put(proto.ConsumerConfig{Name: "e", Start: proto.StartAtSeq, StartSeq: 2, Ack: proto.AckAll})},
+	}})
+	s.update(func(c *proto.StreamConfig) { c.DenyPurge = true })
+	s.pass(time.Second)
+	return s
+}
+
+// The format is permanent. If this fails, checkpoints on users' disks may no
+// longer load: add a version rather than rewrite the file.
+func TestFormatVersion1(t *testing.T) {
+	const golden = "testdata/version1.hex"
+	s := busyStream(t)
+	if *rewriteGolden {
+		var lines []byte
+		for rest := s.Save().Encode(); len(rest) > 0; rest = rest[min(32, len(rest)):] {
+			lines = append(hex.AppendEncode(lines, rest[:min(32, len(rest))]), '\n')
+		}
+		check(t, os.WriteFile(golden, lines, 0o600))
+	}
+	text, err := os.ReadFile(golden)
+	check(t, err)
+	want := strings.Join(strings.Fields(string(text)), "")
+	equal(t, "saved", hex.EncodeToString(s.Save().Encode()), want)
+
+	saved, err := hex.DecodeString(want)
+	check(t, err)
+	s.Machine, err = state.Load(s.store, saved)
+	check(t, err)
+	equal(t, "loaded, and saved again", hex.EncodeToString(s.Save().Encode()), want)
+	equal(t, "redelivered", s.ConsumerInfo("c").Redelivered, 1)
+	s.wantPull("c", 3, 5, 6, 8)
+}
+
+// Replicas of different releases compare digests during an upgrade.
+func TestDigestVersion1(t *testing.T) {
+	equal(t, "digest", busyStream(t).digest(), "112838ca2b867c139a77c069f28f878ca5b1c60ac2bfb066c77ebd7a1bdc27b8")
+}
+
+func TestASavedStateIsUntouchedByLaterEntries(t *testing.T) {
+	s := busyStream(t)
+	saved := s.Save()
+	want := saved.Encode()
+	meanwhile := make(chan []byte, 1)
+	go func() { meanwhile <- saved.Encode() }()
+	s.offer("x", 4, 2)
+	s.send(withID("another"))
+	s.ack("c", 1, 2, 3)
+	s.pull("c", 9)
+	s.durable(proto.ConsumerConfig{Name: "c", Start: proto.StartLastPerSubject, Filters: []string{"a"}})
+	s.pass(time.Hour)
+	s.send(withID("later"))
+	equal(t, "encoded meanwhile", <-meanwhile, want)
+	equal(t, "encoded afterwards", saved.Encode(), want)
+}
+
+func TestTheDigestCoversMessagesAndConsumers(t *testing.T) {
+	digest := func(m proto.Message, acked uint64) string {
+		s := newStream(t, proto.StreamConfig{})
+		s.durable(filtered("c"))
+		s.write(proto.Batch{Publishes: run(proto.Publish{Message: m}, on("z"))})
+		s.pull("c", 2)
+		s.ack("c", acked)
+		return s.digest()
+	}
+	x, y := []byte("x"), []byte("y")
+	base := digest(proto.Message{Subject: "a", Header: x, Body: x}, 1)
+	equal(t, "the same history", digest(proto.Message{Subject: "a", Header: x, Body: x}, 1), base)
+	for what, other := range map[string]string{
+		"subject": digest(proto.Message{Subject: "b", Header: x, Body: x}, 1),
+		"header":  digest(proto.Message{Subject: "a", Header: y, Body: x}, 1),
+		"body":    digest(proto.Message{Subject: "a", Header: x, Body: y}, 1),
+		"id":      digest(proto.Message{Subject: "a", Header: x, Body: x, ID: "i"}, 1),
+		"ack":     digest(proto.Message{Subject: "a", Header: x, Body: x}, 2),
+	} {
+		if other == base {
+			t.Errorf("another %s gives the same digest", what)
+		}
+	}
+}
