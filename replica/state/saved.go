@@ -98,8 +98,12 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 
 // Digest hashes the state and every message, as read back from the store.
 func (m *Machine) Digest() (string, error) {
+	saved := m.Save()
+	for _, s := range saved.Sessions {
+		s.Results = nil // their errors are worded by whichever release applied the batch
+	}
 	hash := sha256.New()
-	hash.Write(m.Save().Encode())
+	hash.Write(saved.Encode())
 	hash.Write(proto.Encode(m.store.Totals()))
 	var b []byte
 	for ref := range m.store.Scan(0, nil) {
