@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"io"
 	"net/http"
 	"slices"
 	"testing"
@@ -26,7 +27,7 @@ func TestMisbehavingProcessesFailTheirOwner(t *testing.T) {
 		"dying of SIGTERM": {func(t T) { shell(t, "exec sleep 600").Stop() }, Failed},
 	}
 	for name, c := range cases {
-		if got := Run(c.body); got != c.want {
+		if got := run(io.Discard, c.body); got != c.want {
 			t.Errorf("%s: outcome %d, want %d", name, got, c.want)
 		}
 	}
@@ -46,7 +47,7 @@ func TestAProcessEndsWithItsOwnerEvenWhenFrozen(t *testing.T) {
 func TestAMissingToolSkipsExceptInCI(t *testing.T) {
 	for ci, want := range map[string]Outcome{"": Skipped, "true": Failed} {
 		t.Setenv("CI", ci)
-		if got := Run(func(t T) { Tool(t, "a-tool-that-is-missing-on-purpose") }); got != want {
+		if got := run(io.Discard, func(t T) { Tool(t, "a-tool-that-is-missing-on-purpose") }); got != want {
 			t.Errorf("with CI=%q: outcome %d, want %d", ci, got, want)
 		}
 	}

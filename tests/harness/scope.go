@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"sync"
@@ -31,8 +32,10 @@ const (
 
 // Run calls body with a T that writes to standard error, and then runs that
 // T's cleanups. It is for TestMain and for programs.
-func Run(body func(T)) Outcome {
-	s := &scope{}
+func Run(body func(T)) Outcome { return run(os.Stderr, body) }
+
+func run(log io.Writer, body func(T)) Outcome {
+	s := &scope{log: log}
 	runExitable(func() { body(s) })
 	for cleanup := s.popCleanup(); cleanup != nil; cleanup = s.popCleanup() {
 		runExitable(cleanup)
@@ -48,6 +51,7 @@ func runExitable(f func()) {
 }
 
 type scope struct {
+	log      io.Writer
 	mu       sync.Mutex
 	outcome  Outcome
 	cleanups []func()
@@ -56,7 +60,7 @@ type scope struct {
 func (s *scope) Helper() {}
 
 func (s *scope) Logf(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, format+"\n", args...)
+	fmt.Fprintf(s.log, format+"\n", args...)
 }
 
 func (s *scope) Errorf(format string, args ...any) {
