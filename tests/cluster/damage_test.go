@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+// flipBit changes one bit of text in the one stream file that holds it.
+func flipBit(t *testing.T, n *harness.Node, text []byte) {
+	t.Helper()
+	flipped := 0
+	err := filepath.WalkDir(filepath.Join(n.DataDir, "streams"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		contents, err := os.ReadFile(path)
+		at := bytes.Index(contents, text)
+		if err != nil || at < 0 {
+			return err
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		flipped++
+		at += len(text) / 2
+		_, err = file.WriteAt([]byte{contents[at] ^ 1}, int64(at))
+		return errors.Join(err, file.Close())
+	})
+	if err != nil || flipped != 1 {
+		t.Fatalf("flipped a bit of %q in %d files of %s, want 1 (error %v)", text, flipped, n.Name, err)
+	}
+}
+
+// damagedStream returns a stream of five messages, the third of them damaged on
+// the leader, and a client of that node.
+func damagedStream(t *testing.T, c *harness.Cluster, replicas int) (*harness.Node, jetstream.JetStream) {
+	t.Helper()
+	createStream(t, c.Nodes[0].JetStream(), "VAULT", replicas)
+	leader := c.AwaitCurrent("VAULT")
+	js := leader.JetStream()
+	publish(t, js, "VAULT", 1, 5)
+	// Nothing may read the messages first: a good copy would stay in the cache.
+	c.AwaitCurrent("VAULT")
+	flipBit(t, leader, body("VAULT", 3))
+	return leader, js
+}
+
+func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
+	c := harness.Start(t, harness.Options{Size: 1})
+	node, js := damagedStream(t, c, 1)
+	stream := openStream(t, js, "VAULT")
+
+	if msg, err := stream.GetMsg(t.Context(), 3); err == nil || !strings.Contains(err.Error(), "checksum") {
+		t.Fatalf("getting the damaged message gave %+v and error %v, want an error that names the checksum", msg, err)
+	}
+	node.AwaitLog("checksum")
+
+	// Nothing else is harmed.
+	publish(t, js, "VAULT", 6, 6)
+	for _, seq := range []uint64{1, 2, 4, 5, 6} {
+		wantBody(t, stream, seq, body("VAULT", seq))
+	}
+
+	batch, err := createWorker(t, js, "VAULT").FetchNoWait(6)
+	if err != nil {
+		t.Fatalf("fetch: %v", err)
+	}
+	msgs := collect(batch)
+	if len(msgs) < 2 {
+		t.Errorf("a consumer got %d messages and error %v, want at least the two before the damage", len(msgs), batch.Error())
+	}
+	for _, msg := range msgs {
+		if seq := metadata(t, msg).Sequence.Stream; seq == 3 || !bytes.Equal(msg.Data(), body("VAULT", seq)) {
+			t.Errorf("a consumer got %q as message %d", msg.Data(), seq)
+		}
+	}
+}
+
+func TestFlippedBitOnTheLeaderIsServedFromAnotherReplica(t *testing.T) {
+	t.Run("get", func(t *testing.T) {
+		c := harness.Start(t, harness.Options{})
+		damaged, js := damagedStream(t, c, 3)
+		wantBody(t, openStream(t, js, "VAULT"), 3, body("VAULT", 3))
+		damaged.AwaitLog("checksum")
+	})
+
+	t.Run("consume", func(t *testing.T) {
+		c := harness.Start(t, harness.Options{})
+		damaged, js := damagedStream(t, c, 3)
+		consumer := createWorker(t, js, "VAULT")
+		received := map[uint64]bool{}
+		// The leader's stepping aside ends a pull, and a client then sends another.
+		harness.Await(t, "all five messages", func() error {
+			batch, err := consumer.Fetch(5-len(received), jetstream.FetchMaxWait(fetchWait))
+			if err != nil {
+				t.Fatalf("fetch: %v", err)
+			}
+			for _, msg := range collect(batch) {
+				seq := metadata(t, msg).Sequence.Stream
+				if received[seq] = true; !bytes.Equal(msg.Data(), body("VAULT", seq)) {
+					t.Fatalf("the consumer got %q as message %d", msg.Data(), seq)
+				}
+			}
+			return atLeast(uint64(len(received)), 5)
+		})
+		damaged.AwaitLog("checksum")
+	})
+}
+
+func TestVerifyFindsAFlippedBit(t *testing.T) {
+	c := harness.Start(t, harness.Options{})
+	damaged, _ := damagedStream(t, c, 3)
+	v := c.Live(damaged)[0].Verify("VAULT")
+	if v.Consistent || len(v.Replicas) != 3 {
+		t.Fatalf("verifying gave %+v, want three replicas that are not consistent", v)
+	}
+	for _, replica := range v.Replicas {
+		if blamed := strings.Contains(replica.Error, "checksum"); blamed != (replica.Node == damaged.Name) {
+			t.Errorf("%s is damaged, and verifying says %+v", damaged.Name, replica)
+		}
+	}
+}
