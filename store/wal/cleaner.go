@@ -38,7 +38,7 @@ func (c *cleaner) run() {
 }
 
 func (c *cleaner) clean() error {
-	horizon := c.horizon()
+	horizon := c.setHorizon()
 	if horizon > c.warned {
 		c.warned = horizon
 		if c.warn(horizon) {
@@ -56,9 +56,9 @@ func (c *cleaner) clean() error {
 	}
 }
 
-// horizon returns the generation before which segments should go: those beyond
+// setHorizon returns the generation before which segments should go: those beyond
 // the budget, or on a full disk all that are sealed. It is zero if none should.
-func (c *cleaner) horizon() (horizon uint64) {
+func (c *cleaner) setHorizon() (horizon uint64) {
 	w := c.wal
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -69,6 +69,7 @@ func (c *cleaner) horizon() (horizon uint64) {
 		}
 		used, horizon = used-s.size, s.generation+1
 	}
+	w.horizon = horizon
 	return horizon
 }
 
@@ -81,7 +82,8 @@ func (c *cleaner) warn(horizon uint64) (warned bool) {
 	}
 	for _, l := range w.Logs() {
 		w.mu.Lock()
-		pins := slices.ContainsFunc(l.index.slots, func(s slot) bool { return s.generation < horizon })
+		l.lastPinned = l.index.lastOlder(horizon, l.index.last())
+		pins := l.lastPinned != 0
 		w.mu.Unlock()
 		if pins {
 			w.options.OnPinned(l)

@@ -84,6 +84,17 @@ func (x *index) dropBefore(i uint64) (dropped []slot) {
 	return dropped
 }
 
+// lastOlder returns the last entry, up to entry i, that lies in a segment before
+// the generation, or zero. Copying leaves generations out of order, so it scans.
+func (x *index) lastOlder(generation, i uint64) uint64 {
+	for n := x.countBefore(i+1) - 1; n >= 0; n-- {
+		if x.slots[n].generation < generation {
+			return x.first + uint64(n)
+		}
+	}
+	return 0
+}
+
 // tailBytes returns the cost of the slots from the nth on.
 func (x *index) tailBytes(n int) int64 {
 	if n >= len(x.slots) {

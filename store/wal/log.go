@@ -33,6 +33,7 @@ type Log struct {
 	labelPin, votePin pin
 	index             index
 	durable           uint64
+	lastPinned        uint64 // no later entry was in an old segment when the cleaner last looked
 	removed           bool
 	progress          sync.Cond // durable rose, entries were dropped, or the WAL stopped
 }
@@ -109,6 +110,21 @@ func (l *Log) IndexKeeping(bytes int64) uint64 {
 	l.wal.mu.Lock()
 	defer l.wal.mu.Unlock()
 	return l.index.keeping(bytes)
+}
+
+// FirstUnpinned returns the lowest index to compact to that releases all of the
+// log's entries in the segments that OnPinned has asked for. That is the first
+// index if there are none, and one past the last if even the last entry is there.
+func (l *Log) FirstUnpinned() uint64 {
+	w := l.wal
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.horizon > w.oldest {
+		if pinned := l.index.lastOlder(w.horizon, l.lastPinned); pinned != 0 {
+			return pinned + 1
+		}
+	}
+	return l.index.first
 }
 
 // Entry returns ErrNoEntry for an index that is out of bounds, and

@@ -70,6 +70,30 @@ func TestSurplusFilesAreRemoved(t *testing.T) {
 	})
 }
 
+func TestFirstUnpinnedSparesWhatIsNotOld(t *testing.T) {
+	simulate(t, func(t *testing.T, disk *faultfs.FS) {
+		options := small(disk)
+		options.BudgetBytes, options.OnPinned = 4*testSegment, func(*Log) {}
+		w := open(t, options)
+		slow, busy := create(t, w, "slow", entries(1, 4, 4000)...), create(t, w, "busy")
+		want := func(index uint64, when string) {
+			t.Helper()
+			if got := slow.FirstUnpinned(); got != index {
+				t.Fatalf("%s, the first unpinned entry is %d, want %d", when, got, index)
+			}
+		}
+		pour(t, busy, 2*testSegment, 0)
+		appendEach(t, slow, entries(5, 7, 100)...)
+		want(1, "within the budget")
+		pour(t, busy, 2*testSegment, 0)
+		want(5, "over the budget")
+		must(t, slow.Compact(3))
+		want(5, "after too small a compaction")
+		rest()
+		want(3, "once the old entries are copied")
+	})
+}
+
 func TestPinnedLogIsAskedToCompactAndThenCopied(t *testing.T) {
 	for _, obliges := range []bool{true, false} {
 		t.Run(fmt.Sprint("owner compacts: ", obliges), func(t *testing.T) {

@@ -51,6 +51,7 @@ type Options struct {
 	// OnPinned is told of a log whose entries hold an old segment, when the WAL
 	// is over budget or out of space. It must not block, and may run before Open
 	// returns. What the owner has not compacted a second later is copied forward.
+	// Log.FirstUnpinned says how far to compact.
 	OnPinned func(*Log)
 	Logger   zerolog.Logger
 }
@@ -78,6 +79,7 @@ type WAL struct {
 	segments []*segment // in use, in order of generation and without gaps; never empty
 	ready    []*segment // prepared, to follow the last of segments
 	oldest   uint64     // the disk needs no generation before this
+	horizon  uint64     // the cleaner wants the generations before this freed
 	supply   supply
 	failure  error
 	closed   bool
