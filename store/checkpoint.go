@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 
 	"github.com/flotillamq/flotilla/store/vfs"
 )
@@ -48,7 +50,7 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 	at.Config = bytes.Clone(at.Config)
 	c := &Checkpoint{
 		store:         s,
-		manifest:      manifest{Position: at, Totals: s.totals, Active: s.active != nil, Fill: s.fill},
+		manifest:      manifest{Position: at, Totals: s.totals, Active: s.active != nil, Fill: s.fill, Owner: s.owner},
 		state:         state{removed: s.removed.Clone(), subjects: s.subjects.freeze()},
 		unsynced:      make(map[uint64]bool),
 		rewrites:      s.planRewrites(),
@@ -71,15 +73,30 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 
 // Write makes the checkpoint durable, and deletes the files that only the
 // previous one needed. ownerState is as of BeginCheckpoint. Call it once, without
-// the owner's lock. After a failure the store stops at Finish, and Open yields
-// either checkpoint.
+// the owner's lock. After ErrPostponed the store goes on. After any other failure
+// it stops at Finish, and Open yields either checkpoint.
 func (c *Checkpoint) Write(ownerState []byte) error {
 	if c.err == nil {
 		c.state.owner = ownerState
 		c.err = c.write(c.store.dir, c.store.keeper)
 		c.written = c.err == nil
+		if isHarmless(c.err) {
+			c.err = c.postpone(c.store.dir, c.err)
+		}
 	}
 	return c.err
+}
+
+// postpone removes the files that the checkpoint made.
+func (c *Checkpoint) postpone(dir directory, cause error) error {
+	err := errors.Join(dir.fs.RemoveAll(dir.join(draftName)), dir.remove(c.manifest.State.ID))
+	for _, r := range c.rewrites {
+		err = errors.Join(err, dir.remove(r.id))
+	}
+	if err != nil {
+		return errors.Join(cause, err)
+	}
+	return fmt.Errorf("%w: %w", ErrPostponed, cause)
 }
 
 func (c *Checkpoint) write(dir directory, keeper *keeper) (err error) {
@@ -90,7 +107,7 @@ func (c *Checkpoint) write(dir directory, keeper *keeper) (err error) {
 	for _, info := range m.Segments {
 		if c.unsynced[info.ID] {
 			if err := dir.use(dir.file(info.ID, segmentSuffix), vfs.File.Sync); err != nil {
-				return err
+				return harmlessIfUnopened(err)
 			}
 		}
 	}
@@ -117,8 +134,11 @@ func (c *Checkpoint) Finish() {
 	s.checkpointing = false
 	s.subjects.thaw()
 	c.state = state{}
+	if !errors.Is(c.err, ErrPostponed) {
+		s.fail(c.err)
+	}
 	// After a failure every hold stays, since either manifest may be durable.
-	if s.fail(c.err); s.err != nil {
+	if s.err != nil {
 		return
 	}
 	if !c.written {

@@ -106,9 +106,13 @@ func TestFailureAnywhereInACheckpoint(t *testing.T) {
 		if ops < failAt {
 			return
 		}
-		if err != nil {
+		switch {
+		case errors.Is(err, ErrPostponed):
+			check(t, s.Err())
+			equal(t, "index after postponing", wantCheckpoint(t, fs.PowerCut(), images), 1)
+		case err != nil:
 			wantError(t, s.Err(), errInjected)
-		} else {
+		default:
 			equal(t, "index after Write", wantCheckpoint(t, fs.PowerCut(), images), 2)
 		}
 		check(t, s.Close())
@@ -116,6 +120,34 @@ func TestFailureAnywhereInACheckpoint(t *testing.T) {
 		check(t, err)
 		for range 4 {
 			equal(t, "index after Open", wantCheckpoint(t, fs.PowerCut(), images), at.Index)
+		}
+	}
+}
+
+func TestCheckpointThatCannotMakeAFileIsPostponed(t *testing.T) {
+	for _, suffix := range []string{segmentSuffix, stateSuffix, draftName} {
+		for kind, cause := range map[faultfs.OpKind]error{faultfs.OpCreate: syscall.EMFILE, faultfs.OpWrite: syscall.ENOSPC} {
+			fs := faultfs.New(1)
+			s, images := dueForCheckpoint(t, fs)
+			c := s.BeginCheckpoint(Position{Index: 2})
+			before := filesOf(t, fs, "")
+			fs.SetHook(func(op faultfs.Op) error {
+				if op.Kind == kind && strings.HasSuffix(op.Path, suffix) {
+					return cause
+				}
+				return nil
+			})
+			wantError(t, c.Write(stateAt(2)), ErrPostponed, cause.Error())
+			c.Finish()
+			fs.SetHook(nil)
+			equal(t, "files", filesOf(t, fs, ""), before)
+			equal(t, "contents", imageOf(t, s), images[2])
+			equal(t, "index after postponing", wantCheckpoint(t, fs.PowerCut(), images), 1)
+
+			checkpoint(t, s, 2)
+			path, _ := search(t, fs, numbered(33).Body)
+			equal(t, "file with the erased body", path, "")
+			equal(t, "index", wantCheckpoint(t, fs.PowerCut(), images), 2)
 		}
 	}
 }

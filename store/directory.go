@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 const (
 	manifestName = "manifest"
+	draftName    = "manifest.tmp"
 	incomingName = "incoming"
 
 	// Other files are named by an id, in 16 hex digits, and one of these. A
@@ -98,13 +100,31 @@ func (d directory) readStart(path string, length int64, buf []byte) ([]byte, err
 	return buf, err
 }
 
+// A harmlessError leaves no doubt about any file that a manifest names, so the
+// work may be tried again. A failed sync is never one.
+type harmlessError struct{ error }
+
+func (e harmlessError) Unwrap() error { return e.error }
+
+func isHarmless(err error) bool { return errors.As(err, new(harmlessError)) }
+
+// harmlessIfUnopened marks a sync that never began, for want of a descriptor.
+func harmlessIfUnopened(err error) error {
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		return harmlessError{err}
+	}
+	return err
+}
+
 // write makes a file. It does not make the name durable.
 func (d directory) write(path string, data []byte, sync bool) error {
 	file, err := d.fs.Create(path)
 	if err != nil {
-		return err
+		return harmlessError{err}
 	}
-	if _, err = file.WriteAt(data, 0); err == nil && sync {
+	if _, err = file.WriteAt(data, 0); err != nil {
+		err = harmlessError{err}
+	} else if sync {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

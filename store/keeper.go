@@ -39,6 +39,12 @@ func (k *keeper) holdLocked(ids []uint64) {
 	}
 }
 
+func (k *keeper) lastDurable() *manifest {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.durable
+}
+
 // holdDurable holds the files of the durable manifest, and returns it.
 func (k *keeper) holdDurable() *manifest {
 	k.mu.Lock()

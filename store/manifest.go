@@ -26,6 +26,8 @@ type manifest struct {
 	Active   bool          `cbor:"4,keyasint,omitempty"` // the last segment takes appends
 	Fill     int64         `cbor:"5,keyasint,omitempty"` // see Store.fill
 	State    stateInfo     `cbor:"6,keyasint"`
+	Owner    string        `cbor:"7,keyasint,omitempty"`
+	Received bool          `cbor:"8,keyasint,omitempty"` // Receive wrote it
 }
 
 // fileIDs returns the ids of the files that the manifest names.
@@ -38,14 +40,21 @@ func (m *manifest) fileIDs() []uint64 {
 }
 
 // commit makes m the durable manifest, and returns its size. The contents of
-// the files that it names must be durable already.
+// the files that it names must be durable already. After a harmless failure the
+// old manifest stands; after any other, either may.
 func (d directory) commit(m *manifest) (int64, error) {
-	// Their names must be too, before the name of the manifest can be.
-	if err := d.sync(); err != nil {
+	payload, draft := proto.Encode(m), d.join(draftName)
+	if err := d.write(draft, manifestFormat.Seal(payload), true); err != nil {
 		return 0, err
 	}
-	payload := proto.Encode(m)
-	return int64(len(payload)), manifestFormat.Write(d.fs, d.join(manifestName), payload)
+	// The files' names must be durable before that of the manifest can be.
+	if err := d.sync(); err != nil {
+		return 0, harmlessIfUnopened(err)
+	}
+	if err := d.fs.Rename(draft, d.join(manifestName)); err != nil {
+		return 0, err
+	}
+	return int64(len(payload)), d.sync()
 }
 
 func (d directory) readManifest() (*manifest, error) {

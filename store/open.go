@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -21,7 +23,7 @@ func Create(o Options) (*Store, error) {
 	if err := o.FS.MkdirAll(o.Dir); err != nil {
 		return nil, err
 	}
-	dir, m := directory{o.FS, o.Dir}, new(manifest)
+	dir, m := directory{o.FS, o.Dir}, &manifest{Owner: o.Owner}
 	st := state{removed: roaring64.New(), subjects: new(subjectTree)}
 	if m.State, err = dir.writeState(1, st); err != nil {
 		return nil, err
@@ -34,8 +36,9 @@ func Create(o Options) (*Store, error) {
 
 // Open returns the store as of its last durable checkpoint, with the position
 // and state given to that, and drops whatever was written later. A file that is
-// missing, short or corrupt is vfs.ErrDamaged, and one from a later release is
-// proto.ErrNewerFormat. It reads no records, so damage to them shows later.
+// missing, short, corrupt or another owner's is vfs.ErrDamaged, and one from a
+// later release is proto.ErrNewerFormat. It reads no records, so damage to them
+// shows later.
 func Open(o Options) (s *Store, at Position, state []byte, err error) {
 	if o, err = o.withDefaults(); err != nil {
 		return nil, Position{}, nil, err
@@ -44,6 +47,9 @@ func Open(o Options) (s *Store, at Position, state []byte, err error) {
 	m, err := dir.readManifest()
 	if err != nil {
 		return nil, Position{}, nil, err
+	}
+	if m.Owner != o.Owner {
+		return nil, Position{}, nil, vfs.Damaged(o.Dir, "it belongs to %q, not to %q", m.Owner, o.Owner)
 	}
 	st, err := dir.readState(m)
 	if err == nil {
@@ -55,6 +61,23 @@ func Open(o Options) (s *Store, at Position, state []byte, err error) {
 	s = newStore(o, m, st)
 	s.incoming = dir.incomingIndex()
 	return s, m.Position, st.owner, nil
+}
+
+// HasMessages reports whether the directory holds a segment, whatever the state
+// of its manifest. A missing directory holds none.
+func HasMessages(o Options) (bool, error) {
+	o, err := o.withDefaults()
+	if err != nil {
+		return false, err
+	}
+	names, err := o.FS.List(o.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, suffix, ok := parseName(name)
+		return ok && suffix == segmentSuffix
+	}), err
 }
 
 // rollBackTo checks the manifest's segments, and removes all that it omits.
@@ -94,6 +117,7 @@ func newStore(o Options, m *manifest, st state) *Store {
 	dir := directory{o.FS, o.Dir}
 	s := &Store{
 		dir:          dir,
+		owner:        o.Owner,
 		cache:        o.Cache,
 		keeper:       newKeeper(dir, m),
 		segmentBytes: o.SegmentBytes,

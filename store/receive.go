@@ -40,6 +40,7 @@ func (r *receiver) receive(o Options) (*manifest, error) {
 	if o, err = o.withDefaults(); err != nil {
 		return nil, err
 	}
+	m.Owner, m.Received = o.Owner, true
 	if r.stock, err = takeStock(directory{o.FS, o.Dir}, m); err != nil {
 		return nil, err
 	}

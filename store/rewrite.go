@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -85,7 +84,7 @@ func (c *Checkpoint) runRewrites(dir directory) error {
 		end := r.index + len(r.sources)
 		sources := c.manifest.Segments[r.index:end]
 		if err := c.runRewrite(dir, r, sources); err != nil {
-			if r.required || errors.Is(err, vfs.ErrDamaged) {
+			if r.required || !isHarmless(err) {
 				return err
 			}
 			// On a full disk, the checkpoint is what frees the dead segments.
@@ -110,7 +109,7 @@ func (c *Checkpoint) runRewrite(dir directory, r *rewrite, sources []segmentInfo
 	for _, source := range sources {
 		var err error
 		if data, err = c.copyLive(dir, source, data, t); err != nil {
-			return err
+			return harmlessIfUnopened(err)
 		}
 	}
 	for i, row := range t.rows {

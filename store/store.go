@@ -20,12 +20,18 @@ var (
 	ErrNotFound = errors.New("no such message")
 	// ErrClosed is what Err reports after Close.
 	ErrClosed = errors.New("the message store is closed")
+	// ErrPostponed marks a checkpoint that could not make its files, as on a full
+	// disk. The previous one stands, the store goes on, and a later one may succeed.
+	ErrPostponed = errors.New("the checkpoint is postponed")
 )
 
 // Options say where a store lives.
 type Options struct {
 	FS  vfs.FS
 	Dir string
+	// Owner says whose messages these are, and is the same on every replica.
+	// Create and Receive record it, and Open refuses a store with another.
+	Owner string
 	// Cache is shared by the node's stores. Nil gives this one its own.
 	Cache *Cache
 	// SegmentBytes is about the most that a segment holds. Zero gives 8 MiB.
@@ -82,6 +88,7 @@ type Totals struct {
 // holds a lock. After a failure, which Err reports, methods return zero values.
 type Store struct {
 	dir          directory
+	owner        string
 	cache        *Cache
 	keeper       *keeper
 	segmentBytes int64
@@ -130,6 +137,10 @@ func (s *Store) Totals() Totals {
 	}
 	return s.totals
 }
+
+// Received reports whether the last durable checkpoint came from Receive, rather
+// than from this store.
+func (s *Store) Received() bool { return s.keeper.lastDurable().Received }
 
 // Close releases the store's memory and files, and makes nothing durable. No
 // Checkpoint.Write may be running. An Export that is still open may fail.
