@@ -44,10 +44,9 @@ func (r *replica) abandon(err error) {
 // logStore is a replica's part of the WAL, as the library sees it.
 type logStore struct{ *replica }
 
-func (s logStore) FirstIndex() (uint64, error) {
-	first, _ := s.log.Bounds()
-	return first, nil
-}
+// FirstIndex is withheld. The library needs it only to compact, which it never does
+// here, and to read each leader's oldest entry from disk every ten seconds.
+func (logStore) FirstIndex() (uint64, error) { return 0, nil }
 
 func (s logStore) LastIndex() (uint64, error) {
 	_, last := s.log.Bounds()
@@ -61,28 +60,39 @@ func (s logStore) GetLog(index uint64, into *raft.Log) error {
 	} else if err != nil {
 		s.abandon(fmt.Errorf("read log entry %d: %w", index, err))
 	}
+	s.checkType(index, raft.LogType(e.Kind))
 	*into = raft.Log{Index: e.Index, Term: e.Term, Type: raft.LogType(e.Kind), Data: e.Data}
 	return nil
 }
 
+func (s logStore) checkType(index uint64, t raft.LogType) {
+	if t != raft.LogCommand && t != raft.LogNoop && t != raft.LogConfiguration {
+		s.abandon(fmt.Errorf("log entry %d was %w: type %d", index, proto.ErrNewerFormat, t))
+	}
+}
+
 func (s logStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log{log}) }
 
-// StoreLogs returns before the sync, so that a leader's disk works while its
-// followers' do. The library then counts this member too early, so whatever
+// StoreLogs returns before a command's sync, so that a leader's disk works while
+// its followers' do. The library then counts this member too early, so whatever
 // would act on that waits for the sync itself: Apply, a follower's reply, and
 // the commit index that followers are sent.
+//
+// That is not enough for other entries. A leader's no-op commits all that earlier
+// terms left, which is durable already; and the library acts on a configuration.
 func (s logStore) StoreLogs(logs []*raft.Log) error {
 	entries := make([]wal.Entry, len(logs))
-	var lastConfig uint64
+	var mustSync uint64
 	for i, log := range logs {
+		s.checkType(log.Index, log.Type)
 		entries[i] = wal.Entry{Index: log.Index, Term: log.Term, Kind: uint8(log.Type), Data: log.Data}
-		if log.Type == raft.LogConfiguration {
-			lastConfig = log.Index
+		if log.Type != raft.LogCommand {
+			mustSync = log.Index
 		}
 	}
 	err := s.log.Append(entries...)
-	if err == nil && lastConfig > 0 {
-		err = s.log.WaitDurable(lastConfig) // the library acts on this commit itself
+	if err == nil && mustSync > 0 {
+		err = s.log.WaitDurable(mustSync)
 	}
 	return s.reopenOn(err)
 }
