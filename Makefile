@@ -32,7 +32,7 @@ run: build ## Start three nodes on loopback; ARGS go to flotilla dev
 	@bin/flotilla dev $(ARGS)
 
 # Results are never cached: the cache cannot see the binary that cluster tests build.
-test: tool-nats ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
+test: tool-nats tool-nats-server ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
 ifeq ($(RACE),1)
 	CGO_ENABLED=1 go test -race -p $(TEST_JOBS) -count=1 -timeout 30m $(PKG) $(ARGS)
 else

@@ -28,7 +28,7 @@ func (f fsm) Apply(log *raft.Log) any {
 		if stale {
 			return nil
 		}
-		if outcome, err = f.machine.Apply(&entry); err == nil && entry.Digest {
+		if outcome, err = f.machine.Apply(&entry); err == nil && entry.Digest && log.Index > f.recovered {
 			hash, err := f.machine.Digest()
 			f.digests.record(log.Index, hash, err)
 		}

@@ -1,12 +1,13 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
-	"github.com/flotillamq/flotilla/replica/state"
 	"github.com/flotillamq/flotilla/store"
+	"github.com/flotillamq/flotilla/store/wal"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 	// holdGrace is the time that a follower gets, after a checkpoint has been sent
 	// to it, to fetch the log that follows.
 	holdGrace = 10 * time.Second
+	// postponement separates the attempts to write a checkpoint on a full disk.
+	postponement = time.Second
 	// maxHeldBytes keeps a slow follower from filling the leader's disk with log.
 	maxHeldBytes = 1 << 30
 )
@@ -42,7 +45,9 @@ type hold struct {
 }
 
 // reset needs replica.mu.
-func (c *checkpointer) reset(index uint64, cost int64) { c.index, c.cost, c.unsaved = index, cost, 0 }
+func (c *checkpointer) reset(index uint64, cost, unsaved int64) {
+	c.index, c.cost, c.unsaved = index, cost, unsaved
+}
 
 // noteApplied needs replica.mu.
 func (c *checkpointer) noteApplied(size int) {
@@ -69,7 +74,7 @@ func (c *checkpointer) request(pressure bool) {
 }
 
 func (c *checkpointer) run() {
-	r := c.replica
+	r, postponed := c.replica, false
 	for {
 		c.mu.Lock()
 		wanted, pressure := c.wanted && r.ctx.Err() == nil, c.pressure
@@ -78,61 +83,83 @@ func (c *checkpointer) run() {
 		if !wanted {
 			return
 		}
-		if err := c.write(pressure); err != nil {
-			r.quarantine(fmt.Errorf("write a checkpoint: %w", err))
+		err := c.write(pressure)
+		if !errors.Is(err, store.ErrPostponed) && !errors.Is(err, wal.ErrNoSpace) {
+			if postponed = false; err != nil {
+				r.quarantine(fmt.Errorf("write a checkpoint: %w", err))
+			}
+			continue
+		}
+		// The last checkpoint and the log are intact, so the replica goes on.
+		if !postponed {
+			r.named(r.logger.Warn()).Err(err).Msg("a checkpoint has to wait")
+		}
+		postponed = true
+		select {
+		case <-time.After(postponement):
+			c.request(pressure)
+		case <-r.ctx.Done():
 		}
 	}
 }
 
+// write takes a checkpoint if one is earned, or if the WAL needs entries gone that
+// the last one does not cover. Then it compacts the log.
 func (c *checkpointer) write(pressure bool) error {
+	r := c.replica
+	var unpinned uint64
+	if pressure {
+		unpinned = r.log.FirstUnpinned()
+	}
+	index, err := c.save(func() bool { return c.earned() || c.index < min(unpinned, r.applied.Index) })
+	if err != nil || index == 0 {
+		return err
+	}
+	return r.log.Compact(c.firstToKeep(index, unpinned))
+}
+
+// save returns the index of the latest checkpoint, which is new if needed says so.
+func (c *checkpointer) save(needed func() bool) (index uint64, err error) {
 	r := c.replica
 	r.files.Lock()
 	defer r.files.Unlock()
 	r.host.checkpoints <- struct{}{}
 	defer func() { <-r.host.checkpoints }()
-
 	r.mu.Lock()
-	at := r.applied
-	if r.quarantined() || r.store == nil || !pressure && !c.earned() {
-		r.mu.Unlock()
-		return nil
+	defer r.mu.Unlock()
+	if r.quarantined() || r.store == nil {
+		return 0, nil
 	}
-	var checkpoint *store.Checkpoint
-	var saved *state.Saved
-	if at.Index > c.index || !pressure {
-		checkpoint, saved, c.unsaved = r.store.BeginCheckpoint(at), r.machine.Save(), 0
+	if !needed() {
+		return c.index, nil
 	}
+	at, covered := r.applied, c.unsaved
+	checkpoint, saved := r.store.BeginCheckpoint(at), r.machine.Save()
+
 	r.mu.Unlock()
+	err = checkpoint.Write(saved.Encode())
+	r.mu.Lock()
 
-	if checkpoint != nil {
-		if err := c.finish(checkpoint, at.Index, checkpoint.Write(saved.Encode())); err != nil {
-			return err
-		}
+	if checkpoint.Finish(); err != nil {
+		return 0, err
 	}
-	return r.log.Compact(c.firstToKeep(at.Index, pressure))
-}
-
-func (c *checkpointer) finish(checkpoint *store.Checkpoint, index uint64, writeErr error) error {
-	c.replica.mu.Lock()
-	defer c.replica.mu.Unlock()
-	checkpoint.Finish()
-	if writeErr != nil {
-		return writeErr
-	}
-	c.index, c.cost = index, checkpoint.Cost()
+	c.reset(at.Index, checkpoint.Cost(), c.unsaved-covered)
 	if c.earned() {
 		c.request(false)
 	}
-	return nil
+	return at.Index, nil
 }
 
 // firstToKeep never passes the checkpoint's own entry, which the library needs
-// to match the next against.
-func (c *checkpointer) firstToKeep(checkpoint uint64, pressure bool) uint64 {
-	log, first := c.replica.log, checkpoint
-	if !pressure {
-		first = min(first, log.IndexKeeping(log.BytesAfter(checkpoint)+c.replica.host.CheckpointBytes))
+// to match the next against. The trail behind it gives way to the WAL's need, but
+// for what a working follower has yet to be sent.
+func (c *checkpointer) firstToKeep(checkpoint, unpinned uint64) uint64 {
+	r, log := c.replica, c.replica.log
+	trail := log.IndexKeeping(log.BytesAfter(checkpoint) + r.host.CheckpointBytes)
+	if r.leader.Load() != nil {
+		unpinned = min(unpinned, r.progress.slowest(r.address.Member))
 	}
+	first := min(checkpoint, max(trail, unpinned))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dropLapsedHolds()

@@ -73,6 +73,14 @@ func newCluster(t *testing.T, members ...proto.NodeID) *cluster {
 }
 
 func (c *cluster) start(id proto.NodeID) {
+	c.t.Helper()
+	c.must(c.open(id))
+	c.must(c.nodes[id].mesh.Start())
+	c.nodes[id].host.Start()
+	c.ensure(id)
+}
+
+func (c *cluster) open(id proto.NodeID) (err error) {
 	n, fresh := c.nodes[id], c.nodes[id] == nil
 	if fresh {
 		n = &node{fs: faultfs.New(uint64(len(c.nodes)))}
@@ -81,7 +89,6 @@ func (c *cluster) start(id proto.NodeID) {
 	var host atomic.Pointer[Host]
 	n.mesh = c.AddWith(id, func(config *mesh.Config) { config.Healthy = func() bool { return host.Load().Healthy() } })
 	n.client = remote.NewClient(n.mesh, func(proto.StreamID) *proto.Assignment { return c.assignment.Load() })
-	var err error
 	n.host, err = Open(Config{
 		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
 		CheckpointBytes: testCheckpointBytes,
@@ -91,11 +98,8 @@ func (c *cluster) start(id proto.NodeID) {
 			return err
 		},
 	})
-	c.must(err)
 	host.Store(n.host)
-	c.must(n.mesh.Start())
-	n.host.Start()
-	c.ensure(id)
+	return err
 }
 
 func (c *cluster) ensure(id proto.NodeID) {
@@ -191,6 +195,12 @@ func (c *cluster) publishPast(id proto.NodeID, index uint64) {
 		first, _ := c.replica(id).log.Bounds()
 		return first > index
 	})
+}
+
+func (c *cluster) checkpoint(id proto.NodeID) {
+	c.t.Helper()
+	_, err := c.replica(id).checkpointer.save(func() bool { return true })
+	c.must(err)
 }
 
 func (c *cluster) body(seq uint64) string {

@@ -4,21 +4,26 @@ import (
 	"bytes"
 	"errors"
 	"path"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/election"
 	"github.com/flotillamq/flotilla/replica/wire"
+	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
+	"github.com/flotillamq/flotilla/store/wal"
 )
 
 func TestAColdStartElectsAndEveryReplicaReplays(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	seq := c.publish("kept")
-	applied := c.replica("a").position().Index
+	applied := c.query(wire.Query{}).Index
 	c.powerOff("a", "b", "c")
 	for _, id := range []proto.NodeID{"a", "b", "c"} {
 		c.start(id)
@@ -143,6 +148,7 @@ func TestAStoreThatTheLogDoesNotKnowIsNotOverwritten(t *testing.T) {
 	n, a := c.nodes["a"], c.assignment.Load()
 	c.must(c.replica("a").close(nil))
 	delete(n.host.replicas, streamID)
+	c.must(n.fs.RemoveAll("/streams/1/manifest")) // even one that cannot be opened
 	if err := n.host.Ensure("cluster", a, a.Members[0]); !errors.Is(err, vfs.ErrDamaged) {
 		t.Errorf("got %v; want damage", err)
 	}
@@ -150,7 +156,7 @@ func TestAStoreThatTheLogDoesNotKnowIsNotOverwritten(t *testing.T) {
 
 // spoilMessage flips a bit of a body that has reached a node's segment.
 func (c *cluster) spoilMessage(id proto.NodeID, body string) {
-	c.must(c.replica(id).checkpointer.write(true))
+	c.checkpoint(id)
 	c.powerOff(id)
 	disk := c.nodes[id].fs
 	names, err := disk.List("/streams/1")
@@ -198,20 +204,147 @@ func TestALeaderWithADamagedMessageLetsAnIntactReplicaServeIt(t *testing.T) {
 	}
 }
 
+func TestAHungDiskDoesNotKeepCallsAtTheOldLeader(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	c.addWorker(nil)
+	c.publish("one")
+	old, _ := c.leader()
+	beating := c.pull(proto.Pull{Batch: 100, Heartbeat: 10 * time.Millisecond}) // has the leader wait for Apply
+	var hung atomic.Bool
+	release := make(chan struct{})
+	t.Cleanup(func() { close(release) })
+	c.nodes[old].fs.SetHook(func(op faultfs.Op) error {
+		if strings.HasPrefix(op.Path, "/streams") || hung.Load() {
+			hung.Store(true)
+			<-release
+		}
+		return nil
+	})
+	if seq := c.publish("two"); seq != 2 {
+		t.Errorf("got sequence %d", seq)
+	}
+	c.wantEnd(beating, proto.EndLeaderChanged)
+}
+
+func TestACheckpointThatFindsNoRoomIsTakenLater(t *testing.T) {
+	c := newCluster(t, "a")
+	c.publish("one")
+	r, disk := c.replica("a"), c.nodes["a"].fs
+	disk.SetHook(func(op faultfs.Op) error {
+		if op.Kind == faultfs.OpCreate && strings.HasSuffix(op.Path, ".state") {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	c.publish(string(make([]byte, testCheckpointBytes)))
+	c.await("the warning", func() bool { return strings.Contains(c.log.String(), "a checkpoint has to wait") })
+	c.publish("three")
+	disk.SetHook(nil)
+	c.await("the checkpoint", func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.checkpointer.index > 0
+	})
+}
+
+func TestTheLogGivesWayToTheWALButNotPastAWorkingFollower(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	c.wantIdentical("a", "b", "c")
+	leader, followers := c.leader()
+	r := c.replica(leader)
+	c.stall(followers[0])
+	for range 3 {
+		c.publish("more")
+	}
+	applied, behind := r.position().Index, r.progress.of(c.replica(followers[0]).address.Member).match
+	if first := r.checkpointer.firstToKeep(applied, 0); first != 1 {
+		t.Errorf("with no pressure, the log would start at %d", first)
+	}
+	if first := r.checkpointer.firstToKeep(applied, applied+1); first != behind && c.nodes[followers[0]].host.Healthy() {
+		t.Errorf("under pressure it would start at %d, with a follower at %d", first, behind)
+	}
+	c.Isolate(followers[0])
+	c.await("the log to let go of that follower", func() bool { return r.checkpointer.firstToKeep(applied, applied+1) == applied })
+}
+
 func TestAnIdleStreamLetsGoOfTheWAL(t *testing.T) {
 	c := newCluster(t, "a")
 	c.publish("one")
-	r := c.replica("a")
+	r, host := c.replica("a"), c.nodes["a"].host
 	applied := r.position().Index
-	c.nodes["a"].host.unpin(r.log)
+	other, err := host.wal.Create(nil)
+	c.must(err)
+	c.nodes["a"].fs.SetCapacity(c.nodes["a"].fs.Used() + 1<<20) // room for a checkpoint, but no segment
+	for index := uint64(1); err == nil; index++ {
+		err = other.Append(wal.Entry{Index: index, Term: 1, Data: make([]byte, 64<<10)})
+	}
 	c.await("compaction", func() bool {
 		first, _ := r.log.Bounds()
 		return first >= applied
 	})
+	c.must(other.Remove())
+	c.nodes["a"].fs.SetCapacity(1 << 40)
 	c.powerOff("a")
 	c.start("a")
 	if got := c.body(1); got != "one" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestALogThatLostWhatACheckpointHoldsIsDamage(t *testing.T) {
+	c := newCluster(t, "a")
+	c.publish("one")
+	c.checkpoint("a")
+	c.powerOff("a")
+	c.editLog("a", func(log *wal.Log) { c.must(log.TruncateFrom(2)) })
+	c.start("a")
+	if fault := c.replica("a").fault.Load(); fault == nil || !errors.Is(*fault, vfs.ErrDamaged) {
+		t.Errorf("the replica's fault is %v", fault)
+	}
+}
+
+func TestAnUnknownTypeOfEntryPausesTheReplica(t *testing.T) {
+	c := newCluster(t, "a")
+	c.publish("one")
+	c.powerOff("a")
+	c.editLog("a", func(log *wal.Log) {
+		_, last := log.Bounds()
+		c.must(log.Append(wal.Entry{Index: last + 1, Term: 2, Kind: 99}))
+	})
+	c.start("a")
+	if fault := c.replica("a").fault.Load(); fault == nil || !errors.Is(*fault, proto.ErrNewerFormat) {
+		t.Errorf("the replica's fault is %v", fault)
+	}
+}
+
+func TestAnotherNodesFilesAreRefused(t *testing.T) {
+	c := newCluster(t, "a")
+	c.powerOff("a")
+	c.nodes["z"] = &node{fs: c.nodes["a"].fs}
+	if err := c.open("z"); !errors.Is(err, vfs.ErrDamaged) {
+		t.Errorf("got %v; want damage", err)
+	}
+}
+
+func TestADigestIsNotTakenAgainAtRestart(t *testing.T) {
+	c := newCluster(t, "a")
+	index := c.query(wire.Query{Digest: true}).Index
+	c.powerOff("a")
+	c.start("a")
+	if c.info(); c.replica("a").digests.find(index) != nil {
+		t.Error("the replay read the whole stream")
+	}
+}
+
+func TestTheStoreOfAMemberThatWasNeverBornIsSwept(t *testing.T) {
+	c := newCluster(t, "a")
+	c.powerOff("a")
+	disk := c.nodes["a"].fs
+	unborn, err := store.Create(store.Options{FS: disk, Dir: "/streams/9"})
+	c.must(errors.Join(err, unborn.Close(), disk.MkdirAll("/streams/lost+found")))
+	c.start("a")
+	if names, err := disk.List("/streams"); !slices.Equal(names, []string{"1", "lost+found"}) {
+		t.Errorf("the directories are %v (%v)", names, err)
 	}
 }
 

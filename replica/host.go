@@ -29,7 +29,6 @@ import (
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/election"
-	"github.com/flotillamq/flotilla/replica/leader"
 	"github.com/flotillamq/flotilla/replica/wire"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -112,11 +111,17 @@ func (h *Host) recover() error {
 			if err := proto.Decode(log.Label(), &address); err != nil {
 				return fmt.Errorf("read a member's address in the write-ahead log: %w", err)
 			}
+			if node := address.Member.Node(); node != h.Mesh.Self() {
+				return vfs.Damaged(h.WALDir, "it belongs to node %s, and this is node %s", node, h.Mesh.Self())
+			}
 			h.start(address, log, nil)
 			return nil
 		})
 	}
-	return opening.Wait()
+	if err := opening.Wait(); err != nil {
+		return err
+	}
+	return h.sweepUnborn()
 }
 
 func (h *Host) start(address raftnet.Address, log *wal.Log, a *proto.Assignment) {
@@ -154,85 +159,15 @@ func (h *Host) Held() []proto.StreamID {
 	return slices.Sorted(maps.Keys(h.replicas))
 }
 
-// Ensure makes the member if it is new, and passes the assignment on to it.
-// It must not run beside another Ensure, a Remove or Close.
-func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID) error {
-	address := raftnet.Address{Cluster: cluster, Group: raftnet.Group{Stream: a.ID, Epoch: a.Epoch}, Member: member}
-	r := h.replica(a.ID)
-	switch {
-	case r == nil:
-		return h.create(address, a)
-	case r.address != address:
-		return fmt.Errorf("stream %q is assigned to member %s here, but the disk holds member %s", a.Config.Name, member, r.address.Member)
-	}
-	r.assignment.Store(a)
-	if l := r.leader.Load(); l != nil {
-		l.AssignmentChanged()
-	}
-	return nil
-}
-
-// create writes the store first: a member exists from its record in the WAL on,
-// and from then a missing store is damage.
-func (h *Host) create(address raftnet.Address, a *proto.Assignment) error {
-	options := h.storeOptions(a.ID)
-	if old, at, _, err := store.Open(options); err == nil {
-		if err := old.Close(); err != nil {
-			return err
-		}
-		if at.Index > 0 {
-			return vfs.Damaged(h.WALDir, "it has no record of stream %q, whose messages are in %s", a.Config.Name, options.Dir)
-		}
-	}
-	messages, err := store.Create(options)
-	if err == nil {
-		err = messages.Close()
-	}
-	if err != nil {
-		return fmt.Errorf("create the store of stream %q: %w", a.Config.Name, err)
-	}
-	log, err := h.wal.Create(proto.Encode(address), foundingEntries(a, address.Member)...)
-	if err != nil {
-		return fmt.Errorf("create the log of stream %q: %w", a.Config.Name, err)
-	}
-	h.start(address, log, a)
-	return nil
-}
-
-// Remove deletes a replica. Its record in the WAL goes last, so that after a
-// crash it is still held, and is removed again.
-func (h *Host) Remove(id proto.StreamID) error {
-	r := h.replica(id)
-	if r == nil {
-		return nil
-	}
-	h.supervisor.Remove(r)
-	if err := r.close(leader.ErrStreamDeleted); err != nil {
-		r.logger.Warn().Err(err).Msg("could not close the store of a deleted stream")
-	}
-	if err := h.FS.RemoveAll(h.storeOptions(id).Dir); err != nil {
-		return err
-	}
-	if err := h.FS.SyncDir(h.StreamsDir); err != nil {
-		return err
-	}
-	if err := r.log.Remove(); err != nil {
-		return err
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.replicas, id)
-	return nil
-}
-
 func (h *Host) replica(id proto.StreamID) *replica {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	return h.replicas[id]
 }
 
-func (h *Host) storeOptions(id proto.StreamID) store.Options {
-	return store.Options{FS: h.FS, Dir: filepath.Join(h.StreamsDir, strconv.FormatUint(uint64(id), 10)), Cache: h.cache}
+func (h *Host) storeOptions(address raftnet.Address) store.Options {
+	name := strconv.FormatUint(uint64(address.Group.Stream), 10)
+	return store.Options{FS: h.FS, Dir: filepath.Join(h.StreamsDir, name), Cache: h.cache, Owner: string(address.Cluster) + "/" + name}
 }
 
 // unpin answers the WAL's plea for the oldest segment that a log holds.

@@ -38,32 +38,49 @@ type verdict struct {
 	SendFiles bool   `cbor:"3,keyasint,omitempty"`
 }
 
-// InstallSnapshot catches a follower up. After a failure the library tries again
-// only with the next entry, so one is proposed.
+// InstallSnapshot catches a follower up. The library answers each failure with a
+// longer back-off, and tries again only with the next entry. So a failure returns
+// once another attempt is worth making, and has an entry proposed.
 func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
-	r := t.replica
+	r, files := t.replica, data.(*export)
 	o := offer{To: r.address, From: r.address.Member, Term: request.Term, LastIndex: request.LastLogIndex, LastTerm: request.LastLogTerm}
 	o.To.Member = proto.MemberID(id)
-	v, err := t.sendCheckpoint(o, data.(*export))
+	v, err := t.sendCheckpoint(o, files)
 	*response = raft.InstallSnapshotResponse{Term: v.Term, Success: v.Covered}
-	if err == nil && v.Covered {
+	switch {
+	case err == nil && v.Covered:
 		r.progress.reached(o.To.Member, o.LastIndex)
-	}
-	if err == nil && (v.Covered || v.Term > o.Term) {
 		return nil
-	}
-	if err == nil {
+	case err == nil && v.Term > o.Term:
+		return nil
+	case err == nil:
 		err = errors.New("the follower did not take the checkpoint")
 	}
-	if node := o.To.Member.Node(); r.host.Mesh.Up(node) && !r.progress.of(o.To.Member).unfit {
-		r.named(r.logger.Warn()).Err(err).Str("to", r.host.nodeName(node)).Msg("could not send a checkpoint")
+	files.release()
+	if t.ctx.Err() == nil && r.canReceive(o.To.Member) {
+		r.named(r.logger.Warn()).Err(err).Str("to", r.host.nodeName(o.To.Member.Node())).Msg("could not send a checkpoint")
+	}
+	t.awaitReceiver(o)
+	r.nudge()
+	return err
+}
+
+func (r *replica) canReceive(m proto.MemberID) bool {
+	return r.host.Mesh.Healthy(m.Node()) && !r.progress.of(m).unfit
+}
+
+// awaitReceiver also returns when the offer's term or the instance has ended.
+func (t *transport) awaitReceiver(o offer) {
+	for {
 		select {
 		case <-time.After(installPause):
-			r.nudge()
 		case <-t.ctx.Done():
+			return
+		}
+		if t.replica.canReceive(o.To.Member) || t.replica.stable.Term() != o.Term {
+			return
 		}
 	}
-	return err
 }
 
 func (t *transport) sendCheckpoint(o offer, e *export) (v verdict, err error) {
@@ -148,7 +165,7 @@ func (r *replica) install(o offer, conn net.Conn) error {
 	if err := writeMessage(conn, &verdict{Term: o.Term, SendFiles: true}); err != nil {
 		return err
 	}
-	at, err := store.Receive(r.host.storeOptions(r.address.Group.Stream), conn)
+	at, err := store.Receive(r.host.storeOptions(r.address), conn)
 	if err == nil {
 		r.named(r.logger.Info()).Uint64("index", at.Index).Str("from", r.host.nodeName(o.From.Node())).Msg("installed a checkpoint")
 	}

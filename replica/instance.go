@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/internal/telemetry"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/leader"
 )
 
@@ -141,20 +143,28 @@ func (in *instance) lead(ctx context.Context, term uint64) {
 	r.host.supervisor.Review(r)
 	r.named(r.logger.Info()).Uint64("term", term).Msg("leading the stream")
 
-	ctx, resign := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { l.Run(ctx) })
-	for ctx.Err() == nil {
+	running.Go(l.Run)
+	in.awaitEndOfTerm(ctx, term)
+	r.leader.Store(nil)
+	if errors.Is(context.Cause(ctx), errStreamDeleted) {
+		l.Resign(proto.EndConsumerDeleted)
+	} else {
+		l.Resign(proto.EndLeaderChanged)
+	}
+	r.host.supervisor.Review(r)
+	running.Wait()
+}
+
+func (in *instance) awaitEndOfTerm(ctx context.Context, term uint64) {
+	for {
 		select {
 		case <-in.raft.LeaderCh():
 			if role, now := in.role(); role != raft.Leader || now != term {
-				resign()
+				return
 			}
 		case <-ctx.Done():
+			return
 		}
 	}
-	resign()
-	r.leader.Store(nil)
-	running.Wait()
-	r.host.supervisor.Review(r)
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"math"
 	"sync"
 	"time"
 
@@ -68,9 +69,23 @@ func (p *progress) someoneReturned(links *mesh.Mesh) (returned bool) {
 	defer p.mu.Unlock()
 	for m, f := range p.followers {
 		if link := workingLink(links, m); link != f.link {
-			returned, f.link = returned || link != 0, link
+			// If it is still unfit, its next poll will say so.
+			returned, f.link, f.unfit = returned || link != 0, link, false
 			p.followers[m] = f
 		}
 	}
 	return returned
+}
+
+// slowest returns the last entry that every working follower is known to have.
+func (p *progress) slowest(self proto.MemberID) uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	index := uint64(math.MaxUint64)
+	for m, f := range p.followers {
+		if m != self && f.link != 0 && !f.unfit {
+			index = min(index, f.match)
+		}
+	}
+	return index
 }

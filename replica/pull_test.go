@@ -206,7 +206,16 @@ func TestAGatewayWhoseSessionExpiredWritesOn(t *testing.T) {
 	}
 	sessions := len(r.machine.Save().Sessions)
 	r.mu.Unlock()
-	if seq := c.publish("two"); seq != 2 || sessions != 0 {
-		t.Errorf("with %d sessions left, got sequence %d; want 0 and 2", sessions, seq)
+
+	// Even though a change of leader leaves the first attempt in doubt.
+	release := c.stall("a")
+	last, _ := r.lastEntry()
+	receipt := c.startPublish("gateway", "two")
+	c.await("a proposal", func() bool { index, _ := r.lastEntry(); return index > last })
+	r.reopen(r.instance.Load())
+	c.await("the term's end", func() bool { return r.leader.Load() == nil })
+	release()
+	if got := receive(t, receipt); got != (proto.Receipt{Seq: 2}) || sessions != 0 {
+		t.Errorf("with %d sessions left, got %+v (%v); want none, and sequence 2", sessions, got, got.Err)
 	}
 }

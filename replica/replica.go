@@ -3,7 +3,6 @@ package replica
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/flotillamq/flotilla/replica/leader"
 	"github.com/flotillamq/flotilla/replica/state"
 	"github.com/flotillamq/flotilla/store"
+	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/wal"
 )
 
@@ -27,6 +27,9 @@ type replica struct {
 	log     *wal.Log
 	stable  *raftnet.StableStore
 	logger  zerolog.Logger
+	// recovered is where the log ended when the node started. Nobody awaits a
+	// digest from before then.
+	recovered uint64
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -63,8 +66,8 @@ func newReplica(h *Host, address raftnet.Address, log *wal.Log) *replica {
 	r.voters.Store(new([]proto.MemberID))
 	vote := log.Vote()
 	// A founder's first entry is of a term that nobody voted in.
-	_, lastTerm := r.lastEntry()
-	vote.Term = max(vote.Term, lastTerm)
+	lastIndex, lastTerm := r.lastEntry()
+	r.recovered, vote.Term = lastIndex, max(vote.Term, lastTerm)
 	r.stable = raftnet.NewStableStore(raftnet.Vote(vote), func(v raftnet.Vote) error { return log.SetVote(wal.Vote(v)) })
 	return r
 }
@@ -100,13 +103,13 @@ func (r *replica) reload(replaceFiles func()) {
 }
 
 func (r *replica) loadCheckpoint() error {
-	messages, at, saved, err := store.Open(r.host.storeOptions(r.address.Group.Stream))
+	messages, at, saved, err := store.Open(r.host.storeOptions(r.address))
 	if err != nil {
 		return err
 	}
 	machine, err := state.Load(messages, saved)
 	if err == nil {
-		err = r.alignLog(at)
+		err = r.alignLog(at, messages.Received())
 	}
 	if err != nil {
 		return errors.Join(err, messages.Close())
@@ -114,21 +117,24 @@ func (r *replica) loadCheckpoint() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.store, r.machine, r.applied = messages, machine, at
-	r.checkpointer.reset(at.Index, int64(len(saved)))
+	r.checkpointer.reset(at.Index, int64(len(saved)), 0)
 	r.digests.skipped()
 	return nil
 }
 
-// alignLog drops a log that does not continue the checkpoint. One is left by a
-// checkpoint from the leader, which covers all in it that was committed.
-func (r *replica) alignLog(at store.Position) error {
-	if first, _ := r.log.Bounds(); first > max(at.Index, 1) {
-		return fmt.Errorf("the log starts at entry %d, but the checkpoint ends at %d", first, at.Index)
+// alignLog drops a log that does not continue a checkpoint from the leader, which
+// covers all in it that was committed. A checkpoint of this member's own was of a
+// durable entry: if that is gone, so may votes and acknowledged writes be.
+func (r *replica) alignLog(at store.Position, received bool) error {
+	first, last := r.log.Bounds()
+	term, _ := r.log.Term(at.Index)
+	switch {
+	case first > max(at.Index, 1), term != at.Term && !received:
+		return vfs.Damaged(r.host.WALDir, "it holds entries %d to %d, which do not continue the stream's checkpoint at entry %d", first, last, at.Index)
+	case term != at.Term:
+		return r.log.Reset(placeholder(at))
 	}
-	if term, _ := r.log.Term(at.Index); term == at.Term {
-		return nil
-	}
-	return r.log.Reset(placeholder(at))
+	return nil
 }
 
 func (r *replica) closeStore() error {

@@ -12,6 +12,7 @@ import (
 	"github.com/flotillamq/flotilla/replica/election"
 	"github.com/flotillamq/flotilla/replica/wire"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
+	"github.com/flotillamq/flotilla/store/wal"
 )
 
 // The library counts a copy as soon as it is handed to the log, before the sync.
@@ -35,6 +36,51 @@ func TestAWriteIsAcknowledgedOnlyFromTheDisksOfAMajority(t *testing.T) {
 	}
 }
 
+// Figure 8 of the Raft paper. What an earlier term left is committed only by the
+// new leader's no-op, so that must not count before it is on the leader's disk.
+func TestANewLeaderAppliesNothingBeforeItsOwnEntryIsSynced(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	c.wantIdentical("a", "b", "c")
+	c.powerOff("a", "b", "c")           // the whole log is now unapplied
+	c.editLog("a", func(log *wal.Log) { // the longest log wins the election
+		_, last := log.Bounds()
+		term, _ := log.Term(last)
+		for index := last + 1; index <= last+3; index++ {
+			c.must(log.Append(wal.Entry{Index: index, Term: term, Data: proto.Encode(&proto.Entry{Version: 1, Term: term})}))
+		}
+	})
+	c.start("a")
+	a := c.replica("a")
+	held, release := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() { close(held) })
+	t.Cleanup(func() { close(release) })
+	c.nodes["a"].fs.SetHook(func(faultfs.Op) error {
+		if in := a.instance.Load(); in != nil && in.raft.State() == raft.Leader {
+			hold()
+			<-release
+		}
+		return nil
+	})
+	c.start("b")
+	receive(t, held)
+	c.await("the disk to be given up on", func() bool { return !c.nodes["a"].host.Healthy() })
+	if applied := a.position().Index; applied > 0 {
+		t.Errorf("it applied up to entry %d", applied)
+	}
+}
+
+func TestFollowersHearOfNoCommitBeyondTheLeadersDisk(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	leader, followers := c.leader()
+	l, member := c.replica(leader), c.replica(followers[0]).address.Member
+	request := &raft.AppendEntriesRequest{Term: l.stable.Term(), LeaderCommitIndex: 1 << 40}
+	sender := transport{l.instance.Load().transport, l, t.Context()}
+	c.must(sender.AppendEntries(raft.ServerID(member), raft.ServerAddress(member), request, new(raft.AppendEntriesResponse)))
+	if durable := l.log.Durable(); request.LeaderCommitIndex > durable {
+		t.Errorf("it sent commit index %d, with %d entries synced", request.LeaderCommitIndex, durable)
+	}
+}
+
 func TestAReadWaitsForAMajorityToConfirmTheLeader(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	_, followers := c.leader()
@@ -45,7 +91,7 @@ func TestAReadWaitsForAMajorityToConfirmTheLeader(t *testing.T) {
 	}
 }
 
-func TestADeposedLeaderServesNoStaleRead(t *testing.T) {
+func TestALeaderThatIsCutOffServesNoRead(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	old, _ := c.leader()
 	c.Isolate(old)
@@ -161,7 +207,9 @@ func TestAPowerCutAtAnyStepOfAnInstallIsSurvived(t *testing.T) {
 		return nil
 	})
 	c.start(behind)
-	c.await("the install", func() bool { return c.replica(behind).position().Index > 10 && c.replica(behind).instance.Load() != nil })
+	c.await("the install", func() bool {
+		return c.replica(behind).position().Index > 10 && c.replica(behind).instance.Load() != nil
+	})
 	c.powerOff(behind)
 	disk.SetHook(nil)
 
@@ -212,7 +260,7 @@ func TestACheckpointAfterAReopeningHasTheStatesOwnIndex(t *testing.T) {
 	applied := r.position()
 	r.openInstance()
 	r.life.Unlock()
-	c.must(r.checkpointer.write(true))
+	c.checkpoint("a")
 
 	c.powerOff("a")
 	c.start("a")
@@ -238,4 +286,12 @@ func TestAnEntryCommittedUnderAnotherTermDoesNothing(t *testing.T) {
 	if seq := c.publish("two"); seq != 2 {
 		t.Errorf("the next message has sequence %d; want 2", seq)
 	}
+}
+
+// editLog changes the log of a node that is off.
+func (c *cluster) editLog(id proto.NodeID, edit func(*wal.Log)) {
+	w, err := wal.Open(wal.Options{FS: c.nodes[id].fs, Dir: "/wal"})
+	c.must(err)
+	edit(w.Logs()[0])
+	c.must(w.Close())
 }

@@ -39,7 +39,11 @@ func (s *snapshots) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 		return nil, nil, errors.New("the stream has no checkpoint")
 	}
 	e := &export{Export: r.store.Export()}
-	e.release = r.checkpointer.hold(e.Position().Index)
+	releaseLog := r.checkpointer.hold(e.Position().Index)
+	e.release = sync.OnceFunc(func() {
+		e.Export.Close()
+		releaseLog()
+	})
 	return snapshotMeta(e.Position()), e, nil
 }
 
@@ -57,13 +61,12 @@ func snapshotMeta(at store.Position) *raft.SnapshotMeta {
 // export passes through the library, as a snapshot's data, to our transport.
 type export struct {
 	*store.Export
-	release func()
+	release func() // its files, and the log after it
 }
 
 func (*export) Read([]byte) (int, error) { return 0, errOwnCheckpoints }
 
 func (e *export) Close() error {
-	e.Export.Close()
 	e.release()
 	return nil
 }

@@ -14,16 +14,34 @@ const (
 	callOverhead = 512
 )
 
-var errBusy = proto.Errorf(proto.CodeBusy, "the stream's leader has too many requests waiting")
+var (
+	errBusy    = proto.Errorf(proto.CodeBusy, "the stream's leader has too many requests waiting")
+	errDeposed = proto.Errorf(proto.CodeOutcomeUnknown, "the stream's leader changed before the write was confirmed")
+)
 
-// inbox is where other goroutines leave work for Run.
+// inbox is where other goroutines leave work for Run. It also knows every open
+// call, so that they can be answered while Run is stuck on the disk.
 type inbox struct {
-	wake chan struct{}
+	wake   chan struct{}
+	closed chan struct{}
 
 	mu        sync.Mutex
 	arrivals  arrivals
+	open      map[*wire.Caller]stage // nil once closed
 	openBytes int
-	closed    bool
+}
+
+// stage is how far a call has got, and so what it is told if the term ends.
+type stage uint8
+
+const (
+	untouched stage = iota
+	proposed        // a batch
+	waiting         // a pull
+)
+
+func newInbox() *inbox {
+	return &inbox{wake: make(chan struct{}, 1), closed: make(chan struct{}), open: map[*wire.Caller]stage{}}
 }
 
 type arrivals struct {
@@ -35,12 +53,13 @@ type arrivals struct {
 
 // Submit takes a call, or returns why not.
 func (l *Leader) Submit(call wire.Call) (refusal error) {
-	in := &l.inbox
+	in := l.inbox
 	open := in.post(func(a *arrivals) {
 		if in.openBytes > maxOpenBytes && call.Cancel == 0 {
 			refusal = errBusy
 			return
 		}
+		in.open[call.Caller] = untouched
 		in.openBytes += call.Size + callOverhead
 		a.calls = append(a.calls, call)
 	})
@@ -63,7 +82,7 @@ func (l *Leader) AssignmentChanged() { l.inbox.post(func(*arrivals) {}) }
 func (in *inbox) post(add func(*arrivals)) (open bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.closed {
+	if in.open == nil {
 		return false
 	}
 	add(&in.arrivals)
@@ -82,16 +101,52 @@ func (in *inbox) take() arrivals {
 	return taken
 }
 
-func (in *inbox) release(call wire.Call) {
+// advance must precede whatever takes the calls to that stage. It reports false if
+// the term has ended, and they have been told that nothing was done.
+func (in *inbox) advance(to stage, calls ...wire.Call) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.openBytes -= call.Size + callOverhead
+	if in.open == nil {
+		return false
+	}
+	for _, call := range calls {
+		in.open[call.Caller] = to
+	}
+	return true
 }
 
-// close returns the calls that Run never took.
-func (in *inbox) close() []wire.Call {
+// release reports whether the call was still open.
+func (in *inbox) release(call wire.Call) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.closed = true
-	return in.arrivals.calls
+	delete(in.open, call.Caller)
+	in.openBytes -= call.Size + callOverhead
+	return in.open != nil
+}
+
+func (l *Leader) answer(call wire.Call, a *wire.Answer) {
+	if l.inbox.release(call) {
+		call.Answer(a)
+	}
+}
+
+// Resign ends the term, and answers every open call. Waiting pulls end for the
+// given reason. It must be called once.
+func (l *Leader) Resign(reason proto.EndReason) {
+	in := l.inbox
+	in.mu.Lock()
+	open := in.open
+	in.open = nil
+	in.mu.Unlock()
+	close(in.closed)
+	for caller, stage := range open {
+		switch stage {
+		case untouched:
+			caller.Refuse(wire.ErrNotLeader)
+		case proposed:
+			caller.Refuse(errDeposed)
+		case waiting:
+			caller.Answer(&wire.Answer{End: &proto.PullEnd{Reason: reason}})
+		}
+	}
 }

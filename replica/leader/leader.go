@@ -14,7 +14,6 @@
 package leader
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -42,15 +41,12 @@ type Group interface {
 	DropDurable(name string, id uint64)
 }
 
-// ErrStreamDeleted, as the cause of Run's context, tells pulls not to come back.
-var ErrStreamDeleted = errors.New("the stream was deleted")
-
 // Leader is one term of leadership. Its exported methods never block, but Run.
 type Leader struct {
 	term    uint64
 	group   Group
 	mesh    *mesh.Mesh
-	inbox   inbox
+	inbox   *inbox
 	applied chan applied
 
 	// The rest belongs to Run's goroutine.
@@ -78,7 +74,7 @@ type applied struct {
 func New(term uint64, group Group, m *mesh.Mesh) *Leader {
 	return &Leader{
 		term: term, group: group, mesh: m,
-		inbox:   inbox{wake: make(chan struct{}, 1)},
+		inbox:   newInbox(),
 		applied: make(chan applied, 1),
 		pulls:   newPulls(),
 	}
@@ -92,14 +88,13 @@ func (l *Leader) Applied(index uint64, outcome state.Outcome) {
 	l.applied <- applied{index, outcome}
 }
 
-// Run leads until ctx ends, and then answers every call that is still open.
-func (l *Leader) Run(ctx context.Context) {
+// Run leads until Resign.
+func (l *Leader) Run() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		select {
-		case <-ctx.Done():
-			l.resign(errors.Is(context.Cause(ctx), ErrStreamDeleted))
+		case <-l.inbox.closed:
 			return
 		case a := <-l.applied:
 			l.land(a)
@@ -174,35 +169,5 @@ func (l *Leader) view(f func(*state.Machine)) bool {
 func (l *Leader) notice(err error) {
 	if damage, ok := errors.AsType[*state.Damage](err); ok && l.group.ReportDamage(damage) {
 		l.retiring = true
-	}
-}
-
-func (l *Leader) answer(call wire.Call, a *wire.Answer) {
-	l.inbox.release(call)
-	call.Answer(a)
-}
-
-var errDeposed = proto.Errorf(proto.CodeOutcomeUnknown, "the stream's leader changed before the write was confirmed")
-
-func (l *Leader) resign(deleted bool) {
-	refused := append(l.inbox.close(), l.batches...)
-	if l.flight != nil {
-		for _, call := range l.flight.batches {
-			call.Refuse(errDeposed)
-		}
-		l.reads = append(l.reads, l.flight.reads...)
-	}
-	for _, r := range l.reads {
-		refused = append(refused, r.Call)
-	}
-	for _, call := range refused {
-		call.Refuse(wire.ErrNotLeader)
-	}
-	end := &proto.PullEnd{Reason: proto.EndLeaderChanged}
-	if deleted {
-		end.Reason = proto.EndConsumerDeleted
-	}
-	for _, p := range l.pulls.all {
-		p.call.Answer(&wire.Answer{End: end})
 	}
 }

@@ -48,6 +48,9 @@ func (l *Leader) proposeNext(now time.Time) {
 		l.flight = nil
 		return
 	}
+	if !l.inbox.advance(proposed, f.batches...) {
+		return
+	}
 	l.proposed++
 	l.nudged, l.quietAt = false, time.Time{}
 	l.group.Propose(proto.EncodeSized(&f.entry, f.size+callOverhead))

@@ -130,6 +130,9 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 		l.answer(call, &wire.Answer{End: end})
 		return true
 	}
+	if !l.inbox.advance(waiting, call) {
+		return true
+	}
 	l.pulls.count++
 	p := &pull{Pull: *call.Pull, call: call, serial: l.pulls.count, needsAck: config.Ack != proto.AckNone, queue: q, fence: l.proposed + 1}
 	if p.Expires > 0 {

@@ -43,6 +43,11 @@ func (l *Leader) serveRead(r read, index uint64, now time.Time) {
 		}
 		return
 	}
+	// Answers are never dropped, so they must not be made faster than they leave.
+	if link := l.mesh.Link(r.Node); link != nil && link.Crowded(wire.Requests.Lane) && mayBeLarge(r.Query) {
+		l.answer(r.Call, &wire.Answer{Err: errBusy})
+		return
+	}
 	a := &wire.Answer{Index: index}
 	var err error
 	sound := l.view(func(m *state.Machine) {
@@ -56,6 +61,10 @@ func (l *Leader) serveRead(r read, index uint64, now time.Time) {
 		a = &wire.Answer{Err: proto.AsError(err)}
 	}
 	l.answer(r.Call, a)
+}
+
+func mayBeLarge(q *wire.Query) bool {
+	return q.Lookup != nil || q.Consumers != nil || q.Info != nil && *q.Info != proto.InfoOptions{}
 }
 
 func (l *Leader) query(m *state.Machine, q *wire.Query, a *wire.Answer) (err error) {

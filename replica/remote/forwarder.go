@@ -181,6 +181,9 @@ func (f *forwarder) retry(tried proto.NodeID, a *wire.Answer) []*batch {
 		return f.failAll(giveUp)
 	}
 	f.after(pause, func() []*batch {
+		if f.overdue() {
+			return f.failAll(f.stream.silent())
+		}
 		for _, b := range f.queue[:f.sent] {
 			if b.result == nil && !f.paused {
 				f.send(b)
@@ -192,11 +195,15 @@ func (f *forwarder) retry(tried proto.NodeID, a *wire.Answer) []*batch {
 	return nil
 }
 
-// renewSession starts again after the stream has forgotten an idle session. If
-// the first batch was never applied, none behind it can have been.
+// overdue is checked before each resending, and not left to the watchdog: after a
+// long freeze of this node, the stream may have forgotten what it applied.
+func (f *forwarder) overdue() bool { return len(f.queue) > 0 && time.Since(f.progress) >= maxSilence }
+
+// renewSession starts again after the stream has forgotten an idle session. A
+// batch applied in the last few seconds would have kept it alive, so none was.
 func (f *forwarder) renewSession() []*batch {
-	if f.queue[0].doubts > 0 {
-		return f.failAll(proto.Errorf(proto.CodeUnavailable, "stream %q no longer knows this node's writes", f.stream.name))
+	if f.overdue() {
+		return f.failAll(f.stream.silent())
 	}
 	f.round++
 	f.session, f.sent = "", 0
@@ -229,10 +236,11 @@ func (f *forwarder) setWatchdog() {
 	time.AfterFunc(maxSilence-time.Since(f.progress), func() {
 		f.locked(func() []*batch {
 			f.watching = false
-			if len(f.queue) > 0 && time.Since(f.progress) < maxSilence {
-				f.setWatchdog()
-			} else if len(f.queue) > 0 {
+			if f.overdue() {
 				return f.failAll(f.stream.silent())
+			}
+			if len(f.queue) > 0 {
+				f.setWatchdog()
 			}
 			return nil
 		})

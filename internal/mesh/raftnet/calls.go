@@ -35,42 +35,61 @@ func (t *Transport) AppendEntries(_ raft.ServerID, target raft.ServerAddress, re
 	for i, e := range request.Entries {
 		c.Entries[i], data[i] = entryHead{Term: e.Term, Type: e.Type, Size: uint64(len(e.Data))}, e.Data
 	}
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
-		if t.options.Term != nil && t.options.Term() != request.Term {
+	for pause := firstRetry; ; {
+		if t.deposed(request.Term) {
 			return errDeposed
 		}
 		if a, err := t.call(target, &c, data...); err == nil {
 			*response = raft.AppendEntriesResponse{Term: a.Term, Success: a.Yes, LastLog: a.LastIndex, NoRetryBackoff: a.NoBackoff}
 			return nil
 		}
-		if err := t.park(proto.MemberID(target).Node(), pause); err != nil {
+		if err := t.park(target, &pause, request.Term); err != nil {
 			return err
 		}
 	}
+}
+
+func (t *Transport) deposed(term uint64) bool {
+	return t.options.Term != nil && t.options.Term() != term
 }
 
 // withinBytes returns the longest prefix that fits, but at least one entry.
 func withinBytes(entries []*raft.Log, room int) []*raft.Log {
 	for i, e := range entries {
 		if room -= len(e.Data); room < 0 && i > 0 {
+			clear(entries[i:]) // or a parked call would keep them in memory
 			return entries[:i]
 		}
 	}
 	return entries
 }
 
-// park waits for a change in the mesh or, if the node is up, for the pause.
-func (t *Transport) park(node proto.NodeID, pause time.Duration) error {
-	changed := t.network.mesh.Changed()
-	var paused <-chan time.Time
-	if t.network.mesh.Up(node) {
-		paused = time.After(pause)
+// park waits until the member is running and could store entries, or the term
+// has ended. It asks with probes, since the entries may be megabytes.
+func (t *Transport) park(target raft.ServerAddress, pause *time.Duration, term uint64) error {
+	links, node := t.network.mesh, proto.MemberID(target).Node()
+	working := links.Healthy
+	if t.address.Group.Stream == 0 {
+		working = links.Up // health is that of the streams' log, which the meta group does not use
 	}
-	select {
-	case <-changed:
-	case <-paused:
-	case <-t.ctx.Done():
-		return raft.ErrTransportShutdown
+	for !t.deposed(term) {
+		changed := links.Changed()
+		var paused <-chan time.Time
+		if working(node) {
+			paused, *pause = time.After(*pause), min(2**pause, lastRetry)
+		}
+		select {
+		case <-changed:
+		case <-paused:
+		case <-t.ctx.Done():
+			return raft.ErrTransportShutdown
+		}
+		if !working(node) {
+			continue
+		}
+		if _, err := t.call(target, &call{Kind: kindProbe}); err == nil {
+			break
+		}
 	}
 	return nil
 }

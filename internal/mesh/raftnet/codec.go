@@ -18,6 +18,7 @@ const (
 	kindPreVote
 	kindSnapshot
 	kindTimeoutNow
+	kindProbe // asks whether the member is running, and never reaches the library
 )
 
 // call is the head of every RPC. The entries' data, or a snapshot, follows it.
@@ -85,6 +86,7 @@ func decodeRPC(sender proto.NodeID, frame []byte) (Address, raft.RPC, error) {
 		}
 	case kindTimeoutNow:
 		rpc.Command = &raft.TimeoutNowRequest{RPCHeader: from}
+	case kindProbe:
 	default:
 		err = fmt.Errorf("unknown kind of RPC: %d", c.Kind)
 	}

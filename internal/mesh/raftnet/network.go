@@ -77,6 +77,10 @@ func (n *Network) receive(request *mesh.Request) {
 			to.Member, to.Group.Stream, to.Group.Epoch, to.Cluster))
 		return
 	}
+	if rpc.Command == nil {
+		request.Reply(encodeAnswer(nil))
+		return
+	}
 	select {
 	case t.inbox <- incoming{rpc, request}:
 	default:
