@@ -68,6 +68,12 @@ func (f Format) ParseHeader(path string, b []byte) (Salt, error) {
 	if codec, cipher := b[10], b[11]; codec != 0 || cipher != 0 {
 		return Salt{}, fmt.Errorf("%s was %w: codec %d, cipher %d", path, proto.ErrNewerFormat, codec, cipher)
 	}
+	if keyID := binary.LittleEndian.Uint32(b[12:]); keyID != 0 {
+		return Salt{}, fmt.Errorf("%s was %w: key id %d", path, proto.ErrNewerFormat, keyID)
+	}
+	if unused := [12]byte(b[32:44]); unused != [12]byte{} {
+		return Salt{}, fmt.Errorf("%s was %w: header bytes 32 to 43 are %x", path, proto.ErrNewerFormat, unused)
+	}
 	return Salt(b[16:32]), nil
 }
 

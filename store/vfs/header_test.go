@@ -46,7 +46,9 @@ func TestSealBindsThePayloadToItsHeader(t *testing.T) {
 }
 
 func TestNewerHeadersAreNotDamage(t *testing.T) {
-	for name, offset := range map[string]int{"version": 8, "codec": 10, "cipher": 11} {
+	for name, offset := range map[string]int{
+		"version": 8, "codec": 10, "cipher": 11, "key id": 12, "high key id": 15, "first unused byte": 32, "last unused byte": 43,
+	} {
 		header := format.AppendHeader(nil, vfs.Salt{})
 		header[offset]++
 		binary.LittleEndian.PutUint32(header[44:], vfs.Checksum(0, header[:44]))
