@@ -2,9 +2,10 @@
 // entries and its vote here, so that one sync commits all their writes.
 //
 // A change takes its place on disk, and takes effect in memory, in one step
-// under one lock. Three goroutines do the rest: the writer commits batches, the
-// keeper prepares and releases segments, and the cleaner copies forward what
-// pins an old segment. A Log has no goroutine and no timer.
+// under one lock. Four goroutines do the rest: the writer commits batches, the
+// witness notes how far they reach, the keeper prepares and releases segments,
+// and the cleaner copies forward what pins an old segment. A Log has no goroutine
+// and no timer.
 //
 // Invariants:
 //   - Recovery gives the state after some prefix of the changes, and that prefix
@@ -19,8 +20,9 @@
 //
 // We assume that syncs are honest, that writing a sector cannot harm another,
 // and that overwriting takes no new space, which is untrue of copy-on-write file
-// systems. Damage to the last batch cannot be told from a torn write. An empty
-// batch follows the last real one after a tenth of a second, to close that window.
+// systems. Damage that runs to the end of the chain looks like a torn write until
+// the witness has noted the batch: a tenth of a second after writes pause, every
+// second while they do not, and at Close.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package wal

@@ -12,7 +12,8 @@ const stallLimit = 2 * time.Second
 // or Close, while it cannot get a new segment, or while a write or a sync has
 // hung for over two seconds. It takes no lock.
 func (w *WAL) Healthy() bool {
-	return !w.stopped.Load() && !w.starved.Load() && !w.writing.stalled() && !w.preparing.stalled()
+	return !w.stopped.Load() && !w.starved.Load() &&
+		!w.writing.stalled() && !w.preparing.stalled() && !w.witnessing.stalled()
 }
 
 // stopwatch times one goroutine's I/O, so that noticing a stall needs no timer.

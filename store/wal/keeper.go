@@ -16,7 +16,7 @@ const (
 )
 
 // keeper has a segment ready before it is needed, and releases dead ones.
-// It is the only one to create, rename or remove files.
+// Once the WAL is open, it alone may create, rename or remove files.
 type keeper struct {
 	wal  *WAL
 	free []freeFile

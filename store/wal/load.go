@@ -17,7 +17,7 @@ func (w *WAL) load(k *keeper) (unconfirmed bool, err error) {
 	generations := files[suffixSegment]
 	if len(generations) == 0 {
 		if !w.options.Create || len(files[suffixFree]) > 0 {
-			return false, vfs.Damaged(w.options.Dir, "it holds no segment of the write-ahead log")
+			return false, w.noSegments()
 		}
 		if err := w.start(k); err != nil {
 			return false, err
@@ -27,7 +27,13 @@ func (w *WAL) load(k *keeper) (unconfirmed bool, err error) {
 	if err := w.openSegments(generations); err != nil {
 		return false, err
 	}
+	if err := w.witness.open(); err != nil {
+		return false, err
+	}
 	if unconfirmed, err = w.recover(); err != nil {
+		return false, err
+	}
+	if err := w.witness.settle(); err != nil {
 		return false, err
 	}
 	// The last process may have died between a rename and its sync.
@@ -52,10 +58,13 @@ func (w *WAL) listFiles() (map[string][]uint64, error) {
 	return files, nil
 }
 
-// start makes the first segment. It has a batch from the outset, so that a WAL
-// without any can only be a damaged one.
+// start makes the witness's file, and then the first segment with a batch in it.
+// So a WAL that has a segment, and lacks either, can only be a damaged one.
 func (w *WAL) start(k *keeper) error {
 	if err := w.options.FS.MkdirAll(w.options.Dir); err != nil {
+		return err
+	}
+	if err := w.witness.create(); err != nil {
 		return err
 	}
 	first := &batch{batchHeader: batchHeader{sequence: 1, oldest: 1}}
@@ -83,6 +92,10 @@ func (w *WAL) openSegments(generations []uint64) error {
 		}
 	}
 	return nil
+}
+
+func (w *WAL) noSegments() error {
+	return vfs.Damaged(w.options.Dir, "it holds no segment of the write-ahead log")
 }
 
 func (w *WAL) missing(generation uint64) error {

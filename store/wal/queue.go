@@ -26,6 +26,7 @@ type queue struct {
 	bytes   int64
 	last    uint64 // the sequence of the newest batch
 	synced  uint64 // the sequence of the newest synced batch
+	needed  uint64 // the same, of those that have records
 }
 
 // supply is how those who need a segment talk to the keeper.
@@ -153,6 +154,9 @@ func (w *WAL) finishBatch() {
 	q.batches = slices.Delete(q.batches, 0, 1)
 	q.bytes -= b.length
 	q.synced = b.sequence
+	if len(b.records) > 0 {
+		q.needed = b.sequence
+	}
 	for _, m := range b.marks {
 		m.log.durable = max(m.log.durable, m.index)
 		m.log.progress.Broadcast()

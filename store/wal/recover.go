@@ -76,6 +76,7 @@ func (r *recovery) readSegment(s *segment) (sealed bool, err error) {
 		s.end += header.span()
 		if len(records) > 0 {
 			s.filled += header.span()
+			r.wal.queue.needed = header.sequence
 		}
 		sealed = header.sealed()
 	}
@@ -121,6 +122,9 @@ func (r *recovery) checkEnds() error {
 		return w.missing(first.generation - 1)
 	case r.last.oldest < first.generation:
 		return w.missing(r.last.oldest)
+	case r.last.sequence < w.witness.sequence:
+		return vfs.Damaged(tail.path, "it ends with batch %d, at byte %d, but batch %d was synced",
+			r.last.sequence, tail.end, w.witness.sequence)
 	}
 	return nil
 }
@@ -149,7 +153,7 @@ func (r *recovery) settle() error {
 	if err := r.last.segment.read(again, r.last.offset); err != nil {
 		return err
 	}
-	if err := overwrite(r.last.segment, again, r.last.offset); err != nil {
+	if err := overwrite(r.last.segment.file, again, r.last.offset); err != nil {
 		return err
 	}
 	tail := r.wal.current()
@@ -157,12 +161,12 @@ func (r *recovery) settle() error {
 		r.wal.options.Logger.Warn().Str("file", tail.path).Int64("offset", tail.end).
 			Msg("dropping a torn batch from the end of the write-ahead log")
 	}
-	return overwrite(tail, zeros[:blockSize], tail.end)
+	return overwrite(tail.file, zeros[:blockSize], tail.end)
 }
 
-func overwrite(s *segment, b []byte, offset int64) error {
-	if _, err := s.file.WriteAt(b, offset); err != nil {
+func overwrite(file vfs.File, b []byte, offset int64) error {
+	if _, err := file.WriteAt(b, offset); err != nil {
 		return err
 	}
-	return s.file.Sync()
+	return file.Sync()
 }

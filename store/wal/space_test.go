@@ -24,14 +24,17 @@ func pour(t *testing.T, l *Log, bytes int, pause time.Duration) {
 	}
 }
 
+// segmentBytes is the size of all files but the witness's.
+func segmentBytes(disk *faultfs.FS) int64 { return disk.Used() - witnessSlots*blockSize }
+
 func TestSegmentsGrowFromSmall(t *testing.T) {
 	simulate(t, func(t *testing.T, disk *faultfs.FS) {
 		l := create(t, open(t, defaults(disk)), "a")
 		for index, want := range []int64{3 << 20, 7 << 20} {
 			appendEach(t, l, entry(uint64(index+1), 600<<10))
 			rest()
-			if disk.Used() != want {
-				t.Fatalf("the WAL takes %d bytes, want %d", disk.Used(), want)
+			if segmentBytes(disk) != want {
+				t.Fatalf("the WAL takes %d bytes, want %d", segmentBytes(disk), want)
 			}
 		}
 	})
@@ -45,8 +48,8 @@ func TestDeadSegmentsAreRecycledWellWithinTheBudget(t *testing.T) {
 		pour(t, busy, 4*testSegment, 0)
 		created := count(disk, faultfs.OpCreate)
 		pour(t, busy, 20*testSegment, 0)
-		if created.Load() != 0 || disk.Used() > 4*testSegment {
-			t.Fatalf("the WAL made %d new files, and takes %d bytes", created.Load(), disk.Used())
+		if created.Load() != 0 || segmentBytes(disk) > 4*testSegment {
+			t.Fatalf("the WAL made %d new files, and takes %d bytes", created.Load(), segmentBytes(disk))
 		}
 		idle := find(t, recovered(t, disk), "idle")
 		wantEntries(t, idle, entry(1, 10))
@@ -64,8 +67,8 @@ func TestSurplusFilesAreRemoved(t *testing.T) {
 		appendEach(t, l, entries(2, 100, 8000)...)
 		must(t, l.Remove())
 		rest()
-		if disk.Used() > 4*testSegment {
-			t.Fatalf("an empty WAL takes %d bytes", disk.Used())
+		if segmentBytes(disk) > 4*testSegment {
+			t.Fatalf("an empty WAL takes %d bytes", segmentBytes(disk))
 		}
 	})
 }
@@ -135,8 +138,8 @@ func TestGraceIsCutShortUnderLoad(t *testing.T) {
 		w := open(t, options)
 		create(t, w, "deaf", entries(1, 4, 4000)...)
 		pour(t, create(t, w, "busy"), 40*testSegment, 0)
-		if disk.Used() > 2*options.BudgetBytes {
-			t.Fatalf("the WAL takes %d bytes, on a budget of %d", disk.Used(), options.BudgetBytes)
+		if segmentBytes(disk) > 2*options.BudgetBytes {
+			t.Fatalf("the WAL takes %d bytes, on a budget of %d", segmentBytes(disk), options.BudgetBytes)
 		}
 	})
 }
@@ -167,8 +170,8 @@ func TestLiveDataBeyondTheBudgetIsNotCopiedOverAndOver(t *testing.T) {
 				if copied := (int(queued()) - len(want) - int(poured)) * size; copied == 0 || copied > 2*garbage {
 					t.Fatalf("%d bytes were copied to free %d", copied, garbage)
 				}
-				if disk.Used() > 5*big.BytesAfter(0) {
-					t.Fatalf("the WAL takes %d bytes to hold %d", disk.Used(), big.BytesAfter(0))
+				if segmentBytes(disk) > 5*big.BytesAfter(0) {
+					t.Fatalf("the WAL takes %d bytes to hold %d", segmentBytes(disk), big.BytesAfter(0))
 				}
 				wantEntries(t, find(t, recovered(t, disk), "big"), want...)
 			})
@@ -375,7 +378,7 @@ func TestFailingToMakeASegmentIsNotPermanent(t *testing.T) {
 				rest()
 				appendEach(t, l, entry(uint64(len(taken)+1), 30_000))
 				rest()
-				if disk.Used() != int64(len(segmentPaths(t, disk)))*testSegment {
+				if segmentBytes(disk) != int64(len(segmentPaths(t, disk)))*testSegment {
 					t.Fatal("a failed try left a file behind")
 				}
 			})

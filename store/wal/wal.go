@@ -67,6 +67,7 @@ func (o Options) withDefaults() Options {
 // WAL is a set of logs that share their files. It is safe for concurrent use.
 type WAL struct {
 	options Options
+	witness *witness
 
 	// mu guards the fields below it, and those of every Log and segment.
 	// It is never held during I/O.
@@ -85,10 +86,10 @@ type WAL struct {
 	closed   bool
 
 	// Healthy reads these without the lock.
-	stopped, starved   atomic.Bool
-	writing, preparing stopwatch
+	stopped, starved               atomic.Bool
+	writing, preparing, witnessing stopwatch
 
-	wakeWriter, wakeKeeper, wakeCleaner signal
+	wakeWriter, wakeKeeper, wakeCleaner, wakeWitness signal
 
 	stop       chan struct{} // closed by a failure or by Close
 	goroutines sync.WaitGroup
@@ -104,19 +105,22 @@ func Open(options Options) (*WAL, error) {
 		wakeWriter:  newSignal(),
 		wakeKeeper:  newSignal(),
 		wakeCleaner: newSignal(),
+		wakeWitness: newSignal(),
 		stop:        make(chan struct{}),
 	}
 	w.progress.L = &w.mu
 	w.cache.limit = w.options.CacheBytes
-	w.writing.origin, w.preparing.origin = time.Now(), time.Now()
+	w.writing.origin, w.preparing.origin, w.witnessing.origin = time.Now(), time.Now(), time.Now()
+	w.witness = newWitness(w)
 	w.close = sync.OnceValue(w.shutDown)
 
 	keeper := &keeper{wal: w}
 	unconfirmed, err := w.load(keeper)
 	if err != nil {
-		return nil, errors.Join(err, w.closeSegments())
+		return nil, errors.Join(err, w.closeFiles())
 	}
 	w.goroutines.Go((&writer{wal: w, unconfirmed: unconfirmed}).run)
+	w.goroutines.Go(w.witness.run)
 	w.goroutines.Go(keeper.run)
 	w.goroutines.Go((&cleaner{wal: w}).run)
 	return w, nil
@@ -180,11 +184,12 @@ func (w *WAL) shutDown() error {
 	w.halt()
 	w.mu.Unlock()
 	w.goroutines.Wait()
-	return errors.Join(w.Err(), w.closeSegments())
+	w.witness.catchUp()
+	return errors.Join(w.Err(), w.closeFiles())
 }
 
-func (w *WAL) closeSegments() error {
-	var err error
+func (w *WAL) closeFiles() error {
+	err := w.witness.close()
 	for _, s := range slices.Concat(w.segments, w.ready) {
 		err = errors.Join(err, s.close())
 	}

@@ -2,8 +2,13 @@ package wal
 
 import "time"
 
-// confirmDelay is how long after the last batch an empty one follows it.
-const confirmDelay = 100 * time.Millisecond
+const (
+	// confirmDelay is how long after the last batch an empty one follows it, and
+	// the witness is woken.
+	confirmDelay = 100 * time.Millisecond
+	// witnessInterval is how often the witness is woken when batches never pause.
+	witnessInterval = time.Second
+)
 
 // writer commits batches, one at a time. It never waits for a batch to fill:
 // whatever arrives during one sync makes the next batch.
@@ -13,6 +18,9 @@ type writer struct {
 	// unconfirmed is set while the last batch on disk has records. Until another
 	// follows it, damage to that batch would pass for a torn write.
 	unconfirmed bool
+	// witnessDue is when to wake the witness at the latest. It is zero if no records
+	// have been synced since the last time.
+	witnessDue time.Time
 }
 
 func (wr *writer) run() {
@@ -30,11 +38,12 @@ func (wr *writer) serve() error {
 			if err := wr.drain(); err != nil {
 				return err
 			}
-			if wr.unconfirmed {
+			if wr.unconfirmed || !wr.witnessDue.IsZero() {
 				quiet.Reset(confirmDelay)
 			}
 		case <-quiet.C:
 			wr.confirm()
+			wr.wakeWitness()
 		case <-wr.wal.stop:
 			if err := wr.drain(); err != nil {
 				return err
@@ -72,8 +81,25 @@ func (wr *writer) drain() error {
 		}
 		wr.unconfirmed = len(b.records) > 0
 		w.finishBatch()
+		if wr.unconfirmed {
+			wr.paceWitness()
+		}
 	}
 	return nil
+}
+
+// paceWitness follows each batch that has records.
+func (wr *writer) paceWitness() {
+	if wr.witnessDue.IsZero() {
+		wr.witnessDue = time.Now().Add(witnessInterval)
+	} else if time.Until(wr.witnessDue) <= 0 {
+		wr.wakeWitness()
+	}
+}
+
+func (wr *writer) wakeWitness() {
+	wr.witnessDue = time.Time{}
+	wr.wal.wakeWitness.raise()
 }
 
 func (wr *writer) commit(b *batch) error {

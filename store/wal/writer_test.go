@@ -58,7 +58,7 @@ func TestOneWriteAndOneSyncCommitEveryLog(t *testing.T) {
 	})
 }
 
-func TestIdleWALWritesOneEmptyBatchAndThenNothing(t *testing.T) {
+func TestIdleWALConfirmsItsLastBatchAndThenDoesNothing(t *testing.T) {
 	simulate(t, func(t *testing.T, disk *faultfs.FS) {
 		w := open(t, small(disk))
 		rest()
@@ -67,8 +67,8 @@ func TestIdleWALWritesOneEmptyBatchAndThenNothing(t *testing.T) {
 		rest()
 		rest()
 		must(t, w.Close())
-		if operations.Load() != 2 {
-			t.Fatalf("%d operations followed the last batch, want a write and a sync", operations.Load())
+		if operations.Load() != 4 {
+			t.Fatalf("%d operations followed the last batch, want a write and a sync of an empty one, and of a slot", operations.Load())
 		}
 	})
 }
