@@ -158,6 +158,30 @@ func TestLoneFounderStillJoinsAClusterThatItMeets(t *testing.T) {
 	}
 }
 
+func TestLinkedLoneFoundersFoundOneCluster(t *testing.T) {
+	w := newWorld(t, "ab", 1)
+	w.wantWaiting("b", "another node is founding")
+	first := w.settle("a")
+	w.wantFounders(first, "a")
+	if c := w.settle("b"); c.Cluster != first.Cluster {
+		t.Error("it founded a second cluster")
+	}
+
+	w = newWorld(t, "abc", 3)
+	w.add("d", "d", 1)
+	w.wantWaiting("d", "they must agree")
+}
+
+func TestLoneFounderThatIsMetBeforeItCommitsKeepsItsCharter(t *testing.T) {
+	w := newWorld(t, "b", 1)
+	first, err := w.nodes["b"].Try(t.Context())
+	w.check(err)
+	w.add("a", "a", 1)
+	if c := w.settle("a"); c.Cluster != first.Cluster {
+		t.Error("it founded a second cluster")
+	}
+}
+
 func TestFoundingThatMayHaveTakenEffectIsFinished(t *testing.T) {
 	w := newWorld(t, "bcd", 3)
 	first := w.settle("b")

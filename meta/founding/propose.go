@@ -16,14 +16,14 @@ var errOvertaken = errors.New("another node is founding the cluster")
 // Try makes one attempt to learn or to settle the charter, which the caller
 // then commits. An error says what the node is waiting for; unless Err is set,
 // the caller tries again. Calls must not overlap.
+//
+// Even a lone founder goes through every phase: another node may link to it, and
+// propose, before it has committed.
 func (n *Node) Try(ctx context.Context) (*Charter, error) {
 	nodes := append(n.config.Network.Reachable(), n.config.ID)
 	survey, existing, err := n.poll(ctx, nodes, request{})
 	if existing != nil || err != nil {
 		return existing, err
-	}
-	if self := survey[len(survey)-1]; n.config.Expect == 1 && self.Record.Accepted == nil {
-		return newCharter([]*status{self}), nil
 	}
 	founders, err := n.chooseFounders(survey)
 	if err != nil {
