@@ -165,7 +165,7 @@ func TestUnknownEntryStopsTheMemberEveryTime(t *testing.T) {
 	c := newCluster(t).found("a")
 	a := c.nodes[0]
 	a.create("known", 1)
-	check(t, a.raft.Load().Barrier(0).Error())
+	check(t, a.CatchUp(t.Context()))
 	a.raft.Load().Apply(proto.Encode(map[int]any{1: state.Version, 99: "a future operation"}), 0)
 	for range 2 {
 		eventually(t, "the member stops", func() bool { return a.Err() != nil })

@@ -22,7 +22,27 @@ import (
 const (
 	keyVote      = "vote"
 	keyCommitted = "committed"
+	keyLast      = "last"
 )
+
+// position is the value of keyLast. It is zero, or names an entry that the log holds.
+//
+// Bolt trusts a page's count of elements, so one flipped bit can shorten the log
+// and leave every checksum good. The position shows that. raft-boltdb cannot write
+// it in the log's transaction, so it rises after an append and falls before a deletion.
+type position struct {
+	Index uint64 `cbor:"1,keyasint,omitempty"`
+	Term  uint64 `cbor:"2,keyasint,omitempty"`
+}
+
+// endOf returns the position of the last entry, or zero if there is none.
+func endOf(entries []*raft.Log) position {
+	if len(entries) == 0 {
+		return position{}
+	}
+	last := entries[len(entries)-1]
+	return position{last.Index, last.Term}
+}
 
 // Every value, and the data of every log entry, is wrapped as:
 //
@@ -93,12 +113,27 @@ func (d *database) get(key string, v any) error {
 func (d *database) append(entries []*raft.Log) error {
 	wrapped := make([]*raft.Log, len(entries))
 	for i, e := range entries {
+		if err := checkType(e); err != nil {
+			return err
+		}
 		wrapped[i] = &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: wrap(entryLabel(e), e.Data)}
 	}
-	return d.bolt.StoreLogs(wrapped)
+	if err := d.bolt.StoreLogs(wrapped); err != nil {
+		return err
+	}
+	return d.put(keyLast, endOf(entries))
 }
 
-func (d *database) delete(from, to uint64) error { return d.bolt.DeleteRange(from, to) }
+// compact deletes entries from the start of the log, but not its last.
+func (d *database) compact(from, to uint64) error { return d.bolt.DeleteRange(from, to) }
+
+// truncate deletes entries up to the log's last, after which it has the given end.
+func (d *database) truncate(from, to uint64, end position) error {
+	if err := d.put(keyLast, end); err != nil {
+		return err
+	}
+	return d.bolt.DeleteRange(from, to)
+}
 
 // entries reads and verifies the whole log.
 func (d *database) entries() ([]*raft.Log, error) {
@@ -121,10 +156,22 @@ func (d *database) entries() ([]*raft.Log, error) {
 		if err != nil {
 			return nil, err
 		}
+		if err := checkType(e); err != nil {
+			return nil, fmt.Errorf("%s: %w", d.path, err)
+		}
 		e.Data = data
 		entries = append(entries, e)
 	}
 	return entries, nil
+}
+
+// checkType admits only the types that this release writes. The library panics
+// on one that it does not know.
+func checkType(e *raft.Log) error {
+	if e.Type != raft.LogCommand && e.Type != raft.LogNoop && e.Type != raft.LogConfiguration {
+		return fmt.Errorf("entry %d was %w: Raft type %d", e.Index, proto.ErrNewerFormat, e.Type)
+	}
+	return nil
 }
 
 func entryLabel(e *raft.Log) []byte {

@@ -6,7 +6,8 @@
 //     panics when a read fails, and here none can.
 //   - Every value in the database carries a checksum, since Bolt has none.
 //   - The log is contiguous, and continues the snapshot.
-//   - The snapshot's index never falls.
+//   - The log's end is noted apart from it, so a log that has lost entries is refused.
+//   - The snapshot's index never falls, and only one that can be restored is stored.
 //   - After a write fails, so does every later one. The exception is a snapshot
 //     for which there is no room: it is only put off.
 //
@@ -116,7 +117,8 @@ func Open(o Options) (*Store, error) {
 }
 
 func (s *Store) load() (err error) {
-	if err := errors.Join(s.db.get(keyVote, &s.vote), s.db.get(keyCommitted, &s.committed)); err != nil {
+	var noted position
+	if err := errors.Join(s.db.get(keyVote, &s.vote), s.db.get(keyCommitted, &s.committed), s.db.get(keyLast, &noted)); err != nil {
 		return err
 	}
 	if s.entries, err = s.db.entries(); err != nil {
@@ -126,6 +128,9 @@ func (s *Store) load() (err error) {
 		return err
 	}
 	first, last := s.bounds()
+	if noted.Index != 0 && !s.logHas(noted.Index, noted.Term) {
+		return vfs.Damaged(s.db.path, "its log has lost entry %d of term %d, and ends at %d", noted.Index, noted.Term, last)
+	}
 	if first > s.snapshot.Index+1 {
 		return vfs.Damaged(s.options.Dir, "the log starts at entry %d, but the snapshot is missing or ends at %d", first, s.snapshot.Index)
 	}
@@ -136,7 +141,11 @@ func (s *Store) load() (err error) {
 	// replaces. Such a log would be taken for the snapshot's continuation.
 	if first != 0 && first <= s.snapshot.Index && !s.logHas(s.snapshot.Index, s.snapshot.Term) {
 		s.entries = nil
-		return s.db.delete(first, last)
+		return s.db.truncate(first, last, position{})
+	}
+	// A crash can leave the note behind the log, all of which may be acknowledged now.
+	if end := endOf(s.entries); end != noted {
+		return s.db.put(keyLast, end)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/meta/state"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -48,18 +51,26 @@ func reopen(t *testing.T, s *Store) *Store {
 }
 
 func saveSnapshot(s *Store, index, term uint64) error {
+	return saveState(s, index, term, (&state.Snapshot{Applied: index}).Encode())
+}
+
+func saveState(s *Store, index, term uint64, encoded []byte) error {
 	config := raft.Configuration{Servers: []raft.Server{{ID: "a", Address: "a"}}}
 	sink, err := s.Create(raft.SnapshotVersionMax, index, term, config, 1, nil)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(sink, "state-%d", index)
+	_, err = sink.Write(encoded)
 	return errors.Join(err, sink.Close())
 }
 
 func describe(s *Store) string {
 	first, last := s.bounds()
-	snapshot, committed := s.Committed()
+	encoded, committed := s.Committed()
+	snapshot := string(encoded)
+	if restored, err := state.Restore(encoded); err == nil {
+		snapshot = fmt.Sprint("state-", restored.Applied())
+	}
 	text := fmt.Sprintf("log %d-%d vote %v snapshot %q replay", first, last, s.Vote(), snapshot)
 	for _, e := range committed {
 		text += fmt.Sprintf(" %s@%d", e.Data, e.Term)
@@ -166,12 +177,13 @@ func TestAlteredFilesAreDamage(t *testing.T) {
 		{databaseFile, replace("Term\x01", "Term\x03"), "entry 1 fails its checksum"},
 		{databaseFile, replace("nominee", "nominal"), `"vote" value fails its checksum`},
 		{databaseFile, replace("vote", "votd"), `"vote" value cannot be read`},
+		{databaseFile, replace("last", "lass"), `"last" value cannot be read`},
 		{databaseFile, flipAt(64), "page 0 fails its checksum"},
 		{databaseFile, flipAt(page + 64), "page 1 fails its checksum"},
 		{databaseFile, func([]byte) []byte { return nil }, "truncated"},
 		{databaseFile, func(b []byte) []byte { return b[:2*page] }, "damaged"},
 		{databaseFile, func(b []byte) []byte { clear(b[2*page:]); return b }, "cannot follow its pages"},
-		{snapshotFile, replace("state-2", "state-3"), "checksum"},
+		{snapshotFile, replace("applied", "applies"), "checksum"},
 	}
 	s := newStore(t)
 	check(t, s.SetVote(Vote{Term: 2, VoteTerm: 2, Candidate: "nominee"}))
@@ -186,6 +198,99 @@ func TestAlteredFilesAreDamage(t *testing.T) {
 		check(t, os.WriteFile(path, test.alter(slices.Clone(good)), 0o600))
 		if _, err := Open(Options{FS: vfs.Disk{}, Dir: dir}); !errors.Is(err, vfs.ErrDamaged) || !strings.Contains(err.Error(), test.text) {
 			t.Errorf("case %d: got %v, want %q", i, err, test.text)
+		}
+	}
+}
+
+// Bolt's pages have no checksums, and each says how many elements it has.
+func TestShortenedPagesLoseNothingUnnoticed(t *testing.T) {
+	const flagsAt, countAt, leaf = 8, 10, 2
+	s := newStore(t)
+	check(t, s.SetVote(Vote{Term: 2, VoteTerm: 2, Candidate: "nominee"}))
+	check(t, s.StoreLogs(entries(6, 20, 2)))
+	check(t, s.Close())
+	good, err := os.ReadFile(s.db.path)
+	check(t, err)
+
+	// The values beside the log are in a page within a page: its header, and 16 bytes for each.
+	var counts []int
+	for at := 2 * os.Getpagesize(); at < 16*os.Getpagesize(); at += os.Getpagesize() {
+		if page := good[at:][:os.Getpagesize()]; page[flagsAt] == leaf {
+			counts = append(counts, at+countAt)
+			if i := bytes.Index(page, []byte(keyCommitted)); i >= 0 {
+				counts = append(counts, at+i-4*16+countAt)
+			}
+		}
+	}
+	refusals := ""
+	for _, at := range counts {
+		bad := slices.Clone(good)
+		bad[at]--
+		options := Options{FS: vfs.Disk{}, Dir: t.TempDir()}
+		check(t, os.WriteFile(filepath.Join(options.Dir, databaseFile), bad, 0o600))
+		if opened, err := Open(options); errors.Is(err, vfs.ErrDamaged) {
+			refusals += err.Error() + "\n"
+		} else {
+			check(t, err)
+			check(t, opened.Close())
+			wantStore(t, opened, describe(s)) // the page was not in use
+		}
+	}
+	if !strings.Contains(refusals, "has lost entry 20") || !strings.Contains(refusals, `"vote" value cannot be read`) {
+		t.Errorf("the refusals were:\n%s", refusals)
+	}
+}
+
+func TestNotedEndRaisesNoFalseAlarm(t *testing.T) {
+	s := newStore(t)
+	check(t, s.db.put(keyLast, position{2, 1})) // a crash midway through appending entries 3 to 5, or deleting them
+	s = reopen(t, s)
+	check(t, saveSnapshot(s, 4, 1))
+	check(t, s.DeleteRange(1, 4))
+	wantStore(t, reopen(t, s), `log 5-5 vote {1 0 } snapshot "state-4" replay`)
+
+	s = newStore(t)
+	check(t, s.DeleteRange(4, 5))
+	s = reopen(t, s)
+	check(t, saveSnapshot(s, 9, 2))
+	check(t, s.DeleteRange(1, 3))
+	wantStore(t, reopen(t, s), `log 0-0 vote {1 0 } snapshot "state-9" replay`)
+}
+
+func TestUnusableSnapshotLeavesTheGoodOne(t *testing.T) {
+	newer := (&state.Snapshot{Applied: 9}).Encode()
+	newer[0]++
+	binary.LittleEndian.PutUint32(newer[len(newer)-4:], vfs.Checksum(0, newer[:len(newer)-4]))
+	for want, encoded := range map[error][]byte{vfs.ErrDamaged: []byte("\x01\x00garbage"), proto.ErrNewerFormat: newer} {
+		s := newStore(t)
+		var failure error
+		s.options.OnFailure = func(err error) { failure = err }
+		check(t, saveSnapshot(s, 3, 1))
+		err := saveState(s, 9, 2, encoded)
+		if !errors.Is(err, want) || errors.Is(failure, want) != errors.Is(want, proto.ErrNewerFormat) {
+			t.Errorf("got %v and the failure %v, want %v", err, failure, want)
+		}
+		wantStore(t, reopen(t, s), `log 1-5 vote {1 0 } snapshot "state-3" replay`)
+	}
+}
+
+func TestUnknownEntryTypesAreNewer(t *testing.T) {
+	for _, kind := range []raft.LogType{raft.LogAddPeerDeprecated, raft.LogBarrier, raft.LogConfiguration + 1} {
+		s := newStore(t)
+		var failure error
+		s.options.OnFailure = func(err error) { failure = err }
+		e := &raft.Log{Index: 6, Term: 1, Type: kind}
+		if err := s.StoreLog(e); !errors.Is(err, proto.ErrNewerFormat) || !errors.Is(failure, proto.ErrNewerFormat) {
+			t.Errorf("storing type %d gave %v, and the failure %v", kind, err, failure)
+		}
+		s = reopen(t, s)
+		wantStore(t, s, `log 1-5 vote {1 0 } snapshot "" replay`)
+
+		e.Data = wrap(entryLabel(e), nil)
+		check(t, s.db.bolt.StoreLog(e))
+		check(t, s.Close())
+		if _, err := Open(s.options); !errors.Is(err, proto.ErrNewerFormat) {
+			t.Errorf("opening with type %d gave %v", kind, err)
 		}
 	}
 }

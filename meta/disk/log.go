@@ -49,6 +49,9 @@ func (s *Store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 
 // StoreLogs implements raft.LogStore.
 func (s *Store) StoreLogs(entries []*raft.Log) error {
+	if len(entries) == 0 {
+		return nil
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	_, last := s.bounds()
@@ -79,8 +82,11 @@ func (s *Store) DeleteRange(from, to uint64) error {
 	case from > first && to < last:
 		return fmt.Errorf("removing entries %d to %d would leave a gap in the meta log", from, to)
 	}
-	return s.writeLocked("shorten its log",
-		func() error { return s.db.delete(from, to) },
+	persist := func() error { return s.db.compact(from, to) }
+	if to == last {
+		persist = func() error { return s.db.truncate(from, to, endOf(s.entries[:from-first])) }
+	}
+	return s.writeLocked("shorten its log", persist,
 		func() { s.entries = slices.Delete(s.entries, int(from-first), int(to-first)+1) })
 }
 

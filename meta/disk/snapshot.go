@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
@@ -95,6 +96,13 @@ func (k *sink) Write(b []byte) (int, error) {
 
 func (k *sink) Close() error {
 	s := k.store
+	// The library stores a leader's snapshot before it restores it, which is too
+	// late to keep the good one. A damaged one may come again whole; a newer one cannot.
+	if _, err := state.Restore(k.snapshot.State); errors.Is(err, proto.ErrNewerFormat) {
+		return s.write("take snapshot "+k.ID(), func() error { return err }, nil)
+	} else if err != nil {
+		return err
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	// The member's own snapshot can be overtaken by one that the leader installs.
