@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	// maxRecords keeps the table of a segment of tiny messages quick to load.
+	// maxRecords keeps the outline of a segment of tiny messages small.
 	maxRecords = 1 << 15
 	// maxRecordBytes leaves a message room for the fields that its size omits.
 	maxRecordBytes = 2 * proto.MaxMessageBytes
@@ -33,13 +34,11 @@ func (s *Store) Append(m *proto.Message, time int64) (seq uint64) {
 	seg, start := s.active, len(*s.buffer)
 	*s.buffer = appendRecord(*s.buffer, seq, time, m)
 	encoded := (*s.buffer)[start:]
+	s.list(ref, flagsOf(m), len(encoded))
 	seg.add(seq, time, encoded)
 	seg.Live++
 	seg.LiveBytes += int64(len(encoded))
 	s.weighWaste(seg)
-	if t := seg.table.get(); t != nil && t.add(ref, len(encoded)) {
-		s.cache.tables.put(&seg.table, t, t.cost())
-	}
 	s.countIn(ref)
 
 	if len(*s.buffer) >= flushBytes {
@@ -95,6 +94,9 @@ func (s *Store) makeRoom(m *proto.Message) {
 		s.fill = 0
 	}
 	s.fill += weight
+	if s.resume(); s.err != nil {
+		return
+	}
 
 	if s.buffer == nil {
 		s.buffer = buffers.Get().(*[]byte)
@@ -102,9 +104,23 @@ func (s *Store) makeRoom(m *proto.Message) {
 	if s.active == nil {
 		s.active = s.newSegment(segmentInfo{ID: s.newID(), content: emptyContent}, 0)
 		s.segments = append(s.segments, s.active)
-		*s.buffer = segmentFormat.AppendHeader(*s.buffer, vfs.Salt{})
-		t := newTable(0)
-		s.cache.tables.put(&s.active.table, t, t.cost())
+		*s.buffer = appendSegmentHeader(*s.buffer)
+		first := new(page)
+		first.table.pin(newTable(vfs.HeaderSize, 0))
+		s.active.outline.pin(&outline{pages: []*page{first}})
+	}
+}
+
+// resume loads the outline of an active segment that Open found. One too damaged
+// to list is ended instead, so that new messages do not share its fate.
+func (s *Store) resume() {
+	if s.active == nil {
+		return
+	}
+	if _, err := s.loadOutline(s.active); errors.Is(err, vfs.ErrDamaged) {
+		s.seal()
+	} else {
+		s.fail(err)
 	}
 }
 
@@ -118,14 +134,11 @@ func (s *Store) seal() {
 		s.retire(seg)
 		return
 	}
-	s.Flush()
-	t := s.table(seg)
-	if s.err != nil {
+	if s.Flush(); s.err != nil {
 		return
 	}
-	s.dir.writeIndex(seg.segmentInfo, t)
-	t.subjectIDs = nil
-	s.cache.tables.put(&seg.table, t, t.cost())
+	s.saveIndex()
+	s.unpin(seg)
 	s.active = nil
 	s.weighWaste(seg)
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-// Cache bounds what all of a node's stores keep for speed alone: segment
+// Cache bounds what all of a node's stores keep for speed alone: outlines,
 // tables, read-ahead buffers and open files. It is safe for concurrent use.
 type Cache struct {
-	tables  pool[table]
-	windows pool[window]
-	files   pool[sharedFile]
+	outlines pool[outline]
+	tables   pool[table]
+	windows  pool[window]
+	files    pool[sharedFile]
 }
 
 // NewCache returns a cache of about the given size. It keeps one file open for
@@ -21,7 +22,13 @@ type Cache struct {
 func NewCache(bytes int64) *Cache {
 	c := new(Cache)
 	c.windows.limit = bytes / 8
-	c.tables.limit = bytes - c.windows.limit
+	c.outlines.limit = bytes / 8
+	c.outlines.evicted = func(o *outline) {
+		for _, p := range o.pages {
+			c.tables.drop(&p.table)
+		}
+	}
+	c.tables.limit = bytes - c.windows.limit - c.outlines.limit
 	c.files.limit = min(max(bytes>>18, 4), 512)
 	c.files.evicted = (*sharedFile).release
 	return c
@@ -43,6 +50,10 @@ func (s *slot[T]) get() *T {
 	s.touch()
 	return s.value.Load()
 }
+
+// pin fills an empty slot outside any pool, so that the value stays until the
+// next put or drop.
+func (s *slot[T]) pin(value *T) { s.value.Store(value) }
 
 func (s *slot[T]) touch() {
 	if !s.used.Load() { // a load is far cheaper than a store

@@ -47,6 +47,8 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 		return &Checkpoint{store: s, err: s.err}
 	}
 
+	s.saveIndex()
+
 	at.Config = bytes.Clone(at.Config)
 	c := &Checkpoint{
 		store:         s,
@@ -145,7 +147,10 @@ func (c *Checkpoint) Finish() {
 		c.cancel()
 		return
 	}
+	// Rewrites that found no room are worth another try only if some was made.
+	s.cramped = c.retiredBytes == 0 && len(c.rewrites) > 0
 	for _, r := range c.rewrites {
+		s.cramped = s.cramped && r.tables == nil && r.damaged == nil
 		s.adopt(r)
 	}
 	for _, info := range c.manifest.Segments {
@@ -184,6 +189,8 @@ func (c *Checkpoint) Cost() int64 { return c.cost }
 
 // Reclaimable returns about how many bytes of disk checkpoints would free, in
 // constant time. One checkpoint rewrites only so much, so it may take several.
+// It omits damaged segments, and sparse ones while the last checkpoint had no
+// room to rewrite any; every checkpoint tries those again.
 // After Erase it is very large, until a checkpoint has destroyed the bytes.
 func (s *Store) Reclaimable() int64 {
 	switch {
@@ -191,6 +198,8 @@ func (s *Store) Reclaimable() int64 {
 		return 0
 	case s.erasures > 0:
 		return urgent
+	case s.cramped:
+		return s.retiredBytes
 	}
 	return s.retiredBytes + s.sparseBytes
 }

@@ -247,7 +247,25 @@ func TestCheckpointGoesOnWithoutRoomToRewrite(t *testing.T) {
 	})
 	checkpoint(t, s, 2)
 	equal(t, "segments", len(filesOf(t, fs, segmentSuffix)), 2)
+	checkpoint(t, s, 2)
+	equal(t, "reclaimable", s.Reclaimable(), 0)
 	wantCheckpoint(t, fs.PowerCut(), map[uint64]image{2: imageOf(t, s)})
+}
+
+func TestRewriteWaitsForRoom(t *testing.T) {
+	fs := faultfs.New(1)
+	s := mustCreate(t, Options{FS: fs, Dir: testDir, SegmentBytes: 8 << 10})
+	appendNumbered(s, 120)
+	removeRange(s, 1, 80)
+	fs.SetCapacity(fs.Used() + 6<<10) // enough for the copy, but with too little to spare
+	creates := countOps(fs, faultfs.OpCreate, segmentSuffix)
+	checkpoint(t, s, 1)
+	equal(t, "segments begun without room", creates.Load(), 0)
+	equal(t, "reclaimable without room", s.Reclaimable(), 0)
+
+	fs.SetCapacity(1 << 20)
+	checkpoint(t, s, 2)
+	equal(t, "records with room", s.segments[0].Records, s.segments[0].Live)
 }
 
 func TestEraseIsUrgentUntilDone(t *testing.T) {

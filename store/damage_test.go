@@ -65,7 +65,7 @@ func TestEveryFlippedByteIsNoticedOrHarmless(t *testing.T) {
 				continue
 			}
 			equal(t, "totals", s.Totals(), want.Totals)
-			if lost := unreadable(t, s, want); len(lost) > 1 && path != s.active.path {
+			if lost := unreadable(t, s, want); len(lost) > 1 {
 				t.Fatalf("a flip at byte %d of %s cost messages %v", offset, path, lost)
 			}
 		}
@@ -89,26 +89,76 @@ func TestFlippedBodyFailsOnlyItsMessage(t *testing.T) {
 			_, err := s.Get(c.seq)
 			wantError(t, err, vfs.ErrDamaged, path)
 
-			// A rewrite must neither stop at the damage nor make it look sound.
+			// An erasure must neither stop at the damage nor make it look sound.
 			s.Erase(c.seq + 1)
 			checkpoint(t, s, 2)
 			want.Messages = slices.DeleteFunc(want.Messages, func(m proto.Stored) bool { return m.Seq == c.seq+1 })
 			equal(t, "unreadable after a rewrite", unreadable(t, s, want), []uint64{c.seq})
+			equal(t, "hash", s.segments[s.segmentFrom(c.seq)].Hash, unknownHash)
 		})
 	}
 }
 
-func TestFlippedHead(t *testing.T) {
-	fs, want := closedStore(t)
-	path := filesOf(t, fs, segmentSuffix)[0]
-	check(t, fs.FlipBit(path, vfs.HeaderSize+24, 3))
-	equal(t, "unreadable with an index", unreadable(t, mustOpen(t, small(fs)), want), []uint64{1})
+func TestFlippedHeadFailsOnlyItsMessage(t *testing.T) {
+	intact, want := closedStore(t)
+	for _, path := range filesOf(t, intact, indexSuffix) {
+		check(t, intact.RemoveAll(path))
+	}
+	check(t, intact.SyncDir(testDir))
+	for segment, seq := range map[int]uint64{0: 1, 2: 13} {
+		for bit := range 8 * (fixedHeadSize + 1 + len(numbered(seq).Subject)) {
+			fs := intact.PowerCut()
+			check(t, fs.FlipBit(filesOf(t, fs, segmentSuffix)[segment], int64(vfs.HeaderSize+bit/8), uint(bit%8)))
+			s := mustOpen(t, small(fs))
+			equal(t, "unreadable", unreadable(t, s, want), []uint64{seq})
+			ref, _ := s.Remove(seq)
+			equal(t, "subject removed", ref.Subject, numbered(seq).Subject)
+			appendNumbered(s, 1)
+			equal(t, "messages", len(imageOf(t, s).Messages), len(want.Messages))
+		}
+	}
+}
 
-	check(t, fs.RemoveAll(filesOf(t, fs, indexSuffix)[0]))
+func TestWipedHeadInTheActiveSegment(t *testing.T) {
+	fs, want := closedStore(t)
+	path := filesOf(t, fs, segmentSuffix)[2]
+	patch(t, fs, path, func(data []byte) { clear(data[vfs.HeaderSize:][:fixedHeadSize]) })
+	equal(t, "unreadable with an index", unreadable(t, mustOpen(t, small(fs)), want), []uint64{13})
+
+	check(t, fs.RemoveAll(filesOf(t, fs, indexSuffix)[2]))
 	s := mustOpen(t, small(fs))
-	equal(t, "unreadable without", unreadable(t, s, want), []uint64{1, 2, 3, 4, 5, 6})
-	equal(t, "Next", both(s.Next(0, nil)), maybe{})
+	appendNumbered(s, 1)
+	want.Messages = append(want.Messages, proto.Stored{Seq: 16, Time: 16, Message: *numbered(16)})
+	equal(t, "unreadable without", unreadable(t, s, want), []uint64{13, 14, 15})
+	equal(t, "Next", both(s.Next(13, nil)), maybe{})
 	wantError(t, s.Err(), vfs.ErrDamaged, path)
+}
+
+func TestRewriteLeavesADamagedSegmentAlone(t *testing.T) {
+	fs, _ := closedStore(t)
+	path, offset := search(t, fs, numbered(5).Body)
+	check(t, fs.FlipBit(path, offset, 0))
+	s := mustOpen(t, small(fs))
+	before := s.segments[0].content
+	removeRange(s, 1, 4)
+	checkpoint(t, s, 2)
+	equal(t, "content", s.segments[0].content, before)
+	equal(t, "reclaimable", s.Reclaimable(), 0)
+
+	s.Remove(5)
+	checkpoint(t, s, 3)
+	equal(t, "records once the damaged one has gone", s.segments[0].Records, 1)
+	equal(t, "messages", len(imageOf(t, s).Messages), 9)
+}
+
+func TestRewriteLeavesAnUnreadableSegmentAlone(t *testing.T) {
+	fs, _ := closedStore(t)
+	s := mustOpen(t, small(fs))
+	removeRange(s, 2, 6)
+	truncate(t, fs, s.segments[0].path, vfs.HeaderSize)
+	checkpoint(t, s, 2)
+	equal(t, "records", s.segments[0].Records, 6)
+	equal(t, "reclaimable", s.Reclaimable(), 0)
 }
 
 func TestBadIndexIsRebuilt(t *testing.T) {
@@ -116,6 +166,11 @@ func TestBadIndexIsRebuilt(t *testing.T) {
 		"missing": func(t *testing.T, fs *faultfs.FS, paths []string) { check(t, fs.RemoveAll(paths[0])) },
 		"short":   func(t *testing.T, fs *faultfs.FS, paths []string) { truncate(t, fs, paths[0], 60) },
 		"flipped": func(t *testing.T, fs *faultfs.FS, paths []string) { check(t, fs.FlipBit(paths[0], 70, 1)) },
+		"newer": func(t *testing.T, fs *faultfs.FS, paths []string) {
+			patch(t, fs, paths[0], func(data []byte) {
+				copy(data, vfs.Format{Magic: indexFormat.Magic, Version: 2}.AppendHeader(nil, vfs.Salt{}))
+			})
+		},
 		"another": func(t *testing.T, fs *faultfs.FS, paths []string) { check(t, fs.Rename(paths[1], paths[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,7 +10,8 @@
 //     file stays while the store, a checkpoint or an export names it.
 //   - Bytes that fail their checksum are never served or sent.
 //   - Memory follows the live subjects, the segments and the removed records.
-//     Whatever is kept for each message lives in the Cache.
+//     Whatever is kept for each message lives in the Cache, but for the
+//     newest page of them.
 //   - A failed write or sync is never retried. The store stops, and says why
 //     through Err.
 //

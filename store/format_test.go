@@ -21,7 +21,9 @@ var rewriteGolden = flag.Bool("rewrite", false, "rewrite the files in testdata")
 func TestFormatVersion1(t *testing.T) {
 	const golden = "testdata/version1.txt"
 	fs := faultfs.New(1)
-	s := mustCreate(t, small(fs))
+	o := small(fs)
+	o.Owner = "owner"
+	s := mustCreate(t, o)
 	appendNumbered(s, 7)
 	s.Skip(8)
 	s.Append(&proto.Message{Subject: "all", Header: []byte("h"), Body: []byte("b"), ID: "i", OrderKey: "k", NotBefore: 1, TTL: 2}, 9)
@@ -35,6 +37,9 @@ func TestFormatVersion1(t *testing.T) {
 	for _, path := range filesOf(t, fs, "") {
 		data, err := vfs.ReadFile(fs, path)
 		check(t, err)
+		if strings.HasSuffix(path, segmentSuffix) { // its salt is random
+			copy(data, segmentFormat.AppendHeader(nil, vfs.Salt{}))
+		}
 		fmt.Fprintf(&dump, "%s\n%s\n", filepath.Base(path), hex.Dump(data))
 	}
 	if *rewriteGolden {
@@ -43,5 +48,5 @@ func TestFormatVersion1(t *testing.T) {
 	want, err := os.ReadFile(golden)
 	check(t, err)
 	equal(t, "files", dump.String(), string(want))
-	equal(t, "contents", imageOf(t, mustOpen(t, small(fs))), imageOf(t, s))
+	equal(t, "contents", imageOf(t, mustOpen(t, o)), imageOf(t, s))
 }

@@ -177,10 +177,10 @@ func countOps(fs *faultfs.FS, kind faultfs.OpKind, suffix string) *atomic.Int64 
 	return n
 }
 
-// meter is a file system that counts reads and open files.
+// meter is a file system that counts reads, their bytes, and open files.
 type meter struct {
 	vfs.FS
-	reads, open atomic.Int64
+	reads, bytes, open atomic.Int64
 }
 
 func (m *meter) Open(path string) (vfs.File, error)   { return m.wrap(m.FS.Open(path)) }
@@ -201,6 +201,7 @@ type meteredFile struct {
 
 func (f meteredFile) ReadAt(b []byte, offset int64) (int, error) {
 	f.meter.reads.Add(1)
+	f.meter.bytes.Add(int64(len(b)))
 	return f.File.ReadAt(b, offset)
 }
 

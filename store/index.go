@@ -6,84 +6,187 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-// An index file holds a sealed segment's table. Its payload is all uvarints:
+// An index file holds a segment's tables. After its header come frames: a uint32
+// length, a uint32 checksum that continues the previous frame's, and that many
+// bytes of uvarints. Each page has one:
 //
-//	the segment's content hash
+//	its last sequence; its last time; the offset past its last record
 //	the number of subjects; for each, its length and bytes
-//	for each record: its sequence and its time, each less the previous one's;
-//	    its length; its size times two, plus one if it has a header; the
-//	    number of its subject, from zero
+//	the number of records; for each: its sequence and its time, each less the
+//	    previous one's; its length; its size; its flags; the number of its
+//	    subject, from zero
 //
-// It only saves reading the segment, so it is never synced, and one that is
-// missing, damaged or made for other content is replaced without complaint.
+// The last frame is a zero and the segment's content hash. The active segment's
+// is written at each checkpoint, and overwritten as the segment grows. The chain
+// of checksums ties every page to that hash, so none can be a leftover.
+//
+// An index only saves reading the segment, so it is never synced. One that is
+// missing, damaged, newer or made for other content is replaced without complaint.
 var indexFormat = vfs.Format{Magic: "FLOTINDX", Version: 1}
 
-func (d directory) writeIndex(info segmentInfo, t *table) {
-	const usualRowBytes = 10
-	b := make([]byte, 0, len(t.rows)*usualRowBytes+len(t.subjects)+int(t.subjectBytes))
-	b = binary.AppendUvarint(b, info.Hash)
+const frameOverhead = 8
+
+// A frame is a place in an index file.
+type frame struct {
+	at, length uint32
+	sum        uint32
+}
+
+// noFrame is what the first frame follows.
+var noFrame = frame{at: vfs.HeaderSize}
+
+func (f frame) end() uint32 { return f.at + f.length }
+
+// appendFrame appends the frame that follows f, with the body that fill appends.
+func (f frame) appendFrame(b []byte, fill func([]byte) []byte) ([]byte, frame) {
+	start := len(b)
+	b = fill(append(b, make([]byte, frameOverhead)...))
+	body := b[start+frameOverhead:]
+	next := frame{at: f.end(), length: uint32(len(b) - start), sum: vfs.Checksum(f.sum, body)}
+	binary.LittleEndian.PutUint32(b[start:], uint32(len(body)))
+	binary.LittleEndian.PutUint32(b[start+4:], next.sum)
+	return b, next
+}
+
+// parseFrame reads the frame that follows f, from the start of b.
+func (f frame) parseFrame(b []byte) (body []byte, next frame, ok bool) {
+	if len(b) < frameOverhead {
+		return nil, frame{}, false
+	}
+	length := binary.LittleEndian.Uint32(b)
+	if int64(length) > int64(len(b)-frameOverhead) {
+		return nil, frame{}, false
+	}
+	body = b[frameOverhead:][:length]
+	next = frame{at: f.end(), length: frameOverhead + length, sum: vfs.Checksum(f.sum, body)}
+	return body, next, next.sum == binary.LittleEndian.Uint32(b[4:])
+}
+
+// appendEnd appends the frame that ends an index, after f.
+func (f frame) appendEnd(b []byte, hash uint64) []byte {
+	b, _ = f.appendFrame(b, func(b []byte) []byte { return binary.AppendUvarint(append(b, 0), hash) })
+	return b
+}
+
+func (t *table) appendTo(b []byte) []byte {
+	last := &t.rows[len(t.rows)-1]
+	b = binary.AppendUvarint(b, last.seq)
+	b = binary.AppendUvarint(b, uint64(last.time))
+	b = binary.AppendUvarint(b, uint64(t.end))
 	b = binary.AppendUvarint(b, uint64(len(t.subjects)))
 	for _, name := range t.subjects {
 		b = appendSized(b, name)
 	}
+	b = binary.AppendUvarint(b, uint64(len(t.rows)))
 	var previous row
 	for i, r := range t.rows {
-		sizeAndHeader := uint64(r.size) << 1
-		if r.hasHeader {
-			sizeAndHeader |= 1
-		}
 		b = binary.AppendUvarint(b, r.seq-previous.seq)
 		b = binary.AppendUvarint(b, uint64(r.time-previous.time))
 		b = binary.AppendUvarint(b, uint64(t.length(i)))
-		b = binary.AppendUvarint(b, sizeAndHeader)
+		b = binary.AppendUvarint(b, uint64(r.size))
+		b = binary.AppendUvarint(b, uint64(r.flags))
 		b = binary.AppendUvarint(b, uint64(r.subject))
 		previous = r
 	}
-	// A failure costs a scan later, and a full disk must not stop reads.
-	_ = d.write(d.file(info.ID, indexSuffix), indexFormat.Seal(b), false)
+	return b
 }
 
-// readIndex returns nil if the segment has no usable index.
-func (d directory) readIndex(info segmentInfo) *table {
-	payload, err := indexFormat.Read(d.fs, d.file(info.ID, indexSuffix))
-	in := cursor{rest: payload}
-	if err != nil || in.number() != info.Hash {
+func decodeBounds(in *cursor) bounds {
+	return bounds{lastSeq: in.number(), lastTime: int64(in.number()), end: uint32(in.number())}
+}
+
+// decodeTable returns the table of a page from its frame, or nil.
+func (o *outline) decodeTable(i int, framed []byte) *table {
+	body, got, ok := o.frameBefore(i).parseFrame(framed)
+	if !ok || got != o.pages[i].frame {
 		return nil
 	}
-	t := newTable(info.Records)
-	for range in.count() {
+	in := cursor{rest: body}
+	want, t := decodeBounds(&in), newTable(o.start(i), 0)
+	subjects := in.count()
+	t.subjects = make([]string, 0, subjects)
+	for range subjects {
 		t.addSubject(string(in.sized()))
 	}
+	t.rows = make([]row, in.count())
 	var r row
-	for range info.Records {
+	for j := range t.rows {
 		r.seq += in.number()
 		r.time += int64(in.number())
 		r.offset = t.end
 		t.end += uint32(in.number())
-		sizeAndHeader := in.number()
-		r.size, r.hasHeader = uint32(sizeAndHeader>>1), sizeAndHeader&1 != 0
-		r.subject = uint32(in.number())
-		if int(r.subject) >= len(t.subjects) || t.end <= r.offset {
+		r.size, r.flags, r.subject = uint32(in.number()), uint8(in.number()), uint8(in.number())
+		if int(r.subject) >= subjects || t.end <= r.offset {
 			return nil
 		}
-		t.rows = append(t.rows, r)
+		t.rows[j] = r
 	}
-	if !in.done() || !t.describes(info.content) {
+	if !in.done() || len(t.rows) == 0 || t.bounds() != want {
 		return nil
 	}
 	return t
 }
 
-// readTable gets a segment's table from its index, or else from its records.
-func (d directory) readTable(info segmentInfo) (t *table, indexed bool, err error) {
-	if t := d.readIndex(info); t != nil {
-		return t, true, nil
+// writeIndex replaces a segment's index, and returns its outline.
+func (d directory) writeIndex(info segmentInfo, tables listing) *outline {
+	o, b, f := new(outline), indexFormat.AppendHeader(nil, vfs.Salt{}), noFrame
+	for _, t := range tables {
+		b, f = f.appendFrame(b, t.appendTo)
+		o.pages = append(o.pages, &page{bounds: t.bounds(), frame: f})
 	}
+	// A failure costs a scan later, and a full disk must not stop reads.
+	_ = d.write(d.file(info.ID, indexSuffix), f.appendEnd(b, info.Hash), false)
+	return o
+}
+
+// readIndex returns a segment's index and its outline, or nil if it is unusable.
+func (d directory) readIndex(info segmentInfo) (*outline, []byte) {
+	path := d.file(info.ID, indexSuffix)
+	data, err := vfs.ReadFile(d.fs, path)
+	if err == nil {
+		_, err = indexFormat.ParseHeader(path, data)
+	}
+	if err != nil {
+		return nil, nil
+	}
+	o, last := new(outline), &page{frame: noFrame}
+	for {
+		body, f, ok := last.frame.parseFrame(data[last.frame.end():])
+		if !ok || len(body) == 0 {
+			return nil, nil
+		}
+		if body[0] == 0 {
+			in := cursor{rest: body[1:]}
+			if in.number() != info.Hash || last.bounds != info.bounds() {
+				return nil, nil
+			}
+			return o, data
+		}
+		last = &page{bounds: decodeBounds(&cursor{rest: body}), frame: f}
+		o.pages = append(o.pages, last)
+	}
+}
+
+// readListing gets all of a segment's tables from its index, or else its records.
+func (d directory) readListing(info segmentInfo) (listing, error) {
+	o, data := d.readIndex(info)
+	if o == nil {
+		return d.scan(info)
+	}
+	tables := make(listing, len(o.pages))
+	for i, p := range o.pages {
+		if tables[i] = o.decodeTable(i, data[p.frame.at:]); tables[i] == nil {
+			return d.scan(info)
+		}
+	}
+	return tables, nil
+}
+
+func (d directory) scan(info segmentInfo) (listing, error) {
 	path := d.file(info.ID, segmentSuffix)
 	data, err := d.readStart(path, info.Length, nil)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	t, err = scanSegment(path, data, info.content)
-	return t, false, err
+	return scanSegment(path, data, info.content)
 }

@@ -98,19 +98,34 @@ func (d directory) rollBackTo(m *manifest) error {
 func (d directory) trimSegment(info segmentInfo) error {
 	path := d.file(info.ID, segmentSuffix)
 	return d.use(path, func(file vfs.File) error {
-		size, err := checkSize(file, path, info.Length)
-		if err != nil {
-			return err
-		}
-		header := make([]byte, vfs.HeaderSize)
-		if err := readAt(file, path, header, 0); err != nil {
-			return err
-		}
-		if _, err := segmentFormat.ParseHeader(path, header); err != nil || size == info.Length {
+		size, err := checkSegmentFile(file, path, info.Length)
+		if err != nil || size == info.Length {
 			return err
 		}
 		return file.Truncate(info.Length)
 	})
+}
+
+// checkSegment checks as much of a segment as Open does.
+func (d directory) checkSegment(path string, length int64) error {
+	return d.use(path, func(file vfs.File) error {
+		_, err := checkSegmentFile(file, path, length)
+		return err
+	})
+}
+
+// checkSegmentFile checks a segment's header and length, and returns its size.
+func checkSegmentFile(file vfs.File, path string, length int64) (int64, error) {
+	size, err := checkSize(file, path, length)
+	if err != nil {
+		return 0, err
+	}
+	header := make([]byte, vfs.HeaderSize)
+	if err := readAt(file, path, header, 0); err != nil {
+		return 0, err
+	}
+	_, err = segmentFormat.ParseHeader(path, header)
+	return size, err
 }
 
 func newStore(o Options, m *manifest, st state) *Store {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -14,8 +15,11 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
 
+// longSubject ends a page by itself, so that small segments have several.
+var longSubject = strings.Repeat("x", pageSubjectBytes)
+
 var (
-	someSubjects = []string{"a", "a.b", "a.c", "a.b.c", "ab", "b.b", "a.*", "a.>", "key.7"}
+	someSubjects = []string{"a", "a.b", "a.c", "a.b.c", "ab", "b.b", "a.*", "a.>", "key.7", longSubject}
 	someFilters  = []subject.Filter{
 		nil, {">"}, {"a"}, {"a.b"}, {"a.*"}, {"a.>"}, {"*.b"}, {"*"}, {"key.*"}, {"key.7"}, {"*.7"},
 		{"none.>"}, {"none"}, {"a.b", "a.*"}, {"b.b", "key.>", "a"}, {"a", "a"},
@@ -54,7 +58,7 @@ func TestStoreMatchesModel(t *testing.T) {
 		m.opts = Options{
 			FS: m.fs, Dir: testDir,
 			Cache:        NewCache(rapid.SampledFrom([]int64{0, 8 << 10, 1 << 20}).Draw(t, "cache")),
-			SegmentBytes: rapid.SampledFrom([]int64{300, 2 << 10, 16 << 10}).Draw(t, "segment"),
+			SegmentBytes: rapid.SampledFrom([]int64{300, 2 << 10, 16 << 10, 256 << 10}).Draw(t, "segment"),
 		}
 		m.store = mustCreate(t, m.opts)
 		t.Repeat(map[string]func(*rapid.T){
@@ -79,7 +83,7 @@ func (m *machine) seq(t *rapid.T) uint64 {
 func random(t *rapid.T) *rand.Rand { return rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "random"), 0)) }
 
 func (m *machine) append(t *rapid.T) {
-	r, usual := random(t), rapid.SampledFrom(someSubjects).Draw(t, "subject")
+	r, usual := random(t), rapid.SampledFrom(someSubjects[:len(someSubjects)-1]).Draw(t, "subject")
 	manySubjects := rapid.Bool().Draw(t, "many subjects")
 	for range rapid.SampledFrom([]int{1, 3, 20, 90}).Draw(t, "count") {
 		msg := proto.Message{Subject: usual, Body: fmt.Appendf(nil, "<message %d>", m.model.lastSeq+1)}

@@ -144,11 +144,8 @@ func (s *Store) SeqAtTime(time int64) uint64 {
 	seq := s.totals.LastSeq + 1
 	i := sort.Search(len(s.segments), func(i int) bool { return s.segments[i].LastTime >= time })
 	if i < len(s.segments) && s.err == nil {
-		if t := s.table(s.segments[i]); t != nil {
-			j := sort.Search(len(t.rows), func(j int) bool { return t.rows[j].time >= time })
-			if at := s.next(t.rows[j].seq, selector{}); at.found() {
-				seq = at.seq()
-			}
+		if at := s.next(s.recordAtTime(s.segments[i], time), selector{}); at.found() {
+			seq = at.seq()
 		}
 	}
 	if s.err != nil {
@@ -157,25 +154,27 @@ func (s *Store) SeqAtTime(time int64) uint64 {
 	return seq
 }
 
+// recordAtTime returns the first record, live or dead, stored at or after a time
+// that the segment reaches.
+func (s *Store) recordAtTime(seg *segment, time int64) uint64 {
+	o, err := s.loadOutline(seg)
+	if s.fail(err); err != nil {
+		return 0
+	}
+	i := sort.Search(len(o.pages), func(i int) bool { return o.pages[i].lastTime >= time })
+	t, err := s.loadTable(seg, o, i)
+	if s.fail(err); err != nil {
+		return 0
+	}
+	return t.rows[sort.Search(len(t.rows), func(j int) bool { return t.rows[j].time >= time })].seq
+}
+
 // SubjectCount returns how many live messages have exactly this subject.
 func (s *Store) SubjectCount(subject string) uint64 {
 	if state := s.subjects.get(subject); state != nil && s.err == nil {
 		return state.count
 	}
 	return 0
-}
-
-// OldestOf returns the first live message that has exactly this subject.
-func (s *Store) OldestOf(subject string) (Ref, bool) {
-	state := s.subjects.get(subject)
-	if state == nil {
-		return Ref{}, false
-	}
-	at, _ := s.forward(state.floor, literally(subject), unlimited)
-	if at.found() && at.seq() != state.floor {
-		s.subjects.edit(subject).floor = at.seq()
-	}
-	return at.ref()
 }
 
 // SubjectState sums up the live messages of one subject.

@@ -14,9 +14,10 @@ import (
 // Export sends. No Store may be open on it, but it may be missing or damaged.
 //
 // It fetches only the segments that it lacks, and keeps those that arrived
-// whole for another attempt. Until the new checkpoint is durable, Open yields
-// the old one; after an error it may yield either. To interrupt it, close the
-// connection.
+// whole for another attempt. It does not read those that the old manifest
+// vouches for, so damage inside one survives unless that manifest is removed.
+// Until the new checkpoint is durable, Open yields the old one; after an error
+// it may yield either. To interrupt it, close the connection.
 func Receive(o Options, conn io.ReadWriter) (Position, error) {
 	r := receiver{link: &link{conn: conn}}
 	m, err := r.receive(o)
@@ -113,11 +114,12 @@ func (r *receiver) obtainSegment(want content) (uint64, error) {
 	if err := verifySegment(name, r.buf, want); err != nil {
 		return 0, refusal(err)
 	}
-	t, err := scanSegment(name, r.buf, want)
+	tables, err := scanSegment(name, r.buf, want)
 	if err != nil {
 		return 0, refusal(err)
 	}
-	return r.stock.addSegment(want, r.buf, t)
+	copy(r.buf, appendSegmentHeader(nil))
+	return r.stock.addSegment(want, r.buf, tables)
 }
 
 func (r *receiver) obtainState(m *manifest) (uint64, error) {

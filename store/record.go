@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -31,9 +32,15 @@ const (
 	fixedHeadSize = 33
 
 	flagHasHeader = 1 << 0
-	// Bit 1 is set aside for a payload compressed with S2. Like the bits above
-	// it, this version never sets it and refuses a record that does.
-	knownFlags = flagHasHeader
+	// flagScheduled marks a message with an ordering key, a not-before time or a
+	// time to live, so that a schedule can be rebuilt without reading the others.
+	flagScheduled = 1 << 2
+	// Bit 1 is set aside for a payload compressed with S2. Like the bits from 3
+	// up, this version never sets it and refuses a record that does.
+	knownFlags = flagHasHeader | flagScheduled
+
+	// maxMendedSubject bounds mend, whose work is the square of a head's length.
+	maxMendedSubject = 8 << 10
 )
 
 var (
@@ -47,11 +54,29 @@ type record struct {
 	seq        uint64
 	time       int64
 	size       uint32
-	hasHeader  bool
+	flags      uint8
 	subject    []byte
 	payload    []byte
 	payloadSum uint32
 	length     int
+}
+
+// appendSegmentHeader gives each file a salt of its own, for a later cipher. The
+// header is no part of a segment's content.
+func appendSegmentHeader(b []byte) []byte {
+	var salt vfs.Salt
+	_, _ = rand.Read(salt[:]) // it cannot fail
+	return segmentFormat.AppendHeader(b, salt)
+}
+
+func flagsOf(m *proto.Message) (flags uint8) {
+	if len(m.Header) > 0 {
+		flags |= flagHasHeader
+	}
+	if m.OrderKey != "" || m.NotBefore != 0 || m.TTL != 0 {
+		flags |= flagScheduled
+	}
+	return flags
 }
 
 func appendRecord(b []byte, seq uint64, time int64, m *proto.Message) []byte {
@@ -69,9 +94,7 @@ func appendRecord(b []byte, seq uint64, time int64, m *proto.Message) []byte {
 	binary.LittleEndian.PutUint64(head[16:], uint64(time))
 	binary.LittleEndian.PutUint32(head[24:], uint32(len(payload)))
 	binary.LittleEndian.PutUint32(head[28:], uint32(m.Size()))
-	if len(m.Header) > 0 {
-		head[32] = flagHasHeader
-	}
+	head[32] = flagsOf(m)
 	binary.LittleEndian.PutUint32(head, vfs.Checksum(0, head[4:]))
 	return b
 }
@@ -102,10 +125,39 @@ func (r *record) parse(b []byte) error {
 	r.seq = binary.LittleEndian.Uint64(b[8:])
 	r.time = int64(binary.LittleEndian.Uint64(b[16:]))
 	r.size = binary.LittleEndian.Uint32(b[28:])
-	r.hasHeader = flags&flagHasHeader != 0
+	r.flags = flags
 	r.subject = b[fixedHeadSize+n : headEnd]
 	r.payload = b[headEnd:r.length]
 	return nil
+}
+
+// verify is parse, and checks the payload too.
+func (r *record) verify(b []byte) error {
+	if err := r.parse(b); err != nil {
+		return err
+	}
+	return r.checkPayload()
+}
+
+// mend looks for one bit whose flipping makes the head at the start of b parse,
+// and leaves it flipped. Only a head says where the next record starts, and
+// which subject a removal counts against. The record on disk stays unreadable.
+func (r *record) mend(b []byte) bool {
+	if len(b) <= fixedHeadSize {
+		return false
+	}
+	suspect := fixedHeadSize + binary.MaxVarintLen32
+	if subjectLength, _ := binary.Uvarint(b[fixedHeadSize:]); subjectLength <= maxMendedSubject {
+		suspect += int(subjectLength)
+	}
+	for bit := range 8 * min(suspect, len(b)) {
+		b[bit/8] ^= 1 << (bit % 8)
+		if r.parse(b) == nil {
+			return true
+		}
+		b[bit/8] ^= 1 << (bit % 8)
+	}
+	return false
 }
 
 // uncheckedSeq returns the sequence that a record's fixed head claims.

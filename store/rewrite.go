@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"slices"
 
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -13,6 +14,9 @@ const (
 	maxRewriteSegments = 4
 )
 
+// wholeSegment stands for a damaged record when none is to blame. It is never removed.
+const wholeSegment = math.MaxUint64
+
 // A rewrite copies the live records of neighbouring segments into a new one.
 type rewrite struct {
 	id       uint64
@@ -22,7 +26,10 @@ type rewrite struct {
 
 	// Set by Write, if it made the segment.
 	result segmentInfo
-	table  *table
+	tables listing
+	// Set by Write, if it met damage: the source, and the live record.
+	damaged    *segment
+	damagedSeq uint64
 }
 
 // smallBytes is the size below which a segment is not worth a file of its own.
@@ -30,15 +37,22 @@ func (s *Store) smallBytes() int64 { return s.segmentBytes / 8 }
 
 // weighWaste notes what rewriting a segment would free, if it is worth doing:
 // at least half, so that copying never costs more than the appends did. The
-// active one must also be worth cutting short.
+// active one must also be worth cutting short, and a damaged one must wait until
+// the damaged message has gone.
 func (s *Store) weighWaste(seg *segment) {
+	if seg.damagedSeq != 0 && s.isRemoved(seg.damagedSeq) {
+		seg.damagedSeq = 0
+	}
 	waste := seg.Length - vfs.HeaderSize - seg.LiveBytes
-	if waste < seg.LiveBytes || seg == s.active && waste < s.smallBytes() {
+	if waste < seg.LiveBytes || seg == s.active && waste < s.smallBytes() || seg.damagedSeq != 0 {
 		waste = 0
 	}
 	s.sparseBytes += waste - seg.waste
 	seg.waste = waste
 }
+
+// isRemoved reports whether a record of one of the store's segments is dead.
+func (s *Store) isRemoved(seq uint64) bool { return seq < s.totals.FirstSeq || s.removed.Contains(seq) }
 
 func (seg *segment) needsRewrite() bool { return seg.erased || seg.waste > 0 }
 
@@ -67,7 +81,7 @@ func (s *Store) planRewrites() []*rewrite {
 func (s *Store) mergeable(segments []*segment) (run []*segment, liveBytes int64) {
 	n, live := 0, 0
 	for _, seg := range segments[:min(len(segments), maxRewriteSources)] {
-		wanted := seg != s.active && (seg.needsRewrite() || seg.Length < s.smallBytes())
+		wanted := seg != s.active && (seg.needsRewrite() || seg.Length < s.smallBytes() && seg.damagedSeq == 0)
 		fits := n == 0 || liveBytes+seg.LiveBytes <= s.segmentBytes && live+seg.Live <= maxRecords
 		if !wanted || !fits {
 			break
@@ -77,92 +91,16 @@ func (s *Store) mergeable(segments []*segment) (run []*segment, liveBytes int64)
 	return segments[:n], liveBytes
 }
 
-// runRewrites makes the new segments, and puts them in the checkpoint.
-func (c *Checkpoint) runRewrites(dir directory) error {
-	// From the back, so that replacing sources moves none that is still to do.
-	for _, r := range slices.Backward(c.rewrites) {
-		end := r.index + len(r.sources)
-		sources := c.manifest.Segments[r.index:end]
-		if err := c.runRewrite(dir, r, sources); err != nil {
-			if r.required || !isHarmless(err) {
-				return err
-			}
-			// On a full disk, the checkpoint is what frees the dead segments.
-			if err := dir.remove(r.id); err != nil {
-				return err
-			}
-			continue
-		}
-		c.state.removed.RemoveRange(sources[0].FirstSeq, sources[len(sources)-1].LastSeq+1)
-		c.manifest.Segments = slices.Replace(c.manifest.Segments, r.index, end, r.result)
-	}
-	return nil
-}
-
-func (c *Checkpoint) runRewrite(dir directory, r *rewrite, sources []segmentInfo) error {
-	info := segmentInfo{ID: r.id, content: emptyContent}
-	for _, source := range sources {
-		info.Live, info.LiveBytes = info.Live+source.Live, info.LiveBytes+source.LiveBytes
-	}
-	data := segmentFormat.AppendHeader(make([]byte, 0, vfs.HeaderSize+info.LiveBytes), vfs.Salt{})
-	t := newTable(info.Live)
-	for _, source := range sources {
-		var err error
-		if data, err = c.copyLive(dir, source, data, t); err != nil {
-			return harmlessIfUnopened(err)
-		}
-	}
-	for i, row := range t.rows {
-		info.add(row.seq, row.time, data[row.offset:][:t.length(i)])
-	}
-	if err := dir.write(dir.file(r.id, segmentSuffix), data, true); err != nil {
-		return err
-	}
-	dir.writeIndex(info, t)
-	t.subjectIDs = nil
-	r.result, r.table = info, t
-	return nil
-}
-
-// copyLive appends a segment's live records to data, and lists them in a table.
-// They keep their checksums, so a damaged one stays damaged and harms no other.
-func (c *Checkpoint) copyLive(dir directory, source segmentInfo, data []byte, into *table) ([]byte, error) {
-	path := dir.file(source.ID, segmentSuffix)
-	t, _, err := dir.readTable(source)
-	if err != nil {
-		return nil, err
-	}
-	if err := markDead(t, source, c.manifest.Totals.FirstSeq, c.state.removed); err != nil {
-		return nil, vfs.Damaged(path, "%v", err)
-	}
-	err = dir.use(path, func(file vfs.File) error {
-		for i := 0; i < len(t.rows); i++ {
-			offset, length := int64(t.rows[i].offset), 0
-			for ; i < len(t.rows) && !t.rows[i].dead; i++ {
-				into.add(t.ref(i), t.length(i))
-				length += t.length(i)
-			}
-			if length == 0 {
-				continue
-			}
-			data = append(data, make([]byte, length)...)
-			if err := readAt(file, path, data[len(data)-length:], offset); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return data, err
-}
-
 // adopt puts a rewritten segment in place of its sources. It holds what was live
 // when the checkpoint began, and some or all of that may have gone since.
 func (s *Store) adopt(r *rewrite) {
-	if r.table == nil {
+	if r.tables == nil {
+		s.noteDamage(r)
 		return
 	}
 	seg := s.newSegment(r.result, r.result.Length)
-	died := s.markDiedSince(r)
+	seg.damagedSeq = r.damagedSeq
+	died := s.diedSince(r)
 	seg.Live, seg.LiveBytes = 0, 0
 	for _, source := range r.sources {
 		seg.erased = seg.erased || source.erased
@@ -179,20 +117,27 @@ func (s *Store) adopt(r *rewrite) {
 	s.removed.AddMany(died)
 	s.segments = slices.Insert(s.segments, s.segmentFrom(seg.FirstSeq), seg)
 	s.weighWaste(seg)
-	s.cache.tables.put(&seg.table, r.table, r.table.cost())
 }
 
-// markDiedSince marks and returns the rewritten records that are dead by now.
-func (s *Store) markDiedSince(r *rewrite) (died []uint64) {
+// noteDamage keeps the source that stopped a rewrite out of later ones.
+func (s *Store) noteDamage(r *rewrite) {
+	if source := r.damaged; source != nil && source.Live > 0 {
+		source.damagedSeq = r.damagedSeq
+		s.weighWaste(source)
+	}
+}
+
+// diedSince returns the rewritten records that are dead by now.
+func (s *Store) diedSince(r *rewrite) (died []uint64) {
 	sources := r.sources
-	for i := range r.table.rows {
-		row := &r.table.rows[i]
-		for sources[0].LastSeq < row.seq {
-			sources = sources[1:]
-		}
-		if sources[0].Live == 0 || row.seq < s.totals.FirstSeq || s.removed.Contains(row.seq) {
-			row.dead = true
-			died = append(died, row.seq)
+	for _, t := range r.tables {
+		for _, row := range t.rows {
+			for sources[0].LastSeq < row.seq {
+				sources = sources[1:]
+			}
+			if sources[0].Live == 0 || s.isRemoved(row.seq) {
+				died = append(died, row.seq)
+			}
 		}
 	}
 	return died

@@ -1,15 +1,13 @@
 package store
 
 import (
-	"fmt"
 	"slices"
-
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-// content identifies a segment's bytes, on any replica.
+// content identifies a segment's records, on any replica. Length and Hash are
+// those of the plain records, however a later version may store them.
 type content struct {
 	FirstSeq  uint64 `cbor:"2,keyasint"`
 	LastSeq   uint64 `cbor:"3,keyasint"`
@@ -21,6 +19,11 @@ type content struct {
 }
 
 var emptyContent = content{Length: vfs.HeaderSize}
+
+// unknownHash stands in for the hash of records that were not all intact.
+const unknownHash = 0
+
+func (c *content) bounds() bounds { return bounds{c.LastSeq, c.LastTime, uint32(c.Length)} }
 
 func (c *content) add(seq uint64, time int64, record []byte) {
 	if c.Records == 0 {
@@ -46,9 +49,11 @@ type segment struct {
 	synced int64 // the length that is durable
 	waste  int64 // its share of the store's sparseBytes
 	erased bool  // it holds a record that the next checkpoint must destroy
+	// damagedSeq is a live record that a rewrite found it could not copy, or 0.
+	damagedSeq uint64
 
-	table slot[table]
-	file  slot[sharedFile]
+	outline         slot[outline]
+	file, indexFile slot[sharedFile]
 }
 
 // newSegment returns a segment whose file the store holds.
@@ -70,79 +75,37 @@ func (s *Store) segmentFrom(seq uint64) int {
 	return low
 }
 
-// table returns a segment's table, or stops the store and returns nil. The
-// cache may drop it at any time, after which removals no longer show in it: do
-// not keep it across one.
-func (s *Store) table(seg *segment) *table {
-	t, err := s.loadTable(seg)
-	if err != nil {
-		s.fail(err)
-	}
-	return t
-}
-
-func (s *Store) loadTable(seg *segment) (*table, error) {
-	if t := seg.table.get(); t != nil {
-		return t, nil
-	}
-	if seg == s.active {
-		if s.Flush(); s.err != nil {
-			return nil, s.err
-		}
-	}
-	t, indexed, err := s.dir.readTable(seg.segmentInfo)
-	if err != nil {
-		return nil, err
-	}
-	if !indexed && seg != s.active {
-		s.dir.writeIndex(seg.segmentInfo, t)
-	}
-	if err := markDead(t, seg.segmentInfo, s.totals.FirstSeq, s.removed); err != nil {
-		return nil, vfs.Damaged(seg.path, "%v", err)
-	}
-	s.cache.tables.put(&seg.table, t, t.cost())
-	return t, nil
-}
-
-// markDead marks the rows that are before firstSeq or removed.
-func markDead(t *table, info segmentInfo, firstSeq uint64, removed *roaring64.Bitmap) error {
-	if info.Live == info.Records {
-		return nil
-	}
-	live := 0
-	for i := range t.rows {
-		r := &t.rows[i]
-		if r.dead = r.seq < firstSeq || removed.Contains(r.seq); !r.dead {
-			live++
-		}
-	}
-	if live != info.Live {
-		return fmt.Errorf("it has %d live records, and should have %d", live, info.Live)
-	}
-	return nil
-}
-
 // openFile returns a segment's file, for the caller to release.
 func (s *Store) openFile(seg *segment, create bool) (*sharedFile, error) {
-	if shared := seg.file.get(); shared != nil && shared.acquire() {
+	return s.openShared(&seg.file, seg.ID, segmentSuffix, create)
+}
+
+// openIndex returns a segment's index file, for the caller to release.
+func (s *Store) openIndex(seg *segment, create bool) (*sharedFile, error) {
+	return s.openShared(&seg.indexFile, seg.ID, indexSuffix, create)
+}
+
+func (s *Store) openShared(home *slot[sharedFile], id uint64, suffix string, create bool) (*sharedFile, error) {
+	if shared := home.get(); shared != nil && shared.acquire() {
 		return shared, nil
 	}
-	open := s.dir.fs.Open
+	open, path := s.dir.fs.Open, s.dir.file(id, suffix)
 	if create {
 		open = s.dir.fs.Create
 	}
-	file, err := open(seg.path)
+	file, err := open(path)
 	if err != nil {
-		return nil, missingIsDamage(seg.path, err)
+		return nil, missingIsDamage(path, err)
 	}
 	shared := &sharedFile{File: file}
 	shared.users.Store(2) // the cache and the caller
-	s.cache.files.put(&seg.file, shared, 1)
+	s.cache.files.put(home, shared, 1)
 	return shared, nil
 }
 
 func (s *Store) uncache(seg *segment) {
-	s.cache.tables.drop(&seg.table)
+	s.cache.outlines.drop(&seg.outline)
+	s.cache.files.drop(&seg.indexFile)
 	s.cache.files.drop(&seg.file)
 }
 

@@ -53,6 +53,7 @@ type localSegment struct {
 	id     uint64
 	length int64
 	synced bool
+	listed content // what the durable manifest says it holds, if there is one
 }
 
 func takeStock(dir directory, offer *manifest) (*stock, error) {
@@ -80,7 +81,7 @@ func takeStock(dir directory, offer *manifest) (*stock, error) {
 	if old != nil {
 		s.nextID = max(s.nextID, slices.Max(old.fileIDs())+1)
 		for _, info := range old.Segments {
-			s.local[info.FirstSeq] = []localSegment{{id: info.ID, length: info.Length, synced: true}}
+			s.local[info.FirstSeq] = []localSegment{{id: info.ID, length: info.Length, synced: true, listed: info.content}}
 		}
 	}
 	return s, s.prepareIncoming(offer)
@@ -120,17 +121,21 @@ func (s *stock) prepareIncoming(offer *manifest) error {
 	return targetFormat.Write(incoming.fs, incoming.join(targetName), binary.LittleEndian.AppendUint64(nil, offer.Position.Index))
 }
 
-// find looks for a durable, verified copy of some content, and returns its id.
+// find looks for a durable copy of some content, and returns its id.
 func (s *stock) find(want content) (id uint64, ok bool) {
 	for _, local := range s.local[want.FirstSeq] {
 		path := s.dir.file(local.id, segmentSuffix)
-		if want.Length <= local.length && s.holds(path, want) && (local.synced || s.dir.use(path, vfs.File.Sync) == nil) {
+		if local.listed == want && want.Hash != unknownHash {
+			if s.dir.checkSegment(path, want.Length) == nil {
+				return local.id, true
+			}
+		} else if want.Length <= local.length && s.holds(path, want) && (local.synced || s.dir.use(path, vfs.File.Sync) == nil) {
 			return local.id, true
 		}
 	}
 	if path := s.dir.incoming().join(stagedName(want)); s.holds(path, want) {
-		if t, err := scanSegment(path, s.buf, want); err == nil {
-			return s.stage(path, want, t), true
+		if tables, err := scanSegment(path, s.buf, want); err == nil {
+			return s.stage(path, want, tables), true
 		}
 	}
 	return 0, false
@@ -144,7 +149,7 @@ func (s *stock) holds(path string, want content) bool {
 }
 
 // addSegment keeps a verified segment, and returns its id.
-func (s *stock) addSegment(c content, data []byte, t *table) (uint64, error) {
+func (s *stock) addSegment(c content, data []byte, tables listing) (uint64, error) {
 	incoming := s.dir.incoming()
 	partial, path := incoming.join(partialName), incoming.join(stagedName(c))
 	if err := incoming.write(partial, data, true); err != nil {
@@ -153,14 +158,14 @@ func (s *stock) addSegment(c content, data []byte, t *table) (uint64, error) {
 	if err := incoming.fs.Rename(partial, path); err != nil {
 		return 0, err
 	}
-	return s.stage(path, c, t), incoming.sync()
+	return s.stage(path, c, tables), incoming.sync()
 }
 
 // stage gives a segment in the incoming directory an id, and an index.
-func (s *stock) stage(path string, c content, t *table) uint64 {
+func (s *stock) stage(path string, c content, tables listing) uint64 {
 	id := s.newID()
 	s.staged[id] = path
-	s.dir.writeIndex(segmentInfo{ID: id, content: c}, t)
+	s.dir.writeIndex(segmentInfo{ID: id, content: c}, tables)
 	return id
 }
 

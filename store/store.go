@@ -114,6 +114,7 @@ type Store struct {
 	readAhead readAhead
 
 	checkpointing bool
+	cramped       bool   // the last checkpoint had rewrites to do, and room for none
 	sparseBytes   int64  // the sum of the segments' waste
 	retiredBytes  int64  // of dead segments that a checkpoint still names
 	erasures      int    // since the last finished checkpoint began

@@ -53,7 +53,7 @@ func TestMessagesAreCopiedInAndOut(t *testing.T) {
 func TestFlushIsOneWrite(t *testing.T) {
 	fs := faultfs.New(1)
 	s := mustCreate(t, Options{FS: fs, Dir: testDir})
-	writes := countOps(fs, faultfs.OpWrite, "")
+	writes := countOps(fs, faultfs.OpWrite, segmentSuffix)
 	appendNumbered(s, 1000)
 	s.Flush()
 	equal(t, "writes", writes.Load(), 1)
@@ -99,7 +99,7 @@ func TestInterleavedReadersEachReadAhead(t *testing.T) {
 			equal(t, "body", string(stored.Message.Body), string(numbered(seq).Body))
 		}
 	}
-	if reads := disk.reads.Load(); reads > 6*readers {
+	if reads := disk.reads.Load(); reads > 6*readers+readers*each/pageRows {
 		t.Errorf("%d messages took %d reads", readers*each, reads)
 	}
 }
@@ -133,14 +133,14 @@ func TestSubjectTableSparesTheSegments(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, disk := reopened(t, 4<<10, fill)
 			equal(t, "answer", c.ask(s), c.want)
-			if reads := disk.reads.Load(); reads > c.tables {
-				t.Errorf("it read %d tables of %d", reads, len(s.segments))
+			if reads := disk.reads.Load(); reads > 2*c.tables { // an outline and a page
+				t.Errorf("it made %d reads of %d segments", reads, len(s.segments))
 			}
 		})
 	}
 }
 
-// A filter's verdicts are remembered for only so many of a segment's subjects.
+// A filter's verdicts on one page's subjects mean nothing on the next.
 func TestFilterOverManySubjectsInOneSegment(t *testing.T) {
 	s := mustCreate(t, Options{FS: faultfs.New(1), Dir: testDir})
 	const subjects = 3 * len(verdicts{})
@@ -180,7 +180,7 @@ func TestCacheBoundsManyStores(t *testing.T) {
 			equal(t, "messages", len(imageOf(t, s).Messages), 10*round)
 			equal(t, "write buffer", s.buffer, nil)
 		}
-		if files, bytes := disk.open.Load(), cache.tables.total+cache.windows.total; files > 4 || bytes > cacheBytes {
+		if files, bytes := disk.open.Load(), cache.outlines.total+cache.tables.total+cache.windows.total; files > 4 || bytes > cacheBytes {
 			t.Fatalf("%d files are open, and %d bytes cached", files, bytes)
 		}
 	}
@@ -189,7 +189,7 @@ func TestCacheBoundsManyStores(t *testing.T) {
 		wantError(t, s.Err(), ErrClosed)
 	}
 	equal(t, "open files", disk.open.Load(), 0)
-	equal(t, "cached bytes", cache.tables.total+cache.windows.total, 0)
+	equal(t, "cached bytes", cache.outlines.total+cache.tables.total+cache.windows.total, 0)
 }
 
 func TestCacheKeepsWhatIsInUse(t *testing.T) {

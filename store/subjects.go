@@ -21,7 +21,8 @@ type subjectState struct {
 	earlier []uint64 // the listed sequences before last, ascending
 	last    uint64
 
-	generation uint64 // the table's, when this was made
+	oldest     *oldestNotes // may be nil; no checkpoint reads it, so changing it needs no edit
+	generation uint64       // the table's, when this was made
 }
 
 func (st *subjectState) allListed() bool { return st.count == uint64(len(st.earlier))+1 }

@@ -1,67 +1,78 @@
 package store
 
 import (
-	"errors"
-	"slices"
 	"sort"
 	"strings"
 	"unsafe"
 
-	"github.com/flotillamq/flotilla/store/vfs"
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+)
+
+// A page ends at so many rows, or once its subjects have so many bytes. That
+// bounds both the cost of a cache miss and what an active stream pins.
+const (
+	pageRows         = 256
+	pageSubjectBytes = 16 << 10
 )
 
 // A row describes one record.
 type row struct {
-	seq       uint64
-	time      int64
-	offset    uint32
-	size      uint32
-	subject   uint32 // an index into the table's subjects
-	hasHeader bool
-	dead      bool // a copy of what the store knows, set when the table is cached
+	seq     uint64
+	time    int64
+	offset  uint32
+	size    uint32
+	subject uint8 // an index into the table's subjects
+	flags   uint8 // the record's
+	dead    bool  // a copy of what the store knows, set when the table is cached
 }
 
-// A table lists a segment's records. It can always be made again from the disk.
+// A table lists a page's records. It can always be made again from the disk.
 type table struct {
 	rows     []row
 	end      uint32 // the offset past the last record
 	subjects []string
 
-	subjectIDs   map[string]uint32 // only while rows are being added
+	subjectIDs   map[string]uint8 // only while rows are being added
 	subjectBytes int64
 }
 
-func newTable(rows int) *table {
-	return &table{rows: make([]row, 0, rows), end: vfs.HeaderSize}
+func newTable(start uint32, rows int) *table {
+	return &table{rows: make([]row, 0, rows), end: start}
 }
 
-// add lists the next record. It reports whether the table's cost has changed.
-func (t *table) add(ref Ref, length int) (grew bool) {
-	rows, subjects := cap(t.rows), len(t.subjects)
-	if len(t.rows) == rows {
-		t.rows = slices.Grow(t.rows, max(rows, 8))
-	}
+func (t *table) full() bool { return len(t.rows) >= pageRows || t.subjectBytes >= pageSubjectBytes }
+
+// successor returns the table for the rows that follow those of a full one.
+func (t *table) successor() *table {
+	next := newTable(t.end, len(t.rows))
+	next.subjects = make([]string, 0, len(t.subjects))
+	clear(t.subjectIDs)
+	next.subjectIDs, t.subjectIDs = t.subjectIDs, nil
+	return next
+}
+
+// add lists the next record, in a table that is not full.
+func (t *table) add(ref Ref, flags uint8, length int) {
 	t.rows = append(t.rows, row{
 		seq: ref.Seq, time: ref.Time, offset: t.end, size: ref.Size,
-		subject: t.subjectID(ref.Subject), hasHeader: ref.HasHeader,
+		subject: t.subjectID(ref.Subject), flags: flags,
 	})
 	t.end += uint32(length)
-	return cap(t.rows) != rows || len(t.subjects) != subjects
 }
 
-func (t *table) subjectID(name string) uint32 {
+func (t *table) subjectID(name string) uint8 {
 	if n := len(t.rows); n > 0 && t.subjects[t.rows[n-1].subject] == name {
 		return t.rows[n-1].subject
 	}
 	if t.subjectIDs == nil {
-		t.subjectIDs = make(map[string]uint32, len(t.subjects))
+		t.subjectIDs = make(map[string]uint8, len(t.subjects))
 		for id, known := range t.subjects {
-			t.subjectIDs[known] = uint32(id)
+			t.subjectIDs[known] = uint8(id)
 		}
 	}
 	id, ok := t.subjectIDs[name]
 	if !ok {
-		id = uint32(len(t.subjects))
+		id = uint8(len(t.subjects))
 		t.addSubject(strings.Clone(name))
 		t.subjectIDs[t.subjects[id]] = id
 	}
@@ -73,11 +84,10 @@ func (t *table) addSubject(name string) {
 	t.subjectBytes += int64(len(name))
 }
 
-// cost estimates the table's memory.
+// cost estimates the memory of a table that takes no more rows.
 func (t *table) cost() int64 {
-	const fixed, perSubject, perID = 256, 24, 40
-	return fixed + int64(cap(t.rows))*int64(unsafe.Sizeof(row{})) +
-		t.subjectBytes + int64(len(t.subjects))*perSubject + int64(len(t.subjectIDs))*perID
+	const fixed, perSubject = 256, 24
+	return fixed + int64(cap(t.rows))*int64(unsafe.Sizeof(row{})) + t.subjectBytes + int64(cap(t.subjects))*perSubject
 }
 
 // search returns the index of the first row at or after seq.
@@ -86,7 +96,7 @@ func (t *table) search(seq uint64) int {
 	if seq <= first {
 		return 0
 	}
-	// Most segments have no gaps.
+	// Most pages have no gaps.
 	if i := seq - first; i < uint64(len(t.rows)) && t.rows[i].seq == seq {
 		return int(i)
 	}
@@ -103,69 +113,46 @@ func (t *table) length(i int) int {
 
 func (t *table) ref(i int) Ref {
 	r := &t.rows[i]
-	return Ref{Seq: r.seq, Time: r.time, Subject: t.subjects[r.subject], Size: r.size, HasHeader: r.hasHeader}
+	return Ref{Seq: r.seq, Time: r.time, Subject: t.subjects[r.subject], Size: r.size, HasHeader: r.flags&flagHasHeader != 0}
 }
 
-// describes reports whether the table has the outline of the given content.
-func (t *table) describes(c content) bool {
-	if len(t.rows) != c.Records || int64(t.end) != c.Length {
-		return false
-	}
-	first, last := t.rows[0], t.rows[len(t.rows)-1]
-	return first.seq == c.FirstSeq && first.time == c.FirstTime && last.seq == c.LastSeq && last.time == c.LastTime
+func (t *table) bounds() bounds {
+	last := &t.rows[len(t.rows)-1]
+	return bounds{last.seq, last.time, t.end}
 }
 
-var errOutOfOrder = errors.New("is out of order")
-
-// scanSegment makes a table from a segment's bytes. It ignores the payloads.
-func scanSegment(path string, data []byte, want content) (*table, error) {
-	if _, err := segmentFormat.ParseHeader(path, data); err != nil {
-		return nil, err
-	}
-	t := newTable(want.Records)
-	var r record
-	var previous Ref
-	for offset := vfs.HeaderSize; offset < len(data); offset += r.length {
-		if err := r.parse(data[offset:]); err != nil {
-			return nil, recordError(path, offset, err)
+// markDead marks the rows that are before firstSeq or removed, and counts the rest.
+func (t *table) markDead(firstSeq uint64, removed *roaring64.Bitmap) (live int) {
+	for i := range t.rows {
+		r := &t.rows[i]
+		if r.dead = r.seq < firstSeq || removed.Contains(r.seq); !r.dead {
+			live++
 		}
-		if r.seq <= previous.Seq || r.time < previous.Time {
-			return nil, recordError(path, offset, errOutOfOrder)
-		}
-		name := previous.Subject
-		if name != string(r.subject) {
-			name = string(r.subject)
-		}
-		previous = Ref{Seq: r.seq, Time: r.time, Subject: name, Size: r.size, HasHeader: r.hasHeader}
-		t.add(previous, r.length)
 	}
-	if !t.describes(want) {
-		return nil, vfs.Damaged(path, "it does not hold the records that the manifest lists")
-	}
-	t.subjectIDs = nil
-	return t, nil
+	return live
 }
 
-// verifySegment checks every byte of a segment against its checksums and its
-// content hash.
-func verifySegment(path string, data []byte, want content) error {
-	if _, err := segmentFormat.ParseHeader(path, data); err != nil {
-		return err
+// A listing is the tables of a run of pages.
+type listing []*table
+
+// newListing returns a listing for records that start at an offset.
+func newListing(start uint32) listing { return listing{newTable(start, 0)} }
+
+func (l *listing) add(ref Ref, flags uint8, length int) {
+	if l.last().full() {
+		*l = append(*l, l.last().successor())
 	}
-	got := emptyContent
-	var r record
-	for offset := vfs.HeaderSize; offset < len(data); offset += r.length {
-		err := r.parse(data[offset:])
-		if err == nil {
-			err = r.checkPayload()
-		}
-		if err != nil {
-			return recordError(path, offset, err)
-		}
-		got.add(r.seq, r.time, data[offset:offset+r.length])
+	l.last().add(ref, flags, length)
+}
+
+func (l listing) last() *table { return l[len(l)-1] }
+
+// describes reports whether the listing has the shape of the given content.
+func (l listing) describes(c content) bool {
+	rows := 0
+	for _, t := range l {
+		rows += len(t.rows)
 	}
-	if got != want {
-		return vfs.Damaged(path, "it does not match its content hash")
-	}
-	return nil
+	return rows == c.Records && l.last().bounds() == c.bounds() &&
+		l[0].rows[0].seq == c.FirstSeq && l[0].rows[0].time == c.FirstTime
 }

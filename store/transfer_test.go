@@ -51,8 +51,15 @@ func TestReceiveTakesOnlyWhatItLacks(t *testing.T) {
 		"damaged manifest": {func(t *testing.T, fs *faultfs.FS) error {
 			return fs.FlipBit(filesOf(t, fs, manifestName)[0], 60, 0)
 		}, sharedMessages},
-		"damaged segment": {func(t *testing.T, fs *faultfs.FS) error {
-			return fs.FlipBit(filesOf(t, fs, segmentSuffix)[0], 200, 0)
+		"damaged segment, no manifest": {func(t *testing.T, fs *faultfs.FS) error {
+			return errors.Join(fs.FlipBit(filesOf(t, fs, segmentSuffix)[0], 200, 0), fs.RemoveAll(filesOf(t, fs, manifestName)[0]))
+		}, sharedMessages - 6},
+		"damaged header": {func(t *testing.T, fs *faultfs.FS) error {
+			return fs.FlipBit(filesOf(t, fs, segmentSuffix)[0], 20, 0)
+		}, sharedMessages - 6},
+		"short segment": {func(t *testing.T, fs *faultfs.FS) error {
+			truncate(t, fs, filesOf(t, fs, segmentSuffix)[0], 200)
+			return nil
 		}, sharedMessages - 6},
 		"missing segment": {func(t *testing.T, fs *faultfs.FS) error {
 			return fs.RemoveAll(filesOf(t, fs, segmentSuffix)[1])
@@ -76,6 +83,32 @@ func TestReceiveTakesOnlyWhatItLacks(t *testing.T) {
 			equal(t, "index", wantCheckpoint(t, r.behind, r.images), 2)
 		})
 	}
+}
+
+func TestReceiveDoesNotReadWhatItsManifestVouchesFor(t *testing.T) {
+	disk := &meter{FS: faultfs.New(2)}
+	export := newReplicas(t).export
+	mustTransfer(t, export, small(disk))
+	want := sizeOf(t, disk, filesOf(t, disk, manifestName)[0]) + int64(len(export.manifest.Segments))*vfs.HeaderSize
+	disk.bytes.Store(0)
+	equal(t, "messages sent", mustTransfer(t, export, small(disk)).bodies(), 0)
+	equal(t, "bytes read", disk.bytes.Load(), want)
+}
+
+func TestEverySegmentFileHasItsOwnSalt(t *testing.T) {
+	r := newReplicas(t)
+	mustTransfer(t, r.export, small(r.behind))
+	salts := make(map[vfs.Salt]bool)
+	for _, fs := range []vfs.FS{r.leaderFS, r.behind} {
+		for _, path := range filesOf(t, fs, segmentSuffix) {
+			data, err := vfs.ReadFile(fs, path)
+			check(t, err)
+			salt, err := segmentFormat.ParseHeader(path, data)
+			check(t, err)
+			salts[salt] = true
+		}
+	}
+	equal(t, "salts", len(salts), 2*len(r.export.manifest.Segments))
 }
 
 // One replica alone checkpoints after an erasure, which cuts its segment short,

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"iter"
 	"math"
 
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -51,9 +52,8 @@ func selecting(f subject.Filter) selector {
 
 func (sel *selector) all() bool { return !sel.isLiteral && len(sel.filter) == 0 }
 
-// verdicts remember what a filter made of a table's first subjects. They are
-// few enough to live on the stack; a table with many more repeats them little.
-type verdicts [256]uint8
+// verdicts remember what a filter made of a table's subjects.
+type verdicts [pageRows]uint8
 
 const (
 	undecided = iota
@@ -70,8 +70,6 @@ func (sel *selector) picks(t *table, r *row, memo *verdicts) bool {
 		return t.subjects[r.subject] == sel.literal
 	case len(sel.filter) == 0:
 		return true
-	case int(r.subject) >= len(memo):
-		return sel.filter.Match(t.subjects[r.subject])
 	}
 	if memo[r.subject] == undecided {
 		memo[r.subject] = refused
@@ -99,7 +97,7 @@ func (s *Store) tryLocate(seq uint64) (place, error) {
 	if i == len(s.segments) || seq < s.segments[i].FirstSeq {
 		return place{}, nil
 	}
-	t, err := s.loadTable(s.segments[i])
+	t, err := s.tableAt(s.segments[i], seq)
 	if err != nil {
 		return place{}, err
 	}
@@ -109,16 +107,29 @@ func (s *Store) tryLocate(seq uint64) (place, error) {
 	return place{}, nil
 }
 
+// tablesFrom yields the tables that reach from, in order, with their segments.
+// The loop's body must not change the store.
+func (s *Store) tablesFrom(from uint64) iter.Seq2[*segment, *table] {
+	return func(yield func(*segment, *table) bool) {
+		for next := from; s.err == nil; {
+			i := s.segmentFrom(next)
+			if i == len(s.segments) {
+				return
+			}
+			t := s.table(s.segments[i], next)
+			if t == nil || !yield(s.segments[i], t) {
+				return
+			}
+			next = t.bounds().lastSeq + 1
+		}
+	}
+}
+
 // forward finds the first selected message at or after from. If it looks at
 // budget rows in vain, it returns the sequence to resume from, and otherwise 0.
 func (s *Store) forward(from uint64, sel selector, budget int) (at place, resume uint64) {
 	from = max(from, s.totals.FirstSeq)
-	for i := s.segmentFrom(from); i < len(s.segments) && s.err == nil; i++ {
-		seg := s.segments[i]
-		t := s.table(seg)
-		if t == nil {
-			break
-		}
+	for seg, t := range s.tablesFrom(from) {
 		var memo verdicts
 		for j := t.search(from); j < len(t.rows); j++ {
 			if sel.picks(t, &t.rows[j], &memo) {
@@ -137,17 +148,23 @@ func (s *Store) forward(from uint64, sel selector, budget int) (at place, resume
 func (s *Store) backward(before uint64, sel selector, budget int) (at place, resume uint64) {
 	for i := min(s.segmentFrom(before), len(s.segments)-1); i >= 0 && s.err == nil; i-- {
 		seg := s.segments[i]
-		t := s.table(seg)
-		if t == nil {
+		o, err := s.loadOutline(seg)
+		if s.fail(err); err != nil {
 			break
 		}
-		var memo verdicts
-		for j := t.search(before) - 1; j >= 0 && t.rows[j].seq >= s.totals.FirstSeq; j-- {
-			if sel.picks(t, &t.rows[j], &memo) {
-				return place{seg, t, j}, 0
+		for p := o.search(before); p >= 0 && o.pages[p].lastSeq >= s.totals.FirstSeq; p-- {
+			t, err := s.loadTable(seg, o, p)
+			if s.fail(err); err != nil {
+				break
 			}
-			if budget--; budget == 0 {
-				return place{}, t.rows[j].seq
+			var memo verdicts
+			for j := t.search(before) - 1; j >= 0; j-- {
+				if sel.picks(t, &t.rows[j], &memo) {
+					return place{seg, t, j}, 0
+				}
+				if budget--; budget == 0 {
+					return place{}, t.rows[j].seq
+				}
 			}
 		}
 	}
@@ -164,15 +181,18 @@ func (s *Store) countRange(from, before uint64, sel selector) (n uint64) {
 			n += uint64(seg.Live)
 			continue
 		}
-		t := s.table(seg)
-		if t == nil {
-			break
-		}
-		var memo verdicts
-		for j, end := t.search(from), t.search(before); j < end; j++ {
-			if sel.picks(t, &t.rows[j], &memo) {
-				n++
+		for next := from; next < before && next <= seg.LastSeq; {
+			t := s.table(seg, next)
+			if t == nil {
+				return 0
 			}
+			var memo verdicts
+			for j, end := t.search(from), t.search(before); j < end; j++ {
+				if sel.picks(t, &t.rows[j], &memo) {
+					n++
+				}
+			}
+			next = t.bounds().lastSeq + 1
 		}
 	}
 	return n

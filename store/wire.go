@@ -15,7 +15,7 @@ import (
 //	sender:    as data, a file header of transferFormat and a uint32 length;
 //	           then as data again, the sealed manifest, of that length
 //	for each segment of the manifest, and then for its state file:
-//	  receiver:  have, if it holds and has verified that content; or want
+//	  receiver:  have, if it holds that content; or want
 //	  sender:    after want, the file, as data
 //	receiver:  done, once the checkpoint is durable
 //
