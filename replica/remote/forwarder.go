@@ -101,6 +101,7 @@ func (f *forwarder) send(b *batch) {
 		f.locked(func() []*batch { return f.answered(b, round, node, a) })
 	})
 	if unsent == nil {
+		b.attempts++
 		b.doubts++
 		return
 	}

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -14,18 +15,23 @@ const (
 	writeOverhead = 64
 )
 
+// buffers spares the hot path from growing a new one for each batch's publishes.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // batch is a proto.Batch, and those who wait for it.
 type batch struct {
 	proto.Batch
 	size      int
+	buffer    *[]byte               // lent to Publishes
 	onReceipt []func(proto.Receipt) // one for each publish, or nil
 	onAck     []func(error)         // one for each ack, or nil
 	// over is made when someone waits for the whole batch, and closed when result or err is final.
 	over chan struct{}
 
-	doubts int // attempts that may have been applied
-	result *proto.BatchResult
-	err    *proto.Error
+	attempts int
+	doubts   int // attempts that may have been applied
+	result   *proto.BatchResult
+	err      *proto.Error
 }
 
 func (b *batch) full() bool { return b.size >= maxBatchBytes || b.Command != nil }
@@ -39,6 +45,10 @@ func (s *Stream) Publish(ctx context.Context, p *proto.Publish, done func(proto.
 		err = proto.Errorf(proto.CodeMessageTooLarge, "a message cannot exceed %d bytes", proto.MaxMessageBytes)
 	} else {
 		err = s.forwarder.add(ctx, size, func(b *batch) {
+			if b.buffer == nil {
+				b.buffer = buffers.Get().(*[]byte)
+				b.Publishes = (*b.buffer)[:0]
+			}
 			if cap(b.Publishes)-len(b.Publishes) < size {
 				// Doubling, where append would grow a large slice by a quarter at a time.
 				b.Publishes = slices.Grow(b.Publishes, max(size, len(b.Publishes)))
@@ -92,6 +102,11 @@ func (b *batch) watch() <-chan struct{} {
 
 // report tells everyone who waits. The batch must have left the forwarder.
 func (b *batch) report() {
+	// Only an answer to its one attempt shows that no link still holds the buffer.
+	if b.buffer != nil && b.attempts == 1 && b.result != nil && cap(b.Publishes) <= 4*maxBatchBytes {
+		*b.buffer = b.Publishes
+		buffers.Put(b.buffer)
+	}
 	for i, done := range b.onReceipt {
 		switch {
 		case done == nil:
