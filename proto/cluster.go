@@ -3,6 +3,7 @@ package proto
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"slices"
 	"strings"
 )
 
@@ -53,14 +54,33 @@ type Assignment struct {
 	Epoch uint64 `json:"epoch"`
 	// Founders never changes. They alone bootstrap the group.
 	Founders []MemberID `json:"founders"`
-	// Members is in order of preference for leadership.
-	Members   []MemberID                     `json:"members"`
+	// Members is the target, in order of preference for leadership. It is shorter
+	// than Config.Replicas while no node can take the rest.
+	Members []MemberID `json:"members"`
+	// Joining are the Members that may not vote yet, and Leaving the former ones
+	// that may still. Both are emptied when the group reports that its own
+	// configuration is the target; only then do a leaver's files go.
+	Joining []MemberID `json:"joining,omitempty"`
+	Leaving []MemberID `json:"leaving,omitempty"`
+	// Layout is the meta index that last changed Members, or zero.
+	Layout    uint64                         `json:"layout,omitempty"`
 	Consumers map[string]*ConsumerAssignment `json:"consumers,omitempty"`
 }
 
-// MemberOn returns the member that node hosts.
+// Settled reports whether no change of members is under way.
+func (a *Assignment) Settled() bool { return len(a.Joining)+len(a.Leaving) == 0 }
+
+// Holders returns the members and then the leavers. No two are on one node.
+func (a *Assignment) Holders() []MemberID {
+	if len(a.Leaving) == 0 {
+		return a.Members
+	}
+	return slices.Concat(a.Members, a.Leaving)
+}
+
+// MemberOn returns the member or leaver that node hosts.
 func (a *Assignment) MemberOn(node NodeID) (MemberID, bool) {
-	for _, m := range a.Members {
+	for _, m := range a.Holders() {
 		if m.Node() == node {
 			return m, true
 		}

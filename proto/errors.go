@@ -28,6 +28,14 @@ const (
 	CodeSessionExpired Code = "session_expired"
 )
 
+// Codes about operations.
+const (
+	CodeNodeNotFound Code = "node_not_found"
+	CodeUnsafe       Code = "unsafe"   // it would cost a quorum, or the only copy
+	CodeConflict     Code = "conflict" // another change got in between, or is under way
+	CodeBadArchive   Code = "bad_archive"
+)
+
 // Codes about streams.
 const (
 	CodeStreamNotFound  Code = "stream_not_found"

@@ -56,6 +56,9 @@ type ReplicaInfo struct {
 	Current bool          `json:"current"`
 	Lag     uint64        `json:"lag"`    // log entries
 	Silent  time.Duration `json:"silent"` // since it last answered the leader
+	// Joining and Leaving are set while the stream's members are changing.
+	Joining bool `json:"joining,omitempty"`
+	Leaving bool `json:"leaving,omitempty"`
 }
 
 // Position is a place in a consumer's deliveries and in its stream.

@@ -15,6 +15,11 @@ type NodeInfo struct {
 	Online    bool      `json:"online"`
 	Tags      []string  `json:"tags"`
 	Addresses Addresses `json:"addresses"`
+	Voter     bool      `json:"voter"`    // in the meta group
+	Draining  bool      `json:"draining"` // it takes no replicas, and is losing those it has
+	Healthy   bool      `json:"healthy"`  // online, with a working disk
+	FreeBytes uint64    `json:"free_bytes"`
+	Replicas  int       `json:"replicas"` // assigned to it, leavers included
 }
 
 // ClusterInfo is the cluster as one node sees it.

@@ -38,6 +38,11 @@ type StreamConfig struct {
 	Replicas    int               `json:"replicas"`
 	// Tags must all be on a node for it to hold a replica.
 	Tags []string `json:"tags,omitempty"`
+	// ExcludedTags must not be. SpreadBy is a tag's key, such as "az", whose value
+	// must differ between replicas. Cluster admits only nodes tagged cluster:<it>.
+	ExcludedTags []string `json:"excluded_tags,omitempty"`
+	SpreadBy     string   `json:"spread_by,omitempty"`
+	Cluster      string   `json:"cluster,omitempty"`
 
 	MaxMessages    uint64        `json:"max_messages,omitempty"`
 	MaxBytes       uint64        `json:"max_bytes,omitempty"`

@@ -96,6 +96,7 @@ func Open(config Config) (*Host, error) {
 	}
 	h.Mesh.Handle(wire.Requests, h.receive)
 	h.Mesh.HandleConn(installService, h.receiveCheckpoint)
+	h.offerBackups()
 	return h, nil
 }
 
