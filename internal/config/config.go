@@ -13,6 +13,7 @@ package config
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -44,6 +45,9 @@ type Config struct {
 	// ClusterKeyFile is set, it was read from there.
 	ClusterKey     Secret
 	ClusterKeyFile string
+	// RebuildAfter is how long a node may be offline before its replicas are
+	// rebuilt elsewhere. With zero, they never are.
+	RebuildAfter time.Duration
 
 	NATSMaxPayload int // bytes in one message
 	NATSMaxPending int // bytes waiting to be written to one client

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
@@ -73,7 +74,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, "defaults", input{}.mustLoad(t), &Config{
-		Name: host, DataDir: "data", Expect: 1,
+		Name: host, DataDir: "data", Expect: 1, RebuildAfter: 10 * time.Minute,
 		NATSAddr: "127.0.0.1:4222", QueueAddr: "127.0.0.1:5672", HTTPAddr: "127.0.0.1:9090",
 		SQSAddr: "127.0.0.1:9324", ClusterAddr: "127.0.0.1:6222",
 		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20,
@@ -86,13 +87,14 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 	texts := map[string]string{
 		"name": "007", "data_dir": "/srv/a", "tag": "zone:a,disk:ssd", "nats_addr": ":1", "queue_addr": "off",
 		"http_addr": "localhost:2", "admin_addr": "127.0.0.2:3", "sqs_addr": "OFF", "cluster_addr": "0.0.0.0:4",
-		"advertise": "a.example", "insecure": "true", "join": "a.example:5,b.example,::1", "expect": "3",
+		"advertise": "a.example", "insecure": "true", "join": "a.example:5,b.example,::1", "expect": "3", "rebuild_after": "1m30s",
 		"cluster_key_file": "key", "nats_max_payload": "8MB", "nats_max_pending": "1GiB", "log_level": "debug", "log_format": "json",
 	}
 	want := &Config{
 		Name: "007", DataDir: "/srv/a", Tags: []string{"zone:a", "disk:ssd"}, NATSAddr: ":1",
 		HTTPAddr: "localhost:2", AdminAddr: "127.0.0.2:3", ClusterAddr: "0.0.0.0:4", Advertise: "a.example", Insecure: true,
 		Join: []string{"a.example:5", "b.example:4", "[::1]:4"}, Expect: 3, ClusterKey: Secret(testKey), ClusterKeyFile: "key",
+		RebuildAfter:   90 * time.Second,
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 1 << 30, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatJSON,
 	}
 	var all input
@@ -126,6 +128,15 @@ func TestTheKeyAndItsFileOverrideEachOther(t *testing.T) {
 	c = input{env: keyVariable, flags: "--cluster-key-file key", files: map[string]string{"key": "other"}}.mustLoad(t)
 	wantEqual(t, "flag over variable", string(c.ClusterKey), "other")
 	wantEqual(t, "warnings about a short key", len(c.Warnings), 1)
+}
+
+func TestRebuildAfter(t *testing.T) {
+	wantEqual(t, "never", input{yaml: "rebuild_after: 0"}.mustLoad(t).RebuildAfter, time.Duration(0))
+	for _, text := range []string{"10", "-1m", "soon"} {
+		if _, err := (input{flags: "--rebuild-after=" + text}).load(t); err == nil || !strings.Contains(err.Error(), "is not a duration") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
 }
 
 func TestExpect(t *testing.T) {

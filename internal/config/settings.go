@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -33,6 +34,7 @@ const (
 	kindAddress kind = "address"
 	kindNumber  kind = "number"
 	kindSize    kind = "size"
+	kindPeriod  kind = "duration"
 	kindList    kind = "list"
 	kindSwitch  kind = "bool"
 	kindSecret  kind = "secret" // refused on the command line
@@ -82,6 +84,8 @@ var settings = []*setting{
 		parseSecret, func(c *Config) *Secret { return &c.ClusterKey }),
 	define(keyClusterKeyFile, kindPath, "", "a file with the key that nodes share; or set FLOTILLA_CLUSTER_KEY",
 		optional(parsePath), func(c *Config) *string { return &c.ClusterKeyFile }),
+	define("rebuild_after", kindPeriod, "10m", "how long a node may be offline before its replicas are rebuilt elsewhere; 0 never rebuilds",
+		parseDuration, func(c *Config) *time.Duration { return &c.RebuildAfter }),
 
 	define(keyMaxPayload, kindSize, "1MB", "the largest NATS message, header and body together; at most 8MB",
 		parsePayloadSize, func(c *Config) *int { return &c.NATSMaxPayload }),

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -106,6 +107,14 @@ func parseCount(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a whole number from 0 to %d", text, math.MaxUint8)
 	}
 	return int(n), nil
+}
+
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration: use a number and a unit, such as 90s, 10m or 2h, or 0", text)
+	}
+	return d, nil
 }
 
 // parseSize counts in powers of 1024, whether the unit is MB or MiB, because
