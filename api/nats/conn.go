@@ -64,7 +64,12 @@ func (c *conn) serve(ctx context.Context, admitted bool) {
 		cause = c.read(ctx)
 	}
 
-	c.jetStream.Close() // while its inboxes can still take a last status
+	stopping := ctx.Err() != nil
+	c.jetStream.Close(stopping) // while its inboxes can still take a last status
+	leaving := stopping && c.server.lameDuck.Load()
+	if leaving {
+		c.jetStream.AwaitAnswers()
+	}
 	c.subs.removeAll()
 	violation, refused := errors.AsType[*natswire.Violation](cause)
 	if refused {
@@ -74,7 +79,7 @@ func (c *conn) serve(ctx context.Context, admitted bool) {
 	_ = c.socket.SetDeadline(time.Now().Add(farewellTimeout)) // fails only once closed
 	c.out.close()
 	writer.Wait()
-	if refused {
+	if refused || leaving {
 		c.linger()
 	}
 	_ = c.socket.Close() // nothing is left to lose
@@ -85,7 +90,7 @@ func (c *conn) serve(ctx context.Context, admitted bool) {
 }
 
 // linger discards what the client still sends. Closing a socket with unread
-// input resets it, and the client might never see why it was refused.
+// input resets it, and the client might never see its last frames.
 func (c *conn) linger() {
 	if tcp, ok := c.socket.(interface{ CloseWrite() error }); ok && tcp.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, c.socket) // until the client closes, or the deadline

@@ -113,7 +113,7 @@ func inFakeTime(t *testing.T, test func(*testing.T, *rawClient)) {
 		s := NewServer(Config{Listener: unusedListener{}, Tenant: &fakeTenant{}, Cluster: &fakeCluster{}})
 		s.refreshInfo()
 		near, far := net.Pipe()
-		go s.serveSocket(t.Context(), far)
+		go s.serveSocket(t.Context(), t.Context(), far)
 		c := &rawClient{t: t, socket: near, in: bufio.NewReader(near)}
 		c.readInfo()
 		test(t, c)

@@ -15,11 +15,13 @@ import (
 const natsVersion = "2.10.29"
 
 // refreshInfo tells the clients if the nodes that they can turn to have changed.
+// A lame duck tells them so once, and that is its last word.
 func (s *Server) refreshInfo() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	info := s.describe()
-	if old := s.info.Load(); old != nil && slices.Equal(old.ConnectURLs, info.ConnectURLs) {
+	old := s.info.Load()
+	if old != nil && (old.LameDuck || !info.LameDuck && slices.Equal(old.ConnectURLs, info.ConnectURLs)) {
 		return
 	}
 	s.info.Store(info)
@@ -41,10 +43,12 @@ func (s *Server) describe() *natswire.Info {
 		JetStream:  true,
 		APILevel:   jetstream.APILevel,
 		Cluster:    jetstream.ClusterName,
+		LameDuck:   s.lameDuck.Load(),
 	}
 	info.Host, info.Port = splitAddr(s.config.Listener.Addr())
 	for _, node := range s.config.Cluster.Cluster().Nodes {
-		if node.Online && node.Addresses.NATS != "" {
+		leaving := info.LameDuck && node.ID == self.ID
+		if node.Online && node.Addresses.NATS != "" && !leaving {
 			info.ConnectURLs = append(info.ConnectURLs, node.Addresses.NATS)
 		}
 	}

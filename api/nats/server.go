@@ -54,11 +54,16 @@ func (c Config) withDefaults() Config {
 // descriptors, passes when other connections close.
 const acceptPause = 100 * time.Millisecond
 
+// answerGrace is how long a lame duck that stops waits for the answers that it
+// owes. With farewellTimeout, it bounds how long Serve outlasts its context.
+const answerGrace = 1500 * time.Millisecond
+
 // Server serves NATS clients on one listener.
 type Server struct {
 	config    Config
 	jetStream *jetstream.Service
 	info      atomic.Pointer[natswire.Info] // immutable, and without the client's part
+	lameDuck  atomic.Bool
 
 	mu     sync.Mutex
 	conns  map[*conn]struct{}
@@ -74,9 +79,20 @@ func NewServer(config Config) *Server {
 	}
 }
 
+// LameDuck stops accepting clients, and tells those that are connected to turn to
+// other nodes. It returns at once, and they are served until Serve's context ends.
+func (s *Server) LameDuck() {
+	s.lameDuck.Store(true)
+	_ = s.config.Listener.Close() // fails only if it is closed already
+	s.refreshInfo()
+}
+
 // Serve accepts clients until ctx ends, then closes the listener and every
 // connection and returns nil. It fails only if someone else closes the listener.
+// After LameDuck, each connection first gets the answers that it is owed.
 func (s *Server) Serve(ctx context.Context) error {
+	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -88,12 +104,32 @@ func (s *Server) Serve(ctx context.Context) error {
 		<-ctx.Done()
 		_ = s.config.Listener.Close() // only to wake Accept
 	})
+
+	var clients sync.WaitGroup
+	err := s.accept(ctx, func(socket net.Conn) {
+		clients.Go(func() { s.serveSocket(ctx, work, socket) })
+	})
+	cancel()
+	if s.lameDuck.Load() {
+		defer time.AfterFunc(answerGrace, abandon).Stop()
+	} else {
+		abandon()
+	}
+	clients.Wait()
+	return err
+}
+
+// accept passes on new sockets, and returns nil when ctx ends.
+func (s *Server) accept(ctx context.Context, accepted func(net.Conn)) error {
 	for {
 		socket, err := s.config.Listener.Accept()
 		switch {
 		case err == nil:
-			wg.Go(func() { s.serveSocket(ctx, socket) })
+			accepted(socket)
 		case ctx.Err() != nil:
+			return nil
+		case s.lameDuck.Load():
+			<-ctx.Done()
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return fmt.Errorf("accept NATS clients: %w", err)
@@ -107,10 +143,11 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 }
 
-func (s *Server) serveSocket(ctx context.Context, socket net.Conn) {
+// serveSocket reads until ctx ends. What it has read is abandoned when work does.
+func (s *Server) serveSocket(ctx, work context.Context, socket net.Conn) {
 	s.mu.Lock()
 	s.lastID++
-	c := newConn(ctx, s, s.lastID, socket)
+	c := newConn(work, s, s.lastID, socket)
 	admitted := len(s.conns) < s.config.MaxConnections
 	if admitted {
 		s.conns[c] = struct{}{}

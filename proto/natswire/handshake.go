@@ -20,6 +20,7 @@ type Info struct {
 	ClientIP    string   `json:"client_ip,omitempty"`
 	Cluster     string   `json:"cluster,omitempty"`
 	ConnectURLs []string `json:"connect_urls,omitempty"`
+	LameDuck    bool     `json:"ldm,omitempty"`
 }
 
 // Frame returns the INFO frame.

@@ -95,7 +95,9 @@ func (s *Session) confirmation(requested, reply string) func(error) {
 	if reply == "" {
 		return nil
 	}
+	s.owed.incur()
 	return func(err error) {
+		defer s.owed.pay()
 		if err != nil {
 			unserved(s.client, requested, reply, err)
 			return

@@ -46,7 +46,7 @@ func newFake(t *testing.T) *fake {
 	ctx, cancel := context.WithCancel(context.Background())
 	f.session = NewService(f).NewSession(ctx, f)
 	t.Cleanup(func() {
-		f.session.Close()
+		f.session.Close(false)
 		cancel()
 		f.session.Wait()
 	})

@@ -20,7 +20,7 @@ func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
 	p.Subject, p.Header, p.Body = m.Subject, m.Header, m.Body
 	switch err := readPublishHeader(p, name); {
 	case err == nil && answered:
-		s.tenant.Publish(s.ctx, stream, p, expectReceipt(s.tenant, name, m.Reply))
+		s.tenant.Publish(s.ctx, stream, p, s.expectReceipt(name, m.Reply))
 	case err == nil:
 		s.tenant.Publish(s.ctx, stream, p, nil)
 	case answered:
@@ -98,7 +98,7 @@ func readSequence(into **uint64, name, value []byte) error {
 // pubAck answers one publish. They are pooled, each with its buffer and its
 // bound method, so that answering allocates nothing.
 type pubAck struct {
-	tenant  traffic
+	session *Session
 	stream  string
 	message proto.CoreMessage
 	send    func(proto.Receipt)
@@ -108,13 +108,14 @@ var pubAcks sync.Pool
 
 // expectReceipt returns a function that sends a receipt to reply. It must be
 // called at most once.
-func expectReceipt(tenant traffic, stream, reply string) func(proto.Receipt) {
+func (s *Session) expectReceipt(stream, reply string) func(proto.Receipt) {
 	a, _ := pubAcks.Get().(*pubAck)
 	if a == nil {
 		a = new(pubAck)
 		a.send = a.sendReceipt
 	}
-	a.tenant, a.stream, a.message.Subject = tenant, stream, reply
+	s.owed.incur()
+	a.session, a.stream, a.message.Subject = s, stream, reply
 	return a.send
 }
 
@@ -124,7 +125,9 @@ func (a *pubAck) sendReceipt(r proto.Receipt) {
 	} else {
 		a.message.Body = appendPubAck(a.message.Body[:0], a.stream, r)
 	}
-	a.tenant.Broadcast(&a.message)
+	a.session.tenant.Broadcast(&a.message)
+	a.session.owed.pay()
+	a.session = nil
 	pubAcks.Put(a)
 }
 

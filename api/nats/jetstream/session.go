@@ -46,6 +46,7 @@ type Session struct {
 	running   chan struct{} // holds a token for each request that the engine is serving
 	answering sync.Mutex    // lets one answer at a time use the client's room
 	workers   sync.WaitGroup
+	owed      debts
 
 	outgoing proto.Publish // reused for every publish
 }
@@ -60,6 +61,7 @@ func (s *Service) NewSession(ctx context.Context, client Client) *Session {
 		pulls:    newCourier(s.tenant, client),
 		requests: budget{count: sessionRequests, bytes: sessionRequestBytes},
 		running:  make(chan struct{}, runningRequests),
+		owed:     debts{cleared: make(chan struct{}, 1)},
 	}
 }
 
@@ -96,7 +98,14 @@ func (s *Session) dispatch(path string, m *proto.CoreMessage) (served bool) {
 func (s *Session) Unsubscribed(pattern string) { s.pulls.unsubscribed(pattern) }
 
 // Close cancels the session's pulls. If the server is stopping, it tells them so.
-func (s *Session) Close() { s.pulls.close(s.ctx.Err() != nil) }
+func (s *Session) Close(stopping bool) { s.pulls.close(stopping) }
+
+// AwaitAnswers returns once every publish, confirmed ack and API request has been
+// answered, or the session's work is abandoned. It follows Close.
+func (s *Session) AwaitAnswers() {
+	s.owed.await(s.ctx.Done())
+	s.workers.Wait()
+}
 
 // Wait returns once the session's API requests are done. It follows Close.
 func (s *Session) Wait() { s.workers.Wait() }
