@@ -1,0 +1,57 @@
+package schema
+
+import "time"
+
+// Message is a stored message.
+type Message struct {
+	Seq     uint64              `json:"seq"`
+	Subject string              `json:"subject"`
+	Time    time.Time           `json:"time"`
+	Headers map[string][]string `json:"headers"`
+	Body    []byte              `json:"body"`
+}
+
+// Messages answers a peek, in order of sequence.
+type Messages struct {
+	Messages []Message `json:"messages"`
+}
+
+// Published answers a publish. A duplicate has the original's sequence.
+type Published struct {
+	Stream    string `json:"stream"`
+	Seq       uint64 `json:"seq"`
+	Duplicate bool   `json:"duplicate"`
+}
+
+// Pull asks for up to Batch messages, and waits up to Wait for the first.
+type Pull struct {
+	Batch int      `json:"batch,omitempty"`
+	Wait  Duration `json:"wait,omitempty"`
+}
+
+// Delivery is a message that a consumer has been given.
+type Delivery struct {
+	Message
+	Deliveries uint64 `json:"deliveries"` // 1 the first time
+	Pending    uint64 `json:"pending"`    // undelivered messages behind it
+}
+
+// Deliveries answers a Pull.
+type Deliveries struct {
+	Messages []Delivery `json:"messages"`
+}
+
+// The values of Ack.Kind.
+const (
+	KindAck      = "ack"
+	KindNak      = "nak"      // deliver again, after Delay
+	KindTerm     = "term"     // never deliver again
+	KindProgress = "progress" // restart the ack deadline
+)
+
+// Ack is one verdict on the deliveries of the messages at Seqs.
+type Ack struct {
+	Seqs  []uint64 `json:"seqs"`
+	Kind  string   `json:"kind,omitempty"`
+	Delay Duration `json:"delay,omitempty"`
+}

@@ -1,0 +1,105 @@
+package schema
+
+import "github.com/flotillamq/flotilla/proto"
+
+// The values of StreamConfig.Discard: which message goes when a stream is full.
+const (
+	DiscardOld = "old"
+	DiscardNew = "new"
+)
+
+// StreamConfig creates a stream, plans its placement, and describes it.
+type StreamConfig struct {
+	Name            string          `json:"name"`
+	Subjects        []string        `json:"subjects"`
+	Replicas        int             `json:"replicas"`
+	Retention       proto.Retention `json:"retention"`
+	MaxMessages     uint64          `json:"max_messages"`
+	MaxBytes        uint64          `json:"max_bytes"`
+	MaxAge          Duration        `json:"max_age"`
+	MaxMessageSize  uint64          `json:"max_message_size"`
+	MaxPerSubject   uint64          `json:"max_per_subject"`
+	MaxConsumers    int             `json:"max_consumers"`
+	Discard         string          `json:"discard"`
+	DuplicateWindow Duration        `json:"duplicate_window"`
+	Description     string          `json:"description"`
+	Tags            []string        `json:"tags"`
+	ExcludedTags    []string        `json:"excluded_tags"`
+	SpreadBy        string          `json:"spread_by"`
+	Cluster         string          `json:"cluster"`
+}
+
+// StreamPatch changes the fields of a StreamConfig that are not nil.
+type StreamPatch struct {
+	Name            *string          `json:"name,omitempty"` // must be the stream's own
+	Subjects        *[]string        `json:"subjects,omitempty"`
+	Replicas        *int             `json:"replicas,omitempty"`
+	Retention       *proto.Retention `json:"retention,omitempty"`
+	MaxMessages     *uint64          `json:"max_messages,omitempty"`
+	MaxBytes        *uint64          `json:"max_bytes,omitempty"`
+	MaxAge          *Duration        `json:"max_age,omitempty"`
+	MaxMessageSize  *uint64          `json:"max_message_size,omitempty"`
+	MaxPerSubject   *uint64          `json:"max_per_subject,omitempty"`
+	MaxConsumers    *int             `json:"max_consumers,omitempty"`
+	Discard         *string          `json:"discard,omitempty"`
+	DuplicateWindow *Duration        `json:"duplicate_window,omitempty"`
+	Description     *string          `json:"description,omitempty"`
+	Tags            *[]string        `json:"tags,omitempty"`
+	ExcludedTags    *[]string        `json:"excluded_tags,omitempty"`
+	SpreadBy        *string          `json:"spread_by,omitempty"`
+	Cluster         *string          `json:"cluster,omitempty"`
+}
+
+// Stream describes a stream. Without a leader, its counts are unknown and zero.
+type Stream struct {
+	Name      string       `json:"name"`
+	Leader    string       `json:"leader"`
+	Messages  uint64       `json:"messages"`
+	Bytes     uint64       `json:"bytes"`
+	FirstSeq  uint64       `json:"first_seq"`
+	LastSeq   uint64       `json:"last_seq"`
+	Consumers int          `json:"consumers"`
+	Moving    bool         `json:"moving"` // its members are changing
+	Replicas  []Replica    `json:"replicas"`
+	Config    StreamConfig `json:"config"`
+}
+
+// Replica is one copy of a stream.
+type Replica struct {
+	Node    string `json:"node"`
+	Leader  bool   `json:"leader"`
+	Online  bool   `json:"online"`
+	Current bool   `json:"current"`
+	Lag     uint64 `json:"lag"` // log entries
+	Joining bool   `json:"joining"`
+	Leaving bool   `json:"leaving"`
+}
+
+// Streams lists a tenant's streams, by name.
+type Streams struct {
+	Streams []Stream `json:"streams"`
+}
+
+// Purge removes the messages under Filter, or all: those below sequence Before,
+// or all but the newest Keep.
+type Purge struct {
+	Filter string `json:"filter,omitempty"`
+	Before uint64 `json:"before,omitempty"`
+	Keep   uint64 `json:"keep,omitempty"`
+}
+
+// Purged answers a Purge.
+type Purged struct {
+	Purged uint64 `json:"purged"`
+}
+
+// Move puts a stream on exactly these nodes.
+type Move struct {
+	Nodes []string `json:"nodes"`
+}
+
+// Replace moves one replica off Node, to any node that fits if With is empty.
+type Replace struct {
+	Node string `json:"node"`
+	With string `json:"with,omitempty"`
+}
