@@ -6,6 +6,8 @@ type Addresses struct {
 	Queue string `json:"queue,omitempty"`
 	HTTP  string `json:"http,omitempty"`
 	SQS   string `json:"sqs,omitempty"`
+	// Admin is the listener with the operator routes, which is HTTP unless they have their own.
+	Admin string `json:"admin,omitempty"`
 }
 
 // NodeInfo is a member of the cluster, as one node sees it.

@@ -44,7 +44,6 @@ func (f fsm) Apply(log *raft.Log) any {
 func (f fsm) StoreConfiguration(index uint64, config raft.Configuration) {
 	f.advance(index, 0, func() error {
 		f.applied.ConfigIndex, f.applied.Config = index, raft.EncodeConfiguration(config)
-		f.setVoters(config)
 		return nil
 	})
 }
@@ -67,6 +66,7 @@ func (r *replica) advance(index uint64, size int, apply func() error) (applied b
 	r.applied.Index = index
 	r.applied.Term, _ = r.log.Term(index)
 	r.checkpointer.noteApplied(size)
+	r.noteContents()
 	return true
 }
 

@@ -38,6 +38,7 @@ type cluster struct {
 	t          *testing.T
 	nodes      map[proto.NodeID]*node
 	assignment atomic.Pointer[proto.Assignment]
+	settled    atomic.Uint64 // the last layout that a leader reported
 	log        logBuffer
 }
 
@@ -93,6 +94,10 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
 		CheckpointBytes: testCheckpointBytes,
 		Logger:          zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),
+		Settle: func(_ context.Context, _ proto.StreamID, layout uint64) error {
+			c.settled.Store(layout)
+			return nil
+		},
 		DropDurable: func(_ context.Context, _ proto.StreamID, name string, consumer uint64) error {
 			_, err := fmt.Fprintf(&c.log, "asked to drop %s, id %d\n", name, consumer)
 			return err

@@ -21,6 +21,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
@@ -52,6 +53,9 @@ type Config struct {
 	Network *raftnet.Network
 	// DropDurable removes an idle consumer's assignment. It may block.
 	DropDurable func(ctx context.Context, stream proto.StreamID, name string, id uint64) error
+	// Settle reports that a stream's configuration has become its assignment's, at
+	// that layout. It may block.
+	Settle func(ctx context.Context, stream proto.StreamID, layout uint64) error
 	// CheckpointBytes is the least log that earns a checkpoint, and how much is
 	// kept behind one for followers that lag. Zero gives 16 MiB.
 	CheckpointBytes int64
@@ -66,9 +70,10 @@ type Host struct {
 	supervisor  *election.Supervisor
 	checkpoints chan struct{} // a semaphore
 
-	ctx    context.Context
-	cancel context.CancelFunc
-	done   sync.WaitGroup
+	ctx      context.Context
+	cancel   context.CancelFunc
+	done     sync.WaitGroup
+	retiring atomic.Bool
 
 	mu       sync.RWMutex
 	replicas map[proto.StreamID]*replica
@@ -96,6 +101,7 @@ func Open(config Config) (*Host, error) {
 	}
 	h.Mesh.Handle(wire.Requests, h.receive)
 	h.Mesh.HandleConn(installService, h.receiveCheckpoint)
+	h.Mesh.Handle(wire.Census, h.answerCensus)
 	h.offerBackups()
 	return h, nil
 }
@@ -158,6 +164,12 @@ func (h *Host) Held() []proto.StreamID {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	return slices.Sorted(maps.Keys(h.replicas))
+}
+
+func (h *Host) all() []*replica {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return slices.Collect(maps.Values(h.replicas))
 }
 
 func (h *Host) replica(id proto.StreamID) *replica {

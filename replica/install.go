@@ -69,7 +69,7 @@ func (r *replica) canReceive(m proto.MemberID) bool {
 	return r.host.Mesh.Healthy(m.Node()) && !r.progress.of(m).unfit
 }
 
-// awaitReceiver also returns when the offer's term or the instance has ended.
+// awaitReceiver also returns when the member, the offer's term or the instance has gone.
 func (t *transport) awaitReceiver(o offer) {
 	for {
 		select {
@@ -77,7 +77,7 @@ func (t *transport) awaitReceiver(o offer) {
 		case <-t.ctx.Done():
 			return
 		}
-		if t.replica.canReceive(o.To.Member) || t.replica.stable.Term() != o.Term {
+		if r := t.replica; r.canReceive(o.To.Member) || r.removed(o.To.Member) || r.stable.Term() != o.Term {
 			return
 		}
 	}

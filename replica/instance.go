@@ -58,7 +58,7 @@ func (r *replica) openInstance() {
 	in.cancel = cancel
 	in.transport = r.host.Network.Transport(raftnet.Options{
 		Cluster: r.address.Cluster, Group: r.address.Group, Member: r.address.Member,
-		Intercept: r.intercept, Term: r.stable.Term,
+		Intercept: r.intercept, Term: r.stable.Term, Removed: r.removed,
 	})
 	snapshots := &snapshots{replica: r, opening: r.position()}
 	// On a goroutine of its own, because a failing log ends its caller's.
@@ -77,7 +77,6 @@ func (r *replica) openInstance() {
 		_ = in.transport.Close() // never fails
 		return
 	}
-	r.setVoters(in.raft.GetConfiguration().Configuration())
 	r.instance.Store(in)
 	in.watcher.Go(func() { in.watch(ctx) })
 }
@@ -89,6 +88,7 @@ func (r *replica) closeInstance() {
 	if in == nil {
 		return
 	}
+	r.closedWith.Store(new(rosterOf(in.raft.GetConfiguration().Configuration())))
 	in.cancel()
 	_ = in.transport.Close() // never fails
 	in.watcher.Wait()
@@ -138,14 +138,18 @@ func (in *instance) watch(ctx context.Context) {
 func (in *instance) lead(ctx context.Context, term uint64) {
 	r := in.replica
 	l := leader.New(term, leadership{r, in.raft}, r.host.Mesh)
-	r.progress.reset(r.host.Mesh, r.Voters())
+	r.progress.reset()
+	r.progress.track(r.host.Mesh, r.roster().all())
 	r.leader.Store(l)
 	r.host.supervisor.Review(r)
 	r.named(r.logger.Info()).Uint64("term", term).Msg("leading the stream")
 
 	var running sync.WaitGroup
 	running.Go(l.Run)
+	steering, stopSteering := context.WithCancel(ctx)
+	running.Go(func() { (&steward{instance: in, leader: l}).run(steering) })
 	in.awaitEndOfTerm(ctx, term)
+	stopSteering()
 	r.leader.Store(nil)
 	if errors.Is(context.Cause(ctx), errStreamDeleted) {
 		l.Resign(proto.EndConsumerDeleted)

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -41,11 +42,19 @@ func (l leadership) Assignment() *proto.Assignment { return l.assignment.Load() 
 
 func (l leadership) Describe(index uint64) proto.GroupInfo {
 	group := proto.GroupInfo{Stream: l.address.Group.Stream, Leader: l.host.nodeName(l.address.Member.Node())}
-	for _, m := range l.Voters() {
+	a := l.assignment.Load()
+	if a == nil {
+		a = &proto.Assignment{Members: l.Voters()}
+	}
+	for _, m := range a.Holders() {
 		info := proto.ReplicaInfo{Node: m.Node(), Name: l.host.nodeName(m.Node()), Leader: m == l.address.Member, Online: true, Current: true}
+		info.Joining, info.Leaving = slices.Contains(a.Joining, m), slices.Contains(a.Leaving, m)
 		if !info.Leader {
 			f := l.progress.of(m)
-			info.Online, info.Lag, info.Silent = l.host.Mesh.Up(m.Node()), index-min(f.match, index), time.Since(f.heard)
+			info.Online, info.Lag = l.host.Mesh.Up(m.Node()), index-min(f.match, index)
+			if !f.heard.IsZero() {
+				info.Silent = time.Since(f.heard)
+			}
 			info.Current = info.Online && !f.unfit && info.Lag == 0
 		}
 		group.Replicas = append(group.Replicas, info)

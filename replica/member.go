@@ -22,20 +22,10 @@ type following struct {
 
 func (r *replica) Address() raftnet.Address { return r.address }
 
-func (r *replica) setVoters(config raft.Configuration) {
-	var voters []proto.MemberID
-	for _, server := range config.Servers {
-		if server.Suffrage == raft.Voter {
-			voters = append(voters, proto.MemberID(server.ID))
-		}
-	}
-	r.voters.Store(&voters)
-}
-
 func (r *replica) Voters() []proto.MemberID {
-	voters := slices.Clone(*r.voters.Load())
+	voters := slices.Clone(r.roster().voters)
 	if a := r.assignment.Load(); a != nil && len(voters) == 0 && r.quarantined() {
-		return a.Members // it never read its configuration, but the leader must hear that it is unfit
+		return a.Holders() // it never read its configuration, but the leader must hear that it is unfit
 	} else if a != nil {
 		// An index of -1, for a voter on its way out, sorts last.
 		rank := func(m proto.MemberID) uint { return uint(slices.Index(a.Members, m)) }
@@ -45,7 +35,7 @@ func (r *replica) Voters() []proto.MemberID {
 }
 
 func (r *replica) Status() election.Status {
-	s := election.Status{Role: election.Closed, Term: r.stable.Term(), Reluctant: r.damagedAt.Load() != 0}
+	s := election.Status{Role: election.Closed, Term: r.stable.Term(), Reluctant: r.damagedAt.Load() != 0 || r.host.retiring.Load()}
 	s.LastIndex, s.LastTerm = r.lastEntry()
 	in := r.instance.Load()
 	if r.quarantined() || !r.host.Healthy() {
@@ -129,6 +119,7 @@ func (r *replica) CheckLeadership() {
 	l.LinksChanged()
 	if r.progress.someoneReturned(r.host.Mesh) {
 		l.Nudge()
+		r.wakeSteward()
 	}
 }
 
@@ -143,7 +134,7 @@ func (r *replica) readiness() error {
 	if r.quarantined() || !r.host.Healthy() {
 		return proto.Errorf(proto.CodeNoQuorum, "its replica on node %s has a storage fault", r.host.nodeName(r.address.Member.Node()))
 	}
-	voters, working := *r.voters.Load(), 0
+	voters, working := r.roster().voters, 0
 	leading := r.leader.Load() != nil
 	for _, m := range voters {
 		if m == r.address.Member || r.host.Mesh.Healthy(m.Node()) && (!leading || !r.progress.of(m).unfit) {

@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,12 +25,21 @@ type follower struct {
 	unfit bool
 }
 
-func (p *progress) reset(links *mesh.Mesh, voters []proto.MemberID) {
+func (p *progress) reset() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.followers = map[proto.MemberID]follower{}
-	for _, m := range voters {
-		p.followers[m] = follower{link: workingLink(links, m), heard: time.Now()}
+}
+
+// track follows exactly these members from now on.
+func (p *progress) track(links *mesh.Mesh, members []proto.MemberID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.followers, func(m proto.MemberID, _ follower) bool { return !slices.Contains(members, m) })
+	for _, m := range members {
+		if _, known := p.followers[m]; !known {
+			p.followers[m] = follower{link: workingLink(links, m), heard: time.Now()}
+		}
 	}
 }
 

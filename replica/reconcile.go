@@ -22,10 +22,17 @@ func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto
 	switch {
 	case r == nil:
 		return h.create(address, a)
-	case r.address != address:
-		return fmt.Errorf("stream %q is assigned to member %s here, but the disk holds member %s", a.Config.Name, member, r.address.Member)
+	case r.address.Cluster != cluster || r.address.Group != address.Group:
+		return fmt.Errorf("stream %q is assigned here as %+v, but the disk holds %+v", a.Config.Name, address, r.address)
+	case r.address.Member != member:
+		// A node has one member of a group at a time, so the old one's removal has committed.
+		if err := h.Remove(a.ID); err != nil {
+			return err
+		}
+		return h.create(address, a)
 	}
 	r.assignment.Store(a)
+	r.wakeSteward()
 	if l := r.leader.Load(); l != nil {
 		l.AssignmentChanged()
 	}

@@ -49,7 +49,10 @@ type replica struct {
 	dropping     sync.Map // the ids of idle durable consumers on their way out
 
 	assignment atomic.Pointer[proto.Assignment] // nil until the meta group has spoken
-	voters     atomic.Pointer[[]proto.MemberID]
+	reassigned chan struct{}                    // wakes the steward
+	closedWith atomic.Pointer[roster]           // the last instance's
+	contents   atomic.Pointer[proto.ReplicaReport]
+	handing    atomic.Bool                   // a step-down is under way
 	instance   atomic.Pointer[instance]      // nil while closed
 	leader     atomic.Pointer[leader.Leader] // nil unless leading
 	following  atomic.Pointer[following]
@@ -59,11 +62,12 @@ type replica struct {
 }
 
 func newReplica(h *Host, address raftnet.Address, log *wal.Log) *replica {
-	r := &replica{host: h, address: address, log: log}
+	r := &replica{host: h, address: address, log: log, reassigned: make(chan struct{}, 1)}
 	r.logger = h.Logger.With().Uint64("stream_id", uint64(address.Group.Stream)).Logger()
 	r.ctx, r.cancel = context.WithCancelCause(h.ctx)
 	r.checkpointer.replica = r
-	r.voters.Store(new([]proto.MemberID))
+	r.closedWith.Store(new(roster))
+	r.contents.Store(new(proto.ReplicaReport))
 	vote := log.Vote()
 	// A founder's first entry is of a term that nobody voted in.
 	lastIndex, lastTerm := r.lastEntry()
@@ -119,6 +123,7 @@ func (r *replica) loadCheckpoint() error {
 	r.store, r.machine, r.applied = messages, machine, at
 	r.checkpointer.reset(at.Index, int64(len(saved)), 0)
 	r.digests.skipped()
+	r.noteContents()
 	return nil
 }
 

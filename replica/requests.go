@@ -19,6 +19,8 @@ func (h *Host) receive(request *mesh.Request) {
 		call.Refuse(wire.ErrNotLeader)
 	case call.DigestAt != 0:
 		r.answerDigest(call)
+	case call.StepDown != nil:
+		r.answerStepDown(call)
 	case call.Batch == nil && call.Query == nil && call.Pull == nil && call.Cancel == 0:
 		call.Refuse(proto.Errorf(proto.CodeUnsupported, "the stream's replica runs a release that does not know this request"))
 	default:

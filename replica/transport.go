@@ -34,6 +34,11 @@ func (r *replica) intercept(rpc raft.RPC, pass func(raft.RPC) (any, error)) (any
 		return r.receiveEntries(request, func() (any, error) { return pass(rpc) })
 	case *raft.InstallSnapshotRequest:
 		return nil, errOwnCheckpoints
+	case *raft.TimeoutNowRequest:
+		if r.host.retiring.Load() || !r.host.Healthy() {
+			return nil, errors.New("the node is shutting down, or its disk is not well")
+		}
+		defer r.host.supervisor.Review(r) // in case it loses
 	case *raft.RequestVoteRequest:
 		// A vote may end the term of a leader that this member thought was working.
 		defer r.host.supervisor.Review(r)

@@ -49,6 +49,7 @@ type arrivals struct {
 	credits      []credit
 	nudged       bool
 	linksChanged bool
+	pause        *pause // the latest word, if there is one
 }
 
 // Submit takes a call, or returns why not.
@@ -78,6 +79,24 @@ func (l *Leader) LinksChanged() { l.inbox.post(func(a *arrivals) { a.linksChange
 
 // AssignmentChanged has the stream brought up to its assignment.
 func (l *Leader) AssignmentChanged() { l.inbox.post(func(*arrivals) {}) }
+
+// pause holds proposals back. Run closes quiet once no entry is in flight.
+type pause struct {
+	on    bool
+	quiet chan struct{}
+}
+
+// Pause stops proposals until resume is called, so that a follower can draw
+// level. Calls wait meanwhile. quiet closes once the log has stopped growing.
+func (l *Leader) Pause() (quiet <-chan struct{}, resume func()) {
+	p := &pause{on: true, quiet: make(chan struct{})}
+	quiet = p.quiet
+	l.inbox.post(func(a *arrivals) { a.pause = p })
+	return quiet, func() { l.inbox.post(func(a *arrivals) { a.pause = new(pause) }) }
+}
+
+// Resigned closes when the term ends.
+func (l *Leader) Resigned() <-chan struct{} { return l.inbox.closed }
 
 func (in *inbox) post(add func(*arrivals)) (open bool) {
 	in.mu.Lock()

@@ -62,7 +62,8 @@ type Leader struct {
 	nextDue   time.Time // when the state machine has something to expire
 	nextReap  time.Time // when to look for idle consumers
 	quietAt   time.Time // when to tell followers of the last commit
-	retiring  bool      // the term is about to end
+	pause     pause
+	retiring  bool // the term is about to end
 }
 
 type applied struct {
@@ -104,8 +105,11 @@ func (l *Leader) Run() {
 		now := time.Now()
 		l.takeArrivals(now)
 		l.tendPulls(now)
-		if l.flight == nil && !l.retiring {
+		if l.mayPropose() {
 			l.proposeNext(now)
+		} else if l.flight == nil && l.pause.quiet != nil {
+			close(l.pause.quiet)
+			l.pause.quiet = nil
 		}
 		if next := l.nextWake(); next.IsZero() {
 			timer.Stop()
@@ -115,9 +119,14 @@ func (l *Leader) Run() {
 	}
 }
 
+func (l *Leader) mayPropose() bool { return l.flight == nil && !l.retiring && !l.pause.on }
+
 func (l *Leader) takeArrivals(now time.Time) {
 	in := l.inbox.take()
 	l.nudged = l.nudged || in.nudged
+	if in.pause != nil {
+		l.pause = *in.pause
+	}
 	for _, c := range in.credits {
 		l.credit(c)
 	}
@@ -138,7 +147,7 @@ func (l *Leader) takeArrivals(now time.Time) {
 
 func (l *Leader) nextWake() time.Time {
 	next := l.pulls.nextWake()
-	if l.flight != nil || l.retiring {
+	if !l.mayPropose() {
 		return next
 	}
 	if len(l.reads) > 0 {

@@ -90,10 +90,27 @@ func (s *Stream) Query(ctx context.Context, q wire.Query) (*wire.Answer, error) 
 			return nil, s.silent()
 		}
 	}
+	return s.askLeader(ctx, wire.Request{Query: &q})
+}
+
+// StepDown returns once another node leads: the given one, or any if that is empty.
+func (s *Stream) StepDown(ctx context.Context, to proto.NodeID) (leader proto.NodeID, err error) {
+	ctx, cancel := context.WithTimeout(ctx, maxSilence)
+	defer cancel()
+	a, err := s.askLeader(ctx, wire.Request{StepDown: &to})
+	if err != nil {
+		return "", err
+	}
+	s.guess.Store(&a.Leader)
+	return a.Leader, nil
+}
+
+// askLeader is for a request that is safe to repeat.
+func (s *Stream) askLeader(ctx context.Context, request wire.Request) (*wire.Answer, error) {
 	var hunt search
 	for {
 		node := *s.guess.Load()
-		a := s.call(ctx, node, wire.Request{Query: &q})
+		a := s.call(ctx, node, request)
 		switch {
 		case a.Err == nil:
 			return a, nil
@@ -110,6 +127,20 @@ func (s *Stream) Query(ctx context.Context, q wire.Query) (*wire.Answer, error) 
 			return nil, s.silent()
 		}
 	}
+}
+
+// Census returns a node's own view of its replicas.
+func (c *Client) Census(ctx context.Context, node proto.NodeID) (reports []proto.ReplicaReport, err error) {
+	ctx, cancel := context.WithTimeout(ctx, maxSilence)
+	defer cancel()
+	body, err := c.mesh.Call(ctx, node, wire.Census)
+	if err == nil {
+		err = proto.DecodeTransient(body, &reports)
+	}
+	if err != nil {
+		return nil, proto.Errorf(proto.CodeUnavailable, "the node did not report on its replicas: %v", err)
+	}
+	return reports, nil
 }
 
 // DigestAt asks one replica for the hash that it took at a log index.

@@ -80,9 +80,10 @@ func (s *Stream) nextGuess(a *proto.Assignment, tried, hint proto.NodeID) (next 
 	if hint != "" && s.client.mesh.Up(hint) {
 		return hint, true
 	}
-	at := slices.IndexFunc(a.Members, func(m proto.MemberID) bool { return m.Node() == tried })
-	for step := range len(a.Members) {
-		if node := a.Members[(at+1+step)%len(a.Members)].Node(); s.client.mesh.Up(node) {
+	holders := a.Holders()
+	at := slices.IndexFunc(holders, func(m proto.MemberID) bool { return m.Node() == tried })
+	for step := range len(holders) {
+		if node := holders[(at+1+step)%len(holders)].Node(); s.client.mesh.Up(node) {
 			return node, true
 		}
 	}

@@ -18,6 +18,9 @@ var (
 	Parcels = mesh.Service{Name: "stream.parcel", Lane: mesh.LaneStream}
 )
 
+// Census asks a node for a proto.ReplicaReport on each of its replicas.
+var Census = mesh.Service{Name: "stream.census", Lane: mesh.LaneControl}
+
 // Request asks one thing of a stream. All but DigestAt are for its leader.
 type Request struct {
 	Stream proto.StreamID `cbor:"1,keyasint"`
@@ -30,6 +33,9 @@ type Request struct {
 	Cancel uint64      `cbor:"6,keyasint,omitempty"` // a PullID
 	// DigestAt is the index of an entry that a Digest query put in the log.
 	DigestAt uint64 `cbor:"7,keyasint,omitempty"`
+	// StepDown names the node to lead next, or is empty for any. The answer's
+	// Leader is the one that does.
+	StepDown *proto.NodeID `cbor:"8,keyasint,omitempty"`
 }
 
 // Query is a linearizable read. Besides MinRevision, at most one field is set.
@@ -55,7 +61,7 @@ type Page struct {
 // Answer has the fields that its request calls for, or Err.
 type Answer struct {
 	Err *proto.Error `cbor:"1,keyasint,omitempty"`
-	// Leader may come with CodeNotLeader.
+	// Leader may also come with CodeNotLeader.
 	Leader proto.NodeID `cbor:"2,keyasint,omitempty"`
 
 	Batch     *proto.BatchResult    `cbor:"3,keyasint,omitempty"`

@@ -73,6 +73,9 @@ func (t *Transport) park(target raft.ServerAddress, pause *time.Duration, term u
 		working = links.Up // health is that of the streams' log, which the meta group does not use
 	}
 	for !t.deposed(term) {
+		if t.options.Removed != nil && t.options.Removed(proto.MemberID(target)) {
+			return errors.New("the member has left the group")
+		}
 		changed := links.Changed()
 		var paused <-chan time.Time
 		if working(node) {

@@ -27,6 +27,8 @@ type Options struct {
 	// deposed leader sends nothing more: the library's goroutines outlive their
 	// term, and may build a request from a log that is being overwritten.
 	Term func() uint64
+	// Removed, if set, ends the wait for a member that has left the group.
+	Removed func(proto.MemberID) bool
 }
 
 // Transport is a raft.Transport for one life of one instance. Close it before

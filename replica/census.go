@@ -1,0 +1,25 @@
+package replica
+
+import (
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// noteContents needs r.mu. It keeps a copy, so that a census waits for no disk.
+func (r *replica) noteContents() {
+	s := r.machine.Info(proto.InfoOptions{}).State
+	r.contents.Store(&proto.ReplicaReport{Messages: s.Messages, Bytes: s.Bytes, Consumers: s.Consumers})
+}
+
+func (h *Host) answerCensus(request *mesh.Request) {
+	var reports []proto.ReplicaReport
+	for _, r := range h.all() {
+		report := *r.contents.Load()
+		report.Stream, report.Leading = r.address.Group.Stream, r.leader.Load() != nil
+		if fault := r.fault.Load(); fault != nil {
+			report.Fault = (*fault).Error()
+		}
+		reports = append(reports, report)
+	}
+	request.Reply(proto.Encode(reports))
+}

@@ -1,0 +1,107 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// roster is a Raft configuration.
+type roster struct{ voters, learners []proto.MemberID }
+
+func rosterOf(config raft.Configuration) (r roster) {
+	for _, server := range config.Servers {
+		if server.Suffrage == raft.Voter {
+			r.voters = append(r.voters, proto.MemberID(server.ID))
+		} else {
+			r.learners = append(r.learners, proto.MemberID(server.ID))
+		}
+	}
+	return r
+}
+
+// roster returns the latest configuration in the log, which counts at once,
+// committed or not.
+func (r *replica) roster() roster {
+	if in := r.instance.Load(); in != nil {
+		return rosterOf(in.raft.GetConfiguration().Configuration())
+	}
+	return *r.closedWith.Load()
+}
+
+func (r *replica) removed(m proto.MemberID) bool { return !slices.Contains(r.roster().all(), m) }
+
+func (r roster) all() []proto.MemberID { return slices.Concat(r.voters, r.learners) }
+
+func (r roster) equal(other roster) bool {
+	return slices.Equal(r.voters, other.voters) && slices.Equal(r.learners, other.learners)
+}
+
+func (r roster) isExactly(target []proto.MemberID) bool {
+	return len(r.learners) == 0 && len(r.voters) == len(target) && len(without(target, r.voters)) == 0
+}
+
+func without(members, others []proto.MemberID) []proto.MemberID {
+	return slices.DeleteFunc(slices.Clone(members), func(m proto.MemberID) bool { return slices.Contains(others, m) })
+}
+
+// step is one change towards a target. The zero step is to wait.
+type step struct {
+	action action
+	member proto.MemberID
+}
+
+type action string
+
+const (
+	addLearner   action = "add"
+	promote      action = "promote"
+	removeMember action = "remove"
+	handOver     action = "hand over"
+)
+
+// standing is what the leader knows of a member.
+type standing struct {
+	working     bool
+	holdsRoster bool // its log has the present configuration
+	caughtUp    bool // and a recent entry
+}
+
+// nextStep takes a committed roster one step towards the target.
+//
+// A voter counts as soon as it is added, so a newcomer first learns without a
+// vote. And the voters change only while all that remain hold the present roster:
+// a voter refuses a candidate that it does not know, which can leave a live
+// majority without a leader.
+func (r roster) nextStep(self proto.MemberID, target []proto.MemberID, of func(proto.MemberID) standing) step {
+	if unwanted := without(r.learners, target); len(unwanted) > 0 {
+		return step{removeMember, unwanted[0]}
+	}
+	leavers := without(r.voters, target)
+	dead := slices.DeleteFunc(slices.Clone(leavers), func(m proto.MemberID) bool { return of(m).working })
+	agreed := !slices.ContainsFunc(without(r.voters, dead), func(m proto.MemberID) bool { return !of(m).holdsRoster })
+	absent := without(target, r.all())
+	switch {
+	case len(dead) > 0 && agreed:
+		return step{removeMember, dead[0]}
+	case len(absent) > 0:
+		return step{addLearner, absent[0]}
+	case !agreed:
+		return step{}
+	case len(r.learners) > 0:
+		// All must be ready, so that the group is not left long with an even number.
+		if slices.ContainsFunc(r.learners, func(m proto.MemberID) bool { return !of(m).caughtUp }) {
+			return step{}
+		}
+		return step{promote, r.learners[0]}
+	case slices.ContainsFunc(target, func(m proto.MemberID) bool { return !of(m).working }):
+		return step{} // a working leaver is worth more than that
+	case slices.Contains(leavers, self):
+		return step{handOver, target[0]}
+	case len(leavers) > 0:
+		return step{removeMember, leavers[0]}
+	}
+	return step{}
+}
