@@ -15,13 +15,7 @@ import (
 
 const day = 24 * time.Hour
 
-type paymentStream struct {
-	name, prefix string
-	maxAge       time.Duration
-	events       []string // what is published, under the prefix
-}
-
-var paymentStreams = []paymentStream{
+var paymentStreams = []loadStream{
 	{"PAY_SPI", "pay.spi.", 7 * day, []string{"inbound.credit", "outbound.credit", "inbound.refund", "status"}},
 	{"PAY_DICT", "pay.dict.", 7 * day, []string{"key.created", "key.deleted", "claim.opened"}},
 	{"PAY_SETTLEMENT", "pay.settlement.", 7 * day, []string{"cycle.closed", "cycle.opened"}},
@@ -30,15 +24,9 @@ var paymentStreams = []paymentStream{
 	{"PAY_DLQ", "pay.dlq.", 90 * day, []string{"spi.rejected", "core.rejected"}},
 }
 
-type paymentConsumer struct {
-	subscriber
-	ackWait    time.Duration
-	maxDeliver int
-}
-
 const longestAckWait = 60 * time.Second
 
-var paymentConsumers = []paymentConsumer{
+var paymentConsumers = []loadConsumer{
 	{subscriber{"spi-inbound", "PAY_SPI", "pay.spi.inbound.>"}, 30 * time.Second, 5},
 	{subscriber{"spi-outbound", "PAY_SPI", "pay.spi.outbound.>"}, 30 * time.Second, 5},
 	{subscriber{"dict-keys", "PAY_DICT", "pay.dict.key.>"}, 30 * time.Second, 3},
@@ -51,9 +39,11 @@ var paymentConsumers = []paymentConsumer{
 // Most of this test's time is spent idle: a delivery that a kill swallowed comes
 // back only after its consumer's ack wait.
 func TestPaymentsSurviveKills(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	createPaymentStreams(t, c)
-	load := startPaymentLoad(t, c)
+	load := workload{streams: paymentStreams, consumers: paymentConsumers, publishers: 2, fetchBatch: 100}.start(t, c, newHistory())
+	load.startLookups()
 	load.awaitProgress("before any fault")
 
 	for _, victim := range []func() *harness.Node{
@@ -70,22 +60,7 @@ func TestPaymentsSurviveKills(t *testing.T) {
 	c.KillAll()
 	c.Restart()
 	load.awaitProgress("after every node was killed")
-	load.drain()
-
-	js := c.Nodes[0].JetStream()
-	var stored []message
-	for _, s := range paymentStreams {
-		stored = append(stored, readAll(t, js, s.name)...)
-		wantIdentical(t, c, s.name, 3)
-	}
-	var subscribers []subscriber
-	for _, consumer := range paymentConsumers {
-		subscribers = append(subscribers, consumer.subscriber)
-	}
-	if err := load.history.check(stored, subscribers); err != nil {
-		t.Error(err)
-	}
-	t.Logf("checked %d messages and %d deliveries", len(stored), len(load.history.deliveries))
+	load.finish(3)
 }
 
 func awaitMetaLeader(t *testing.T, c *harness.Cluster) (leader *harness.Node) {
@@ -112,7 +87,7 @@ func createPaymentStreams(t *testing.T, c *harness.Cluster) {
 		done.Go(func() {
 			<-start
 			for _, s := range paymentStreams {
-				if err := s.create(conn); err != nil {
+				if err := createPaymentStream(conn, s); err != nil {
 					t.Errorf("worker %d creating %s: %v", worker, s.name, err)
 				}
 			}
@@ -123,7 +98,7 @@ func createPaymentStreams(t *testing.T, c *harness.Cluster) {
 	stopIfFailed(t)
 }
 
-func (s paymentStream) create(conn *nats.Conn) error {
+func createPaymentStream(conn *nats.Conn, s loadStream) error {
 	const maxMsgs, maxBytes = 50_000_000, 50 << 30
 	request := fmt.Appendf(nil, `{"name": %q, "subjects": [%q], "retention": "limits", "storage": "file",
 		"num_replicas": 3, "max_age": %d, "max_msgs": %d, "max_bytes": %d, "discard": "old"}`,

@@ -31,6 +31,7 @@ type Cluster struct {
 	t         T
 	options   Options
 	dir       string
+	named     int        // how many names have been given out
 	processes []*Process // every one that was started
 }
 
@@ -62,11 +63,21 @@ func Start(t T, options Options) *Cluster {
 // Add returns a new node that is set to join the cluster, but not started.
 func (c *Cluster) Add() *Node {
 	c.t.Helper()
-	name := fmt.Sprintf("n%d", len(c.Nodes)+1)
+	c.named++
+	name := fmt.Sprintf("n%d", c.named)
 	n := &Node{Name: name, DataDir: filepath.Join(c.dir, name), Join: c.ClusterAddrs(), Key: c.Key, cluster: c}
 	n.NewAddresses()
 	c.Nodes = append(c.Nodes, n)
 	return n
+}
+
+// Discard ends a node that the cluster has removed, unless it has ended by
+// itself, and takes it out of Nodes.
+func (c *Cluster) Discard(n *Node) {
+	c.t.Helper()
+	n.doomed.Store(true)
+	n.Kill()
+	c.Nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(other *Node) bool { return other == n })
 }
 
 // Restart starts every node that is not running, and waits for the cluster to

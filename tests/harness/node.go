@@ -2,11 +2,7 @@ package harness
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -84,33 +80,6 @@ func (n *Node) Ready() error {
 
 // Live reports whether the node was started, and not since frozen or ended.
 func (n *Node) Live() bool { return n.Process != nil && n.Responsive() }
-
-// Idle connections would outlive the process that they lead to.
-var httpClient = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
-
-// HTTP makes a request with no body, and decodes the JSON answer into reply
-// unless that is nil. Any status but 200 is an error.
-func (n *Node) HTTP(method, path string, reply any) error {
-	request, err := http.NewRequest(method, "http://"+n.HTTPAddr+path, http.NoBody)
-	if err != nil {
-		return err
-	}
-	response, err := httpClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	switch {
-	case err != nil:
-		return err
-	case response.StatusCode != http.StatusOK:
-		return fmt.Errorf("%s %s on %s: %s: %s", method, path, n.Name, response.Status, strings.TrimSpace(string(body)))
-	case reply == nil:
-		return nil
-	}
-	return json.Unmarshal(body, reply)
-}
 
 // Connect returns a connection to this node and no other, which does not
 // reconnect. It is closed when the cluster's T ends.

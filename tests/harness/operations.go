@@ -14,11 +14,14 @@ type ClusterStatus struct {
 	Nodes  []NodeStatus `json:"nodes"`
 }
 
-// NodeStatus is one node in a ClusterStatus.
+// NodeStatus is one node in a ClusterStatus, and the reply to GET /v1/nodes/{name}.
 type NodeStatus struct {
-	Name   string   `json:"name"`
-	Online bool     `json:"online"`
-	Tags   []string `json:"tags"`
+	Name     string   `json:"name"`
+	Online   bool     `json:"online"`
+	Tags     []string `json:"tags"`
+	Voter    bool     `json:"voter"`
+	Draining bool     `json:"draining"`
+	Replicas int      `json:"replicas"`
 }
 
 // Online reports whether the named node is a member, and online.
@@ -28,13 +31,27 @@ func (s ClusterStatus) Online(name string) bool {
 
 // StreamStatus is the reply to GET /v1/streams/{name}.
 type StreamStatus struct {
-	Leader   string `json:"leader"`
-	Messages uint64 `json:"messages"`
-	Replicas []struct {
-		Node    string `json:"node"`
-		Current bool   `json:"current"`
-		Lag     uint64 `json:"lag"`
-	} `json:"replicas"`
+	Leader   string          `json:"leader"`
+	Messages uint64          `json:"messages"`
+	Moving   bool            `json:"moving"`
+	Replicas []ReplicaStatus `json:"replicas"`
+}
+
+// ReplicaStatus is one replica in a StreamStatus.
+type ReplicaStatus struct {
+	Node    string `json:"node"`
+	Current bool   `json:"current"`
+	Lag     uint64 `json:"lag"`
+	Joining bool   `json:"joining"`
+	Leaving bool   `json:"leaving"`
+}
+
+// Move is one of the moves in the reply to POST /v1/cluster/rebalance.
+type Move struct {
+	Kind   string `json:"kind"`
+	Stream string `json:"stream"`
+	From   string `json:"from"`
+	To     string `json:"to"`
 }
 
 // Verification is the reply to POST /v1/streams/{name}/verify.
@@ -50,27 +67,20 @@ type Verification struct {
 // ClusterStatus returns the cluster as this Flotilla node sees it.
 func (n *Node) ClusterStatus() (status ClusterStatus) {
 	n.cluster.t.Helper()
-	n.mustHTTP(http.MethodGet, "/v1/cluster", &status)
+	n.MustCall(http.MethodGet, "/v1/cluster", nil, &status)
 	return status
 }
 
 // StreamStatus asks this Flotilla node about a stream.
 func (n *Node) StreamStatus(stream string) (status StreamStatus) {
 	n.cluster.t.Helper()
-	n.mustHTTP(http.MethodGet, "/v1/streams/"+stream, &status)
+	n.MustCall(http.MethodGet, "/v1/streams/"+stream, nil, &status)
 	return status
 }
 
 // Verify has this Flotilla node compare a stream's replicas.
 func (n *Node) Verify(stream string) (v Verification) {
 	n.cluster.t.Helper()
-	n.mustHTTP(http.MethodPost, "/v1/streams/"+stream+"/verify", &v)
+	n.MustCall(http.MethodPost, "/v1/streams/"+stream+"/verify", nil, &v)
 	return v
-}
-
-func (n *Node) mustHTTP(method, path string, reply any) {
-	n.cluster.t.Helper()
-	if err := n.HTTP(method, path, reply); err != nil {
-		n.cluster.t.Fatalf("%v", err)
-	}
 }

@@ -18,9 +18,7 @@ import (
 )
 
 const (
-	publishersPerStream = 2
-	fetchBatch          = 100
-	fetchWait           = 500 * time.Millisecond
+	fetchWait = 500 * time.Millisecond
 	// pace is the least time between one client's requests. It leaves a small
 	// machine some room for the nodes.
 	pace = 10 * time.Millisecond
@@ -33,38 +31,63 @@ const (
 	lookupSubject = "rpc.dict.lookup" // outside every stream
 )
 
-// paymentLoad is the clients of the payments workload. They behave as careful
-// applications do: they reconnect, resend under the same message id, and repeat
-// an ack until it is confirmed.
-type paymentLoad struct {
+type loadStream struct {
+	name, prefix string
+	maxAge       time.Duration
+	events       []string // what is published, under the prefix
+}
+
+type loadConsumer struct {
+	subscriber
+	ackWait    time.Duration
+	maxDeliver int
+}
+
+// workload says what a load's clients do.
+type workload struct {
+	streams    []loadStream
+	consumers  []loadConsumer
+	publishers int // for each stream
+	fetchBatch int
+	// strict publishers never try again: their first error fails the test.
+	strict bool
+}
+
+// load is the clients of a workload. They behave as careful applications do:
+// they reconnect, resend under the same message id, and repeat an ack until it
+// is confirmed.
+type load struct {
+	workload
 	t         *testing.T
+	cluster   *harness.Cluster
 	history   *history
 	producers crew
 	workers   crew
-	consumers []jetstream.Consumer
+	durables  []jetstream.Consumer
 	progress  map[string]*atomic.Uint64 // by client
 }
 
-func startPaymentLoad(t *testing.T, c *harness.Cluster) *paymentLoad {
+// start runs the workload on streams that exist, and adds what happens to h.
+func (w workload) start(t *testing.T, c *harness.Cluster, h *history) *load {
 	t.Helper()
-	l := &paymentLoad{t: t, history: newHistory(), progress: map[string]*atomic.Uint64{}}
+	l := &load{workload: w, t: t, cluster: c, history: h, progress: map[string]*atomic.Uint64{}}
 	t.Cleanup(l.producers.stop)
 	t.Cleanup(l.workers.stop)
-	for _, consumer := range paymentConsumers {
+	for _, consumer := range w.consumers {
 		l.startWorker(harness.JetStream(t, c.Connect()), consumer)
 	}
-	for _, stream := range paymentStreams {
-		for i := range publishersPerStream {
-			l.startPublisher(harness.JetStream(t, c.Connect()), stream, fmt.Sprintf("%s-%d", stream.name, i))
+	for _, stream := range w.streams {
+		for range w.publishers {
+			// The moment keeps its ids apart from all others in the history.
+			l.startPublisher(harness.JetStream(t, c.Connect()), stream, fmt.Sprintf("%s-%d", stream.name, h.now()))
 		}
 	}
-	l.startLookups(c)
 	return l
 }
 
 // repeat runs a client's steps until its crew stops. A step returns how much it
 // got done.
-func (l *paymentLoad) repeat(c *crew, client string, step func(ctx context.Context, n int) (int, error)) {
+func (l *load) repeat(c *crew, client string, step func(ctx context.Context, n int) (int, error)) {
 	progress := new(atomic.Uint64)
 	l.progress[client] = progress
 	c.done.Go(func() {
@@ -115,14 +138,14 @@ func persist(ctx context.Context, request func(context.Context) error) error {
 	}
 }
 
-func (l *paymentLoad) startPublisher(js jetstream.JetStream, s paymentStream, client string) {
+func (l *load) startPublisher(js jetstream.JetStream, s loadStream, client string) {
 	l.repeat(&l.producers, client, func(ctx context.Context, n int) (int, error) {
 		id := fmt.Sprintf("%s-%d", client, n)
 		subject := s.prefix + s.events[n%len(s.events)]
 		text := fmt.Sprintf(`{"id":%q,"cents":%d,"memo":%q}`, id, 100+n, strings.Repeat("x", n%400))
 		l.history.attempt(subject, text)
-		return 1, persist(ctx, func(ctx context.Context) error {
-			ack, err := js.Publish(ctx, subject, []byte(text), jetstream.WithMsgID(id))
+		send := func(ctx context.Context) error {
+			ack, err := js.Publish(ctx, subject, []byte(text), jetstream.WithMsgID(id), noRetry)
 			if err != nil {
 				return err
 			}
@@ -131,11 +154,15 @@ func (l *paymentLoad) startPublisher(js jetstream.JetStream, s paymentStream, cl
 			}
 			l.history.acknowledge(message{ack.Stream, ack.Sequence, subject, text})
 			return nil
-		})
+		}
+		if l.strict {
+			return 1, send(ctx)
+		}
+		return 1, persist(ctx, send)
 	})
 }
 
-func (l *paymentLoad) startWorker(js jetstream.JetStream, c paymentConsumer) {
+func (l *load) startWorker(js jetstream.JetStream, c loadConsumer) {
 	l.t.Helper()
 	consumer, err := js.CreateOrUpdateConsumer(l.t.Context(), c.stream, jetstream.ConsumerConfig{
 		Durable: c.name, FilterSubject: c.filter, AckWait: c.ackWait, MaxDeliver: c.maxDeliver,
@@ -143,11 +170,11 @@ func (l *paymentLoad) startWorker(js jetstream.JetStream, c paymentConsumer) {
 	if err != nil {
 		l.t.Fatalf("create consumer %s: %v", c.name, err)
 	}
-	l.consumers = append(l.consumers, consumer)
+	l.durables = append(l.durables, consumer)
 	l.repeat(&l.workers, c.name, func(ctx context.Context, _ int) (int, error) {
 		asked := l.history.now()
 		var msgs []jetstream.Msg
-		batch, err := consumer.Fetch(fetchBatch, jetstream.FetchMaxWait(fetchWait))
+		batch, err := consumer.Fetch(l.fetchBatch, jetstream.FetchMaxWait(fetchWait))
 		if err == nil {
 			msgs = collect(batch)
 			err = batch.Error()
@@ -160,7 +187,7 @@ func (l *paymentLoad) startWorker(js jetstream.JetStream, c paymentConsumer) {
 }
 
 // process records a batch, and returns when each of its acks is confirmed.
-func (l *paymentLoad) process(ctx context.Context, s subscriber, msgs []jetstream.Msg, asked moment) error {
+func (l *load) process(ctx context.Context, s subscriber, msgs []jetstream.Msg, asked moment) error {
 	var acks errgroup.Group
 	for _, msg := range msgs {
 		meta, err := msg.Metadata()
@@ -180,17 +207,17 @@ func (l *paymentLoad) process(ctx context.Context, s subscriber, msgs []jetstrea
 	return acks.Wait()
 }
 
-func (l *paymentLoad) startLookups(c *harness.Cluster) {
+func (l *load) startLookups() {
 	l.t.Helper()
 	for range 2 {
-		_, err := c.Connect().QueueSubscribe(lookupSubject, "dict", func(request *nats.Msg) {
+		_, err := l.cluster.Connect().QueueSubscribe(lookupSubject, "dict", func(request *nats.Msg) {
 			_ = request.Respond(append([]byte("owner of "), request.Data...)) // the caller asks again
 		})
 		if err != nil {
 			l.t.Fatalf("subscribe to lookups: %v", err)
 		}
 	}
-	conn := c.Connect()
+	conn := l.cluster.Connect()
 	l.repeat(&l.producers, "lookups", func(ctx context.Context, n int) (int, error) {
 		key := fmt.Sprintf("key %d", n)
 		return 1, persist(ctx, func(ctx context.Context) error {
@@ -204,7 +231,7 @@ func (l *paymentLoad) startLookups(c *harness.Cluster) {
 }
 
 // awaitProgress waits until every client has got further than it is now.
-func (l *paymentLoad) awaitProgress(when string) {
+func (l *load) awaitProgress(when string) {
 	l.t.Helper()
 	goals := map[string]uint64{}
 	for client, progress := range l.progress {
@@ -221,12 +248,12 @@ func (l *paymentLoad) awaitProgress(when string) {
 // drain stops publishing, and then the workers once nothing is left for them. An
 // ack that the cluster forgot would be pending until it came back, so this also
 // gives every such ack the time to show itself.
-func (l *paymentLoad) drain() {
+func (l *load) drain() {
 	l.t.Helper()
 	l.producers.stop()
-	for _, consumer := range l.consumers {
-		what := consumer.CachedInfo().Name + " to consume everything"
-		harness.AwaitWithin(l.t, longestAckWait+harness.Patience, what, func() error {
+	for _, consumer := range l.durables {
+		info := consumer.CachedInfo()
+		harness.AwaitWithin(l.t, info.Config.AckWait+harness.Patience, info.Name+" to consume everything", func() error {
 			stopIfFailed(l.t)
 			return drained(l.t.Context(), consumer)
 		})
@@ -243,4 +270,25 @@ func drained(ctx context.Context, consumer jetstream.Consumer) error {
 		return fmt.Errorf("%d messages are undelivered, and %d unacknowledged", info.NumPending, info.NumAckPending)
 	}
 	return nil
+}
+
+// finish drains the load, and checks its history against the streams, each of
+// which must have that many identical replicas. It returns what they hold.
+func (l *load) finish(replicas int) (stored []message) {
+	l.t.Helper()
+	l.drain()
+	js := l.cluster.Live()[0].JetStream()
+	for _, s := range l.streams {
+		stored = append(stored, readAll(l.t, js, s.name)...)
+		wantIdentical(l.t, l.cluster, s.name, replicas)
+	}
+	var subscribers []subscriber
+	for _, consumer := range l.consumers {
+		subscribers = append(subscribers, consumer.subscriber)
+	}
+	if err := l.history.check(stored, subscribers); err != nil {
+		l.t.Error(err)
+	}
+	l.t.Logf("checked %d messages and %d deliveries", len(stored), len(l.history.deliveries))
+	return stored
 }
