@@ -72,6 +72,7 @@ type Command struct {
 	Remove        *Remove      `cbor:"2,keyasint,omitempty"`
 	PutEphemeral  *PutConsumer `cbor:"3,keyasint,omitempty"`
 	DropEphemeral string       `cbor:"4,keyasint,omitempty"`
+	Restore       *Part        `cbor:"5,keyasint,omitempty"`
 }
 
 // Purge removes the messages under Filter, or all: those below sequence Before

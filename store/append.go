@@ -77,6 +77,14 @@ func (s *Store) Skip(time int64) (seq uint64) {
 	return t.LastSeq
 }
 
+// SkipTo uses up every sequence to last, in constant time, as Skip would.
+func (s *Store) SkipTo(last uint64, time int64) {
+	if s.err == nil && last > s.totals.LastSeq {
+		s.totals.LastSeq = last - 1
+		s.Skip(time)
+	}
+}
+
 // makeRoom leaves an active segment and a buffer for m to go in.
 func (s *Store) makeRoom(m *proto.Message) {
 	bytes := int64(fixedHeadSize + m.Size() + len(m.ID) + len(m.OrderKey))

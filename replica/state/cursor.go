@@ -30,6 +30,9 @@ func (m *Machine) Cursor(name string) *Cursor {
 
 // Available is how many deliveries the consumer could be sent, before any is taken.
 func (cur *Cursor) Available() uint64 {
+	if cur.machine.restoring {
+		return 0
+	}
 	c := cur.consumer
 	fresh := c.unread
 	if c.Config.Ack != proto.AckNone && c.Config.MaxAckPending > 0 {
@@ -40,6 +43,9 @@ func (cur *Cursor) Available() uint64 {
 
 // Peek reads the next delivery, if there is one.
 func (cur *Cursor) Peek() (d proto.Delivery, ok bool, err error) {
+	if cur.machine.restoring {
+		return d, false, nil
+	}
 	c := cur.consumer
 	d = proto.Delivery{ConsumerSeq: c.Deliveries + uint64(len(cur.seqs)) + 1, Count: 1, Pending: c.unread - cur.fresh}
 	if d.Seq, ok = cur.nextReady(); ok {

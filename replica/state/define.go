@@ -33,7 +33,7 @@ func (m *Machine) define(d *proto.Definition) {
 		return
 	}
 	old := m.config
-	m.revision, m.config = d.Revision, d.Config
+	m.revision, m.config, m.restoring = d.Revision, d.Config, d.Config.Restoring()
 	// One definition may cover several changes. Sweeping last keeps the messages
 	// that any of its consumers wants.
 	var abandoned []subject.Filter
@@ -48,6 +48,10 @@ func (m *Machine) define(d *proto.Definition) {
 	}
 	if old.Retention != m.config.Retention {
 		abandoned = []subject.Filter{nil}
+	}
+	if old.Restoring() && !m.restoring {
+		m.endRestore()
+		abandoned = []subject.Filter{nil} // ephemeral consumers are not restored
 	}
 	for _, filter := range abandoned {
 		m.sweep(filter)
@@ -99,6 +103,9 @@ func (m *Machine) put(head consumerHead) (abandoned []subject.Filter) {
 
 // Admit decides whether the consumer may be put, given all that the stream has.
 func (m *Machine) Admit(put *proto.PutConsumer) (changed bool, err error) {
+	if m.restoring {
+		return false, m.config.Unfinished()
+	}
 	return put.Config.Admit(put.Mode, &m.config, func(yield func(*proto.ConsumerConfig) bool) {
 		for _, c := range m.consumers {
 			if !yield(&c.Config) {

@@ -5,6 +5,7 @@
 //   - Apply is deterministic. It reads no clock and never the meta group, and
 //     the order of a map never shows in a result or in the state.
 //   - A consumer tracks only live messages that its filters match.
+//   - A stream that is being restored delivers nothing, and takes no other write.
 //   - Save and Load round-trip: a loaded machine behaves as the saved one would.
 //
 // A Machine is not safe for concurrent use.
@@ -28,6 +29,9 @@ type Machine struct {
 	config   proto.StreamConfig
 	revision uint64 // of the last Definition; zero before the first
 	now      int64
+	// restoring follows from config, and restored is when it last ended.
+	restoring bool
+	restored  int64
 
 	lastID   string // of the last message
 	seen     dedup
@@ -111,7 +115,7 @@ func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 		if ack.Kind > proto.Progress {
 			return Result{}, fmt.Errorf("an ack was %w: kind %d", proto.ErrNewerFormat, ack.Kind)
 		}
-		if c := m.consumers[ack.Consumer]; c != nil {
+		if c := m.consumers[ack.Consumer]; c != nil && !m.restoring {
 			m.acknowledge(c, ack)
 		} else {
 			result.Orphans = append(result.Orphans, i)
@@ -134,6 +138,10 @@ func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 
 func (m *Machine) execute(c *proto.Command, result *proto.BatchResult) {
 	switch {
+	case c.Restore != nil:
+		result.Err = m.restore(c.Restore)
+	case m.restoring:
+		result.Err = m.config.Unfinished()
 	case c.Purge != nil:
 		result.Purged, result.Err = m.purge(c.Purge)
 	case c.Remove != nil:

@@ -8,6 +8,9 @@ import (
 )
 
 func (m *Machine) publish(p *proto.Publish) proto.Receipt {
+	if m.restoring {
+		return proto.Receipt{Err: m.config.Unfinished()}
+	}
 	if seq, seen := m.seen.seqs[p.ID]; seen {
 		return proto.Receipt{Seq: seq, Duplicate: true}
 	}

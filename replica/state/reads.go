@@ -154,10 +154,10 @@ type Perishable struct {
 func (m *Machine) Perishables() iter.Seq[Perishable] {
 	return func(yield func(Perishable) bool) {
 		for name, c := range m.consumers {
-			if c.Config.IdleLimit == 0 {
+			if c.Config.IdleLimit == 0 || m.restoring {
 				continue
 			}
-			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.Created, c.LastDelivery, c.LastAck)}
+			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.Created, c.LastDelivery, c.LastAck, m.restored)}
 			c.pending.Scan(func(_ uint64, a attempt) bool {
 				p.BusyUntil = max(p.BusyUntil, a.deadline)
 				return true

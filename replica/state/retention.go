@@ -93,7 +93,7 @@ func (m *Machine) needed(ref store.Ref) bool {
 
 // sweep removes, under interest retention, the matches that nobody needs any more.
 func (m *Machine) sweep(filter subject.Filter) {
-	if m.config.Retention != proto.RetainInterest {
+	if m.config.Retention != proto.RetainInterest || m.restoring {
 		return
 	}
 	for ref := range m.store.Scan(0, filter) {

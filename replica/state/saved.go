@@ -23,6 +23,7 @@ type Saved struct {
 	Seen      []seenID           `cbor:"6,keyasint,omitempty"`
 	Sessions  sessions           `cbor:"7,keyasint,omitempty"`
 	Consumers []savedConsumer    `cbor:"8,keyasint,omitempty"`
+	Restored  int64              `cbor:"9,keyasint,omitempty"`
 }
 
 type savedConsumer struct {
@@ -43,7 +44,7 @@ type savedAttempt struct {
 func (m *Machine) Save() *Saved {
 	s := &Saved{
 		Version: proto.SemanticsVersion, Config: m.config, Revision: m.revision, Now: m.now,
-		LastID: m.lastID, Seen: m.seen.queue, Sessions: m.sessions.clone(),
+		LastID: m.lastID, Seen: m.seen.queue, Sessions: m.sessions.clone(), Restored: m.restored,
 	}
 	for _, name := range m.ConsumerNames() {
 		c := m.consumers[name]
@@ -60,13 +61,11 @@ func (m *Machine) Save() *Saved {
 // Encode returns what Load reads. Equal states give equal bytes.
 func (s *Saved) Encode() []byte { return proto.Encode(s) }
 
-// Load makes a machine from a store and the state that was saved with it, which
-// is empty for a new stream.
-func Load(messages *store.Store, encoded []byte) (*Machine, error) {
-	var s Saved
+func decodeSaved(encoded []byte) (*Saved, error) {
+	s := new(Saved)
 	var err error
 	if len(encoded) > 0 {
-		err = proto.Decode(encoded, &s)
+		err = proto.Decode(encoded, s)
 	}
 	// The version is encoded first, and explains a failure to decode the rest.
 	if s.Version > proto.SemanticsVersion {
@@ -75,8 +74,19 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("decode the stream's state: %w", err)
 	}
+	return s, nil
+}
+
+// Load makes a machine from a store and the state that was saved with it, which
+// is empty for a new stream.
+func Load(messages *store.Store, encoded []byte) (*Machine, error) {
+	s, err := decodeSaved(encoded)
+	if err != nil {
+		return nil, err
+	}
 	m := &Machine{
 		store: messages, config: s.Config, revision: s.Revision, now: s.Now,
+		restoring: s.Config.Restoring(), restored: s.Restored,
 		lastID: s.LastID, sessions: s.Sessions.clone(), consumers: map[string]*consumer{},
 		deadlines: btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),
 	}

@@ -1,0 +1,154 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/flotillamq/flotilla/placement"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/archive"
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+// arrival is one stream of an archive, on its way into the cluster.
+type arrival struct {
+	proto.RestoredStream
+	config proto.StreamConfig // as it is to end up
+}
+
+// survey verifies a whole archive, and returns its streams.
+func survey(ctx context.Context, from io.Reader) ([]*arrival, error) {
+	var arrivals []*arrival
+	in := archive.NewReader(from)
+	for {
+		record, err := in.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			for i, listed := range in.Listing().Streams {
+				arrivals[i].RestoredStream = listed
+			}
+			return arrivals, nil
+		case ctx.Err() != nil:
+			return nil, abandoned(ctx)
+		case err != nil:
+			return nil, err
+		case record.Stream != nil:
+			arrivals = append(arrivals, &arrival{config: record.Stream.Config})
+		}
+	}
+}
+
+// planRestore fits the arrivals to the cluster, or says why they cannot come.
+func (s *Service) planRestore(ctx context.Context, arrivals []*arrival, options proto.RestoreOptions) error {
+	if options.Only != "" && (len(arrivals) != 1 || arrivals[0].Name != options.Only) {
+		return proto.Errorf(proto.CodeBadRequest, "the archive is not a backup of stream %q alone", options.Only)
+	}
+	if err := s.meta.CatchUp(ctx); err != nil {
+		return err
+	}
+	claimed, nodes := map[string]*claims{}, s.candidates()
+	for _, a := range arrivals {
+		if s.Tenant(a.Tenant) == nil {
+			return proto.Errorf(proto.CodeBadRequest, "stream %q belongs to tenant %q, which this cluster does not have", a.Name, a.Tenant)
+		}
+		if claimed[a.Tenant] == nil {
+			claimed[a.Tenant] = claimsOf(s.meta.Streams(a.Tenant))
+		}
+		if err := claimed[a.Tenant].admit(&a.config); err != nil {
+			return err
+		}
+		if err := a.place(options.Replicas, nodes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claims are the names and subjects that a tenant's streams have taken.
+type claims struct {
+	names    map[string]bool
+	subjects subject.Tree[string]
+}
+
+// claimsOf leaves out the streams of unfinished restores, which may be replaced.
+func claimsOf(streams []*proto.Assignment) *claims {
+	c := &claims{names: map[string]bool{}}
+	for _, a := range streams {
+		if !a.Config.Restoring() {
+			c.add(&a.Config)
+		}
+	}
+	return c
+}
+
+func (c *claims) add(config *proto.StreamConfig) {
+	c.names[config.Name] = true
+	for _, pattern := range config.Subjects {
+		c.subjects.Add(pattern, config.Name)
+	}
+}
+
+func (c *claims) admit(config *proto.StreamConfig) error {
+	if c.names[config.Name] {
+		return wouldOverwrite(config.Name)
+	}
+	for _, pattern := range config.Subjects {
+		if rivals := slices.Collect(c.subjects.Overlapping(pattern)); len(rivals) > 0 {
+			return proto.Errorf(proto.CodeSubjectOverlap, "subject %q of stream %q overlaps with stream %q", pattern, config.Name, slices.Min(rivals))
+		}
+	}
+	c.add(config)
+	return nil
+}
+
+func wouldOverwrite(name string) error {
+	return proto.Errorf(proto.CodeStreamExists, "stream %q exists, and a restore never overwrites one", name)
+}
+
+// place settles the number of replicas. Zero asks for the stream's own, or as many
+// as the cluster has nodes for. One that is merely offline does not lower it.
+func (a *arrival) place(replicas int, nodes []placement.Node) error {
+	request := placement.Request{Stream: a.Name, Replicas: a.config.Replicas, Tags: a.config.Tags}
+	if replicas > 0 {
+		request.Replicas = replicas
+	} else {
+		request.Replicas = mostReplicas(request, nodes)
+	}
+	a.Replicas, a.config.Replicas = request.Replicas, request.Replicas
+	_, err := placement.Choose(request, nodes)
+	return err
+}
+
+func mostReplicas(request placement.Request, nodes []placement.Node) int {
+	const ample = 1 << 50
+	ideal := slices.Clone(nodes)
+	for i := range ideal {
+		ideal[i].Online, ideal[i].FreeBytes = true, ample
+	}
+	for ; request.Replicas > 1; request.Replicas-- {
+		if _, err := placement.Choose(request, ideal); err == nil {
+			break
+		}
+	}
+	return request.Replicas
+}
+
+// staged is the configuration under which the stream is filled. It keeps what an
+// update could not change; the marker suspends retention by interest.
+func (a *arrival) staged(restoreID string) proto.StreamConfig {
+	c := a.config
+	c.Subjects, c.MaxAge, c.MaxConsumers, c.AllowDirect = nil, 0, 0, false
+	c.Metadata = map[string]string{proto.RestoreMarker: restoreID}
+	maps.Copy(c.Metadata, a.config.Metadata)
+	return c
+}
+
+func (s *Service) candidates() (nodes []placement.Node) {
+	for _, n := range s.Cluster().Nodes {
+		nodes = append(nodes, placement.Node{ID: n.ID, Name: n.Name, Tags: n.Tags, Online: n.Online, FreeBytes: 1 << 50})
+	}
+	return nodes
+}

@@ -1,0 +1,225 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/archive"
+	"github.com/flotillamq/flotilla/replica/remote"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// maxUndo bounds the clearing up after a restore has failed.
+const maxUndo = 30 * time.Second
+
+// Restore puts an archive's streams into this tenant, whichever they came from.
+// It is otherwise Service.Restore.
+func (t *Tenant) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
+	restored, err := t.service.restore(ctx, r, options, t.name)
+	return restored, proto.AsError(err).Err()
+}
+
+// Restore creates the streams of an archive. It changes nothing until it has
+// verified all of it, and found that each stream has a place and collides with no
+// other. No stream opens before all are filled. On failure it deletes those that
+// have not opened.
+func (s *Service) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
+	restored, err := s.restore(ctx, r, options, "")
+	return restored, proto.AsError(err).Err()
+}
+
+func (s *Service) restore(ctx context.Context, r io.Reader, options proto.RestoreOptions, tenant string) (*proto.Restored, error) {
+	if options.Replicas < 0 || options.Replicas > proto.MaxReplicas {
+		return nil, proto.Errorf(proto.CodeBadRequest, "replicas must be between 1 and %d", proto.MaxReplicas)
+	}
+	upload, err := newSpool(s.spoolDirectory())
+	if err != nil {
+		return nil, err
+	}
+	defer upload.discard()
+	arrivals, err := survey(ctx, io.TeeReader(r, upload))
+	if err != nil {
+		return nil, err
+	}
+	if tenant != "" {
+		for _, a := range arrivals {
+			a.Tenant = tenant
+		}
+	}
+	if err := s.planRestore(ctx, arrivals, options); err != nil {
+		return nil, err
+	}
+	if r, err = upload.replay(); err != nil {
+		return nil, err
+	}
+	job := &restoration{service: s, id: proto.RandomID(), arrivals: arrivals}
+	if err := job.run(ctx, archive.NewReader(r)); err != nil {
+		return nil, job.undo(ctx, err)
+	}
+	restored := &proto.Restored{Streams: make([]proto.RestoredStream, len(arrivals))}
+	for i, a := range arrivals {
+		restored.Streams[i] = a.RestoredStream
+	}
+	return restored, nil
+}
+
+// restoration is the part of a restore that changes the cluster.
+type restoration struct {
+	service  *Service
+	id       string // the value of its streams' markers
+	arrivals []*arrival
+	created  []*proto.Assignment // for the first so many arrivals
+	opening  int                 // how many of those it has tried to open
+	loader   *remote.Loader      // of the last one created
+}
+
+func (j *restoration) run(ctx context.Context, in *archive.Reader) error {
+	if err := j.fill(ctx, in); err != nil {
+		return err
+	}
+	if err := abandoned(ctx); err != nil {
+		return err
+	}
+	// What is left is short, and cannot be taken back: it outlasts the caller.
+	ctx = context.WithoutCancel(ctx)
+	for i, created := range j.created {
+		if err := j.open(ctx, j.arrivals[i], created); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *restoration) fill(ctx context.Context, in *archive.Reader) error {
+	for {
+		record, err := in.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return j.flush(ctx)
+		case err != nil:
+			return err
+		case record.Stream != nil:
+			err = j.create(ctx)
+		case record.Part.Consumer != nil:
+			err = j.addConsumer(ctx, record.Part)
+		default:
+			err = j.loader.Load(ctx, record.Part)
+		}
+		if ctx.Err() != nil {
+			return abandoned(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (j *restoration) flush(ctx context.Context) error {
+	if j.loader == nil {
+		return nil
+	}
+	return j.loader.Flush(ctx)
+}
+
+// create makes the next stream, in place of one that another restore left unfinished.
+func (j *restoration) create(ctx context.Context) error {
+	if err := j.flush(ctx); err != nil {
+		return err
+	}
+	meta, a := j.service.meta, j.arrivals[len(j.created)]
+	if err := meta.CatchUp(ctx); err != nil {
+		return err
+	}
+	if old := meta.Stream(a.Tenant, a.Name); old != nil {
+		if !old.Config.Restoring() {
+			return wouldOverwrite(a.Name)
+		}
+		if err := meta.DeleteStream(ctx, a.Tenant, a.Name); err != nil {
+			return err
+		}
+	}
+	created, err := meta.CreateStream(ctx, a.Tenant, a.staged(j.id))
+	if err != nil {
+		return err
+	}
+	j.created, j.loader = append(j.created, created), j.service.streams.Stream(created).Loader()
+	return j.awaitApplied(ctx, created)
+}
+
+func (j *restoration) addConsumer(ctx context.Context, part *proto.Part) error {
+	if err := j.flush(ctx); err != nil {
+		return err
+	}
+	put := proto.PutConsumer{Config: part.Consumer.Config, Mode: proto.CreateOnly}
+	a, err := j.service.meta.PutConsumer(ctx, j.created[len(j.created)-1].ID, put)
+	if err != nil {
+		return err
+	}
+	if err := j.awaitApplied(ctx, a); err != nil {
+		return err
+	}
+	return j.loader.Load(ctx, part)
+}
+
+func (j *restoration) awaitApplied(ctx context.Context, a *proto.Assignment) error {
+	_, err := j.service.streams.Stream(a).Query(ctx, wire.Query{MinRevision: a.Revision})
+	return err
+}
+
+// open gives a filled stream its real configuration.
+func (j *restoration) open(ctx context.Context, a *arrival, created *proto.Assignment) error {
+	meta := j.service.meta
+	replaced := proto.Errorf(proto.CodeConflict, "stream %q was deleted or replaced while it was being restored", a.Name)
+	if err := meta.CatchUp(ctx); err != nil {
+		return err
+	}
+	if meta.StreamByID(created.ID) == nil {
+		return replaced
+	}
+	j.opening++
+	opened, err := meta.UpdateStream(ctx, a.Tenant, a.config)
+	if err != nil {
+		return err
+	}
+	if opened.ID != created.ID {
+		return replaced
+	}
+	return pendingIfUnavailable(j.awaitApplied(ctx, opened))
+}
+
+// undo deletes what the restore created, and adds to its error what remains. A
+// stream that has opened stays: it is whole, and may have acknowledged new writes.
+func (j *restoration) undo(ctx context.Context, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxUndo)
+	defer cancel()
+	meta := j.service.meta
+	var whole, partial []string
+	// A creation whose outcome is unknown may show only now.
+	unsure := meta.CatchUp(ctx) != nil
+	for i, a := range j.arrivals {
+		held := meta.Stream(a.Tenant, a.Name)
+		if held == nil {
+			continue
+		}
+		marked := held.Config.Metadata[proto.RestoreMarker] == j.id
+		switch ours := marked || i < len(j.created) && held.ID == j.created[i].ID; {
+		case !ours:
+		case !marked && i < j.opening:
+			whole = append(whole, a.Name)
+		case unsure || meta.DeleteStream(ctx, a.Tenant, a.Name) != nil:
+			partial = append(partial, a.Name)
+		}
+	}
+	failure := *proto.AsError(cause)
+	if len(whole) > 0 {
+		failure.Message += fmt.Sprintf("; streams %q are completely restored, and stay", whole)
+	}
+	if len(partial) > 0 {
+		failure.Message += fmt.Sprintf("; unfinished streams %q could not be deleted, and another restore will replace them", partial)
+	}
+	return &failure
+}

@@ -1,0 +1,92 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
+)
+
+const (
+	// spoolReserveBytes is the space that an upload leaves to the node's streams.
+	spoolReserveBytes = 128 << 20
+	// spoolCheckBytes is how much is written between looks at the free space.
+	spoolCheckBytes = 8 << 20
+)
+
+// spoolDirs holds each node's directory, by its id.
+var spoolDirs sync.Map
+
+func (s *Service) spoolDirectory() string {
+	value, _ := spoolDirs.Load(s.mesh.Self())
+	dir, _ := value.(string)
+	return dir
+}
+
+// SetSpoolDir names the directory where an upload waits while it is checked, and
+// removes whatever is in it. Call it before serving. The default is the system's
+// directory for temporary files.
+func (s *Service) SetSpoolDir(dir string) {
+	spoolDirs.Store(s.mesh.Self(), dir)
+	_ = os.RemoveAll(dir) // a leftover costs only space, and newSpool reports a directory that is of no use
+}
+
+// spool is a temporary file that never fills its disk.
+type spool struct {
+	file      *os.File
+	dir       string
+	allowance int // bytes that may be written before the next look
+}
+
+func newSpool(dir string) (*spool, error) {
+	if dir == "" {
+		dir = os.TempDir()
+	}
+	err := os.MkdirAll(dir, 0o700)
+	var file *os.File
+	if err == nil {
+		file, err = os.CreateTemp(dir, "restore-*")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make a file for the archive: %w", err)
+	}
+	return &spool{file: file, dir: dir}, nil
+}
+
+func (s *spool) Write(b []byte) (int, error) {
+	if s.allowance -= len(b); s.allowance < 0 {
+		free, err := vfs.Disk{}.FreeBytes(s.dir)
+		if err != nil {
+			return 0, err
+		}
+		if free < spoolReserveBytes {
+			return 0, unavailable("this node's disk has no room to hold the archive while it is checked")
+		}
+		s.allowance = spoolCheckBytes
+	}
+	return s.file.Write(b)
+}
+
+// replay returns all that was written.
+func (s *spool) replay() (io.Reader, error) {
+	_, err := s.file.Seek(0, io.SeekStart)
+	return s.file, err
+}
+
+func (s *spool) discard() {
+	// Nothing in it is needed any more, and the next start removes what is left.
+	_ = s.file.Close()
+	_ = os.Remove(s.file.Name())
+}
+
+// abandoned says why a restore should stop, or returns nil.
+func abandoned(ctx context.Context) error {
+	if ctx.Err() == nil {
+		return nil
+	}
+	return proto.Errorf(proto.CodeUnavailable, "the restore was given up: %v", context.Cause(ctx))
+}

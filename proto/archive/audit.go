@@ -1,0 +1,178 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
+)
+
+var errNotOneThing = errors.New("a record is empty, or holds several things")
+
+// audit checks that records describe streams that could have existed.
+type audit struct {
+	streams []proto.RestoredStream
+	names   map[[2]string]bool // by tenant and name
+	current *streamAudit
+}
+
+type streamAudit struct {
+	config    proto.StreamConfig
+	last      proto.Tail // the last message, until the tail has come
+	hasTail   bool
+	live      roaring64.Bitmap
+	lastID    proto.RecentID
+	consumers []*proto.ConsumerConfig
+	position  *proto.ConsumerPosition // the latest consumer's
+	held      roaring64.Bitmap        // by that consumer
+}
+
+func (a *audit) add(r Record) error {
+	switch {
+	case !exactlyOne(r.Stream != nil, r.Part != nil):
+		return errNotOneThing
+	case r.Stream != nil:
+		return a.beginStream(r.Stream)
+	case a.current == nil:
+		return errors.New("a part belongs to no stream")
+	}
+	listed := &a.streams[len(a.streams)-1]
+	if err := a.current.add(r.Part); err != nil {
+		return fmt.Errorf("stream %q: %w", listed.Name, err)
+	}
+	listed.Messages += uint64(len(r.Part.Messages))
+	listed.Consumers = len(a.current.consumers)
+	return nil
+}
+
+func (a *audit) beginStream(s *Stream) error {
+	if err := a.endStream(); err != nil {
+		return err
+	}
+	name := [2]string{s.Tenant, s.Config.Name}
+	switch err := s.Config.Validate(); {
+	case err != nil:
+		return fmt.Errorf("stream %q: %w", s.Config.Name, err)
+	case s.Config.Restoring():
+		return s.Config.Unfinished()
+	case a.names[name]:
+		return fmt.Errorf("it holds stream %q twice", s.Config.Name)
+	case a.names == nil:
+		a.names = map[[2]string]bool{}
+	}
+	a.names[name], a.current = true, &streamAudit{config: s.Config}
+	a.current.config.MaxConsumers = 0 // it may have been lowered beneath their number
+	a.streams = append(a.streams, proto.RestoredStream{Tenant: s.Tenant, Name: s.Config.Name, Replicas: s.Config.Replicas})
+	return nil
+}
+
+func (a *audit) endStream() error {
+	if a.current != nil && !a.current.hasTail {
+		return fmt.Errorf("stream %q has no tail", a.current.config.Name)
+	}
+	return nil
+}
+
+func (a *audit) trailer(hash []byte) *trailer {
+	t := &trailer{Streams: uint64(len(a.streams)), Hash: hash}
+	for _, s := range a.streams {
+		t.Messages += s.Messages
+		t.Consumers += uint64(s.Consumers)
+	}
+	return t
+}
+
+func (s *streamAudit) add(p *proto.Part) error {
+	switch early := len(p.Messages) > 0 || p.Tail != nil; {
+	case !exactlyOne(len(p.Messages) > 0, p.Tail != nil, len(p.IDs) > 0, p.Consumer != nil, p.Held != nil):
+		return errNotOneThing
+	case early == s.hasTail, len(p.IDs) > 0 && s.position != nil:
+		return errors.New("its parts are out of order")
+	case p.Tail != nil:
+		return s.addTail(p.Tail)
+	case p.Consumer != nil:
+		return s.addConsumer(p.Consumer)
+	case p.Held != nil:
+		return s.addHeld(p.Held)
+	case len(p.IDs) > 0:
+		return s.addIDs(p.IDs)
+	}
+	return s.addMessages(p.Messages)
+}
+
+func (s *streamAudit) addMessages(messages []proto.Stored) error {
+	for i := range messages {
+		m := &messages[i]
+		switch {
+		case !m.Restorable() || !subject.Valid(m.Message.Subject):
+			return fmt.Errorf("message %d is not one that a stream can store", m.Seq)
+		case m.Seq <= s.last.Seq || m.Time < s.last.Time:
+			return fmt.Errorf("message %d is out of order", m.Seq)
+		}
+		s.last.Seq, s.last.Time = m.Seq, m.Time
+		s.live.Add(m.Seq)
+	}
+	// Once for each of the bitmap's containers, so that a run of sequences costs next to nothing.
+	if first := messages[0].Seq; (first-1)>>16 != s.last.Seq>>16 {
+		s.live.RunOptimize()
+	}
+	return nil
+}
+
+func (s *streamAudit) addTail(t *proto.Tail) error {
+	if t.Seq < s.last.Seq || t.Time < s.last.Time || !proto.Plausible(t.Seq, t.Time) {
+		return errors.New("its tail does not follow its messages")
+	}
+	s.last, s.hasTail = *t, true
+	return nil
+}
+
+func (s *streamAudit) addIDs(ids []proto.RecentID) error {
+	for _, id := range ids {
+		if id.ID == "" || id.Seq <= s.lastID.Seq || id.Seq > s.last.Seq || id.Time < s.lastID.Time || id.Time > s.last.Time {
+			return fmt.Errorf("the id of message %d is empty, or out of order", id.Seq)
+		}
+		s.lastID = id
+	}
+	return nil
+}
+
+func (s *streamAudit) addConsumer(p *proto.ConsumerPosition) error {
+	// Only in a work queue can consumers conflict, and comparing them all is quadratic.
+	var rivals []*proto.ConsumerConfig
+	if s.config.Retention == proto.RetainWorkQueue {
+		rivals = s.consumers
+	}
+	switch _, err := p.Config.Admit(proto.CreateOnly, &s.config, slices.Values(rivals)); {
+	case err != nil:
+		return fmt.Errorf("consumer %q: %w", p.Config.Name, err)
+	case s.position != nil && p.Config.Name <= s.position.Config.Name:
+		return fmt.Errorf("consumer %q is repeated, or out of order", p.Config.Name)
+	case !p.Config.Durable || p.LastSeq >= p.Next:
+		return fmt.Errorf("consumer %q is not durable, or has an impossible position", p.Config.Name)
+	}
+	s.consumers, s.position = append(s.consumers, &p.Config), p
+	s.held.Clear()
+	return nil
+}
+
+func (s *streamAudit) addHeld(h *proto.Held) error {
+	if s.position == nil || h.Consumer != s.position.Config.Name {
+		return fmt.Errorf("the messages that consumer %q holds do not follow it", h.Consumer)
+	}
+	for _, seq := range h.Seqs() {
+		if seq >= s.position.Next || !s.live.Contains(seq) || !s.held.CheckedAdd(seq) {
+			return fmt.Errorf("consumer %q cannot be holding message %d", h.Consumer, seq)
+		}
+	}
+	for _, p := range h.Pending {
+		if p.Count == 0 || p.First == 0 || p.First > s.position.Deliveries || p.Deadline < 0 {
+			return fmt.Errorf("consumer %q has an impossible delivery of message %d", h.Consumer, p.Seq)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store"
+)
+
+const (
+	// partBytes is the most in a part, unless it holds one larger item.
+	partBytes = 256 << 10
+	// itemBytes is more than the numbers and framing of any item take.
+	itemBytes = 64
+)
+
+// Image is a stream as of a checkpoint, for a backup. It shares nothing with the
+// machine, which may go on.
+type Image struct {
+	saved    *Saved
+	contents *store.Contents
+}
+
+// ReadImage returns an Image that lasts until the export is closed.
+func ReadImage(export *store.Export) (*Image, error) {
+	contents, err := export.Contents()
+	if err != nil {
+		return nil, err
+	}
+	saved, err := decodeSaved(contents.OwnerState)
+	if err != nil {
+		return nil, err
+	}
+	return &Image{saved: saved, contents: contents}, nil
+}
+
+// Config is the stream's configuration.
+func (im *Image) Config() proto.StreamConfig { return im.saved.Config }
+
+// Parts passes on all that a restore needs, in order, until emit fails. Ephemeral
+// consumers and gateways' sessions are left out.
+func (im *Image) Parts(emit func(*proto.Part) error) error {
+	if err := im.messages(emit); err != nil {
+		return err
+	}
+	totals := im.contents.Totals
+	if err := emit(&proto.Part{Tail: &proto.Tail{Seq: totals.LastSeq, Time: totals.LastTime, ID: im.saved.LastID}}); err != nil {
+		return err
+	}
+	if err := im.ids(emit); err != nil {
+		return err
+	}
+	for _, c := range im.saved.Consumers {
+		if !c.Head.Config.Durable {
+			continue
+		}
+		for _, part := range c.parts() {
+			if err := emit(part); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (im *Image) messages(emit func(*proto.Part) error) error {
+	p := packer[proto.Stored]{ship: func(run []proto.Stored) error { return emit(&proto.Part{Messages: run}) }}
+	err := im.contents.Messages(func(s proto.Stored) error { return p.add(s, s.Message.Size()+len(s.Message.ID)) })
+	if err != nil {
+		return err
+	}
+	return p.flush()
+}
+
+func (im *Image) ids(emit func(*proto.Part) error) error {
+	p := packer[proto.RecentID]{ship: func(run []proto.RecentID) error { return emit(&proto.Part{IDs: run}) }}
+	for _, seen := range im.saved.Seen {
+		if err := p.add(proto.RecentID{ID: seen.ID, Seq: seen.Seq, Time: seen.Time}, len(seen.ID)); err != nil {
+			return err
+		}
+	}
+	return p.flush()
+}
+
+func (c *savedConsumer) parts() []*proto.Part {
+	const most = partBytes / itemBytes
+	h := &c.Head
+	parts := []*proto.Part{{Consumer: &proto.ConsumerPosition{
+		Config: h.Config, Created: h.Created, Next: h.Next, LastSeq: h.LastSeq,
+		Deliveries: h.Deliveries, LastDelivery: h.LastDelivery, LastAck: h.LastAck,
+	}}}
+	add := func(held proto.Held) {
+		held.Consumer = h.Config.Name
+		parts = append(parts, &proto.Part{Held: &held})
+	}
+	for run := range slices.Chunk(c.Backlog, most) {
+		add(proto.Held{Backlog: run})
+	}
+	for run := range slices.Chunk(c.Pending, most) {
+		pending := make([]proto.Outstanding, len(run))
+		for i, a := range run {
+			pending[i] = proto.Outstanding{Seq: a.Seq, First: a.First, Count: a.Count, Deadline: a.Deadline}
+		}
+		add(proto.Held{Pending: pending})
+	}
+	for run := range slices.Chunk(c.Exhausted, most) {
+		add(proto.Held{Exhausted: run})
+	}
+	return parts
+}
+
+// packer gathers items into runs that each fill a part.
+type packer[T any] struct {
+	ship  func([]T) error
+	run   []T
+	bytes int
+}
+
+func (p *packer[T]) add(item T, size int) error {
+	if size += itemBytes; p.bytes+size > partBytes {
+		if err := p.flush(); err != nil {
+			return err
+		}
+	}
+	p.run, p.bytes = append(p.run, item), p.bytes+size
+	return nil
+}
+
+func (p *packer[T]) flush() error {
+	run := p.run
+	if p.run, p.bytes = nil, 0; len(run) == 0 {
+		return nil
+	}
+	return p.ship(run)
+}
