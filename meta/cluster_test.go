@@ -263,7 +263,7 @@ func (f *fakeReplicas) Held() []proto.StreamID {
 func (f *fakeReplicas) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if cluster == "" || !slices.Contains(a.Members, member) {
+	if cluster == "" || !slices.Contains(a.Holders(), member) {
 		panic("Ensure needs a cluster and one of the stream's members")
 	}
 	f.ensures[a.ID]++

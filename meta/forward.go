@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
@@ -62,5 +63,8 @@ func refusedUntouched(err error) bool {
 	return code == proto.CodeNotLeader || code == proto.CodeBusy
 }
 
-// worthRetrying is false only for a request that no leader of that release accepts.
-func worthRetrying(err error) bool { return proto.CodeOf(err) != proto.CodeUnsupported }
+// worthRetrying is false for a leader's considered refusal.
+func worthRetrying(err error) bool {
+	refusals := []proto.Code{proto.CodeUnsupported, proto.CodeBadRequest, proto.CodeNodeNotFound, proto.CodeUnsafe}
+	return !slices.Contains(refusals, proto.CodeOf(err))
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 	"github.com/rs/zerolog"
@@ -35,6 +36,9 @@ type Config struct {
 	// much of it stays for members that lag. Zero gives the defaults.
 	SnapshotBytes   int64
 	TrailingEntries uint64
+	// VoterGrace is how long a voter may be down before a node without a vote gets
+	// its own. Zero gives the default.
+	VoterGrace time.Duration
 
 	Mesh    *mesh.Mesh
 	Network *raftnet.Network
@@ -149,6 +153,7 @@ func (g *Group) Start(replicas Replicas) {
 			return
 		}
 		g.spawn(g.join)
+		g.spawn(g.watchForRemoval)
 		g.spawn(newReconciler(g, replicas).run)
 		g.runInstances()
 	})

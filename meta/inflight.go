@@ -37,8 +37,7 @@ func (f *inFlight) place(op *state.CreateStream, candidates func([]*proposal) []
 	defer f.mu.Unlock()
 	p := f.find(op)
 	if p == nil {
-		request := placement.Request{Stream: op.Config.Name, Replicas: op.Config.Replicas, Tags: op.Config.Tags}
-		nodes, err := placement.Choose(request, candidates(f.all()))
+		nodes, err := placement.Choose(placement.RequestFor(&op.Config), candidates(f.all()))
 		if err != nil {
 			op.Unplaced = err.Error()
 			return func() {}
@@ -67,10 +66,7 @@ func (f *inFlight) all() (all []*proposal) {
 }
 
 func (f *inFlight) add(op *state.CreateStream, nodes []proto.NodeID) *proposal {
-	p := &proposal{tenant: op.Tenant, config: &op.Config}
-	for _, node := range nodes {
-		p.members = append(p.members, proto.NewMemberID(node))
-	}
+	p := &proposal{tenant: op.Tenant, config: &op.Config, members: newMembers(nodes)}
 	if f.byTenant == nil {
 		f.byTenant = map[string][]*proposal{}
 	}
@@ -110,7 +106,7 @@ func loadedPeers(s *state.State, proposals []*proposal) (nodes []placement.Node)
 	}
 	for _, p := range s.Peers() {
 		id := p.Member.Node()
-		nodes = append(nodes, placement.Node{ID: id, Name: p.Name, Tags: p.Tags, Load: s.Load(id).Plus(planned[id])})
+		nodes = append(nodes, placement.Node{ID: id, Name: p.Name, Tags: p.Tags, Draining: s.Draining(id), Load: s.Load(id).Plus(planned[id])})
 	}
 	return nodes
 }

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"context"
+	"sync"
 
 	"github.com/hashicorp/raft"
 
@@ -14,9 +15,10 @@ var errDeposed = proto.Errorf(proto.CodeOutcomeUnknown, "the meta leader was dep
 // leadership is what a member holds for one term as leader. None of it passes
 // to the next term.
 type leadership struct {
-	group *Group
-	raft  *raft.Raft
-	term  uint64
+	group     *Group
+	transport raft.Transport
+	raft      *raft.Raft
+	term      uint64
 
 	ctx    context.Context // ends with the term
 	cancel context.CancelFunc
@@ -24,6 +26,9 @@ type leadership struct {
 	established chan struct{}
 
 	inFlight inFlight
+	// gate is shared to hand the library an entry, and held alone to keep the log
+	// still while a successor catches up.
+	gate sync.RWMutex
 
 	barrierWanted chan struct{}
 	barrierPassed signal
@@ -32,6 +37,7 @@ type leadership struct {
 func (in *instance) lead(term uint64) *leadership {
 	l := &leadership{
 		group:         in.group,
+		transport:     in.transport,
 		raft:          in.raft,
 		term:          term,
 		established:   make(chan struct{}),
@@ -45,9 +51,16 @@ func (in *instance) lead(term uint64) *leadership {
 
 // propose appends an entry, and waits until it is applied here or the term ends.
 func (l *leadership) propose(e *state.Entry) (state.Outcome, error) {
+	l.gate.RLock()
+	return l.submit(e, l.gate.RUnlock)
+}
+
+// submit is propose for a caller that holds the gate. It calls queued before it waits.
+func (l *leadership) submit(e *state.Entry, queued func()) (state.Outcome, error) {
 	applied, stop := l.group.machine.watch(e.Request)
 	defer stop()
 	l.raft.Apply(e.Encode(), 0) // its future fails only as the term ends
+	queued()
 	select {
 	case <-applied.done:
 		return applied.outcome, nil

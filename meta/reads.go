@@ -1,18 +1,21 @@
 package meta
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/flotillamq/flotilla/meta/state"
+	"github.com/flotillamq/flotilla/placement"
 	"github.com/flotillamq/flotilla/proto"
 )
 
 // Peer is a node that belongs to the cluster. Tags must not be modified.
 type Peer struct {
-	ID    proto.NodeID
-	Name  string
-	Tags  []string
-	Voter bool
+	ID       proto.NodeID
+	Name     string
+	Tags     []string
+	Voter    bool
+	Draining bool
 }
 
 // Cluster returns the cluster's id, which is empty until the node has found one.
@@ -64,12 +67,24 @@ func (g *Group) Streams(tenant string) (streams []*proto.Assignment) {
 	return streams
 }
 
+// AllStreams returns every tenant's streams from the local map, oldest first.
+func (g *Group) AllStreams() (streams []*proto.Assignment) {
+	g.machine.read(func(s *state.State) { streams = slices.Collect(s.All()) })
+	slices.SortFunc(streams, func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) })
+	return streams
+}
+
+// Nodes returns the peers by name, as placement needs them and this node sees
+// them. Their loads count the streams' targets, and so no leavers.
+func (g *Group) Nodes() []placement.Node { return g.candidates(nil) }
+
 // Peers returns the cluster's nodes from the local map, by name.
 func (g *Group) Peers() (peers []Peer) {
 	g.machine.read(func(s *state.State) {
 		for _, p := range s.Peers() {
 			voter := slices.Contains(s.Voters().Voting, p.Member)
-			peers = append(peers, Peer{ID: p.Member.Node(), Name: p.Name, Tags: p.Tags, Voter: voter})
+			id := p.Member.Node()
+			peers = append(peers, Peer{ID: id, Name: p.Name, Tags: p.Tags, Voter: voter, Draining: s.Draining(id)})
 		}
 	})
 	return peers

@@ -21,10 +21,12 @@ const (
 type Replicas interface {
 	// Held returns the streams that have files on this node.
 	Held() []proto.StreamID
-	// Ensure is called for each new *Assignment that names this node. It may wait
-	// for the disk.
+	// Ensure is called for each new *Assignment that names this node, as a member or
+	// as a leaver. If the node holds another member of the stream, that one has left
+	// and is to be replaced. It may wait for the disk.
 	Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID) error
-	// Remove is called for a held stream whose deletion has been committed.
+	// Remove is called for a held stream that has been deleted, or whose member
+	// on this node has left it.
 	Remove(proto.StreamID) error
 }
 
@@ -78,20 +80,26 @@ func (r *reconciler) plan(s *state.State, self proto.NodeID, held []proto.Stream
 	for _, id := range held {
 		holds[id] = true
 		// An id beyond the map is a stream that this node has yet to hear of again.
-		if uint64(id) <= s.Applied() && s.StreamByID(id) == nil {
+		a := s.StreamByID(id)
+		if a == nil && uint64(id) <= s.Applied() || a != nil && synced && !names(a, self) {
 			p.remove = append(p.remove, id)
 		}
 	}
-	maps.DeleteFunc(r.ensured, func(id proto.StreamID, _ *proto.Assignment) bool { return s.StreamByID(id) == nil })
+	maps.DeleteFunc(r.ensured, func(id proto.StreamID, _ *proto.Assignment) bool { return !holds[id] })
 	for a := range s.All() {
 		// An old map may name a stream whose files went when it was deleted. Made
 		// again, the member would have forgotten its votes.
-		if _, named := a.MemberOn(self); named && r.ensured[a.ID] != a && (synced || holds[a.ID]) {
+		if names(a, self) && r.ensured[a.ID] != a && (synced || holds[a.ID]) {
 			p.ensure = append(p.ensure, a)
 		}
 	}
 	slices.SortFunc(p.ensure, func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) })
 	return p
+}
+
+func names(a *proto.Assignment, node proto.NodeID) bool {
+	_, named := a.MemberOn(node)
+	return named
 }
 
 // carryOut reports whether every call succeeded. One stream's failure holds up no other.
@@ -104,7 +112,7 @@ func (r *reconciler) carryOut(p plan) (ok bool) {
 		}
 		if err := r.replicas.Remove(id); err != nil {
 			ok = false
-			g.log.Error().Err(err).Uint64("id", uint64(id)).Msg("cannot remove the replica of a deleted stream")
+			g.log.Error().Err(err).Uint64("id", uint64(id)).Msg("cannot remove a replica that is no longer wanted")
 		}
 	}
 	for _, a := range p.ensure {

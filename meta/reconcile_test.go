@@ -27,7 +27,8 @@ func TestReconcilerPlan(t *testing.T) {
 		{name: "a current map creates", synced: true, ensure: ids{mine}},
 		{name: "a committed deletion needs no leader", held: ids{deleted}, remove: ids{deleted}},
 		{name: "an id beyond the map stays", held: ids{mine, unheardOf}, synced: true, ensure: ids{mine}},
-		{name: "a stream that exists stays", held: ids{theirs}},
+		{name: "an old map removes nothing that exists", held: ids{theirs}},
+		{name: "a current map removes what is elsewhere", held: ids{theirs}, synced: true, ensure: ids{mine}, remove: ids{theirs}},
 	}
 	for _, test := range tests {
 		p := newReconciler(nil, nil).plan(m.state, "a", test.held, test.synced)

@@ -24,6 +24,10 @@ var (
 	barrierService = mesh.Service{Name: "meta.barrier", Lane: mesh.LaneControl}
 	// A position, for any member. The reply is empty, and means that it is applied.
 	appliedService = mesh.Service{Name: "meta.applied", Lane: mesh.LaneControl}
+	// A succession, for the leader. The reply is one whose To leads as was asked.
+	stepDownService = mesh.Service{Name: "meta.stepdown", Lane: mesh.LaneControl}
+	// A standing with its Node, for any member. The reply is one with Released.
+	standingService = mesh.Service{Name: "meta.standing", Lane: mesh.LaneControl}
 )
 
 // position is a place in the meta log.
@@ -36,6 +40,8 @@ type handler func(body []byte) (reply []byte, err error)
 func (g *Group) registerServices() {
 	g.serve(foundingService, g.founder.Answer)
 	g.serve(appliedService, g.serveApplied)
+	g.serve(standingService, g.serveStanding)
+	g.serve(stepDownService, g.asLeader((*leadership).serveStepDown))
 	g.serve(joinService, g.asLeader((*leadership).serveJoin))
 	g.serve(proposeService, g.asLeader((*leadership).servePropose))
 	g.serve(barrierService, g.asLeader((*leadership).serveBarrier))
@@ -97,6 +103,9 @@ func (l *leadership) servePropose(body []byte) ([]byte, error) {
 	e.Time = time.Now().UnixNano()
 	if e.CreateStream != nil {
 		defer l.inFlight.place(e.CreateStream, l.group.candidates)()
+	}
+	if e.UpdateStream != nil {
+		l.group.placeUpdate(e.UpdateStream)
 	}
 	_, err = l.propose(e)
 	l.nextBarrier() // tells the followers of the commit

@@ -1,17 +1,12 @@
 package meta
 
 import (
+	"cmp"
 	"slices"
-	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 )
-
-// steerInterval paces the attempts at a change of members that is held up.
-const steerInterval = 250 * time.Millisecond
 
 // voterCount returns how many of so many nodes vote. It is odd: one more voter
 // would survive no more failures, and be one more node that can fail.
@@ -36,91 +31,116 @@ type action string
 const (
 	addNonVoter  action = "add"
 	promote      action = "promote"
+	demote       action = "demote"
 	removeMember action = "remove"
+	// handOver makes the member the leader, which then takes this one's vote.
+	handOver action = "hand over"
 )
 
-// nextStep returns the next change that brings the Raft configuration towards
-// the peers. current says whether a node is known to hold that configuration.
+// roster is what the leader knows of the members when it picks a step.
+type roster struct {
+	state.Voters
+	leader   proto.MemberID
+	peers    []proto.MemberID
+	draining map[proto.NodeID]bool
+	healthy  map[proto.NodeID]bool
+	lost     map[proto.NodeID]bool // unhealthy for longer than a restart takes
+}
+
+func (r *roster) isPeer(m proto.MemberID) bool    { return slices.Contains(r.peers, m) }
+func (r *roster) votes(m proto.MemberID) bool     { return slices.Contains(r.Voting, m) }
+func (r *roster) isHealthy(m proto.MemberID) bool { return r.healthy[m.Node()] }
+
+// target returns the peers that should vote, the best first.
+func (r *roster) target(current func(proto.NodeID) bool) []proto.MemberID {
+	// No step is taken while a voter that stays is down. So that this cannot hold up
+	// a removal, those that are down then lose their votes too.
+	removing := slices.ContainsFunc(r.Voting, func(m proto.MemberID) bool { return !r.isPeer(m) })
+	eligible := slices.DeleteFunc(slices.Clone(r.peers), func(m proto.MemberID) bool {
+		if r.votes(m) {
+			return removing && !r.isHealthy(m)
+		}
+		return !current(m.Node())
+	})
+	slices.SortStableFunc(eligible, func(a, b proto.MemberID) int { return cmp.Compare(r.rank(a), r.rank(b)) })
+	return eligible[:min(len(eligible), voterCount(len(eligible)))]
+}
+
+// rank is lower for a better claim to a vote. Having one counts, so that votes
+// move only for a reason.
+func (r *roster) rank(m proto.MemberID) int {
+	rank := 0
+	gravestFirst := []bool{r.lost[m.Node()], r.draining[m.Node()], !r.votes(m), !r.isHealthy(m), m != r.leader}
+	for _, drawback := range gravestFirst {
+		rank *= 2
+		if drawback {
+			rank++
+		}
+	}
+	return rank
+}
+
+// nextStep returns the next change towards the target. current says whether a
+// node is known to hold the present configuration.
 //
 // The voters change only while all that remain are current: a voter refuses a
 // candidate that it does not know as one, which can leave a majority leaderless.
-func nextStep(peers []state.Peer, v state.Voters, current func(proto.NodeID) bool) step {
-	members := slices.Concat(v.NonVoting, v.Voting)
-	for _, p := range peers {
-		if !slices.Contains(members, p.Member) {
-			return step{addNonVoter, p.Member}
+func (r *roster) nextStep(current func(proto.NodeID) bool) step {
+	for _, m := range r.peers {
+		if !r.votes(m) && !slices.Contains(r.NonVoting, m) {
+			return step{addNonVoter, m}
 		}
 	}
-	isPeer := func(m proto.MemberID) bool {
-		return slices.ContainsFunc(peers, func(p state.Peer) bool { return p.Member == m })
-	}
-	if slices.ContainsFunc(v.Voting, func(m proto.MemberID) bool { return isPeer(m) && !current(m.Node()) }) {
-		return step{}
-	}
-	for _, m := range members {
-		if !isPeer(m) {
+	for _, m := range r.NonVoting {
+		if !r.isPeer(m) {
 			return step{removeMember, m}
 		}
 	}
-	ready := slices.DeleteFunc(slices.Clone(v.NonVoting), func(m proto.MemberID) bool { return !current(m.Node()) })
-	if len(v.Voting) < voterCount(len(v.Voting)+len(ready)) {
-		return step{promote, ready[0]}
+	target := r.target(current)
+	if len(target) == 0 || slices.ContainsFunc(target, func(m proto.MemberID) bool { return !current(m.Node()) }) {
+		return step{}
+	}
+	next := r.towards(target)
+	after := slices.DeleteFunc(slices.Clone(r.Voting), func(m proto.MemberID) bool { return m == next.member })
+	if next.action == promote || next.action == handOver {
+		after = append(after, next.member)
+	}
+	// Voters that are down and on their way out cannot be waited for. The rest can.
+	behind := func(m proto.MemberID) bool { return r.isHealthy(m) && !current(m.Node()) }
+	if slices.ContainsFunc(after, behind) || !hasMajority(after, current) {
+		return step{}
+	}
+	return next
+}
+
+// towards orders the steps so that none costs a working vote before it must: the
+// dead go, the new come, the living go, and the leader goes last.
+func (r *roster) towards(target []proto.MemberID) step {
+	surplus := slices.DeleteFunc(slices.Clone(r.Voting), func(m proto.MemberID) bool { return slices.Contains(target, m) })
+	for _, m := range surplus {
+		if m != r.leader && !r.isHealthy(m) {
+			return r.dismiss(m)
+		}
+	}
+	for _, m := range target {
+		if !r.votes(m) {
+			return step{promote, m}
+		}
+	}
+	for _, m := range surplus {
+		if m != r.leader {
+			return r.dismiss(m)
+		}
+	}
+	if len(surplus) > 0 {
+		return step{handOver, target[0]}
 	}
 	return step{}
 }
 
-// steerVoters makes the Raft configuration follow the peers, for one term.
-func (l *leadership) steerVoters() {
-	g := l.group
-	for live := pause(l.ctx, l.established, nil, nil); live; {
-		changed, links := g.changed.next(), g.mesh.Changed()
-		var retry <-chan time.Time
-		if l.steerOnce() {
-			retry = time.After(steerInterval)
-		}
-		live = pause(l.ctx, changed, links, retry)
+func (r *roster) dismiss(m proto.MemberID) step {
+	if r.isPeer(m) {
+		return step{demote, m}
 	}
-}
-
-// steerOnce starts the next step if that is safe, and reports whether one is due.
-func (l *leadership) steerOnce() (due bool) {
-	g := l.group
-	var peers []state.Peer
-	var v state.Voters
-	g.machine.read(func(s *state.State) { peers, v = s.Peers(), s.Voters() })
-	next := nextStep(peers, v, g.mesh.Healthy)
-	if next == (step{}) {
-		return false
-	}
-	if next.action != addNonVoter {
-		// A voter counts at once, so it must have all but the last moments of the log.
-		recent := g.machine.applied()
-		l.nextBarrier()
-		applied := g.pollApplied(l.ctx, recent)
-		next = nextStep(peers, v, func(node proto.NodeID) bool { return applied[node] })
-	}
-	if next != (step{}) {
-		l.take(next, v.Index)
-	}
-	return true
-}
-
-// take proposes a step, which the library drops unless the configuration is still
-// the one at index. The next round reads what came of it from the map.
-func (l *leadership) take(s step, index uint64) {
-	l.group.log.Info().Str("action", string(s.action)).Str("peer", l.group.nameOf(s.member.Node())).
-		Msg("changing the members of the meta group")
-	id, address := raft.ServerID(s.member), raft.ServerAddress(s.member)
-	switch s.action {
-	case addNonVoter:
-		l.raft.AddNonvoter(id, address, index, steerInterval)
-	case promote:
-		l.raft.AddVoter(id, address, index, steerInterval)
-	case removeMember:
-		l.raft.RemoveServer(id, index, steerInterval)
-	}
-	// The first barrier commits the step, and the second tells the followers so.
-	if pause(l.ctx, l.nextBarrier(), nil, nil) {
-		l.nextBarrier()
-	}
+	return step{removeMember, m}
 }

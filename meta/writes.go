@@ -46,7 +46,10 @@ func (g *Group) CreateStream(ctx context.Context, tenant string, c proto.StreamC
 	return g.writeStream(ctx, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c}})
 }
 
-// UpdateStream replaces the configuration of the stream that c names.
+// UpdateStream replaces the configuration of the stream that c names. A change of
+// its replicas or placement reassigns it in the same entry, or else is refused
+// whole: with proto.CodeNoPlacement, with proto.CodeUnsafe if its group could not
+// carry the change out, or with proto.CodeConflict if another got in between.
 func (g *Group) UpdateStream(ctx context.Context, tenant string, c proto.StreamConfig) (*proto.Assignment, error) {
 	return g.writeStream(ctx, state.Entry{UpdateStream: &state.UpdateStream{Tenant: tenant, Config: c}})
 }
@@ -91,7 +94,11 @@ func (g *Group) write(ctx context.Context, e state.Entry) (*proto.Assignment, er
 	if outcome.Err == nil {
 		// Routing never asks the leader, so a client that goes on to publish through
 		// another node must find the change there.
-		g.pollApplied(ctx, outcome.Index)
+		var peers []proto.NodeID
+		for _, p := range g.Peers() {
+			peers = append(peers, p.ID)
+		}
+		g.pollApplied(ctx, peers, outcome.Index)
 	}
 	return outcome.Assignment, outcome.Err
 }
@@ -125,24 +132,24 @@ func (g *Group) commit(w *waiter, e state.Entry) (state.Outcome, error) {
 	return state.Outcome{}, err
 }
 
-// pollApplied waits for each healthy peer to apply index, and returns those that
-// did so in time.
-func (g *Group) pollApplied(ctx context.Context, index uint64) map[proto.NodeID]bool {
+// pollApplied waits for those of the nodes that are healthy to apply index, and
+// returns those that did so in time.
+func (g *Group) pollApplied(ctx context.Context, nodes []proto.NodeID, index uint64) map[proto.NodeID]bool {
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
 	defer cancel()
 	request := proto.Encode(position{index})
 	applied := map[proto.NodeID]bool{}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
-	for _, p := range g.Peers() {
-		if !g.mesh.Healthy(p.ID) {
+	for _, node := range nodes {
+		if !g.mesh.Healthy(node) {
 			continue
 		}
 		calls.Go(func() {
-			_, err := g.mesh.Call(ctx, p.ID, appliedService, request)
+			_, err := g.mesh.Call(ctx, node, appliedService, request)
 			mu.Lock()
 			defer mu.Unlock()
-			applied[p.ID] = err == nil
+			applied[node] = err == nil
 		})
 	}
 	calls.Wait()

@@ -74,7 +74,7 @@ func TestChoose(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			chosen, err := Choose(Request{"s", test.replicas, strings.Fields(test.tags)}, parseNodes(test.nodes))
+			chosen, err := Choose(Request{Stream: "s", Replicas: test.replicas, Tags: strings.Fields(test.tags)}, parseNodes(test.nodes))
 			got := fmt.Sprint(err)
 			if proto.CodeOf(err) != proto.CodeNoPlacement {
 				slices.Sort(chosen[1:])

@@ -72,6 +72,12 @@ func (c *StreamConfig) Equal(other *StreamConfig) bool {
 	return bytes.Equal(Encode(c), Encode(other))
 }
 
+// SamePlacement reports whether two configurations ask the same of their nodes.
+func (c *StreamConfig) SamePlacement(other *StreamConfig) bool {
+	return c.Replicas == other.Replicas && c.SpreadBy == other.SpreadBy && c.Cluster == other.Cluster &&
+		slices.Equal(c.Tags, other.Tags) && slices.Equal(c.ExcludedTags, other.ExcludedTags)
+}
+
 // Charge returns what messages count against MaxBytes, given the sum of their
 // sizes and how many have a header.
 func (c *StreamConfig) Charge(messages, size, withHeader uint64) uint64 {
@@ -96,6 +102,13 @@ func (c *StreamConfig) Validate() error {
 		return Errorf(CodeStreamConfig, "the duplicate window cannot be longer than max age")
 	case c.DiscardNewPerSubject && (!c.DiscardNew || c.MaxPerSubject == 0):
 		return Errorf(CodeStreamConfig, "discard new per subject needs discard new and a limit per subject")
+	case strings.Contains(c.SpreadBy, ":"):
+		return Errorf(CodeStreamConfig, `spread by takes a tag's key, such as "az", and not the tag %q`, c.SpreadBy)
+	}
+	for _, tag := range c.Tags {
+		if slices.Contains(c.ExcludedTags, tag) {
+			return Errorf(CodeStreamConfig, "tag %q is both required and excluded", tag)
+		}
 	}
 	if bad, found := firstInvalid(c.Subjects); found {
 		return Errorf(CodeStreamConfig, "subject %q is not valid", bad)
@@ -115,10 +128,6 @@ func (c *StreamConfig) ValidateUpdate(old *StreamConfig) error {
 		return Errorf(CodeStreamConfig, "an update cannot change retention to or from work queue")
 	case old.DenyDelete && !c.DenyDelete, old.DenyPurge && !c.DenyPurge:
 		return Errorf(CodeStreamConfig, "an update cannot lift deny delete or deny purge")
-	case c.Replicas != old.Replicas:
-		return Errorf(CodeUnsupported, "changing a stream's number of replicas is not supported")
-	case !slices.Equal(c.Tags, old.Tags):
-		return Errorf(CodeUnsupported, "changing a stream's placement is not supported")
 	}
 	return c.Validate()
 }

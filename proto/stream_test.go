@@ -79,8 +79,8 @@ func TestValidateUpdate(t *testing.T) {
 		"storage":     {func(c *StreamConfig) { c.Memory = true }, CodeStreamConfig, CodeStreamConfig},
 		"deny delete": {func(c *StreamConfig) { c.DenyDelete = true }, "", CodeStreamConfig},
 		"deny purge":  {func(c *StreamConfig) { c.DenyPurge = true }, "", CodeStreamConfig},
-		"replicas":    {func(c *StreamConfig) { c.Replicas = 1 }, CodeUnsupported, CodeUnsupported},
-		"tags":        {func(c *StreamConfig) { c.Tags = []string{"a:b"} }, CodeUnsupported, CodeUnsupported},
+		"replicas":    {func(c *StreamConfig) { c.Replicas = 1 }, "", ""},
+		"tags":        {func(c *StreamConfig) { c.Tags = []string{"a:b"} }, "", ""},
 		"invalid":     {func(c *StreamConfig) { c.MaxAge = -1 }, CodeStreamConfig, ""},
 	} {
 		plain, changed := streamWith(unchanged), streamWith(c.change)

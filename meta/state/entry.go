@@ -28,6 +28,9 @@ type Entry struct {
 	DeleteConsumer *DeleteConsumer `cbor:"9,keyasint,omitempty"`
 	AddPeer        *AddPeer        `cbor:"10,keyasint,omitempty"`
 	RemovePeer     *RemovePeer     `cbor:"11,keyasint,omitempty"`
+	Reassign       *Reassign       `cbor:"12,keyasint,omitempty"`
+	Settle         *Settle         `cbor:"13,keyasint,omitempty"`
+	SetDraining    *SetDraining    `cbor:"14,keyasint,omitempty"`
 }
 
 // CreateStream assigns a stream, unless an equal one has the name.
@@ -44,6 +47,25 @@ type CreateStream struct {
 type UpdateStream struct {
 	Tenant string             `cbor:"1,keyasint"`
 	Config proto.StreamConfig `cbor:"2,keyasint"`
+	// If the placement changes, the leader fills in Layout and Members as for a
+	// Reassign, or else Refusal.
+	Layout  uint64           `cbor:"3,keyasint,omitempty"`
+	Members []proto.MemberID `cbor:"4,keyasint,omitempty"`
+	Refusal *proto.Error     `cbor:"5,keyasint,omitempty"`
+}
+
+// Reassign changes a stream's target, if Layout is still the stream's.
+type Reassign struct {
+	Stream proto.StreamID `cbor:"1,keyasint"`
+	Layout uint64         `cbor:"2,keyasint,omitempty"`
+	// Members has a new id for each node, which counts only if the node holds none.
+	Members []proto.MemberID `cbor:"3,keyasint"`
+}
+
+// Settle ends a change of members, if Layout is still the stream's.
+type Settle struct {
+	Stream proto.StreamID `cbor:"1,keyasint"`
+	Layout uint64         `cbor:"2,keyasint,omitempty"`
 }
 
 // DeleteStream removes a stream with its consumers.
@@ -72,9 +94,15 @@ type AddPeer struct {
 	Tags   []string       `cbor:"3,keyasint,omitempty"`
 }
 
-// RemovePeer expels a node for good, and frees its name.
+// RemovePeer expels a node that no stream names, for good, and frees its name.
 type RemovePeer struct {
 	Node proto.NodeID `cbor:"1,keyasint"`
+}
+
+// SetDraining marks a node as draining, or lifts the mark.
+type SetDraining struct {
+	Node     proto.NodeID `cbor:"1,keyasint"`
+	Draining bool         `cbor:"2,keyasint,omitempty"`
 }
 
 // operation changes the state, and returns the stream that it concerned, if that
@@ -103,6 +131,9 @@ func (e *Entry) operations() []operation {
 	add(e.DeleteConsumer, e.DeleteConsumer != nil)
 	add(e.AddPeer, e.AddPeer != nil)
 	add(e.RemovePeer, e.RemovePeer != nil)
+	add(e.Reassign, e.Reassign != nil)
+	add(e.Settle, e.Settle != nil)
+	add(e.SetDraining, e.SetDraining != nil)
 	return all
 }
 

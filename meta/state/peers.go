@@ -73,17 +73,59 @@ func (op *AddPeer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	return nil, nil
 }
 
-// apply leaves the node's replicas assigned to it: a stream's members change
-// only in step with its own group.
 func (op *RemovePeer) apply(s *State, at stamp) (*proto.Assignment, error) {
-	if _, known := s.peers[op.Node]; !known {
-		return nil, proto.Errorf(proto.CodeBadRequest, "node %s is not in the cluster", op.Node)
+	peer, known := s.peers[op.Node]
+	if !known {
+		return nil, NodeNotFound(op.Node)
 	}
 	if len(s.peers) == 1 {
-		return nil, proto.Errorf(proto.CodeBadRequest, "node %s is the last in the cluster", op.Node)
+		return nil, proto.Errorf(proto.CodeUnsafe, "node %s is the last in the cluster", peer.Name)
+	}
+	var held []string
+	for a := range s.All() {
+		if _, holds := a.MemberOn(op.Node); holds {
+			held = append(held, a.Config.Name)
+		}
+	}
+	if len(held) > 0 {
+		return nil, proto.Errorf(proto.CodeUnsafe, "node %s still holds replicas (%d, such as that of stream %q); drain it first",
+			peer.Name, len(held), slices.Min(held))
 	}
 	delete(s.peers, op.Node)
+	delete(s.draining, op.Node)
+	delete(s.load, op.Node)
 	s.removed = append(s.removed, op.Node)
 	s.revision = at.index
 	return nil, nil
+}
+
+// Released reports whether a node was removed, and has left the Raft configuration too.
+func (s *State) Released(node proto.NodeID) bool {
+	onNode := func(m proto.MemberID) bool { return m.Node() == node }
+	return slices.Contains(s.removed, node) &&
+		!slices.ContainsFunc(s.voters.Voting, onNode) && !slices.ContainsFunc(s.voters.NonVoting, onNode)
+}
+
+// Draining reports whether a peer is marked as draining.
+func (s *State) Draining(node proto.NodeID) bool { return s.draining[node] }
+
+func (op *SetDraining) apply(s *State, at stamp) (*proto.Assignment, error) {
+	if _, known := s.peers[op.Node]; !known {
+		return nil, NodeNotFound(op.Node)
+	}
+	if s.draining[op.Node] == op.Draining {
+		return nil, nil
+	}
+	if op.Draining {
+		s.draining[op.Node] = true
+	} else {
+		delete(s.draining, op.Node)
+	}
+	s.revision = at.index
+	return nil, nil
+}
+
+// NodeNotFound is the error for a node that is not a peer.
+func NodeNotFound(node proto.NodeID) error {
+	return proto.Errorf(proto.CodeNodeNotFound, "node %s is not in the cluster", node)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -32,6 +33,7 @@ type Snapshot struct {
 	Applied   uint64              `json:"applied"`
 	Revision  uint64              `json:"revision"`
 	Peers     []Peer              `json:"peers,omitempty"`
+	Draining  []proto.NodeID      `json:"draining,omitempty"`
 	Removed   []proto.NodeID      `json:"removed,omitempty"`
 	Voters    Voters              `json:"voters"`
 	Streams   []*proto.Assignment `json:"streams,omitempty"`
@@ -45,6 +47,7 @@ func (s *State) Snapshot() *Snapshot {
 		Applied:   s.applied,
 		Revision:  s.revision,
 		Peers:     s.Peers(),
+		Draining:  slices.Sorted(maps.Keys(s.draining)),
 		Removed:   slices.Clone(s.removed),
 		Voters:    s.voters,
 		Streams:   slices.SortedFunc(s.All(), func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) }),
@@ -106,6 +109,9 @@ func Restore(encoded []byte) (*State, error) {
 	s.applied, s.revision, s.removed, s.voters = snap.Applied, snap.Revision, snap.Removed, snap.Voters
 	for _, p := range snap.Peers {
 		s.peers[p.Member.Node()] = p
+	}
+	for _, node := range snap.Draining {
+		s.draining[node] = true
 	}
 	for _, a := range snap.Streams {
 		s.insert(a)

@@ -9,6 +9,8 @@
 //   - A stream's or a consumer's id is the index that created it.
 //   - An Assignment is never modified: a change makes a copy with a higher Revision.
 //   - No two streams of a tenant capture the same subject.
+//   - Every member and leaver is on a peer, and a member leaves an Assignment only
+//     by a Settle for the Layout that it is leaving in.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package state
@@ -29,9 +31,10 @@ type State struct {
 	applied  uint64 // the last index seen
 	revision uint64 // the last index that changed the map
 
-	peers   map[proto.NodeID]Peer
-	removed []proto.NodeID
-	voters  Voters
+	peers    map[proto.NodeID]Peer
+	draining map[proto.NodeID]bool // holds no false
+	removed  []proto.NodeID
+	voters   Voters
 
 	streams map[proto.StreamID]*proto.Assignment
 	tenants map[string]*tenant
@@ -50,6 +53,7 @@ type tenant struct {
 func New() *State {
 	return &State{
 		peers:    map[proto.NodeID]Peer{},
+		draining: map[proto.NodeID]bool{},
 		streams:  map[proto.StreamID]*proto.Assignment{},
 		tenants:  map[string]*tenant{},
 		load:     placement.Loads{},

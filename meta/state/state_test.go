@@ -110,7 +110,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{Entry{AddPeer: &AddPeer{Member: "d.meta"}}, proto.CodeBadRequest, "needs an id and a name"},
 		{Entry{AddPeer: &AddPeer{Member: "a.reborn", Name: "a"}}, proto.CodeBadRequest, "lost the meta files"},
 		{Entry{AddPeer: &AddPeer{Member: "c.meta", Name: "c"}}, proto.CodeBadRequest, "was removed"},
-		{Entry{RemovePeer: &RemovePeer{Node: "z"}}, proto.CodeBadRequest, "not in the cluster"},
+		{Entry{RemovePeer: &RemovePeer{Node: "z"}}, proto.CodeNodeNotFound, "not in the cluster"},
 	}
 	s := threePeers()
 	mustApply(t, s, create("t", "orders", "orders.>"))

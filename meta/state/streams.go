@@ -69,7 +69,27 @@ func (op *UpdateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if err := s.checkStream(op.Tenant, &op.Config); err != nil {
 		return nil, err
 	}
-	return s.revise(old, at, func(a *proto.Assignment) { a.Config = op.Config }), nil
+	members, err := op.target(s, old)
+	if err != nil {
+		return nil, err
+	}
+	return s.revise(old, at, func(a *proto.Assignment) {
+		a.Config = op.Config
+		retarget(a, members, at)
+	}), nil
+}
+
+// target returns the members that the stream has after the update.
+func (op *UpdateStream) target(s *State, old *proto.Assignment) ([]proto.MemberID, error) {
+	switch {
+	case op.Config.SamePlacement(&old.Config):
+		return old.Members, nil
+	case op.Refusal != nil:
+		return nil, op.Refusal
+	case len(op.Members) == 0: // the leader saw no change of placement, so another came between
+		return nil, layoutChanged(old)
+	}
+	return s.resolve(old, op.Layout, op.Members, op.Config.Replicas)
 }
 
 func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
@@ -96,7 +116,7 @@ func (s *State) revise(old *proto.Assignment, at stamp, change func(*proto.Assig
 
 // checkStream checks a valid configuration against the tenant's other streams.
 func (s *State) checkStream(tenant string, c *proto.StreamConfig) error {
-	if !validText(c.Metadata, tenant, c.Description) || !validText(nil, c.Tags...) {
+	if !validText(c.Metadata, tenant, c.Description, c.SpreadBy, c.Cluster) || !validText(nil, slices.Concat(c.Tags, c.ExcludedTags)...) {
 		return proto.Errorf(proto.CodeStreamConfig, "a stream's tenant, description, metadata and tags must be UTF-8")
 	}
 	t := s.tenants[tenant]
