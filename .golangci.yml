@@ -128,6 +128,9 @@ linters:
           files: ["${base-path}/api/*.go", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/api/autopilot
+            - github.com/flotillamq/flotilla/api/doctor
+            - github.com/flotillamq/flotilla/api/topology
             - github.com/flotillamq/flotilla/internal/bus
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
@@ -136,6 +139,15 @@ linters:
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/replica
             - github.com/flotillamq/flotilla/store
+        # The gateway's decisions are pure: they see nothing that does I/O.
+        decisions:
+          list-mode: lax
+          files: ["${base-path}/api/autopilot/**", "${base-path}/api/doctor/**", "${base-path}/api/topology/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api/topology
+            - github.com/flotillamq/flotilla/placement
+            - github.com/flotillamq/flotilla/proto
         # A front door only translates: it sees neither the engine nor another door.
         admin-door:
           list-mode: lax

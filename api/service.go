@@ -7,7 +7,9 @@
 //   - Reads are linearizable. "Not found" is said only after catching up with
 //     the meta leader.
 //   - A change of configuration returns once its stream has applied it too.
-//   - Every error is a *proto.Error, and every call that blocks gives up by itself.
+//   - Every error is a *proto.Error, and every call that blocks gives up by itself,
+//     except that one that waits for replicas to move waits as long as they can.
+//   - An operation that would cost a quorum, or the only copy, is refused.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package api
@@ -15,6 +17,8 @@ package api
 import (
 	"context"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
@@ -31,11 +35,17 @@ type Service struct {
 	meta    *meta.Group
 	bus     *bus.Bus
 	streams *remote.Client
+	log     zerolog.Logger
+
+	spoolDir    string
+	tally       atomic.Pointer[leaverTally]
+	retired     atomic.Bool
+	rebalancing sync.Mutex
 }
 
 // New must be called before the mesh starts.
 func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
-	return &Service{mesh: m, meta: group, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID)}
+	return &Service{mesh: m, meta: group, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID), log: logger}
 }
 
 // Close stops the exchange of core messages with other nodes.
@@ -49,24 +59,53 @@ func (s *Service) Tenant(name string) *Tenant {
 	return &Tenant{service: s, name: name}
 }
 
-// Self describes this node.
+// Self describes this node, even before it has joined a cluster.
 func (s *Service) Self() proto.NodeInfo {
 	self, _ := s.mesh.Peer(s.mesh.Self())
-	return proto.NodeInfo{ID: self.ID, Name: self.Name, Online: true, Tags: self.Tags, Addresses: self.Addresses}
+	info := proto.NodeInfo{ID: self.ID, Name: self.Name, Online: true, Tags: self.Tags, Addresses: self.Addresses, Healthy: self.Healthy, FreeBytes: self.FreeBytes}
+	n := s.surveyNodes().Node(self.ID)
+	info.Voter, info.Draining, info.Replicas = n.Voter, n.Draining, n.Replicas+s.leavers()[n.ID]
+	return info
 }
 
 // Cluster returns this node's view of the cluster, without asking another.
 func (s *Service) Cluster() proto.ClusterInfo {
+	c, leavers := s.surveyNodes(), s.leavers()
 	info := proto.ClusterInfo{ID: s.meta.Cluster()}
-	leader, _ := s.meta.Leader()
-	for _, peer := range s.meta.Peers() {
-		link, _ := s.mesh.Peer(peer.ID)
-		info.Nodes = append(info.Nodes, proto.NodeInfo{ID: peer.ID, Name: peer.Name, Online: link.Up, Tags: peer.Tags, Addresses: link.Addresses})
-		if peer.ID == leader && link.Up {
-			info.Leader = peer.Name
+	for _, n := range c.Nodes {
+		link, _ := s.mesh.Peer(n.ID)
+		info.Nodes = append(info.Nodes, proto.NodeInfo{
+			ID: n.ID, Name: n.Name, Online: n.Up, Tags: n.Tags, Addresses: link.Addresses,
+			Voter: n.Voter, Draining: n.Draining, Healthy: n.Online, FreeBytes: n.FreeBytes, Replicas: n.Replicas + leavers[n.ID],
+		})
+		if n.ID == c.Leader {
+			info.Leader = n.Name
 		}
 	}
 	return info
+}
+
+// leaverTally holds until stale is closed.
+type leaverTally struct {
+	stale  <-chan struct{}
+	byNode map[proto.NodeID]int
+}
+
+// leavers counts the replicas that are leaving each node, which its load does not.
+// It scans the streams at most once for each change of the map.
+func (s *Service) leavers() map[proto.NodeID]int {
+	changed := s.meta.Changed()
+	if t := s.tally.Load(); t != nil && t.stale == changed {
+		return t.byNode
+	}
+	t := &leaverTally{changed, map[proto.NodeID]int{}}
+	for _, a := range s.meta.AllStreams() {
+		for _, m := range a.Leaving {
+			t.byNode[m.Node()]++
+		}
+	}
+	s.tally.Store(t)
+	return t.byNode
 }
 
 // WatchNodes blocks until ctx ends, and calls changed when the cluster's nodes may have.
@@ -83,6 +122,10 @@ func (s *Service) WatchNodes(ctx context.Context, changed func()) {
 	}
 }
 
+// Retire is for a node that is about to stop: Ready fails from then on, and the
+// autopilot rests. Requests are still served.
+func (s *Service) Retire() { s.retired.Store(true) }
+
 // Ready says why clients should use another node, or returns nil.
 func (s *Service) Ready() error {
 	voters := slices.DeleteFunc(s.meta.Peers(), func(p meta.Peer) bool { return !p.Voter })
@@ -93,6 +136,8 @@ func (s *Service) Ready() error {
 		}
 	}
 	switch {
+	case s.retired.Load():
+		return unavailable("this node is shutting down")
 	case s.meta.Err() != nil:
 		return unavailable("this node's member of the meta group has stopped; its log says why")
 	case !s.mesh.Healthy(s.mesh.Self()):

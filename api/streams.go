@@ -1,7 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,7 +28,8 @@ func (t *Tenant) CreateStream(ctx context.Context, config proto.StreamConfig) (*
 	return t.infoOnceApplied(ctx, a)
 }
 
-// UpdateStream replaces a stream's configuration.
+// UpdateStream replaces a stream's configuration. If that calls for other members,
+// it returns once they are recorded; AwaitSettled waits for the move.
 func (t *Tenant) UpdateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {
 	a, err := t.service.meta.UpdateStream(ctx, t.name, config)
 	if err != nil {
@@ -108,21 +112,35 @@ func (t *Tenant) Verify(ctx context.Context, stream string) (*proto.Verification
 	if err != nil {
 		return nil, err
 	}
-	v := &proto.Verification{Index: answer.Index, Replicas: make([]proto.ReplicaHash, len(a.Members))}
-	var asking errgroup.Group
-	for i, member := range a.Members {
-		asking.Go(func() error {
-			hash, err := t.remote(a).DigestAt(ctx, member.Node(), v.Index)
-			v.Replicas[i] = proto.ReplicaHash{Node: t.service.nodeName(member.Node()), Hash: hash}
+	v := &proto.Verification{Index: answer.Index, Replicas: t.hashes(ctx, a, answer.Index)}
+	v.Consistent = len(v.Replicas) > 0 && !slices.ContainsFunc(v.Replicas, func(r proto.ReplicaHash) bool {
+		return r.Error != "" || r.Hash != v.Replicas[0].Hash
+	})
+	return v, nil
+}
+
+// hashes asks joiners and leavers too. It leaves out a node that fails to answer
+// because its replica has been let go in the meantime.
+func (t *Tenant) hashes(ctx context.Context, a *proto.Assignment, index uint64) []proto.ReplicaHash {
+	holders := cmp.Or(t.service.meta.StreamByID(a.ID), a).Holders()
+	hashes := make([]proto.ReplicaHash, len(holders))
+	var asking sync.WaitGroup
+	for i, member := range holders {
+		asking.Go(func() {
+			hash, err := t.remote(a).DigestAt(ctx, member.Node(), index)
+			hashes[i] = proto.ReplicaHash{Node: t.service.nodeName(member.Node()), Hash: hash}
 			if err != nil {
-				v.Replicas[i].Error = err.Error()
+				hashes[i].Error = err.Error()
 			}
-			return err
 		})
 	}
-	v.Consistent = asking.Wait() == nil
-	for _, r := range v.Replicas {
-		v.Consistent = v.Consistent && r.Hash == v.Replicas[0].Hash
+	asking.Wait()
+	remaining := cmp.Or(t.service.meta.StreamByID(a.ID), a).Holders()
+	var kept []proto.ReplicaHash
+	for i, member := range holders {
+		if hashes[i].Error == "" || slices.Contains(remaining, member) {
+			kept = append(kept, hashes[i])
+		}
 	}
-	return v, nil
+	return kept
 }

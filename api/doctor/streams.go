@@ -1,0 +1,105 @@
+package doctor
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/flotillamq/flotilla/api/topology"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+const (
+	// startUp is how long a new stream has to open its replicas and to elect.
+	startUp = 5 * time.Second
+	// maxSilence is how long a replica that is behind may leave its leader unanswered.
+	maxSilence = 30 * time.Second
+	// A consumer at its limit of pending acks is only busy, until they stop coming.
+	maxWithoutAck      = 30 * time.Second
+	maxWithoutDelivery = 5 * time.Minute
+)
+
+func (e *exam) since(t int64) time.Duration { return e.Now.Sub(time.Unix(0, t)) }
+
+func (e *exam) stream(a *proto.Assignment) {
+	name := a.Config.Name
+	group, answered := e.Groups[a.ID]
+	started := e.since(a.Created) >= startUp
+	switch {
+	case answered:
+	case !started && !slices.ContainsFunc(a.Members, func(m proto.MemberID) bool { return !e.Node(m.Node()).Online }):
+	case !e.HasQuorum(a):
+		voters := topology.Voters(a)
+		down := e.Down(a, voters)
+		e.alarm(kindNoQuorum, e.revive(down)+"; if the data is lost: "+command("stream rm", name)+", then flotilla backup restore FILE",
+			"stream %q has no quorum: of its %d replicas, it lacks %s", name, len(voters), e.Names(down))
+	case started && e.LeaderOf(a) == "":
+		e.alarm(kindNoLeader, "an election takes seconds; if this lasts, read its nodes' logs: "+command("stream info", name), "stream %q has no leader", name)
+	}
+	e.members(a, started)
+	if !a.Settled() && e.HasQuorum(a) {
+		e.move(a)
+	}
+	for _, r := range group.Replicas {
+		e.lag(a, r)
+	}
+	for _, c := range e.Consumers[a.ID] {
+		e.consumer(name, c)
+	}
+}
+
+func (e *exam) members(a *proto.Assignment, started bool) {
+	name := a.Config.Name
+	for _, id := range topology.Without(topology.NodesOf(a.Members), topology.NodesOf(a.Joining)) {
+		n := e.Node(id)
+		switch report, held := n.Reports[a.ID]; {
+		case !n.Online || n.Reports == nil: // the node has its own finding
+		case report.Fault != "":
+			e.warn(kindReplicaStopped, command("stream replace", name, n.Name), "the replica of stream %q on %s has stopped: %s", name, n.Name, report.Fault)
+		case !held && started:
+			e.warn(kindReplicaMissing, command("stream replace", name, n.Name), "node %s does not run its replica of stream %q", n.Name, name)
+		}
+	}
+	if have := len(a.Members); have < a.Config.Replicas {
+		odd := have - 1 + have%2
+		e.warn(kindReplicaMissing, "add a node that fits, or: "+command("stream scale", name, strconv.Itoa(odd)),
+			"stream %q has %d of its %d replicas", name, have, a.Config.Replicas)
+	}
+}
+
+func (e *exam) move(a *proto.Assignment) {
+	if err := e.Blocked(a); err != nil {
+		down := e.Node(e.Down(a, topology.NodesOf(a.Members))[0]).Name
+		e.warn(kindMoveStuck, "bring back "+down+", or: "+command("stream replace", a.Config.Name, down), "a move is stuck: %v", err)
+	}
+}
+
+func (e *exam) lag(a *proto.Assignment, r proto.ReplicaInfo) {
+	if r.Leaving || r.Joining || !r.Online || !e.Working(a, r.Node) {
+		return
+	}
+	// A replica of a stream that was idle has been silent for long, and may be
+	// taking the first new entry just now.
+	if stalled := r.Lag > 1 && r.Silent > maxSilence; stalled || !topology.CaughtUp(r) {
+		node := e.Node(r.Node).Name
+		e.warn(kindReplicaLagging, "if it does not catch up: "+command("stream replace", a.Config.Name, node),
+			"the replica of stream %q on %s is %d entries behind", a.Config.Name, node, r.Lag)
+	}
+}
+
+func (e *exam) consumer(stream string, c *proto.ConsumerInfo) {
+	name, limit := c.Config.Name, c.Config.MaxAckPending
+	switch {
+	case c.Pending == 0:
+	case limit > 0 && c.AckPending >= limit:
+		if e.since(max(c.AckFloor.Time, c.Created)) >= maxWithoutAck {
+			e.warn(kindConsumerStuck, "have its workers acknowledge, or raise max_ack_pending: "+command("consumer info", stream, name),
+				"consumer %q of stream %q is at its limit of %d unacknowledged messages, and %d more wait", name, stream, limit, c.Pending)
+		}
+	case c.Waiting == 0:
+		if idle := e.since(max(c.Delivered.Time, c.Created)); idle >= maxWithoutDelivery {
+			e.warn(kindConsumerStuck, "start its workers, or if it is no longer used: "+command("consumer rm", stream, name),
+				"consumer %q of stream %q has %d messages waiting, and has taken none for %s", name, stream, c.Pending, idle.Round(time.Second))
+		}
+	}
+}
