@@ -19,6 +19,8 @@ import (
 const (
 	// maxCensusWait keeps a frozen node from holding up a survey.
 	maxCensusWait = 2 * time.Second
+	maxOpenWait   = 2 * time.Second
+	openPoll      = 50 * time.Millisecond
 	consumersPage = 256
 )
 
@@ -48,9 +50,23 @@ func (s *Service) survey(ctx context.Context) *topology.Cluster {
 
 // surveyStream is a snapshot with reports from one stream's nodes.
 func (s *Service) surveyStream(ctx context.Context, a *proto.Assignment) *topology.Cluster {
-	c := s.surveyNodes()
-	s.takeCensus(ctx, c, topology.NodesOf(a.Holders()))
-	return c
+	return onceOpen(ctx, func(ctx context.Context) *topology.Cluster {
+		c := s.surveyNodes()
+		c.Streams = []*proto.Assignment{a}
+		s.takeCensus(ctx, c, topology.NodesOf(a.Holders()))
+		return c
+	})
+}
+
+// onceOpen gives replicas that were just assigned a moment to open, so that an
+// operation on a new stream does not take them for lost.
+func onceOpen(ctx context.Context, take func(context.Context) *topology.Cluster) *topology.Cluster {
+	for began := time.Now(); ; {
+		c := take(ctx)
+		if !c.Opening() || time.Since(began) > maxOpenWait || !sleep(ctx, openPoll) {
+			return c
+		}
+	}
 }
 
 // takeCensus fills in the reports of the given nodes, or with nil of all.

@@ -100,7 +100,7 @@ func (s *Service) RemoveNode(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.survey(ctx).PlanRemoval(node.ID); err != nil {
+	if _, err := onceOpen(ctx, s.survey).PlanRemoval(node.ID); err != nil {
 		return err
 	}
 	if err := s.meta.SetDraining(ctx, node.ID, true); err != nil {

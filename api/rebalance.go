@@ -33,7 +33,7 @@ func (s *Service) Rebalance(ctx context.Context, dryRun bool) ([]proto.Move, err
 		}
 		defer s.rebalancing.Unlock()
 	}
-	c := s.survey(ctx)
+	c := onceOpen(ctx, s.survey)
 	replicas, leaders := c.PlanRebalance()
 	if !dryRun {
 		err := s.moveReplicas(ctx, replicas)

@@ -76,6 +76,17 @@ func (c *Cluster) Down(a *proto.Assignment, nodes []proto.NodeID) []proto.NodeID
 	return Where(nodes, func(n proto.NodeID) bool { return !c.Working(a, n) })
 }
 
+// Opening reports whether any member is missing from its node's report.
+func (c *Cluster) Opening() bool {
+	return slices.ContainsFunc(c.Streams, func(a *proto.Assignment) bool {
+		return slices.ContainsFunc(a.Members, func(m proto.MemberID) bool {
+			n := c.Node(m.Node())
+			_, open := n.Reports[a.ID]
+			return n.Online && n.Reports != nil && !open
+		})
+	})
+}
+
 // LeaderOf returns the node that says that it leads the stream, if any does.
 func (c *Cluster) LeaderOf(a *proto.Assignment) proto.NodeID {
 	for _, m := range a.Holders() {

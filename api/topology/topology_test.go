@@ -109,6 +109,14 @@ func TestPlanRemoval(t *testing.T) {
 	}
 }
 
+func TestOpening(t *testing.T) {
+	for stream, want := range map[string]bool{"3 a* b c": false, "3 a* b! c": false, "3 a* b? c": true, "1 a+ b-?": false} {
+		if got := topologytest.Cluster("a b c!", stream).Opening(); got != want {
+			t.Errorf("%s: got %v", stream, got)
+		}
+	}
+}
+
 func TestStatusSaysWhyReplicasStay(t *testing.T) {
 	c := topologytest.Cluster("a b c~", "3 a b c*", "1 c*", "1 a+ c-*")
 	status := c.Status(proto.NodeInfo{ID: "c", Draining: true})
