@@ -40,7 +40,7 @@ func (s *Service) Backup(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	out := archive.NewWriter(w)
-	for _, a := range s.meta.Streams(proto.DefaultTenant) {
+	for _, a := range s.meta.AllStreams() {
 		if err := s.backUpIfWhole(ctx, out, a); err != nil {
 			return proto.AsError(err)
 		}

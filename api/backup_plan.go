@@ -49,7 +49,7 @@ func (s *Service) planRestore(ctx context.Context, arrivals []*arrival, options 
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return err
 	}
-	claimed, nodes := map[string]*claims{}, s.candidates()
+	claimed, nodes := map[string]*claims{}, s.meta.Nodes()
 	for _, a := range arrivals {
 		if s.Tenant(a.Tenant) == nil {
 			return proto.Errorf(proto.CodeBadRequest, "stream %q belongs to tenant %q, which this cluster does not have", a.Name, a.Tenant)
@@ -111,7 +111,7 @@ func wouldOverwrite(name string) error {
 // place settles the number of replicas. Zero asks for the stream's own, or as many
 // as the cluster has nodes for. One that is merely offline does not lower it.
 func (a *arrival) place(replicas int, nodes []placement.Node) error {
-	request := placement.Request{Stream: a.Name, Replicas: a.config.Replicas, Tags: a.config.Tags}
+	request := placement.RequestFor(&a.config)
 	if replicas > 0 {
 		request.Replicas = replicas
 	} else {
@@ -144,11 +144,4 @@ func (a *arrival) staged(restoreID string) proto.StreamConfig {
 	c.Metadata = map[string]string{proto.RestoreMarker: restoreID}
 	maps.Copy(c.Metadata, a.config.Metadata)
 	return c
-}
-
-func (s *Service) candidates() (nodes []placement.Node) {
-	for _, n := range s.Cluster().Nodes {
-		nodes = append(nodes, placement.Node{ID: n.ID, Name: n.Name, Tags: n.Tags, Online: n.Online, FreeBytes: 1 << 50})
-	}
-	return nodes
 }

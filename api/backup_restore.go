@@ -36,7 +36,7 @@ func (s *Service) restore(ctx context.Context, r io.Reader, options proto.Restor
 	if options.Replicas < 0 || options.Replicas > proto.MaxReplicas {
 		return nil, proto.Errorf(proto.CodeBadRequest, "replicas must be between 1 and %d", proto.MaxReplicas)
 	}
-	upload, err := newSpool(s.spoolDirectory())
+	upload, err := newSpool(s.spoolDir)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -18,20 +17,11 @@ const (
 	spoolCheckBytes = 8 << 20
 )
 
-// spoolDirs holds each node's directory, by its id.
-var spoolDirs sync.Map
-
-func (s *Service) spoolDirectory() string {
-	value, _ := spoolDirs.Load(s.mesh.Self())
-	dir, _ := value.(string)
-	return dir
-}
-
 // SetSpoolDir names the directory where an upload waits while it is checked, and
 // removes whatever is in it. Call it before serving. The default is the system's
 // directory for temporary files.
 func (s *Service) SetSpoolDir(dir string) {
-	spoolDirs.Store(s.mesh.Self(), dir)
+	s.spoolDir = dir
 	_ = os.RemoveAll(dir) // a leftover costs only space, and newSpool reports a directory that is of no use
 }
 
