@@ -1,0 +1,228 @@
+package api_test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/meta"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/archive"
+	"github.com/flotillamq/flotilla/replica"
+	"github.com/flotillamq/flotilla/store/vfs"
+	"github.com/flotillamq/flotilla/store/vfs/faultfs"
+)
+
+// backupRig is a cluster of one node.
+type backupRig struct {
+	*api.Tenant
+	t       *testing.T
+	ctx     context.Context
+	service *api.Service
+	spool   string
+}
+
+func newBackupRig(t *testing.T) *backupRig {
+	r := &backupRig{t: t, ctx: t.Context(), spool: filepath.Join(t.TempDir(), "spool")}
+	links, err := mesh.New(mesh.Config{ID: "a", Name: "a", Listen: "127.0.0.1:0", FreeBytes: func() uint64 { return 1 << 40 }})
+	r.must(err)
+	network := raftnet.New(links)
+	host, err := replica.Open(replica.Config{FS: faultfs.New(1), WALDir: "/wal", StreamsDir: "/streams", Fresh: true, Mesh: links, Network: network})
+	r.must(err)
+	group, err := meta.Open(meta.Config{Dir: t.TempDir(), FS: vfs.Disk{}, Name: "a", Expect: 1, Mesh: links, Network: network})
+	r.must(err)
+	r.service = api.New(links, group, host.Logger)
+	r.Tenant = r.service.Tenant(proto.DefaultTenant)
+	t.Cleanup(func() {
+		r.must(links.Close())
+		r.service.Close()
+		r.must(group.Close())
+		r.must(host.Close())
+	})
+
+	r.must(os.MkdirAll(r.spool, 0o700))
+	r.must(os.WriteFile(filepath.Join(r.spool, "left by a crash"), nil, 0o600))
+	r.service.SetSpoolDir(r.spool)
+	r.must(links.Start())
+	host.Start()
+	group.Start(host)
+	for deadline := time.Now().Add(time.Minute); r.service.Ready() != nil; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal(r.service.Ready())
+		}
+	}
+	return r
+}
+
+func (r *backupRig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *backupRig) create(config proto.StreamConfig) {
+	r.t.Helper()
+	_, err := r.CreateStream(r.ctx, config)
+	r.must(err)
+}
+
+func (r *backupRig) send(m proto.Message) proto.Receipt {
+	r.t.Helper()
+	done := make(chan proto.Receipt, 1)
+	r.Publish(r.ctx, r.Route(m.Subject), &proto.Publish{Message: m}, func(receipt proto.Receipt) { done <- receipt })
+	receipt := <-done
+	r.must(receipt.Err.Err())
+	return receipt
+}
+
+// wantStreams also wants the spool empty.
+func (r *backupRig) wantStreams(want string) {
+	r.t.Helper()
+	streams, err := r.Streams(r.ctx)
+	r.must(err)
+	var names []string
+	for _, a := range streams {
+		names = append(names, a.Config.Name)
+	}
+	if got := strings.Join(names, " "); got != want {
+		r.t.Errorf("the streams are %q, want %q", got, want)
+	}
+	if left, _ := os.ReadDir(r.spool); len(left) > 0 {
+		r.t.Errorf("the spool holds %v", left)
+	}
+}
+
+func plainStream(name string) proto.StreamConfig {
+	return proto.StreamConfig{Name: name, Subjects: []string{strings.ToLower(name)}, Retention: proto.RetainLimits, Replicas: 1}
+}
+
+// archiveOf gives each stream no messages, and the last one the parts.
+func (r *backupRig) archiveOf(streams []proto.StreamConfig, parts ...*proto.Part) []byte {
+	var file bytes.Buffer
+	w := archive.NewWriter(&file)
+	for _, config := range streams {
+		r.must(w.Write(archive.Record{Stream: &archive.Stream{Tenant: proto.DefaultTenant, Config: config}}))
+		r.must(w.Write(archive.Record{Part: &proto.Part{Tail: &proto.Tail{}}}))
+	}
+	for _, p := range parts {
+		r.must(w.Write(archive.Record{Part: p}))
+	}
+	r.must(w.Close())
+	return file.Bytes()
+}
+
+func TestARestoredClusterEqualsTheOneBackedUp(t *testing.T) {
+	t.Parallel()
+	r := newBackupRig(t)
+	jobs := plainStream("JOBS")
+	jobs.Retention, jobs.MaxAge, jobs.DuplicateWindow = proto.RetainWorkQueue, time.Hour, time.Hour
+	r.create(jobs)
+	r.create(plainStream("EMPTY"))
+	worker := proto.ConsumerConfig{Name: "w", Durable: true, Start: proto.StartAll, Ack: proto.AckExplicit}
+	_, err := r.PutConsumer(r.ctx, "JOBS", proto.PutConsumer{Config: worker})
+	r.must(err)
+	r.send(proto.Message{Subject: "jobs", ID: "first", Body: make([]byte, proto.MaxMessageBytes-len("jobs"))})
+	for range 12 { // more parts than are sent at a time
+		r.send(proto.Message{Subject: "jobs", Body: make([]byte, 130<<10)})
+	}
+	r.must(r.RemoveMessage(r.ctx, "JOBS", proto.Remove{Seq: 13}))
+	describe := func() []any {
+		stream, err := r.StreamInfo(r.ctx, "JOBS", proto.InfoOptions{Deleted: true})
+		r.must(err)
+		consumer, err := r.ConsumerInfo(r.ctx, "JOBS", "w")
+		r.must(err)
+		consumer.Group = proto.GroupInfo{}
+		return []any{stream.Config, stream.State, *consumer}
+	}
+	before := describe()
+
+	var file bytes.Buffer
+	r.must(r.service.Backup(r.ctx, &file))
+	r.must(r.DeleteStream(r.ctx, "JOBS"))
+	r.must(r.DeleteStream(r.ctx, "EMPTY"))
+	restored, err := r.service.Restore(r.ctx, &file, proto.RestoreOptions{})
+	r.must(err)
+
+	r.wantStreams("EMPTY JOBS")
+	if want := (proto.RestoredStream{Tenant: proto.DefaultTenant, Name: "JOBS", Replicas: 1, Messages: 12, Consumers: 1}); restored.Streams[0] != want {
+		t.Errorf("restored %+v, want %+v", restored.Streams[0], want)
+	}
+	if after := describe(); !reflect.DeepEqual(after, before) {
+		t.Errorf("got %+v, want %+v", after, before)
+	}
+	if receipt := r.send(proto.Message{Subject: "jobs", ID: "first"}); receipt != (proto.Receipt{Seq: 1, Duplicate: true}) {
+		t.Errorf("a repeated publish got %+v", receipt)
+	}
+}
+
+func TestARestoreThatFailsLeavesNothing(t *testing.T) {
+	t.Parallel()
+	r := newBackupRig(t)
+	r.create(plainStream("OLD"))
+	with := func(change func(*proto.StreamConfig), parts ...*proto.Part) []byte {
+		second := plainStream("B")
+		change(&second)
+		return r.archiveOf([]proto.StreamConfig{plainStream("A"), second}, parts...)
+	}
+	good := with(func(c *proto.StreamConfig) { c.Replicas = 3 })
+	// Only the meta group minds this, by which time both streams exist.
+	garbled := proto.ConsumerConfig{Name: "c", Durable: true, Start: proto.StartAll, Ack: proto.AckNone, Description: "\xff"}
+
+	for _, refusal := range []struct {
+		want    proto.Code
+		file    []byte
+		options proto.RestoreOptions
+	}{
+		{want: proto.CodeBadArchive, file: good[:len(good)-1]},
+		{want: proto.CodeStreamExists, file: with(func(c *proto.StreamConfig) { c.Name = "OLD" })},
+		{want: proto.CodeSubjectOverlap, file: with(func(c *proto.StreamConfig) { c.Subjects = []string{"old"} })},
+		{want: proto.CodeSubjectOverlap, file: with(func(c *proto.StreamConfig) { c.Subjects = []string{"a"} })},
+		{want: proto.CodeNoPlacement, file: with(func(c *proto.StreamConfig) { c.Tags = []string{"ssd"} })},
+		{want: proto.CodeNoPlacement, file: good, options: proto.RestoreOptions{Replicas: 3}},
+		{want: proto.CodeBadRequest, file: good, options: proto.RestoreOptions{Replicas: 6}},
+		{want: proto.CodeBadRequest, file: good, options: proto.RestoreOptions{Only: "A"}},
+		{want: proto.CodeConsumerConfig, file: with(func(*proto.StreamConfig) {}, &proto.Part{Consumer: &proto.ConsumerPosition{Config: garbled, Next: 1}})},
+	} {
+		if _, err := r.Restore(r.ctx, bytes.NewReader(refusal.file), refusal.options); proto.CodeOf(err) != refusal.want {
+			t.Errorf("got %v, want code %q", err, refusal.want)
+		}
+		r.wantStreams("OLD")
+	}
+
+	restored, err := r.Restore(r.ctx, bytes.NewReader(good), proto.RestoreOptions{})
+	if r.must(err); restored.Streams[1].Replicas != 1 {
+		t.Errorf("one node got %+v", restored.Streams[1])
+	}
+}
+
+func TestAnUnfinishedStreamIsNotBackedUpAndMayBeReplaced(t *testing.T) {
+	t.Parallel()
+	r := newBackupRig(t)
+	unfinished := plainStream("A")
+	unfinished.Subjects, unfinished.Metadata = nil, map[string]string{proto.RestoreMarker: "crashed"}
+	r.create(unfinished)
+
+	var file bytes.Buffer
+	if err := r.Backup(r.ctx, "A", &file); proto.CodeOf(err) != proto.CodeConflict || file.Len() > 0 {
+		t.Errorf("its backup gave %v, and %d bytes", err, file.Len())
+	}
+	r.must(r.service.Backup(r.ctx, &file))
+	if listing, err := archive.Check(&file); err != nil || len(listing.Streams) > 0 {
+		t.Errorf("the cluster's backup holds %+v, %v", listing, err)
+	}
+
+	_, err := r.Restore(r.ctx, bytes.NewReader(r.archiveOf([]proto.StreamConfig{plainStream("A")})), proto.RestoreOptions{Only: "A"})
+	r.must(err)
+	if receipt := r.send(proto.Message{Subject: "a"}); receipt.Seq != 1 {
+		t.Errorf("a publish got %+v", receipt)
+	}
+}
