@@ -84,6 +84,7 @@ func (c *conn) serve(ctx context.Context, admitted bool) {
 	}
 	_ = c.socket.Close() // nothing is left to lose
 	if c.out.wasCutOff() {
+		c.server.slowConsumers.Add(1)
 		c.log(zerolog.WarnLevel).Int("max_pending", c.server.config.MaxPending).Msg("cut off a slow NATS consumer")
 	}
 	c.jetStream.Wait()
@@ -189,7 +190,7 @@ func (c *conn) publish(f *natswire.Frame) {
 	if c.validSubject && (m.Reply == "" || subject.Valid(m.Reply)) {
 		c.confirm()
 		heard := c.server.config.Tenant.Broadcast(m)
-		served = c.jetStream.Handle(m) || heard
+		served = c.jetStream.Handle(m) || c.server.monitor.Handle(m) || heard
 	} else if c.options.Load().Pedantic {
 		// Most libraries close for good on this error, so only those that ask get it.
 		c.out.sendFrame(natswire.InvalidPublishSubject.Frame())
@@ -216,3 +217,9 @@ func (c *conn) Congested() <-chan struct{} { return c.out.congested() }
 
 // CutOff implements jetstream.Client.
 func (c *conn) CutOff() { c.out.cutOff() }
+
+// Subscribes implements jetstream.Client.
+func (c *conn) Subscribes(pattern string) bool { return c.subs.has(pattern) }
+
+// TakesHeaders implements jetstream.Client.
+func (c *conn) TakesHeaders() bool { return c.options.Load().Headers }

@@ -43,10 +43,11 @@ func receive[T any](t *testing.T, from <-chan T) (v T) {
 	return v
 }
 
-// fakeTenant routes core messages, has no streams, and hands pulls to the test.
+// fakeTenant routes core messages, and hands pulls, publishes and acks to the test.
 type fakeTenant struct {
 	Tenant
-	pulls chan *fakePull
+	pulls      chan *fakePull
+	unanswered chan func() // what answers each publish to "stored", and each ack
 
 	mu        sync.Mutex
 	listeners subject.Tree[*listener]
@@ -92,7 +93,20 @@ func (f *fakeTenant) Broadcast(m *proto.CoreMessage) (matched bool) {
 
 func (f *fakeTenant) HasInterest(target string) bool { return len(f.matches(target)) > 0 }
 
-func (f *fakeTenant) Route(string) *proto.Assignment { return nil }
+func (f *fakeTenant) Route(target string) *proto.Assignment {
+	if target != "stored" {
+		return nil
+	}
+	return &proto.Assignment{Config: proto.StreamConfig{Name: "S"}}
+}
+
+func (f *fakeTenant) Publish(_ context.Context, _ *proto.Assignment, _ *proto.Publish, done func(proto.Receipt)) {
+	f.unanswered <- func() { done(proto.Receipt{Seq: 1}) }
+}
+
+func (f *fakeTenant) Ack(_ context.Context, _ string, _ proto.Ack, done func(error)) {
+	f.unanswered <- func() { done(nil) }
+}
 
 func (f *fakeTenant) Pull(_ string, _ proto.Pull, sink proto.PullSink) func() {
 	p := &fakePull{sink, make(chan struct{})}
@@ -100,7 +114,10 @@ func (f *fakeTenant) Pull(_ string, _ proto.Pull, sink proto.PullSink) func() {
 	return func() { close(p.cancelled) }
 }
 
+type unusedCluster = Cluster
+
 type fakeCluster struct {
+	unusedCluster
 	mu      sync.Mutex
 	nodes   []proto.NodeInfo
 	changes chan chan struct{}
@@ -139,6 +156,8 @@ func (f *fakeCluster) setNodes(nodes ...proto.NodeInfo) {
 type fixture struct {
 	t       *testing.T
 	addr    string
+	server  *Server
+	cancel  func() // ends Serve's context
 	tenant  *fakeTenant
 	cluster *fakeCluster
 	stop    func() // returns after Serve
@@ -153,13 +172,14 @@ func serve(t *testing.T, config Config) *fixture {
 	f := &fixture{
 		t:       t,
 		addr:    listener.Addr().String(),
-		tenant:  &fakeTenant{pulls: make(chan *fakePull, 1)},
+		tenant:  &fakeTenant{pulls: make(chan *fakePull, 1), unanswered: make(chan func(), 4)},
 		cluster: &fakeCluster{changes: make(chan chan struct{})},
 	}
 	config.Listener, config.Tenant, config.Cluster = listener, f.tenant, f.cluster
 	ctx, cancel := context.WithCancel(context.Background())
 	result := make(chan error)
-	go func() { result <- NewServer(config).Serve(ctx) }()
+	f.server, f.cancel = NewServer(config), cancel
+	go func() { result <- f.server.Serve(ctx) }()
 	f.stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-result; err != nil {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
+	"github.com/flotillamq/flotilla/api/nats/monitor"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
@@ -53,6 +54,18 @@ func (s *Server) describe() *natswire.Info {
 		}
 	}
 	return info
+}
+
+func (s *Server) describeDoor() monitor.Door {
+	door := monitor.Door{MaxConnections: s.config.MaxConnections, MaxPending: s.config.MaxPending, SlowConsumers: s.slowConsumers.Load()}
+	door.APIRequests, door.APIErrors = s.jetStream.Requests()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	door.Connections, door.TotalConnections = len(s.conns), s.lastID
+	for c := range s.conns {
+		door.Subscriptions += c.subs.count()
+	}
+	return door
 }
 
 // splitAddr returns zero values for an address that is not a host and port.

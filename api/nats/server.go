@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
+	"github.com/flotillamq/flotilla/api/nats/monitor"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
@@ -23,10 +24,10 @@ type Tenant interface {
 	Subscribe(s proto.Subscription, deliver func(*proto.CoreMessage) (taken bool)) (cancel func())
 }
 
-// Cluster tells which nodes a client can turn to.
+// Cluster tells which nodes a client can turn to, and takes operators' requests.
 type Cluster interface {
-	Self() proto.NodeInfo
-	Cluster() proto.ClusterInfo
+	jetstream.Cluster
+	monitor.Cluster
 	// WatchNodes blocks until ctx ends, and calls changed when the nodes may have.
 	WatchNodes(ctx context.Context, changed func())
 }
@@ -60,10 +61,12 @@ const answerGrace = 1500 * time.Millisecond
 
 // Server serves NATS clients on one listener.
 type Server struct {
-	config    Config
-	jetStream *jetstream.Service
-	info      atomic.Pointer[natswire.Info] // immutable, and without the client's part
-	lameDuck  atomic.Bool
+	config        Config
+	jetStream     *jetstream.Service
+	info          atomic.Pointer[natswire.Info] // immutable, and without the client's part
+	monitor       *monitor.Monitor
+	slowConsumers atomic.Uint64
+	lameDuck      atomic.Bool
 
 	mu     sync.Mutex
 	conns  map[*conn]struct{}
@@ -72,11 +75,13 @@ type Server struct {
 
 // NewServer returns a Server that is ready to Serve.
 func NewServer(config Config) *Server {
-	return &Server{
+	s := &Server{
 		config:    config.withDefaults(),
-		jetStream: jetstream.NewService(config.Tenant),
+		jetStream: jetstream.NewService(config.Tenant, config.Cluster),
 		conns:     make(map[*conn]struct{}),
 	}
+	s.monitor = monitor.New(monitor.Config{Bus: config.Tenant, Cluster: config.Cluster, Info: s.info.Load, Door: s.describeDoor})
+	return s
 }
 
 // LameDuck stops accepting clients, and tells those that are connected to turn to
@@ -99,6 +104,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer cancel()
 
 	s.refreshInfo()
+	serveMonitor := s.monitor.Listen()
+	wg.Go(func() { serveMonitor(ctx) })
 	wg.Go(func() { s.config.Cluster.WatchNodes(ctx, s.refreshInfo) })
 	wg.Go(func() {
 		<-ctx.Done()

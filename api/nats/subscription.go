@@ -48,6 +48,7 @@ func (c *conn) subscribe(f *natswire.Frame) {
 			interest.SkipOrigin = c.id
 		}
 		sub.cancel = c.server.config.Tenant.Subscribe(interest, sub.deliver)
+		c.jetStream.Subscribed(sub.pattern)
 		c.confirm()
 	}
 }
@@ -93,6 +94,23 @@ func (s *subscriptions) get(sid []byte) *subscription {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.bySID[string(sid)]
+}
+
+func (s *subscriptions) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.bySID)
+}
+
+func (s *subscriptions) has(pattern string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sub := range s.bySID {
+		if sub.pattern == pattern {
+			return true
+		}
+	}
+	return false
 }
 
 // add reports whether there was room.

@@ -9,16 +9,12 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-// JetStream's defaults for a consumer.
-const (
-	defaultAckWait       = 30 * time.Second
-	defaultMaxAckPending = 1000
-	defaultMaxWaiting    = 512
-	defaultIdleLimit     = 5 * time.Second // of an ephemeral one
-)
+// defaultIdleLimit is JetStream's for an ephemeral consumer.
+const defaultIdleLimit = 5 * time.Second
 
 // consumerConfig is a consumer's configuration in JetStream's JSON.
 type consumerConfig struct {
@@ -93,7 +89,7 @@ func (c *consumerConfig) toEngine() (proto.ConsumerConfig, error) {
 		Ack:            ack,
 		AckWait:        c.AckWait,
 		MaxDeliver:     toLimit(c.MaxDeliver),
-		MaxWaiting:     cmp.Or(max(c.MaxWaiting, 0), defaultMaxWaiting),
+		MaxWaiting:     cmp.Or(max(c.MaxWaiting, 0), jsrules.DefaultMaxWaiting),
 		MaxPullBatch:   max(c.MaxBatch, 0),
 		MaxPullBytes:   max(c.MaxBytes, 0),
 		MaxPullExpires: max(c.MaxExpires, 0),
@@ -106,8 +102,8 @@ func (c *consumerConfig) toEngine() (proto.ConsumerConfig, error) {
 		out.Filters, out.FilterList = c.Filters, len(c.Filters) == 1
 	}
 	if ack != proto.AckNone {
-		out.AckWait = cmp.Or(c.AckWait, defaultAckWait)
-		out.MaxAckPending = max(cmp.Or(c.MaxAckPending, defaultMaxAckPending), 0)
+		out.AckWait = cmp.Or(c.AckWait, jsrules.DefaultAckWait)
+		out.MaxAckPending = max(cmp.Or(c.MaxAckPending, jsrules.DefaultMaxAckPending), 0)
 	}
 	if len(c.Backoff) > 0 {
 		out.Backoff, out.AckWait = c.Backoff, c.Backoff[0]
@@ -123,7 +119,7 @@ func (c *consumerConfig) refuseUnbuilt() error {
 		return unsupported("ack_policy flow_control (push consumers)")
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Metadata)) {
-		if strings.HasPrefix(key, "flotilla.") {
+		if strings.HasPrefix(key, ownKeyPrefix) {
 			return unsupported("consumer metadata %.100s", key)
 		}
 	}
@@ -147,8 +143,8 @@ func (c *consumerConfig) checkValues() error {
 		return errBothFilterFields
 	case slices.Contains(c.Filters, ""):
 		return errEmptyFilter
-	case len(c.Description) > maxDescriptionBytes:
-		return errConsumerDescription.saying("consumer description is longer than %d bytes", maxDescriptionBytes)
+	case len(c.Description) > jsrules.MaxDescriptionBytes:
+		return errConsumerDescription.saying("consumer description is longer than %d bytes", jsrules.MaxDescriptionBytes)
 	case metadataBytes > maxMetadataBytes:
 		return errConsumerMetadata.saying("consumer metadata is larger than %d bytes", maxMetadataBytes)
 	}
@@ -174,7 +170,7 @@ func (c *consumerConfig) checkPedantic() error {
 		return errPedantic.saying("pedantic mode: max_deliver and max_ack_pending cannot be below -1")
 	case min(c.MaxWaiting, c.MaxBatch, c.MaxBytes) < 0, min(c.MaxExpires, c.InactiveThreshold) < 0:
 		return errPedantic.saying("pedantic mode: the limits of pulls and inactive_threshold cannot be negative")
-	case len(c.Backoff) > 0 && c.Backoff[0] != cmp.Or(c.AckWait, defaultAckWait):
+	case len(c.Backoff) > 0 && c.Backoff[0] != cmp.Or(c.AckWait, jsrules.DefaultAckWait):
 		return errPedantic.saying("pedantic mode: the first backoff must equal ack_wait")
 	}
 	return nil

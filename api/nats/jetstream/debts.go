@@ -14,10 +14,7 @@ func (d *debts) incur() { d.count.Add(1) }
 
 func (d *debts) pay() {
 	if d.count.Add(-1) == 0 && d.awaited.Load() {
-		select {
-		case d.cleared <- struct{}{}:
-		default:
-		}
+		offer(d.cleared)
 	}
 }
 

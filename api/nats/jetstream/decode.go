@@ -11,11 +11,8 @@ import (
 	"time"
 )
 
-// Bounds on what a stream or consumer says about itself.
-const (
-	maxDescriptionBytes = 4 << 10
-	maxMetadataBytes    = 128 << 10
-)
+// maxMetadataBytes bounds what a stream or consumer says about itself.
+const maxMetadataBytes = 128 << 10
 
 // decode reads a request's JSON strictly. An empty body leaves v as it is.
 func decode(body []byte, v any) error {

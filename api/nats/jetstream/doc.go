@@ -8,6 +8,8 @@
 //   - API requests run beside the connection's reader, and are bounded.
 //   - A pull's messages and statuses leave in the engine's order, and only as
 //     fast as the client reads.
+//   - A backup or restore belongs to one connection, moves only as fast as its
+//     slower side, and ends when its client leaves or falls silent.
 //   - A failure never looks like an acknowledgement, whatever the client's options.
 //
 // It is not for import outside Flotilla, and may change in any release.

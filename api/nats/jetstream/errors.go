@@ -38,6 +38,11 @@ var (
 	errNoPlacement      = &apiError{400, 10005, ""}
 	errNothingToDelete  = &apiError{400, 10043, ""}
 
+	errPeerNotMember  = &apiError{400, 10040, ""}
+	errPeerRemap      = &apiError{503, 10075, ""}
+	errDeliverSubject = &apiError{400, 10015, "deliver subject not valid"}
+	errRestoreExists  = &apiError{400, 10130, "stream name already in use, cannot restore"}
+
 	errWrongStream       = &apiError{400, 10060, "expected stream does not match"}
 	errHeaderTooLarge    = &apiError{400, 10097, "header size exceeds maximum allowed of 64k"}
 	errSubjectWithoutSeq = &apiError{400, 10193, "missing sequence for expected last sequence per subject"}
@@ -71,6 +76,11 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeBusy:           {429, 10167, ""},
 	proto.CodeUnavailable:    {503, 10008, ""},
 	proto.CodeOutcomeUnknown: {503, 10008, ""},
+
+	proto.CodeNodeNotFound: {400, 10044, ""},
+	proto.CodeUnsafe:       {400, 10003, ""},
+	proto.CodeConflict:     {400, 10202, ""},
+	proto.CodeBadArchive:   {500, 10062, ""},
 
 	proto.CodeStreamNotFound:  {404, 10059, "stream not found"},
 	proto.CodeStreamExists:    {400, 10058, "stream name already in use with a different configuration"},

@@ -31,6 +31,8 @@ type fake struct {
 	receipt proto.Receipt
 	gate    chan struct{} // if set, holds up DeleteStream and congests the client
 
+	archive string // what a backup sends, and a restore got
+
 	// Read after its answer.
 	published []proto.Publish
 	acks      []proto.Ack
@@ -44,7 +46,7 @@ func newFake(t *testing.T) *fake {
 	f := &fake{t: t, sent: make(chan sent, 2*sessionRequests)}
 	f.streams = []*proto.Assignment{{Config: proto.StreamConfig{Name: "S", Subjects: []string{"a"}, Replicas: 1, AllowDirect: true}}}
 	ctx, cancel := context.WithCancel(context.Background())
-	f.session = NewService(f).NewSession(ctx, f)
+	f.session = NewService(f, nil).NewSession(ctx, f)
 	t.Cleanup(func() {
 		f.session.Close(false)
 		cancel()
@@ -110,6 +112,8 @@ func (f *fake) Congested() <-chan struct{} {
 }
 
 func (f *fake) NoResponders(_, _, why string)   { f.sent <- sent{header: "no responders: " + why} }
+func (f *fake) Subscribes(string) bool          { return false }
+func (f *fake) TakesHeaders() bool              { return true }
 func (f *fake) CutOff()                         { f.cutOff.Store(true) }
 func (f *fake) HasInterest(subject string) bool { return strings.HasPrefix(subject, "inbox") }
 

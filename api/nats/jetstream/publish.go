@@ -1,16 +1,13 @@
 package jetstream
 
 import (
-	"bytes"
-	"cmp"
+	"errors"
 	"strconv"
 	"sync"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/natswire"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 )
-
-const maxHeaderBytes = 64<<10 - 1
 
 // publish hands a message to the stream that captures it.
 func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
@@ -29,70 +26,20 @@ func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
 	*p = proto.Publish{}
 }
 
-// readPublishHeader sets the id and the conditions that p's header asks for. Of
-// a repeated field, the first counts.
+// readPublishHeader gives JetStream's own numbers to the refusals that have one.
 func readPublishHeader(p *proto.Publish, stream string) error {
-	if len(p.Header) == 0 {
+	switch err := jsrules.ReadHeader(p, stream); {
+	case err == nil:
 		return nil
-	}
-	if len(p.Header) > maxHeaderBytes {
+	case errors.Is(err, jsrules.ErrWrongStream):
+		return errWrongStream
+	case errors.Is(err, jsrules.ErrHeaderTooLarge):
 		return errHeaderTooLarge
-	}
-	for name, value := range natswire.Fields(p.Header) {
-		if len(value) == 0 || !bytes.HasPrefix(name, []byte("Nats-")) {
-			continue
-		}
-		if err := readPublishField(p, stream, name, value); err != nil {
-			return err
-		}
-	}
-	if p.ExpectSubject != "" && p.ExpectSubjectSeq == nil {
+	case errors.Is(err, jsrules.ErrSubjectWithoutSeq):
 		return errSubjectWithoutSeq
-	}
-	return checkFilter("Nats-Expected-Last-Subject-Sequence-Subject", p.ExpectSubject)
-}
-
-func readPublishField(p *proto.Publish, stream string, name, value []byte) error {
-	switch string(name) {
-	case "Nats-Msg-Id":
-		p.ID = cmp.Or(p.ID, string(value))
-	case "Nats-Expected-Stream":
-		if string(value) != stream {
-			return errWrongStream
-		}
-	case "Nats-Expected-Last-Msg-Id":
-		p.ExpectLastID = cmp.Or(p.ExpectLastID, string(value))
-	case "Nats-Expected-Last-Sequence":
-		return readSequence(&p.ExpectLastSeq, name, value)
-	case "Nats-Expected-Last-Subject-Sequence":
-		return readSequence(&p.ExpectSubjectSeq, name, value)
-	case "Nats-Expected-Last-Subject-Sequence-Subject":
-		p.ExpectSubject = cmp.Or(p.ExpectSubject, string(value))
 	default:
-		if isUnbuiltHeader(name) {
-			return unsupported("the header %.100s", name)
-		}
+		return err
 	}
-	return nil
-}
-
-func isUnbuiltHeader(name []byte) bool {
-	switch string(name) {
-	case "Nats-Rollup", "Nats-TTL", "Nats-Msg-Deliver-After", "Nats-Incr":
-		return true
-	}
-	return bytes.HasPrefix(name, []byte("Nats-Batch-")) || bytes.HasPrefix(name, []byte("Nats-Schedule"))
-}
-
-func readSequence(into **uint64, name, value []byte) error {
-	seq, err := strconv.ParseUint(string(value), 10, 64)
-	if err != nil {
-		return errBadRequest.saying("the header %s does not hold a sequence number", name)
-	}
-	if *into == nil {
-		*into = &seq
-	}
-	return nil
 }
 
 // pubAck answers one publish. They are pooled, each with its buffer and its

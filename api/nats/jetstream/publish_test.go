@@ -57,7 +57,7 @@ func TestRefusedPublishIsNotStored(t *testing.T) {
 		"Nats-Expected-Last-Sequence: -1":                10003,
 		"Nats-Expected-Last-Subject-Sequence-Subject: a": 10193,
 		"Nats-Msg-Deliver-After: 1s":                     10003,
-		"Big: " + strings.Repeat("x", maxHeaderBytes):    10097,
+		"Big: " + strings.Repeat("x", 64<<10):            10097,
 	} {
 		f := newFake(t)
 		if got := errorIn(t, f.ask("a", header, "x")); got.Number != want || len(f.published) != 0 {

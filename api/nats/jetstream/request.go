@@ -42,6 +42,11 @@ var endpoints = []endpoint{
 	{"CONSUMER.DELETE", 2, 2, "consumer_delete", (*Service).deleteConsumer},
 	{"CONSUMER.NAMES", 1, 1, "consumer_names", (*Service).consumerNames},
 	{"CONSUMER.LIST", 1, 1, "consumer_list", (*Service).listConsumers},
+	{"STREAM.LEADER.STEPDOWN", 1, 1, "stream_leader_stepdown", (*Service).stepDownStream},
+	{"CONSUMER.LEADER.STEPDOWN", 2, 2, "consumer_leader_stepdown", (*Service).stepDownConsumer},
+	{"META.LEADER.STEPDOWN", 0, 0, "meta_leader_stepdown", (*Service).stepDownMeta},
+	{"STREAM.PEER.REMOVE", 1, 1, "stream_remove_peer", (*Service).removePeer},
+	{"SERVER.REMOVE", 0, 0, "meta_server_remove", (*Service).removeServer},
 }
 
 // findEndpoint returns nil for a subject that is not served.

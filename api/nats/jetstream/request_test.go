@@ -25,8 +25,8 @@ func TestConfigurationIsEchoed(t *testing.T) {
 			"allow_direct":false,"deny_delete":false,"deny_purge":false,` + streamRest
 		streamFull = `"name":"S","description":"d","subjects":["a","b.>"],"retention":"workqueue","max_consumers":1,"max_msgs":2,
 			"max_bytes":3,"max_age":4000000000,"max_msgs_per_subject":5,"max_msg_size":6,"discard":"new","discard_new_per_subject":true,
-			"storage":"memory","num_replicas":3,"no_ack":true,"duplicate_window":1000000000,"placement":{"tags":["t"]},
-			"allow_direct":true,"deny_delete":true,"deny_purge":true,"metadata":{"k":"v"},` + streamRest
+			"storage":"memory","num_replicas":3,"no_ack":true,"duplicate_window":1000000000,"placement":{"cluster":"east","tags":["t","!u"]},
+			"allow_direct":true,"deny_delete":true,"deny_purge":true,"metadata":{"k":"v","flotilla.spread_by":"az"},` + streamRest
 		consumerRest = `"name":"C","deliver_policy":"all","replay_policy":"instant","max_deliver":-1,"max_waiting":512,"num_replicas":0,`
 		consumerFull = `"durable_name":"C","name":"C","description":"d","deliver_policy":"by_start_time",
 			"opt_start_time":"2030-01-02T03:04:05.000000006Z","ack_policy":"all","ack_wait":7,"backoff":[7,8],"max_deliver":2,
@@ -84,7 +84,8 @@ func TestRefusals(t *testing.T) {
 		{createStream, `{"subjects":[">"]}`, 10052, "no-ack"},
 		{createStream, `{"subjects":["*.ACK.>"]}`, 10052, "jetstream api"},
 		{createStream, `{"subjects":["$SYS.REQ.>"]}`, 10052, "system api"},
-		{createStream, `{"placement":{"cluster":"elsewhere"}}`, 10005, "cluster"},
+		{createStream, `{"placement":{"tags":["!"]}}`, 10052, "exclude"},
+		{createStream, `{"metadata":{"flotilla.spread":"az"}}`, 10003, "flotilla.spread is not supported"},
 		{createStream, `{"pedantic":true,"max_msgs":-2}`, 10157, ""},
 		{createStream, `{"compression":"s2"}`, 10003, "compression is not supported"},
 		{createStream, `{"consumer_limits":{"max_ack_pending":1}}`, 10003, "consumer_limits"},
@@ -103,7 +104,14 @@ func TestRefusals(t *testing.T) {
 		{apiPrefix + "STREAM.PURGE.S", `{"seq":1,"keep":1}`, 10003, "keep"},
 		{apiPrefix + "STREAM.PURGE.S", `{"filter":"a..b"}`, 10003, "a..b"},
 		{apiPrefix + "STREAM.MSG.GET.S", `{"seq":1,"batch":2}`, 10003, "batch"},
-		{apiPrefix + "STREAM.SNAPSHOT.S", ``, 10003, "$JS.API.STREAM.SNAPSHOT.S is not supported"},
+		{apiPrefix + "CONSUMER.PAUSE.S.C", ``, 10003, "$JS.API.CONSUMER.PAUSE.S.C is not supported"},
+		{apiPrefix + "STREAM.SNAPSHOT.S", `{"deliver_subject":"a b"}`, 10015, ""},
+		{apiPrefix + "STREAM.SNAPSHOT.S.extra", ``, 10003, "not supported"},
+		{apiPrefix + "STREAM.RESTORE.S", `{"config":{"name":"S"}}`, 10130, ""},
+		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"name":"S"}}`, 10056, ""},
+		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"sealed":true}}`, 10003, "sealed"},
+		{apiPrefix + "STREAM.PEER.REMOVE.S", `{}`, 10003, "peer is required"},
+		{apiPrefix + "SERVER.REMOVE", `{}`, 10003, "peer_id is required"},
 		{apiPrefix + "STREAM.INFO", ``, 10003, "not supported"},
 		{apiPrefix + "STREAM.DELETE.S.extra", ``, 10003, "not supported"},
 		{apiPrefix + "INFORMATION", ``, 10003, "not supported"},
@@ -132,7 +140,7 @@ func TestEngineErrors(t *testing.T) {
 }
 
 func TestRequiredAPILevel(t *testing.T) {
-	for level, want := range map[string]int{"0": 0, "1": 10185, "x": 10185} {
+	for level, want := range map[string]int{"1": 0, "2": 10185, "x": 10185} {
 		if got := errorIn(t, newFake(t).ask(apiPrefix+"INFO", "Nats-Required-Api-Level: "+level, "")); got.Number != want {
 			t.Errorf("level %s gave %+v", level, got)
 		}

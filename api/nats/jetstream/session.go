@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// APILevel is the JetStream feature level on offer: that of nats-server 2.10.
-	APILevel = 0
+	// APILevel is the JetStream feature level on offer. It is the lowest at which
+	// tools name a preferred leader in a step-down; the rest of it is refused.
+	APILevel = 1
 	// ClusterName is what clients show as the cluster's name.
 	ClusterName = "flotilla"
 
@@ -21,15 +22,24 @@ const (
 
 // Service is what one node's sessions share.
 type Service struct {
-	tenant             Tenant
-	requests           budget
-	answered, refusals atomic.Uint64 // API requests since the node started
+	tenant              Tenant
+	cluster             Cluster
+	requests, transfers budget
+	answered, refusals  atomic.Uint64 // API requests since the node started
 }
 
 // NewService returns the JetStream service of a tenant.
-func NewService(tenant Tenant) *Service {
-	return &Service{tenant: tenant, requests: budget{count: nodeRequests, bytes: nodeRequestBytes}}
+func NewService(tenant Tenant, cluster Cluster) *Service {
+	return &Service{
+		tenant:    tenant,
+		cluster:   cluster,
+		requests:  budget{count: nodeRequests, bytes: nodeRequestBytes},
+		transfers: budget{count: nodeTransfers},
+	}
 }
+
+// Requests counts the API requests that were answered, and those of them that failed.
+func (s *Service) Requests() (answered, refused uint64) { return s.answered.Load(), s.refusals.Load() }
 
 // Session is one connection's use of JetStream. Its exported methods are for
 // that connection's reader.
@@ -42,6 +52,11 @@ type Session struct {
 	client  Client
 	pulls   *courier
 
+	// connected ends with Close too, for the work that is of no use without the client.
+	connected  context.Context
+	disconnect context.CancelFunc
+	transfers  transfers
+
 	requests  budget
 	running   chan struct{} // holds a token for each request that the engine is serving
 	answering sync.Mutex    // lets one answer at a time use the client's room
@@ -53,20 +68,23 @@ type Session struct {
 
 // NewSession returns a session whose work is abandoned when ctx ends.
 func (s *Service) NewSession(ctx context.Context, client Client) *Session {
+	connected, disconnect := context.WithCancel(ctx)
 	return &Session{
-		ctx:      ctx,
-		service:  s,
-		tenant:   s.tenant,
-		client:   client,
-		pulls:    newCourier(s.tenant, client),
-		requests: budget{count: sessionRequests, bytes: sessionRequestBytes},
-		running:  make(chan struct{}, runningRequests),
-		owed:     debts{cleared: make(chan struct{}, 1)},
+		ctx:        ctx,
+		service:    s,
+		tenant:     s.tenant,
+		client:     client,
+		pulls:      newCourier(s.tenant, client),
+		connected:  connected,
+		disconnect: disconnect,
+		requests:   budget{count: sessionRequests, bytes: sessionRequestBytes},
+		running:    make(chan struct{}, runningRequests),
+		owed:       debts{cleared: make(chan struct{}, 1)},
 	}
 }
 
 // Handle acts on a client's publish, and reports whether it was for JetStream.
-// It keeps none of m's slices, and blocks only when a stream pushes back.
+// It keeps none of m's slices, and blocks only when a stream or a restore pushes back.
 func (s *Session) Handle(m *proto.CoreMessage) (served bool) {
 	if stream := s.tenant.Route(m.Subject); stream != nil {
 		s.publish(stream, m)
@@ -77,6 +95,9 @@ func (s *Session) Handle(m *proto.CoreMessage) (served bool) {
 	}
 	if path, ok := strings.CutPrefix(m.Subject, apiPrefix); ok {
 		return s.dispatch(path, m) || served
+	}
+	if strings.HasPrefix(m.Subject, transferPrefix) {
+		return s.transfers.receive(m) || served
 	}
 	return served
 }
@@ -90,15 +111,24 @@ func (s *Session) dispatch(path string, m *proto.CoreMessage) (served bool) {
 	if target, ok := strings.CutPrefix(path, "DIRECT.GET."); ok {
 		return s.directGet(target, m)
 	}
-	s.request(path, m)
+	if !s.transferRequest(path, m) {
+		s.request(path, m)
+	}
 	return true
 }
+
+// Subscribed starts the backups that wait for a subscription with that pattern.
+func (s *Session) Subscribed(pattern string) { s.transfers.subscribed(pattern) }
 
 // Unsubscribed cancels the pulls that have lost their inbox with that pattern.
 func (s *Session) Unsubscribed(pattern string) { s.pulls.unsubscribed(pattern) }
 
-// Close cancels the session's pulls. If the server is stopping, it tells them so.
-func (s *Session) Close(stopping bool) { s.pulls.close(stopping) }
+// Close cancels the session's pulls and transfers. If the server is stopping, it
+// tells the pulls so.
+func (s *Session) Close(stopping bool) {
+	s.disconnect()
+	s.pulls.close(stopping)
+}
 
 // AwaitAnswers returns once every publish, confirmed ack and API request has been
 // answered, or the session's work is abandoned. It follows Close.

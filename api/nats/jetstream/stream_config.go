@@ -2,18 +2,10 @@ package jetstream
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/subject"
-)
-
-const (
-	defaultDuplicateWindow = 2 * time.Minute
-	// shortestWindow is the least max_age and duplicate_window. A smaller number
-	// is nearly always seconds or milliseconds sent as nanoseconds.
-	shortestWindow = 100 * time.Millisecond
+	"github.com/flotillamq/flotilla/proto/jsrules"
 )
 
 // streamConfig is a stream's configuration in JetStream's JSON.
@@ -42,12 +34,6 @@ type streamConfig struct {
 	// Pedantic belongs to the request: it refuses a value that would be adjusted.
 	Pedantic bool `json:"pedantic,omitempty"`
 	unbuiltStreamFields
-}
-
-type placement struct {
-	Cluster   string   `json:"cluster,omitempty"`
-	Tags      []string `json:"tags,omitempty"`
-	Preferred string   `json:"preferred,omitempty"`
 }
 
 // unbuiltStreamFields is for refuseUnbuilt.
@@ -80,64 +66,38 @@ var (
 	inMemory    = map[string]bool{"file": false, "memory": true}
 )
 
-// parseStreamConfig reads the body of a create or update, and fills in defaults.
-// What holds for every protocol is left to the engine to check.
-func parseStreamConfig(req request) (proto.StreamConfig, error) {
-	var in streamConfig
-	if err := decode(req.body, &in); err != nil {
-		return proto.StreamConfig{}, err
-	}
-	if in.Name = cmp.Or(in.Name, req.stream); in.Name != req.stream {
+// parse checks the configuration of the named stream, and fills in defaults. What
+// holds for every protocol is left to the engine to check.
+func (c *streamConfig) parse(name string) (proto.StreamConfig, error) {
+	if c.Name = cmp.Or(c.Name, name); c.Name != name {
 		return proto.StreamConfig{}, errStreamMismatch
 	}
-	if len(in.Subjects) == 0 {
-		in.Subjects = []string{in.Name}
+	if len(c.Subjects) == 0 {
+		c.Subjects = []string{c.Name}
 	}
-	if err := cmp.Or(refuseUnbuilt(in.unbuiltStreamFields), in.checkValues(), in.checkSubjects()); err != nil {
+	err := cmp.Or(refuseUnbuilt(c.unbuiltStreamFields), c.checkValues(), c.checkPlacement(), jsrules.CheckSubjects(c.Subjects, c.NoAck))
+	if err != nil {
 		return proto.StreamConfig{}, err
 	}
-	return in.toEngine()
+	return c.toEngine()
 }
 
 func (c *streamConfig) checkValues() error {
-	tooShort := func(d time.Duration) bool { return d > 0 && d < shortestWindow }
+	tooShort := func(d time.Duration) bool { return d > 0 && d < jsrules.ShortestWindow }
 	_, metadataBytes := userMetadata(c.Metadata)
 	switch {
 	case c.Replicas < 0:
 		return errNegativeReplicas
-	case len(c.Description) > maxDescriptionBytes:
-		return errStreamConfig.saying("stream description is longer than %d bytes", maxDescriptionBytes)
+	case len(c.Description) > jsrules.MaxDescriptionBytes:
+		return errStreamConfig.saying("stream description is longer than %d bytes", jsrules.MaxDescriptionBytes)
 	case metadataBytes > maxMetadataBytes:
 		return errStreamConfig.saying("stream metadata is larger than %d bytes", maxMetadataBytes)
 	case tooShort(c.MaxAge), tooShort(c.DuplicateWindow):
-		return errStreamConfig.saying("max_age and duplicate_window are in nanoseconds, and must be at least %v", shortestWindow)
-	case c.Placement.Preferred != "":
-		return unsupported("placement.preferred")
-	case c.Placement.Cluster != "" && c.Placement.Cluster != ClusterName:
-		return errNoPlacement.saying("no suitable peers for placement: the only cluster is %q", ClusterName)
+		return errStreamConfig.saying("max_age and duplicate_window are in nanoseconds, and must be at least %v", jsrules.ShortestWindow)
 	case c.Pedantic && min(c.MaxConsumers, c.MaxMsgs, c.MaxBytes, c.MaxMsgsPerSubject, int64(c.MaxMsgSize)) < -1:
 		return errPedantic.saying("pedantic mode: a limit cannot be below -1")
-	case c.Pedantic && c.DuplicateWindow == 0 && c.MaxAge > 0 && c.MaxAge < defaultDuplicateWindow:
+	case c.Pedantic && c.DuplicateWindow == 0 && c.MaxAge > 0 && c.MaxAge < jsrules.DefaultDuplicateWindow(0):
 		return errPedantic.saying("pedantic mode: the default duplicate window is longer than max_age")
-	}
-	return nil
-}
-
-// checkSubjects keeps a stream's PubAcks from racing with the server's own
-// answers. A stream that sends none may listen anywhere.
-func (c *streamConfig) checkSubjects() error {
-	if c.NoAck {
-		return nil
-	}
-	for _, pattern := range c.Subjects {
-		switch {
-		case pattern == ">":
-			return errStreamConfig.saying("capturing all subjects requires no-ack to be true")
-		case subject.Overlap(pattern, "$JS.>") && !strings.HasPrefix(pattern, "$JS.EVENT."):
-			return errStreamConfig.saying("subjects that overlap with jetstream api require no-ack to be true")
-		case subject.Overlap(pattern, "$SYS.>") && !strings.HasPrefix(pattern, "$SYS.ACCOUNT."):
-			return errStreamConfig.saying("subjects that overlap with system api require no-ack to be true")
-		}
 	}
 	return nil
 }
@@ -147,10 +107,8 @@ func (c *streamConfig) toEngine() (proto.StreamConfig, error) {
 	discardNew, discardErr := choose("discard", c.Discard, "old", discardsNew)
 	memory, storageErr := choose("storage", c.Storage, "file", inMemory)
 	metadata, _ := userMetadata(c.Metadata)
-	window := defaultDuplicateWindow
-	if c.MaxAge > 0 {
-		window = min(window, c.MaxAge)
-	}
+	delete(metadata, spreadByKey)
+	tags, excludedTags := c.Placement.splitTags()
 	return proto.StreamConfig{
 		Name:                 c.Name,
 		Description:          c.Description,
@@ -158,7 +116,10 @@ func (c *streamConfig) toEngine() (proto.StreamConfig, error) {
 		Subjects:             c.Subjects,
 		Retention:            retention,
 		Replicas:             cmp.Or(c.Replicas, 1),
-		Tags:                 c.Placement.Tags,
+		Tags:                 tags,
+		ExcludedTags:         excludedTags,
+		SpreadBy:             c.Metadata[spreadByKey],
+		Cluster:              c.Placement.engineCluster(),
 		MaxMessages:          toLimit(c.MaxMsgs),
 		MaxBytes:             toLimit(c.MaxBytes),
 		MaxAge:               c.MaxAge,
@@ -167,7 +128,7 @@ func (c *streamConfig) toEngine() (proto.StreamConfig, error) {
 		MaxConsumers:         int(max(c.MaxConsumers, 0)),
 		DiscardNew:           discardNew,
 		DiscardNewPerSubject: c.DiscardNewPerSubject,
-		DuplicateWindow:      cmp.Or(c.DuplicateWindow, window),
+		DuplicateWindow:      cmp.Or(c.DuplicateWindow, jsrules.DefaultDuplicateWindow(c.MaxAge)),
 		DenyDelete:           c.DenyDelete,
 		DenyPurge:            c.DenyPurge,
 		Memory:               memory,
@@ -194,11 +155,11 @@ func describeStreamConfig(c *proto.StreamConfig) streamConfig {
 		Replicas:             c.Replicas,
 		NoAck:                c.NoAck,
 		DuplicateWindow:      c.DuplicateWindow,
-		Placement:            placement{Tags: c.Tags},
+		Placement:            describePlacement(c),
 		AllowDirect:          c.AllowDirect,
 		DenyDelete:           c.DenyDelete,
 		DenyPurge:            c.DenyPurge,
-		Metadata:             c.Metadata,
+		Metadata:             describeMetadata(c),
 		// Clients expect to find these.
 		unbuiltStreamFields: unbuiltStreamFields{
 			Compression: "none", Sealed: false, AllowRollup: false, MirrorDirect: false, ConsumerLimits: struct{}{},

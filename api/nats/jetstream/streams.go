@@ -19,19 +19,36 @@ type streamResponse struct {
 }
 
 func (s *Service) createStream(ctx context.Context, req request) (response, error) {
-	return putStream(ctx, req, s.tenant.CreateStream)
-}
-
-func (s *Service) updateStream(ctx context.Context, req request) (response, error) {
-	return putStream(ctx, req, s.tenant.UpdateStream)
-}
-
-func putStream(ctx context.Context, req request, put func(context.Context, proto.StreamConfig) (*proto.StreamInfo, error)) (response, error) {
-	config, err := parseStreamConfig(req)
+	_, config, err := parseStreamRequest(req)
 	if err != nil {
 		return nil, err
 	}
-	info, err := put(ctx, config)
+	return streamOrError(s.tenant.CreateStream(ctx, config))
+}
+
+func (s *Service) updateStream(ctx context.Context, req request) (response, error) {
+	in, config, err := parseStreamRequest(req)
+	if err != nil {
+		return nil, err
+	}
+	all, err := s.tenant.Streams(ctx) // unlike Stream, never behind another node
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(all, func(a *proto.Assignment) bool { return a.Config.Name == config.Name }); i >= 0 {
+		in.keepUnsaid(&config, &all[i].Config)
+	}
+	return streamOrError(s.tenant.UpdateStream(ctx, config))
+}
+
+func parseStreamRequest(req request) (in streamConfig, config proto.StreamConfig, err error) {
+	if err = decode(req.body, &in); err == nil {
+		config, err = in.parse(req.stream)
+	}
+	return in, config, err
+}
+
+func streamOrError(info *proto.StreamInfo, err error) (response, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"io"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -11,7 +12,16 @@ import (
 type Tenant interface {
 	streams
 	consumers
+	operations
 	traffic
+}
+
+// Cluster is the engine's part that no tenant owns. Nodes go by name.
+type Cluster interface {
+	Cluster() proto.ClusterInfo
+	StepDownMeta(ctx context.Context, to string) (leader string, err error)
+	// RemoveNode blocks until the node is drained and gone.
+	RemoveNode(ctx context.Context, name string) error
 }
 
 type streams interface {
@@ -37,6 +47,14 @@ type consumers interface {
 	Consumers(ctx context.Context, stream string, offset, limit int) (page []*proto.ConsumerInfo, total int, err error)
 }
 
+// In operations, an empty name of a node leaves the choice to the engine.
+type operations interface {
+	StepDown(ctx context.Context, stream, to string) (leader string, err error)
+	ReplacePeer(ctx context.Context, stream, node, with string) error
+	Backup(ctx context.Context, stream string, w io.Writer) error
+	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
+}
+
 // traffic is the hot path. Publish and Ack block only for back-pressure, and
 // call done, unless it is nil, once and on any goroutine. The rest never block.
 type traffic interface {
@@ -58,4 +76,7 @@ type Client interface {
 	NoResponders(requested, reply, why string)
 	// CutOff ends the connection of a client that is too slow.
 	CutOff()
+	// Subscribes reports whether the client has a subscription with that very pattern.
+	Subscribes(pattern string) bool
+	TakesHeaders() bool
 }

@@ -1,0 +1,100 @@
+package jetstream
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+const (
+	// ownKeyPrefix marks the metadata that asks for what JetStream has no field for.
+	ownKeyPrefix = "flotilla."
+	spreadByKey  = ownKeyPrefix + "spread_by"
+	// exclusionMark starts a tag that a node must not have.
+	exclusionMark = "!"
+)
+
+type placement struct {
+	Cluster   string   `json:"cluster,omitempty"`
+	Tags      []string `json:"tags,omitempty"`
+	Preferred string   `json:"preferred,omitempty"`
+}
+
+// engineCluster is empty for the cluster's own name, which every node has.
+func (p *placement) engineCluster() string {
+	if p.Cluster == ClusterName {
+		return ""
+	}
+	return p.Cluster
+}
+
+func (p *placement) splitTags() (required, excluded []string) {
+	for _, tag := range p.Tags {
+		if bare, found := strings.CutPrefix(tag, exclusionMark); found {
+			excluded = append(excluded, bare)
+		} else {
+			required = append(required, tag)
+		}
+	}
+	return required, excluded
+}
+
+// admits reports whether the node has all that p asks for.
+func (p *placement) admits(node *proto.NodeInfo) bool {
+	required, excluded := p.splitTags()
+	if cluster := p.engineCluster(); cluster != "" {
+		required = append(required, "cluster:"+cluster)
+	}
+	has := func(tag string) bool { return slices.Contains(node.Tags, tag) }
+	lacks := func(tag string) bool { return !has(tag) }
+	return (p.Preferred == "" || p.Preferred == node.Name) &&
+		!slices.ContainsFunc(required, lacks) && !slices.ContainsFunc(excluded, has)
+}
+
+func describePlacement(c *proto.StreamConfig) placement {
+	p := placement{Cluster: c.Cluster, Tags: slices.Clone(c.Tags)}
+	for _, tag := range c.ExcludedTags {
+		p.Tags = append(p.Tags, exclusionMark+tag)
+	}
+	return p
+}
+
+func describeMetadata(c *proto.StreamConfig) map[string]string {
+	if c.SpreadBy == "" {
+		return c.Metadata
+	}
+	metadata := map[string]string{}
+	maps.Copy(metadata, c.Metadata)
+	metadata[spreadByKey] = c.SpreadBy
+	return metadata
+}
+
+func (c *streamConfig) checkPlacement() error {
+	for _, key := range slices.Sorted(maps.Keys(c.Metadata)) {
+		if strings.HasPrefix(key, ownKeyPrefix) && key != spreadByKey {
+			return unsupported("the metadata key %.100s", key)
+		}
+	}
+	switch {
+	case c.Placement.Preferred != "":
+		return unsupported("placement.preferred")
+	case slices.Contains(c.Placement.Tags, exclusionMark):
+		return errStreamConfig.saying("the placement tag %q names no tag to exclude", exclusionMark)
+	}
+	return nil
+}
+
+// keepUnsaid carries into an update what its request could drop by accident.
+// Clients replace all metadata to set one key, so only an empty value ends a
+// spread; and a stream that another door confined to nodes tagged with the
+// cluster's own name is shown with that name.
+func (c *streamConfig) keepUnsaid(update, old *proto.StreamConfig) {
+	if _, said := c.Metadata[spreadByKey]; !said {
+		update.SpreadBy = old.SpreadBy
+	}
+	if c.Placement.Cluster == old.Cluster {
+		update.Cluster = old.Cluster
+	}
+}

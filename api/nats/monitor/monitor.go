@@ -1,0 +1,175 @@
+// Package monitor answers the requests under $SYS.REQ with which NATS tools
+// survey a cluster. Each node listens like any subscriber, and speaks for itself.
+//
+// Invariants:
+//   - No answer needs a quorum, or another node.
+//   - Taking a request never blocks. Those beyond a bound are dropped.
+//   - A figure that Flotilla does not keep is left out.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package monitor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
+)
+
+const (
+	serverPrefix = "$SYS.REQ.SERVER."
+	userSubject  = "$SYS.REQ.USER.INFO"
+
+	maxWaiting      = 256
+	maxRequestBytes = 4 << 10
+	censusTimeout   = 2 * time.Second
+)
+
+// Bus carries core messages.
+type Bus interface {
+	Subscribe(s proto.Subscription, deliver func(*proto.CoreMessage) (taken bool)) (cancel func())
+	Broadcast(m *proto.CoreMessage) (matched bool)
+}
+
+// Cluster is the cluster as this node sees it.
+type Cluster interface {
+	Self() proto.NodeInfo
+	Cluster() proto.ClusterInfo
+	Census(ctx context.Context, node string) ([]proto.ReplicaReport, error)
+}
+
+// Door is the state of a node's NATS listener.
+type Door struct {
+	MaxConnections, MaxPending int
+
+	Connections, Subscriptions      int
+	TotalConnections, SlowConsumers uint64
+	APIRequests, APIErrors          uint64
+}
+
+// Config configures a Monitor.
+type Config struct {
+	Bus     Bus
+	Cluster Cluster
+	Info    func() *natswire.Info
+	Door    func() Door
+}
+
+// Monitor speaks for one node.
+type Monitor struct {
+	config  Config
+	started time.Time
+	waiting chan request
+}
+
+// report makes an answer, or nil if this node has none to give.
+type report func(*Monitor, context.Context, *query) *answer
+
+type request struct {
+	report report
+	reply  string
+	body   []byte
+}
+
+// query is the body of a request. Tools send more fields as they grow, so those
+// that are not known are let pass.
+type query struct {
+	Name    string   `json:"server_name"`
+	Cluster string   `json:"cluster"`
+	Host    string   `json:"host"`
+	Exact   bool     `json:"exact_match"`
+	Tags    []string `json:"tags"`
+	Domain  string   `json:"domain"`
+
+	LeaderOnly bool   `json:"leader_only"`
+	Account    string `json:"account"`
+	Accounts   bool   `json:"accounts"`
+	Streams    bool   `json:"streams"`
+	Consumers  bool   `json:"consumer"`
+}
+
+func (q *query) selects(s *server) bool {
+	fits := func(value, wanted string) bool {
+		return wanted == "" || value == wanted || !q.Exact && strings.Contains(value, wanted)
+	}
+	lacks := func(tag string) bool { return !slices.Contains(s.Tags, tag) }
+	return fits(s.Name, q.Name) && fits(s.Cluster, q.Cluster) && fits(s.Host, q.Host) &&
+		!slices.ContainsFunc(q.Tags, lacks) && q.Domain == ""
+}
+
+// New returns a Monitor that is ready to Listen.
+func New(config Config) *Monitor {
+	return &Monitor{config: config, started: time.Now().UTC(), waiting: make(chan request, maxWaiting)}
+}
+
+// Listen subscribes to the requests for every node and for this one. It returns
+// the function that answers them until its context ends, which must be called.
+func (m *Monitor) Listen() (serve func(context.Context)) {
+	reports := map[string]report{"": (*Monitor).statsz, ".STATSZ": (*Monitor).statsz, ".JSZ": (*Monitor).jsz, ".VARZ": (*Monitor).varz}
+	var cancels []func()
+	for _, addressee := range []string{"PING", string(m.config.Cluster.Self().ID)} {
+		for suffix, report := range reports {
+			interest := proto.Subscription{Pattern: serverPrefix + addressee + suffix}
+			cancels = append(cancels, m.config.Bus.Subscribe(interest, func(message *proto.CoreMessage) bool {
+				return m.take(report, message)
+			}))
+		}
+	}
+	return func(ctx context.Context) {
+		m.serve(ctx)
+		for _, cancel := range cancels {
+			cancel()
+		}
+	}
+}
+
+// Handle takes a local client's publish if it is for that client's own node
+// alone, and reports whether it was.
+func (m *Monitor) Handle(message *proto.CoreMessage) (served bool) {
+	return message.Subject == userSubject && m.take((*Monitor).user, message)
+}
+
+func (m *Monitor) take(report report, message *proto.CoreMessage) bool {
+	if message.Reply == "" || len(message.Body) > maxRequestBytes {
+		return false
+	}
+	select {
+	case m.waiting <- request{report, strings.Clone(message.Reply), bytes.Clone(message.Body)}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (m *Monitor) serve(ctx context.Context) {
+	for {
+		select {
+		case req := <-m.waiting:
+			if a := m.answer(ctx, req); a != nil {
+				body, _ := json.Marshal(a) // strings, numbers and present times cannot fail
+				m.config.Bus.Broadcast(&proto.CoreMessage{Subject: req.reply, Body: body})
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *Monitor) answer(ctx context.Context, req request) (a *answer) {
+	var q query
+	self := m.describeServer()
+	if err := json.Unmarshal(req.body, &q); err != nil && len(req.body) > 0 {
+		a = &answer{Error: &refusal{400, "invalid JSON: " + err.Error()}}
+	} else if q.selects(&self) {
+		a = req.report(m, ctx, &q)
+	}
+	if a != nil {
+		a.Server = self
+	}
+	return a
+}
