@@ -81,3 +81,25 @@ func TestAFollowerStandsInForALeaderThatCannotServeABackup(t *testing.T) {
 		t.Errorf("the backup ends at %d, want 1", last)
 	}
 }
+
+func TestARestoreOutlivesItsLeader(t *testing.T) {
+	const parts = 40
+	c := newCluster(t, "a", "b", "c")
+	c.reassign(func(a *proto.Assignment) { a.Config.Metadata = map[string]string{proto.RestoreMarker: "1"} })
+	leader, _ := c.leader()
+	loader := c.via("gateway").Loader()
+	for seq := uint64(1); seq <= parts; seq++ {
+		if seq == parts/2 {
+			c.powerOff(leader)
+		}
+		m := proto.Stored{Seq: seq, Time: 1, Message: proto.Message{Subject: "s", Body: strconv.AppendUint(nil, seq, 10)}}
+		c.must(loader.Load(t.Context(), &proto.Part{Messages: []proto.Stored{m}}))
+	}
+	c.must(loader.Flush(t.Context()))
+	c.start(leader)
+	c.reassign(func(a *proto.Assignment) { a.Config.Metadata = nil })
+	c.wantIdentical("a", "b", "c")
+	if last := c.finishBackup(c.startBackup("gateway")); last != parts {
+		t.Errorf("the stream ends at %d, want %d", last, parts)
+	}
+}
