@@ -68,6 +68,9 @@ func (d *Dir) WALDir() string { return filepath.Join(d.path, "wal") }
 // MetaDir is where the meta group's files belong. Its owner makes it.
 func (d *Dir) MetaDir() string { return filepath.Join(d.path, "meta") }
 
+// SpoolDir is for uploads that are being checked. Nothing in it outlives a restart.
+func (d *Dir) SpoolDir() string { return filepath.Join(d.path, "spool") }
+
 // StreamsDir is where the streams' files belong. Its owner makes it.
 func (d *Dir) StreamsDir() string { return filepath.Join(d.path, "streams") }
 

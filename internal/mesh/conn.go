@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -29,7 +28,7 @@ func (m *Mesh) Dial(ctx context.Context, to proto.NodeID, name string) (net.Conn
 	address := l.address
 	if l == m.self {
 		if m.config.Listen == "" {
-			return nil, errors.New("a node without a port cannot dial itself")
+			return m.pipeToSelf(name)
 		}
 		address = m.port.addr().String()
 	}
@@ -48,6 +47,26 @@ func (m *Mesh) Dial(ctx context.Context, to proto.NodeID, name string) (net.Conn
 		return nil, fmt.Errorf("connect to %q at %s: %w", name, address, err)
 	}
 	return bindConn(l.ctx, s.conn), nil
+}
+
+// pipeToSelf stands in for a connection on a node that has no port.
+func (m *Mesh) pipeToSelf(name string) (net.Conn, error) {
+	handle := m.connHandlers.load()[name]
+	if handle == nil {
+		return nil, fmt.Errorf("this node has no service %q", name)
+	}
+	m.mu.Lock() // orders the new task before Close's wait
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
+		return nil, ErrDown
+	}
+	near, far := net.Pipe()
+	m.tasks.Go(func() {
+		conn := bindConn(m.ctx, far)
+		handle(m.Self(), conn)
+		_ = conn.Close()
+	})
+	return bindConn(m.ctx, near), nil
 }
 
 func (m *Mesh) serveConn(s *session) {

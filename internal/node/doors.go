@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,9 @@ func listen(c *config.Config, opened *closers) (*doors, error) {
 }
 
 func (d *doors) addresses(c *config.Config) proto.Addresses {
-	return proto.Addresses{NATS: advertised(d.nats, c.Advertise), HTTP: advertised(d.http, c.Advertise)}
+	return proto.Addresses{
+		NATS: advertised(d.nats, c.Advertise), HTTP: advertised(d.http, c.Advertise), Admin: advertised(cmp.Or(d.admin, d.http), c.Advertise),
+	}
 }
 
 // advertised is where clients should look for a listener. One on every
@@ -65,14 +68,25 @@ func advertised(listener net.Listener, host string) string {
 	return net.JoinHostPort(host, fmt.Sprint(bound.Port))
 }
 
-func (d *doors) serve(ctx context.Context, c *config.Config, gateway *api.Service, logger zerolog.Logger) error {
-	servers, ctx := errgroup.WithContext(ctx)
+// serve runs until stop ends, and then for as long as it takes to leave in good order.
+func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger zerolog.Logger) error {
+	open, closeDoors := context.WithCancel(context.WithoutCancel(stop))
+	defer closeDoors()
+	servers, ctx := errgroup.WithContext(open)
+	gateway, warnClients := e.gateway, func() {}
+	piloting, stopPilot := context.WithCancel(ctx)
+	defer stopPilot()
+	servers.Go(func() error {
+		gateway.RunAutopilot(piloting, api.AutopilotConfig{RebuildAfter: c.RebuildAfter})
+		return nil
+	})
 	if d.nats != nil {
 		server := nats.NewServer(nats.Config{
 			Listener: d.nats, Tenant: gateway.Tenant(proto.DefaultTenant), Cluster: gateway,
 			MaxPayload: c.NATSMaxPayload, MaxPending: c.NATSMaxPending, Logger: logger,
 		})
 		servers.Go(func() error { return server.Serve(ctx) })
+		warnClients = server.LameDuck
 	}
 	operations := admin.Config{Service: gateway, Tenant: func(name string) admin.Tenant {
 		if tenant := gateway.Tenant(name); tenant != nil {
@@ -88,7 +102,16 @@ func (d *doors) serve(ctx context.Context, c *config.Config, gateway *api.Servic
 			routes = admin.Probes // only the first has the operator routes
 		}
 	}
-	<-ctx.Done()
+	select {
+	case <-ctx.Done(): // a server has failed
+	case <-stop.Done():
+		logger.Info().Msg("handing over")
+		stopPilot()
+		gateway.Retire()
+		warnClients()
+		e.handOver(ctx)
+		closeDoors()
+	}
 	return servers.Wait()
 }
 

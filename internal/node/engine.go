@@ -2,7 +2,9 @@ package node
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -17,9 +19,29 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
+// handOverTimeout leaves most of a usual grace period for closing files.
+const handOverTimeout = 4 * time.Second
+
+// engine is all of a node but its front doors.
+type engine struct {
+	gateway *api.Service
+	host    *replica.Host
+	group   *meta.Group
+}
+
+// handOver gives the node's leaderships away, so that its exit costs no election.
+func (e *engine) handOver(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, handOverTimeout)
+	defer cancel()
+	var both sync.WaitGroup
+	both.Go(func() { e.host.Retire(ctx) })
+	both.Go(func() { e.group.HandOver(ctx) })
+	both.Wait()
+}
+
 // startEngine opens every part before it starts any, so that each has its mesh
 // handlers in place before a peer can call.
-func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*api.Service, error) {
+func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*engine, error) {
 	var disk vfs.Disk
 	var replicas atomic.Pointer[replica.Host]
 	links, err := mesh.New(mesh.Config{
@@ -45,6 +67,9 @@ func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, 
 			_, err := group.DeleteConsumer(ctx, stream, name, id)
 			return err
 		},
+		Settle: func(ctx context.Context, stream proto.StreamID, layout uint64) error {
+			return group.Settle(ctx, stream, layout)
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -65,6 +90,7 @@ func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, 
 	opened.add(group.Close)
 	gateway := api.New(links, group, logger)
 	opened.add(func() error { gateway.Close(); return nil })
+	gateway.SetSpoolDir(dir.SpoolDir())
 
 	if err := links.Start(); err != nil {
 		return nil, err
@@ -73,5 +99,5 @@ func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, 
 	opened.add(links.Close)
 	host.Start()
 	group.Start(host)
-	return gateway, nil
+	return &engine{gateway, host, group}, nil
 }

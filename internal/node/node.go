@@ -31,14 +31,14 @@ func Run(ctx context.Context, c *config.Config, logger zerolog.Logger) (err erro
 	if err != nil {
 		return err
 	}
-	gateway, err := startEngine(c, dir, doors.addresses(c), &opened, logger)
+	engine, err := startEngine(c, dir, doors.addresses(c), &opened, logger)
 	if err != nil {
 		return err
 	}
-	self := gateway.Self()
+	self := engine.gateway.Self()
 	logger.Info().Str("id", string(self.ID)).Str("nats", self.Addresses.NATS).Str("http", self.Addresses.HTTP).Msg("started")
 	defer func() { logger.Info().Msg("stopping") }()
-	return doors.serve(ctx, c, gateway, logger)
+	return doors.serve(ctx, c, engine, logger)
 }
 
 // closers undoes a start, last step first.
