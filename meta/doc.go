@@ -12,6 +12,9 @@
 //   - A write acts at most once. proto.CodeUnavailable means that it did not act,
 //     and proto.CodeOutcomeUnknown that it may have.
 //   - No answer rests on a lease: CatchUp waits for an entry proposed after it.
+//   - A replica's files go only once its stream is deleted, or has settled without it.
+//   - The voters change one at a time, the leader last. A removed node keeps its
+//     vote until the rest can do without it, and then stops with ErrRemoved.
 //   - A member that cannot write, or cannot understand a committed entry, stops
 //     and says why. It skips nothing, and the process lives on.
 //

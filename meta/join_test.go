@@ -7,7 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
@@ -87,6 +86,11 @@ func TestClusterGrowsFromOneNode(t *testing.T) {
 	for _, n := range c.nodes {
 		c.awaitVoters(n, 3)
 	}
+	scaled, err := b.UpdateStream(t.Context(), tenant, streamConfig("first", 3))
+	check(t, err)
+	if scaled.Members[0] != first.Members[0] || len(scaled.Joining) != 2 {
+		t.Errorf("the first stream grew to %+v", scaled)
+	}
 	a.stop()
 	b.create("without", 1)
 }
@@ -140,8 +144,7 @@ func TestRemovedPeerLeavesTheGroupAndFreesItsName(t *testing.T) {
 	c := newCluster(t).found("a", "b", "c")
 	a, b, gone := c.nodes[0], c.nodes[1], c.nodes[2]
 	gone.stop()
-	_, err := a.write(t.Context(), state.Entry{RemovePeer: &state.RemovePeer{Node: gone.id}})
-	check(t, err)
+	check(t, a.RemovePeer(t.Context(), gone.id))
 
 	heir := c.add("heir", 3)
 	heir.name = gone.name

@@ -60,7 +60,7 @@ func (g *Group) muster(wasDown map[proto.NodeID]time.Time) (*roster, map[proto.N
 // steerOnce starts the next step if that is safe, and reports whether one is due.
 func (l *leadership) steerOnce(r *roster) (due bool) {
 	g := l.group
-	next := r.nextStep(func(node proto.NodeID) bool { return r.healthy[node] })
+	next := r.nextStep(r.isUp)
 	if next == (step{}) {
 		return false
 	}

@@ -51,6 +51,8 @@ func (r *roster) isPeer(m proto.MemberID) bool    { return slices.Contains(r.pee
 func (r *roster) votes(m proto.MemberID) bool     { return slices.Contains(r.Voting, m) }
 func (r *roster) isHealthy(m proto.MemberID) bool { return r.healthy[m.Node()] }
 
+func (r *roster) isUp(node proto.NodeID) bool { return r.healthy[node] }
+
 // target returns the peers that should vote, the best first.
 func (r *roster) target(current func(proto.NodeID) bool) []proto.MemberID {
 	// No step is taken while a voter that stays is down. So that this cannot hold up
@@ -101,6 +103,9 @@ func (r *roster) nextStep(current func(proto.NodeID) bool) step {
 		return step{}
 	}
 	next := r.towards(target)
+	if next.action == demote && r.isHealthy(next.member) && slices.Contains(r.target(r.isUp), next.member) {
+		return step{} // a non-voter that is merely behind is no reason to shrink
+	}
 	after := slices.DeleteFunc(slices.Clone(r.Voting), func(m proto.MemberID) bool { return m == next.member })
 	if next.action == promote || next.action == handOver {
 		after = append(after, next.member)
@@ -125,6 +130,11 @@ func (r *roster) towards(target []proto.MemberID) step {
 	for _, m := range target {
 		if !r.votes(m) {
 			return step{promote, m}
+		}
+	}
+	for _, m := range surplus {
+		if m != r.leader && !r.isPeer(m) {
+			return step{removeMember, m}
 		}
 	}
 	for _, m := range surplus {

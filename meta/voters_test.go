@@ -10,14 +10,15 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
+func members(letters string) (ids []proto.MemberID) {
+	for _, letter := range letters {
+		ids = append(ids, proto.MemberID(letter))
+	}
+	return ids
+}
+
 // Each node is a letter, and the first voter leads.
 func TestVotersReachTheirTarget(t *testing.T) {
-	members := func(letters string) (ids []proto.MemberID) {
-		for _, letter := range letters {
-			ids = append(ids, proto.MemberID(letter))
-		}
-		return ids
-	}
 	tests := []struct {
 		name, peers, voting, nonVoting string
 		behind, down, lost, draining   string
@@ -39,7 +40,8 @@ func TestVotersReachTheirTarget(t *testing.T) {
 		{name: "unless one that remains is behind", peers: "abd", voting: "abc", nonVoting: "d", down: "c", behind: "b"},
 		{name: "a live voter goes after its heir has come", peers: "abd", voting: "abc", nonVoting: "d", want: "promote d, remove c"},
 		{name: "a removed non-voter waits for nobody", peers: "abc", voting: "abc", nonVoting: "d", down: "c", want: "remove d"},
-		{name: "five become three", peers: "abcd", voting: "abcde", want: "demote d, remove e"},
+		{name: "five become three", peers: "abcd", voting: "abcde", want: "remove e, demote d"},
+		{name: "a slow heir costs no further vote", peers: "abd", voting: "abc", nonVoting: "d", behind: "d", want: "remove c"},
 		{name: "three become one", peers: "ab", voting: "abc", down: "c", want: "remove c, demote b"},
 		{name: "a dead voter holds up no removal", peers: "abcef", voting: "abcde", nonVoting: "f", down: "e", want: "demote e, remove d"},
 		{name: "the leader goes last", peers: "bcd", voting: "abc", nonVoting: "d", want: "promote d, hand over b, remove a"},

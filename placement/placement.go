@@ -60,7 +60,7 @@ func Choose(r Request, nodes []Node) ([]proto.NodeID, error) {
 
 func choose(r Request, nodes []Node) *selection {
 	s := &selection{Request: r, nodes: nodes, takesOffline: true}
-	scale := scaleOf(nodes)
+	scale := s.scale()
 	// The leader comes first. Picking it among the nodes with the fewest replicas
 	// would let some nodes never lead.
 	leaderScale := evenScale
@@ -117,19 +117,19 @@ func Adjust(r Request, current, avoid []proto.NodeID, nodes []Node) ([]proto.Nod
 	slices.SortFunc(s.chosen, func(a, b Node) int {
 		return cmp.Compare(slices.Index(current, a.ID), slices.Index(current, b.ID))
 	})
-	s.fill(r.Replicas, scaleOf(nodes).betterHolder)
+	s.fill(r.Replicas, s.scale().betterHolder)
 	return s.result()
 }
 
-// Check holds an operator's own choice against the rules. Those of the chosen
-// that are among holders have a replica already, and so need no free space.
+// Check holds an operator's own choice against the rules. It takes every node for
+// a new one, which needs free space and must not be draining.
 // A choice that is malformed is proto.CodeBadRequest or proto.CodeNodeNotFound,
 // and one that breaks a rule is proto.CodeNoPlacement.
-func Check(r Request, chosen []proto.NodeID, nodes []Node, holders ...proto.NodeID) error {
+func Check(r Request, chosen []proto.NodeID, nodes []Node) error {
 	if len(chosen) != r.Replicas {
 		return proto.Errorf(proto.CodeBadRequest, "stream %q needs %d nodes, not %d", r.Stream, r.Replicas, len(chosen))
 	}
-	s := &selection{Request: r, holders: holders, takesOffline: true}
+	s := &selection{Request: r, takesOffline: true}
 	for i, id := range chosen {
 		n, known := find(nodes, id)
 		if !known {

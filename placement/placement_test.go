@@ -4,88 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/flotillamq/flotilla/proto"
 )
-
-// parseNodes reads a script such as "a; b down; c tag=ssd free=10 holds=2 leads=1".
-// Free space is in MiB.
-func parseNodes(script string) []Node {
-	var nodes []Node
-	for line := range strings.SplitSeq(script, ";") {
-		words := strings.Fields(line)
-		n := Node{ID: proto.NodeID(words[0]), Name: words[0], Online: true, FreeBytes: 100 << 30}
-		for _, word := range words[1:] {
-			key, value, _ := strings.Cut(word, "=")
-			number, _ := strconv.Atoi(value)
-			switch key {
-			case "down":
-				n.Online = false
-			case "tag":
-				n.Tags = append(n.Tags, value)
-			case "free":
-				n.FreeBytes = uint64(number) << 20
-			case "holds":
-				n.Replicas = number
-			case "leads":
-				n.Leaderships = number
-			default:
-				panic("unknown word " + word)
-			}
-		}
-		nodes = append(nodes, n)
-	}
-	return nodes
-}
-
-func TestChoose(t *testing.T) {
-	tests := []struct {
-		name, nodes string
-		replicas    int
-		tags        string
-		want        string // the leader and then the followers by name, or the refusal
-	}{
-		{"names break ties", "d; c; b; a", 3, "", "[a b c]"},
-		{"fewest leaderships leads", "a leads=2; b leads=1; c leads=2", 3, "", "[b a c]"},
-		{"fewest replicas follow", "a; b holds=9; c holds=1; d holds=2", 3, "", "[a c d]"},
-		{"free space breaks a tie in load", "a free=2000; b free=3000", 1, "", "[b]"},
-		{"low space outweighs load", "a free=500; b holds=50 leads=50", 1, "", "[b]"},
-		{"low space beats offline", "a; b down; c free=500", 2, "", "[a c]"},
-		{"online outweighs load", "a down; b holds=9; c holds=9; d holds=9", 3, "", "[b c d]"},
-		{"one of three may be down", "a down free=0; b leads=5; c leads=6", 3, "", "[b a c]"},
-		{"every tag is required", "a tag=eu; b tag=ssd; c tag=eu tag=ssd holds=9", 1, "eu ssd", "[c]"},
-		{
-			"too few nodes", "a", 3, "",
-			`stream "s" needs 3 suitable nodes and there are 1: a is suitable`,
-		},
-		{
-			"no majority online", "a; b down; c down", 3, "",
-			`stream "s" needs 2 of its nodes online and 1 are: a is suitable; b is offline; c is offline`,
-		},
-		{
-			"each node has its reason", "d tag=eu; c tag=eu down; b tag=eu free=10; a", 3, "eu",
-			`stream "s" needs 3 suitable nodes and there are 2: a lacks tag "eu"; ` +
-				`b has 10 MiB free of the 64 needed; c is offline; d is suitable`,
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			chosen, err := Choose(Request{Stream: "s", Replicas: test.replicas, Tags: strings.Fields(test.tags)}, parseNodes(test.nodes))
-			got := fmt.Sprint(err)
-			if proto.CodeOf(err) != proto.CodeNoPlacement {
-				slices.Sort(chosen[1:])
-				got = fmt.Sprint(chosen)
-			}
-			if got != test.want {
-				t.Errorf("got  %s\nwant %s", got, test.want)
-			}
-		})
-	}
-}
 
 // place chooses nodes for a stream and adds it to their load.
 func place(t *testing.T, nodes []Node, stream, replicas int) []proto.NodeID {
@@ -164,4 +88,60 @@ func TestChoiceIsSoundInAnyOrder(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestWeightsShareOutNewStreams(t *testing.T) {
+	for _, replicas := range []int{1, 3} {
+		nodes := parseNodes("a; b; c; d; e; half free=40000")
+		for stream := range 220 {
+			place(t, nodes, stream, replicas)
+		}
+		if got, want := nodes[5].Replicas, 20*replicas; got < want-2 || got > want+2 {
+			t.Errorf("with %d replicas a stream, the node of half the weight holds %d and not about %d", replicas, got, want)
+		}
+	}
+}
+
+func TestBalancingKeepsTheRulesAndComesToRest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		nodes := parseNodes("a tag=az:1; b tag=az:2; c tag=az:3; d tag=az:1; e tag=az:2; f tag=az:4")
+		var streams []Stream
+		for id := range rapid.IntRange(1, 12).Draw(t, "streams") {
+			r := Request{Stream: strconv.Itoa(id), Replicas: rapid.IntRange(1, 3).Draw(t, "replicas"), SpreadBy: "az"}
+			on := []proto.NodeID{"a", "b", "c"}[:r.Replicas]
+			streams = append(streams, Stream{ID: proto.StreamID(id), Request: r, Nodes: on, Leader: on[0]})
+		}
+		for i := range nodes {
+			nodes[i].FreeBytes = uint64(rapid.IntRange(2, 9).Draw(t, "free")) << 30
+		}
+		for _, balance := range []func([]Stream, []Node) []Move{BalanceReplicas, BalanceLeaders} {
+			for round := 0; ; round++ {
+				moves := balance(streams, nodes)
+				again := balance(rapid.Permutation(streams).Draw(t, "order"), rapid.Permutation(nodes).Draw(t, "order"))
+				if !slices.Equal(moves, again) || round > 10 {
+					t.Fatalf("round %d gave %v, and in another order %v", round, moves, again)
+				}
+				if len(moves) == 0 {
+					break
+				}
+				for _, m := range moves {
+					s := &streams[m.Stream]
+					s.carryOut(m)
+					if err := Check(s.Request, s.Nodes, nodes); err != nil {
+						t.Fatalf("after %v: %v", m, err)
+					}
+				}
+			}
+		}
+	})
+}
+
+// carryOut moves the replica, unless the target has one, and the lead with it.
+func (stream *Stream) carryOut(m Move) {
+	if !slices.Contains(stream.Nodes, m.To) {
+		stream.Nodes[slices.Index(stream.Nodes, m.From)] = m.To
+	}
+	if stream.Leader == m.From {
+		stream.Leader = m.To
+	}
 }

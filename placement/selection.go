@@ -47,6 +47,11 @@ func (s *selection) fill(count int, better func(a, b Node) int) {
 	}
 }
 
+// scale weighs the nodes that could still be taken against each other.
+func (s *selection) scale() scale {
+	return scaleOf(slices.DeleteFunc(slices.Clone(s.nodes), func(n Node) bool { return s.has(n.ID) || s.obstacle(n) != "" }))
+}
+
 // obstacle says why n cannot join the chosen. It is empty if n can.
 func (s *selection) obstacle(n Node) string {
 	if rule := s.brokenRule(n); rule != "" {

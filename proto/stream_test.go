@@ -81,6 +81,8 @@ func TestValidateUpdate(t *testing.T) {
 		"deny purge":  {func(c *StreamConfig) { c.DenyPurge = true }, "", CodeStreamConfig},
 		"replicas":    {func(c *StreamConfig) { c.Replicas = 1 }, "", ""},
 		"tags":        {func(c *StreamConfig) { c.Tags = []string{"a:b"} }, "", ""},
+		"tag as key":  {func(c *StreamConfig) { c.SpreadBy = "az:1" }, CodeStreamConfig, ""},
+		"tag clash":   {func(c *StreamConfig) { c.Tags, c.ExcludedTags = []string{"a:b"}, []string{"a:b"} }, CodeStreamConfig, ""},
 		"invalid":     {func(c *StreamConfig) { c.MaxAge = -1 }, CodeStreamConfig, ""},
 	} {
 		plain, changed := streamWith(unchanged), streamWith(c.change)
@@ -89,6 +91,21 @@ func TestValidateUpdate(t *testing.T) {
 			t.Errorf("%s: got %q and back %q, want %q and %q", name, forward, back, c.forward, c.back)
 		}
 	}
+}
+
+func TestSamePlacement(t *testing.T) {
+	for i, change := range []func(*StreamConfig){
+		func(c *StreamConfig) { c.Replicas = 1 },
+		func(c *StreamConfig) { c.Tags = []string{"a:b"} },
+		func(c *StreamConfig) { c.ExcludedTags = []string{"a:b"} },
+		func(c *StreamConfig) { c.SpreadBy = "az" },
+		func(c *StreamConfig) { c.Cluster = "east" },
+	} {
+		if streamWith(change).SamePlacement(streamWith(unchanged)) {
+			t.Errorf("change %d went unnoticed", i)
+		}
+	}
+	wantEqual(t, streamWith(func(c *StreamConfig) { c.MaxBytes = 1 }).SamePlacement(streamWith(unchanged)), true)
 }
 
 func TestEmptyEqualsAbsent(t *testing.T) {

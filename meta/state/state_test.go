@@ -111,6 +111,20 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{Entry{AddPeer: &AddPeer{Member: "a.reborn", Name: "a"}}, proto.CodeBadRequest, "lost the meta files"},
 		{Entry{AddPeer: &AddPeer{Member: "c.meta", Name: "c"}}, proto.CodeBadRequest, "was removed"},
 		{Entry{RemovePeer: &RemovePeer{Node: "z"}}, proto.CodeNodeNotFound, "not in the cluster"},
+		{Entry{RemovePeer: &RemovePeer{Node: "a"}}, proto.CodeUnsafe, `(2, such as that of stream "audit")`},
+		{Entry{SetDraining: &SetDraining{Node: "c", Draining: true}}, proto.CodeNodeNotFound, "not in the cluster"},
+		{reassign(99, 0, "a.2"), proto.CodeStreamNotFound, "99"},
+		{reassign(orders, 1, "a.2"), proto.CodeConflict, "in the meantime"},
+		{reassign(orders, 0), proto.CodeBadRequest, "between 1 and 2"},
+		{reassign(orders, 0, "a.2", "b.2", "c.2"), proto.CodeBadRequest, "between 1 and 2"},
+		{reassign(orders, 0, "a.2", "a.3"), proto.CodeBadRequest, "named twice"},
+		{reassign(orders, 0, "a.2", "c.2"), proto.CodeNodeNotFound, "c is not in the cluster"},
+		{settle(99, 0), proto.CodeStreamNotFound, "99"},
+		{settle(orders, 1), proto.CodeConflict, "in the meantime"},
+		{scale(1, 0), proto.CodeConflict, "in the meantime"},
+		{scale(1, 1, "a.2"), proto.CodeConflict, "in the meantime"},
+		{with(scale(3, 0), func(e *Entry) { e.UpdateStream.Refusal = proto.Errorf(proto.CodeNoPlacement, "no room") }), proto.CodeNoPlacement, "no room"},
+		{with(create("t", "s"), func(e *Entry) { e.CreateStream.Config.Cluster = "\xff" }), proto.CodeStreamConfig, "UTF-8"},
 	}
 	s := threePeers()
 	mustApply(t, s, create("t", "orders", "orders.>"))
@@ -228,12 +242,15 @@ func TestRestoredMemberStaysIdentical(t *testing.T) {
 		for range 15 {
 			tenant, name, subject := pick("t", "u"), pick("x", "y", "z"), pick("a", "a.b", "*.b", "b.>", "é<")
 			var id proto.StreamID
+			var layout uint64
 			if a := steady.Stream(tenant, name); a != nil {
-				id = a.ID
+				id, layout = a.ID, a.Layout
 			}
 			e := rapid.SampledFrom([]Entry{
 				create(tenant, name, subject), update(tenant, name, subject), drop(tenant, name), {},
 				put(id, pick("c", "d"), pick("", "\u2028", "\xff")), {DeleteConsumer: &DeleteConsumer{Stream: id, Name: "c"}},
+				reassign(id, layout, proto.MemberID(pick("a.2", "c.2"))), settle(id, layout),
+				{SetDraining: &SetDraining{Node: "b", Draining: name == "x"}},
 			}).Draw(t, "entry")
 			e.Request = fmt.Sprint(rapid.IntRange(0, 99).Draw(t, "request"))
 

@@ -1,0 +1,68 @@
+package state
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func reassign(stream proto.StreamID, layout uint64, members ...proto.MemberID) Entry {
+	return Entry{Reassign: &Reassign{Stream: stream, Layout: layout, Members: members}}
+}
+
+func settle(stream proto.StreamID, layout uint64) Entry {
+	return Entry{Settle: &Settle{Stream: stream, Layout: layout}}
+}
+
+func scale(replicas int, layout uint64, members ...proto.MemberID) Entry {
+	return with(update("t", "orders", "orders.>"), func(e *Entry) {
+		e.UpdateStream.Config.Replicas, e.UpdateStream.Layout, e.UpdateStream.Members = replicas, layout, members
+	})
+}
+
+func TestMembersChange(t *testing.T) {
+	const orders = 4
+	steps := []struct {
+		what  string
+		entry Entry
+		want  string // revision, layout, members, joining and leaving
+	}{
+		{"create", create("t", "orders", "orders.>"), "r4 l0 [a.1 b.1] +[] -[]"},
+		{"move", reassign(orders, 0, "a.2", "c.2"), "r5 l5 [a.1 c.2] +[c.2] -[b.1]"},
+		{"the same again", reassign(orders, 5, "a.3", "c.3"), "r5 l5 [a.1 c.2] +[c.2] -[b.1]"},
+		{"reorder midway", reassign(orders, 5, "c.4", "a.4"), "r7 l7 [c.2 a.1] +[c.2] -[b.1]"},
+		{"turn back", reassign(orders, 7, "a.5", "b.5"), "r8 l8 [a.1 b.1] +[b.1] -[c.2]"},
+		{"another change keeps the layout", put(orders, "billing", ""), "r9 l8 [a.1 b.1] +[b.1] -[c.2]"},
+		{"settle", settle(orders, 8), "r10 l8 [a.1 b.1] +[] -[]"},
+		{"settle again", settle(orders, 8), "r10 l8 [a.1 b.1] +[] -[]"},
+		{"a node that left returns as a new member", scale(3, 8, "a.6", "b.6", "c.6"), "r12 l12 [a.1 b.1 c.6] +[c.6] -[]"},
+		{"shrink midway", scale(1, 12, "a.7"), "r13 l13 [a.1] +[] -[b.1 c.6]"},
+		{"take back one leaver", scale(2, 13, "a.8", "b.8"), "r14 l14 [a.1 b.1] +[b.1] -[c.6]"},
+		{"fewer than the replicas", reassign(orders, 14, "a.9"), "r15 l15 [a.1] +[] -[b.1 c.6]"},
+	}
+	s := threePeers()
+	describe := func(a *proto.Assignment) string {
+		return fmt.Sprintf("r%d l%d %v +%v -%v", a.Revision, a.Layout, a.Members, a.Joining, a.Leaving)
+	}
+	var history []*proto.Assignment
+	for _, step := range steps {
+		history = append(history, mustApply(t, s, step.entry))
+	}
+	// Checked afterwards, so that a step that modified an earlier assignment shows.
+	for i, a := range history {
+		if got := describe(a); got != steps[i].want || fmt.Sprint(a.Founders) != "[a.1 b.1]" {
+			t.Errorf("%s: got %s with founders %v, want %s", steps[i].what, got, a.Founders, steps[i].want)
+		}
+	}
+
+	removeC := Entry{RemovePeer: &RemovePeer{Node: "c"}}
+	if err := apply(s, removeC).Err; proto.CodeOf(err) != proto.CodeUnsafe {
+		t.Errorf("removing a leaver's node gave %v", err)
+	}
+	mustApply(t, s, settle(orders, 15))
+	mustApply(t, s, removeC)
+	if a, b := s.Load("a").Replicas, s.Load("b").Replicas; a != 1 || b != 0 {
+		t.Errorf("the loads are %d and %d", a, b)
+	}
+}
