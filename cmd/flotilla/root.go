@@ -5,24 +5,41 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/flotillamq/flotilla/internal/cli"
+	"github.com/flotillamq/flotilla/internal/cli/display"
 )
+
+const sectionRun = "run"
 
 func newRootCommand(run nodeRunner) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "flotilla",
 		Short: "Flotilla is a clustered message broker that speaks NATS and JetStream",
 		Example: `  flotilla dev      # three nodes on loopback, to try it out
-  flotilla serve    # one node`,
+  flotilla serve    # one node
+  flotilla cluster status --server http://127.0.0.1:9090`,
 		Version:       version(),
 		SilenceErrors: true, // execute prints them
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(newServeCommand(run), newDevCommand(), newVersionCommand())
+	root.SetFlagErrorFunc(cli.UsageError)
+	root.AddGroup(&cobra.Group{ID: sectionRun, Title: "Run nodes:"})
+	for _, cmd := range []*cobra.Command{newServeCommand(run), newDevCommand(), newConfigCommand()} {
+		cmd.GroupID = sectionRun
+		root.AddCommand(cmd)
+	}
+	root.AddCommand(newVersionCommand())
+	cli.AddCommands(root)
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "help" {
+			cmd.Example = "  flotilla help stream add"
+		}
+	}
 	return root
 }
 
@@ -32,23 +49,13 @@ func execute(root *cobra.Command) int {
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("flotilla:", oneLine(err.Error()))
+	root.PrintErrln("flotilla:", display.OneLine(err.Error()))
 	return 1
-}
-
-// oneLine folds joined errors, and cobra's suggestions, into one line.
-func oneLine(text string) string {
-	text = strings.ReplaceAll(strings.TrimSpace(text), "?\n\t", ": ")
-	return strings.NewReplacer("\n\n", "; ", "\n\t", ", ", "\n", "; ").Replace(text)
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 }
 
 func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return usageError(cmd, fmt.Errorf("unexpected argument %q", args[0]))
+		return cli.UsageError(cmd, fmt.Errorf("unexpected argument %q", args[0]))
 	}
 	return nil
 }

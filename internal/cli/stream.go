@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/internal/cli/display"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func (a *app) stream() *cobra.Command {
+	return Group("stream", "Create, inspect, move and delete streams", `  flotilla stream add ORDERS --subjects 'orders.>'
+  flotilla stream info ORDERS`,
+		a.streamList(), a.streamInfo(), a.streamAdd(), a.streamEdit(), a.streamRemove(), a.streamPurge(), a.streamPeek(),
+		a.streamScale(), a.streamMove(), a.streamReplace(), a.streamStepDown(), a.streamVerify())
+}
+
+func getStream(c *call, name string) (reply[schema.Stream], error) {
+	return fetch[schema.Stream](c, client.Get("streams", name))
+}
+
+func (a *app) streamList() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List the streams",
+		Example: `  flotilla stream ls
+  flotilla stream ls --json | jq -r '.streams[].name'`,
+	}, func(c *call) error { return present(c, client.Get("streams"), renderStreams) })
+}
+
+func renderStreams(page *display.Page, r schema.Streams) {
+	if len(r.Streams) == 0 {
+		page.Line(`There are no streams; "flotilla stream add" makes one.`)
+		return
+	}
+	page.Row("STREAM", "STATE", "MESSAGES", "SIZE", "CONSUMERS", "LEADER", "NODES", "SUBJECTS")
+	for _, s := range r.Streams {
+		var messages, bytes, consumers string
+		if s.Leader != "" {
+			messages, bytes, consumers = display.Count(s.Messages), display.Bytes(s.Bytes), display.Count(s.Consumers)
+		}
+		page.Row(s.Name, streamState(s), messages, bytes, consumers, s.Leader,
+			strings.Join(members(s), ","), strings.Join(s.Config.Subjects, ","))
+	}
+}
+
+func streamState(s schema.Stream) string {
+	switch {
+	case s.Leader == "":
+		return "leaderless"
+	case s.Moving:
+		return "moving"
+	case len(s.Replicas) < s.Config.Replicas || slices.ContainsFunc(s.Replicas, func(r schema.Replica) bool { return !r.Online }):
+		return "degraded"
+	}
+	return "ok"
+}
+
+// members returns, in order, the nodes that are to keep a replica.
+func members(s schema.Stream) []string {
+	var nodes []string
+	for _, r := range s.Replicas {
+		if !r.Leaving {
+			nodes = append(nodes, r.Node)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
+}
+
+// contents is for questions, which must not call a stream empty when nobody knows.
+func contents(s schema.Stream) string {
+	if s.Leader == "" {
+		return "contents unknown"
+	}
+	return display.Plural(s.Messages, "message") + ", " + display.Plural(s.Consumers, "consumer")
+}
+
+func (a *app) streamInfo() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:     "info STREAM",
+		Short:   "Show a stream's contents, settings and replicas",
+		Example: "  flotilla stream info ORDERS",
+	}, func(c *call) error { return present(c, client.Get("streams", c.args[0]), renderStream) })
+}
+
+func renderStream(page *display.Page, s schema.Stream) {
+	page.Field("Stream", s.Name)
+	page.Field("State", streamState(s))
+	page.Field("Leader", cmp.Or(s.Leader, "none"))
+	if s.Leader != "" {
+		page.Field("Messages", fmt.Sprintf("%s (%s)", display.Count(s.Messages), display.Bytes(s.Bytes)))
+		if s.Messages > 0 {
+			page.Field("Sequences", fmt.Sprintf("%d to %d", s.FirstSeq, s.LastSeq))
+		}
+		page.Field("Consumers", display.Count(s.Consumers))
+	}
+	renderStreamConfig(page, s.Config)
+	page.Gap()
+	page.Row("NODE", "ROLE", "STATE", "LAG")
+	for _, r := range s.Replicas {
+		role, state, lag := "follower", "behind", display.Count(r.Lag)
+		if r.Leader {
+			role = "leader"
+		}
+		if r.Joining {
+			role = "joining"
+		} else if r.Leaving {
+			role += ",leaving"
+		}
+		switch {
+		case !r.Online:
+			state = "offline"
+		case s.Leader == "":
+			state, lag = "online", ""
+		case r.Current:
+			state = "current"
+		}
+		page.Row(r.Node, role, state, lag)
+	}
+}
+
+func (a *app) streamRemove() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:     "rm STREAM",
+		Aliases: []string{"remove", "delete"},
+		Short:   "Delete a stream, with its messages and consumers",
+		Example: `  flotilla stream rm ORDERS
+  flotilla stream rm ORDERS --yes`,
+	}, func(c *call) error {
+		name := c.args[0]
+		if !c.yes {
+			s, err := getStream(c, name)
+			if err != nil && client.Code(err) != proto.CodeUnavailable { // one without a leader can still go
+				return err
+			}
+			if err := c.confirm("delete stream %s (%s)", name, contents(s.value)); err != nil {
+				return err
+			}
+		}
+		return present(c, client.Delete("streams", name), func(page *display.Page, _ schema.Empty) {
+			page.Line("Deleted stream %s.", name)
+		})
+	})
+}
+
+func (a *app) streamPurge() *cobra.Command {
+	var purge schema.Purge
+	cmd := a.command(&cobra.Command{
+		Use:   "purge STREAM",
+		Short: "Delete a stream's messages, or some of them",
+		Example: `  flotilla stream purge ORDERS
+  flotilla stream purge ORDERS --subject 'orders.test.>' --keep 10`,
+	}, func(c *call) error { return purgeStream(c, c.args[0], purge) })
+	cmd.Flags().StringVar(&purge.Filter, "subject", "", "delete only under this `pattern`")
+	cmd.Flags().Uint64Var(&purge.Before, "before", 0, "delete only below this `sequence`")
+	cmd.Flags().Uint64Var(&purge.Keep, "keep", 0, "spare the newest `n` messages")
+	return cmd
+}
+
+func purgeStream(c *call, name string, purge schema.Purge) error {
+	// To the API, an empty bound is no bound.
+	switch flags := c.cmd.Flags(); {
+	case flags.Changed("subject") && purge.Filter == "":
+		return errors.New("--subject is empty; leave it out to purge every subject")
+	case flags.Changed("before") && purge.Before == 0:
+		return errors.New("--before must be at least 1")
+	case purge.Before > 0 && purge.Keep > 0:
+		return errors.New("--before and --keep cannot be combined")
+	}
+	s, err := getStream(c, name)
+	if err != nil {
+		return err
+	}
+	which := "every message"
+	if purge.Filter != "" {
+		which += " under " + purge.Filter
+	}
+	if purge.Before > 0 {
+		which += fmt.Sprintf(" below sequence %d", purge.Before)
+	}
+	if purge.Keep > 0 {
+		which += " but the newest " + display.Count(purge.Keep)
+	}
+	if err := c.confirm("delete %s from stream %s (%s)", which, name, contents(s.value)); err != nil {
+		return err
+	}
+	return present(c, client.Post(purge, "streams", name, "purge"), func(page *display.Page, r schema.Purged) {
+		page.Line("Purged %s from %s.", display.Plural(r.Purged, "message"), name)
+	})
+}
+
+func (a *app) streamStepDown() *cobra.Command {
+	var to string
+	cmd := a.command(&cobra.Command{
+		Use:   "stepdown STREAM",
+		Short: "Hand the leadership of a stream, and so of its consumers, to another replica",
+		Example: `  flotilla stream stepdown ORDERS
+  flotilla stream stepdown ORDERS --to n2`,
+	}, func(c *call) error { return stepDown(c, c.args[0], to, "streams", c.args[0], "stepdown") })
+	a.nameFlag(cmd, &to, "to", "NODE", "the `node` that should lead (default: any other)")
+	return cmd
+}
+
+func (a *app) streamVerify() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:   "verify STREAM",
+		Short: "Compare a stream's replicas, and fail unless all are the same",
+		Long: `Have every replica hash its messages and consumer state at one log index. The
+command fails if the hashes differ, or if a replica gives none.`,
+		Example: "  flotilla stream verify ORDERS",
+	}, func(c *call) error { return verify(c, c.args[0]) })
+}
+
+func verify(c *call, name string) error {
+	request := client.Post(nil, "streams", name, "verify")
+	request.Repeatable = true
+	request.Unbounded = !c.flags.Changed("timeout") // it reads the whole stream
+	r, err := fetch[proto.Verification](c, request)
+	if err != nil {
+		return err
+	}
+	err = r.show(c, func(page *display.Page, v proto.Verification) {
+		page.Row("NODE", "HASH")
+		for _, replica := range v.Replicas {
+			page.Row(replica.Node, cmp.Or(replica.Hash, "none: "+replica.Error))
+		}
+		if v.Consistent {
+			page.Gap()
+			page.Line("%s is consistent at log index %d.", name, v.Index)
+		}
+	})
+	if err != nil || r.value.Consistent {
+		return err
+	}
+	hashes := map[string]bool{}
+	for _, replica := range r.value.Replicas {
+		if replica.Hash != "" {
+			hashes[replica.Hash] = true
+		}
+	}
+	if len(hashes) > 1 {
+		return fmt.Errorf("the replicas of %s differ at log index %d", name, r.value.Index)
+	}
+	return fmt.Errorf("%s is not verified: not every replica gave a hash", name)
+}

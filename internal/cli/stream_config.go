@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/internal/cli/display"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func streamFlags(cmd *cobra.Command, config *schema.StreamConfig) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&config.Subjects, "subjects", nil, "the subject `patterns` to store, with commas between")
+	flags.StringVar(&config.Description, "description", "", "`text` for people")
+	choiceFlag(cmd, &config.Retention, "retention", "when a message goes", proto.RetainLimits, proto.RetainInterest, proto.RetainWorkQueue)
+	flags.Uint64Var(&config.MaxMessages, "max-messages", 0, "keep at most `n` messages")
+	flags.Var((*size)(&config.MaxBytes), "max-bytes", "keep at most this much, such as 10GB")
+	flags.Var((*span)(&config.MaxAge), "max-age", "keep a message at most this long, such as 12h or 7d")
+	flags.Uint64Var(&config.MaxPerSubject, "max-per-subject", 0, "keep at most `n` messages under each subject")
+	flags.Var((*size)(&config.MaxMessageSize), "max-message-size", "refuse a larger message")
+	flags.IntVar(&config.MaxConsumers, "max-consumers", 0, "allow at most `n` consumers")
+	choiceFlag(cmd, &config.Discard, "discard", "which message a full stream drops", schema.DiscardOld, schema.DiscardNew)
+	flags.Var((*span)(&config.DuplicateWindow), "duplicate-window", "how long a message's ID is remembered")
+	placementFlags(flags, config)
+}
+
+func renderStreamConfig(page *display.Page, c schema.StreamConfig) {
+	page.Field("Description", c.Description)
+	page.Field("Subjects", strings.Join(c.Subjects, ", "))
+	page.Field("Retention", string(c.Retention))
+	page.Field("Max messages", unlessZero(c.MaxMessages, display.Count))
+	page.Field("Max bytes", unlessZero(c.MaxBytes, display.Bytes))
+	page.Field("Max age", unlessZero(c.MaxAge, schema.Duration.String))
+	page.Field("Max per subject", unlessZero(c.MaxPerSubject, display.Count))
+	page.Field("Max message size", unlessZero(c.MaxMessageSize, display.Bytes))
+	page.Field("Max consumers", unlessZero(c.MaxConsumers, display.Count))
+	page.Field("Discard", c.Discard)
+	page.Field("Duplicate window", unlessZero(c.DuplicateWindow, schema.Duration.String))
+	page.Field("Replicas", display.Count(c.Replicas))
+	page.Field("Tags", strings.Join(c.Tags, ", "))
+	page.Field("Excluded tags", strings.Join(c.ExcludedTags, ", "))
+	page.Field("Spread by", c.SpreadBy)
+	page.Field("Cluster", c.Cluster)
+}
+
+func unlessZero[T comparable](value T, format func(T) string) string {
+	if value == *new(T) {
+		return ""
+	}
+	return format(value)
+}
+
+func (a *app) streamAdd() *cobra.Command {
+	var config schema.StreamConfig
+	cmd := a.command(&cobra.Command{
+		Use:     "add NAME",
+		Aliases: []string{"create"},
+		Short:   "Create a stream",
+		Long: `Create a stream. By default it stores the subject that is its name, has no limits,
+and has three replicas, or as many as there are nodes.`,
+		Example: `  flotilla stream add ORDERS --subjects 'orders.>'
+  flotilla stream add JOBS --subjects 'jobs.*' --retention workqueue --max-age 7d --spread-by az`,
+	}, func(c *call) error {
+		config.Name = c.args[0]
+		request := client.Post(config, "streams")
+		request.Repeatable = true // creating an identical stream changes nothing
+		return present(c, request, func(page *display.Page, s schema.Stream) {
+			page.Line("Stream %s stores %s on %s.", s.Name, strings.Join(s.Config.Subjects, ", "), strings.Join(members(s), ", "))
+		})
+	})
+	streamFlags(cmd, &config)
+	return cmd
+}
+
+func (a *app) streamEdit() *cobra.Command {
+	var config schema.StreamConfig
+	var noWait bool
+	cmd := a.command(&cobra.Command{
+		Use:     "edit STREAM",
+		Aliases: []string{"update"},
+		Short:   "Change some of a stream's settings",
+		Long: `Change the settings that are given, and no others. A limit of 0 is no limit, and
+an empty list clears the list. A change that can drop messages or replicas asks first.`,
+		Example: `  flotilla stream edit ORDERS --max-age 30d
+  flotilla stream edit ORDERS --subjects 'orders.>,refunds.>' --tag disk:ssd`,
+	}, func(c *call) error {
+		patch := patchOf(c.cmd.Flags(), config)
+		if patch == (schema.StreamPatch{}) {
+			return UsageError(c.cmd, errors.New("no setting to change"))
+		}
+		return editStream(c, "Updating", patch, noWait)
+	})
+	streamFlags(cmd, &config)
+	noWaitFlag(cmd, &noWait)
+	return cmd
+}
+
+func patchOf(flags *pflag.FlagSet, c schema.StreamConfig) schema.StreamPatch {
+	return schema.StreamPatch{
+		Subjects:        given(flags, "subjects", c.Subjects),
+		Description:     given(flags, "description", c.Description),
+		Retention:       given(flags, "retention", c.Retention),
+		MaxMessages:     given(flags, "max-messages", c.MaxMessages),
+		MaxBytes:        given(flags, "max-bytes", c.MaxBytes),
+		MaxAge:          given(flags, "max-age", c.MaxAge),
+		MaxPerSubject:   given(flags, "max-per-subject", c.MaxPerSubject),
+		MaxMessageSize:  given(flags, "max-message-size", c.MaxMessageSize),
+		MaxConsumers:    given(flags, "max-consumers", c.MaxConsumers),
+		Discard:         given(flags, "discard", c.Discard),
+		DuplicateWindow: given(flags, "duplicate-window", c.DuplicateWindow),
+		Replicas:        given(flags, "replicas", c.Replicas),
+		Tags:            given(flags, "tag", c.Tags),
+		ExcludedTags:    given(flags, "exclude-tag", c.ExcludedTags),
+		SpreadBy:        given(flags, "spread-by", c.SpreadBy),
+		Cluster:         given(flags, "cluster", c.Cluster),
+	}
+}
+
+func given[T any](flags *pflag.FlagSet, name string, value T) *T {
+	if !flags.Changed(name) {
+		return nil
+	}
+	return &value
+}
+
+// losses lists what a patch could destroy.
+func losses(old schema.StreamConfig, patch schema.StreamPatch) []string {
+	var list []string
+	if tightens(old.MaxMessages, patch.MaxMessages) || tightens(old.MaxBytes, patch.MaxBytes) ||
+		tightens(old.MaxAge, patch.MaxAge) || tightens(old.MaxPerSubject, patch.MaxPerSubject) {
+		list = append(list, "delete any messages beyond the new limits")
+	}
+	if patch.Retention != nil && *patch.Retention != old.Retention && *patch.Retention != proto.RetainLimits {
+		list = append(list, "delete the messages that no consumer needs")
+	}
+	if tightens(old.Replicas, patch.Replicas) {
+		list = append(list, fmt.Sprintf("go from %d replicas down to %d", old.Replicas, *patch.Replicas))
+	}
+	return list
+}
+
+// tightens compares limits, of which zero is none.
+func tightens[T ~int | ~int64 | ~uint64](old T, next *T) bool {
+	return next != nil && *next != 0 && (old == 0 || *next < old)
+}

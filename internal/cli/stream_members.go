@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/internal/cli/display"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func (a *app) streamScale() *cobra.Command {
+	var noWait bool
+	cmd := a.command(&cobra.Command{
+		Use:   "scale STREAM REPLICAS",
+		Short: "Change how many replicas a stream has",
+		Example: `  flotilla stream scale ORDERS 5
+  flotilla stream scale ORDERS 1 --yes`,
+	}, func(c *call) error {
+		replicas, err := strconv.Atoi(c.args[1])
+		if err != nil || replicas < 1 || replicas > proto.MaxReplicas {
+			return fmt.Errorf("REPLICAS must be from 1 to %d, not %q", proto.MaxReplicas, c.args[1])
+		}
+		return editStream(c, "Scaling", schema.StreamPatch{Replicas: &replicas}, noWait)
+	})
+	noWaitFlag(cmd, &noWait)
+	return cmd
+}
+
+func editStream(c *call, verb string, patch schema.StreamPatch, noWait bool) error {
+	name := c.args[0]
+	if !c.yes {
+		old, err := getStream(c, name)
+		if err != nil {
+			return err
+		}
+		if list := losses(old.value.Config, patch); len(list) > 0 {
+			if err := c.confirm("make stream %s %s", name, strings.Join(list, ", and ")); err != nil {
+				return err
+			}
+		}
+	}
+	request := client.Request{Method: http.MethodPatch, Path: client.Path("streams", name), JSON: patch, Repeatable: true}
+	return reshape(c, verb, request, noWait)
+}
+
+func (a *app) streamMove() *cobra.Command {
+	var noWait bool
+	cmd := a.command(&cobra.Command{
+		Use:   "move STREAM NODE...",
+		Short: "Put a stream's replicas on exactly these nodes",
+		Long: `Put a stream's replicas on exactly these nodes, one for each replica. The stream
+stays in service, and an old copy goes only when the new ones have caught up.`,
+		Example: "  flotilla stream move ORDERS n3 n4 n5",
+	}, func(c *call) error {
+		request := client.Post(schema.Move{Nodes: c.args[1:]}, "streams", c.args[0], "move")
+		request.Repeatable = true
+		return reshape(c, "Moving", request, noWait)
+	})
+	noWaitFlag(cmd, &noWait)
+	return cmd
+}
+
+func (a *app) streamReplace() *cobra.Command {
+	var with string
+	var noWait bool
+	cmd := a.command(&cobra.Command{
+		Use:   "replace STREAM NODE",
+		Short: "Move one of a stream's replicas to another node",
+		Example: `  flotilla stream replace ORDERS n2
+  flotilla stream replace ORDERS n2 --with n4`,
+	}, func(c *call) error {
+		return reshape(c, "Moving", client.Post(schema.Replace{Node: c.args[1], With: with}, "streams", c.args[0], "replace"), noWait)
+	})
+	a.nameFlag(cmd, &with, "with", "NODE", "the `node` that takes the replica (default: the best that fits)")
+	noWaitFlag(cmd, &noWait)
+	return cmd
+}
+
+// reshape sends a request that may change a stream's members, and follows the
+// change by polling, so that it depends on no one server staying up.
+func reshape(c *call, verb string, request client.Request, noWait bool) error {
+	name := c.args[0]
+	request.Query = url.Values{"wait": {"false"}}
+	s, err := fetch[schema.Stream](c, request)
+	if err != nil {
+		return err
+	}
+	target := members(s.value)
+	if s.value.Moving && noWait {
+		return s.say(c, "%s is moving to %s.", name, strings.Join(target, ", "))
+	}
+	if s.value.Moving {
+		var meter moveMeter
+		err = c.watch(verb+" "+name, func(c *call) (_ display.Step, done bool, err error) {
+			if s, err = getStream(c, name); err != nil {
+				return display.Step{}, false, err
+			}
+			if now := members(s.value); !s.value.Moving && !slices.Equal(now, target) {
+				err = stalled(fmt.Sprintf("another change put %s on %s, not on %s", name, strings.Join(now, ", "), strings.Join(target, ", ")))
+			}
+			return meter.step(s.value), !s.value.Moving && err == nil, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.say(c, "Updated %s, which is on %s.", name, strings.Join(target, ", "))
+}
+
+// moveMeter measures the joiners' lag against the most that it was seen to be.
+type moveMeter struct{ most uint64 }
+
+func (m *moveMeter) step(s schema.Stream) display.Step {
+	if s.Leader == "" {
+		return display.Step{Text: "waiting for a leader"}
+	}
+	var lag uint64
+	var news []string
+	for _, r := range s.Replicas {
+		switch {
+		case !r.Online && !r.Leaving:
+			news = append(news, "waiting for "+r.Node+", which is offline")
+		case r.Joining && r.Lag > 0:
+			news = append(news, fmt.Sprintf("%s is %s behind", r.Node, display.Count(r.Lag)))
+		case r.Joining:
+			news = append(news, r.Node+" is joining")
+		case r.Leaving:
+			news = append(news, r.Node+" is leaving")
+		}
+		if r.Joining {
+			lag += r.Lag
+		}
+	}
+	m.most = max(m.most, lag)
+	return display.Step{Done: m.most - lag, Total: m.most, Text: strings.Join(news, ", ")}
+}
