@@ -2,31 +2,105 @@
 // operations API under /v1.
 //
 // Invariants:
-//   - Every reply is JSON, and every error is {"error":{"code","message"}}.
+//   - Every reply but an archive and the OpenAPI document is JSON, and every
+//     error is {"error":{"code","message"}}.
+//   - A request is checked in full before anything changes. A field or query
+//     parameter that the route does not know is refused by name.
 //   - The probes answer from this node's own state, and never wait for another.
-//   - A web page of another origin cannot make a browser change anything.
+//   - A web page of another origin can neither change nor read anything.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package admin
 
 import (
 	"context"
-	"net/http"
+	"io"
 
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Service is a node's view of the cluster. Its methods do not block.
+// Service is the cluster as a whole.
 type Service interface {
+	View
+	Operations
+	Backup(ctx context.Context, w io.Writer) error
+	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
+}
+
+// View is what a node knows by itself. Its methods do not block.
+type View interface {
+	Self() proto.NodeInfo
 	Cluster() proto.ClusterInfo
 	// Ready says why the node cannot serve, or returns nil.
 	Ready() error
 }
 
-// Tenant is one tenant's streams.
+// Operations examine and change the cluster. Nodes go by name.
+type Operations interface {
+	Stats(ctx context.Context) (*proto.ClusterStats, error)
+	Diagnose(ctx context.Context) ([]proto.Finding, error)
+	PlanPlacement(ctx context.Context, config proto.StreamConfig) (*proto.PlacementPlan, error)
+	StepDownMeta(ctx context.Context, to string) (leader string, err error)
+	Rebalance(ctx context.Context, dryRun bool) ([]proto.Move, error)
+	Node(ctx context.Context, name string) (*proto.NodeStatus, error)
+	Drain(ctx context.Context, name string) (*proto.NodeStatus, error)
+	Undrain(ctx context.Context, name string) (*proto.NodeStatus, error)
+	RemoveNode(ctx context.Context, name string) error
+}
+
+// Tenant is all that one tenant has.
 type Tenant interface {
+	Streams
+	Replicas
+	Messages
+	Consumers
+	Backup(ctx context.Context, stream string, w io.Writer) error
+	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
+}
+
+// Streams manages a tenant's streams.
+type Streams interface {
+	// Stream looks in this node's map, which may be behind. Streams brings it up to date.
+	Stream(name string) *proto.Assignment
+	Streams(ctx context.Context) ([]*proto.Assignment, error)
 	StreamInfo(ctx context.Context, name string, options proto.InfoOptions) (*proto.StreamInfo, error)
+	// StreamInfos has nil for each stream that does not answer.
+	StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo
+	CreateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error)
+	UpdateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error)
+	DeleteStream(ctx context.Context, name string) error
+}
+
+// Replicas manages the copies of a stream.
+type Replicas interface {
 	Verify(ctx context.Context, stream string) (*proto.Verification, error)
+	StepDown(ctx context.Context, stream, to string) (leader string, err error)
+	// Move and ReplacePeer return once the target is recorded, and AwaitSettled
+	// once it is reached.
+	Move(ctx context.Context, stream string, nodes []string) error
+	ReplacePeer(ctx context.Context, stream, node, with string) error
+	AwaitSettled(ctx context.Context, stream string) error
+}
+
+// Messages writes, reads and removes a tenant's messages.
+type Messages interface {
+	// Route looks in the same map as Stream.
+	Route(subject string) *proto.Assignment
+	Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt))
+	Broadcast(m *proto.CoreMessage) (matched bool)
+	GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error)
+	RemoveMessage(ctx context.Context, stream string, remove proto.Remove) error
+	Purge(ctx context.Context, stream string, purge proto.Purge) (purged uint64, err error)
+}
+
+// Consumers manages and serves a tenant's consumers.
+type Consumers interface {
+	Consumers(ctx context.Context, stream string, offset, limit int) (page []*proto.ConsumerInfo, total int, err error)
+	ConsumerInfo(ctx context.Context, stream, name string) (*proto.ConsumerInfo, error)
+	PutConsumer(ctx context.Context, stream string, put proto.PutConsumer) (*proto.ConsumerInfo, error)
+	DeleteConsumer(ctx context.Context, stream, name string) error
+	Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func())
+	Ack(ctx context.Context, stream string, ack proto.Ack, done func(error))
 }
 
 // Config is what a handler serves.
@@ -34,56 +108,4 @@ type Config struct {
 	Service Service
 	// Tenant returns the tenant with that name, or nil if there is none.
 	Tenant func(name string) Tenant
-}
-
-// Routes is a set of routes. Sets combine with |.
-type Routes uint8
-
-// The sets of routes.
-const (
-	Probes   Routes = 1 << iota // /livez and /readyz
-	Operator                    // everything under /v1
-)
-
-// NewHandler serves the given routes, and answers 404 for the rest.
-func NewHandler(config Config, routes Routes) http.Handler {
-	h := handler{config}
-	mux := http.NewServeMux()
-	if routes&Probes != 0 {
-		handle(mux, http.MethodGet, "/livez", h.live)
-		handle(mux, http.MethodGet, "/readyz", h.ready)
-	}
-	if routes&Operator != 0 {
-		handle(mux, http.MethodGet, "/v1/cluster", h.cluster)
-		handle(mux, http.MethodGet, "/v1/streams/{name}", h.stream)
-		handle(mux, http.MethodPost, "/v1/streams/{name}/verify", h.verify)
-	}
-	mux.Handle("/", endpoint(noRoute))
-
-	protection := http.NewCrossOriginProtection()
-	protection.SetDenyHandler(endpoint(crossOrigin))
-	return protection.Handler(mux)
-}
-
-type handler struct{ Config }
-
-// handle adds a route, with a 405 for its other methods: the mux's own is not JSON.
-func handle(mux *http.ServeMux, method, path string, e endpoint) {
-	mux.Handle(method+" "+path, e)
-	allowed := method
-	if method == http.MethodGet {
-		allowed += ", " + http.MethodHead
-	}
-	mux.Handle(path, endpoint(func(header http.Header, r *http.Request) (any, error) {
-		header.Set("Allow", allowed)
-		return nil, proto.Errorf(codeMethodNotAllowed, "%s takes %s, not %s", r.URL.Path, method, r.Method)
-	}))
-}
-
-func noRoute(_ http.Header, r *http.Request) (any, error) {
-	return nil, proto.Errorf(codeNotFound, "this listener has no route %s", r.URL.Path)
-}
-
-func crossOrigin(http.Header, *http.Request) (any, error) {
-	return nil, proto.Errorf(codeCrossOrigin, "a page of another origin may not send this request")
 }

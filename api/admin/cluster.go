@@ -2,55 +2,99 @@ package admin
 
 import (
 	"net/http"
+	"slices"
 
+	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// The replies are types of their own, so that a change to the engine's types
-// cannot change the API. Their lists are never null.
-
-type probeReply struct {
-	Status string `json:"status"`
-}
-
-type clusterReply struct {
-	ID     proto.ClusterID `json:"id"`
-	Leader string          `json:"leader"`
-	Nodes  []nodeReply     `json:"nodes"`
-}
-
-type nodeReply struct {
-	ID        proto.NodeID    `json:"id"`
-	Name      string          `json:"name"`
-	Online    bool            `json:"online"`
-	Tags      []string        `json:"tags"`
-	Addresses proto.Addresses `json:"addresses"`
-}
-
 // live consults nothing: restarting a node does not bring back a lost quorum.
-func (handler) live(http.Header, *http.Request) (any, error) {
-	return probeReply{Status: "live"}, nil
-}
+func live(*call, none) (*schema.Probe, error) { return &schema.Probe{Status: "live"}, nil }
 
-func (h handler) ready(http.Header, *http.Request) (any, error) {
-	if err := h.Service.Ready(); err != nil {
-		return nil, proto.Errorf(codeNotReady, "%v", err)
+func ready(c *call, _ none) (*schema.Probe, error) {
+	if err := c.service.Ready(); err != nil {
+		return nil, proto.Errorf(schema.CodeNotReady, "%v", err)
 	}
-	return probeReply{Status: "ready"}, nil
+	return &schema.Probe{Status: "ready"}, nil
 }
 
-func (h handler) cluster(http.Header, *http.Request) (any, error) {
-	info := h.Service.Cluster()
-	reply := clusterReply{ID: info.ID, Leader: info.Leader, Nodes: make([]nodeReply, len(info.Nodes))}
+func getCluster(c *call, _ none) (*proto.ClusterInfo, error) {
+	info := c.service.Cluster()
+	info.Nodes = orEmpty(slices.Clone(info.Nodes))
 	for i, n := range info.Nodes {
-		reply.Nodes[i] = nodeReply{ID: n.ID, Name: n.Name, Online: n.Online, Tags: orEmpty(n.Tags), Addresses: n.Addresses}
+		info.Nodes[i].Tags = orEmpty(n.Tags)
 	}
-	return reply, nil
+	return &info, nil
 }
 
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
+func getStats(c *call, _ none) (*proto.ClusterStats, error) {
+	stats, err := c.service.Stats(c.ctx())
+	if err != nil {
+		return nil, err
 	}
-	return list
+	stats.Nodes = orEmpty(stats.Nodes)
+	for i, n := range stats.Nodes {
+		stats.Nodes[i].Tags = orEmpty(n.Tags)
+	}
+	return stats, nil
+}
+
+func getFindings(c *call, _ none) (*schema.Findings, error) {
+	findings, err := c.service.Diagnose(c.ctx())
+	return &schema.Findings{Findings: orEmpty(findings)}, err
+}
+
+func stepDownMeta(c *call, in schema.StepDown) (*schema.Leader, error) {
+	leader, err := c.service.StepDownMeta(c.ctx(), in.To)
+	return &schema.Leader{Leader: leader}, err
+}
+
+func rebalance(c *call, in schema.Rebalance) (*schema.Moves, error) {
+	moves, err := c.service.Rebalance(c.ctx(), in.DryRun)
+	return &schema.Moves{Moves: orEmpty(moves)}, err
+}
+
+// planPlacement answers 200 with a refusal too: the plan is what was asked for.
+func planPlacement(c *call, in schema.StreamConfig) (*proto.PlacementPlan, error) {
+	if in.Name == "" {
+		in.Name = "unnamed"
+	}
+	config, err := newStreamConfig(in, c.service.Cluster())
+	if err != nil {
+		return nil, err
+	}
+	plan, err := c.service.PlanPlacement(c.ctx(), config)
+	if err != nil {
+		return nil, err
+	}
+	plan.Nodes, plan.Verdicts = orEmpty(plan.Nodes), orEmpty(plan.Verdicts)
+	return plan, nil
+}
+
+func getNode(c *call, _ none) (*proto.NodeStatus, error) {
+	return describeNode(c.service.Node(c.ctx(), c.r.PathValue("node")))
+}
+
+func drain(c *call, _ none) (*proto.NodeStatus, error) {
+	status, err := describeNode(c.service.Drain(c.ctx(), c.r.PathValue("node")))
+	if err == nil && status.Replicas > 0 {
+		c.status = http.StatusAccepted
+	}
+	return status, err
+}
+
+func undrain(c *call, _ none) (*proto.NodeStatus, error) {
+	return describeNode(c.service.Undrain(c.ctx(), c.r.PathValue("node")))
+}
+
+func removeNode(c *call, _ none) (*none, error) {
+	return &none{}, c.service.RemoveNode(c.ctx(), c.r.PathValue("node"))
+}
+
+func describeNode(status *proto.NodeStatus, err error) (*proto.NodeStatus, error) {
+	if err != nil {
+		return nil, err
+	}
+	status.Tags = orEmpty(status.Tags)
+	return status, nil
 }

@@ -3,57 +3,150 @@ package admin
 import (
 	"encoding/json"
 	"net/http"
+	"time"
 
+	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Codes that only this front door gives.
-const (
-	codeNotFound         proto.Code = "not_found"
-	codeTenantNotFound   proto.Code = "tenant_not_found"
-	codeMethodNotAllowed proto.Code = "method_not_allowed"
-	codeCrossOrigin      proto.Code = "cross_origin"
-	codeNotReady         proto.Code = "not_ready"
-)
+// maxStall is how long a client may keep a reply, or a piece of an archive, waiting.
+const maxStall = 5 * time.Minute
 
-// endpoint returns the body of a reply, and may add to its header.
-type endpoint func(header http.Header, r *http.Request) (any, error)
+// endpoint reads a route's request and writes its reply.
+type endpoint interface{ serve(*call) }
 
-type errorReply struct {
-	Error *proto.Error `json:"error"`
+// none is the request of a route that takes no fields, and the reply of one that gives none.
+type none = schema.Empty
+
+type jsonEndpoint[In, Out any] func(*call, In) (*Out, error)
+
+func takesJSON[In, Out any](f func(*call, In) (*Out, error)) endpoint {
+	return jsonEndpoint[In, Out](f)
 }
 
-func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	header := w.Header()
-	body, err := e(header, r)
-	header.Set("Content-Type", "application/json")
-	header.Set("Cache-Control", "no-store")
-	header.Set("X-Content-Type-Options", "nosniff")
-	if refusal := proto.AsError(err); refusal != nil {
-		body = errorReply{refusal}
-		w.WriteHeader(statusOf(refusal.Code))
+func (e jsonEndpoint[In, Out]) serve(c *call) {
+	var in In
+	// Only once the body is read does the server lift its read timeout, and watch
+	// for the client to go.
+	body, err := c.readBody(maxJSONBytes)
+	if err == nil {
+		err = decode(body, &in)
 	}
+	if err != nil {
+		refuse(c.w, err)
+		return
+	}
+	c.answer(e(c, in))
+}
+
+// bytesEndpoint reads the body itself.
+type bytesEndpoint[Out any] func(*call) (*Out, error)
+
+func takesBytes[Out any](f func(*call) (*Out, error)) endpoint { return bytesEndpoint[Out](f) }
+
+func (e bytesEndpoint[Out]) serve(c *call) { c.answer(e(c)) }
+
+func (c *call) answer(body any, err error) {
+	if err != nil {
+		refuse(c.w, err)
+		return
+	}
+	writeJSON(c.w, c.status, body)
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	refusal := proto.AsError(err)
+	status, known := statuses[refusal.Code]
+	if !known {
+		status = http.StatusInternalServerError
+	}
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(w, status, schema.Failure{Error: refusal})
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false) // subjects are full of ">"
 	_ = encoder.Encode(body)     // it fails only once the client has gone
 }
 
-func statusOf(code proto.Code) int {
-	switch code {
-	case proto.CodeBadRequest:
-		return http.StatusBadRequest
-	case codeCrossOrigin:
-		return http.StatusForbidden
-	case codeNotFound, codeTenantNotFound, proto.CodeStreamNotFound:
-		return http.StatusNotFound
-	case codeMethodNotAllowed:
-		return http.StatusMethodNotAllowed
-	case proto.CodeUnsupported:
-		return http.StatusNotImplemented
-	case codeNotReady, proto.CodeBusy, proto.CodeUnavailable:
-		return http.StatusServiceUnavailable
-	case proto.CodeOutcomeUnknown:
-		return http.StatusGatewayTimeout
+func badRequest(format string, args ...any) error {
+	return proto.Errorf(proto.CodeBadRequest, format, args...)
+}
+
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
 	}
-	return http.StatusInternalServerError
+	return list
+}
+
+// timeOf turns the engine's time, in which zero is never, into the API's.
+func timeOf(nanoseconds int64) time.Time {
+	if nanoseconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanoseconds).UTC()
+}
+
+var statuses = map[proto.Code]int{
+	schema.CodeRedirect: http.StatusTemporaryRedirect,
+
+	proto.CodeBadRequest:     http.StatusBadRequest,
+	proto.CodeBadArchive:     http.StatusBadRequest,
+	proto.CodeStreamConfig:   http.StatusBadRequest,
+	proto.CodeConsumerConfig: http.StatusBadRequest,
+	proto.CodeFiltersOverlap: http.StatusBadRequest,
+	proto.CodeWorkQueueAck:   http.StatusBadRequest,
+	proto.CodeWorkQueueStart: http.StatusBadRequest,
+
+	schema.CodeCrossOrigin: http.StatusForbidden,
+	schema.CodeUnknownHost: http.StatusForbidden,
+	proto.CodeDeleteDenied: http.StatusForbidden,
+	proto.CodePurgeDenied:  http.StatusForbidden,
+
+	schema.CodeNotFound:        http.StatusNotFound,
+	schema.CodeTenantNotFound:  http.StatusNotFound,
+	proto.CodeNodeNotFound:     http.StatusNotFound,
+	proto.CodeStreamNotFound:   http.StatusNotFound,
+	proto.CodeConsumerNotFound: http.StatusNotFound,
+	proto.CodeMessageNotFound:  http.StatusNotFound,
+
+	schema.CodeMethodNotAllowed: http.StatusMethodNotAllowed,
+
+	proto.CodeUnsafe:              http.StatusConflict,
+	proto.CodeConflict:            http.StatusConflict,
+	proto.CodeNoPlacement:         http.StatusConflict,
+	proto.CodeStreamExists:        http.StatusConflict,
+	proto.CodeSubjectOverlap:      http.StatusConflict,
+	proto.CodeConsumerExists:      http.StatusConflict,
+	proto.CodeConsumerImmutable:   http.StatusConflict,
+	proto.CodeMaxConsumers:        http.StatusConflict,
+	proto.CodeMaxMessages:         http.StatusConflict,
+	proto.CodeMaxBytes:            http.StatusConflict,
+	proto.CodeMaxPerSubject:       http.StatusConflict,
+	proto.CodeWorkQueueUnfiltered: http.StatusConflict,
+	proto.CodeWorkQueueOverlap:    http.StatusConflict,
+
+	schema.CodeWrongStream:      http.StatusPreconditionFailed,
+	proto.CodeWrongLastSequence: http.StatusPreconditionFailed,
+	proto.CodeWrongLastID:       http.StatusPreconditionFailed,
+
+	schema.CodeRequestTooLarge: http.StatusRequestEntityTooLarge,
+	proto.CodeMessageTooLarge:  http.StatusRequestEntityTooLarge,
+
+	proto.CodeInternal:       http.StatusInternalServerError,
+	proto.CodeDamaged:        http.StatusInternalServerError,
+	proto.CodeUnsupported:    http.StatusNotImplemented,
+	schema.CodeNotReady:      http.StatusServiceUnavailable,
+	proto.CodeBusy:           http.StatusServiceUnavailable,
+	proto.CodeUnavailable:    http.StatusServiceUnavailable,
+	proto.CodeNotLeader:      http.StatusServiceUnavailable,
+	proto.CodeNoQuorum:       http.StatusServiceUnavailable,
+	proto.CodeOutcomeUnknown: http.StatusGatewayTimeout,
 }

@@ -1,95 +1,110 @@
 package admin
 
 import (
-	"cmp"
 	"net/http"
+	"net/url"
+	"slices"
 
+	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
 )
 
-const leaderHeader = "Flotilla-Leader"
-
-type streamReply struct {
-	Name      string         `json:"name"`
-	Subjects  []string       `json:"subjects"`
-	Leader    string         `json:"leader"`
-	Messages  uint64         `json:"messages"`
-	Bytes     uint64         `json:"bytes"`
-	FirstSeq  uint64         `json:"first_seq"`
-	LastSeq   uint64         `json:"last_seq"`
-	Consumers int            `json:"consumers"`
-	Replicas  []replicaReply `json:"replicas"`
-}
-
-type replicaReply struct {
-	Node    string `json:"node"`
-	Online  bool   `json:"online"`
-	Current bool   `json:"current"`
-	Lag     uint64 `json:"lag"`
-}
-
-type verifyReply struct {
-	Consistent bool        `json:"consistent"`
-	Index      uint64      `json:"index"`
-	Replicas   []hashReply `json:"replicas"`
-}
-
-type hashReply struct {
-	Node  string `json:"node"`
-	Hash  string `json:"hash"`
-	Error string `json:"error,omitempty"`
-}
-
-func (h handler) stream(header http.Header, r *http.Request) (any, error) {
-	_, info, err := h.find(header, r)
+func listStreams(c *call, _ none) (*schema.Streams, error) {
+	assignments, err := c.tenant.Streams(c.ctx())
 	if err != nil {
 		return nil, err
 	}
-	reply := streamReply{
-		Name: info.Config.Name, Subjects: orEmpty(info.Config.Subjects), Leader: info.Group.Leader,
+	nodes := c.service.Cluster().Nodes
+	list := make([]schema.Stream, len(assignments))
+	for i, info := range c.tenant.StreamInfos(c.ctx(), assignments) {
+		if info == nil {
+			info = leaderless(assignments[i], nodes)
+		}
+		list[i] = *describeStream(info, assignments[i])
+	}
+	return &schema.Streams{Streams: list}, nil
+}
+
+func createStream(c *call, in schema.StreamConfig) (*schema.Stream, error) {
+	config, err := newStreamConfig(in, c.service.Cluster())
+	if err != nil {
+		return nil, err
+	}
+	info, err := c.tenant.CreateStream(c.ctx(), config)
+	if err != nil {
+		return nil, err
+	}
+	location := url.URL{Path: operatorPrefix + "streams/" + config.Name, RawQuery: c.query.Encode()}
+	c.w.Header().Set("Location", location.String())
+	c.nameLeader(info.Group.Leader)
+	c.status = http.StatusCreated
+	return describeStream(info, c.tenant.Stream(config.Name)), nil
+}
+
+func getStream(c *call, _ none) (*schema.Stream, error) {
+	info, err := c.locate()
+	if err != nil {
+		return nil, err
+	}
+	return describeStream(info, c.tenant.Stream(c.stream)), nil
+}
+
+func patchStream(c *call, in schema.StreamPatch) (*schema.Stream, error) {
+	if err := c.locateIfLed(); err != nil {
+		return nil, err
+	}
+	// The meta group's copy is the one to change: the stream's own may be behind it.
+	assignments, err := c.tenant.Streams(c.ctx())
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(assignments, func(a *proto.Assignment) bool { return a.Config.Name == c.stream })
+	if i < 0 {
+		return nil, proto.StreamNotFound(c.stream)
+	}
+	config, err := patchStreamConfig(assignments[i].Config, in)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.tenant.UpdateStream(c.ctx(), config); err != nil {
+		return nil, err
+	}
+	return c.followChange()
+}
+
+func deleteStream(c *call, _ none) (*none, error) {
+	if err := c.locateIfLed(); err != nil {
+		return nil, err
+	}
+	return &none{}, c.tenant.DeleteStream(c.ctx(), c.stream)
+}
+
+// describeStream takes a nil assignment for a stream that has just been deleted.
+func describeStream(info *proto.StreamInfo, a *proto.Assignment) *schema.Stream {
+	out := &schema.Stream{
+		Name: info.Config.Name, Leader: info.Group.Leader, Config: describeStreamConfig(&info.Config),
 		Messages: info.State.Messages, Bytes: info.State.Bytes, FirstSeq: info.State.FirstSeq, LastSeq: info.State.LastSeq,
-		Consumers: info.State.Consumers, Replicas: make([]replicaReply, len(info.Group.Replicas)),
+		Consumers: info.State.Consumers, Moving: a != nil && !a.Settled(), Replicas: make([]schema.Replica, len(info.Group.Replicas)),
 	}
-	for i, replica := range info.Group.Replicas {
-		reply.Replicas[i] = replicaReply{Node: replica.Name, Online: replica.Online, Current: replica.Current, Lag: replica.Lag}
+	for i, r := range info.Group.Replicas {
+		out.Replicas[i] = schema.Replica{
+			Node: r.Name, Leader: r.Leader, Online: r.Online, Current: r.Current, Lag: r.Lag, Joining: r.Joining, Leaving: r.Leaving,
+		}
+		// Either the leader or this node may be the first to hear of a move.
+		out.Moving = out.Moving || r.Joining || r.Leaving
 	}
-	return reply, nil
+	return out
 }
 
-// verify answers 200 whatever it finds: the check itself has succeeded.
-func (h handler) verify(header http.Header, r *http.Request) (any, error) {
-	tenant, info, err := h.find(header, r)
-	if err != nil {
-		return nil, err
+// leaderless is what the meta group alone knows of a stream.
+func leaderless(a *proto.Assignment, nodes []proto.NodeInfo) *proto.StreamInfo {
+	info := &proto.StreamInfo{Config: a.Config}
+	for _, m := range a.Holders() {
+		r := proto.ReplicaInfo{Name: string(m.Node()), Joining: slices.Contains(a.Joining, m), Leaving: slices.Contains(a.Leaving, m)}
+		if i := slices.IndexFunc(nodes, func(n proto.NodeInfo) bool { return n.ID == m.Node() }); i >= 0 {
+			r.Name, r.Online = nodes[i].Name, nodes[i].Online
+		}
+		info.Group.Replicas = append(info.Group.Replicas, r)
 	}
-	result, err := tenant.Verify(r.Context(), info.Config.Name)
-	if err != nil {
-		return nil, err
-	}
-	reply := verifyReply{Consistent: result.Consistent, Index: result.Index, Replicas: make([]hashReply, len(result.Replicas))}
-	for i, replica := range result.Replicas {
-		reply.Replicas[i] = hashReply{Node: replica.Node, Hash: replica.Hash, Error: replica.Error}
-	}
-	return reply, nil
-}
-
-// find looks up the stream that a request is about, and names its leader in the header.
-func (h handler) find(header http.Header, r *http.Request) (Tenant, *proto.StreamInfo, error) {
-	name := r.PathValue("name")
-	if !proto.ValidName(name) {
-		return nil, nil, proto.Errorf(proto.CodeBadRequest, "%q is not a valid stream name", name)
-	}
-	tenantName := cmp.Or(r.URL.Query().Get("tenant"), proto.DefaultTenant)
-	tenant := h.Tenant(tenantName)
-	if tenant == nil {
-		return nil, nil, proto.Errorf(codeTenantNotFound, "tenant %q not found", tenantName)
-	}
-	info, err := tenant.StreamInfo(r.Context(), name, proto.InfoOptions{})
-	if err != nil {
-		return nil, nil, err
-	}
-	if info.Group.Leader != "" {
-		header.Set(leaderHeader, info.Group.Leader)
-	}
-	return tenant, info, nil
+	return info
 }

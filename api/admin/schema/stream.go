@@ -80,8 +80,8 @@ type Streams struct {
 	Streams []Stream `json:"streams"`
 }
 
-// Purge removes the messages under Filter, or all: those below sequence Before,
-// or all but the newest Keep.
+// Purge removes the messages under Filter, or all: those below sequence Before
+// if that is set, and sparing the newest Keep.
 type Purge struct {
 	Filter string `json:"filter,omitempty"`
 	Before uint64 `json:"before,omitempty"`

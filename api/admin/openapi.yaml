@@ -1,0 +1,875 @@
+openapi: 3.1.0
+info:
+  title: Flotilla operations API
+  version: "1"
+  description: >-
+    Any node answers. A request returns when the change has happened, or says why not.
+    Unknown fields and query parameters are refused, and a JSON body may have up to 1 MiB.
+servers:
+  - url: /
+
+paths:
+  /livez:
+    get:
+      operationId: live
+      summary: Say that the process runs
+      responses:
+        "200":
+          description: It does.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Probe"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Say whether this node can serve
+      responses:
+        "200":
+          description: It can.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Probe"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      summary: Get this document
+      responses:
+        "200":
+          description: The document.
+          content: {application/yaml: {}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/cluster:
+    get:
+      operationId: getCluster
+      summary: "List the nodes, as this one sees them"
+      responses:
+        "200":
+          description: The cluster.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ClusterInfo"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/cluster/stats:
+    get:
+      operationId: getStats
+      summary: Count what the cluster and each node hold
+      responses:
+        "200":
+          description: The counts.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ClusterStats"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/cluster/findings:
+    get:
+      operationId: getFindings
+      summary: "Find what is wrong, and how to mend it"
+      responses:
+        "200":
+          description: "The findings, if any."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/cluster/stepdown:
+    post:
+      operationId: stepDownMeta
+      summary: Hand the meta leadership over
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/StepDown"}}}
+      responses:
+        "200":
+          description: The new leader.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Leader"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/cluster/rebalance:
+    post:
+      operationId: rebalance
+      summary: Even out leaders and replicas
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Rebalance"}}}
+      responses:
+        "200":
+          description: "The moves made, or those that would be."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Moves"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/placement/plan:
+    post:
+      operationId: planPlacement
+      summary: Say where a new stream would go; it needs no name
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/StreamConfig"}}}
+      responses:
+        "200":
+          description: "The plan, even if it is a refusal."
+          content: {application/json: {schema: {$ref: "#/components/schemas/PlacementPlan"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/nodes/{node}:
+    parameters:
+      - $ref: "#/components/parameters/Node"
+    get:
+      operationId: getNode
+      summary: Describe a node
+      responses:
+        "200":
+          description: The node.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeStatus"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: removeNode
+      summary: "Drain a node, wait, and remove it"
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/nodes/{node}/drain:
+    parameters:
+      - $ref: "#/components/parameters/Node"
+    post:
+      operationId: drain
+      summary: Move everything off a node
+      responses:
+        "200":
+          description: It holds nothing.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeStatus"}}}
+        "202":
+          description: "Replicas remain, and are being moved."
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeStatus"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/nodes/{node}/undrain:
+    parameters:
+      - $ref: "#/components/parameters/Node"
+    post:
+      operationId: undrain
+      summary: Let a node take replicas again
+      responses:
+        "200":
+          description: The node.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NodeStatus"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams:
+    get:
+      operationId: listStreams
+      summary: "List streams, those without a leader included"
+      parameters:
+        - $ref: "#/components/parameters/Tenant"
+      responses:
+        "200":
+          description: "The streams, by name."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Streams"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: createStream
+      summary: Create a stream
+      parameters:
+        - $ref: "#/components/parameters/Tenant"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/StreamConfig"}}}
+      responses:
+        "201":
+          description: "It was created, or an equal one exists."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: getStream
+      summary: Describe a stream
+      responses:
+        "200":
+          description: The stream.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+    patch:
+      operationId: patchStream
+      summary: Change or scale a stream
+      parameters:
+        - $ref: "#/components/parameters/Wait"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/StreamPatch"}}}
+      responses:
+        "200":
+          description: The members have settled.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "202":
+          description: "With wait=false: the change is recorded."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: deleteStream
+      summary: "Delete a stream, its messages and its consumers"
+      responses:
+        "200":
+          description: Done.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/stepdown:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: stepDownStream
+      summary: Hand a stream's leadership over
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/StepDown"}}}
+      responses:
+        "200":
+          description: The new leader.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Leader"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/verify:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: verify
+      summary: Compare the replicas at one log index
+      responses:
+        "200":
+          description: "The hashes, equal or not."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/move:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: move
+      summary: Put a stream on exactly these nodes
+      parameters:
+        - $ref: "#/components/parameters/Wait"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Move"}}}
+      responses:
+        "200":
+          description: The members have settled.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "202":
+          description: "With wait=false: the change is recorded."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/replace:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: replace
+      summary: Move one replica to another node
+      parameters:
+        - $ref: "#/components/parameters/Wait"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Replace"}}}
+      responses:
+        "200":
+          description: The members have settled.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "202":
+          description: "With wait=false: the change is recorded."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/publish/{subject}:
+    parameters:
+      - $ref: "#/components/parameters/Subject"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: publish
+      summary: "Store a message, and send it to core subscribers"
+      description: >-
+        Headers named Nats-* are stored, and mean what they do over NATS. Flotilla-Header-Name
+        is stored as Name. No other header is. The body may have up to 8 MiB.
+      requestBody:
+        content: {"*/*": {}}
+      responses:
+        "200":
+          description: It is on the disks of a majority.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Published"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/purge:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: purge
+      summary: Remove many messages
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Purge"}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/messages:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: peek
+      summary: Read messages without a consumer
+      parameters:
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/Filter"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: Up to 16 MiB of messages. Only an empty list means the end.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/messages/{seq}:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Seq"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: getMessage
+      summary: Read a message
+      responses:
+        "200":
+          description: The message.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: deleteMessage
+      summary: Erase a message
+      responses:
+        "200":
+          description: Done.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/consumers:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: listConsumers
+      summary: List a stream's consumers
+      responses:
+        "200":
+          description: "The consumers, by name."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumers"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/consumers/{consumer}:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Consumer"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: getConsumer
+      summary: Describe a consumer
+      responses:
+        "200":
+          description: The consumer.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+    put:
+      operationId: putConsumer
+      summary: Create or update a durable consumer
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/ConsumerConfig"}}}
+      responses:
+        "200":
+          description: It existed.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}
+        "201":
+          description: It was created.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: deleteConsumer
+      summary: Delete a consumer
+      responses:
+        "200":
+          description: Done.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/consumers/{consumer}/pull:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Consumer"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: pull
+      summary: Take a consumer's next messages
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Pull"}}}
+      responses:
+        "200":
+          description: "Up to 16 MiB of messages, as soon as there are any; none if the wait ends first."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deliveries"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/consumers/{consumer}/ack:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Consumer"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: acknowledge
+      summary: Give a verdict on deliveries
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Ack"}}}
+      responses:
+        "200":
+          description: Every verdict is committed.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/backup:
+    get:
+      operationId: backUpCluster
+      summary: Back up every tenant's streams
+      responses:
+        "200":
+          description: The archive. A failure midway aborts the connection.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/backup:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: backUpStream
+      summary: Back up one stream
+      responses:
+        "200":
+          description: The archive. A failure midway aborts the connection.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/octet-stream: {}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/restore:
+    post:
+      operationId: restore
+      summary: "Restore an archive, into the streams' own tenants unless one is named"
+      parameters:
+        - $ref: "#/components/parameters/Tenant"
+        - $ref: "#/components/parameters/Replicas"
+        - $ref: "#/components/parameters/Only"
+      requestBody:
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: What was put back.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Restored"}}}
+        default: {$ref: "#/components/responses/Failure"}
+
+components:
+  parameters:
+    Node: {name: node, in: path, required: true, schema: {type: string}}
+    Stream: {name: stream, in: path, required: true, schema: {type: string}}
+    Consumer: {name: consumer, in: path, required: true, schema: {type: string}}
+    Subject: {name: subject, in: path, required: true, schema: {type: string}, description: Without wildcards.}
+    Seq: {name: seq, in: path, required: true, schema: {type: integer, minimum: 1}}
+    Tenant: {name: tenant, in: query, schema: {type: string}, description: "Defaults to $G, the tenant of anonymous clients."}
+    Wait: {name: wait, in: query, schema: {type: boolean, default: true}, description: Whether to wait for the members to settle.}
+    From: {name: from, in: query, schema: {type: integer, minimum: 0}, description: The least sequence.}
+    Filter: {name: subject, in: query, schema: {type: string}, description: A subject pattern.}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
+    Replicas: {name: replicas, in: query, schema: {type: integer, minimum: 0, maximum: 5}, description: "Every stream's. Without it, each keeps as many as fit."}
+    Only: {name: stream, in: query, schema: {type: string}, description: Refuse an archive that holds anything but this stream.}
+    Redirect: {name: Flotilla-Redirect, in: header, schema: {type: boolean, default: false}, description: Ask for a 307 to the stream's leader.}
+
+  headers:
+    Leader: {schema: {type: string}, description: The node that leads the stream. Absent when there is none.}
+
+  responses:
+    Failure:
+      description: Why not. After a 503 nothing was done; after a 504 the change may have been made.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+    Redirect:
+      description: Another node leads the stream, and nothing was done.
+      headers:
+        Location: {schema: {type: string}}
+        Flotilla-Leader: {$ref: "#/components/headers/Leader"}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+
+  schemas:
+    Duration:
+      type: string
+      description: A Go duration.
+      examples: [30s, 1h30m]
+    Failure:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code: {type: string, description: Permanent; for programs.}
+        message: {type: string, description: For people.}
+    Empty:
+      type: object
+    Probe:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [live, ready]}
+    ClusterInfo:
+      type: object
+      required: [id, leader, nodes]
+      properties:
+        id: {type: string, description: Empty until the node has joined.}
+        leader: {type: string, description: The meta leader; empty when there is none.}
+        nodes: {type: array, items: {$ref: "#/components/schemas/NodeInfo"}}
+    NodeInfo:
+      type: object
+      required: [id, name, online, tags, addresses, voter, draining, healthy, free_bytes, replicas]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        online: {type: boolean}
+        tags: {type: array, items: {type: string}}
+        addresses: {$ref: "#/components/schemas/Addresses"}
+        voter: {type: boolean, description: In the meta group.}
+        draining: {type: boolean}
+        healthy: {type: boolean, description: "Online, with a working disk."}
+        free_bytes: {type: integer, minimum: 0}
+        replicas: {type: integer, description: "Assigned to it, those that are leaving included."}
+    Addresses:
+      type: object
+      description: A listener that is off has none.
+      properties:
+        nats: {type: string}
+        queue: {type: string}
+        http: {type: string}
+        sqs: {type: string}
+        admin: {type: string, description: Where the operator routes are.}
+    NodeStatus:
+      type: object
+      required: [id, name, online, tags, addresses, voter, draining, healthy, free_bytes, replicas, leaders, bytes]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        online: {type: boolean}
+        tags: {type: array, items: {type: string}}
+        addresses: {$ref: "#/components/schemas/Addresses"}
+        voter: {type: boolean, description: In the meta group.}
+        draining: {type: boolean}
+        healthy: {type: boolean, description: "Online, with a working disk."}
+        free_bytes: {type: integer, minimum: 0}
+        replicas: {type: integer, description: "Assigned to it, those that are leaving included."}
+        leaders: {type: integer}
+        bytes: {type: integer, minimum: 0}
+        stuck: {type: array, items: {type: string}, description: Why each replica that cannot leave a draining node cannot.}
+    ClusterStats:
+      type: object
+      description: Each stream is counted once.
+      required: [streams, consumers, messages, bytes, nodes]
+      properties:
+        streams: {type: integer}
+        consumers: {type: integer}
+        messages: {type: integer, minimum: 0}
+        bytes: {type: integer, minimum: 0}
+        nodes: {type: array, items: {$ref: "#/components/schemas/NodeStatus"}}
+    Findings:
+      type: object
+      required: [findings]
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Finding:
+      type: object
+      required: [kind, critical, problem, remedy]
+      properties:
+        kind: {type: string}
+        critical: {type: boolean, description: "Data is unavailable, or about to be."}
+        problem: {type: string}
+        remedy: {type: string, description: "A command, or else what to do."}
+    StepDown:
+      type: object
+      properties:
+        to: {type: string, description: A node's name. Defaults to any that can lead.}
+    Leader:
+      type: object
+      required: [leader]
+      properties:
+        leader: {type: string}
+    Rebalance:
+      type: object
+      properties:
+        dry_run: {type: boolean}
+    Moves:
+      type: object
+      required: [moves]
+      properties:
+        moves: {type: array, items: {$ref: "#/components/schemas/RebalanceMove"}}
+    RebalanceMove:
+      type: object
+      required: [kind, tenant, stream, from, to]
+      properties:
+        kind: {type: string, enum: [leader, replica]}
+        tenant: {type: string}
+        stream: {type: string}
+        from: {type: string, description: Empty for a replica that was missing.}
+        to: {type: string}
+    PlacementPlan:
+      type: object
+      required: [nodes, verdicts]
+      properties:
+        nodes: {type: array, items: {type: string}, description: The leader first; empty if refused.}
+        refusal: {type: string}
+        verdicts: {type: array, items: {$ref: "#/components/schemas/NodeVerdict"}}
+    NodeVerdict:
+      type: object
+      required: [node, chosen, reason]
+      properties:
+        node: {type: string}
+        chosen: {type: boolean}
+        reason: {type: string}
+    StreamConfig:
+      type: object
+      description: A field that is absent or zero takes its default. A limit of zero is no limit.
+      properties:
+        name: {type: string, description: "1 to 255 bytes without spaces or any of . * > / \\"}
+        subjects: {type: array, items: {type: string}, description: Defaults to the name.}
+        replicas: {type: integer, description: "From 1 to 5. Defaults to 3, or to the number of nodes if that is less."}
+        retention: {type: string, enum: [limits, interest, workqueue], description: Defaults to limits.}
+        max_messages: {type: integer, minimum: 0}
+        max_bytes: {type: integer, minimum: 0}
+        max_age: {$ref: "#/components/schemas/Duration"}
+        max_message_size: {type: integer, minimum: 0, description: Header and body.}
+        max_per_subject: {type: integer, minimum: 0}
+        max_consumers: {type: integer}
+        discard: {type: string, enum: [old, new], description: Which message goes when the stream is full. Defaults to old.}
+        duplicate_window: {$ref: "#/components/schemas/Duration", description: "Defaults to 2m, or to max_age if that is less."}
+        description: {type: string}
+        tags: {type: array, items: {type: string}, description: A node needs all of them to hold a replica.}
+        excluded_tags: {type: array, items: {type: string}, description: A node must have none of them.}
+        spread_by: {type: string, description: "A tag's key, whose value must differ between replicas."}
+        cluster: {type: string, description: "Admits only nodes tagged cluster:<it>."}
+    StreamPatch:
+      type: object
+      description: The fields of a StreamConfig to change. One that is absent or null stays as it is.
+      properties:
+        name: {type: string, description: Cannot be changed.}
+        subjects: {type: array, items: {type: string}}
+        replicas: {type: integer}
+        retention: {type: string, enum: [limits, interest, workqueue]}
+        max_messages: {type: integer, minimum: 0}
+        max_bytes: {type: integer, minimum: 0}
+        max_age: {$ref: "#/components/schemas/Duration"}
+        max_message_size: {type: integer, minimum: 0}
+        max_per_subject: {type: integer, minimum: 0}
+        max_consumers: {type: integer}
+        discard: {type: string, enum: [old, new]}
+        duplicate_window: {$ref: "#/components/schemas/Duration"}
+        description: {type: string}
+        tags: {type: array, items: {type: string}}
+        excluded_tags: {type: array, items: {type: string}}
+        spread_by: {type: string}
+        cluster: {type: string}
+    Streams:
+      type: object
+      required: [streams]
+      properties:
+        streams: {type: array, items: {$ref: "#/components/schemas/Stream"}}
+    Stream:
+      type: object
+      required: [name, leader, messages, bytes, first_seq, last_seq, consumers, moving, replicas, config]
+      properties:
+        name: {type: string}
+        leader: {type: string, description: Empty if none answers; the counts are then unknown and zero.}
+        messages: {type: integer, minimum: 0}
+        bytes: {type: integer, minimum: 0}
+        first_seq: {type: integer, minimum: 0}
+        last_seq: {type: integer, minimum: 0}
+        consumers: {type: integer}
+        moving: {type: boolean, description: Its members are changing.}
+        replicas: {type: array, items: {$ref: "#/components/schemas/Replica"}}
+        config: {$ref: "#/components/schemas/StreamConfig"}
+    Replica:
+      type: object
+      required: [node, leader, online, current, lag, joining, leaving]
+      properties:
+        node: {type: string}
+        leader: {type: boolean}
+        online: {type: boolean}
+        current: {type: boolean}
+        lag: {type: integer, minimum: 0, description: Log entries behind the leader.}
+        joining: {type: boolean}
+        leaving: {type: boolean}
+    Verification:
+      type: object
+      required: [consistent, index, replicas]
+      properties:
+        consistent: {type: boolean, description: "Every replica answered, and all hashes are equal."}
+        index: {type: integer, minimum: 0}
+        replicas: {type: array, items: {$ref: "#/components/schemas/ReplicaHash"}}
+    ReplicaHash:
+      type: object
+      required: [node, hash]
+      properties:
+        node: {type: string}
+        hash: {type: string}
+        error: {type: string, description: Why there is no hash.}
+    Move:
+      type: object
+      required: [nodes]
+      properties:
+        nodes: {type: array, items: {type: string}}
+    Replace:
+      type: object
+      required: [node]
+      properties:
+        node: {type: string}
+        with: {type: string, description: Defaults to the node that fits best.}
+    Purge:
+      type: object
+      description: "Without fields, it removes every message."
+      properties:
+        filter: {type: string, description: Only messages under this subject pattern.}
+        before: {type: integer, minimum: 0, description: Only messages below this sequence.}
+        keep: {type: integer, minimum: 0, description: Spare this many of the newest.}
+    Purged:
+      type: object
+      required: [purged]
+      properties:
+        purged: {type: integer, minimum: 0}
+    Published:
+      type: object
+      required: [stream, seq, duplicate]
+      properties:
+        stream: {type: string}
+        seq: {type: integer, minimum: 0, description: "Of the original, for a duplicate."}
+        duplicate: {type: boolean}
+    Messages:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+    Message:
+      type: object
+      required: [seq, subject, time, headers, body]
+      properties:
+        seq: {type: integer, minimum: 0}
+        subject: {type: string}
+        time: {type: string, format: date-time}
+        headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
+        body: {type: string, contentEncoding: base64}
+    ConsumerConfig:
+      type: object
+      description: A field that is absent or zero takes its default.
+      properties:
+        filters: {type: array, items: {type: string}}
+        start: {type: string, enum: [all, last, new, sequence, time, last_per_subject], description: "Defaults to all, or to what start_seq or start_time implies."}
+        start_seq: {type: integer, minimum: 0}
+        start_time: {type: string, format: date-time}
+        ack: {type: string, enum: [explicit, all, none], description: Defaults to explicit.}
+        ack_wait: {$ref: "#/components/schemas/Duration", description: Defaults to 30s.}
+        max_deliver: {type: integer, minimum: 0, description: Zero is no limit.}
+        max_ack_pending: {type: integer, description: Defaults to 1000; -1 is no limit.}
+    Consumers:
+      type: object
+      required: [consumers]
+      properties:
+        consumers: {type: array, items: {$ref: "#/components/schemas/Consumer"}}
+    Consumer:
+      type: object
+      required: [name, stream, pending, ack_pending, redelivered, waiting, delivered_seq, ack_floor_seq, config]
+      properties:
+        name: {type: string}
+        stream: {type: string}
+        pending: {type: integer, minimum: 0, description: Messages not yet delivered.}
+        ack_pending: {type: integer}
+        redelivered: {type: integer}
+        waiting: {type: integer, description: Pulls.}
+        delivered_seq: {type: integer, minimum: 0}
+        ack_floor_seq: {type: integer, minimum: 0}
+        last_delivery: {type: string, format: date-time}
+        last_ack: {type: string, format: date-time}
+        config: {$ref: "#/components/schemas/ConsumerConfig"}
+    Pull:
+      type: object
+      properties:
+        batch: {type: integer, description: From 1 to 1000. Defaults to 1.}
+        wait: {$ref: "#/components/schemas/Duration", description: "For the first message, up to 5m. Defaults to no wait."}
+    Deliveries:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+    Delivery:
+      type: object
+      required: [seq, subject, time, headers, body, deliveries, pending]
+      properties:
+        seq: {type: integer, minimum: 0}
+        subject: {type: string}
+        time: {type: string, format: date-time}
+        headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
+        body: {type: string, contentEncoding: base64}
+        deliveries: {type: integer, minimum: 0, description: "1 the first time."}
+        pending: {type: integer, minimum: 0, description: Undelivered messages behind it.}
+    Ack:
+      type: object
+      required: [seqs]
+      properties:
+        seqs: {type: array, items: {type: integer, minimum: 0}, description: "1 to 10000 stream sequences."}
+        kind: {type: string, enum: [ack, nak, term, progress], description: Defaults to ack.}
+        delay: {$ref: "#/components/schemas/Duration", description: Before a nak's redelivery.}
+    Restored:
+      type: object
+      required: [streams]
+      properties:
+        streams: {type: array, items: {$ref: "#/components/schemas/RestoredStream"}}
+    RestoredStream:
+      type: object
+      required: [tenant, name, replicas, messages, consumers]
+      properties:
+        tenant: {type: string}
+        name: {type: string}
+        replicas: {type: integer}
+        messages: {type: integer, minimum: 0}
+        consumers: {type: integer}

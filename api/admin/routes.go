@@ -1,0 +1,145 @@
+package admin
+
+import (
+	_ "embed" // for the OpenAPI document
+	"io"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// Routes is a set of routes. Sets combine with |.
+type Routes uint8
+
+// The sets of routes.
+const (
+	Probes   Routes = 1 << iota // /livez and /readyz
+	Operator                    // everything under /v1
+)
+
+const operatorPrefix = "/v1/"
+
+type route struct {
+	pattern  string // a method and a path, as the mux takes them
+	endpoint endpoint
+	query    []string // the parameters that it takes besides tenant
+}
+
+var routeTable = []route{
+	{"GET /livez", takesJSON(live), nil},
+	{"GET /readyz", takesJSON(ready), nil},
+	{"GET /v1/openapi.yaml", download(getOpenAPI), nil},
+
+	{"GET /v1/cluster", takesJSON(getCluster), nil},
+	{"GET /v1/cluster/stats", takesJSON(getStats), nil},
+	{"GET /v1/cluster/findings", takesJSON(getFindings), nil},
+	{"POST /v1/cluster/stepdown", takesJSON(stepDownMeta), nil},
+	{"POST /v1/cluster/rebalance", takesJSON(rebalance), nil},
+	{"POST /v1/placement/plan", takesJSON(planPlacement), nil},
+
+	{"GET /v1/nodes/{node}", takesJSON(getNode), nil},
+	{"DELETE /v1/nodes/{node}", takesJSON(removeNode), nil},
+	{"POST /v1/nodes/{node}/drain", takesJSON(drain), nil},
+	{"POST /v1/nodes/{node}/undrain", takesJSON(undrain), nil},
+
+	{"GET /v1/streams", takesJSON(listStreams), nil},
+	{"POST /v1/streams", takesJSON(createStream), nil},
+	{"GET /v1/streams/{stream}", takesJSON(getStream), nil},
+	{"PATCH /v1/streams/{stream}", takesJSON(patchStream), []string{"wait"}},
+	{"DELETE /v1/streams/{stream}", takesJSON(deleteStream), nil},
+	{"POST /v1/streams/{stream}/stepdown", takesJSON(stepDownStream), nil},
+	{"POST /v1/streams/{stream}/verify", takesJSON(verify), nil},
+	{"POST /v1/streams/{stream}/move", takesJSON(move), []string{"wait"}},
+	{"POST /v1/streams/{stream}/replace", takesJSON(replace), []string{"wait"}},
+
+	{"POST /v1/publish/{subject}", takesBytes(publish), nil},
+	{"POST /v1/streams/{stream}/purge", takesJSON(purge), nil},
+	{"GET /v1/streams/{stream}/messages", takesJSON(peek), []string{"from", "subject", "limit"}},
+	{"GET /v1/streams/{stream}/messages/{seq}", takesJSON(getMessage), nil},
+	{"DELETE /v1/streams/{stream}/messages/{seq}", takesJSON(deleteMessage), nil},
+
+	{"GET /v1/streams/{stream}/consumers", takesJSON(listConsumers), nil},
+	{"GET /v1/streams/{stream}/consumers/{consumer}", takesJSON(getConsumer), nil},
+	{"PUT /v1/streams/{stream}/consumers/{consumer}", takesJSON(putConsumer), nil},
+	{"DELETE /v1/streams/{stream}/consumers/{consumer}", takesJSON(deleteConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/pull", takesJSON(pull), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/ack", takesJSON(acknowledge), nil},
+
+	{"GET /v1/backup", download(backUpCluster), nil},
+	{"GET /v1/streams/{stream}/backup", download(backUpStream), nil},
+	{"POST /v1/restore", takesBytes(restore), []string{"replicas", "stream"}},
+}
+
+// NewHandler serves the given routes, and answers 404 for the rest.
+func NewHandler(config Config, routes Routes) http.Handler {
+	mux := http.NewServeMux()
+	methods := map[string][]string{} // by path
+	for _, route := range routeTable {
+		if routes&route.set() != 0 {
+			mux.Handle(route.pattern, route.handler(config))
+			method, path, _ := strings.Cut(route.pattern, " ")
+			methods[path] = append(methods[path], method)
+		}
+	}
+	// The mux's own refusals and redirects are not JSON.
+	for path, allowed := range methods {
+		mux.Handle(path, wrongMethod(allowed))
+	}
+	mux.HandleFunc("/", noRoute)
+	return guard(config.Service, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if p := r.URL.EscapedPath(); p != path.Clean(p) {
+			noRoute(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	}))
+}
+
+func (rt route) set() Routes {
+	if strings.Contains(rt.pattern, " "+operatorPrefix) {
+		return Operator
+	}
+	return Probes
+}
+
+func (rt route) handler(config Config) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{service: config.Service, w: w, r: r, status: http.StatusOK}
+		if rt.set() == Operator {
+			if err := c.admit(config, rt.query); err != nil {
+				refuse(w, err)
+				return
+			}
+		}
+		rt.endpoint.serve(c)
+	}
+}
+
+func wrongMethod(methods []string) http.HandlerFunc {
+	if slices.Contains(methods, http.MethodGet) {
+		methods = append(methods, http.MethodHead)
+	}
+	allowed := strings.Join(slices.Sorted(slices.Values(methods)), ", ")
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Allow", allowed)
+		refuse(w, proto.Errorf(schema.CodeMethodNotAllowed, "%.200s takes %s, not %.20s", r.URL.Path, allowed, r.Method))
+	}
+}
+
+func noRoute(w http.ResponseWriter, r *http.Request) {
+	refuse(w, proto.Errorf(schema.CodeNotFound, "this listener has no route %.200s", r.URL.Path))
+}
+
+//go:embed openapi.yaml
+var openAPI string
+
+func getOpenAPI(*call) (*file, error) {
+	return &file{mediaType: "application/yaml", write: func(w io.Writer) error {
+		_, err := io.WriteString(w, openAPI)
+		return err
+	}}, nil
+}
