@@ -72,6 +72,8 @@ type file struct {
 	write     func(io.Writer) error
 }
 
+// download is safe from the read timeout, which the server lifts for a request
+// without a body.
 type download func(*call) (*file, error)
 
 func (d download) serve(c *call) {
@@ -81,7 +83,6 @@ func (d download) serve(c *call) {
 		return
 	}
 	out := &fileWriter{file: f, w: c.w, control: http.NewResponseController(c.w)}
-	_ = out.control.SetReadDeadline(time.Time{}) // its passing would cancel the request
 	if c.r.Method != http.MethodHead {
 		err = f.write(out)
 	}
