@@ -38,7 +38,8 @@ func TestLameDuckAnswersWhatItHasTaken(t *testing.T) {
 	f.server.LameDuck()
 	f.cancel()
 	receive(t, pull.cancelled) // so the reader has stopped
-	for c.line() != "\r\n" {   // the pull's status, up to the end of its header
+	for line := ""; line != "\r\n"; {
+		line = c.line() // the pull's status, up to the end of its header
 	}
 	c.line()
 	c.send("PUB stored r.4 0\r\n\r\n")

@@ -116,7 +116,7 @@ func (m *Monitor) Listen() (serve func(context.Context)) {
 		for suffix, report := range reports {
 			interest := proto.Subscription{Pattern: serverPrefix + addressee + suffix}
 			cancels = append(cancels, m.config.Bus.Subscribe(interest, func(message *proto.CoreMessage) bool {
-				return m.take(report, message)
+				return m.take(membersOnly(report), message)
 			}))
 		}
 	}
@@ -125,6 +125,18 @@ func (m *Monitor) Listen() (serve func(context.Context)) {
 		for _, cancel := range cancels {
 			cancel()
 		}
+	}
+}
+
+// membersOnly silences a node that was removed and still runs. Tools stop listening
+// after as many answers as there are members, so its own could displace the leader's.
+func membersOnly(inner report) report {
+	return func(m *Monitor, ctx context.Context, q *query) *answer {
+		self := m.config.Cluster.Self().ID
+		if !slices.ContainsFunc(m.config.Cluster.Cluster().Nodes, func(n proto.NodeInfo) bool { return n.ID == self }) {
+			return nil
+		}
+		return inner(m, ctx, q)
 	}
 }
 
