@@ -11,23 +11,25 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-// cli runs the nats command, on each node in turn. It validates every answer
+// cli runs the nats command, on each live node in turn. It validates every answer
 // against JetStream's JSON schemas.
 type cli struct {
 	t             *testing.T
+	cluster       *harness.Cluster
 	program, home string
 	calls         int
 }
 
 func newCLI(t *testing.T) *cli {
 	t.Helper()
-	return &cli{t: t, program: harness.Tool(t, "nats"), home: t.TempDir()}
+	return &cli{t: t, cluster: cluster, program: harness.Tool(t, "nats"), home: t.TempDir()}
 }
 
 // command sees neither the user's contexts nor their variables.
 func (c *cli) command(ctx context.Context, line string) *exec.Cmd {
 	c.calls++
-	args := []string{"--server", cluster.Nodes[c.calls%len(cluster.Nodes)].URL(), "--timeout", patience.String()}
+	nodes := c.cluster.Live()
+	args := []string{"--server", nodes[c.calls%len(nodes)].URL(), "--timeout", patience.String()}
 	cmd := exec.CommandContext(ctx, c.program, append(args, strings.Fields(line)...)...)
 	cmd.Env = []string{"HOME=" + c.home, "XDG_CONFIG_HOME=" + c.home, "XDG_DATA_HOME=" + c.home}
 	return cmd
@@ -36,11 +38,22 @@ func (c *cli) command(ctx context.Context, line string) *exec.Cmd {
 // run checks that a command succeeds and prints each of want, spacing aside.
 func (c *cli) run(line string, want ...string) {
 	c.t.Helper()
+	c.expect(true, line, want)
+}
+
+// fail is run for a command that must fail.
+func (c *cli) fail(line string, want ...string) {
+	c.t.Helper()
+	c.expect(false, line, want)
+}
+
+func (c *cli) expect(success bool, line string, want []string) {
+	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
 	output, err := c.command(ctx, line).CombinedOutput()
-	if err != nil {
-		c.t.Fatalf("nats %s: %v\n%s", line, err, output)
+	if (err == nil) != success {
+		c.t.Fatalf("nats %s ended with the error %v\n%s", line, err, output)
 	}
 	words := strings.Join(strings.Fields(string(output)), " ")
 	for _, w := range want {

@@ -30,10 +30,6 @@ func TestUnbuiltStreamFeaturesAreRefused(t *testing.T) {
 	}
 	_, err := a.admin.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: a.name})
 	wantRefusal(t, err, "key-value")
-
-	a.createStream(jetstream.StreamConfig{})
-	_, err = a.admin.UpdateStream(t.Context(), a.streamConfig(jetstream.StreamConfig{Replicas: 1}))
-	wantRefusal(t, err, "replicas")
 }
 
 func TestUnbuiltConsumerFeaturesAreRefused(t *testing.T) {
@@ -67,7 +63,7 @@ func TestUnbuiltHeadersAreRefused(t *testing.T) {
 func TestOtherAPISubjectsAreRefused(t *testing.T) {
 	onlyFlotilla(t)
 	a := newApp(t)
-	for _, path := range []string{"STREAM.SNAPSHOT.S", "STREAM.LEADER.STEPDOWN.S", "CONSUMER.PAUSE.S.C", "META.LEADER.STEPDOWN", "NONSENSE"} {
+	for _, path := range []string{"CONSUMER.PAUSE.S.C", "CONSUMER.UNPIN.S.C", "SERVER.EVACUATE", "META.RESCUE", "NONSENSE"} {
 		wantRefusal(t, a.call(path, ""), path)
 	}
 }
