@@ -210,6 +210,9 @@ func TestAnUnfinishedStreamIsNotBackedUpAndMayBeReplaced(t *testing.T) {
 	unfinished := plainStream("A")
 	unfinished.Subjects, unfinished.Metadata = nil, map[string]string{proto.RestoreMarker: "crashed"}
 	r.create(unfinished)
+	if _, err := r.UpdateStream(r.ctx, plainStream("A")); proto.CodeOf(err) != proto.CodeConflict {
+		t.Errorf("an update gave %v", err)
+	}
 
 	var file bytes.Buffer
 	if err := r.Backup(r.ctx, "A", &file); proto.CodeOf(err) != proto.CodeConflict || file.Len() > 0 {

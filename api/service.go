@@ -143,7 +143,7 @@ func (s *Service) Ready() error {
 	case !s.mesh.Healthy(s.mesh.Self()):
 		return unavailable("this node's disk has failed, stalled or filled up")
 	case len(voters) == 0:
-		return unavailable("this node has not joined a cluster yet")
+		return s.meta.NotJoined()
 	case reachable <= len(voters)/2:
 		return unavailable("no quorum: this node reaches %d of the cluster's %d voters", reachable, len(voters))
 	case !s.meta.Synced():

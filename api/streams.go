@@ -31,6 +31,10 @@ func (t *Tenant) CreateStream(ctx context.Context, config proto.StreamConfig) (*
 // UpdateStream replaces a stream's configuration. If that calls for other members,
 // it returns once they are recorded; AwaitSettled waits for the move.
 func (t *Tenant) UpdateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {
+	// An application's "create or update" would make a partial stream look whole.
+	if a := t.Stream(config.Name); a != nil && a.Config.Restoring() {
+		return nil, a.Config.Unfinished()
+	}
 	a, err := t.service.meta.UpdateStream(ctx, t.name, config)
 	if err != nil {
 		return nil, err

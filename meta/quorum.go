@@ -42,11 +42,7 @@ func (g *Group) hasQuorum() bool { return hasMajority(g.voters(), g.mesh.Up) }
 func (g *Group) explainNoQuorum() error {
 	voters := g.voters()
 	if len(voters) == 0 {
-		message := "this node has not joined a cluster yet"
-		if obstacle := g.obstacle.Load(); obstacle != nil {
-			message += ": " + *obstacle
-		}
-		return &proto.Error{Code: proto.CodeUnavailable, Message: message}
+		return g.NotJoined()
 	}
 	var missing []string
 	for _, voter := range voters {
@@ -56,6 +52,15 @@ func (g *Group) explainNoQuorum() error {
 	}
 	return proto.Errorf(proto.CodeUnavailable, "the meta group has no quorum: it needs %d of its %d voters, and this node cannot reach %s",
 		len(voters)/2+1, len(voters), strings.Join(missing, ", "))
+}
+
+// NotJoined is the error for a node that is in no cluster, with the reason if it is known.
+func (g *Group) NotJoined() error {
+	message := "this node has not joined a cluster yet"
+	if obstacle := g.obstacle.Load(); obstacle != nil {
+		message += ": " + *obstacle
+	}
+	return &proto.Error{Code: proto.CodeUnavailable, Message: message}
 }
 
 func (g *Group) explainStop() error {
