@@ -28,7 +28,8 @@ func anyChange(t *testing.T) *mock {
 
 func TestDestructionNeedsConsent(t *testing.T) {
 	for _, line := range []string{
-		"stream rm S", "stream purge S", "consumer rm S C", "node rm a", "stream scale S 1", "stream edit S --replicas 2",
+		"stream rm S", "stream purge S", "consumer rm S C", "node rm a",
+		"stream scale S 1 --no-wait", "stream edit S --replicas 2 --no-wait",
 		"stream edit S --max-messages 99", "stream edit S --max-age 7d", "stream edit S --retention interest",
 	} {
 		m := anyChange(t)
@@ -58,7 +59,7 @@ func TestAnEditSendsOnlyWhatIsGiven(t *testing.T) {
 		"--max-bytes 2GB --max-age 2d --yes": `{"max_bytes":2147483648,"max_age":"48h0m0s"}`,
 	} {
 		m := anyChange(t)
-		m.succeeds("stream edit S --tenant T " + flags)
+		m.succeeds("stream edit S --no-wait --tenant T " + flags)
 		if got := m.changes(); !slices.Equal(got, []string{"PATCH /v1/streams/S?tenant=T&wait=false " + want}) {
 			t.Errorf("%s: sent %q", flags, got)
 		}

@@ -94,6 +94,9 @@ an empty list clears the list. A change that can drop messages or replicas asks 
 		if patch == (schema.StreamPatch{}) {
 			return UsageError(c.cmd, errors.New("no setting to change"))
 		}
+		if patch.Replicas != nil && *patch.Replicas < 1 {
+			return errors.New("--replicas must be at least 1")
+		}
 		return editStream(c, "Updating", patch, noWait)
 	})
 	streamFlags(cmd, &config)

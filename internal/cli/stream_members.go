@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -48,7 +49,7 @@ func editStream(c *call, verb string, patch schema.StreamPatch, noWait bool) err
 		}
 	}
 	request := client.Request{Method: http.MethodPatch, Path: client.Path("streams", name), JSON: patch, Repeatable: true}
-	return reshape(c, verb, request, noWait)
+	return reshape(c, verb, request, noWait, func(nodes []string) bool { return patch.Replicas == nil || len(nodes) == *patch.Replicas })
 }
 
 func (a *app) streamMove() *cobra.Command {
@@ -62,7 +63,8 @@ stays in service, and an old copy goes only when the new ones have caught up.`,
 	}, func(c *call) error {
 		request := client.Post(schema.Move{Nodes: c.args[1:]}, "streams", c.args[0], "move")
 		request.Repeatable = true
-		return reshape(c, "Moving", request, noWait)
+		target := slices.Sorted(slices.Values(c.args[1:]))
+		return reshape(c, "Moving", request, noWait, func(nodes []string) bool { return slices.Equal(nodes, target) })
 	})
 	noWaitFlag(cmd, &noWait)
 	return cmd
@@ -77,7 +79,10 @@ func (a *app) streamReplace() *cobra.Command {
 		Example: `  flotilla stream replace ORDERS n2
   flotilla stream replace ORDERS n2 --with n4`,
 	}, func(c *call) error {
-		return reshape(c, "Moving", client.Post(schema.Replace{Node: c.args[1], With: with}, "streams", c.args[0], "replace"), noWait)
+		request := client.Post(schema.Replace{Node: c.args[1], With: with}, "streams", c.args[0], "replace")
+		return reshape(c, "Moving", request, noWait, func(nodes []string) bool {
+			return !slices.Contains(nodes, c.args[1]) && (with == "" || slices.Contains(nodes, with))
+		})
 	})
 	a.nameFlag(cmd, &with, "with", "NODE", "the `node` that takes the replica (default: the best that fits)")
 	noWaitFlag(cmd, &noWait)
@@ -85,34 +90,32 @@ func (a *app) streamReplace() *cobra.Command {
 }
 
 // reshape sends a request that may change a stream's members, and follows the
-// change by polling, so that it depends on no one server staying up.
-func reshape(c *call, verb string, request client.Request, noWait bool) error {
+// change by polling, so that it depends on no one server staying up. A server may
+// not have heard of the change yet, so it is over only on nodes that are wanted.
+func reshape(c *call, verb string, request client.Request, noWait bool, wanted func(nodes []string) bool) error {
 	name := c.args[0]
 	request.Query = url.Values{"wait": {"false"}}
 	s, err := fetch[schema.Stream](c, request)
 	if err != nil {
 		return err
 	}
-	target := members(s.value)
-	if s.value.Moving && noWait {
-		return s.say(c, "%s is moving to %s.", name, strings.Join(target, ", "))
-	}
-	if s.value.Moving {
+	arrived := func() bool { return !s.value.Moving && wanted(members(s.value)) }
+	if !arrived() {
+		if noWait {
+			return s.say(c, `%s is moving; "flotilla stream info %[1]s" shows how far it is.`, name)
+		}
 		var meter moveMeter
 		err = c.watch(verb+" "+name, func(c *call) (_ display.Step, done bool, err error) {
-			if s, err = getStream(c, name); err != nil {
-				return display.Step{}, false, err
+			if s, err = getStream(c, name); err == nil && !s.value.Moving && !arrived() {
+				err = stalled(fmt.Sprintf("%s has settled on %s, which is not what was asked", name, strings.Join(members(s.value), ", ")))
 			}
-			if now := members(s.value); !s.value.Moving && !slices.Equal(now, target) {
-				err = stalled(fmt.Sprintf("another change put %s on %s, not on %s", name, strings.Join(now, ", "), strings.Join(target, ", ")))
-			}
-			return meter.step(s.value), !s.value.Moving && err == nil, err
+			return meter.step(s.value), err == nil && arrived(), err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return s.say(c, "Updated %s, which is on %s.", name, strings.Join(target, ", "))
+	return s.say(c, "Updated %s, which is on %s.", name, strings.Join(members(s.value), ", "))
 }
 
 // moveMeter measures the joiners' lag against the most that it was seen to be.
@@ -140,5 +143,5 @@ func (m *moveMeter) step(s schema.Stream) display.Step {
 		}
 	}
 	m.most = max(m.most, lag)
-	return display.Step{Done: m.most - lag, Total: m.most, Text: strings.Join(news, ", ")}
+	return display.Step{Done: m.most - lag, Total: m.most, Text: cmp.Or(strings.Join(news, ", "), "waiting for the members to settle")}
 }

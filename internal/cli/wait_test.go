@@ -46,13 +46,13 @@ func TestADrainThatCannotEndSaysWhy(t *testing.T) {
 }
 
 func TestAMoveEndsOnlyAtItsTarget(t *testing.T) {
-	old, moving := streamOn(false, "a"), streamOn(true, "b")
+	old, moving := streamOn(false, "a"), streamOn(true, "a") // its leader has yet to hear of b
 	m := newMock(t, script{
 		"POST /v1/streams/S/move": {moving},
 		"GET /v1/streams/S":       {old, moving, hangUp, streamOn(false, "b"), old},
 	})
 	m.succeeds("stream move S b --json", `"leader":"b"`, `"moving":false`)
-	m.fails("stream move S b", "another change put S on a")
+	m.fails("stream move S b", "S has settled on a")
 }
 
 func TestARemovalWhoseAnswerIsLostSucceeds(t *testing.T) {

@@ -94,6 +94,18 @@ func TestASilentServerTimesOut(t *testing.T) {
 	}
 }
 
+func TestTheWrongPortIsExplained(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			fmt.Fprint(conn, "INFO {}\r\n")
+			conn.Close()
+		}
+	})
+	if _, err := open(t, time.Minute, server).Do(t.Context(), Get("x"), nil); !strings.Contains(fmt.Sprint(err), "the NATS port") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestARedirectIsNotFollowed(t *testing.T) {
 	other := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("followed") })
 	server := serve(t, http.RedirectHandler(other, http.StatusTemporaryRedirect).ServeHTTP)

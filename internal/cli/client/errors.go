@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
@@ -42,6 +43,9 @@ func (s *silence) Error() string {
 	}
 	if e, ok := errors.AsType[*net.OpError](cause); ok {
 		cause = e.Err
+	}
+	if strings.Contains(cause.Error(), "malformed HTTP") { // net/http has no type for it
+		return s.server + " does not speak HTTP: is that the NATS port?"
 	}
 	if s.sent {
 		return fmt.Sprintf("no answer from %s (%v)", s.server, cause)
