@@ -6,6 +6,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/topology"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 // StepDown hands a stream, and so its consumers, to the named node or to any, and
@@ -45,7 +46,10 @@ func (t *Tenant) Move(ctx context.Context, stream string, nodes []string) error 
 	if err := t.service.surveyStream(ctx, a).CheckMove(a, target); err != nil {
 		return err
 	}
-	return t.service.reassign(ctx, topology.Change{Stream: a, Nodes: target}, "an operator moved it")
+	if err := t.service.reassign(ctx, topology.Change{Stream: a, Nodes: target}, "an operator moved it"); err != nil {
+		return err
+	}
+	return t.awaitNews(ctx, a.ID)
 }
 
 // ReplacePeer moves a stream's replica from one node to another, which is chosen if
@@ -65,7 +69,19 @@ func (t *Tenant) ReplacePeer(ctx context.Context, stream, node, with string) err
 			return err
 		}
 	}
-	return t.service.replace(ctx, a, from.ID, to.ID, "an operator replaced a replica")
+	if err := t.service.replace(ctx, a, from.ID, to.ID, "an operator replaced a replica"); err != nil {
+		return err
+	}
+	return t.awaitNews(ctx, a.ID)
+}
+
+// awaitNews returns once a stream's leader has the latest assignment, so that the
+// next read shows the move.
+func (t *Tenant) awaitNews(ctx context.Context, id proto.StreamID) (err error) {
+	if a := t.service.meta.StreamByID(id); a != nil {
+		_, err = t.remote(a).Query(ctx, wire.Query{MinRevision: a.Revision})
+	}
+	return pendingIfUnavailable(err)
 }
 
 // AwaitSettled returns once a stream's group has the members that it is assigned.

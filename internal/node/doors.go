@@ -87,6 +87,13 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 		})
 		servers.Go(func() error { return server.Serve(ctx) })
 		warnClients = server.LameDuck
+		servers.Go(func() error {
+			// Its map no longer changes. The process stays, or a supervisor would only restart it.
+			if e.awaitRemoval(ctx) {
+				server.LameDuck()
+			}
+			return nil
+		})
 	}
 	operations := admin.Config{Service: gateway, Tenant: func(name string) admin.Tenant {
 		if tenant := gateway.Tenant(name); tenant != nil {

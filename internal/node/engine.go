@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,21 @@ func (e *engine) handOver(ctx context.Context) {
 	both.Go(func() { e.host.Retire(ctx) })
 	both.Go(func() { e.group.HandOver(ctx) })
 	both.Wait()
+}
+
+// awaitRemoval reports whether the node was removed from its cluster before ctx ended.
+func (e *engine) awaitRemoval(ctx context.Context) bool {
+	for {
+		changed := e.group.Changed()
+		if errors.Is(e.group.Err(), meta.ErrRemoved) {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
 }
 
 // startEngine opens every part before it starts any, so that each has its mesh
