@@ -179,6 +179,24 @@ func TestHowPullsEnd(t *testing.T) {
 	c.wantEnd(s, proto.EndConsumerDeleted)
 }
 
+func TestAPullWithHeartbeatsOutlastsALostQuorum(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	c.addWorker(nil)
+	seq := c.publish("job")
+	c.powerOff("a", "b", "c")
+	patient := c.pull(proto.Pull{Batch: 1, Expires: time.Hour, Heartbeat: time.Minute})
+	for range 2 { // by the second refusal, the first pull has had its own
+		if end := c.wantEnd(c.pull(proto.Pull{Batch: 1}), proto.EndFailed); !strings.Contains(end.Err.Message, "no quorum") {
+			t.Errorf("a plain pull ended with %v", end.Err)
+		}
+	}
+	c.start("a")
+	c.start("b")
+	if c.wantEnd(patient, proto.EndFilled); receive(t, patient.parcels).Deliveries[0].Seq != seq {
+		t.Error("it got another message")
+	}
+}
+
 func TestThePullsOfAGatewayThatHasGoneAreDropped(t *testing.T) {
 	c := newCluster(t, "a")
 	c.addWorker(nil)

@@ -11,6 +11,9 @@ import (
 	"github.com/flotillamq/flotilla/replica/wire"
 )
 
+// outagePause separates the attempts of a pull whose stream is unavailable.
+const outagePause = 250 * time.Millisecond
+
 // pull is a call that stays open at the leader until the pull ends.
 type pull struct {
 	stream  *Stream
@@ -69,11 +72,22 @@ func (p *pull) answered(node proto.NodeID, a *wire.Answer) {
 	case !worthRetrying(a.Err):
 		p.end(proto.PullEnd{Reason: proto.EndFailed, Err: a.Err})
 	default:
-		if pause, giveUp := p.stream.redirect(&p.hunt, node, a); giveUp != nil {
-			p.end(proto.PullEnd{Reason: proto.EndFailed, Err: giveUp})
-		} else {
-			time.AfterFunc(pause, p.attempt)
-		}
+		p.retry(p.stream.redirect(&p.hunt, node, a))
+	}
+}
+
+// retry lets a pull with heartbeats outlast an outage. Its client consumes
+// continuously, and after a refusal would wait for missed heartbeats to ask again.
+func (p *pull) retry(pause time.Duration, giveUp *proto.Error) {
+	switch {
+	case giveUp == nil:
+		time.AfterFunc(pause, p.attempt)
+	case giveUp.Code != proto.CodeUnavailable || p.request.Heartbeat == 0:
+		p.end(proto.PullEnd{Reason: proto.EndFailed, Err: giveUp})
+	case p.request.Expires > 0 && time.Since(p.began) >= p.request.Expires:
+		p.end(proto.PullEnd{Reason: proto.EndExpired})
+	default:
+		time.AfterFunc(outagePause, p.attempt)
 	}
 }
 
