@@ -83,3 +83,6 @@ func (s *Store) windowOver(seg *segment, offset int64, length int) *window {
 	}
 	return w
 }
+
+// ForgetReads has the next Get of each message go to its file.
+func (s *Store) ForgetReads() { s.readAhead.drop(s.cache) }

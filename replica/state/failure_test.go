@@ -104,6 +104,19 @@ func TestAFailedStoreFailsTheEntry(t *testing.T) {
 	wantIs(t, err, syscall.ENOSPC)
 }
 
+func TestTheDigestFindsDamageBehindAnEarlierRead(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.write(proto.Batch{Publishes: run(on("a"), withBody("b", "fragile"), on("a"))})
+	s.digest()
+	for name, data := range s.files() {
+		if at := bytes.Index(data, []byte("fragile")); at >= 0 {
+			check(t, s.fs.FlipBit(name, int64(at), 0))
+		}
+	}
+	_, err := s.Digest()
+	equal(t, "the code", proto.CodeOf(err), proto.CodeDamaged)
+}
+
 func TestADamagedMessageIsNeverReturned(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{})
 	s.durable(filtered("c"))

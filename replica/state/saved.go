@@ -98,6 +98,7 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 
 // Digest hashes the state and every message, as read back from the store.
 func (m *Machine) Digest() (string, error) {
+	m.store.ForgetReads()
 	saved := m.Save()
 	for _, s := range saved.Sessions {
 		s.Results = nil // their errors are worded by whichever release applied the batch

@@ -78,6 +78,8 @@ func TestRefusals(t *testing.T) {
 		{createStream, `{"colour":1}`, 10025, "colour"},
 		{createStream, `{"storage":"tape"}`, 10025, "storage"},
 		{createStream, `{"name":"T"}`, 10056, ""},
+		{createStream, ``, 10056, ""},
+		{createStream, `null`, 10056, ""},
 		{createStream, `{"num_replicas":-1}`, 10133, ""},
 		{createStream, `{"max_age":60}`, 10052, "nanoseconds"},
 		{createStream, `{"description":"` + strings.Repeat("x", 4097) + `"}`, 10052, "description"},

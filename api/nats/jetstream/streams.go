@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -27,6 +28,10 @@ func (s *Service) updateStream(ctx context.Context, req request) (response, erro
 }
 
 func putStream(ctx context.Context, req request, put func(context.Context, proto.StreamConfig) (*proto.StreamInfo, error)) (response, error) {
+	// A stray request must not make a stream, or reset one to the defaults.
+	if body := bytes.TrimSpace(req.body); len(body) == 0 || string(body) == "null" {
+		return nil, errStreamMismatch
+	}
 	config, err := parseStreamConfig(req)
 	if err != nil {
 		return nil, err
