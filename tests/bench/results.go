@@ -19,6 +19,7 @@ const (
 	milliseconds
 	shareOfCore
 	megabytes
+	count
 	ratio
 )
 
@@ -34,6 +35,8 @@ func (u unit) format(v float64) string {
 		return fmt.Sprintf("%.1f%% of a core", v*100)
 	case megabytes:
 		return withCommas(int(v/(1<<20))) + " MB"
+	case count:
+		return withCommas(int(math.Ceil(v)))
 	default:
 		return fmt.Sprintf("%.3g×", v)
 	}
@@ -144,7 +147,7 @@ func (r *results) row(label string, m metric, summarise summary) []string {
 }
 
 func cell(u unit, value float64) string {
-	if math.IsNaN(value) {
+	if math.IsNaN(value) || math.IsInf(value, 0) {
 		return "-"
 	}
 	return u.format(value)

@@ -16,6 +16,8 @@ func onTarget() *results {
 	for range 2 {
 		r.add(afterKill, harness.Flotilla, 0.5)
 		r.add(afterFreeze, harness.Flotilla, 2)
+		r.add(stepDownGap, harness.Flotilla, 0.249)
+		r.add(stepDownFailures, harness.Flotilla, 0)
 	}
 	r.add(idleCPU, harness.Flotilla, 0.2)
 	r.add(idleCPU, harness.NATS, 1)
@@ -23,10 +25,12 @@ func onTarget() *results {
 }
 
 func TestEachTargetCanBeMissed(t *testing.T) {
-	if table, missed := onTarget().judge(targetIdleStreams); missed != 0 || strings.Count(table, "pass") != 4 {
+	if table, missed := onTarget().judge(targetIdleStreams); missed != 0 || strings.Count(table, "pass") != 6 {
 		t.Errorf("results on target missed %d:\n%s", missed, table)
 	}
-	for m, value := range map[metric]float64{pipelined1K: 29_000, afterKill: 0.51, afterFreeze: 2.01, idleCPU: 0.21} {
+	for m, value := range map[metric]float64{
+		pipelined1K: 29_000, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
+	} {
 		r := onTarget()
 		r.add(m, harness.Flotilla, value)
 		if table, missed := r.judge(targetIdleStreams); missed != 1 {

@@ -35,10 +35,12 @@ func (sc scenario) runs(s *settings) int {
 
 // The metrics that have a target.
 var (
-	pipelined1K = metric{label: "pipelined publish, 1 KB", unit: perSecond}
-	afterKill   = metric{label: "writes resume after SIGKILL", unit: seconds, showWorst: true}
-	afterFreeze = metric{label: "writes resume after SIGSTOP", unit: seconds, showWorst: true}
-	idleCPU     = metric{label: "idle streams, CPU", unit: shareOfCore}
+	pipelined1K      = metric{label: "pipelined publish, 1 KB", unit: perSecond}
+	afterKill        = metric{label: "writes resume after SIGKILL", unit: seconds, showWorst: true}
+	afterFreeze      = metric{label: "writes resume after SIGSTOP", unit: seconds, showWorst: true}
+	stepDownGap      = metric{label: "longest pause in a step-down", unit: seconds, showWorst: true}
+	stepDownFailures = metric{label: "publishes failed by step-downs", unit: count, showWorst: true}
+	idleCPU          = metric{label: "idle streams, CPU", unit: shareOfCore}
 )
 
 func rate(label string) []metric { return []metric{{label: label, unit: perSecond}} }
@@ -56,6 +58,7 @@ var allScenarios = []scenario{
 	{name: "consume", metrics: rate("pull and acknowledge"), measure: consume},
 	{name: "kill", metrics: []metric{afterKill}, measure: failover((*harness.Process).Kill)},
 	{name: "freeze", metrics: []metric{afterFreeze}, measure: failover((*harness.Process).Freeze)},
+	{name: "stepdown", metrics: []metric{stepDownGap, stepDownFailures}, measure: stepDown},
 	{name: "idle", metrics: []metric{idleCPU, {label: "idle streams, memory", unit: megabytes}}, measure: idle, once: true},
 }
 

@@ -20,6 +20,8 @@ func (r *results) targets(idleStreams int) []target {
 	speed := r.relative(pipelined1K, harness.NATSSyncAlways, median)
 	kill := r.of(afterKill, harness.Flotilla, worst)
 	freeze := r.of(afterFreeze, harness.Flotilla, worst)
+	gap := r.of(stepDownGap, harness.Flotilla, worst)
+	failed := r.of(stepDownFailures, harness.Flotilla, worst)
 	cpu := math.NaN()
 	if idleStreams == targetIdleStreams {
 		cpu = r.relative(idleCPU, harness.NATS, median)
@@ -28,6 +30,8 @@ func (r *results) targets(idleStreams int) []target {
 		{"Pipelined 1 KB publishing is at least 1.5 times NATS sync always", ratio, speed, speed >= 1.5},
 		{"Writes resume within 0.5 s of the leader's kill, in every run", seconds, kill, kill <= 0.5},
 		{"Writes resume within 2 s of the leader's freeze, in every run", seconds, freeze, freeze <= 2},
+		{"A step-down pauses writes for under 250 ms, in every run", seconds, gap, gap < 0.25},
+		{"No publish fails in a step-down, in any run", count, failed, failed == 0},
 		{"500 idle streams take at most a fifth of the CPU of NATS default", ratio, cpu, cpu <= 0.2},
 	}
 }

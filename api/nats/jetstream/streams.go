@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -42,6 +43,10 @@ func (s *Service) updateStream(ctx context.Context, req request) (response, erro
 }
 
 func parseStreamRequest(req request) (in streamConfig, config proto.StreamConfig, err error) {
+	// A stray request must not make a stream, or reset one to the defaults.
+	if body := bytes.TrimSpace(req.body); len(body) == 0 || string(body) == "null" {
+		return in, config, errStreamMismatch
+	}
 	if err = decode(req.body, &in); err == nil {
 		config, err = in.parse(req.stream)
 	}
