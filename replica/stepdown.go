@@ -113,6 +113,8 @@ func (in *instance) yield(ctx context.Context, l *leader.Leader, successor proto
 	var err error
 	select {
 	case <-l.Resigned():
+		r := in.replica
+		r.named(r.logger.Info()).Str("to", r.host.nodeName(successor.Node())).Msg("handed over the lead of the stream")
 		return nil
 	case err = <-refused:
 	case <-ctx.Done():
