@@ -47,6 +47,10 @@ func without(members, others []proto.MemberID) []proto.MemberID {
 	return slices.DeleteFunc(slices.Clone(members), func(m proto.MemberID) bool { return slices.Contains(others, m) })
 }
 
+func every(members []proto.MemberID, test func(proto.MemberID) bool) bool {
+	return !slices.ContainsFunc(members, func(m proto.MemberID) bool { return !test(m) })
+}
+
 // step is one change towards a target. The zero step is to wait.
 type step struct {
 	action action
@@ -72,8 +76,8 @@ type standing struct {
 // nextStep takes a committed roster one step towards the target.
 //
 // A voter counts as soon as it is added, so a newcomer first learns without a
-// vote. And the voters change only while all that remain hold the present roster:
-// a voter refuses a candidate that it does not know, which can leave a live
+// vote. And the voters change only while all that remain are up and hold the
+// present roster: a voter refuses a candidate that it does not know, which can leave a live
 // majority without a leader.
 func (r roster) nextStep(self proto.MemberID, target []proto.MemberID, of func(proto.MemberID) standing) step {
 	if unwanted := without(r.learners, target); len(unwanted) > 0 {
@@ -81,23 +85,20 @@ func (r roster) nextStep(self proto.MemberID, target []proto.MemberID, of func(p
 	}
 	leavers := without(r.voters, target)
 	dead := slices.DeleteFunc(slices.Clone(leavers), func(m proto.MemberID) bool { return of(m).working })
-	agreed := !slices.ContainsFunc(without(r.voters, dead), func(m proto.MemberID) bool { return !of(m).holdsRoster })
+	agreed := every(without(r.voters, dead), func(m proto.MemberID) bool { return of(m).working && of(m).holdsRoster })
 	absent := without(target, r.all())
+	ready := len(absent) == 0 && every(r.learners, func(m proto.MemberID) bool { return of(m).caughtUp })
 	switch {
-	case len(dead) > 0 && agreed:
+	// Until its replacement is ready, a dead voter among an odd number costs nothing,
+	// and may only be restarting.
+	case len(dead) > 0 && agreed && (ready || len(r.voters)%2 == 0):
 		return step{removeMember, dead[0]}
 	case len(absent) > 0:
 		return step{addLearner, absent[0]}
-	case !agreed:
+	case !agreed || !ready: // all newcomers at once, so that the voters are not long an even number
 		return step{}
 	case len(r.learners) > 0:
-		// All must be ready, so that the group is not left long with an even number.
-		if slices.ContainsFunc(r.learners, func(m proto.MemberID) bool { return !of(m).caughtUp }) {
-			return step{}
-		}
 		return step{promote, r.learners[0]}
-	case slices.ContainsFunc(target, func(m proto.MemberID) bool { return !of(m).working }):
-		return step{} // a working leaver is worth more than that
 	case slices.Contains(leavers, self):
 		return step{handOver, target[0]}
 	case len(leavers) > 0:

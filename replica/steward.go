@@ -16,12 +16,17 @@ const (
 	lastStewardPause  = 250 * time.Millisecond
 )
 
+// maxAbsence is how long a member on a healthy node may leave the roster unanswered
+// before it counts as dead. Its replica may never have been made.
+const maxAbsence = 10 * time.Second
+
 // steward steers a group's configuration to its assignment, for one term. It
 // keeps nothing that the next leader would need.
 type steward struct {
 	*instance
-	leader *leader.Leader
-	recent uint64 // the index applied at the previous look
+	leader   *leader.Leader
+	recent   uint64            // the index applied at the previous look
+	reported *proto.Assignment // as settled
 }
 
 func (r *replica) wakeSteward() {
@@ -68,7 +73,10 @@ func (s *steward) advance(ctx context.Context, a *proto.Assignment) bool {
 	}
 	r.progress.track(r.host.Mesh, committed.all())
 	if committed.isExactly(a.Members) {
-		return r.host.Settle(ctx, a.ID, a.Layout) == nil
+		if s.reported != a && r.host.Settle(ctx, a.ID, a.Layout) == nil {
+			s.reported = a
+		}
+		return false
 	}
 	recent := max(s.recent, at.ConfigIndex)
 	s.recent = at.Index
@@ -76,8 +84,10 @@ func (s *steward) advance(ctx context.Context, a *proto.Assignment) bool {
 		if m == r.address.Member {
 			return standing{true, true, true}
 		}
-		match, working := r.progress.of(m).match, r.canReceive(m)
-		return standing{working: working, holdsRoster: match >= at.ConfigIndex, caughtUp: working && match >= recent}
+		f := r.progress.of(m)
+		holds := f.match >= at.ConfigIndex
+		working := r.canReceive(m) && (holds || time.Since(f.heard) < maxAbsence)
+		return standing{working: working, holdsRoster: holds, caughtUp: working && f.match >= recent}
 	})
 	if next == (step{}) {
 		return false
