@@ -86,8 +86,8 @@ func (j *restoration) run(ctx context.Context, in *archive.Reader) error {
 	}
 	// What is left is short, and cannot be taken back: it outlasts the caller.
 	ctx = context.WithoutCancel(ctx)
-	for i, created := range j.created {
-		if err := j.open(ctx, j.arrivals[i], created); err != nil {
+	for i := range j.created {
+		if err := j.open(ctx, j.arrivals[i]); err != nil {
 			return err
 		}
 	}
@@ -138,7 +138,7 @@ func (j *restoration) create(ctx context.Context) error {
 		if !old.Config.Restoring() {
 			return wouldOverwrite(a.Name)
 		}
-		if err := meta.DeleteStream(ctx, a.Tenant, a.Name); err != nil {
+		if err := meta.AbandonRestore(ctx, old); err != nil {
 			return err
 		}
 	}
@@ -171,22 +171,11 @@ func (j *restoration) awaitApplied(ctx context.Context, a *proto.Assignment) err
 }
 
 // open gives a filled stream its real configuration.
-func (j *restoration) open(ctx context.Context, a *arrival, created *proto.Assignment) error {
-	meta := j.service.meta
-	replaced := proto.Errorf(proto.CodeConflict, "stream %q was deleted or replaced while it was being restored", a.Name)
-	if err := meta.CatchUp(ctx); err != nil {
-		return err
-	}
-	if meta.StreamByID(created.ID) == nil {
-		return replaced
-	}
+func (j *restoration) open(ctx context.Context, a *arrival) error {
 	j.opening++
-	opened, err := meta.UpdateStream(ctx, a.Tenant, a.config)
+	opened, err := j.service.meta.FinishRestore(ctx, a.Tenant, a.config, j.id)
 	if err != nil {
 		return err
-	}
-	if opened.ID != created.ID {
-		return replaced
 	}
 	return pendingIfUnavailable(j.awaitApplied(ctx, opened))
 }
@@ -210,7 +199,7 @@ func (j *restoration) undo(ctx context.Context, cause error) error {
 		case !ours:
 		case !marked && i < j.opening:
 			whole = append(whole, a.Name)
-		case unsure || meta.DeleteStream(ctx, a.Tenant, a.Name) != nil:
+		case unsure || meta.AbandonRestore(ctx, held) != nil:
 			partial = append(partial, a.Name)
 		}
 	}

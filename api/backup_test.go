@@ -27,6 +27,7 @@ type backupRig struct {
 	t       *testing.T
 	ctx     context.Context
 	service *api.Service
+	meta    *meta.Group
 	spool   string
 }
 
@@ -39,7 +40,7 @@ func newBackupRig(t *testing.T) *backupRig {
 	r.must(err)
 	group, err := meta.Open(meta.Config{Dir: t.TempDir(), FS: vfs.Disk{}, Name: "a", Expect: 1, Mesh: links, Network: network})
 	r.must(err)
-	r.service = api.New(links, group, host.Logger)
+	r.service, r.meta = api.New(links, group, host.Logger), group
 	r.Tenant = r.service.Tenant(proto.DefaultTenant)
 	t.Cleanup(func() {
 		r.must(links.Close())
@@ -209,7 +210,11 @@ func TestAnUnfinishedStreamIsNotBackedUpAndMayBeReplaced(t *testing.T) {
 	r := newBackupRig(t)
 	unfinished := plainStream("A")
 	unfinished.Subjects, unfinished.Metadata = nil, map[string]string{proto.RestoreMarker: "crashed"}
-	r.create(unfinished)
+	if _, err := r.CreateStream(r.ctx, unfinished); proto.CodeOf(err) != proto.CodeStreamConfig {
+		t.Errorf("a client that set the marker got %v", err)
+	}
+	crashed, err := r.meta.CreateStream(r.ctx, proto.DefaultTenant, unfinished)
+	r.must(err)
 	if _, err := r.UpdateStream(r.ctx, plainStream("A")); proto.CodeOf(err) != proto.CodeConflict {
 		t.Errorf("an update gave %v", err)
 	}
@@ -223,8 +228,15 @@ func TestAnUnfinishedStreamIsNotBackedUpAndMayBeReplaced(t *testing.T) {
 		t.Errorf("the cluster's backup holds %+v, %v", listing, err)
 	}
 
-	_, err := r.Restore(r.ctx, bytes.NewReader(r.archiveOf([]proto.StreamConfig{plainStream("A")})), proto.RestoreOptions{Only: "A"})
+	_, err = r.Restore(r.ctx, bytes.NewReader(r.archiveOf([]proto.StreamConfig{plainStream("A")})), proto.RestoreOptions{Only: "A"})
 	r.must(err)
+	// A rival that still sees the unfinished stream can neither delete nor change this one.
+	_, err = r.meta.FinishRestore(r.ctx, proto.DefaultTenant, plainStream("A"), "crashed")
+	for _, err := range []error{err, r.meta.AbandonRestore(r.ctx, crashed)} {
+		if proto.CodeOf(err) != proto.CodeConflict {
+			t.Errorf("the rival got %v", err)
+		}
+	}
 	if receipt := r.send(proto.Message{Subject: "a"}); receipt.Seq != 1 {
 		t.Errorf("a publish got %+v", receipt)
 	}

@@ -19,8 +19,14 @@ const (
 	maxListWait = 3 * time.Second
 )
 
+// With the marker, a stream would be left out of backups and replaced by a restore.
+var errMarkerReserved = proto.Errorf(proto.CodeStreamConfig, "the metadata key %s is reserved for restores", proto.RestoreMarker)
+
 // CreateStream succeeds, and changes nothing, if an equal stream exists.
 func (t *Tenant) CreateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {
+	if config.Restoring() {
+		return nil, errMarkerReserved
+	}
 	a, err := t.service.meta.CreateStream(ctx, t.name, config)
 	if err != nil {
 		return nil, err
@@ -31,9 +37,8 @@ func (t *Tenant) CreateStream(ctx context.Context, config proto.StreamConfig) (*
 // UpdateStream replaces a stream's configuration. If that calls for other members,
 // it returns once they are recorded; AwaitSettled waits for the move.
 func (t *Tenant) UpdateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {
-	// An application's "create or update" would make a partial stream look whole.
-	if a := t.Stream(config.Name); a != nil && a.Config.Restoring() {
-		return nil, a.Config.Unfinished()
+	if config.Restoring() {
+		return nil, errMarkerReserved
 	}
 	a, err := t.service.meta.UpdateStream(ctx, t.name, config)
 	if err != nil {

@@ -60,6 +60,21 @@ func (g *Group) DeleteStream(ctx context.Context, tenant, name string) error {
 	return err
 }
 
+// FinishRestore is UpdateStream for a stream that has this proto.RestoreMarker.
+func (g *Group) FinishRestore(ctx context.Context, tenant string, c proto.StreamConfig, restore string) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{UpdateStream: &state.UpdateStream{Tenant: tenant, Config: c, Restore: restore}})
+}
+
+// AbandonRestore deletes an unfinished stream, unless it has since been opened or replaced.
+func (g *Group) AbandonRestore(ctx context.Context, a *proto.Assignment) error {
+	restore := a.Config.Metadata[proto.RestoreMarker]
+	if restore == "" {
+		return proto.Errorf(proto.CodeConflict, "stream %q is not being restored", a.Config.Name)
+	}
+	_, err := g.write(ctx, state.Entry{DeleteStream: &state.DeleteStream{Tenant: a.Tenant, Name: a.Config.Name, Restore: restore}})
+	return err
+}
+
 // PutConsumer creates or updates a durable consumer, and returns its stream.
 func (g *Group) PutConsumer(ctx context.Context, stream proto.StreamID, put proto.PutConsumer) (*proto.Assignment, error) {
 	return g.writeStream(ctx, state.Entry{PutConsumer: &state.PutConsumer{Stream: stream, Put: put}})

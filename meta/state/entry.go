@@ -52,6 +52,9 @@ type UpdateStream struct {
 	Layout  uint64           `cbor:"3,keyasint,omitempty"`
 	Members []proto.MemberID `cbor:"4,keyasint,omitempty"`
 	Refusal *proto.Error     `cbor:"5,keyasint,omitempty"`
+	// Restore must be the stream's proto.RestoreMarker: only the restore that is
+	// filling a stream may update it.
+	Restore string `cbor:"6,keyasint,omitempty"`
 }
 
 // Reassign changes a stream's target, if Layout is still the stream's.
@@ -72,6 +75,8 @@ type Settle struct {
 type DeleteStream struct {
 	Tenant string `cbor:"1,keyasint"`
 	Name   string `cbor:"2,keyasint"`
+	// Restore, if set, deletes only a stream that still has that proto.RestoreMarker.
+	Restore string `cbor:"3,keyasint,omitempty"`
 }
 
 // PutConsumer creates or updates a durable consumer.

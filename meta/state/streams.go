@@ -60,6 +60,9 @@ func (op *UpdateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if old == nil {
 		return nil, proto.StreamNotFound(op.Config.Name)
 	}
+	if err := checkRestore(old, op.Restore); err != nil {
+		return nil, err
+	}
 	if old.Config.Equal(&op.Config) {
 		return old, nil
 	}
@@ -97,9 +100,22 @@ func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if old == nil {
 		return nil, proto.StreamNotFound(op.Name)
 	}
+	if err := checkRestore(old, op.Restore); err != nil && op.Restore != "" {
+		return nil, err
+	}
 	s.remove(old)
 	s.revision = at.index
 	return nil, nil
+}
+
+func checkRestore(a *proto.Assignment, restore string) error {
+	switch {
+	case a.Config.Metadata[proto.RestoreMarker] == restore:
+		return nil
+	case restore == "":
+		return a.Config.Unfinished()
+	}
+	return proto.Errorf(proto.CodeConflict, "stream %q was opened or replaced by another restore", a.Config.Name)
 }
 
 // revise replaces old with a changed copy. The copy is shallow: change must
