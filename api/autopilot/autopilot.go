@@ -37,6 +37,7 @@ const (
 
 // Pilot is one node's memory between snapshots. It is for one goroutine.
 type Pilot struct {
+	leaderless   time.Time // since when the meta group has had no leader
 	self         proto.NodeID
 	rebuildAfter time.Duration
 
@@ -80,11 +81,21 @@ func New(self proto.NodeID, rebuildAfter time.Duration) *Pilot {
 	return &Pilot{self: self, rebuildAfter: rebuildAfter}
 }
 
+// longestElection tells an outage from a change of the meta leader.
+const longestElection = 10 * time.Second
+
 // Observe notes which nodes have come and gone. It needs no streams and no reports.
 func (p *Pilot) Observe(c *topology.Cluster, now time.Time) {
 	memory := maxCatchUp
 	if c.Leader != "" && c.Leader != p.self {
 		memory = followerMemory
+	}
+	// Nodes return from a general outage one by one, and each deserves its full time.
+	afterOutage := c.Leader != "" && !p.leaderless.IsZero() && now.Sub(p.leaderless) > longestElection
+	if c.Leader != "" {
+		p.leaderless = time.Time{}
+	} else if p.leaderless.IsZero() {
+		p.leaderless = now
 	}
 	nodes := make(map[proto.NodeID]history, len(c.Nodes))
 	for _, n := range c.Nodes {
@@ -99,7 +110,7 @@ func (p *Pilot) Observe(c *topology.Cluster, now time.Time) {
 		}
 		if n.Online {
 			h.offline = time.Time{}
-		} else if h.offline.IsZero() {
+		} else if h.offline.IsZero() || afterOutage {
 			h.offline = now
 		}
 		nodes[n.ID] = h

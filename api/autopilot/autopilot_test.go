@@ -103,6 +103,12 @@ func TestTheRebuildClock(t *testing.T) {
 		t.Errorf("the alarm is at %v, want %v", got, want)
 	}
 
+	survivor, outage := New("a", rebuildAfter), topologytest.Cluster("a b! c! d!", "3 a b c")
+	outage.Leader = ""
+	round(survivor, outage, 0)
+	expect(t, "right after a general outage", round(survivor, down, 2*rebuildAfter), "idle")
+	expect(t, "a full period later", round(survivor, down, 3*rebuildAfter), "S1=abd")
+
 	follower := New("b", rebuildAfter)
 	round(follower, down, 0)
 	expect(t, "as a follower", round(follower, down, rebuildAfter), "idle")
