@@ -106,11 +106,11 @@ func (l *load) repeat(c *crew, client string, step func(ctx context.Context, n i
 	})
 }
 
-// outage reports whether a dead node can explain err.
+// outage reports whether a dead or departing node can explain err.
 func outage(err error) bool {
 	for _, known := range []error{
 		context.DeadlineExceeded, nats.ErrNoResponders, nats.ErrDisconnected,
-		jetstream.ErrNoStreamResponse, jetstream.ErrConsumerLeadershipChanged,
+		jetstream.ErrNoStreamResponse, jetstream.ErrConsumerLeadershipChanged, jetstream.ErrServerShutdown,
 	} {
 		if errors.Is(err, known) {
 			return true

@@ -71,12 +71,10 @@ func (c *Cluster) Add() *Node {
 	return n
 }
 
-// Discard ends a node that the cluster has removed, unless it has ended by
-// itself, and takes it out of Nodes.
+// Discard stops a node that the cluster has removed, and takes it out of Nodes.
 func (c *Cluster) Discard(n *Node) {
 	c.t.Helper()
-	n.doomed.Store(true)
-	n.Kill()
+	n.Stop()
 	c.Nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(other *Node) bool { return other == n })
 }
 

@@ -43,7 +43,6 @@ type ReplicaStatus struct {
 	Current bool   `json:"current"`
 	Lag     uint64 `json:"lag"`
 	Joining bool   `json:"joining"`
-	Leaving bool   `json:"leaving"`
 }
 
 // Move is one of the moves in the reply to POST /v1/cluster/rebalance.
