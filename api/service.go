@@ -16,6 +16,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -138,6 +139,8 @@ func (s *Service) Ready() error {
 	switch {
 	case s.retired.Load():
 		return unavailable("this node is shutting down")
+	case errors.Is(s.meta.Err(), meta.ErrRemoved):
+		return unavailable("this node was removed from the cluster")
 	case s.meta.Err() != nil:
 		return unavailable("this node's member of the meta group has stopped; its log says why")
 	case !s.mesh.Healthy(s.mesh.Self()):

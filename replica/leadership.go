@@ -55,7 +55,9 @@ func (l leadership) Describe(index uint64) proto.GroupInfo {
 			if !f.heard.IsZero() {
 				info.Silent = time.Since(f.heard)
 			}
-			info.Current = info.Online && !f.unfit && info.Lag == 0
+			// A busy stream's slower follower is seldom exactly level.
+			keepingUp := f.match > 0 && info.Lag <= levelSlack && info.Silent < time.Second
+			info.Current = info.Online && !f.unfit && (info.Lag == 0 || keepingUp)
 		}
 		group.Replicas = append(group.Replicas, info)
 	}

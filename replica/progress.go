@@ -11,6 +11,9 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
+// levelSlack is how many entries a follower may trail by, and still count as level.
+const levelSlack = 4
+
 // progress is what a leader knows of its followers. The library keeps its own
 // figures to itself; these decide nothing about commits.
 type progress struct {

@@ -138,9 +138,8 @@ func (r *replica) successor(to proto.NodeID) (proto.MemberID, error) {
 	case len(working) == 0:
 		return "", proto.Errorf(proto.CodeUnsafe, "the stream has no other working replica to lead it")
 	}
-	const slack = 4 // entries; a busy stream's followers are seldom exactly level
 	last, _ := r.lastEntry()
-	return working[max(slices.IndexFunc(working, func(m proto.MemberID) bool { return r.progress.of(m).match+slack >= last }), 0)], nil
+	return working[max(slices.IndexFunc(working, func(m proto.MemberID) bool { return r.progress.of(m).match+levelSlack >= last }), 0)], nil
 }
 
 // poll is for waits that take a few milliseconds, and are rare.
