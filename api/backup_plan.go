@@ -118,8 +118,10 @@ func (a *arrival) place(replicas int, nodes []placement.Node) error {
 		request.Replicas = mostReplicas(request, nodes)
 	}
 	a.Replicas, a.config.Replicas = request.Replicas, request.Replicas
-	_, err := placement.Choose(request, nodes)
-	return err
+	if _, err := placement.Choose(request, nodes); err != nil {
+		return proto.Errorf(proto.CodeOf(err), "%v; nothing was restored: add or tag nodes, or ask for fewer replicas", err)
+	}
+	return nil
 }
 
 func mostReplicas(request placement.Request, nodes []placement.Node) int {

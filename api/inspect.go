@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/doctor"
 	"github.com/flotillamq/flotilla/api/topology"
+	"github.com/flotillamq/flotilla/meta"
 	"github.com/flotillamq/flotilla/placement"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/wire"
@@ -119,6 +121,9 @@ func (s *Service) Stats(ctx context.Context) (*proto.ClusterStats, error) {
 // Diagnose returns what is wrong with the cluster as this node sees it, the worst
 // first. It needs no quorum, and takes at most a few seconds.
 func (s *Service) Diagnose(ctx context.Context) ([]proto.Finding, error) {
+	if errors.Is(s.meta.Err(), meta.ErrRemoved) {
+		return nil, s.Ready() // its map is stale, and so would its advice be
+	}
 	e := doctor.Evidence{
 		Cluster:   s.survey(ctx),
 		Groups:    map[proto.StreamID]proto.GroupInfo{},

@@ -60,7 +60,7 @@ func (s *selection) obstacle(n Node) string {
 	isNew := !slices.Contains(s.holders, n.ID)
 	switch {
 	case slices.Contains(s.avoid, n.ID):
-		return "is being replaced"
+		return "is to give up its replica"
 	case n.Draining:
 		return "is draining"
 	case isNew && !n.Online && !s.takesOffline:

@@ -1,5 +1,7 @@
 package proto
 
+import "time"
+
 // MoveKind says what a Move moves.
 type MoveKind string
 
@@ -44,12 +46,14 @@ type NodeStatus struct {
 // ReplicaReport is one replica as its own node sees it. It is no linearizable
 // read, and is there even when the stream has no leader.
 type ReplicaReport struct {
-	Stream    StreamID `json:"stream"`
-	Leading   bool     `json:"leading,omitempty"`
-	Messages  uint64   `json:"messages,omitempty"`
-	Bytes     uint64   `json:"bytes,omitempty"`
-	Consumers int      `json:"consumers,omitempty"`
-	Fault     string   `json:"fault,omitempty"` // why it has stopped
+	Stream  StreamID `json:"stream"`
+	Leading bool     `json:"leading,omitempty"`
+	// HandedAgo is the time since it was given the lead. It is zero if it won an election.
+	HandedAgo time.Duration `json:"handed_ago,omitempty"`
+	Messages  uint64        `json:"messages,omitempty"`
+	Bytes     uint64        `json:"bytes,omitempty"`
+	Consumers int           `json:"consumers,omitempty"`
+	Fault     string        `json:"fault,omitempty"` // why it has stopped
 }
 
 // ClusterStats counts each stream once, and each node's share.

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"time"
+
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -16,6 +18,9 @@ func (h *Host) answerCensus(request *mesh.Request) {
 	for _, r := range h.all() {
 		report := *r.contents.Load()
 		report.Stream, report.Leading = r.address.Group.Stream, r.leader.Load() != nil
+		if l, h := r.leader.Load(), r.handed.Load(); l != nil && h != nil && h.term == l.Term() {
+			report.HandedAgo = time.Since(h.at)
+		}
 		if fault := r.fault.Load(); fault != nil {
 			report.Fault = (*fault).Error()
 		}

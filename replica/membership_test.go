@@ -145,7 +145,7 @@ func TestARetiringNodeHandsOverAndACensusShowsIt(t *testing.T) {
 	now := proto.NodeID(c.query(wire.Query{Info: &proto.InfoOptions{}}).Stream.Group.Leader)
 	reports, err := c.nodes["gateway"].client.Census(t.Context(), now)
 	c.must(err)
-	if now == old || len(reports) != 1 || !reports[0].Leading || reports[0].Messages != 1 {
+	if now == old || len(reports) != 1 || !reports[0].Leading || reports[0].HandedAgo == 0 || reports[0].Messages != 1 {
 		t.Errorf("%s leads after %s, and reports %+v", now, old, reports)
 	}
 }

@@ -52,6 +52,7 @@ type replica struct {
 	reassigned chan struct{}                    // wakes the steward
 	closedWith atomic.Pointer[roster]           // the last instance's
 	contents   atomic.Pointer[proto.ReplicaReport]
+	handed     atomic.Pointer[handed]
 	handing    atomic.Bool                   // a step-down is under way
 	instance   atomic.Pointer[instance]      // nil while closed
 	leader     atomic.Pointer[leader.Leader] // nil unless leading

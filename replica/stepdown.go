@@ -20,6 +20,13 @@ const (
 	concurrentHandOvers = 64
 )
 
+// handed is the last time that a leader asked this member to take over, and the
+// term that it then stood for.
+type handed struct {
+	term uint64
+	at   time.Time
+}
+
 // Retire hands this node's leaderships to others, for a shutdown. It returns when
 // none that can go is left, or ctx ends.
 func (h *Host) Retire(ctx context.Context) {

@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -38,6 +39,7 @@ func (r *replica) intercept(rpc raft.RPC, pass func(raft.RPC) (any, error)) (any
 		if r.host.retiring.Load() || !r.host.Healthy() {
 			return nil, errors.New("the node is shutting down, or its disk is not well")
 		}
+		r.handed.Store(&handed{r.stable.Term() + 1, time.Now()})
 		defer r.host.supervisor.Review(r) // in case it loses
 	case *raft.RequestVoteRequest:
 		// A vote may end the term of a leader that this member thought was working.

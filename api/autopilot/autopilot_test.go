@@ -140,6 +140,20 @@ func TestLeadersEvenOutOnlyAfterAnArrival(t *testing.T) {
 	}
 }
 
+func TestAStepDownSinceAnArrivalHolds(t *testing.T) {
+	for handedAgo, want := range map[time.Duration]int{time.Second: 0, time.Minute: 1} {
+		p, c := New("a", 0), topologytest.Cluster("a b c", "3 a* b c", "3 a b* c", "3 a b* c")
+		for id, report := range c.Node("b").Reports {
+			report.HandedAgo = handedAgo
+			c.Node("b").Reports[id] = report
+		}
+		round(p, c, 0)
+		if plan := round(p, c, settleIn); strings.Count(plan, ">c") != want {
+			t.Errorf("handed over %v ago: the plan is %q", handedAgo, plan)
+		}
+	}
+}
+
 func TestArrivalsThatChangeNothing(t *testing.T) {
 	c := topologytest.Cluster("a b c", slices.Repeat([]string{"3 a* b c"}, 3)...)
 

@@ -49,7 +49,8 @@ func (p *Pilot) arrivals(now time.Time) (nodes []proto.NodeID) {
 }
 
 // evenLeaders balances the streams that are older than an arrival, and forgets the
-// arrival once they are even. Newer streams were placed with the node in view.
+// arrival once they are even. Newer streams were placed with the node in view,
+// and so was a leadership that has been handed over since.
 func (p *Pilot) evenLeaders(c *topology.Cluster, now time.Time) (steps []StepDown) {
 	arrivals := p.arrivals(now)
 	if len(arrivals) == 0 {
@@ -59,7 +60,11 @@ func (p *Pilot) evenLeaders(c *topology.Cluster, now time.Time) (steps []StepDow
 	for _, id := range arrivals {
 		latest = max(latest, p.nodes[id].arrived.UnixNano())
 	}
-	for _, m := range c.BalanceLeaders(func(a *proto.Assignment) bool { return a.Created < latest }) {
+	movable := func(a *proto.Assignment) bool {
+		handedAgo := c.Node(c.LeaderOf(a)).Reports[a.ID].HandedAgo
+		return a.Created < latest && (handedAgo == 0 || now.Add(-handedAgo).UnixNano() < latest)
+	}
+	for _, m := range c.BalanceLeaders(movable) {
 		steps = append(steps, StepDown{m, "leaders are uneven since a node arrived"})
 	}
 	for _, id := range arrivals {

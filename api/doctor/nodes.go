@@ -32,7 +32,7 @@ func (e *exam) meta() {
 }
 
 func (e *exam) revive(nodes []proto.NodeID) string {
-	return "bring back " + e.Names(nodes) + ", on the same data directory: flotilla serve"
+	return "bring back " + e.Names(nodes) + ", with the same data directory and settings, --join among them: flotilla serve"
 }
 
 func (e *exam) node(n topology.Node) {

@@ -63,7 +63,7 @@ func (a *app) streamAdd() *cobra.Command {
 		Aliases: []string{"create"},
 		Short:   "Create a stream",
 		Long: `Create a stream. By default it stores the subject that is its name, has no limits,
-and has three replicas, or as many as there are nodes.`,
+and has three replicas, or fewer if fewer nodes can take one.`,
 		Example: `  flotilla stream add ORDERS --subjects 'orders.>'
   flotilla stream add JOBS --subjects 'jobs.*' --retention workqueue --max-age 7d --spread-by az`,
 	}, func(c *call) error {

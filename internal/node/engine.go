@@ -104,6 +104,9 @@ func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, 
 		return nil, err
 	}
 	opened.add(group.Close)
+	if len(c.Join) == 0 && len(group.Peers()) > 1 {
+		logger.Warn().Msg("join is not set and peers' addresses are not stored, so this node can only wait for the others to find it")
+	}
 	gateway := api.New(links, group, logger)
 	opened.add(func() error { gateway.Close(); return nil })
 	gateway.SetSpoolDir(dir.SpoolDir())

@@ -55,7 +55,7 @@ func (s *State) CheckPeer(p Peer) error {
 	}
 	for id, other := range s.peers {
 		if other.Name == p.Name && id != node {
-			return proto.Errorf(proto.CodeBadRequest, "the name %q belongs to node %s, so node %s needs another", p.Name, id, node)
+			return proto.Errorf(proto.CodeBadRequest, "the name %q belongs to node %s, so node %s needs another, or that one must be removed first", p.Name, id, node)
 		}
 	}
 	return nil
