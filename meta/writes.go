@@ -121,7 +121,8 @@ func (g *Group) write(ctx context.Context, e state.Entry) (*proto.Assignment, er
 // commit has e committed, and takes its outcome from the local map. That way the
 // answer is right even if the leader that committed it never replies.
 func (g *Group) commit(w *waiter, e state.Entry) (state.Outcome, error) {
-	if err := w.until(nil, func() bool { return g.Synced() && g.hasQuorum() }); err != nil {
+	// A member that has stopped could still send the write, but never learn its outcome.
+	if err := w.until(nil, func() bool { return g.ctx.Err() == nil && g.Synced() && g.hasQuorum() }); err != nil {
 		return state.Outcome{}, err
 	}
 	select {

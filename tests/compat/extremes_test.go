@@ -27,7 +27,7 @@ func TestBytesThatAreNotUTF8(t *testing.T) {
 	ask(t, conn, "$JS.API.DIRECT.GET."+a.name+"."+a.subject(odd), "").wantBody(odd)
 	wantAPIError(t, a.call("CONSUMER.INFO."+a.name+"."+odd, ""), 404, 10014)
 	wantAPIError(t, a.call("CONSUMER.CREATE."+a.name+"."+odd, fmt.Sprintf(`{"stream_name":%q,"config":{}}`, a.name)), 500, 10012)
-	wantAPIError(t, a.call("STREAM.CREATE."+odd, ""), 500, 10052)
+	wantAPIError(t, a.call("STREAM.CREATE."+odd, "{}"), 500, 10052)
 	check(t, a.call("STREAM.INFO."+a.name, `{"subjects_filter":">"}`))
 	equal(t, "subject", c.fetch(1)[0].Subject(), a.subject(odd))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -196,15 +197,22 @@ func TestCLIRemovesARunningNode(t *testing.T) {
 	c.cli.run("stream add S --subjects s --replicas 3 --defaults")
 	c.cli.run("pub --jetstream s hello", "Sequence: 1")
 	leaver := c.spareHolder()
+	conn := leaver.Connect()
 	c.cli.cluster = &harness.Cluster{Nodes: []*harness.Node{leaver}}
 	c.cli.run("server cluster peer-remove --force " + leaver.Name)
 	c.holders(3, leaver.Name)
 
 	// A node answers its requests in order, so a survey's answer would come first.
-	conn := leaver.Connect()
 	harness.Await(t, "the removed node to leave the surveys", func() error {
 		answers := ask(t, conn, "$SYS.REQ.SERVER."+conn.ConnectedServerId(), "")
 		check(t, conn.PublishRequest("$SYS.REQ.USER.INFO", answers.sub.Subject, nil))
 		return differ(strings.Contains(string(answers.next().Data), "statsz"), false)
+	})
+	harness.Await(t, "the removed node to turn new clients away", func() error {
+		socket, err := net.Dial("tcp", conn.ConnectedAddr())
+		if err == nil {
+			_ = socket.Close()
+		}
+		return differ(err != nil, true)
 	})
 }
