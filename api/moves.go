@@ -76,7 +76,7 @@ func (t *Tenant) ReplacePeer(ctx context.Context, stream, node, with string) err
 }
 
 // awaitNews returns once a stream's leader has the latest assignment, so that the
-// next read shows the move.
+// next read shows the move, or its end.
 func (t *Tenant) awaitNews(ctx context.Context, id proto.StreamID) (err error) {
 	if a := t.service.meta.StreamByID(id); a != nil {
 		_, err = t.remote(a).Query(ctx, wire.Query{MinRevision: a.Revision})
@@ -91,7 +91,10 @@ func (t *Tenant) AwaitSettled(ctx context.Context, stream string) error {
 	if err != nil {
 		return err
 	}
-	return t.service.awaitSettled(ctx, a)
+	if err := t.service.awaitSettled(ctx, a); err != nil {
+		return err
+	}
+	return t.awaitNews(ctx, a.ID)
 }
 
 // latest is find for a decision, which must not rest on a stale assignment.

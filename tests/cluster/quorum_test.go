@@ -69,6 +69,13 @@ func TestWithoutAQuorumRequestsFailAndSayWhy(t *testing.T) {
 			c.AwaitLeader("LEDGER")
 			publish(t, js, "LEDGER", 4, 6)
 			wantMessages(t, js, "LEDGER", 6)
+			// A thawed node has yet to miss the other, and could place a stream there.
+			harness.Await(t, "the third node to be missed", func() error {
+				if others[0].ClusterStatus().Online(others[1].Name) {
+					return errors.New("it still counts as online")
+				}
+				return nil
+			})
 			createStream(t, js, "LATER", 1)
 			if _, err := js.Stream(t.Context(), "REFUSED"); !errors.Is(err, jetstream.ErrStreamNotFound) {
 				t.Errorf("looking up the stream whose creation was refused gave error %v", err)
