@@ -10,7 +10,6 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/archive"
 	"github.com/flotillamq/flotilla/replica/remote"
-	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 // maxUndo bounds the clearing up after a restore has failed.
@@ -166,8 +165,7 @@ func (j *restoration) addConsumer(ctx context.Context, part *proto.Part) error {
 }
 
 func (j *restoration) awaitApplied(ctx context.Context, a *proto.Assignment) error {
-	_, err := j.service.streams.Stream(a).Query(ctx, wire.Query{MinRevision: a.Revision})
-	return err
+	return j.service.streams.Stream(a).AwaitRevision(ctx, a.Revision)
 }
 
 // open gives a filled stream its real configuration.

@@ -55,8 +55,7 @@ func (t *Tenant) DeleteConsumer(ctx context.Context, stream, name string) error 
 	if a, err = t.service.meta.DeleteConsumer(ctx, a.ID, name, 0); err != nil {
 		return err
 	}
-	_, err = t.remote(a).Query(ctx, wire.Query{MinRevision: a.Revision})
-	return pendingIfUnavailable(err)
+	return pendingIfUnavailable(t.remote(a).AwaitRevision(ctx, a.Revision))
 }
 
 // ConsumerInfo describes a consumer.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/flotillamq/flotilla/api/topology"
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 // StepDown hands a stream, and so its consumers, to the named node or to any, and
@@ -79,7 +78,7 @@ func (t *Tenant) ReplacePeer(ctx context.Context, stream, node, with string) err
 // next read shows the move, or its end.
 func (t *Tenant) awaitNews(ctx context.Context, id proto.StreamID) (err error) {
 	if a := t.service.meta.StreamByID(id); a != nil {
-		_, err = t.remote(a).Query(ctx, wire.Query{MinRevision: a.Revision})
+		err = t.remote(a).AwaitRevision(ctx, a.Revision)
 	}
 	return pendingIfUnavailable(err)
 }

@@ -93,6 +93,12 @@ func (s *Stream) Query(ctx context.Context, q wire.Query) (*wire.Answer, error) 
 	return s.askLeader(ctx, wire.Request{Query: &q})
 }
 
+// AwaitRevision returns once the stream has applied that revision of its assignment.
+func (s *Stream) AwaitRevision(ctx context.Context, revision uint64) error {
+	_, err := s.Query(ctx, wire.Query{MinRevision: revision})
+	return err
+}
+
 // StepDown returns once another node leads: the given one, or any if that is empty.
 func (s *Stream) StepDown(ctx context.Context, to proto.NodeID) (leader proto.NodeID, err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxSilence)
