@@ -19,6 +19,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/meshtest"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/internal/telemetry/logtest"
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -52,7 +53,7 @@ type node struct {
 	fs       vfs.FS
 	links    *mesh.Mesh
 	replicas *fakeReplicas
-	logs     syncBuffer
+	logs     logtest.Buffer
 	sick     atomic.Bool
 	running  bool
 }
@@ -223,23 +224,6 @@ func wantError(t *testing.T, err error, code proto.Code, text string) {
 	if proto.CodeOf(err) != code || !strings.Contains(err.Error(), text) {
 		t.Fatalf("got %q (%v), want %q with %q", proto.CodeOf(err), err, code, text)
 	}
-}
-
-type syncBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
 }
 
 // fakeReplicas stands for a node's stream files, and so survives its restarts.

@@ -1,12 +1,10 @@
 package replica
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,6 +15,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/meshtest"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/internal/telemetry/logtest"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/remote"
 	"github.com/flotillamq/flotilla/replica/wire"
@@ -39,7 +38,7 @@ type cluster struct {
 	nodes      map[proto.NodeID]*node
 	assignment atomic.Pointer[proto.Assignment]
 	settled    atomic.Uint64 // the last layout that a leader reported
-	log        logBuffer
+	log        logtest.Buffer
 }
 
 type node struct {
@@ -273,21 +272,4 @@ func receive[T any](t *testing.T, from <-chan T) T {
 		t.Fatal("nothing arrived")
 		panic("unreachable")
 	}
-}
-
-type logBuffer struct {
-	mu    sync.Mutex
-	bytes bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.bytes.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.bytes.String()
 }

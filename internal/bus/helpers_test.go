@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/meshtest"
+	"github.com/flotillamq/flotilla/internal/telemetry/logtest"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -134,19 +134,8 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-type logBook struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logBook) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
+type logBook struct{ logtest.Buffer }
 
 func (l *logBook) count(phrase string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Count(l.text.String(), phrase)
+	return strings.Count(l.String(), phrase)
 }

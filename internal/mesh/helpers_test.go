@@ -1,7 +1,6 @@
 package mesh_test
 
 import (
-	"bytes"
 	"context"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/meshtest"
+	"github.com/flotillamq/flotilla/internal/telemetry/logtest"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -103,23 +103,12 @@ func block(t *testing.T, from, to *mesh.Mesh) (release func()) {
 	return release
 }
 
-type logBook struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logBook) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
+type logBook struct{ logtest.Buffer }
 
 func (l *logBook) attach(c *mesh.Config) { c.Logger = zerolog.New(l).Level(zerolog.InfoLevel) }
 
 func (l *logBook) count(phrase string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Count(l.text.String(), phrase)
+	return strings.Count(l.String(), phrase)
 }
 
 func (l *logBook) await(t *testing.T, phrase string) {
