@@ -77,9 +77,9 @@ linters:
           allow:
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/store
-        datadir:
+        machine:
           list-mode: lax
-          files: ["${base-path}/internal/datadir/**", "!$test"]
+          files: ["${base-path}/internal/datadir/**", "${base-path}/internal/gauge/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/proto

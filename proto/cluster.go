@@ -52,7 +52,9 @@ type Assignment struct {
 	Revision uint64 `json:"revision"`
 	// Epoch rises when an operator recovers the group from a minority.
 	Epoch uint64 `json:"epoch"`
-	// Founders never changes. They alone bootstrap the group.
+	// Version is the semantics version that the cluster has agreed on. Zero means 1.
+	Version uint32 `json:"version,omitempty"`
+	// Founders alone bootstrap the group. They change only with the epoch, to the survivor.
 	Founders []MemberID `json:"founders"`
 	// Members is the target, in order of preference for leadership. It is shorter
 	// than Config.Replicas while no node can take the rest.
@@ -62,6 +64,9 @@ type Assignment struct {
 	// configuration is the target; only then do a leaver's files go.
 	Joining []MemberID `json:"joining,omitempty"`
 	Leaving []MemberID `json:"leaving,omitempty"`
+	// Lost are former members whose files are gone. The group may count them as
+	// voters until it settles, but they never answer again.
+	Lost []MemberID `json:"lost,omitempty"`
 	// Layout is the meta index that last changed Members, or zero.
 	Layout    uint64                         `json:"layout,omitempty"`
 	Consumers map[string]*ConsumerAssignment `json:"consumers,omitempty"`

@@ -45,6 +45,14 @@ type Batch struct {
 	Acks      []Ack    `cbor:"4,keyasint,omitempty"`
 	Publishes Raw      `cbor:"5,keyasint,omitempty"` // a run of Publish
 	Command   *Command `cbor:"6,keyasint,omitempty"`
+	// Refused stands in for Publishes that the leader had no room for.
+	Refused *Refusal `cbor:"7,keyasint,omitempty"`
+}
+
+// Refusal gives so many publishes the same error for their receipt.
+type Refusal struct {
+	Publishes int    `cbor:"1,keyasint"`
+	Err       *Error `cbor:"2,keyasint"`
 }
 
 // AckKind is a consumer's verdict on a delivery.

@@ -18,6 +18,8 @@ const (
 	CodeUnavailable    Code = "unavailable"     // no leader or no quorum; nothing was done
 	CodeOutcomeUnknown Code = "outcome_unknown" // the write may or may not have been committed
 	CodeDamaged        Code = "damaged"         // stored bytes failed their checksum
+	CodeNoRoom         Code = "no_room"         // nodes are short of disk or memory; nothing was stored
+	CodeLimit          Code = "limit"           // one of the stated limits was reached
 )
 
 // Codes that pass between a gateway and a replica, and reach no client.

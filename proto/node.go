@@ -10,6 +10,18 @@ type Addresses struct {
 	Admin string `json:"admin,omitempty"`
 }
 
+// Shortage is the set of resources that a node has too little of to take publishes.
+type Shortage uint8
+
+// The shortages. Their numbers cross the network.
+const (
+	ShortOfDisk Shortage = 1 << iota
+	ShortOfMemory
+)
+
+// Has reports whether s includes any of those.
+func (s Shortage) Has(those Shortage) bool { return s&those != 0 }
+
 // NodeInfo is a member of the cluster, as one node sees it.
 type NodeInfo struct {
 	ID        NodeID    `json:"id"`

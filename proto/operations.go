@@ -54,6 +54,15 @@ type ReplicaReport struct {
 	Bytes     uint64        `json:"bytes,omitempty"`
 	Consumers int           `json:"consumers,omitempty"`
 	Fault     string        `json:"fault,omitempty"` // why it has stopped
+	// Lost means that its log or its vote is gone. It is replaced once the rest have a majority.
+	Lost bool `json:"lost,omitempty"`
+	// Damage is what it has yet to repair from a peer. It works meanwhile, unless Fault is set.
+	Damage string `json:"damage,omitempty"`
+	// Recoverable means that a stream could be recovered from it. Its log, or else its
+	// checkpoint, ends with the entry LastIndex, of LastTerm.
+	Recoverable bool   `json:"recoverable,omitempty"`
+	LastIndex   uint64 `json:"last_index,omitempty"`
+	LastTerm    uint64 `json:"last_term,omitempty"`
 }
 
 // ClusterStats counts each stream once, and each node's share.

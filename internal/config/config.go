@@ -49,6 +49,13 @@ type Config struct {
 	// rebuilt elsewhere. With zero, they never are.
 	RebuildAfter time.Duration
 
+	// MinFreeBytes is the free disk space below which the node takes no publishes.
+	MinFreeBytes int
+	// MaxMemory is the memory that the node keeps within. Zero gives a share of the machine's.
+	MaxMemory int
+	// ScrubRate is how many stored bytes a second are checked in the background.
+	ScrubRate int
+
 	NATSMaxPayload int // bytes in one message
 	NATSMaxPending int // bytes waiting to be written to one client
 

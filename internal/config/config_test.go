@@ -74,7 +74,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, "defaults", input{}.mustLoad(t), &Config{
-		Name: host, DataDir: "data", Expect: 1, RebuildAfter: 10 * time.Minute,
+		Name: host, DataDir: "data", Expect: 1, RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSAddr: "127.0.0.1:4222", QueueAddr: "127.0.0.1:5672", HTTPAddr: "127.0.0.1:9090",
 		SQSAddr: "127.0.0.1:9324", ClusterAddr: "127.0.0.1:6222",
 		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20,
@@ -94,7 +94,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		Name: "007", DataDir: "/srv/a", Tags: []string{"zone:a", "disk:ssd"}, NATSAddr: ":1",
 		HTTPAddr: "localhost:2", AdminAddr: "127.0.0.2:3", ClusterAddr: "0.0.0.0:4", Advertise: "a.example", Insecure: true,
 		Join: []string{"a.example:5", "b.example:4", "[::1]:4"}, Expect: 3, ClusterKey: Secret(testKey), ClusterKeyFile: "key",
-		RebuildAfter:   90 * time.Second,
+		RebuildAfter: 90 * time.Second, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 1 << 30, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatJSON,
 	}
 	var all input

@@ -87,6 +87,12 @@ var settings = []*setting{
 	define("rebuild_after", kindPeriod, "10m", "how long a node may be offline before its replicas are rebuilt elsewhere; 0 never rebuilds",
 		parseDuration, func(c *Config) *time.Duration { return &c.RebuildAfter }),
 
+	define("min_free_bytes", kindSize, "128MB", "with less free disk space than this, the node takes no publishes",
+		parseSize, func(c *Config) *int { return &c.MinFreeBytes }),
+	define("max_memory", kindSize, "", "publishes are refused as the node nears this (default: 3/4 of the machine's or container's memory)",
+		parseSize, func(c *Config) *int { return &c.MaxMemory }),
+	define("scrub_rate", kindSize, "8MB", "how much stored data is checked for damage each second",
+		parseSize, func(c *Config) *int { return &c.ScrubRate }),
 	define(keyMaxPayload, kindSize, "1MB", "the largest NATS message, header and body together; at most 8MB",
 		parsePayloadSize, func(c *Config) *int { return &c.NATSMaxPayload }),
 	define(keyMaxPending, kindSize, "64MB", "a NATS client that falls this far behind is cut off",

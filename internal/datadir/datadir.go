@@ -38,18 +38,18 @@ type Dir struct {
 	Fresh bool
 
 	path string
-	disk vfs.Disk
+	disk vfs.FS
 	lock *os.File
 }
 
 // Open makes the directory if need be, and locks it until Close.
-func Open(path string) (*Dir, error) {
+func Open(disk vfs.FS, path string) (*Dir, error) {
 	// An absolute path tells the reader of an error which "data" was meant.
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, fmt.Errorf("find the data directory: %w", err)
 	}
-	d := &Dir{path: path}
+	d := &Dir{path: path, disk: disk}
 	if err := d.disk.MkdirAll(path); err != nil {
 		return nil, fmt.Errorf("make the data directory: %w", err)
 	}

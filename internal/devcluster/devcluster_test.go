@@ -24,6 +24,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/internal/datadir"
+	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 const patience = 2 * time.Minute
@@ -53,7 +54,7 @@ func fakeServe(arguments []string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := datadir.Open(c.DataDir)
+	dir, err := datadir.Open(vfs.Disk{}, c.DataDir)
 	if err != nil {
 		return err
 	}

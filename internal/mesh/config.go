@@ -33,11 +33,12 @@ type Config struct {
 	// Key is the secret that the nodes share. Without one, nobody can join.
 	Key []byte
 
-	// FreeBytes, if set, is polled about once a second, and may be slow.
+	// These three, if set, are asked for every ping. They must not block.
 	FreeBytes func() uint64
-	// Healthy, if set, reports on the disk for every ping. It must not block.
-	Healthy func() bool
-	Logger  zerolog.Logger
+	Healthy   func() bool
+	Shortage  func() proto.Shortage
+
+	Logger zerolog.Logger
 
 	// Dial opens every outgoing TCP connection. It defaults to the system's dialer.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
@@ -68,6 +69,9 @@ func (c *Config) setDefaults() {
 	}
 	if c.Healthy == nil {
 		c.Healthy = func() bool { return true }
+	}
+	if c.Shortage == nil {
+		c.Shortage = func() proto.Shortage { return 0 }
 	}
 	if c.Dial == nil {
 		c.Dial = func(ctx context.Context, address string) (net.Conn, error) {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // After its handshake, a link is a series of frames. Integers are big-endian.
@@ -29,6 +31,8 @@ const (
 
 	pingBytes   = 9
 	flagHealthy = 1
+	// The flags above the first are a proto.Shortage.
+	shortageShift = 1
 )
 
 type messageKind uint8
@@ -83,12 +87,13 @@ func parseMessageHead(b []byte) (messageHead, error) {
 
 // vitals is what every ping carries.
 type vitals struct {
-	Healthy   bool   `cbor:"1,keyasint"`
-	FreeBytes uint64 `cbor:"2,keyasint"`
+	Healthy   bool           `cbor:"1,keyasint"`
+	FreeBytes uint64         `cbor:"2,keyasint"`
+	Shortage  proto.Shortage `cbor:"3,keyasint,omitempty"`
 }
 
 func appendPing(b []byte, v vitals) []byte {
-	var flags byte
+	flags := byte(v.Shortage) << shortageShift
 	if v.Healthy {
 		flags |= flagHealthy
 	}
@@ -100,5 +105,5 @@ func parsePing(b []byte) (vitals, error) {
 	if len(b) < pingBytes {
 		return vitals{}, fmt.Errorf("%w: a ping of %d bytes", errProtocol, len(b))
 	}
-	return vitals{Healthy: b[0]&flagHealthy != 0, FreeBytes: binary.BigEndian.Uint64(b[1:])}, nil
+	return vitals{Healthy: b[0]&flagHealthy != 0, Shortage: proto.Shortage(b[0] >> shortageShift), FreeBytes: binary.BigEndian.Uint64(b[1:])}, nil
 }

@@ -29,6 +29,7 @@ type Link struct {
 	ear     *ear
 
 	healthy   atomic.Bool
+	shortage  atomic.Uint32
 	freeBytes atomic.Uint64
 
 	ctx      context.Context // ends when the link goes down
@@ -47,6 +48,7 @@ func (l *Link) attach(s *session) {
 	node := s.theirs.Node
 	l.name, l.address, l.conn, l.ear = node.Name, s.address, s.conn, s.ear
 	l.healthy.Store(node.Vitals.Healthy)
+	l.shortage.Store(uint32(node.Vitals.Shortage))
 	l.freeBytes.Store(node.Vitals.FreeBytes)
 }
 
@@ -83,16 +85,13 @@ func (l *Link) AwaitRoom(lane Lane, patience time.Duration) bool {
 }
 
 func (l *Link) vitals() vitals {
-	return vitals{Healthy: l.healthy.Load(), FreeBytes: l.freeBytes.Load()}
+	return vitals{Healthy: l.healthy.Load(), Shortage: proto.Shortage(l.shortage.Load()), FreeBytes: l.freeBytes.Load()}
 }
 
 func (l *Link) setVitals(v vitals) {
 	l.freeBytes.Store(v.FreeBytes)
-	l.setHealthy(v.Healthy)
-}
-
-func (l *Link) setHealthy(healthy bool) {
-	if l.healthy.Swap(healthy) != healthy {
+	wasHealthy, wasShort := l.healthy.Swap(v.Healthy), l.shortage.Swap(uint32(v.Shortage))
+	if wasHealthy != v.Healthy || wasShort != uint32(v.Shortage) {
 		l.mesh.announceChange()
 	}
 }

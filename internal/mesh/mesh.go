@@ -101,9 +101,8 @@ func (m *Mesh) Start() error {
 		return errors.New("the mesh has already been started or closed")
 	}
 	m.started = true
-	m.self.setVitals(vitals{Healthy: m.config.Healthy(), FreeBytes: m.config.FreeBytes()})
+	m.takeVitals()
 	m.tasks.Go(m.pulse)
-	m.tasks.Go(m.pollFreeBytes)
 	if m.config.Listen == "" {
 		return nil
 	}

@@ -21,6 +21,7 @@ type Peer struct {
 	FreeBytes uint64
 	Up        bool
 	Healthy   bool // up, and its disk is well
+	Shortage  proto.Shortage
 }
 
 // details is what a node says of itself in a handshake.
@@ -83,7 +84,7 @@ func describe(d details, l *Link) Peer {
 	up := l.Up()
 	return Peer{
 		ID: l.peer, Name: d.Name, Cluster: d.Cluster, Tags: d.Tags, Addresses: d.Addresses,
-		FreeBytes: l.freeBytes.Load(), Up: up, Healthy: up && l.healthy.Load(),
+		FreeBytes: l.freeBytes.Load(), Up: up, Healthy: up && l.healthy.Load(), Shortage: l.vitals().Shortage,
 	}
 }
 
@@ -110,6 +111,14 @@ func (m *Mesh) Up(id proto.NodeID) bool { return m.Link(id) != nil }
 func (m *Mesh) Healthy(id proto.NodeID) bool {
 	l := m.Link(id)
 	return l != nil && l.healthy.Load()
+}
+
+// Shortage is what a node that is up lacks to take publishes.
+func (m *Mesh) Shortage(id proto.NodeID) proto.Shortage {
+	if l := m.Link(id); l != nil {
+		return l.vitals().Shortage
+	}
+	return 0
 }
 
 // Epoch is zero while the node is down, and higher for each new link. The two

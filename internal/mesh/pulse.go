@@ -13,8 +13,6 @@ const (
 	// for which it was frozen, or starved of CPU, is not held against its peers.
 	suspectTicks = 3
 	silentTicks  = 10
-
-	freeBytesInterval = time.Second
 )
 
 var errSilent = errors.New("the peer has been silent for a second")
@@ -47,7 +45,7 @@ func (e *ear) tick() bool {
 // pulse pings every link, and ends those that have fallen silent.
 func (m *Mesh) pulse() {
 	m.every(pingInterval, func() {
-		m.self.setHealthy(m.config.Healthy())
+		m.takeVitals()
 		for _, l := range m.links.load() {
 			switch {
 			case l == m.self:
@@ -60,9 +58,8 @@ func (m *Mesh) pulse() {
 	})
 }
 
-// pollFreeBytes is apart from the pulse, because a hung disk can block it.
-func (m *Mesh) pollFreeBytes() {
-	m.every(freeBytesInterval, func() { m.self.freeBytes.Store(m.config.FreeBytes()) })
+func (m *Mesh) takeVitals() {
+	m.self.setVitals(vitals{Healthy: m.config.Healthy(), Shortage: m.config.Shortage(), FreeBytes: m.config.FreeBytes()})
 }
 
 func (m *Mesh) every(interval time.Duration, do func()) {

@@ -12,12 +12,12 @@ import (
 	"github.com/flotillamq/flotilla/api"
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/internal/datadir"
+	"github.com/flotillamq/flotilla/internal/gauge"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/meta"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica"
-	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 // handOverTimeout leaves most of a usual grace period for closing files.
@@ -57,17 +57,18 @@ func (e *engine) awaitRemoval(ctx context.Context) bool {
 
 // startEngine opens every part before it starts any, so that each has its mesh
 // handlers in place before a peer can call.
-func startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*engine, error) {
-	var disk vfs.Disk
+func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*engine, error) {
+	resources := gauge.Start(gauge.Config{
+		FS: m.FS, Dir: c.DataDir, MinFreeBytes: uint64(c.MinFreeBytes), MaxMemory: gauge.LimitMemory(uint64(c.MaxMemory)), Logger: logger,
+	})
+	opened.add(resources.Close)
+	disk := resources.FS()
 	var replicas atomic.Pointer[replica.Host]
 	links, err := mesh.New(mesh.Config{
 		ID: dir.ID, Name: c.Name, Tags: c.Tags, Addresses: addresses,
 		Listen: c.ClusterAddr, Advertise: c.Advertise, Join: c.Join, Key: c.ClusterKey,
-		FreeBytes: func() uint64 {
-			free, _ := disk.FreeBytes(c.DataDir) // a disk that cannot say is as good as full
-			return free
-		},
-		Healthy: func() bool { h := replicas.Load(); return h == nil || h.Healthy() },
+		Dial: m.Dial, FreeBytes: resources.FreeBytes, Shortage: resources.Shortage,
+		Healthy: func() bool { h := replicas.Load(); return resources.Healthy() && (h == nil || h.Healthy()) },
 		Logger:  logger,
 	})
 	if err != nil {

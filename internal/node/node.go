@@ -7,22 +7,39 @@ package node
 import (
 	"context"
 	"errors"
+	"net"
 	"slices"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/internal/datadir"
+	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-// Run serves until ctx ends, and returns once everything is closed.
-func Run(ctx context.Context, c *config.Config, logger zerolog.Logger) (err error) {
+// Machine is what a node uses of the computer under it.
+type Machine struct {
+	FS vfs.FS
+	// Dial opens connections to other nodes. Nil gives the system's dialer.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Now reads the wall clock, for the times in streams' entries.
+	Now func() time.Time
+}
+
+// Run serves on this computer until ctx ends, and returns once everything is closed.
+func Run(ctx context.Context, c *config.Config, logger zerolog.Logger) error {
+	return Machine{FS: vfs.Disk{}, Now: time.Now}.Run(ctx, c, logger)
+}
+
+// Run is the function of that name, on m.
+func (m Machine) Run(ctx context.Context, c *config.Config, logger zerolog.Logger) (err error) {
 	logger = logger.With().Str("node", c.Name).Logger()
 	var opened closers
 	defer func() { err = errors.Join(err, opened.closeAll()) }()
 
 	// The directory comes first: to a second process, the lock says more than a taken port.
-	dir, err := datadir.Open(c.DataDir)
+	dir, err := datadir.Open(m.FS, c.DataDir)
 	if err != nil {
 		return err
 	}
@@ -31,7 +48,7 @@ func Run(ctx context.Context, c *config.Config, logger zerolog.Logger) (err erro
 	if err != nil {
 		return err
 	}
-	engine, err := startEngine(c, dir, doors.addresses(c), &opened, logger)
+	engine, err := m.startEngine(c, dir, doors.addresses(c), &opened, logger)
 	if err != nil {
 		return err
 	}

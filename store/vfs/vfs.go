@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 )
 
 // FS is a file system. Its errors match those of package io/fs.
@@ -51,4 +52,9 @@ var ErrDamaged = errors.New("damaged")
 // Damaged returns an ErrDamaged that names the file and the cause.
 func Damaged(path, format string, args ...any) error {
 	return fmt.Errorf("%s is %w: %s", path, ErrDamaged, fmt.Sprintf(format, args...))
+}
+
+// Exhausted reports whether err is a want of space or of descriptors, which passes.
+func Exhausted(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
