@@ -244,7 +244,9 @@ func (f *fakeReplicas) Held() []proto.StreamID {
 	return slices.Sorted(maps.Keys(f.held))
 }
 
-func (f *fakeReplicas) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID) error {
+func (f *fakeReplicas) Reconciled() error { return nil }
+
+func (f *fakeReplicas) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID, _ bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if cluster == "" || !slices.Contains(a.Holders(), member) {

@@ -25,6 +25,20 @@ func (g *Group) Settle(ctx context.Context, id proto.StreamID, layout uint64) er
 	return err
 }
 
+// Renew gives a member that has lost its log a successor on the same node, which
+// lets its files go. The caller has seen the others commit an entry without it.
+func (g *Group) Renew(ctx context.Context, id proto.StreamID, lost proto.MemberID) error {
+	_, err := g.write(ctx, state.Entry{Renew: &state.Renew{Stream: id, Lost: lost, Member: proto.NewMemberID(lost.Node())}})
+	return err
+}
+
+// RecoverStream makes the replica on survivor a stream's only member, in a new epoch.
+// What only the others had is lost. It fails with proto.CodeConflict unless layout is
+// the stream's Layout. Whether the survivor has the files is for the caller to check.
+func (g *Group) RecoverStream(ctx context.Context, id proto.StreamID, layout uint64, survivor proto.NodeID) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{RecoverStream: &state.RecoverStream{Stream: id, Layout: layout, Survivor: proto.NewMemberID(survivor)}})
+}
+
 func newMembers(nodes []proto.NodeID) (members []proto.MemberID) {
 	for _, node := range nodes {
 		members = append(members, proto.NewMemberID(node))

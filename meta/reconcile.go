@@ -22,9 +22,13 @@ type Replicas interface {
 	// Held returns the streams that have files on this node.
 	Held() []proto.StreamID
 	// Ensure is called for each new *Assignment that names this node, as a member or
-	// as a leaver. If the node holds another member of the stream, that one has left
-	// and is to be replaced. It may wait for the disk.
-	Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID) error
+	// as a leaver. If the node holds another member of the stream, that one is to be
+	// replaced, but only if the assignment is current: an old map names old members.
+	// It may wait for the disk.
+	Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID, current bool) error
+	// Reconciled is called after each round in which all calls succeeded, and the map
+	// had everything that was committed before the node started.
+	Reconciled() error
 	// Remove is called for a held stream that has been deleted, or whose member
 	// on this node has left it.
 	Remove(proto.StreamID) error
@@ -41,6 +45,7 @@ type reconciler struct {
 // plan is the calls that would make the replicas match the map at one revision.
 type plan struct {
 	revision uint64
+	synced   bool
 	remove   []proto.StreamID
 	ensure   []*proto.Assignment
 }
@@ -75,7 +80,7 @@ func (r *reconciler) run() {
 }
 
 func (r *reconciler) plan(s *state.State, self proto.NodeID, held []proto.StreamID, synced bool) plan {
-	p := plan{revision: s.Revision()}
+	p := plan{revision: s.Revision(), synced: synced}
 	holds := make(map[proto.StreamID]bool, len(held))
 	for _, id := range held {
 		holds[id] = true
@@ -120,12 +125,21 @@ func (r *reconciler) carryOut(p plan) (ok bool) {
 			return false
 		}
 		member, _ := a.MemberOn(g.mesh.Self())
-		if err := r.replicas.Ensure(g.cluster, a, member); err != nil {
+		if err := r.replicas.Ensure(g.cluster, a, member, p.synced); err != nil {
 			ok = false
 			g.log.Error().Err(err).Str("stream", a.Config.Name).Uint64("id", uint64(a.ID)).Msg("cannot start or update a stream's replica")
 			continue
 		}
-		r.ensured[a.ID] = a
+		if p.synced {
+			r.ensured[a.ID] = a
+		}
+	}
+	if !ok || !p.synced {
+		return ok
+	}
+	if err := r.replicas.Reconciled(); err != nil {
+		g.log.Error().Err(err).Msg("cannot note that the replicas match the map")
+		return false
 	}
 	return ok
 }

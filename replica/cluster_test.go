@@ -109,7 +109,7 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 func (c *cluster) ensure(id proto.NodeID) {
 	a := c.assignment.Load()
 	if member, ok := a.MemberOn(id); ok && c.nodes[id].host != nil {
-		c.must(c.nodes[id].host.Ensure("cluster", a, member))
+		c.must(c.nodes[id].host.Ensure("cluster", a, member, true))
 	}
 }
 

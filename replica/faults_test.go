@@ -149,7 +149,7 @@ func TestAStoreThatTheLogDoesNotKnowIsNotOverwritten(t *testing.T) {
 	c.must(c.replica("a").close(nil))
 	delete(n.host.replicas, streamID)
 	c.must(n.fs.RemoveAll("/streams/1/manifest")) // even one that cannot be opened
-	if err := n.host.Ensure("cluster", a, a.Members[0]); !errors.Is(err, vfs.ErrDamaged) {
+	if err := n.host.Ensure("cluster", a, a.Members[0], true); !errors.Is(err, vfs.ErrDamaged) {
 		t.Errorf("got %v; want damage", err)
 	}
 }

@@ -16,7 +16,7 @@ var errStreamDeleted = errors.New("the stream was deleted")
 
 // Ensure makes the member if it is new, and passes the assignment on to it.
 // It must not run beside another Ensure, a Remove or Close.
-func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID) error {
+func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID, current bool) error {
 	address := raftnet.Address{Cluster: cluster, Group: raftnet.Group{Stream: a.ID, Epoch: a.Epoch}, Member: member}
 	r := h.replica(a.ID)
 	switch {
@@ -24,6 +24,8 @@ func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto
 		return h.create(address, a)
 	case r.address.Cluster != cluster || r.address.Group != address.Group:
 		return fmt.Errorf("stream %q is assigned here as %+v, but the disk holds %+v", a.Config.Name, address, r.address)
+	case r.address.Member != member && !current:
+		return nil
 	case r.address.Member != member:
 		// A node has one member of a group at a time, so the old one's removal has committed.
 		if err := h.Remove(a.ID); err != nil {
@@ -107,3 +109,6 @@ func (h *Host) sweepUnborn() error {
 	}
 	return err
 }
+
+// Reconciled says that every assignment has been passed on.
+func (h *Host) Reconciled() error { return nil }

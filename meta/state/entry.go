@@ -31,6 +31,8 @@ type Entry struct {
 	Reassign       *Reassign       `cbor:"12,keyasint,omitempty"`
 	Settle         *Settle         `cbor:"13,keyasint,omitempty"`
 	SetDraining    *SetDraining    `cbor:"14,keyasint,omitempty"`
+	Renew          *Renew          `cbor:"15,keyasint,omitempty"`
+	RecoverStream  *RecoverStream  `cbor:"16,keyasint,omitempty"`
 }
 
 // CreateStream assigns a stream, unless an equal one has the name.
@@ -69,6 +71,22 @@ type Reassign struct {
 type Settle struct {
 	Stream proto.StreamID `cbor:"1,keyasint"`
 	Layout uint64         `cbor:"2,keyasint,omitempty"`
+}
+
+// Renew replaces a member that has lost its log with a new one on the same node.
+type Renew struct {
+	Stream proto.StreamID `cbor:"1,keyasint"`
+	Lost   proto.MemberID `cbor:"2,keyasint"`
+	Member proto.MemberID `cbor:"3,keyasint"`
+}
+
+// RecoverStream founds a stream's group again, in a new epoch, on the files of one
+// replica. It acts only if Layout is still the stream's.
+type RecoverStream struct {
+	Stream proto.StreamID `cbor:"1,keyasint"`
+	Layout uint64         `cbor:"2,keyasint,omitempty"`
+	// Survivor is a new member on the node that has those files.
+	Survivor proto.MemberID `cbor:"3,keyasint"`
 }
 
 // DeleteStream removes a stream with its consumers.
@@ -139,6 +157,8 @@ func (e *Entry) operations() []operation {
 	add(e.Reassign, e.Reassign != nil)
 	add(e.Settle, e.Settle != nil)
 	add(e.SetDraining, e.SetDraining != nil)
+	add(e.Renew, e.Renew != nil)
+	add(e.RecoverStream, e.RecoverStream != nil)
 	return all
 }
 

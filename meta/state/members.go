@@ -31,7 +31,46 @@ func (op *Settle) apply(s *State, at stamp) (*proto.Assignment, error) {
 	case old.Settled():
 		return old, nil
 	}
-	return s.revise(old, at, func(a *proto.Assignment) { a.Joining, a.Leaving = nil, nil }), nil
+	return s.revise(old, at, func(a *proto.Assignment) { a.Joining, a.Leaving, a.Lost = nil, nil, nil }), nil
+}
+
+func (op *Renew) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.streams[op.Stream]
+	switch {
+	case old == nil:
+		return nil, streamGone(op.Stream)
+	case !slices.Contains(old.Members, op.Lost):
+		return nil, layoutChanged(old)
+	case op.Member == op.Lost || op.Member.Node() != op.Lost.Node():
+		return nil, proto.Errorf(proto.CodeBadRequest, "a lost replica is renewed as another member on the same node")
+	}
+	isLost := func(m proto.MemberID) bool { return m == op.Lost }
+	return s.revise(old, at, func(a *proto.Assignment) {
+		a.Members = slices.Clone(old.Members)
+		a.Members[slices.Index(a.Members, op.Lost)] = op.Member
+		a.Joining = append(slices.DeleteFunc(slices.Clone(old.Joining), isLost), op.Member)
+		a.Lost, a.Layout = append(slices.Clone(old.Lost), op.Lost), at.index
+	}), nil
+}
+
+// The survivor is left as the only member. Others are then added as to any stream
+// that has too few.
+func (op *RecoverStream) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.streams[op.Stream]
+	if old == nil {
+		return nil, streamGone(op.Stream)
+	}
+	if old.Layout != op.Layout {
+		return nil, layoutChanged(old)
+	}
+	if _, isPeer := s.peers[op.Survivor.Node()]; !isPeer {
+		return nil, NodeNotFound(op.Survivor.Node())
+	}
+	return s.revise(old, at, func(a *proto.Assignment) {
+		a.Epoch, a.Layout = old.Epoch+1, at.index
+		a.Founders, a.Members = []proto.MemberID{op.Survivor}, []proto.MemberID{op.Survivor}
+		a.Joining, a.Leaving, a.Lost = nil, nil, nil
+	}), nil
 }
 
 // resolve checks a target that was chosen at layout, and returns its members. A

@@ -10,7 +10,8 @@
 //   - An Assignment is never modified: a change makes a copy with a higher Revision.
 //   - No two streams of a tenant capture the same subject.
 //   - Every member and leaver is on a peer, and a member leaves an Assignment only
-//     by a Settle for the Layout that it is leaving in.
+//     by a Settle for the Layout that it is leaving in, by its own Renew, or by an
+//     operator's RecoverStream.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package state
