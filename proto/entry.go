@@ -33,6 +33,8 @@ type Definition struct {
 	Config   StreamConfig          `cbor:"2,keyasint"`
 	Drop     []string              `cbor:"3,keyasint,omitempty"`
 	Put      []*ConsumerAssignment `cbor:"4,keyasint,omitempty"`
+	// Version raises the stream's semantics version. It is left out while that is 1.
+	Version uint32 `cbor:"5,keyasint,omitempty"`
 }
 
 // Batch is a gateway's writes to one stream. A stream applies each number of a

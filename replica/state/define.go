@@ -15,6 +15,9 @@ func (m *Machine) Changes(a *proto.Assignment) *proto.Definition {
 		return nil
 	}
 	d := &proto.Definition{Revision: a.Revision, Config: a.Config}
+	if a.Version > 1 {
+		d.Version = a.Version
+	}
 	for _, name := range m.ConsumerNames() {
 		if c, want := m.consumers[name], a.Consumers[name]; c.Config.Durable && (want == nil || want.ID != c.ID) {
 			d.Drop = append(d.Drop, name)
@@ -33,6 +36,7 @@ func (m *Machine) define(d *proto.Definition) {
 		return
 	}
 	old := m.config
+	m.version = max(m.version, d.Version)
 	m.revision, m.config, m.restoring = d.Revision, d.Config, d.Config.Restoring()
 	// One definition may cover several changes. Sweeping last keeps the messages
 	// that any of its consumers wants.

@@ -154,3 +154,36 @@ func TestADamagedMessageIsNeverReturned(t *testing.T) {
 	s.remove(2)
 	s.wantPull("c", 3)
 }
+
+func TestAMalformedRefusalIsAnError(t *testing.T) {
+	full := proto.Errorf(proto.CodeNoRoom, "full")
+	for name, batch := range map[string]proto.Batch{
+		"no error":         {Refused: &proto.Refusal{Publishes: 1}},
+		"negative":         {Refused: &proto.Refusal{Publishes: -1, Err: full}},
+		"too many":         {Refused: &proto.Refusal{Publishes: 1 << 30, Err: full}},
+		"beside publishes": {Refused: &proto.Refusal{Publishes: 1, Err: full}, Publishes: run(on("a"))},
+	} {
+		s := newStream(t, proto.StreamConfig{})
+		if _, err := s.try(&proto.Entry{Version: 1, Batches: s.numbered(batch)}); err == nil {
+			t.Errorf("%s: the entry was applied", name)
+		}
+	}
+}
+
+func TestTheVersionFollowsTheAssignmentAsFarAsThisBuildGoes(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	equal(t, "a new stream's version", s.Version(), 1)
+	s.assignment.Version, s.assignment.Revision = 1, 2
+	equal(t, "the version in a definition", s.Changes(&s.assignment).Version, 0)
+
+	s.assignment.Version = proto.SemanticsVersion
+	s.catchUp()
+	s.restart()
+	equal(t, "the version", s.Version(), proto.SemanticsVersion)
+
+	before := s.digest()
+	s.assignment.Version, s.assignment.Revision = proto.SemanticsVersion+1, 3
+	_, err := s.try(&proto.Entry{Version: s.Version(), Time: epoch + 1, Define: s.Changes(&s.assignment)})
+	wantIs(t, err, proto.ErrNewerFormat)
+	equal(t, "digest", s.digest(), before)
+}

@@ -151,7 +151,7 @@ func newStream(t *testing.T, config proto.StreamConfig) *stream {
 
 func (s *stream) commit(e proto.Entry) state.Outcome {
 	s.t.Helper()
-	e.Version, e.Time = proto.SemanticsVersion, s.clock
+	e.Version, e.Time = s.Version(), s.clock
 	s.outcome = s.mustApply(&e)
 	return s.outcome
 }

@@ -27,6 +27,7 @@ import (
 type Machine struct {
 	store    *store.Store
 	config   proto.StreamConfig
+	version  uint32
 	revision uint64 // of the last Definition; zero before the first
 	now      int64
 	// restoring follows from config, and restored is when it last ended.
@@ -65,8 +66,12 @@ type Result struct {
 // Apply executes a committed entry. After an error the machine is unusable, and
 // the entry must not be skipped.
 func (m *Machine) Apply(e *proto.Entry) (Outcome, error) {
-	if e.Version > proto.SemanticsVersion {
-		return Outcome{}, fmt.Errorf("an entry was %w: semantics version %d", proto.ErrNewerFormat, e.Version)
+	version := e.Version
+	if e.Define != nil {
+		version = max(version, e.Define.Version)
+	}
+	if version > proto.SemanticsVersion {
+		return Outcome{}, fmt.Errorf("an entry was %w: semantics version %d", proto.ErrNewerFormat, version)
 	}
 	err := m.apply(e)
 	m.store.Flush()
@@ -121,13 +126,9 @@ func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 			result.Orphans = append(result.Orphans, i)
 		}
 	}
-	var p proto.Publish
-	for run := []byte(b.Publishes); len(run) > 0; {
-		var err error
-		if run, err = p.DecodeNext(run); err != nil {
-			return Result{}, err
-		}
-		result.Receipts = append(result.Receipts, m.publish(&p))
+	var err error
+	if result.Receipts, err = m.publishAll(b); err != nil {
+		return Result{}, err
 	}
 	if b.Command != nil {
 		m.execute(b.Command, result)
@@ -185,6 +186,10 @@ func (m *Machine) interestedIn(subj string) []*consumer {
 
 // Now is the stream's clock: the latest time of any entry.
 func (m *Machine) Now() int64 { return m.now }
+
+// Version is the semantics version under which the next entry applies. It starts
+// at 1 and rises only by a Definition, so at the same entry on every replica.
+func (m *Machine) Version() uint32 { return m.version }
 
 // Revision is that of the assignment which the stream has caught up with.
 func (m *Machine) Revision() uint64 { return m.revision }

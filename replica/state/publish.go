@@ -2,10 +2,32 @@ package state
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
+
+// maxRefused is more publishes than a batch can hold.
+const maxRefused = 1 << 20
+
+func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err error) {
+	if r := b.Refused; r != nil {
+		if r.Err == nil || r.Publishes < 0 || r.Publishes > maxRefused || len(b.Publishes) > 0 {
+			return nil, errors.New("a batch has a malformed refusal")
+		}
+		return slices.Repeat([]proto.Receipt{{Err: r.Err}}, r.Publishes), nil
+	}
+	var p proto.Publish
+	for run := []byte(b.Publishes); len(run) > 0; {
+		if run, err = p.DecodeNext(run); err != nil {
+			return nil, err
+		}
+		receipts = append(receipts, m.publish(&p))
+	}
+	return receipts, nil
+}
 
 func (m *Machine) publish(p *proto.Publish) proto.Receipt {
 	if m.restoring {

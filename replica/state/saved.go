@@ -43,7 +43,7 @@ type savedAttempt struct {
 // Save captures the machine's state.
 func (m *Machine) Save() *Saved {
 	s := &Saved{
-		Version: proto.SemanticsVersion, Config: m.config, Revision: m.revision, Now: m.now,
+		Version: m.version, Config: m.config, Revision: m.revision, Now: m.now,
 		LastID: m.lastID, Seen: m.seen.queue, Sessions: m.sessions.clone(), Restored: m.restored,
 	}
 	for _, name := range m.ConsumerNames() {
@@ -85,7 +85,7 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		return nil, err
 	}
 	m := &Machine{
-		store: messages, config: s.Config, revision: s.Revision, now: s.Now,
+		store: messages, version: max(s.Version, 1), config: s.Config, revision: s.Revision, now: s.Now,
 		restoring: s.Config.Restoring(), restored: s.Restored,
 		lastID: s.LastID, sessions: s.Sessions.clone(), consumers: map[string]*consumer{},
 		deadlines: btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),

@@ -86,3 +86,22 @@ func TestAClockJumpExpiresNoSessionInUse(t *testing.T) {
 	s.pass(365 * 24 * time.Hour)
 	equal(t, "the repeat", s.offer("x", 1, 0), storedAt(1))
 }
+
+func TestARefusalTakesItsBatchsTurnAndKeepsItsAcks(t *testing.T) {
+	s := delivered(t, proto.ConsumerConfig{})
+	before, full := s.state(), proto.Errorf(proto.CodeNoRoom, "full")
+	refuse := func(number uint64) state.Result {
+		return s.commit(proto.Entry{Batches: []proto.Batch{{
+			Session: "x", Number: number, Acks: []proto.Ack{{Consumer: "c", Seq: 1}}, Refused: &proto.Refusal{Publishes: 2, Err: full},
+		}}}).Results[0]
+	}
+	refused := state.Result{Batch: &proto.BatchResult{Receipts: []proto.Receipt{{Err: full}, {Err: full}}}}
+	equal(t, "batch 1", refuse(1), refused)
+	s.wantFloor("c", 1, 1)
+	s.restart()
+	equal(t, "batch 1, resent once there is room", s.offer("x", 1, 0), refused)
+	equal(t, "the stream", s.state(), before)
+
+	equal(t, "batch 2", s.offer("x", 2, 0), storedAt(before.LastSeq+1))
+	equal(t, "batch 2, resent once there is none", refuse(2), storedAt(before.LastSeq+1))
+}
