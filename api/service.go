@@ -16,7 +16,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,6 +38,7 @@ type Service struct {
 	log     zerolog.Logger
 
 	spoolDir    string
+	trouble     func() error
 	tally       atomic.Pointer[leaverTally]
 	retired     atomic.Bool
 	rebalancing sync.Mutex
@@ -46,7 +46,10 @@ type Service struct {
 
 // New must be called before the mesh starts.
 func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
-	return &Service{mesh: m, meta: group, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID), log: logger}
+	return &Service{
+		mesh: m, meta: group, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID), log: logger,
+		trouble: func() error { return nil },
+	}
 }
 
 // Close stops the exchange of core messages with other nodes.
@@ -121,38 +124,6 @@ func (s *Service) WatchNodes(ctx context.Context, changed func()) {
 			return
 		}
 	}
-}
-
-// Retire is for a node that is about to stop: Ready fails from then on, and the
-// autopilot rests. Requests are still served.
-func (s *Service) Retire() { s.retired.Store(true) }
-
-// Ready says why clients should use another node, or returns nil.
-func (s *Service) Ready() error {
-	voters := slices.DeleteFunc(s.meta.Peers(), func(p meta.Peer) bool { return !p.Voter })
-	reachable := 0
-	for _, voter := range voters {
-		if s.mesh.Up(voter.ID) {
-			reachable++
-		}
-	}
-	switch {
-	case s.retired.Load():
-		return unavailable("this node is shutting down")
-	case errors.Is(s.meta.Err(), meta.ErrRemoved):
-		return unavailable("this node was removed from the cluster")
-	case s.meta.Err() != nil:
-		return unavailable("this node's member of the meta group has stopped; its log says why")
-	case !s.mesh.Healthy(s.mesh.Self()):
-		return unavailable("this node's disk has failed, stalled or filled up")
-	case len(voters) == 0:
-		return s.meta.NotJoined()
-	case reachable <= len(voters)/2:
-		return unavailable("no quorum: this node reaches %d of the cluster's %d voters", reachable, len(voters))
-	case !s.meta.Synced():
-		return unavailable("this node has not caught up with the cluster yet")
-	}
-	return nil
 }
 
 func unavailable(format string, args ...any) error {

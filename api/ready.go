@@ -1,0 +1,47 @@
+package api
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/flotillamq/flotilla/meta"
+)
+
+// WatchReplicas makes Ready fail while trouble does, which says why a replica on
+// this node is not working, and must not block. Call it before serving.
+func (s *Service) WatchReplicas(trouble func() error) { s.trouble = trouble }
+
+// Retire is for a node that is about to stop: Ready fails from then on, and the
+// autopilot rests. Requests are still served.
+func (s *Service) Retire() { s.retired.Store(true) }
+
+// Ready says why clients should use another node, or returns nil.
+func (s *Service) Ready() error {
+	voters := slices.DeleteFunc(s.meta.Peers(), func(p meta.Peer) bool { return !p.Voter })
+	reachable := 0
+	for _, voter := range voters {
+		if s.mesh.Up(voter.ID) {
+			reachable++
+		}
+	}
+	switch {
+	case s.retired.Load():
+		return unavailable("this node is shutting down")
+	case errors.Is(s.meta.Err(), meta.ErrRemoved):
+		return unavailable("this node was removed from the cluster")
+	case s.meta.Err() != nil:
+		return unavailable("this node's member of the meta group has stopped; its log says why")
+	case !s.mesh.Healthy(s.mesh.Self()):
+		return unavailable("this node's disk has failed, stalled or filled up")
+	case len(voters) == 0:
+		return s.meta.NotJoined()
+	case reachable <= len(voters)/2:
+		return unavailable("no quorum: this node reaches %d of the cluster's %d voters", reachable, len(voters))
+	case !s.meta.Synced():
+		return unavailable("this node has not caught up with the cluster yet")
+	}
+	if err := s.trouble(); err != nil {
+		return unavailable("%v", err)
+	}
+	return nil
+}
