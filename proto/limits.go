@@ -9,3 +9,28 @@ const (
 	// MaxStreamConsumers counts one stream's consumers of both kinds.
 	MaxStreamConsumers = 10_000
 )
+
+// These keep a stream's state, which is saved whole at each checkpoint, below the
+// 2 GiB that one can hold.
+const (
+	// MaxStreamConsumerBytes bounds its consumers' configurations together.
+	MaxStreamConsumerBytes = 64 << 20
+	// MaxStreamSessions counts the gateways' sessions of the last ten minutes.
+	MaxStreamSessions = 10_000
+	// MaxStreamIDBytes bounds the message ids within the duplicate window. Each
+	// counts about 14 bytes beyond its own.
+	MaxStreamIDBytes = 640 << 20
+	// A subject counts 32 bytes beyond its name, and 5 for each message, up to an
+	// average of 64. A stream takes no new subject at the first of these sizes,
+	// and no message at the second.
+	MaxStreamNewSubjectBytes = 448 << 20
+	MaxStreamSubjectBytes    = 640 << 20
+	// MaxStreamPending counts deliveries that await a verdict, and
+	// MaxStreamExhausted messages that have had their last without one. At either,
+	// a consumer that has more than one MaxStreamConsumers-th of it gets nothing new.
+	MaxStreamPending   = 2_000_000
+	MaxStreamExhausted = 5_000_000
+	// MaxStreamBacklog counts the messages that consumers which start at the last
+	// of each subject have yet to be sent.
+	MaxStreamBacklog = 16_000_000
+)

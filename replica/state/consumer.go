@@ -22,6 +22,7 @@ type consumer struct {
 	ready       btree.Set[uint64] // pending, and due for another delivery
 	redelivered int               // pending, and delivered more than once
 	searchFrom  uint64            // nothing ahead lies before it; only saves time
+	configBytes int
 	stirred     bool
 }
 
@@ -105,7 +106,7 @@ func (m *Machine) recount(c *consumer) {
 }
 
 func (m *Machine) register(c *consumer) {
-	m.consumers[c.Config.Name] = c
+	m.consumers[c.Config.Name], c.configBytes = c, len(proto.Encode(&c.Config))
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Add(pattern, c)
 	}

@@ -35,8 +35,11 @@ func (cur *Cursor) Available() uint64 {
 	}
 	c := cur.consumer
 	fresh := c.unread
-	if c.Config.Ack != proto.AckNone && c.Config.MaxAckPending > 0 {
-		fresh = min(fresh, uint64(max(c.Config.MaxAckPending-c.pending.Len(), 0)))
+	if c.Config.Ack != proto.AckNone {
+		fresh = min(fresh, uint64(cur.machine.roomFor(c)))
+		if c.Config.MaxAckPending > 0 {
+			fresh = min(fresh, uint64(max(c.Config.MaxAckPending-c.pending.Len(), 0)))
+		}
 	}
 	return uint64(c.ready.Len()) + fresh
 }

@@ -110,13 +110,17 @@ func (m *Machine) Admit(put *proto.PutConsumer) (changed bool, err error) {
 	if m.restoring {
 		return false, m.config.Unfinished()
 	}
-	return put.Config.Admit(put.Mode, &m.config, func(yield func(*proto.ConsumerConfig) bool) {
+	changed, err = put.Config.Admit(put.Mode, &m.config, func(yield func(*proto.ConsumerConfig) bool) {
 		for _, c := range m.consumers {
 			if !yield(&c.Config) {
 				return
 			}
 		}
 	})
+	if changed {
+		err = m.checkConsumerBounds(&put.Config).Err()
+	}
+	return changed && err == nil, err
 }
 
 func (m *Machine) putEphemeral(put *proto.PutConsumer) (*proto.ConsumerInfo, *proto.Error) {

@@ -133,6 +133,7 @@ func (m *Machine) fallDue(c *consumer, seq uint64) {
 	if exceeds(a.count+1, c.Config.MaxDeliver) {
 		m.untrack(c, seq)
 		c.exhausted.Add(seq)
+		m.usage.exhausted++
 		return
 	}
 	a.deadline = due
@@ -145,6 +146,7 @@ func (m *Machine) track(c *consumer, seq uint64, a attempt) {
 	if old, replaced := c.pending.Set(seq, a); replaced {
 		m.unindex(c, seq, old)
 	}
+	m.usage.pending++
 	if a.count > 1 {
 		c.redelivered++
 	}
@@ -157,16 +159,20 @@ func (m *Machine) track(c *consumer, seq uint64, a attempt) {
 
 // untrack reports whether the message was pending or exhausted.
 func (m *Machine) untrack(c *consumer, seq uint64) bool {
-	a, pending := c.pending.Delete(seq)
-	if !pending {
-		return c.exhausted.CheckedRemove(seq)
+	switch a, pending := c.pending.Delete(seq); {
+	case pending:
+		m.unindex(c, seq, a)
+	case c.exhausted.CheckedRemove(seq):
+		m.usage.exhausted--
+	default:
+		return false
 	}
-	m.unindex(c, seq, a)
-	m.stir(c) // there is room under MaxAckPending
+	m.stir(c) // there is room under MaxAckPending, or the stream's bounds
 	return true
 }
 
 func (m *Machine) unindex(c *consumer, seq uint64, a attempt) {
+	m.usage.pending--
 	if a.count > 1 {
 		c.redelivered--
 	}
@@ -182,5 +188,6 @@ func (m *Machine) untrackAll(c *consumer) {
 		m.untrack(c, seq)
 	}
 	c.backlog.Clear()
+	m.usage.exhausted -= int(c.exhausted.GetCardinality())
 	c.exhausted.Clear()
 }

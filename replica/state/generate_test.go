@@ -151,6 +151,9 @@ func (g *generator) batch(session string) proto.Batch {
 		p := g.publish()
 		b.Publishes = p.AppendTo(b.Publishes)
 	}
+	if g.oneIn(16) {
+		b.Publishes, b.Refused = nil, &proto.Refusal{Publishes: 1 + g.upTo(2), Err: refusal(proto.CodeNoRoom)}
+	}
 	if g.oneIn(4) {
 		b.Command = g.command()
 	}

@@ -106,6 +106,19 @@ func (r *replica) crash(segmentBytes int64) (index uint64) {
 	return at.Index
 }
 
+// cutDuring has the next crash find the disk as it was that many writes into work.
+func (r *replica) cutDuring(writes int, work func()) {
+	fs := r.fs
+	fs.SetHook(func(faultfs.Op) error {
+		if writes--; writes == -1 {
+			r.fs = fs.PowerCut()
+		}
+		return nil
+	})
+	work()
+	fs.SetHook(nil)
+}
+
 func (r *replica) restart() {
 	r.beginCheckpoint(1)()
 	r.crash(0)
@@ -138,9 +151,10 @@ type stream struct {
 	clock      int64
 	batches    uint64
 	outcome    state.Outcome // of the last entry
+	log        []proto.Entry
 }
 
-func newStream(t *testing.T, config proto.StreamConfig) *stream {
+func newStream(t testing.TB, config proto.StreamConfig) *stream {
 	config.Name, config.Replicas, config.Retention = "S", 1, cmp.Or(config.Retention, proto.RetainLimits)
 	s := &stream{replica: newReplica(t, 0), clock: epoch}
 	t.Cleanup(func() { s.store.Close() })
@@ -152,7 +166,7 @@ func newStream(t *testing.T, config proto.StreamConfig) *stream {
 func (s *stream) commit(e proto.Entry) state.Outcome {
 	s.t.Helper()
 	e.Version, e.Time = s.Version(), s.clock
-	s.outcome = s.mustApply(&e)
+	s.outcome, s.log = s.mustApply(&e), append(s.log, e)
 	return s.outcome
 }
 

@@ -74,8 +74,11 @@ func (im *Image) messages(emit func(*proto.Part) error) error {
 
 func (im *Image) ids(emit func(*proto.Part) error) error {
 	p := packer[proto.RecentID]{ship: func(run []proto.RecentID) error { return emit(&proto.Part{IDs: run}) }}
-	for _, seen := range im.saved.Seen {
-		if err := p.add(proto.RecentID{ID: seen.ID, Seq: seen.Seq, Time: seen.Time}, len(seen.ID)); err != nil {
+	for id, err := range idQueue(im.saved.Seen).all() {
+		if err != nil {
+			return err
+		}
+		if err := p.add(id, len(id.ID)); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,8 @@ type Machine struct {
 	lastID   string // of the last message
 	seen     dedup
 	sessions sessions
+	bounds   bounds
+	usage    usage
 
 	consumers map[string]*consumer
 	byFilter  subject.Tree[*consumer]
@@ -114,6 +116,9 @@ func (m *Machine) apply(e *proto.Entry) error {
 func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 	if result, settled := m.sessions.lookUp(b); settled {
 		return result, nil
+	}
+	if b.Number == 1 && len(m.sessions) >= m.bounds.sessions {
+		return Result{Refusal: m.atLimit("gateway sessions", "retry in a few minutes")}, nil
 	}
 	result := new(proto.BatchResult)
 	for i, ack := range b.Acks {
@@ -204,8 +209,8 @@ func (m *Machine) NextDue() (due int64, ok bool) {
 		due = min(due, after(totals.FirstTime, m.config.MaxAge))
 	}
 	// Ids expire with any entry. This only frees an idle stream's memory.
-	if newest, ok := m.seen.newest(); ok {
-		due = min(due, after(newest, m.config.DuplicateWindow))
+	if len(m.seen.queue) > 0 {
+		due = min(due, after(m.seen.newest, m.config.DuplicateWindow))
 	}
 	return due, due != never
 }

@@ -187,6 +187,9 @@ func (m *model) perform(b proto.Batch) *proto.BatchResult {
 		rest, _ = p.DecodeNext(rest)
 		result.Receipts = append(result.Receipts, m.publish(p))
 	}
+	for b.Refused != nil && len(result.Receipts) < b.Refused.Publishes {
+		result.Receipts = append(result.Receipts, proto.Receipt{Err: b.Refused.Err})
+	}
 	if b.Command != nil {
 		m.command(b.Command, result)
 		m.tidy()

@@ -84,7 +84,7 @@ func (r *trial) step() {
 }
 
 func (r *trial) commit(e *proto.Entry, assignment *proto.Assignment) {
-	e.Version, e.Define = proto.SemanticsVersion, r.machine.Changes(assignment)
+	e.Version, e.Define = r.machine.Version(), r.machine.Changes(assignment)
 	outcome := r.machine.mustApply(e)
 	r.log = append(r.log, loggedEntry{e, outcome})
 	r.replay(len(r.log) - 1)
@@ -138,6 +138,10 @@ func (r *trial) compareStream() {
 		check(r.t, err)
 		equal(r.t, "message", *got, want)
 	}
+	for _, machine := range []*replica{r.machine, r.twin} {
+		kept, counted := machine.Usage()
+		equal(r.t, "usage", kept, counted)
+	}
 	want := r.model.nextDue()
 	for _, machine := range []*replica{r.machine, r.twin} {
 		due, ok := machine.NextDue()
@@ -161,6 +165,7 @@ func (r *trial) compareConsumers() {
 }
 
 // disturbTwin begins a checkpoint, finishes it or cuts the power, in any order.
+// The power may also go in the middle of the checkpoint.
 func (r *trial) disturbTwin() {
 	if r.finishCheckpoint == nil && r.oneIn(4) {
 		r.finishCheckpoint = r.twin.beginCheckpoint(uint64(len(r.log)))
@@ -170,6 +175,9 @@ func (r *trial) disturbTwin() {
 		r.finishCheckpoint = nil
 	}
 	if r.oneIn(8) {
+		if r.finishCheckpoint != nil && r.oneIn(2) {
+			r.twin.cutDuring(r.upTo(16), r.finishCheckpoint)
+		}
 		r.finishCheckpoint = nil
 		r.replay(int(r.twin.crash(r.segmentBytes())))
 		equal(r.t, "the twin's digest after a restart", r.twin.digest(), r.machine.digest())

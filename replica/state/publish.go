@@ -33,7 +33,7 @@ func (m *Machine) publish(p *proto.Publish) proto.Receipt {
 	if m.restoring {
 		return proto.Receipt{Err: m.config.Unfinished()}
 	}
-	if seq, seen := m.seen.seqs[p.ID]; seen {
+	if seq, seen := m.seen.find(p.ID); seen {
 		return proto.Receipt{Seq: seq, Duplicate: true}
 	}
 	if err := m.checkExpectations(p); err != nil {
@@ -42,10 +42,13 @@ func (m *Machine) publish(p *proto.Publish) proto.Receipt {
 	if err := m.checkLimits(&p.Message); err != nil {
 		return proto.Receipt{Err: err}
 	}
+	if err := m.checkBounds(&p.Message); err != nil {
+		return proto.Receipt{Err: err}
+	}
 	seq := m.append(&p.Message)
 	m.lastID = p.ID
 	if p.ID != "" && m.config.DuplicateWindow > 0 {
-		m.seen.add(seenID{ID: p.ID, Seq: seq, Time: m.now})
+		m.seen.add(proto.RecentID{ID: p.ID, Seq: seq, Time: m.now})
 	}
 	return proto.Receipt{Seq: seq}
 }
@@ -63,6 +66,7 @@ func (m *Machine) append(message *proto.Message) (seq uint64) {
 		return m.store.Skip(m.now)
 	}
 	m.store.Append(message, m.now)
+	m.countSubject(message.Subject)
 	m.trimSubject(message.Subject)
 	m.trimStream()
 	return seq
@@ -81,7 +85,8 @@ func (m *Machine) checkExpectations(p *proto.Publish) *proto.Error {
 		}
 	}
 	if p.ExpectLastID != "" && p.ExpectLastID != m.lastID {
-		return proto.Errorf(proto.CodeWrongLastID, "wrong last msg ID: %s", m.lastID)
+		// The id is cut short, since every such receipt is saved until it is confirmed.
+		return proto.Errorf(proto.CodeWrongLastID, "wrong last msg ID: %.128s", m.lastID)
 	}
 	return nil
 }

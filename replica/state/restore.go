@@ -32,11 +32,15 @@ func (m *Machine) restoreMessages(messages []proto.Stored) *proto.Error {
 		if !s.Restorable() || s.Seq <= totals.LastSeq || s.Time < totals.LastTime {
 			return m.misfit("message %d cannot follow message %d", s.Seq, totals.LastSeq)
 		}
+		if m.subjectBytes() >= m.bounds.subjectBytes {
+			return m.misfit("it has more subjects than a stream can hold")
+		}
 		for _, c := range m.interestedIn(s.Message.Subject) {
 			c.notice(s.Seq)
 		}
 		m.store.SkipTo(s.Seq-1, s.Time)
 		m.store.Append(&s.Message, s.Time)
+		m.countSubject(s.Message.Subject)
 		m.now = max(m.now, s.Time)
 	}
 	return nil
@@ -55,11 +59,13 @@ func (m *Machine) restoreTail(t *proto.Tail) *proto.Error {
 
 func (m *Machine) restoreIDs(ids []proto.RecentID) *proto.Error {
 	for _, id := range ids {
-		newest, _ := m.seen.newest()
-		if _, repeated := m.seen.seqs[id.ID]; repeated || id.ID == "" || id.Time < newest || id.Time > m.now {
+		if _, repeated := m.seen.find(id.ID); repeated || id.ID == "" || id.Time < m.seen.newest || id.Time > m.now {
 			return m.misfit("the id of message %d is repeated, or out of order", id.Seq)
 		}
-		m.seen.add(seenID{ID: id.ID, Seq: id.Seq, Time: id.Time})
+		if len(m.seen.queue) >= m.bounds.idBytes {
+			return m.misfit("it has more message ids than a stream can hold")
+		}
+		m.seen.add(id)
 	}
 	return nil
 }
@@ -100,6 +106,7 @@ func (m *Machine) restoreHeld(h *proto.Held) *proto.Error {
 	c.backlog.AddMany(h.Backlog)
 	c.unread += uint64(len(h.Backlog))
 	c.exhausted.AddMany(h.Exhausted)
+	m.usage.exhausted += len(h.Exhausted)
 	return nil
 }
 

@@ -24,6 +24,7 @@ func (m *Machine) remove(seq uint64) bool {
 }
 
 func (m *Machine) forget(ref store.Ref) {
+	m.countSubject(ref.Subject)
 	for _, c := range m.interestedIn(ref.Subject) {
 		if ref.Seq >= c.Next || c.backlog.CheckedRemove(ref.Seq) {
 			c.unread--
@@ -147,6 +148,7 @@ func (m *Machine) purge(p *proto.Purge) (purged uint64, err *proto.Error) {
 func (m *Machine) purgeAll() (purged uint64) {
 	totals := m.store.Totals()
 	m.store.Clear()
+	m.usage.subjects, m.usage.nameBytes = 0, 0
 	for _, c := range m.consumers {
 		m.untrackAll(c)
 		c.unread = 0

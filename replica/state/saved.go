@@ -4,7 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -20,7 +23,7 @@ type Saved struct {
 	Revision  uint64             `cbor:"3,keyasint"`
 	Now       int64              `cbor:"4,keyasint"`
 	LastID    string             `cbor:"5,keyasint,omitempty"`
-	Seen      []seenID           `cbor:"6,keyasint,omitempty"`
+	Seen      proto.Raw          `cbor:"6,keyasint,omitempty"` // an idQueue
 	Sessions  sessions           `cbor:"7,keyasint,omitempty"`
 	Consumers []savedConsumer    `cbor:"8,keyasint,omitempty"`
 	Restored  int64              `cbor:"9,keyasint,omitempty"`
@@ -44,7 +47,7 @@ type savedAttempt struct {
 func (m *Machine) Save() *Saved {
 	s := &Saved{
 		Version: m.version, Config: m.config, Revision: m.revision, Now: m.now,
-		LastID: m.lastID, Seen: m.seen.queue, Sessions: m.sessions.clone(), Restored: m.restored,
+		LastID: m.lastID, Seen: proto.Raw(m.seen.queue), Sessions: m.sessions.clone(), Restored: m.restored,
 	}
 	for _, name := range m.ConsumerNames() {
 		c := m.consumers[name]
@@ -58,8 +61,11 @@ func (m *Machine) Save() *Saved {
 	return s
 }
 
+// usualSavedBytes is a guess at the size of all but the message ids.
+const usualSavedBytes = 4 << 10
+
 // Encode returns what Load reads. Equal states give equal bytes.
-func (s *Saved) Encode() []byte { return proto.Encode(s) }
+func (s *Saved) Encode() []byte { return proto.EncodeSized(s, len(s.Seen)+usualSavedBytes) }
 
 func decodeSaved(encoded []byte) (*Saved, error) {
 	s := new(Saved)
@@ -70,6 +76,9 @@ func decodeSaved(encoded []byte) (*Saved, error) {
 	// The version is encoded first, and explains a failure to decode the rest.
 	if s.Version > proto.SemanticsVersion {
 		return nil, fmt.Errorf("the stream's state was %w: semantics version %d", proto.ErrNewerFormat, s.Version)
+	}
+	if err == nil && slices.Contains(slices.Collect(maps.Values(s.Sessions)), nil) {
+		err = errors.New("a session is empty")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("decode the stream's state: %w", err)
@@ -86,17 +95,26 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 	}
 	m := &Machine{
 		store: messages, version: max(s.Version, 1), config: s.Config, revision: s.Revision, now: s.Now,
-		restoring: s.Config.Restoring(), restored: s.Restored,
+		restoring: s.Config.Restoring(), restored: s.Restored, bounds: statedBounds,
 		lastID: s.LastID, sessions: s.Sessions.clone(), consumers: map[string]*consumer{},
 		deadlines: btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),
 	}
-	for _, seen := range s.Seen {
-		m.seen.add(seen)
+	for subject := range messages.Subjects(nil) {
+		m.usage.subjects++
+		m.usage.nameBytes += len(subject.Subject)
+	}
+	m.seen.queue = make(idQueue, 0, len(s.Seen))
+	for id, err := range idQueue(s.Seen).all() {
+		if err != nil {
+			return nil, fmt.Errorf("decode the stream's state: %w", err)
+		}
+		m.seen.add(id)
 	}
 	for _, saved := range s.Consumers {
 		c := &consumer{consumerHead: saved.Head, unread: saved.Unread}
 		c.backlog.AddMany(saved.Backlog)
 		c.exhausted.AddMany(saved.Exhausted)
+		m.usage.exhausted += len(saved.Exhausted)
 		for _, a := range saved.Pending {
 			m.track(c, a.Seq, attempt{first: a.First, count: a.Count, deadline: a.Deadline})
 		}

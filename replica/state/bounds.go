@@ -1,0 +1,93 @@
+package state
+
+import (
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// bounds keep a stream's saved state within what a checkpoint can hold. They are
+// the constants of the same names in proto, except in tests.
+type bounds struct {
+	consumers, consumerBytes, sessions     int
+	idBytes, newSubjectBytes, subjectBytes int
+	pending, exhausted, backlog            int
+}
+
+var statedBounds = bounds{
+	consumers: proto.MaxStreamConsumers, consumerBytes: proto.MaxStreamConsumerBytes, sessions: proto.MaxStreamSessions,
+	idBytes: proto.MaxStreamIDBytes, newSubjectBytes: proto.MaxStreamNewSubjectBytes, subjectBytes: proto.MaxStreamSubjectBytes,
+	pending: proto.MaxStreamPending, exhausted: proto.MaxStreamExhausted, backlog: proto.MaxStreamBacklog,
+}
+
+// usage has the totals that are too dear to work out at each write. They all
+// follow from the rest of the state, and are not saved.
+type usage struct {
+	subjects, nameBytes int
+	pending, exhausted  int // over all consumers
+}
+
+// countSubject follows each change to the store's messages.
+func (m *Machine) countSubject(name string) {
+	subjects := m.store.Totals().Subjects
+	m.usage.nameBytes += (subjects - m.usage.subjects) * len(name)
+	m.usage.subjects = subjects
+}
+
+// subjectBytes is a generous measure of the store's subject table, which has a
+// row for each subject that lists its newest sequences. The numbers are part of
+// the semantics, whatever the store's format becomes.
+func (m *Machine) subjectBytes() int {
+	const rowBytes, listedPerRow, listedBytes = 32, 64, 5
+	listed := min(m.store.Totals().Messages, uint64(m.usage.subjects)*listedPerRow)
+	return m.usage.nameBytes + m.usage.subjects*rowBytes + int(listed)*listedBytes
+}
+
+func (m *Machine) atLimit(what, remedy string) *proto.Error {
+	return proto.Errorf(proto.CodeLimit, "stream %q is at its limit of %s: %s", m.config.Name, what, remedy)
+}
+
+// checkBounds refuses a message rather than forget an id early, which would let
+// a duplicate in.
+func (m *Machine) checkBounds(message *proto.Message) *proto.Error {
+	if message.ID != "" && len(m.seen.queue) >= m.bounds.idBytes {
+		return m.atLimit("remembered message ids", "retry later, or shorten its duplicate window")
+	}
+	if size := m.subjectBytes(); size >= m.bounds.subjectBytes || size >= m.bounds.newSubjectBytes && m.store.SubjectCount(message.Subject) == 0 {
+		return m.atLimit("subjects", "purge some, or spread them over several streams")
+	}
+	return nil
+}
+
+// checkConsumerBounds is for a configuration that is otherwise acceptable.
+func (m *Machine) checkConsumerBounds(config *proto.ConsumerConfig) *proto.Error {
+	bytes, backlog := len(proto.Encode(config)), 0
+	for name, c := range m.consumers {
+		if name != config.Name {
+			bytes += c.configBytes
+			backlog += int(c.backlog.GetCardinality())
+		}
+	}
+	switch isNew := m.consumers[config.Name] == nil; {
+	case isNew && len(m.consumers) >= m.bounds.consumers:
+		return m.atLimit("consumers", "delete some")
+	case bytes > m.bounds.consumerBytes:
+		return m.atLimit("consumer configuration", "delete some consumers, or shorten their filters and metadata")
+	case isNew && config.Start == proto.StartLastPerSubject:
+		for range m.store.Subjects(config.Filters) {
+			if backlog++; backlog > m.bounds.backlog {
+				return m.atLimit("last messages that consumers have yet to read", "retry once they have, or narrow the filter")
+			}
+		}
+	}
+	return nil
+}
+
+// roomFor is how many more unacknowledged messages the stream lets a consumer
+// have. Each may take an even share even when the stream is at a bound, so that
+// one that never acknowledges stalls only itself.
+func (m *Machine) roomFor(c *consumer) int {
+	room := func(bound, total, own int) int { return max(bound-total, bound/m.bounds.consumers-own, 0) }
+	if m.usage.exhausted >= m.bounds.exhausted && room(m.bounds.exhausted, m.usage.exhausted, int(c.exhausted.GetCardinality())) == 0 {
+		return 0
+	}
+	return room(m.bounds.pending, m.usage.pending, c.pending.Len())
+}

@@ -1,0 +1,23 @@
+package state
+
+// Shrink gives the machine bounds that a test can reach.
+func (m *Machine) Shrink() {
+	m.bounds = bounds{
+		consumers: 3, consumerBytes: 1000, sessions: 3, idBytes: 30, newSubjectBytes: 100, subjectBytes: 130,
+		pending: 6, exhausted: 6, backlog: 3,
+	}
+}
+
+// Usage returns the running totals, and the same counted afresh.
+func (m *Machine) Usage() (kept, counted any) {
+	var u usage
+	for s := range m.store.Subjects(nil) {
+		u.subjects++
+		u.nameBytes += len(s.Subject)
+	}
+	for _, c := range m.consumers {
+		u.pending += c.pending.Len()
+		u.exhausted += int(c.exhausted.GetCardinality())
+	}
+	return m.usage, u
+}
