@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -45,14 +46,14 @@ func sample() []Record {
 	return []Record{stream("A"), message(2), message(4), tail(6), ids(4), consumer("c"), held("c", 2), stream("B"), tail(0)}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func write(t *testing.T, records []Record) []byte {
+func write(t testing.TB, records []Record) []byte {
 	var file bytes.Buffer
 	w := NewWriter(&file)
 	for _, r := range records {
@@ -74,13 +75,13 @@ func read(file []byte) (records []Record, err error) {
 	}
 }
 
-func decompress(t *testing.T, file []byte) []byte {
+func decompress(t testing.TB, file []byte) []byte {
 	plain, err := io.ReadAll(s2.NewReader(bytes.NewReader(file)))
 	must(t, err)
 	return plain
 }
 
-func compress(t *testing.T, plain []byte) []byte {
+func compress(t testing.TB, plain []byte) []byte {
 	var file bytes.Buffer
 	w := s2.NewWriter(&file, s2.WriterConcurrency(1), s2.WriterBlockSize(4<<10))
 	_, err := w.Write(plain)
@@ -161,7 +162,10 @@ func TestImpossibleStreamsAreNeitherWrittenNorRead(t *testing.T) {
 	spaced.Part.Messages[0].Message.Subject = "a b"
 	marked := stream("A")
 	marked.Stream.Config.Metadata = map[string]string{proto.RestoreMarker: ""}
+	wrapping := held("c", 2)
+	wrapping.Part.Held.Pending[0].Count = math.MaxUint64
 	for words, records := range map[string][]Record{
+		"impossible delivery":      {stream("A"), message(2), tail(2), consumer("c"), wrapping},
 		"is empty":                 {stream("A"), {Part: &proto.Part{}}},
 		"belongs to no stream":     {message(1)},
 		"is not valid":             {stream("A.B")},

@@ -170,7 +170,7 @@ func (s *streamAudit) addHeld(h *proto.Held) error {
 		}
 	}
 	for _, p := range h.Pending {
-		if p.Count == 0 || p.First == 0 || p.First > s.position.Deliveries || p.Deadline < 0 {
+		if p.Count == 0 || !proto.Plausible(p.Count, 0) || p.First == 0 || p.First > s.position.Deliveries || p.Deadline < 0 {
 			return fmt.Errorf("consumer %q has an impossible delivery of message %d", h.Consumer, p.Seq)
 		}
 	}

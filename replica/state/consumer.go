@@ -48,6 +48,9 @@ type attempt struct {
 	deadline int64 // or due, once that has passed
 }
 
+// possibleCount rules out a count that is zero, or could wrap to it: it picks a backoff.
+func possibleCount(count uint64) bool { return count > 0 && proto.Plausible(count, 0) }
+
 // notice counts a new message, unless the consumer starts after it.
 func (c *consumer) notice(seq uint64) bool {
 	if seq < c.Next {

@@ -14,7 +14,9 @@
 package state
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -101,6 +103,9 @@ func (m *Machine) apply(e *proto.Entry) error {
 		m.dropEphemeral(name)
 	}
 	if e.Define != nil {
+		if slices.Contains(e.Define.Put, nil) {
+			return errors.New("a definition has an empty consumer")
+		}
 		m.define(e.Define)
 	}
 	for i := range e.Batches {

@@ -98,8 +98,8 @@ func (m *Machine) restoreHeld(h *proto.Held) *proto.Error {
 		listed[seq] = true
 	}
 	for _, p := range h.Pending {
-		if p.Count == 0 {
-			return m.misfit("consumer %q awaits a verdict on message %d, which it never got", h.Consumer, p.Seq)
+		if !possibleCount(p.Count) {
+			return m.misfit("consumer %q has an impossible delivery of message %d", h.Consumer, p.Seq)
 		}
 		m.track(c, p.Seq, attempt{first: p.First, count: p.Count, deadline: p.Deadline})
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -197,6 +198,7 @@ func TestPartsThatDoNotFitAreRefused(t *testing.T) {
 		"another subject held":  held(proto.Held{Backlog: []uint64{3}}),
 		"a message ahead held":  held(proto.Held{Exhausted: []uint64{5}}),
 		"a message held twice":  held(proto.Held{Backlog: []uint64{2}, Exhausted: []uint64{2}}),
+		"a count about to wrap": held(proto.Held{Pending: []proto.Outstanding{{Seq: 2, Count: math.MaxUint64}}}),
 		"no delivery":           held(proto.Held{Pending: []proto.Outstanding{{Seq: 2}}}),
 	} {
 		equal(t, what, proto.CodeOf(s.load(p).Err()), proto.CodeBadArchive)

@@ -116,6 +116,9 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		c.exhausted.AddMany(saved.Exhausted)
 		m.usage.exhausted += len(saved.Exhausted)
 		for _, a := range saved.Pending {
+			if !possibleCount(a.Count) {
+				return nil, fmt.Errorf("decode the stream's state: message %d has an impossible delivery", a.Seq)
+			}
 			m.track(c, a.Seq, attempt{first: a.First, count: a.Count, deadline: a.Deadline})
 		}
 		m.register(c)

@@ -1,0 +1,80 @@
+package state_test
+
+import (
+	"testing"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/state"
+)
+
+// exercise reads all that a leader would, and delivers what it can.
+func (r *replica) exercise() {
+	r.Info(proto.InfoOptions{SubjectFilter: ">"})
+	r.NextDue()
+	for range r.Perishables() {
+		continue
+	}
+	e := &proto.Entry{Time: r.Now()}
+	for _, name := range r.ConsumerNames() {
+		r.ConsumerInfo(name)
+		cursor := r.Cursor(name)
+		for range 10 {
+			if d, ok, _ := cursor.Peek(); ok {
+				cursor.Take(&d)
+			}
+		}
+		e.Deliveries = append(e.Deliveries, cursor.Plan())
+	}
+	_, _ = r.Apply(e) // a state that makes no sense may fail it
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add(busyStream(f).Save().Encode())
+	f.Add(proto.Encode(map[int]any{7: map[string]any{"no session": nil}}))
+	f.Add(proto.Encode(map[int]any{6: []byte{1, 1, 9, 'x'}}))
+	f.Fuzz(func(t *testing.T, saved []byte) {
+		s := newStream(t, proto.StreamConfig{})
+		s.publish("a", "b", "c", "d", "e", "f")
+		var err error
+		if s.Machine, err = state.Load(s.store, saved); err != nil {
+			return
+		}
+		canonical := s.Save().Encode()
+		again, err := state.Load(s.store, canonical)
+		check(t, err)
+		equal(t, "saved again", again.Save().Encode(), canonical)
+		s.exercise()
+	})
+}
+
+// Any log may fail, but none may panic, or leave a state that a restart changes.
+func FuzzApply(f *testing.F) {
+	busy := busyStream(f)
+	f.Add(proto.Encode(busy.log))
+	config, parts := busy.backUp()
+	restored := stage(f, config, parts, busy.clock)
+	restored.open(config)
+	f.Add(proto.Encode(restored.log))
+	check(f, restored.store.Close())
+	f.Add(proto.Encode([]proto.Entry{{Define: &proto.Definition{Revision: 1, Put: []*proto.ConsumerAssignment{nil}}}}))
+
+	f.Fuzz(func(t *testing.T, log []byte) {
+		var entries []proto.Entry
+		if proto.Decode(log, &entries) != nil {
+			return
+		}
+		r := newReplica(t, 0)
+		defer func() { r.store.Close() }()
+		for i := range entries {
+			if _, err := r.Apply(&entries[i]); err != nil {
+				return
+			}
+		}
+		kept, counted := r.Usage()
+		equal(t, "usage", kept, counted)
+		before := r.digest()
+		r.restart()
+		equal(t, "the digest after a restart", r.digest(), before)
+		r.exercise()
+	})
+}
