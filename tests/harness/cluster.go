@@ -18,6 +18,8 @@ type Options struct {
 	System System
 	// Size is the number of founders. A single one gets no --join.
 	Size int
+	// Prepare adjusts every node as it is added, founder or not.
+	Prepare func(n *Node)
 	// Configure adjusts each founder before its first start.
 	Configure func(index int, n *Node)
 }
@@ -67,6 +69,9 @@ func (c *Cluster) Add() *Node {
 	name := fmt.Sprintf("n%d", c.named)
 	n := &Node{Name: name, DataDir: filepath.Join(c.dir, name), Join: c.ClusterAddrs(), Key: c.Key, cluster: c}
 	n.NewAddresses()
+	if c.options.Prepare != nil {
+		c.options.Prepare(n)
+	}
 	c.Nodes = append(c.Nodes, n)
 	return n
 }
@@ -94,6 +99,18 @@ func (c *Cluster) Restart() {
 func (c *Cluster) KillAll() {
 	c.t.Helper()
 	killAll(c.processes)
+}
+
+// Kill is KillAll for some nodes. Those that are not running are left as they are.
+func (c *Cluster) Kill(nodes ...*Node) {
+	c.t.Helper()
+	var processes []*Process
+	for _, n := range nodes {
+		if n.Process != nil {
+			processes = append(processes, n.Process)
+		}
+	}
+	killAll(processes)
 }
 
 // AwaitReady waits until every live node is ready and knows of the others.

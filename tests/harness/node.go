@@ -19,6 +19,7 @@ type Node struct {
 	// Its listeners, as host:port.
 	NATSAddr, HTTPAddr, ClusterAddr string
 
+	Binary string   // a build of Flotilla, or empty for that of the function Binary
 	Join   []string // cluster addresses
 	Expect int      // zero leaves the flag out
 	Key    string   // the cluster key; empty for none

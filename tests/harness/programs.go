@@ -3,15 +3,9 @@ package harness
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
-	"strings"
-	"sync"
-	"syscall"
 )
 
 // binaryVariable names a flotilla binary to use instead of building one.
@@ -40,76 +34,32 @@ func Tool(t T, name string) string {
 	return ""
 }
 
-// Binary returns the path of flotilla, which is built once in each run, with
-// the race detector if this program has it.
+// Binary returns the path of flotilla, as Build makes it.
 func Binary(t T) string {
 	t.Helper()
-	path, err := buildOnce()
+	given := os.Getenv(binaryVariable)
+	if given == "" {
+		return Build(t, "cmd/flotilla", nil)
+	}
+	path, err := filepath.Abs(given)
 	if err != nil {
-		t.Fatalf("build flotilla: %v", err)
+		t.Fatalf("%s: %v", binaryVariable, err)
 	}
 	return path
 }
 
-var buildOnce = sync.OnceValues(func() (string, error) {
-	if path := os.Getenv(binaryVariable); path != "" {
-		return filepath.Abs(path)
-	}
+// Source returns the text of a file, given its path from the module's root.
+func Source(t T, path string) string {
+	t.Helper()
 	root, err := moduleRoot()
 	if err != nil {
-		return "", err
+		t.Fatalf("%v", err)
 	}
-	if err := dependOnSources(root); err != nil {
-		return "", err
-	}
-	return build(root)
-})
-
-// build keeps the binary at a fixed path, so that test packages share one link.
-func build(root string) (string, error) {
-	variant, args := "plain", []string{"build", "-buildvcs=false"}
-	if raceEnabled() {
-		variant, args = "race", append(args, "-race")
-	}
-	dir := filepath.Join(root, "bin", "test", variant)
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return "", err
-	}
-	lock, err := os.Open(dir)
+	text, err := os.ReadFile(filepath.Join(root, path))
 	if err != nil {
-		return "", err
+		t.Fatalf("%v", err)
 	}
-	defer func() { _ = lock.Close() }()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", fmt.Errorf("lock %s: %w", dir, err)
-	}
-	path := filepath.Join(dir, "flotilla")
-	cmd := exec.Command("go", append(args, "-o", path, "./cmd/flotilla")...)
-	cmd.Dir = root
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, output)
-	}
-	return path, nil
-}
-
-// dependOnSources lists the module's directories. go test reuses a result until
-// something that the test read has changed, and it cannot see what the compiler
-// reads on the test's behalf.
-func dependOnSources(root string) error {
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || path == root {
-			return err
-		}
-		if name := entry.Name(); strings.HasPrefix(name, ".") || name == "bin" || name == "data" {
-			return filepath.SkipDir
-		}
-		return nil
-	})
-}
-
-func raceEnabled() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return string(text)
 }
 
 func moduleRoot() (string, error) {

@@ -43,11 +43,14 @@ func (s System) command(t T, n *Node) Command {
 
 func flotillaCommand(t T, n *Node) Command {
 	t.Helper()
-	c := Command{Path: Binary(t), Args: []string{
+	c := Command{Path: n.Binary, Args: []string{
 		"serve", "--name", n.Name, "--data-dir", n.DataDir,
 		"--nats-addr", n.NATSAddr, "--http-addr", n.HTTPAddr, "--cluster-addr", n.ClusterAddr,
 		"--queue-addr", "off", "--sqs-addr", "off",
 	}}
+	if c.Path == "" {
+		c.Path = Binary(t)
+	}
 	if len(n.Join) > 0 {
 		c.Args = append(c.Args, "--join", strings.Join(n.Join, ","))
 	}

@@ -1,0 +1,116 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+// Kind is a kind of file in a data directory.
+type Kind int
+
+// The kinds. The first four exist for each stream, State only after a checkpoint.
+const (
+	Segment Kind = iota
+	Index
+	State
+	Manifest
+	WAL
+	MetaDB
+	MetaSnapshot
+	MetaMember
+	Identity
+)
+
+var kinds = [...]struct {
+	name, pattern string
+	aim           aimer
+}{
+	Segment:      {"segment", "streams/*/*.seg", aimPastHeader},
+	Index:        {"index", "streams/*/*.idx", aimPastHeader},
+	State:        {"state", "streams/*/*.state", aimAnywhere},
+	Manifest:     {"manifest", "streams/*/manifest", aimAnywhere},
+	WAL:          {"WAL", "wal/*.wal", aimAtBatch},
+	MetaDB:       {"meta database", "meta/raft.db", aimAtBoltValue},
+	MetaSnapshot: {"meta snapshot", "meta/snapshot", aimAnywhere},
+	MetaMember:   {"meta member", "meta/member", aimAnywhere},
+	Identity:     {"identity", "identity", aimAnywhere},
+}
+
+func (k Kind) String() string { return kinds[k].name }
+
+// FlipBit flips a bit that is in use, in one of the node's files of a kind. It
+// says what it did, or that there is no such file. The node may be running.
+func (c *Cluster) FlipBit(n *harness.Node, kind Kind) (what string, ok bool) {
+	c.t.Helper()
+	bit := c.random.IntN(8)
+	return c.damage(n, kind, func(file *os.File, offsets []int64) (how string, err error) {
+		for _, offset := range offsets {
+			var b [1]byte
+			if _, err := file.ReadAt(b[:], offset); err != nil {
+				return "", err
+			}
+			b[0] ^= 1 << bit
+			if _, err := file.WriteAt(b[:], offset); err != nil {
+				return "", err
+			}
+		}
+		return fmt.Sprintf("flipped bit %d at %v", bit, offsets), nil
+	})
+}
+
+// Truncate is like FlipBit, but cuts the file off before a byte that is in use.
+func (c *Cluster) Truncate(n *harness.Node, kind Kind) (what string, ok bool) {
+	c.t.Helper()
+	return c.damage(n, kind, func(file *os.File, offsets []int64) (string, error) {
+		return fmt.Sprintf("cut to %d bytes", offsets[0]), file.Truncate(offsets[0])
+	})
+}
+
+// Delete is like FlipBit, but removes the file.
+func (c *Cluster) Delete(n *harness.Node, kind Kind) (what string, ok bool) {
+	c.t.Helper()
+	return c.damage(n, kind, func(file *os.File, _ []int64) (string, error) { return "deleted", os.Remove(file.Name()) })
+}
+
+// harm damages a file at the offsets that an aimer chose, and says how.
+type harm func(file *os.File, offsets []int64) (how string, err error)
+
+func (c *Cluster) damage(n *harness.Node, kind Kind, do harm) (what string, ok bool) {
+	c.t.Helper()
+	random := rand.New(rand.NewPCG(c.random.Uint64(), 0))
+	paths, err := fs.Glob(os.DirFS(n.DataDir), kinds[kind].pattern)
+	c.must(err)
+	random.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
+	for _, path := range paths {
+		how, err := damageFile(filepath.Join(n.DataDir, path), kinds[kind].aim, random, do)
+		if !errors.Is(err, fs.ErrNotExist) { // a running node may have removed it
+			c.must(err)
+		}
+		if err == nil && how != "" {
+			return fmt.Sprintf("%s of %s: %s", path, n.Name, how), true
+		}
+	}
+	return "", false
+}
+
+func damageFile(path string, aim aimer, random *rand.Rand, do harm) (how string, err error) {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	contents, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	if offsets := aim(contents, random); len(offsets) > 0 {
+		return do(file, offsets)
+	}
+	return "", nil
+}
