@@ -7,6 +7,7 @@
 //   - The identity file is written after the WAL is made, and before any meta or
 //     stream data. So once it exists a missing WAL is damage, and so is data
 //     without it. Neither is ever taken for a fresh start.
+//   - The identity is kept twice, and either file restores the other.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package datadir
@@ -36,6 +37,8 @@ type Dir struct {
 	// Fresh means that Open found no identity file. ID is then new, and must not
 	// be shown to another node before Commit.
 	Fresh bool
+	// Damage is what was wrong with one of the identity's files. Commit mends it.
+	Damage error
 
 	path string
 	disk vfs.FS
@@ -74,17 +77,24 @@ func (d *Dir) SpoolDir() string { return filepath.Join(d.path, "spool") }
 // StreamsDir is where the streams' files belong. Its owner makes it.
 func (d *Dir) StreamsDir() string { return filepath.Join(d.path, "streams") }
 
-func (d *Dir) identityPath() string { return filepath.Join(d.path, "identity") }
+// AsideDir is where damaged files are kept until they have been replaced. Its users make it.
+func (d *Dir) AsideDir() string { return filepath.Join(d.path, "aside") }
+
+func (d *Dir) identityPaths() []string {
+	return []string{filepath.Join(d.path, "identity"), filepath.Join(d.path, "identity.copy")}
+}
 
 // Commit makes a fresh directory's identity durable. Call it once the WAL
-// exists, and before writing to MetaDir or StreamsDir. It does nothing for a
+// exists, and before writing to MetaDir or StreamsDir. It cannot fail for a
 // directory that was not fresh, so a full disk does not stop a restart.
 func (d *Dir) Commit() error {
-	if !d.Fresh {
+	if !d.Fresh && d.Damage == nil {
 		return nil
 	}
-	if err := identityFormat.Write(d.disk, d.identityPath(), proto.Encode(identity{ID: d.ID})); err != nil {
-		return fmt.Errorf("record the node's identity: %w", err)
+	for _, path := range d.identityPaths() {
+		if err := identityFormat.Write(d.disk, path, proto.Encode(identity{ID: d.ID})); err != nil && d.Fresh {
+			return fmt.Errorf("record the node's identity: %w", err)
+		}
 	}
 	return nil
 }
@@ -93,22 +103,43 @@ func (d *Dir) Commit() error {
 func (d *Dir) Close() error { return d.lock.Close() }
 
 func (d *Dir) identify() error {
-	path := d.identityPath()
-	payload, err := identityFormat.Read(d.disk, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		d.ID, d.Fresh = proto.NodeID(proto.RandomID()), true
-		return d.checkUnused()
+	missing := 0
+	for _, path := range d.identityPaths() {
+		id, err := d.readIdentity(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			missing, d.Damage = missing+1, errors.Join(d.Damage, vfs.Damaged(path, "it is missing"))
+		case errors.Is(err, vfs.ErrDamaged):
+			d.Damage = errors.Join(d.Damage, err)
+		case err != nil:
+			return err
+		case d.ID != "" && d.ID != id:
+			return vfs.Damaged(path, "it names node %s, and the file beside it node %s", id, d.ID)
+		default:
+			d.ID = id
+		}
 	}
+	switch {
+	case missing == len(d.identityPaths()):
+		d.ID, d.Fresh, d.Damage = proto.NodeID(proto.RandomID()), true, nil
+		return d.checkUnused()
+	case d.ID == "":
+		return d.Damage
+	}
+	// The last process may have died between the rename and its sync.
+	return d.disk.SyncDir(d.path)
+}
+
+func (d *Dir) readIdentity(path string) (proto.NodeID, error) {
+	payload, err := identityFormat.Read(d.disk, path)
 	if err != nil {
-		return err
+		return "", err
 	}
 	var stored identity
 	if err := proto.Decode(payload, &stored); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	d.ID = stored.ID
-	// The last process may have died between the rename and its sync.
-	return d.disk.SyncDir(d.path)
+	return stored.ID, nil
 }
 
 // checkUnused ignores the WAL: a first start may have died just after making it.

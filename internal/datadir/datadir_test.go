@@ -75,7 +75,9 @@ func TestDataWithoutAnIdentityIsDamage(t *testing.T) {
 	for _, dir := range []func(*Dir) string{(*Dir).MetaDir, (*Dir).StreamsDir} {
 		d := visit(t, t.TempDir(), true)
 		fill(t, dir(d))
-		check(t, os.Remove(d.identityPath()))
+		for _, path := range d.identityPaths() {
+			check(t, os.Remove(path))
+		}
 		for range 2 { // the second shows that a failure lets go of the lock
 			if _, err := Open(vfs.Disk{}, d.path); !errors.Is(err, vfs.ErrDamaged) {
 				t.Fatalf("with data in %s: %v", dir(d), err)
@@ -99,9 +101,25 @@ func TestABadIdentityFileIsNeverAFreshStart(t *testing.T) {
 		"newer field":   {identityFormat.Seal(proto.Encode(map[int]string{1: "a", 2: "b"})), proto.ErrNewerFormat},
 	} {
 		d := visit(t, t.TempDir(), false)
-		check(t, os.WriteFile(d.identityPath(), c.file, 0o600))
+		check(t, os.WriteFile(d.identityPaths()[0], c.file, 0o600))
 		if _, err := Open(vfs.Disk{}, d.path); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func TestEitherIdentityFileRestoresTheOther(t *testing.T) {
+	first := visit(t, t.TempDir(), true)
+	fill(t, first.MetaDir())
+	for _, path := range first.identityPaths() {
+		for _, spoil := range []func() error{func() error { return os.Remove(path) }, func() error { return os.Truncate(path, 9) }} {
+			check(t, spoil())
+			if d := visit(t, first.path, true); d.ID != first.ID || !strings.Contains(fmt.Sprint(d.Damage), path+" is damaged") {
+				t.Fatalf("without %s: %+v", path, d)
+			}
+			if d := visit(t, first.path, false); d.Damage != nil {
+				t.Fatalf("it was not restored: %v", d.Damage)
+			}
 		}
 	}
 }

@@ -45,7 +45,8 @@ type Gauge struct {
 	shortOfDisk, shortOfMemory atomic.Bool
 	stalled                    atomic.Bool
 
-	collected time.Time // when readMemory last forced a collection
+	collected time.Time    // when readMemory last forced a collection
+	reserve   reserveState // belongs to readFreeSpace
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -114,6 +115,7 @@ func (g *Gauge) readFreeSpace() {
 	g.set(&g.shortOfDisk, free < floor, "short of disk space", func() string {
 		return fmt.Sprintf("%d MiB are free, and min_free_bytes is %d MiB", free>>20, g.config.MinFreeBytes>>20)
 	})
+	g.tendReserve()
 }
 
 func (g *Gauge) readStalls() {

@@ -44,6 +44,9 @@ func (m Machine) Run(ctx context.Context, c *config.Config, logger zerolog.Logge
 		return err
 	}
 	opened.add(dir.Close)
+	if dir.Damage != nil {
+		logger.Error().Err(dir.Damage).Msg("one of the identity files is damaged, and is restored from the other")
+	}
 	doors, err := listen(c, &opened)
 	if err != nil {
 		return err
