@@ -164,7 +164,7 @@ func (s *Store) Flush() {
 		_, err = file.WriteAt(*s.buffer, offset)
 		file.release()
 	}
-	s.fail(err)
+	s.fail(s.keeper.blame(s.active.segmentInfo, err))
 }
 
 // written returns how much of a segment is in its file.

@@ -8,8 +8,8 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-// urgent is what Reclaimable reports while erased bytes are on disk. It is
-// beyond any threshold, but leaves room to add up a node's streams.
+// urgent is what Reclaimable reports while erased or damaged bytes are on disk.
+// It is beyond any threshold, but leaves room to add up a node's streams.
 const urgent = 1 << 48
 
 // A Checkpoint makes the store durable as it was at one moment, while the store
@@ -40,6 +40,9 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 		panic("store: a checkpoint began before the previous one finished")
 	}
 	s.checkpointing = true
+	for _, seg := range s.damagedSegments() {
+		seg.flawed = true
+	}
 	if seg := s.active; s.err == nil && seg != nil && (seg.Live == 0 || seg.needsRewrite()) {
 		s.seal()
 	}
@@ -109,7 +112,7 @@ func (c *Checkpoint) write(dir directory, keeper *keeper) (err error) {
 	for _, info := range m.Segments {
 		if c.unsynced[info.ID] {
 			if err := dir.use(dir.file(info.ID, segmentSuffix), vfs.File.Sync); err != nil {
-				return harmlessIfUnopened(err)
+				return harmlessIfUnopened(keeper.blame(info, err))
 			}
 		}
 	}
@@ -168,8 +171,8 @@ func (c *Checkpoint) Finish() {
 }
 
 func (s *Store) markSynced(info segmentInfo) {
-	if i := s.segmentFrom(info.FirstSeq); i < len(s.segments) && s.segments[i].ID == info.ID {
-		s.segments[i].synced = info.Length
+	if seg := s.segmentOf(info); seg != nil {
+		seg.synced = info.Length
 	}
 }
 
@@ -191,7 +194,8 @@ func (c *Checkpoint) Cost() int64 { return c.cost }
 // constant time. One checkpoint rewrites only so much, so it may take several.
 // It omits damaged segments, and sparse ones while the last checkpoint had no
 // room to rewrite any; every checkpoint tries those again.
-// After Erase it is very large, until a checkpoint has destroyed the bytes.
+// After Erase it is very large, until a checkpoint has destroyed the bytes,
+// and so it is while a checkpoint might mend a damaged segment.
 func (s *Store) Reclaimable() int64 {
 	switch {
 	case s.err != nil:
@@ -200,6 +204,8 @@ func (s *Store) Reclaimable() int64 {
 		return urgent
 	case s.cramped:
 		return s.retiredBytes
+	case s.hasMendable():
+		return urgent
 	}
 	return s.retiredBytes + s.sparseBytes
 }

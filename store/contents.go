@@ -38,8 +38,16 @@ func (c *Contents) Messages(visit func(proto.Stored) error) error {
 		if c.export.closed.Load() {
 			return errExportClosed
 		}
-		if err := c.visitSegment(info, visit); err != nil {
-			return err
+		var visitErr error // damage that visit meets elsewhere is not this segment's
+		err := c.visitSegment(info, func(m proto.Stored) error {
+			visitErr = visit(m)
+			return visitErr
+		})
+		if visitErr != nil {
+			return visitErr
+		}
+		if err != nil {
+			return c.export.keeper.blame(info, err)
 		}
 	}
 	return nil

@@ -47,7 +47,7 @@ func (c *Checkpoint) runRewrite(dir directory, r *rewrite, sources []segmentInfo
 			if errors.Is(err, vfs.ErrDamaged) {
 				r.damaged, r.damagedSeq = r.sources[i], cmp.Or(r.damagedSeq, wholeSegment)
 			}
-			return harmlessIfUnopened(err)
+			return harmlessIfUnopened(c.store.keeper.blame(source, err))
 		}
 	}
 	if r.damagedSeq != 0 {
@@ -126,12 +126,7 @@ func (c *copier) copyPage(file vfs.File, path string, t *table) error {
 			continue
 		}
 		data := c.page[row.offset-start:][:t.length(i)]
-		var r record
-		err := r.verify(data)
-		if err == nil && (r.seq != row.seq || r.length != len(data)) {
-			err = errWrongRecord
-		}
-		if err != nil {
+		if err := verifyRecord(data, row.seq); err != nil {
 			if c.rewrite.damagedSeq = row.seq; !c.rewrite.required {
 				return recordError(path, int(row.offset), err)
 			}

@@ -148,7 +148,7 @@ func readAt(file vfs.File, path string, b []byte, offset int64) error {
 	case errors.Is(err, io.EOF):
 		return vfs.Damaged(path, "it ends before byte %d", offset+int64(len(b)))
 	}
-	return err
+	return vfs.ReadError(path, err)
 }
 
 func missingIsDamage(path string, err error) error {

@@ -64,7 +64,7 @@ func (e *Export) send(l *link) error {
 			return verifySegment(path, data, info.content)
 		})
 		if err != nil {
-			return err
+			return e.keeper.blame(info, err)
 		}
 	}
 	info := e.manifest.State

@@ -27,11 +27,11 @@ func (s *Store) Get(seq uint64) (proto.Stored, error) {
 	offset := int64(at.table.rows[at.row].offset)
 	data, borrowed, err := s.readRecord(at.segment, offset, at.table.length(at.row))
 	if err != nil {
-		return proto.Stored{}, err
+		return proto.Stored{}, s.keeper.blame(at.segment.segmentInfo, err)
 	}
 	stored := proto.Stored{Seq: seq, Time: ref.Time}
 	if err := decodeRecord(&stored.Message, data, borrowed, ref); err != nil {
-		return proto.Stored{}, recordError(at.segment.path, int(offset), err)
+		return proto.Stored{}, s.keeper.blame(at.segment.segmentInfo, recordError(at.segment.path, int(offset), err))
 	}
 	return stored, nil
 }

@@ -12,8 +12,9 @@ type keeper struct {
 	dir directory
 
 	mu      sync.Mutex
-	holds   map[uint64]int // by file id
-	durable *manifest      // never modified
+	holds   map[uint64]int         // by file id
+	durable *manifest              // never modified
+	damaged map[uint64]segmentInfo // by id; only segments that are held
 
 	// Deleting happens outside mu, because it is slow. It stops at close,
 	// after which the ids may belong to the directory's next store.
@@ -22,7 +23,7 @@ type keeper struct {
 }
 
 func newKeeper(dir directory, durable *manifest) *keeper {
-	k := &keeper{dir: dir, holds: make(map[uint64]int), durable: durable}
+	k := &keeper{dir: dir, holds: make(map[uint64]int), durable: durable, damaged: make(map[uint64]segmentInfo)}
 	k.hold(durable.fileIDs()...)
 	return k
 }
@@ -71,6 +72,7 @@ func (k *keeper) release(ids ...uint64) (freed int, err error) {
 	for _, id := range ids {
 		if k.holds[id]--; k.holds[id] == 0 {
 			delete(k.holds, id)
+			delete(k.damaged, id)
 			unheld = append(unheld, id)
 		}
 	}
@@ -89,6 +91,21 @@ func (k *keeper) delete(id uint64) error {
 		return nil
 	}
 	return k.dir.remove(id)
+}
+
+// replaceIndex writes the index of a sealed segment that the caller holds.
+func (k *keeper) replaceIndex(info segmentInfo, tables listing) {
+	k.deleting.RLock()
+	defer k.deleting.RUnlock()
+	if !k.closed {
+		k.dir.writeIndex(info, tables)
+	}
+}
+
+func (k *keeper) isClosed() bool {
+	k.deleting.RLock()
+	defer k.deleting.RUnlock()
+	return k.closed
 }
 
 func (k *keeper) close() {

@@ -43,18 +43,28 @@ func (m *manifest) fileIDs() []uint64 {
 // the files that it names must be durable already. After a harmless failure the
 // old manifest stands; after any other, either may.
 func (d directory) commit(m *manifest) (int64, error) {
-	payload, draft := proto.Encode(m), d.join(draftName)
-	if err := d.write(draft, manifestFormat.Seal(payload), true); err != nil {
+	size, err := d.draft(m)
+	if err != nil {
+		return 0, err
+	}
+	return size, d.publish()
+}
+
+// draft is the half of commit that leaves the old manifest standing.
+func (d directory) draft(m *manifest) (int64, error) {
+	payload := proto.Encode(m)
+	if err := d.write(d.join(draftName), manifestFormat.Seal(payload), true); err != nil {
 		return 0, err
 	}
 	// The files' names must be durable before that of the manifest can be.
-	if err := d.sync(); err != nil {
-		return 0, harmlessIfUnopened(err)
+	return int64(len(payload)), harmlessIfUnopened(d.sync())
+}
+
+func (d directory) publish() error {
+	if err := d.fs.Rename(d.join(draftName), d.join(manifestName)); err != nil {
+		return err
 	}
-	if err := d.fs.Rename(draft, d.join(manifestName)); err != nil {
-		return 0, err
-	}
-	return int64(len(payload)), d.sync()
+	return d.sync()
 }
 
 func (d directory) readManifest() (*manifest, error) {

@@ -79,7 +79,7 @@ func (s *Store) loadOutline(seg *segment) (*outline, error) {
 	if o == nil {
 		tables, err := s.dir.scan(seg.segmentInfo)
 		if err != nil {
-			return nil, err
+			return nil, s.keeper.blame(seg.segmentInfo, err)
 		}
 		s.cache.files.drop(&seg.indexFile)
 		o = s.dir.writeIndex(seg.segmentInfo, tables)
@@ -114,7 +114,7 @@ func (s *Store) loadTable(seg *segment, o *outline, i int) (*table, error) {
 func (s *Store) readTable(seg *segment, o *outline, i int) (t *table, err error) {
 	if t = s.readIndexed(seg, o, i); t == nil {
 		if t, err = s.scanPage(seg, o.start(i), o.pages[i].bounds); err != nil {
-			return nil, err
+			return nil, s.keeper.blame(seg.segmentInfo, err)
 		}
 	}
 	if seg.Live < seg.Records {

@@ -11,17 +11,21 @@ import (
 )
 
 // Receive replaces the checkpoint in a directory with the one that a peer's
-// Export sends. No Store may be open on it, but it may be missing or damaged.
+// Export sends, even an older one. No Store may be open on it, but any of its
+// files may be missing or damaged.
 //
-// It fetches only the segments that it lacks, and keeps those that arrived
-// whole for another attempt. It does not read those that the old manifest
-// vouches for, so damage inside one survives unless that manifest is removed.
+// It fetches only the segments that it lacks, and keeps those that arrived whole
+// for another attempt, unless the disk is full. It does not read those that the
+// old manifest vouches for, but for the suspects, which come from Store.Damaged.
 // Until the new checkpoint is durable, Open yields the old one; after an error
 // it may yield either. To interrupt it, close the connection.
-func Receive(o Options, conn io.ReadWriter) (Position, error) {
+func Receive(o Options, conn io.ReadWriter, suspects ...uint64) (Position, error) {
 	r := receiver{link: &link{conn: conn}}
-	m, err := r.receive(o)
+	m, err := r.receive(o, suspects)
 	if err != nil {
+		if r.stock != nil {
+			err = errors.Join(err, r.stock.abandon(err))
+		}
 		return Position{}, r.link.report(err)
 	}
 	return m.Position, nil
@@ -33,7 +37,7 @@ type receiver struct {
 	buf   []byte
 }
 
-func (r *receiver) receive(o Options) (*manifest, error) {
+func (r *receiver) receive(o Options, suspects []uint64) (*manifest, error) {
 	m, err := r.receiveManifest()
 	if err != nil {
 		return nil, err
@@ -42,7 +46,10 @@ func (r *receiver) receive(o Options) (*manifest, error) {
 		return nil, err
 	}
 	m.Owner, m.Received = o.Owner, true
-	if r.stock, err = takeStock(directory{o.FS, o.Dir}, m); err != nil {
+	if r.stock, err = takeStock(directory{o.FS, o.Dir}, suspects); err != nil {
+		return nil, err
+	}
+	if err := r.stock.prepareIncoming(m); err != nil {
 		return nil, err
 	}
 	// The peer's ids mean nothing here, and never become paths.

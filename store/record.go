@@ -139,6 +139,16 @@ func (r *record) verify(b []byte) error {
 	return r.checkPayload()
 }
 
+// verifyRecord checks that b is exactly the record of a sequence, intact.
+func verifyRecord(b []byte, seq uint64) error {
+	var r record
+	err := r.verify(b)
+	if err == nil && (r.seq != seq || r.length != len(b)) {
+		return errWrongRecord
+	}
+	return err
+}
+
 // mend looks for one bit whose flipping makes the head at the start of b parse,
 // and leaves it flipped. Only a head says where the next record starts, and
 // which subject a removal counts against. The record on disk stays unreadable.

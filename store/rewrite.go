@@ -54,7 +54,9 @@ func (s *Store) weighWaste(seg *segment) {
 // isRemoved reports whether a record of one of the store's segments is dead.
 func (s *Store) isRemoved(seq uint64) bool { return seq < s.totals.FirstSeq || s.removed.Contains(seq) }
 
-func (seg *segment) needsRewrite() bool { return seg.erased || seg.waste > 0 }
+func (seg *segment) needsRewrite() bool {
+	return seg.erased || seg.waste > 0 || seg.flawed && seg.damagedSeq == 0
+}
 
 // planRewrites chooses a checkpoint's rewrites, and takes over the erasures.
 func (s *Store) planRewrites() []*rewrite {
@@ -99,7 +101,9 @@ func (s *Store) adopt(r *rewrite) {
 		return
 	}
 	seg := s.newSegment(r.result, r.result.Length)
-	seg.damagedSeq = r.damagedSeq
+	if seg.damagedSeq = r.damagedSeq; seg.damagedSeq != 0 {
+		s.keeper.markDamaged(seg.segmentInfo)
+	}
 	died := s.diedSince(r)
 	seg.Live, seg.LiveBytes = 0, 0
 	for _, source := range r.sources {

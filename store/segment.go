@@ -49,6 +49,7 @@ type segment struct {
 	synced int64 // the length that is durable
 	waste  int64 // its share of the store's sparseBytes
 	erased bool  // it holds a record that the next checkpoint must destroy
+	flawed bool  // it was known to be damaged when the last checkpoint began
 	// damagedSeq is a live record that a rewrite found it could not copy, or 0.
 	damagedSeq uint64
 
@@ -73,6 +74,14 @@ func (s *Store) segmentFrom(seq uint64) int {
 		}
 	}
 	return low
+}
+
+// segmentOf returns nil for a segment that has left the store.
+func (s *Store) segmentOf(info segmentInfo) *segment {
+	if i := s.segmentFrom(info.FirstSeq); i < len(s.segments) && s.segments[i].ID == info.ID {
+		return s.segments[i]
+	}
+	return nil
 }
 
 // openFile returns a segment's file, for the caller to release.

@@ -45,6 +45,7 @@ type stock struct {
 	local  map[uint64][]localSegment // by first sequence
 	staged map[uint64]string         // paths in the incoming directory, by the id to come
 	nextID uint64
+	made   []uint64 // the ids of new files that no manifest can name yet
 	buf    []byte
 }
 
@@ -53,10 +54,10 @@ type localSegment struct {
 	id     uint64
 	length int64
 	synced bool
-	listed content // what the durable manifest says it holds, if there is one
+	listed content // what the durable manifest says it holds, if that is to be trusted
 }
 
-func takeStock(dir directory, offer *manifest) (*stock, error) {
+func takeStock(dir directory, suspects []uint64) (*stock, error) {
 	if err := dir.fs.MkdirAll(dir.path); err != nil {
 		return nil, err
 	}
@@ -81,10 +82,14 @@ func takeStock(dir directory, offer *manifest) (*stock, error) {
 	if old != nil {
 		s.nextID = max(s.nextID, slices.Max(old.fileIDs())+1)
 		for _, info := range old.Segments {
-			s.local[info.FirstSeq] = []localSegment{{id: info.ID, length: info.Length, synced: true, listed: info.content}}
+			local := localSegment{id: info.ID, length: info.Length, synced: true}
+			if !slices.Contains(suspects, info.ID) {
+				local.listed = info.content
+			}
+			s.local[info.FirstSeq] = []localSegment{local}
 		}
 	}
-	return s, s.prepareIncoming(offer)
+	return s, nil
 }
 
 // salvage notes a segment that no manifest describes. If it cannot be read, the
@@ -129,7 +134,7 @@ func (s *stock) find(want content) (id uint64, ok bool) {
 			if s.dir.checkSegment(path, want.Length) == nil {
 				return local.id, true
 			}
-		} else if want.Length <= local.length && s.holds(path, want) && (local.synced || s.dir.use(path, vfs.File.Sync) == nil) {
+		} else if want.Length <= local.length && s.holds(path, want) && (local.synced || s.settle(path) == nil) {
 			return local.id, true
 		}
 	}
@@ -146,6 +151,17 @@ func (s *stock) holds(path string, want content) bool {
 	var err error
 	s.buf, err = s.dir.readStart(path, want.Length, s.buf)
 	return err == nil && verifySegment(path, s.buf, want) == nil
+}
+
+// settle makes durable what holds has read. A sync alone would not do: after one
+// that failed, even in an earlier process, unwritten pages pass for clean.
+func (s *stock) settle(path string) error {
+	return s.dir.use(path, func(file vfs.File) error {
+		if _, err := file.WriteAt(s.buf, 0); err != nil {
+			return err
+		}
+		return file.Sync()
+	})
 }
 
 // addSegment keeps a verified segment, and returns its id.
@@ -176,6 +192,7 @@ func (s *stock) addState(data []byte) (uint64, error) {
 }
 
 func (s *stock) newID() uint64 {
+	s.made = append(s.made, s.nextID)
 	s.nextID++
 	return s.nextID - 1
 }
@@ -189,11 +206,28 @@ func (s *stock) install(m *manifest) error {
 			}
 		}
 	}
-	if _, err := s.dir.commit(m); err != nil {
+	if _, err := s.dir.draft(m); err != nil {
+		return err
+	}
+	s.made = nil
+	if err := s.dir.publish(); err != nil {
 		return err
 	}
 	if err := s.dir.fs.RemoveAll(s.dir.incoming().path); err != nil {
 		return err
 	}
 	return s.dir.sweep(m)
+}
+
+// abandon removes what a failed attempt made. The incoming directory stays for the
+// next, unless it takes space that the node needs to get out of trouble.
+func (s *stock) abandon(cause error) error {
+	err := s.dir.fs.RemoveAll(s.dir.join(draftName))
+	for _, id := range s.made {
+		err = errors.Join(err, s.dir.remove(id))
+	}
+	if vfs.Full(cause) {
+		err = errors.Join(err, s.dir.fs.RemoveAll(s.dir.incoming().path))
+	}
+	return err
 }

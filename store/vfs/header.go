@@ -143,5 +143,5 @@ func ReadFile(fsys FS, path string) (b []byte, err error) {
 	}
 	b = make([]byte, size)
 	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), b)
-	return b, err
+	return b, ReadError(path, err)
 }

@@ -54,7 +54,19 @@ func Damaged(path, format string, args ...any) error {
 	return fmt.Errorf("%s is %w: %s", path, ErrDamaged, fmt.Sprintf(format, args...))
 }
 
+// ReadError makes an ErrDamaged of a failure that says that the disk cannot give
+// a file's bytes back. It returns any other as it is.
+func ReadError(path string, err error) error {
+	if errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EBADMSG) {
+		return fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
+	}
+	return err
+}
+
+// Full reports whether err is a want of space.
+func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // Exhausted reports whether err is a want of space or of descriptors, which passes.
 func Exhausted(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+	return Full(err) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }

@@ -2,7 +2,9 @@ package wal
 
 import (
 	"encoding/binary"
+	"fmt"
 
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -41,6 +43,13 @@ type batchHeader struct {
 func (h batchHeader) span() int64 { return wholeBlocks(batchHeaderSize + h.length) }
 
 func (h batchHeader) sealed() bool { return h.flags&flagSeal != 0 }
+
+func (h batchHeader) checkFlags(s *segment) error {
+	if h.flags&^flagSeal != 0 {
+		return fmt.Errorf("%s was %w: batch flags %#x", s.path, proto.ErrNewerFormat, h.flags)
+	}
+	return nil
+}
 
 func (h batchHeader) put(b []byte, s *segment) {
 	le := binary.LittleEndian
@@ -106,7 +115,7 @@ type encoder struct {
 
 func (e *encoder) write(b *batch) error {
 	e.encode(b)
-	defer clear(e.pieces)
+	defer e.release()
 	offset := b.offset
 	for _, piece := range e.pieces {
 		if _, err := b.segment.file.WriteAt(piece, offset); err != nil {
@@ -115,6 +124,14 @@ func (e *encoder) write(b *batch) error {
 		offset += int64(len(piece))
 	}
 	return nil
+}
+
+// release lets go of the batch's data, and of a buffer that a huge Create has grown.
+func (e *encoder) release() {
+	clear(e.pieces)
+	if cap(e.buffer) > 4*maxQueuedBytes {
+		e.buffer = nil
+	}
 }
 
 // encode lays the batch out in pieces: one, unless it has very large data. Each

@@ -38,6 +38,7 @@ func (c *cleaner) run() {
 }
 
 func (c *cleaner) clean() error {
+	c.wal.sealCondemned()
 	horizon := c.setHorizon()
 	if horizon > c.warned {
 		c.warned = horizon
@@ -57,14 +58,14 @@ func (c *cleaner) clean() error {
 }
 
 // setHorizon returns the generation before which segments should go: those beyond
-// the budget, or on a full disk all that are sealed. It is zero if none should.
+// the budget, or all that are sealed if the disk is short. It is zero if none should.
 func (c *cleaner) setHorizon() (horizon uint64) {
 	w := c.wal
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	used := w.usedBytes()
 	for _, s := range w.sealedSegments() {
-		if used <= w.options.BudgetBytes && !w.starved.Load() {
+		if used <= w.options.BudgetBytes && !w.starved.Load() && !w.frugal {
 			break
 		}
 		used, horizon = used-s.size, s.generation+1
@@ -101,7 +102,7 @@ func (c *cleaner) awaitOwners(horizon uint64) {
 	defer w.wakeCleaner.raise() // the horizon may have moved meanwhile
 	for {
 		w.mu.Lock()
-		over := w.oldest >= horizon || w.usedBytes() > w.ceiling() || w.starved.Load()
+		over := w.oldest >= horizon || w.oldest <= w.condemned || w.usedBytes() > w.ceiling() || w.starved.Load()
 		w.mu.Unlock()
 		if over {
 			return
@@ -135,7 +136,8 @@ func (c *cleaner) chooseVictim(horizon uint64) (generation uint64, cl class, ok 
 		return victim.generation, urgent, i == 0 && wholeBlocks(batchHeaderSize+victim.live) <= room/2
 	}
 	sparse := victim.live <= victim.filled/sparseRatio
-	return victim.generation, bulk, sparse || victim.generation < horizon && mostlyGarbage(sealed[i:])
+	condemned := victim.generation <= w.condemned
+	return victim.generation, bulk, sparse || condemned || victim.generation < horizon && mostlyGarbage(sealed[i:])
 }
 
 // mostlyGarbage is what bounds copying. A pass over the segments then frees more

@@ -1,6 +1,10 @@
 package wal
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/flotillamq/flotilla/store/vfs"
+)
 
 // copyChunkBytes is how much is copied for each sync, and so the most that
 // copying adds to a batch that others wait for.
@@ -27,7 +31,7 @@ func (w *WAL) copyForward(victim uint64, c class) error {
 	cp := copier{wal: w, victim: victim, class: c}
 	logs := w.Logs()
 	for _, l := range logs {
-		for _, index := range cp.liveEntries(l) {
+		for _, index := range l.entriesIn(victim) {
 			if err := cp.read(l, index); err != nil {
 				return err
 			}
@@ -42,11 +46,12 @@ func (w *WAL) copyForward(victim uint64, c class) error {
 	return cp.flush(logs)
 }
 
-func (cp *copier) liveEntries(l *Log) (indexes []uint64) {
-	cp.wal.mu.Lock()
-	defer cp.wal.mu.Unlock()
+// entriesIn returns the log's entries that lie in a segment.
+func (l *Log) entriesIn(generation uint64) (indexes []uint64) {
+	l.wal.mu.Lock()
+	defer l.wal.mu.Unlock()
 	for i := range l.index.slots {
-		if l.index.slots[i].generation == cp.victim {
+		if l.index.slots[i].generation == generation {
 			indexes = append(indexes, l.index.first+uint64(i))
 		}
 	}
@@ -58,11 +63,14 @@ func (cp *copier) read(l *Log, index uint64) error {
 	if errors.Is(err, ErrNoEntry) || errors.Is(err, ErrRemoved) {
 		return nil
 	}
-	if source != nil {
-		data, err = readData(source, s)
+	if err == nil {
+		data, err = l.load(index, s, data, source)
+	}
+	if err != nil && !errors.Is(err, vfs.ErrDamaged) {
+		return err
 	}
 	cp.moves, cp.bytes = append(cp.moves, move{l, index, data}), cp.bytes+s.cost()
-	return err
+	return nil
 }
 
 // flush commits the entries that have been read, and the labels and votes of logs.
@@ -87,8 +95,8 @@ func (cp *copier) flush(logs []*Log) error {
 	return w.commit()
 }
 
-// moveEntry keeps the entry's first checksum, and does not verify it. A damaged
-// entry thus stays damaged, and harms only its own log.
+// moveEntry keeps the entry's first checksum. A damaged entry thus stays damaged,
+// whatever could be read of it, and harms only its own log.
 func (cp *copier) moveEntry(m move) error {
 	live := func() bool {
 		s := m.log.index.at(m.index)
@@ -103,7 +111,6 @@ func (cp *copier) moveEntry(m move) error {
 	s := m.log.index.at(m.index)
 	cp.wal.releaseSlot(*s)
 	m.log.place(s, m.index, m.data)
-	s.unchecked = true
 	return nil
 }
 

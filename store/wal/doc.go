@@ -17,6 +17,8 @@
 //   - Segments are released oldest first, so a record never outlives the later
 //     one that cancels it. A copy is therefore just the same record again.
 //   - A failed write or sync of a batch is never retried.
+//   - Damage that is met while the WAL is open harms only the logs whose entries
+//     it hits, and its segment is then released whatever the budget.
 //
 // We assume that syncs are honest, that writing a sector cannot harm another,
 // and that overwriting takes no new space, which is untrue of copy-on-write file

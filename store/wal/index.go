@@ -16,7 +16,7 @@ type slot struct {
 	length     uint32
 	sum        uint32
 	kind       uint8
-	unchecked  bool // its data has come from the disk, even if it is in the cache now
+	damaged    bool // its data has failed its checksum, and so would a copy in the cache
 }
 
 // cost is the size of the entry's record.

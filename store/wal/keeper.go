@@ -11,6 +11,9 @@ const (
 	// quiet one stays small.
 	firstSegmentBytes = 1 << 20
 
+	// frugalSegmentBytes is the size that segments grow to while the disk is short.
+	frugalSegmentBytes = 4 << 20
+
 	// retryDelay is the pause between tries to get a segment on a full disk.
 	retryDelay = 250 * time.Millisecond
 )
@@ -84,7 +87,11 @@ func (k *keeper) nextOrder() (order, bool) {
 	defer w.mu.Unlock()
 	if len(w.ready) == 0 {
 		current := w.current()
-		return order{current.generation + 1, min(2*current.size, w.options.SegmentBytes), minSegmentBytes}, true
+		size := min(2*current.size, w.options.SegmentBytes)
+		if w.frugal {
+			size = min(size, frugalSegmentBytes)
+		}
+		return order{current.generation + 1, size, minSegmentBytes}, true
 	}
 	last, wanted := w.ready[len(w.ready)-1], w.supply.wanted
 	return order{last.generation + 1, wanted, wanted}, wanted > last.size
@@ -96,6 +103,9 @@ func (k *keeper) deliver(s *segment) {
 	w.ready = append(w.ready, s)
 	w.supply.wanted = 0 // whoever needs more will ask again
 	wasStarved := w.starved.Swap(false)
+	if w.oldest <= w.condemned {
+		w.wakeCleaner.raise()
+	}
 	w.progress.Broadcast()
 	w.mu.Unlock()
 	if wasStarved {
@@ -123,18 +133,11 @@ func (k *keeper) refuse(cause error) bool {
 	return true
 }
 
-// releaseDead renames dead segments. It syncs the directory after each, so that
-// a crash can leave no gap among the rest.
+// releaseDead syncs the directory after each dead segment, so that a crash can
+// leave no gap among the rest.
 func (k *keeper) releaseDead() error {
-	w := k.wal
-	for s := k.takeDead(); s != nil; s = k.takeDead() {
-		path := filePath(w.options.Dir, s.generation, suffixFree)
-		if err := s.close(); err != nil {
-			return err
-		}
-		if err := w.options.FS.Rename(s.path, path); err == nil {
-			k.free = append(k.free, freeFile{path, s.size})
-		} else if err := w.options.FS.RemoveAll(s.path); err != nil { // a rename can need space
+	for s, condemned := k.takeDead(); s != nil; s, condemned = k.takeDead() {
+		if err := k.release(s, condemned); err != nil {
 			return err
 		}
 		if err := k.syncDir(); err != nil {
@@ -144,16 +147,29 @@ func (k *keeper) releaseDead() error {
 	return nil
 }
 
-func (k *keeper) takeDead() *segment {
+// release keeps a file for recycling, unless it may be short or have bad sectors.
+func (k *keeper) release(s *segment, condemned bool) error {
+	options := &k.wal.options
+	if err := s.close(); err != nil {
+		return err
+	}
+	path := filePath(options.Dir, s.generation, suffixFree)
+	if condemned || options.FS.Rename(s.path, path) != nil { // a rename can need space
+		return options.FS.RemoveAll(s.path)
+	}
+	k.free = append(k.free, freeFile{path, s.size})
+	return nil
+}
+
+func (k *keeper) takeDead() (s *segment, condemned bool) {
 	w := k.wal
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := w.segments[0]
-	if s.generation >= w.oldest {
-		return nil
+	if s = w.segments[0]; s.generation >= w.oldest {
+		return nil, false
 	}
 	w.segments = slices.Delete(w.segments, 0, 1)
-	return s
+	return s, s.generation <= w.condemned
 }
 
 // trimFree removes the free files that are not worth their space. It keeps many,
@@ -162,6 +178,9 @@ func (k *keeper) trimFree() error {
 	w := k.wal
 	w.mu.Lock()
 	allowance := max(w.ceiling()-w.usedBytes(), w.options.SegmentBytes)
+	if w.frugal {
+		allowance = 0
+	}
 	w.mu.Unlock()
 	kept := k.free[:0]
 	for _, f := range k.free {

@@ -10,7 +10,7 @@ import (
 // load recovers the WAL, or starts a new one, and reports whether the last batch
 // has records. It changes no file of a WAL that it refuses.
 func (w *WAL) load(k *keeper) (unconfirmed bool, err error) {
-	files, err := w.listFiles()
+	files, err := listFiles(w.options.FS, w.options.Dir)
 	if err != nil {
 		return false, err
 	}
@@ -44,8 +44,8 @@ func (w *WAL) load(k *keeper) (unconfirmed bool, err error) {
 }
 
 // listFiles returns the generations, in order, that have each suffix.
-func (w *WAL) listFiles() (map[string][]uint64, error) {
-	names, err := w.options.FS.List(w.options.Dir)
+func listFiles(fsys vfs.FS, dir string) (map[string][]uint64, error) {
+	names, err := fsys.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

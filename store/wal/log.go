@@ -3,8 +3,6 @@ package wal
 import (
 	"fmt"
 	"sync"
-
-	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 // Entry is one entry of a log. Indexes start at 1. Data, of up to 64 MiB, is
@@ -128,25 +126,19 @@ func (l *Log) FirstUnpinned() uint64 {
 }
 
 // Entry returns ErrNoEntry for an index that is out of bounds, and
-// vfs.ErrDamaged if the entry fails its checksum.
+// vfs.ErrDamaged if the entry cannot be read back.
 func (l *Log) Entry(index uint64) (Entry, error) {
 	s, data, source, err := l.locate(index)
 	if err != nil {
 		return Entry{}, err
 	}
-	if source != nil {
-		if data, err = readData(source, s); err != nil {
-			return Entry{}, fmt.Errorf("read entry %d: %w", index, err)
-		}
-	}
-	if (source != nil || s.unchecked) && vfs.Checksum(0, data) != s.sum {
-		path := filePath(l.wal.options.Dir, s.generation, suffixSegment)
-		return Entry{}, vfs.Damaged(path, "entry %d, at byte %d, fails its checksum", index, s.offset)
+	if data, err = l.load(index, s, data, source); err != nil {
+		return Entry{}, fmt.Errorf("read entry %d: %w", index, err)
 	}
 	return Entry{Index: index, Term: s.term, Kind: s.kind, Data: data}, nil
 }
 
-// locate returns an entry's slot, with either its data or a segment to pass to readData.
+// locate returns an entry's slot, with either its data or a segment to pass to load.
 func (l *Log) locate(index uint64) (slot, []byte, *segment, error) {
 	w := l.wal
 	w.mu.Lock()

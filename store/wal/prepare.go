@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+
+	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 // fillSyncBytes is how much of a new file is written between syncs. One large
@@ -126,7 +128,7 @@ func (k *keeper) install(s *segment, path string, first *batch) error {
 // sync takes any failure but a full disk to mean that the disk is failing.
 func (k *keeper) sync(s *segment) error {
 	err := k.wal.preparing.time(s.file.Sync)
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if vfs.Full(err) {
 		return shortage{err}
 	}
 	return err

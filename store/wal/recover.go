@@ -1,11 +1,8 @@
 package wal
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -64,12 +61,12 @@ func (r *recovery) readSegment(s *segment) (sealed bool, err error) {
 		case !ok:
 			r.torn = header.sequence != 0
 			return false, nil
-		case header.flags&^flagSeal != 0:
-			return false, fmt.Errorf("%s was %w: batch flags %#x", s.path, proto.ErrNewerFormat, header.flags)
+		case header.checkFlags(s) != nil:
+			return false, header.checkFlags(s)
 		case r.last.segment != nil && header.sequence != r.last.sequence+1:
 			return false, vfs.Damaged(s.path, "batch %d, at byte %d, follows batch %d", header.sequence, s.end, r.last.sequence)
 		}
-		if err := r.readRecords(s, records); err != nil {
+		if err := r.replay.readRecords(s, records); err != nil {
 			return false, err
 		}
 		r.last = batch{batchHeader: header, segment: s, offset: s.end}
@@ -81,21 +78,6 @@ func (r *recovery) readSegment(s *segment) (sealed bool, err error) {
 		sealed = header.sealed()
 	}
 	return true, nil
-}
-
-func (r *recovery) readRecords(s *segment, records []byte) error {
-	for offset := s.end + batchHeaderSize; len(records) > 0; {
-		rec, err := parseRecord(records)
-		if errors.Is(err, proto.ErrNewerFormat) {
-			return fmt.Errorf("%s was %w", s.path, err)
-		}
-		if err != nil {
-			return vfs.Damaged(s.path, "at byte %d, %v", offset, err)
-		}
-		offset, records = offset+rec.size(), records[rec.size():]
-		r.replay.apply(rec, s.generation, offset-int64(len(rec.data)))
-	}
-	return nil
 }
 
 // checkEnds makes sure that the chain has lost nothing at either end. Even a

@@ -1,10 +1,13 @@
 package wal
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tidwall/btree"
 
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -23,6 +26,22 @@ type replayedLog struct {
 	slots             btree.Map[uint64, slot]
 }
 
+// readRecords applies those of the batch at the segment's end.
+func (p *replay) readRecords(s *segment, records []byte) error {
+	for offset := s.end + batchHeaderSize; len(records) > 0; {
+		rec, err := parseRecord(records)
+		if errors.Is(err, proto.ErrNewerFormat) {
+			return fmt.Errorf("%s was %w", s.path, err)
+		}
+		if err != nil {
+			return vfs.Damaged(s.path, "at byte %d, %v", offset, err)
+		}
+		offset, records = offset+rec.size(), records[rec.size():]
+		p.apply(rec, s.generation, offset-int64(len(rec.data)))
+	}
+	return nil
+}
+
 // apply takes a record whose data is at offset in the segment of that generation.
 func (p *replay) apply(r record, generation uint64, offset int64) {
 	p.lastID = max(p.lastID, r.log)
@@ -39,20 +58,28 @@ func (p *replay) apply(r record, generation uint64, offset int64) {
 	case kindVote:
 		l.vote, l.votePin = Vote{r.term, r.voteTerm, string(r.data)}, pin{generation, r.size()}
 	case kindEntry:
+		// Anything but a copy shows a truncation, whose own record Salvage may have lost.
+		if old, ok := l.slots.Get(r.index); ok && (old.term != r.term || old.sum != r.sum) {
+			l.truncate(r.index)
+		}
 		l.slots.Load(r.index, slot{
 			term: r.term, generation: generation, offset: uint32(offset), length: uint32(len(r.data)),
 			sum: r.sum, kind: r.entryKind,
 		})
 	case kindTruncate:
-		for i, _, ok := l.slots.Max(); ok && i >= r.index; i, _, ok = l.slots.Max() {
-			l.slots.PopMax()
-		}
+		l.truncate(r.index)
 	case kindCompact:
 		for i, _, ok := l.slots.Min(); ok && i < r.index; i, _, ok = l.slots.Min() {
 			l.slots.PopMin()
 		}
 	case kindReset:
 		l.slots.Clear()
+	}
+}
+
+func (l *replayedLog) truncate(from uint64) {
+	for i, _, ok := l.slots.Max(); ok && i >= from; i, _, ok = l.slots.Max() {
+		l.slots.PopMax()
 	}
 }
 

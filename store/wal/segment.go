@@ -121,7 +121,7 @@ func (s *segment) read(b []byte, offset int64) error {
 	case errors.Is(err, io.EOF):
 		return vfs.Damaged(s.path, "it ends before byte %d", offset+int64(len(b)))
 	}
-	return err
+	return vfs.ReadError(s.path, err)
 }
 
 func (s *segment) close() error {

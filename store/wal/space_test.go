@@ -209,7 +209,7 @@ func TestCopyUndoesNoChangeMadeDuringIt(t *testing.T) {
 		pour(t, create(t, w, "busy"), testSegment, 0)
 		cp, logs := copier{wal: w, victim: 1}, w.Logs()
 		for _, l := range logs {
-			for _, index := range cp.liveEntries(l) {
+			for _, index := range l.entriesIn(cp.victim) {
 				must(t, cp.read(l, index))
 			}
 		}

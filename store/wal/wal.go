@@ -53,7 +53,11 @@ type Options struct {
 	// returns. What the owner has not compacted a second later is copied forward.
 	// Log.FirstUnpinned says how far to compact.
 	OnPinned func(*Log)
-	Logger   zerolog.Logger
+	// OnDamaged is told, once, of each live entry that cannot be read back. All
+	// else goes on. It must not block, and may run before Open returns, or inside
+	// a call of Log.Entry or Scrub.
+	OnDamaged func(log *Log, index uint64, err error)
+	Logger    zerolog.Logger
 }
 
 func (o Options) withDefaults() Options {
@@ -71,19 +75,21 @@ type WAL struct {
 
 	// mu guards the fields below it, and those of every Log and segment.
 	// It is never held during I/O.
-	mu       sync.Mutex
-	progress sync.Cond // a batch was synced, a segment was prepared or refused, or the WAL stopped
-	logs     map[uint64]*Log
-	lastID   uint64
-	cache    cache
-	queue    queue
-	segments []*segment // in use, in order of generation and without gaps; never empty
-	ready    []*segment // prepared, to follow the last of segments
-	oldest   uint64     // the disk needs no generation before this
-	horizon  uint64     // the cleaner wants the generations before this freed
-	supply   supply
-	failure  error
-	closed   bool
+	mu        sync.Mutex
+	progress  sync.Cond // a batch was synced, a segment was prepared or refused, or the WAL stopped
+	logs      map[uint64]*Log
+	lastID    uint64
+	cache     cache
+	queue     queue
+	segments  []*segment // in use, in order of generation and without gaps; never empty
+	ready     []*segment // prepared, to follow the last of segments
+	oldest    uint64     // the disk needs no generation before this
+	horizon   uint64     // the cleaner wants the generations before this freed
+	condemned uint64     // this generation is damaged, so it and those before it must go
+	frugal    bool
+	supply    supply
+	failure   error
+	closed    bool
 
 	// Healthy reads these without the lock.
 	stopped, starved               atomic.Bool
@@ -134,18 +140,22 @@ func (w *WAL) Logs() []*Log {
 }
 
 // Create makes a log with its first entries, durably and atomically. The label
-// is the owner's, to recognise the log by after a restart.
+// is the owner's, to recognise the log by after a restart. The entries, of up
+// to 1 GiB in all, make one batch, which the other logs' changes wait behind.
 func (w *WAL) Create(label []byte, first ...Entry) (*Log, error) {
 	if err := checkEntries(first); err != nil {
 		return nil, err
+	}
+	if len(label) > maxDataBytes {
+		return nil, fmt.Errorf("a label of %d bytes is over the limit of %d", len(label), maxDataBytes)
 	}
 	sums := appendChecksums(nil, first)
 	size := record{kind: kindCreate, data: label}.size()
 	for _, entry := range first {
 		size += entryOverhead + int64(len(entry.Data))
 	}
-	if size > maxDataBytes {
-		return nil, fmt.Errorf("a new log of %d bytes is over the limit of %d", size, maxDataBytes)
+	if size > maxSegmentBytes {
+		return nil, fmt.Errorf("a new log of %d bytes is over the limit of %d", size, maxSegmentBytes)
 	}
 
 	w.mu.Lock()
@@ -165,6 +175,18 @@ func (w *WAL) Create(label []byte, first ...Entry) (*Log, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+// SetFrugal says whether the disk is short of space. While it is, the WAL has no
+// budget for sealed segments, keeps no files for recycling, and makes small ones.
+func (w *WAL) SetFrugal(frugal bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if frugal != w.frugal {
+		w.frugal = frugal
+		w.wakeCleaner.raise()
+		w.wakeKeeper.raise()
+	}
 }
 
 // Err returns the failure that stopped the WAL for good, if there was one.
