@@ -2,12 +2,12 @@ package cluster
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -15,8 +15,8 @@ func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 	c := harness.Start(t, harness.Options{Size: 1})
 	first := c.Nodes[0]
 	js := first.JetStream()
-	createStream(t, js, "MINE", 1)
-	publish(t, js, "MINE", 1, 3)
+	drive.CreateStream(t, js, "MINE", 1)
+	drive.Publish(t, js, "MINE", 1, 3)
 
 	second := c.Add()
 	second.Name, second.DataDir, second.Join = first.Name, first.DataDir, nil
@@ -24,19 +24,8 @@ func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 	if status := second.Wait(); status <= 0 || !strings.Contains(second.Log(), first.DataDir+" is in use") {
 		t.Errorf("the second process exited with status %d, want a failure that names the directory", status)
 	}
-	publish(t, js, "MINE", 4, 4)
-	wantMessages(t, js, "MINE", 4)
-}
-
-func wantMembers(t *testing.T, n *harness.Node, want ...string) {
-	t.Helper()
-	var got []string
-	for _, member := range n.ClusterStatus().Nodes {
-		got = append(got, member.Name)
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("%s lists the nodes %v, want %v", n.Name, got, want)
-	}
+	drive.Publish(t, js, "MINE", 4, 4)
+	drive.WantMessages(t, js, "MINE", 4)
 }
 
 func TestWrongClusterKeyIsRefused(t *testing.T) {
@@ -48,14 +37,14 @@ func TestWrongClusterKeyIsRefused(t *testing.T) {
 	if stranger.Ready() == nil {
 		t.Error("a node with the wrong key says that it is ready")
 	}
-	wantMembers(t, member, "n1")
+	drive.WantMembers(t, member, "n1")
 	wantUnlogged(t, c, c.Key, stranger.Key)
 
 	// The key was the only obstacle.
 	stranger.Stop()
 	stranger.Key = c.Key
 	c.Restart()
-	wantMembers(t, member, "n1", "n2")
+	drive.WantMembers(t, member, "n1", "n2")
 }
 
 func TestNodeOfAnotherClusterIsRefused(t *testing.T) {
@@ -67,8 +56,8 @@ func TestNodeOfAnotherClusterIsRefused(t *testing.T) {
 	owners := map[string]*harness.Node{"OURS": member, "THEIRS": foreigner}
 	for stream, owner := range owners {
 		js := owner.JetStream()
-		createStream(t, js, stream, 1)
-		publish(t, js, stream, 1, 3)
+		drive.CreateStream(t, js, stream, 1)
+		drive.Publish(t, js, stream, 1, 3)
 	}
 
 	foreigner.Stop()
@@ -77,8 +66,8 @@ func TestNodeOfAnotherClusterIsRefused(t *testing.T) {
 	foreigner.AwaitLog("different clusters")
 
 	for stream, owner := range owners {
-		wantMembers(t, owner, owner.Name)
-		wantMessages(t, owner.JetStream(), stream, 3)
+		drive.WantMembers(t, owner, owner.Name)
+		drive.WantMessages(t, owner.JetStream(), stream, 3)
 	}
 	if _, err := member.JetStream().Stream(t.Context(), "THEIRS"); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("looking up the other cluster's stream gave error %v", err)

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -22,41 +22,41 @@ func TestReplicaBehindTheLogInstallsACheckpoint(t *testing.T) {
 	const last = early + bulk
 
 	c := harness.Start(t, harness.Options{})
-	createStream(t, c.Nodes[0].JetStream(), "BULK", 3)
+	drive.CreateStream(t, c.Nodes[0].JetStream(), "BULK", 3)
 	leader := c.AwaitCurrent("BULK")
 	js := leader.JetStream()
-	consumer := createWorker(t, js, "BULK")
-	publish(t, js, "BULK", 1, early)
+	consumer := drive.CreateWorker(t, js, "BULK")
+	drive.Publish(t, js, "BULK", 1, early)
 	c.AwaitCurrent("BULK")
 	absent, witness := c.Live(leader)[0], c.Live(leader)[1]
 	absent.Kill()
 
 	// These changes reach it only through the checkpoint.
-	confirm(t, fetch(t, consumer, 5)[:3]...)
-	if err := openStream(t, js, "BULK").DeleteMsg(t.Context(), 7); err != nil {
+	drive.Confirm(t, drive.Fetch(t, consumer, 5)[:3]...)
+	if err := drive.OpenStream(t, js, "BULK").DeleteMsg(t.Context(), 7); err != nil {
 		t.Fatalf("delete a message: %v", err)
 	}
 	for seq := uint64(early + 1); seq <= last; seq++ {
-		publishAt(t, js, "BULK", seq, noise(seq, bulkSize))
+		drive.PublishAt(t, js, "BULK", seq, drive.Noise(seq, bulkSize))
 	}
 
 	c.Restart()
 	absent.AwaitLog("installed a checkpoint")
-	wantIdentical(t, c, "BULK", 3)
+	drive.WantIdentical(t, c, "BULK", 3)
 
 	// With a message that the witness lacks, only the restored replica can be
 	// elected, so what follows is read from its files.
 	witness.Kill()
-	publish(t, js, "BULK", last+1, last+1)
+	drive.Publish(t, js, "BULK", last+1, last+1)
 	leader.Kill()
 	witness.Restart()
 	if got := c.AwaitLeader("BULK"); got != absent {
 		t.Fatalf("%s was elected without message %d", got.Name, last+1)
 	}
-	stream := openStream(t, absent.JetStream(), "BULK")
-	wantBody(t, stream, 1, body("BULK", 1))
+	stream := drive.OpenStream(t, absent.JetStream(), "BULK")
+	drive.WantBody(t, stream, 1, drive.Body("BULK", 1))
 	for seq := uint64(early + 1); seq <= last; seq += 23 {
-		wantBody(t, stream, seq, noise(seq, bulkSize))
+		drive.WantBody(t, stream, seq, drive.Noise(seq, bulkSize))
 	}
 	if _, err := stream.GetMsg(t.Context(), 7); !errors.Is(err, jetstream.ErrMsgNotFound) {
 		t.Errorf("getting the deleted message gave error %v", err)
@@ -65,18 +65,7 @@ func TestReplicaBehindTheLogInstallsACheckpoint(t *testing.T) {
 	if err != nil {
 		t.Fatalf("look up the consumer: %v", err)
 	}
-	wantStanding(t, consumer, standing{deliveries: 5, lastDelivered: 5, ackFloor: 3, ackPending: 2})
-}
-
-func wantBody(t *testing.T, stream jetstream.Stream, seq uint64, want []byte) {
-	t.Helper()
-	msg, err := stream.GetMsg(t.Context(), seq)
-	if err != nil {
-		t.Fatalf("get message %d: %v", seq, err)
-	}
-	if !bytes.Equal(msg.Data, want) {
-		t.Fatalf("message %d is %.40q, want %.40q", seq, msg.Data, want)
-	}
+	drive.WantStanding(t, consumer, drive.Standing{Deliveries: 5, LastDelivered: 5, AckFloor: 3, AckPending: 2})
 }
 
 func streamDirs(t *testing.T, n *harness.Node) (names []string) {
@@ -97,9 +86,9 @@ func TestStreamsDeletedWhileANodeWasDownLeaveItsDisk(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
 	js, absent := c.Nodes[0].JetStream(), c.Nodes[2]
 	fill := func(name string) {
-		createStream(t, js, name, 3)
-		publish(t, js, name, 1, 5)
-		wantIdentical(t, c, name, 3)
+		drive.CreateStream(t, js, name, 3)
+		drive.Publish(t, js, name, 1, 5)
+		drive.WantIdentical(t, c, name, 3)
 	}
 	fill("KEPT")
 	kept := streamDirs(t, absent)
@@ -116,8 +105,8 @@ func TestStreamsDeletedWhileANodeWasDownLeaveItsDisk(t *testing.T) {
 			t.Fatalf("delete %s: %v", name, err)
 		}
 	}
-	createStream(t, js, "REBORN", 3)
-	publish(t, js, "REBORN", 1, 2)
+	drive.CreateStream(t, js, "REBORN", 3)
+	drive.Publish(t, js, "REBORN", 1, 2)
 	c.Restart()
 
 	harness.Await(t, "only the kept and the new stream to be on disk", func() error {
@@ -133,7 +122,7 @@ func TestStreamsDeletedWhileANodeWasDownLeaveItsDisk(t *testing.T) {
 		t.Errorf("looking up the deleted stream gave error %v", err)
 	}
 	for name, last := range map[string]uint64{"KEPT": 5, "REBORN": 2} {
-		wantMessages(t, js, name, last)
-		wantIdentical(t, c, name, 3)
+		drive.WantMessages(t, js, name, last)
+		drive.WantIdentical(t, c, name, 3)
 	}
 }

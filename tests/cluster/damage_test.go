@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -45,20 +46,20 @@ func flipBit(t *testing.T, n *harness.Node, text []byte) {
 // the leader, and a client of that node.
 func damagedStream(t *testing.T, c *harness.Cluster, replicas int) (*harness.Node, jetstream.JetStream) {
 	t.Helper()
-	createStream(t, c.Nodes[0].JetStream(), "VAULT", replicas)
+	drive.CreateStream(t, c.Nodes[0].JetStream(), "VAULT", replicas)
 	leader := c.AwaitCurrent("VAULT")
 	js := leader.JetStream()
-	publish(t, js, "VAULT", 1, 5)
+	drive.Publish(t, js, "VAULT", 1, 5)
 	// Nothing may read the messages first: a good copy would stay in the cache.
 	c.AwaitCurrent("VAULT")
-	flipBit(t, leader, body("VAULT", 3))
+	flipBit(t, leader, drive.Body("VAULT", 3))
 	return leader, js
 }
 
 func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
 	c := harness.Start(t, harness.Options{Size: 1})
 	node, js := damagedStream(t, c, 1)
-	stream := openStream(t, js, "VAULT")
+	stream := drive.OpenStream(t, js, "VAULT")
 
 	if msg, err := stream.GetMsg(t.Context(), 3); err == nil || !strings.Contains(err.Error(), "checksum") {
 		t.Fatalf("getting the damaged message gave %+v and error %v, want an error that names the checksum", msg, err)
@@ -66,21 +67,21 @@ func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
 	node.AwaitLog("checksum")
 
 	// Nothing else is harmed.
-	publish(t, js, "VAULT", 6, 6)
+	drive.Publish(t, js, "VAULT", 6, 6)
 	for _, seq := range []uint64{1, 2, 4, 5, 6} {
-		wantBody(t, stream, seq, body("VAULT", seq))
+		drive.WantBody(t, stream, seq, drive.Body("VAULT", seq))
 	}
 
-	batch, err := createWorker(t, js, "VAULT").FetchNoWait(6)
+	batch, err := drive.CreateWorker(t, js, "VAULT").FetchNoWait(6)
 	if err != nil {
 		t.Fatalf("fetch: %v", err)
 	}
-	msgs := collect(batch)
+	msgs := drive.Collect(batch)
 	if len(msgs) < 2 {
 		t.Errorf("a consumer got %d messages and error %v, want at least the two before the damage", len(msgs), batch.Error())
 	}
 	for _, msg := range msgs {
-		if seq := metadata(t, msg).Sequence.Stream; seq == 3 || !bytes.Equal(msg.Data(), body("VAULT", seq)) {
+		if seq := drive.Metadata(t, msg).Sequence.Stream; seq == 3 || !bytes.Equal(msg.Data(), drive.Body("VAULT", seq)) {
 			t.Errorf("a consumer got %q as message %d", msg.Data(), seq)
 		}
 	}
@@ -90,28 +91,28 @@ func TestFlippedBitOnTheLeaderIsServedFromAnotherReplica(t *testing.T) {
 	t.Run("get", func(t *testing.T) {
 		c := harness.Start(t, harness.Options{})
 		damaged, js := damagedStream(t, c, 3)
-		wantBody(t, openStream(t, js, "VAULT"), 3, body("VAULT", 3))
+		drive.WantBody(t, drive.OpenStream(t, js, "VAULT"), 3, drive.Body("VAULT", 3))
 		damaged.AwaitLog("checksum")
 	})
 
 	t.Run("consume", func(t *testing.T) {
 		c := harness.Start(t, harness.Options{})
 		damaged, js := damagedStream(t, c, 3)
-		consumer := createWorker(t, js, "VAULT")
+		consumer := drive.CreateWorker(t, js, "VAULT")
 		received := map[uint64]bool{}
 		// The leader's stepping aside ends a pull, and a client then sends another.
 		harness.Await(t, "all five messages", func() error {
-			batch, err := consumer.Fetch(5-len(received), jetstream.FetchMaxWait(fetchWait))
+			batch, err := consumer.Fetch(5-len(received), jetstream.FetchMaxWait(drive.FetchWait))
 			if err != nil {
 				t.Fatalf("fetch: %v", err)
 			}
-			for _, msg := range collect(batch) {
-				seq := metadata(t, msg).Sequence.Stream
-				if received[seq] = true; !bytes.Equal(msg.Data(), body("VAULT", seq)) {
+			for _, msg := range drive.Collect(batch) {
+				seq := drive.Metadata(t, msg).Sequence.Stream
+				if received[seq] = true; !bytes.Equal(msg.Data(), drive.Body("VAULT", seq)) {
 					t.Fatalf("the consumer got %q as message %d", msg.Data(), seq)
 				}
 			}
-			return atLeast(uint64(len(received)), 5)
+			return drive.AtLeast(uint64(len(received)), 5)
 		})
 		damaged.AwaitLog("checksum")
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -74,9 +75,9 @@ func (n devNode) exists() bool { return !errors.Is(syscall.Kill(n.pid, 0), sysca
 func TestDevRunsThreeNodesAndTakesThemWithIt(t *testing.T) {
 	dir := harness.TempDir(t)
 	dev, nodes := startDev(t, dir)
-	createStream(t, nodes[0].connect(t), "TRIAL", 3)
+	drive.CreateStream(t, nodes[0].connect(t), "TRIAL", 3)
 	for i, n := range nodes {
-		publish(t, n.connect(t), "TRIAL", uint64(i+1), uint64(i+1))
+		drive.Publish(t, n.connect(t), "TRIAL", uint64(i+1), uint64(i+1))
 		if !n.exists() {
 			t.Errorf("the process listed for %s does not exist", n.name)
 		}
@@ -90,7 +91,7 @@ func TestDevRunsThreeNodesAndTakesThemWithIt(t *testing.T) {
 	}
 
 	dev, nodes = startDev(t, dir)
-	wantMessages(t, nodes[1].connect(t), "TRIAL", 3)
+	drive.WantMessages(t, nodes[1].connect(t), "TRIAL", 3)
 	if runtime.GOOS != "linux" {
 		dev.Stop() // only Linux ends the children of a killed process
 		return

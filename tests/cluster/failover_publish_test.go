@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -16,15 +17,15 @@ const pipelineDepth = 200
 // are never retried, so only the cluster can make them land once.
 type pipeline struct {
 	sent, acked atomic.Uint64
-	crew        crew
+	crew        drive.Crew
 }
 
 func startPipeline(t *testing.T, js jetstream.JetStream, stream string, after uint64) *pipeline {
 	p := &pipeline{}
 	p.sent.Store(after)
 	p.acked.Store(after)
-	t.Cleanup(p.crew.stop)
-	p.crew.done.Go(func() {
+	t.Cleanup(p.crew.Stop)
+	p.crew.Go(func() {
 		if err := p.run(js, stream); err != nil {
 			t.Error(err)
 		}
@@ -35,8 +36,8 @@ func startPipeline(t *testing.T, js jetstream.JetStream, stream string, after ui
 func (p *pipeline) run(js jetstream.JetStream, stream string) error {
 	var window []jetstream.PubAckFuture
 	for {
-		for len(window) < pipelineDepth && !p.crew.stopping.Load() {
-			future, err := js.PublishAsync(stream, body(stream, p.sent.Add(1)), noRetry)
+		for len(window) < pipelineDepth && !p.crew.Stopping() {
+			future, err := js.PublishAsync(stream, drive.Body(stream, p.sent.Add(1)), drive.NoRetry)
 			if err != nil {
 				return fmt.Errorf("send publish %d: %w", p.sent.Load(), err)
 			}
@@ -70,8 +71,8 @@ func (p *pipeline) awaitProgress(t *testing.T, when string) {
 	t.Helper()
 	goal := p.sent.Load() + 2*pipelineDepth
 	harness.Await(t, "acks "+when, func() error {
-		stopIfFailed(t)
-		return atLeast(p.acked.Load(), goal)
+		drive.StopIfFailed(t)
+		return drive.AtLeast(p.acked.Load(), goal)
 	})
 }
 
@@ -88,8 +89,8 @@ func failOverUnderLoad(t *testing.T, c *harness.Cluster, f fault, stream string,
 	f.undo(leader)
 	c.AwaitReady()
 	p.awaitProgress(t, "after its return")
-	p.crew.stop()
-	stopIfFailed(t)
+	p.crew.Stop()
+	drive.StopIfFailed(t)
 	return p.sent.Load()
 }
 
@@ -100,13 +101,13 @@ func TestPipelinedPublishesLandOnceAcrossFailover(t *testing.T) {
 	for _, f := range []fault{kill, freeze, shutdown} {
 		t.Run(f.name, func(t *testing.T) {
 			c := harness.Start(t, harness.Options{})
-			createStream(t, c.Nodes[0].JetStream(), "ORDERS", 3)
+			drive.CreateStream(t, c.Nodes[0].JetStream(), "ORDERS", 3)
 			var last uint64
 			for range rounds {
 				last = failOverUnderLoad(t, c, f, "ORDERS", last)
 			}
-			wantMessages(t, c.Nodes[0].JetStream(), "ORDERS", last)
-			wantIdentical(t, c, "ORDERS", 3)
+			drive.WantMessages(t, c.Nodes[0].JetStream(), "ORDERS", last)
+			drive.WantIdentical(t, c, "ORDERS", 3)
 		})
 	}
 }

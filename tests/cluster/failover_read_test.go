@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -60,7 +61,7 @@ func (r read) answer(t *testing.T, inbox *nats.Subscription, lastSeq uint64) err
 	if err := json.Unmarshal(msg.Data, &reply); err != nil {
 		t.Fatalf("%s: %v", r.subject, err)
 	}
-	if reply.Error != nil && unavailable(reply.Error) {
+	if reply.Error != nil && drive.Unavailable(reply.Error) {
 		return reply.Error
 	}
 	if r.lastSeq(reply) != lastSeq {
@@ -72,9 +73,9 @@ func (r read) answer(t *testing.T, inbox *nats.Subscription, lastSeq uint64) err
 func TestThawedLeaderServesNoStaleRead(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
 	js := c.Nodes[0].JetStream()
-	createStream(t, js, "PRICES", 3)
-	createWorker(t, js, "PRICES")
-	publish(t, js, "PRICES", 1, 1)
+	drive.CreateStream(t, js, "PRICES", 3)
+	drive.CreateWorker(t, js, "PRICES")
+	drive.Publish(t, js, "PRICES", 1, 1)
 	// On waking, the reads race the news that it was replaced, and do not always win.
 	for seq := uint64(2); seq <= 4; seq++ {
 		readFromThawedLeader(t, c, seq)
@@ -88,7 +89,7 @@ func readFromThawedLeader(t *testing.T, c *harness.Cluster, seq uint64) {
 	old := c.AwaitCurrent("PRICES")
 	conn := old.Connect()
 	old.Freeze()
-	publish(t, c.AwaitLeader("PRICES").JetStream(), "PRICES", seq, seq)
+	drive.Publish(t, c.AwaitLeader("PRICES").JetStream(), "PRICES", seq, seq)
 
 	// These wait in its socket, so that they are among the first things it sees.
 	inboxes := make([]*nats.Subscription, len(reads))

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
 func rebalance(n *harness.Node, dryRun bool) []harness.Move {
 	var reply struct{ Moves []harness.Move }
-	n.MustCall(http.MethodPost, "/v1/cluster/rebalance", object{"dry_run": dryRun}, &reply)
+	n.MustCall(http.MethodPost, "/v1/cluster/rebalance", drive.Object{"dry_run": dryRun}, &reply)
 	return reply.Moves
 }
 
@@ -23,9 +24,9 @@ func nodeStatus(asked, about *harness.Node) (status harness.NodeStatus) {
 
 func testDrainAndRebalance(t *testing.T) {
 	c := harness.Start(t, harness.Options{Size: 4})
-	w := steady("ORDERS", "REFUNDS")
-	w.strict = true
-	load := w.begin(t, c, 3)
+	w := drive.Steady("ORDERS", "REFUNDS")
+	w.Strict = true
+	load := w.Begin(t, c, 3)
 	drained := c.AwaitLeader("ORDERS")
 	rest := c.Live(drained)
 	asked := rest[0]
@@ -38,11 +39,11 @@ func testDrainAndRebalance(t *testing.T) {
 		return nil
 	})
 	awaitNoStreamFiles(t, drained)
-	createStream(t, asked.JetStream(), "LATER", 3)
+	drive.CreateStream(t, asked.JetStream(), "LATER", 3)
 	for _, stream := range []string{"ORDERS", "REFUNDS", "LATER"} {
-		wantPlacedOn(t, c, stream, rest...)
+		drive.WantPlacedOn(t, c, stream, rest...)
 	}
-	load.awaitProgress("after the drain")
+	load.AwaitProgress("after the drain")
 
 	asked.MustCall(http.MethodPost, "/v1/nodes/"+drained.Name+"/undrain", nil, nil)
 	planned := rebalance(asked, true)
@@ -61,74 +62,74 @@ func testDrainAndRebalance(t *testing.T) {
 	if again := rebalance(asked, true); len(again) > 0 {
 		t.Errorf("after %+v, there is still %+v to do", moves, again)
 	}
-	load.awaitProgress("after the rebalance")
-	load.finish(3)
+	load.AwaitProgress("after the rebalance")
+	load.Finish(3)
 }
 
 func testDeadNodeIsRebuilt(t *testing.T) {
 	c := harness.Start(t, harness.Options{Size: 4, Configure: func(_ int, n *harness.Node) {
 		n.Args = []string{"--rebuild-after", "1s"}
 	}})
-	load := steady("ORDERS").begin(t, c, 3)
+	load := drive.Steady("ORDERS").Begin(t, c, 3)
 
 	dead := c.AwaitLeader("ORDERS")
 	dead.Kill()
 	survivors := c.Live()
-	awaitPlacedOn(t, c, "ORDERS", survivors...)
-	load.awaitProgress("after the rebuild")
+	drive.AwaitPlacedOn(t, c, "ORDERS", survivors...)
+	load.AwaitProgress("after the rebuild")
 
 	c.Restart()
 	awaitNoStreamFiles(t, dead)
-	load.finish(3)
+	load.Finish(3)
 }
 
 // With no spare node, the stream makes do with two replicas meanwhile.
 func testWipedNodeReturns(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
-	load := steady("ORDERS").begin(t, c, 3)
+	load := drive.Steady("ORDERS").Begin(t, c, 3)
 
 	wiped := c.AwaitLeader("ORDERS")
 	wiped.Kill()
 	if err := os.RemoveAll(wiped.DataDir); err != nil {
 		t.Fatal(err)
 	}
-	awaitOffline(t, c, wiped)
-	awaitMetaLeader(t, c)
+	drive.AwaitOffline(t, c, wiped)
+	drive.AwaitMetaLeader(t, c)
 	c.Live()[0].MustCall(http.MethodDelete, "/v1/nodes/"+wiped.Name, nil, nil)
-	wantMembers(t, c.Live()[0], namesOf(c.Live()...)...)
-	load.awaitProgress("after the removal")
+	drive.WantMembers(t, c.Live()[0], drive.NamesOf(c.Live()...)...)
+	load.AwaitProgress("after the removal")
 
 	c.Restart()
-	awaitPlacedOn(t, c, "ORDERS", c.Nodes...)
-	awaitVoters(t, c, 3)
-	wiped.MustCall(http.MethodPost, "/v1/streams/ORDERS/stepdown", object{"to": wiped.Name}, nil)
-	load.awaitProgress("under the wiped node")
-	load.finish(3)
+	drive.AwaitPlacedOn(t, c, "ORDERS", c.Nodes...)
+	drive.AwaitVoters(t, c, 3)
+	wiped.MustCall(http.MethodPost, "/v1/streams/ORDERS/stepdown", drive.Object{"to": wiped.Name}, nil)
+	load.AwaitProgress("under the wiped node")
+	load.Finish(3)
 }
 
 func testUnsafeRemovals(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
-	load := steady("ORDERS").begin(t, c, 3)
+	load := drive.Steady("ORDERS").Begin(t, c, 3)
 	js := c.Nodes[0].JetStream()
-	createStream(t, js, "SOLO", 1)
-	publish(t, js, "SOLO", 1, 3)
+	drive.CreateStream(t, js, "SOLO", 1)
+	drive.Publish(t, js, "SOLO", 1, 3)
 
 	down := c.AwaitLeader("SOLO")
 	down.Kill()
-	awaitOffline(t, c, down)
-	awaitMetaLeader(t, c)
+	drive.AwaitOffline(t, c, down)
+	drive.AwaitMetaLeader(t, c)
 	asked, needed := c.Live()[0], c.Live()[1]
-	wantRefusal(t, asked.HTTP(http.MethodDelete, "/v1/nodes/"+down.Name, nil), "unsafe")   // the only copy
-	wantRefusal(t, asked.HTTP(http.MethodDelete, "/v1/nodes/"+needed.Name, nil), "unsafe") // the quorum
-	load.awaitProgress("after the refusals")
+	drive.WantRefusal(t, asked.HTTP(http.MethodDelete, "/v1/nodes/"+down.Name, nil), "unsafe")   // the only copy
+	drive.WantRefusal(t, asked.HTTP(http.MethodDelete, "/v1/nodes/"+needed.Name, nil), "unsafe") // the quorum
+	load.AwaitProgress("after the refusals")
 
 	c.Restart()
-	wantMembers(t, asked, "n1", "n2", "n3")
+	drive.WantMembers(t, asked, "n1", "n2", "n3")
 	for _, n := range asked.ClusterStatus().Nodes {
 		if n.Draining {
 			t.Errorf("a refused removal left %s draining", n.Name)
 		}
 	}
-	wantMessages(t, asked.JetStream(), "SOLO", 3)
-	load.finish(3)
+	drive.WantMessages(t, asked.JetStream(), "SOLO", 3)
+	load.Finish(3)
 }

@@ -11,26 +11,27 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
 func testRollingRestart(t *testing.T) {
 	streams := []string{"ORDERS", "REFUNDS", "INVOICES"}
 	c := harness.Start(t, harness.Options{})
-	load := steady(streams...).begin(t, c, 3)
+	load := drive.Steady(streams...).Begin(t, c, 3)
 	awaitOneLeaderEach(t, c, streams)
 
 	for _, n := range c.Nodes {
 		stopGracefully(t, c, n, streams)
-		load.awaitProgress("without " + n.Name)
+		load.AwaitProgress("without " + n.Name)
 		c.Restart()
 		for _, stream := range streams {
 			c.AwaitCurrent(stream)
 		}
 	}
 	awaitOneLeaderEach(t, c, streams)
-	load.awaitProgress("after the leaders spread out")
-	load.finish(3)
+	load.AwaitProgress("after the leaders spread out")
+	load.Finish(3)
 }
 
 // stopGracefully checks that a node warns its clients, and hands over the streams
@@ -73,9 +74,9 @@ func awaitOneLeaderEach(t *testing.T, c *harness.Cluster, streams []string) {
 
 func testStepDown(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
-	w := steady("ORDERS")
-	w.strict = true
-	load := w.begin(t, c, 3)
+	w := drive.Steady("ORDERS")
+	w.Strict = true
+	load := w.Begin(t, c, 3)
 
 	for _, group := range []struct {
 		path   string
@@ -87,12 +88,12 @@ func testStepDown(t *testing.T) {
 		for i, asked := range c.Nodes {
 			to := c.Live(c.Node(group.leader(asked)))[i%2].Name
 			var reply struct{ Leader string }
-			asked.MustCall(http.MethodPost, group.path, object{"to": to}, &reply)
+			asked.MustCall(http.MethodPost, group.path, drive.Object{"to": to}, &reply)
 			if now := group.leader(asked); reply.Leader != to || now != to {
 				t.Fatalf("%s to %s answered %q, and %q leads", group.path, to, reply.Leader, now)
 			}
-			load.awaitProgress("under " + to)
+			load.AwaitProgress("under " + to)
 		}
 	}
-	load.finish(3)
+	load.Finish(3)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -56,13 +57,13 @@ func TestLogsHoldNoBodyAndNoKey(t *testing.T) {
 	c := harness.Start(t, harness.Options{Configure: func(_ int, n *harness.Node) {
 		n.Env = []string{"FLOTILLA_LOG_LEVEL=debug"}
 	}})
-	createStream(t, c.Nodes[0].JetStream(), "CARDS", 3)
+	drive.CreateStream(t, c.Nodes[0].JetStream(), "CARDS", 3)
 	leader := c.AwaitCurrent("CARDS")
 	gateway := c.Live(leader)[0]
 	js := gateway.JetStream()
 
 	// A body is most likely to be logged when something goes wrong with it.
-	publishAt(t, js, "CARDS", 1, []byte(secret))
+	drive.PublishAt(t, js, "CARDS", 1, []byte(secret))
 	if _, err := js.Publish(t.Context(), "CARDS", []byte(secret), jetstream.WithExpectLastSequence(9)); err == nil {
 		t.Error("a publish that expected the wrong sequence was accepted")
 	}
@@ -72,10 +73,10 @@ func TestLogsHoldNoBodyAndNoKey(t *testing.T) {
 	sendRaw(t, gateway, "PUB CARDS 0\r\n"+secret+"\r\n")
 	sendRaw(t, gateway, "PUB CARDS 2\r\nok\r\n"+secret+"\r\n")
 	flipBit(t, leader, []byte(secret))
-	wantBody(t, openStream(t, js, "CARDS"), 1, []byte(secret))
+	drive.WantBody(t, drive.OpenStream(t, js, "CARDS"), 1, []byte(secret))
 	leader.Kill()
 	c.Restart()
-	confirm(t, fetch(t, createWorker(t, js, "CARDS"), 1)...)
+	drive.Confirm(t, drive.Fetch(t, drive.CreateWorker(t, js, "CARDS"), 1)...)
 	for _, n := range c.Nodes {
 		n.Stop()
 	}

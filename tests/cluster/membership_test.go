@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -24,8 +25,8 @@ func replicaNodes(c *harness.Cluster, stream string) (names []string) {
 func TestTwoNodesJoinAndAnR5StreamOutlivesTwo(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
 	js := c.Nodes[0].JetStream()
-	createStream(t, js, "EARLY", 3)
-	publish(t, js, "EARLY", 1, 3)
+	drive.CreateStream(t, js, "EARLY", 3)
+	drive.Publish(t, js, "EARLY", 1, 3)
 	var refusal *jetstream.APIError
 	if _, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "WIDE", Replicas: 5}); !errors.As(err, &refusal) {
 		t.Fatalf("five replicas on three nodes gave error %v, want a refusal", err)
@@ -35,19 +36,19 @@ func TestTwoNodesJoinAndAnR5StreamOutlivesTwo(t *testing.T) {
 	newest := c.Add()
 	c.Restart()
 	js = newest.JetStream()
-	wantMessages(t, js, "EARLY", 3)
-	createStream(t, js, "WIDE", 5)
-	publish(t, js, "WIDE", 1, 3)
-	wantIdentical(t, c, "WIDE", 5)
+	drive.WantMessages(t, js, "EARLY", 3)
+	drive.CreateStream(t, js, "WIDE", 5)
+	drive.Publish(t, js, "WIDE", 1, 3)
+	drive.WantIdentical(t, c, "WIDE", 5)
 
 	leader := c.AwaitLeader("WIDE")
 	c.Live(leader)[0].Kill()
 	leader.Kill()
-	publish(t, c.Live()[0].JetStream(), "WIDE", 4, 6)
+	drive.Publish(t, c.Live()[0].JetStream(), "WIDE", 4, 6)
 
 	c.Restart()
-	wantMessages(t, leader.JetStream(), "WIDE", 6)
-	wantIdentical(t, c, "WIDE", 5)
+	drive.WantMessages(t, leader.JetStream(), "WIDE", 6)
+	drive.WantIdentical(t, c, "WIDE", 5)
 }
 
 func TestPlacementFollowsTags(t *testing.T) {
@@ -61,7 +62,7 @@ func TestPlacementFollowsTags(t *testing.T) {
 	js := c.Nodes[0].JetStream()
 	create := func(name string, replicas int, tags ...string) error {
 		placement := &jetstream.Placement{Tags: tags}
-		return errorOf(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Replicas: replicas, Placement: placement}))
+		return drive.ErrorOf(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Replicas: replicas, Placement: placement}))
 	}
 
 	for _, tc := range []struct {
@@ -79,7 +80,7 @@ func TestPlacementFollowsTags(t *testing.T) {
 		if got := replicaNodes(c, tc.stream); !slices.Equal(got, tc.want) {
 			t.Errorf("tags %v placed a stream on %v, want %v", tc.tags, got, tc.want)
 		}
-		publish(t, js, tc.stream, 1, 1)
+		drive.Publish(t, js, tc.stream, 1, 1)
 	}
 	if err := create("TOO_WIDE", 3, "disk:ssd"); err == nil || !strings.Contains(err.Error(), "disk:ssd") {
 		t.Errorf("three replicas on two tagged nodes gave error %v, want one that names the tag", err)
@@ -89,33 +90,33 @@ func TestPlacementFollowsTags(t *testing.T) {
 func TestSingleNodeKeepsItsData(t *testing.T) {
 	c := harness.Start(t, harness.Options{Size: 1, Configure: func(_ int, n *harness.Node) { n.Key = "" }})
 	node := c.Nodes[0]
-	createStream(t, node.JetStream(), "SOLO", 1)
+	drive.CreateStream(t, node.JetStream(), "SOLO", 1)
 
 	var last uint64
 	for _, end := range []func(*harness.Process){(*harness.Process).Stop, (*harness.Process).Kill, (*harness.Process).Stop} {
 		js := node.JetStream()
-		publish(t, js, "SOLO", last+1, last+10)
+		drive.Publish(t, js, "SOLO", last+1, last+10)
 		last += 10
-		confirm(t, fetch(t, createWorker(t, js, "SOLO"), 10)...)
+		drive.Confirm(t, drive.Fetch(t, drive.CreateWorker(t, js, "SOLO"), 10)...)
 
 		end(node.Process)
 		node.Restart()
 
 		js = node.JetStream()
-		wantMessages(t, js, "SOLO", last)
+		drive.WantMessages(t, js, "SOLO", last)
 		consumer, err := js.Consumer(t.Context(), "SOLO", "worker")
 		if err != nil {
 			t.Fatalf("look up the consumer: %v", err)
 		}
-		wantStanding(t, consumer, standing{deliveries: last, lastDelivered: last, ackFloor: last})
+		drive.WantStanding(t, consumer, drive.Standing{Deliveries: last, LastDelivered: last, AckFloor: last})
 	}
 }
 
 func TestAddressesMayChangeAcrossARestart(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
 	js := c.Nodes[0].JetStream()
-	createStream(t, js, "MOVING", 3)
-	publish(t, js, "MOVING", 1, 3)
+	drive.CreateStream(t, js, "MOVING", 3)
+	drive.Publish(t, js, "MOVING", 1, 3)
 
 	// One node moves, and the others are not told where to.
 	mover := c.Nodes[2]
@@ -123,8 +124,8 @@ func TestAddressesMayChangeAcrossARestart(t *testing.T) {
 	mover.Stop()
 	mover.NewAddresses()
 	c.Restart()
-	publish(t, mover.JetStream(), "MOVING", 4, 6)
-	wantIdentical(t, c, "MOVING", 3)
+	drive.Publish(t, mover.JetStream(), "MOVING", 4, 6)
+	drive.WantIdentical(t, c, "MOVING", 3)
 	harness.Await(t, "a connected client to be told the new address", func() error {
 		if urls := js.Conn().DiscoveredServers(); !slices.Contains(urls, mover.URL()) || slices.Contains(urls, oldURL) {
 			return fmt.Errorf("it knows %v", urls)
@@ -142,8 +143,8 @@ func TestAddressesMayChangeAcrossARestart(t *testing.T) {
 	}
 	c.Restart()
 	js = c.Nodes[0].JetStream()
-	publish(t, js, "MOVING", 7, 9)
-	wantMessages(t, js, "MOVING", 9)
-	wantIdentical(t, c, "MOVING", 3)
-	wantMembers(t, c.Nodes[0], "n1", "n2", "n3")
+	drive.Publish(t, js, "MOVING", 7, 9)
+	drive.WantMessages(t, js, "MOVING", 9)
+	drive.WantIdentical(t, c, "MOVING", 3)
+	drive.WantMembers(t, c.Nodes[0], "n1", "n2", "n3")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -17,17 +18,17 @@ const ballastMessages, ballastSize = 160, 256 << 10
 func testKillDuringAMove(t *testing.T) {
 	c := harness.Start(t, harness.Options{})
 	joiner := c.Add()
-	load := steady("ORDERS").begin(t, c, 3)
+	load := drive.Steady("ORDERS").Begin(t, c, 3)
 	c.Restart()
-	load.addBallast("orders.ballast")
+	load.AddBallast("orders.ballast", ballastMessages, ballastSize)
 
 	// The leader is the one to leave, and the others finish the move without it.
 	leader := c.AwaitCurrent("ORDERS")
 	freezeMidMove(t, c, leader, joiner)
 	leader.Kill()
 	joiner.Thaw()
-	awaitPlacedOn(t, c, "ORDERS", c.Live()...)
-	load.awaitProgress("after the leader was killed")
+	drive.AwaitPlacedOn(t, c, "ORDERS", c.Live()...)
+	load.AwaitProgress("after the leader was killed")
 	c.Restart()
 	awaitNoStreamFiles(t, leader)
 
@@ -36,29 +37,14 @@ func testKillDuringAMove(t *testing.T) {
 	leaver := c.Live(joiner, c.AwaitCurrent("ORDERS"))[0]
 	freezeMidMove(t, c, leaver, joiner)
 	joiner.Kill()
-	load.awaitProgress("after the joiner was killed")
+	load.AwaitProgress("after the joiner was killed")
 	c.Restart()
-	awaitPlacedOn(t, c, "ORDERS", c.Live(leaver)...)
+	drive.AwaitPlacedOn(t, c, "ORDERS", c.Live(leaver)...)
 	awaitNoStreamFiles(t, leaver)
 
 	// The history is checked against what the twice-copied replica serves.
-	joiner.MustCall(http.MethodPost, "/v1/streams/ORDERS/stepdown", object{"to": joiner.Name}, nil)
-	load.finish(3)
-}
-
-func (l *load) addBallast(subject string) {
-	l.t.Helper()
-	js := l.cluster.AwaitLeader(l.streams[0].name).JetStream()
-	for i := range uint64(ballastMessages) {
-		data := noise(i, ballastSize)
-		text := string(data)
-		l.history.attempt(subject, text)
-		ack, err := js.Publish(l.t.Context(), subject, data, noRetry)
-		if err != nil {
-			l.t.Fatalf("publish ballast: %v", err)
-		}
-		l.history.acknowledge(message{ack.Stream, ack.Sequence, subject, text})
-	}
+	joiner.MustCall(http.MethodPost, "/v1/streams/ORDERS/stepdown", drive.Object{"to": joiner.Name}, nil)
+	load.Finish(3)
 }
 
 // freezeMidMove starts to move a replica of ORDERS, and stops the joiner when it
@@ -66,7 +52,7 @@ func (l *load) addBallast(subject string) {
 func freezeMidMove(t *testing.T, c *harness.Cluster, leaver, joiner *harness.Node) {
 	t.Helper()
 	asked := c.Live(leaver, joiner)[0]
-	asked.MustCall(http.MethodPost, "/v1/streams/ORDERS/move?wait=false", object{"nodes": namesOf(c.Live(leaver)...)}, nil)
+	asked.MustCall(http.MethodPost, "/v1/streams/ORDERS/move?wait=false", drive.Object{"nodes": drive.NamesOf(c.Live(leaver)...)}, nil)
 	// harness.Await backs off, and could miss the whole transfer.
 	for deadline := time.Now().Add(harness.Patience); streamBytes(joiner) < ballastSize; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {

@@ -10,30 +10,31 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
 const day = 24 * time.Hour
 
-var paymentStreams = []loadStream{
-	{"PAY_SPI", "pay.spi.", 7 * day, []string{"inbound.credit", "outbound.credit", "inbound.refund", "status"}},
-	{"PAY_DICT", "pay.dict.", 7 * day, []string{"key.created", "key.deleted", "claim.opened"}},
-	{"PAY_SETTLEMENT", "pay.settlement.", 7 * day, []string{"cycle.closed", "cycle.opened"}},
-	{"PAY_CORE", "pay.core.", 7 * day, []string{"ledger.posted", "balance.changed"}},
-	{"PAY_AUDIT", "pay.audit.", 90 * day, []string{"login", "transfer"}},
-	{"PAY_DLQ", "pay.dlq.", 90 * day, []string{"spi.rejected", "core.rejected"}},
+var paymentStreams = []drive.LoadStream{
+	{Name: "PAY_SPI", Prefix: "pay.spi.", MaxAge: 7 * day, Events: []string{"inbound.credit", "outbound.credit", "inbound.refund", "status"}},
+	{Name: "PAY_DICT", Prefix: "pay.dict.", MaxAge: 7 * day, Events: []string{"key.created", "key.deleted", "claim.opened"}},
+	{Name: "PAY_SETTLEMENT", Prefix: "pay.settlement.", MaxAge: 7 * day, Events: []string{"cycle.closed", "cycle.opened"}},
+	{Name: "PAY_CORE", Prefix: "pay.core.", MaxAge: 7 * day, Events: []string{"ledger.posted", "balance.changed"}},
+	{Name: "PAY_AUDIT", Prefix: "pay.audit.", MaxAge: 90 * day, Events: []string{"login", "transfer"}},
+	{Name: "PAY_DLQ", Prefix: "pay.dlq.", MaxAge: 90 * day, Events: []string{"spi.rejected", "core.rejected"}},
 }
 
 const longestAckWait = 60 * time.Second
 
-var paymentConsumers = []loadConsumer{
-	{subscriber{"spi-inbound", "PAY_SPI", "pay.spi.inbound.>"}, 30 * time.Second, 5},
-	{subscriber{"spi-outbound", "PAY_SPI", "pay.spi.outbound.>"}, 30 * time.Second, 5},
-	{subscriber{"dict-keys", "PAY_DICT", "pay.dict.key.>"}, 30 * time.Second, 3},
-	{subscriber{"settlement", "PAY_SETTLEMENT", "pay.settlement.cycle.closed"}, longestAckWait, 3},
-	{subscriber{"ledger", "PAY_CORE", "pay.core.ledger.>"}, 30 * time.Second, 5},
-	{subscriber{"audit", "PAY_AUDIT", "pay.audit.>"}, 45 * time.Second, 4},
-	{subscriber{"dlq-spi", "PAY_DLQ", "pay.dlq.spi.>"}, longestAckWait, 3},
+var paymentConsumers = []drive.LoadConsumer{
+	{Name: "spi-inbound", Stream: "PAY_SPI", Filter: "pay.spi.inbound.>", AckWait: 30 * time.Second, MaxDeliver: 5},
+	{Name: "spi-outbound", Stream: "PAY_SPI", Filter: "pay.spi.outbound.>", AckWait: 30 * time.Second, MaxDeliver: 5},
+	{Name: "dict-keys", Stream: "PAY_DICT", Filter: "pay.dict.key.>", AckWait: 30 * time.Second, MaxDeliver: 3},
+	{Name: "settlement", Stream: "PAY_SETTLEMENT", Filter: "pay.settlement.cycle.closed", AckWait: longestAckWait, MaxDeliver: 3},
+	{Name: "ledger", Stream: "PAY_CORE", Filter: "pay.core.ledger.>", AckWait: 30 * time.Second, MaxDeliver: 5},
+	{Name: "audit", Stream: "PAY_AUDIT", Filter: "pay.audit.>", AckWait: 45 * time.Second, MaxDeliver: 4},
+	{Name: "dlq-spi", Stream: "PAY_DLQ", Filter: "pay.dlq.spi.>", AckWait: longestAckWait, MaxDeliver: 3},
 }
 
 // Most of this test's time is spent idle: a delivery that a kill swallowed comes
@@ -42,37 +43,25 @@ func TestPaymentsSurviveKills(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	createPaymentStreams(t, c)
-	load := workload{streams: paymentStreams, consumers: paymentConsumers, publishers: 2, fetchBatch: 100}.start(t, c, newHistory())
-	load.startLookups()
-	load.awaitProgress("before any fault")
+	load := drive.Workload{Streams: paymentStreams, Consumers: paymentConsumers, Publishers: 2, FetchBatch: 100}.Start(t, c, drive.NewHistory())
+	load.StartLookups()
+	load.AwaitProgress("before any fault")
 
 	for _, victim := range []func() *harness.Node{
 		func() *harness.Node { return c.AwaitLeader("PAY_SPI") },
-		func() *harness.Node { return awaitMetaLeader(t, c) },
+		func() *harness.Node { return drive.AwaitMetaLeader(t, c) },
 		func() *harness.Node { return c.AwaitLeader("PAY_SETTLEMENT") },
 	} {
 		leader := victim()
 		leader.Kill()
-		load.awaitProgress("without " + leader.Name)
+		load.AwaitProgress("without " + leader.Name)
 		c.Restart()
-		load.awaitProgress("after the return of " + leader.Name)
+		load.AwaitProgress("after the return of " + leader.Name)
 	}
 	c.KillAll()
 	c.Restart()
-	load.awaitProgress("after every node was killed")
-	load.finish(3)
-}
-
-func awaitMetaLeader(t *testing.T, c *harness.Cluster) (leader *harness.Node) {
-	t.Helper()
-	harness.Await(t, "a meta leader", func() error {
-		status := c.Live()[0].ClusterStatus()
-		if leader = c.Node(status.Leader); leader == nil || !leader.Live() {
-			return fmt.Errorf("the leader is %q", status.Leader)
-		}
-		return nil
-	})
-	return leader
+	load.AwaitProgress("after every node was killed")
+	load.Finish(3)
 }
 
 // createPaymentStreams does what a fleet of services does at a deployment: each
@@ -88,22 +77,22 @@ func createPaymentStreams(t *testing.T, c *harness.Cluster) {
 			<-start
 			for _, s := range paymentStreams {
 				if err := createPaymentStream(conn, s); err != nil {
-					t.Errorf("worker %d creating %s: %v", worker, s.name, err)
+					t.Errorf("worker %d creating %s: %v", worker, s.Name, err)
 				}
 			}
 		})
 	}
 	close(start)
 	done.Wait()
-	stopIfFailed(t)
+	drive.StopIfFailed(t)
 }
 
-func createPaymentStream(conn *nats.Conn, s loadStream) error {
+func createPaymentStream(conn *nats.Conn, s drive.LoadStream) error {
 	const maxMsgs, maxBytes = 50_000_000, 50 << 30
 	request := fmt.Appendf(nil, `{"name": %q, "subjects": [%q], "retention": "limits", "storage": "file",
 		"num_replicas": 3, "max_age": %d, "max_msgs": %d, "max_bytes": %d, "discard": "old"}`,
-		s.name, s.prefix+">", s.maxAge, maxMsgs, int64(maxBytes))
-	msg, err := conn.Request("$JS.API.STREAM.CREATE."+s.name, request, harness.Patience)
+		s.Name, s.Prefix+">", s.MaxAge, maxMsgs, int64(maxBytes))
+	msg, err := conn.Request("$JS.API.STREAM.CREATE."+s.Name, request, harness.Patience)
 	if err != nil {
 		return err
 	}
@@ -111,7 +100,7 @@ func createPaymentStream(conn *nats.Conn, s loadStream) error {
 	if err := json.Unmarshal(msg.Data, &reply); err != nil {
 		return err
 	}
-	if got := reply.Config; got.Name != s.name || got.Replicas != 3 || got.MaxAge != s.maxAge ||
+	if got := reply.Config; got.Name != s.Name || got.Replicas != 3 || got.MaxAge != s.MaxAge ||
 		got.MaxMsgs != maxMsgs || got.MaxBytes != maxBytes {
 		return fmt.Errorf("the reply is %s", msg.Data)
 	}

@@ -1,15 +1,18 @@
-package cluster
+package drive
 
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"strings"
 	"sync"
 )
 
-// message is a publish, and where a stream put it. No two publishes in a history
+// Message is a publish, and where a stream put it. No two publishes in a history
 // have the same body.
-type message struct {
+type Message struct {
 	stream  string
 	seq     uint64
 	subject string
@@ -21,28 +24,28 @@ type place struct {
 	seq    uint64
 }
 
-func (m message) place() place { return place{m.stream, m.seq} }
+func (m Message) place() place { return place{m.stream, m.seq} }
 
 // subscriber is a durable consumer. Its filter is a subject, or ends in ">".
 type subscriber struct {
 	name, stream, filter string
 }
 
-func (s subscriber) wants(m message) bool {
+func (s subscriber) wants(m Message) bool {
 	prefix, wild := strings.CutSuffix(s.filter, ">")
 	return m.stream == s.stream && (m.subject == s.filter || wild && strings.HasPrefix(m.subject, prefix))
 }
 
-// A moment orders the events of one history.
-type moment uint64
+// A Moment orders the events of one history.
+type Moment uint64
 
 type delivery struct {
 	to subscriber
-	message
+	Message
 	count uint64 // 1 the first time
 	// asked is when its pull was sent. Going by its arrival would blame the
 	// server for a redelivery that was on the wire before the ack.
-	asked moment
+	asked Moment
 }
 
 type receipt struct {
@@ -50,47 +53,49 @@ type receipt struct {
 	seq uint64
 }
 
-// history is what clients did and were told. It is safe for concurrent use.
-type history struct {
+// History is what clients did and were told. It is safe for concurrent use.
+type History struct {
 	mu         sync.Mutex
-	clock      moment
+	clock      Moment
 	attempts   map[string]string // body to subject
-	acked      []message
+	acked      []Message
 	deliveries []delivery
-	confirmed  map[receipt]moment // the first confirmation
+	confirmed  map[receipt]Moment // the first confirmation
 }
 
-func newHistory() *history {
-	return &history{attempts: map[string]string{}, confirmed: map[receipt]moment{}}
+// NewHistory returns an empty history.
+func NewHistory() *History {
+	return &History{attempts: map[string]string{}, confirmed: map[receipt]Moment{}}
 }
 
-func (h *history) now() moment {
+// Now returns a moment later than every other so far.
+func (h *History) Now() Moment {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.clock++
 	return h.clock
 }
 
-func (h *history) attempt(subject, body string) {
+func (h *History) attempt(subject, body string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.attempts[body] = subject
 }
 
-func (h *history) acknowledge(m message) {
+func (h *History) acknowledge(m Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.acked = append(h.acked, m)
 }
 
-func (h *history) deliver(d delivery) {
+func (h *History) deliver(d delivery) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.deliveries = append(h.deliveries, d)
 }
 
-func (h *history) confirm(r receipt) {
-	at := h.now()
+func (h *History) confirm(r receipt) {
+	at := h.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if _, ok := h.confirmed[r]; !ok {
@@ -124,11 +129,11 @@ func (v *verdict) add(kind error, format string, args ...any) {
 
 // check compares a finished history with what the streams hold, each in order.
 // It assumes that no limit has removed a message.
-func (h *history) check(stored []message, subscribers []subscriber) error {
+func (h *History) check(stored []Message, subscribers []subscriber) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	v := &verdict{counts: map[error]int{}}
-	byPlace := make(map[place]message, len(stored))
+	byPlace := make(map[place]Message, len(stored))
 	for _, m := range stored {
 		byPlace[m.place()] = m
 	}
@@ -139,7 +144,7 @@ func (h *history) check(stored []message, subscribers []subscriber) error {
 	return errors.Join(v.examples...)
 }
 
-func (h *history) checkStored(v *verdict, stored []message) {
+func (h *History) checkStored(v *verdict, stored []Message) {
 	seen, last := map[string]place{}, map[string]uint64{}
 	for _, m := range stored {
 		if subject, ok := h.attempts[m.body]; !ok || subject != m.subject {
@@ -155,7 +160,7 @@ func (h *history) checkStored(v *verdict, stored []message) {
 	}
 }
 
-func (h *history) checkAcked(v *verdict, stored map[place]message) {
+func (h *History) checkAcked(v *verdict, stored map[place]Message) {
 	for _, m := range h.acked {
 		if got := stored[m.place()]; got != m {
 			v.add(errLost, "acknowledged %+v, found %+v", m, got)
@@ -163,12 +168,12 @@ func (h *history) checkAcked(v *verdict, stored map[place]message) {
 	}
 }
 
-func (h *history) checkDeliveries(v *verdict, stored map[place]message) {
+func (h *History) checkDeliveries(v *verdict, stored map[place]Message) {
 	counts := map[receipt]uint64{}
 	for _, d := range h.deliveries {
 		r := receipt{d.to, d.seq}
-		if got := stored[d.place()]; got != d.message || !d.to.wants(d.message) {
-			v.add(errMisdelivered, "%s got %+v, and the stream has %+v", d.to.name, d.message, got)
+		if got := stored[d.place()]; got != d.Message || !d.to.wants(d.Message) {
+			v.add(errMisdelivered, "%s got %+v, and the stream has %+v", d.to.name, d.Message, got)
 		}
 		if at, ok := h.confirmed[r]; ok && at < d.asked {
 			v.add(errCameBack, "%s got %v as delivery %d", d.to.name, d.place(), d.count)
@@ -180,12 +185,34 @@ func (h *history) checkDeliveries(v *verdict, stored map[place]message) {
 	}
 }
 
-func (h *history) checkConsumed(v *verdict, stored []message, subscribers []subscriber) {
+func (h *History) checkConsumed(v *verdict, stored []Message, subscribers []subscriber) {
 	for _, s := range subscribers {
 		for _, m := range stored {
 			if _, ok := h.confirmed[receipt{s, m.seq}]; !ok && s.wants(m) {
 				v.add(errUnconsumed, "%s never confirmed %v", s.name, m.place())
 			}
+		}
+	}
+}
+
+// Settled returns a history of what clients have been promised so far, which a
+// backup that starts now must hold.
+func (h *History) Settled() *History {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return &History{clock: h.clock, attempts: map[string]string{}, acked: slices.Clone(h.acked), confirmed: maps.Clone(h.confirmed)}
+}
+
+// Excuse lets restored messages be delivered again or not, if their pull was sent
+// before the backup ended and their ack was not confirmed before it began.
+func (h *History) Excuse(full *History, ended Moment, restored []Message) {
+	for _, m := range restored {
+		h.attempt(m.subject, m.body)
+	}
+	for _, d := range full.deliveries {
+		r := receipt{d.to, d.seq}
+		if _, ok := h.confirmed[r]; !ok && d.asked < ended && slices.Contains(restored, d.Message) {
+			h.confirmed[r] = math.MaxUint64
 		}
 	}
 }
