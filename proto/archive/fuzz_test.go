@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"hash/crc32"
 	"testing"
 
 	"github.com/fxamacker/cbor/v2"
@@ -21,6 +22,12 @@ func wantReadOrRefused(t *testing.T, file []byte) {
 	} else if proto.CodeOf(err) != proto.CodeBadArchive {
 		t.Fatalf("got %v, want a bad archive", err)
 	}
+}
+
+// framed is a record of any bytes, which writeRecord would refuse.
+func framed(data []byte) []byte {
+	head := binary.LittleEndian.AppendUint32(nil, uint32(len(data)))
+	return append(binary.LittleEndian.AppendUint32(head, crc32.Checksum(data, castagnoli)), data...)
 }
 
 func FuzzFile(f *testing.F) {
@@ -44,7 +51,7 @@ func FuzzRecords(f *testing.F) {
 		}
 		plain := bytes.NewBuffer(binary.LittleEndian.AppendUint32([]byte(magic), version))
 		for _, r := range records {
-			must(t, writeRecord(plain, r))
+			plain.Write(framed(r))
 		}
 		sum := sha256.Sum256(plain.Bytes())
 		must(t, writeRecord(plain, body{Trailer: &trailer{Streams: streams, Messages: messages, Consumers: consumers, Hash: sum[:]}}))
@@ -58,14 +65,11 @@ func FuzzTransfer(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = Receive[Reply](bytes.NewReader(data))
-		var framed bytes.Buffer
-		if cbor.Wellformed(data) != nil || writeRecord(&framed, cbor.RawMessage(data)) != nil {
-			return
-		}
-		_, _ = Receive[Request](bytes.NewReader(framed.Bytes()))
-		if reply, err := Receive[Reply](&framed); err == nil {
-			must(t, Send(&framed, reply))
-			_, err = Receive[Reply](&framed)
+		_, _ = Receive[Request](bytes.NewReader(framed(data)))
+		if reply, err := Receive[Reply](bytes.NewReader(framed(data))); err == nil {
+			var again bytes.Buffer
+			must(t, Send(&again, reply))
+			_, err = Receive[Reply](&again)
 			must(t, err)
 		}
 	})
