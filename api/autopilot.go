@@ -48,6 +48,7 @@ func (s *Service) RunAutopilot(ctx context.Context, config AutopilotConfig) {
 		select {
 		case <-links:
 		case <-assignments:
+			retry = firstRetry
 		case <-again:
 		case <-alarm:
 			retry = firstRetry
@@ -82,6 +83,10 @@ func (s *Service) carryOut(ctx context.Context, plan autopilot.Plan) (acted bool
 	acted = len(made) > 0
 	for _, change := range plan.Changes {
 		failure := s.reassign(ctx, change.Change, change.Why)
+		acted, err = acted || failure == nil, errors.Join(err, failure)
+	}
+	for _, node := range plan.Removals {
+		failure := s.removePeer(ctx, node, "it was superseded, and holds nothing")
 		acted, err = acted || failure == nil, errors.Join(err, failure)
 	}
 	if plan.MetaLeader == "" {

@@ -120,10 +120,15 @@ func (s *Service) RemoveNode(ctx context.Context, name string) error {
 	if err := s.await(ctx, "node "+name+" is still draining", 0, empty, func() error { return s.helpRemoval(ctx, node.ID, mayShrink) }); err != nil {
 		return err
 	}
-	if err := s.meta.RemovePeer(ctx, node.ID); err != nil {
+	return s.removePeer(ctx, node.ID, "an operator removed it")
+}
+
+func (s *Service) removePeer(ctx context.Context, node proto.NodeID, why string) error {
+	name := s.nodeName(node)
+	if err := s.meta.RemovePeer(ctx, node); err != nil {
 		return err
 	}
-	s.log.Info().Str("peer", name).Msg("removed a node from the cluster")
+	s.log.Info().Str("peer", name).Str("reason", why).Msg("removed a node from the cluster")
 	return nil
 }
 

@@ -1,6 +1,6 @@
 // Package autopilot decides what the cluster does unasked: it empties draining
-// nodes, rebuilds the replicas of dead ones, tops up short streams, and evens out
-// the leaders when a node arrives.
+// nodes, rebuilds the replicas of dead ones, tops up short streams, removes
+// superseded nodes once they are empty, and evens out the leaders when a node arrives.
 //
 // Invariants:
 //   - It does no I/O and reads no clock: the same snapshots at the same times give
@@ -62,6 +62,8 @@ type Plan struct {
 	MetaLeader proto.NodeID
 	StepDowns  []StepDown
 	Changes    []Change
+	// Removals are the nodes to take out of the cluster.
+	Removals []proto.NodeID
 }
 
 // StepDown is a move of leadership, and the reason for it.
@@ -140,7 +142,7 @@ func (p *Pilot) HasWork(c *topology.Cluster, now time.Time) bool {
 		return false
 	}
 	unwanted := p.unwanted(c, now)
-	return len(p.arrivals(now)) > 0 || p.metaSuccessor(c) != "" || slices.ContainsFunc(c.Streams, func(a *proto.Assignment) bool {
+	return len(p.arrivals(now)) > 0 || p.metaSuccessor(c) != "" || len(p.removals(c)) > 0 || slices.ContainsFunc(c.Streams, func(a *proto.Assignment) bool {
 		return len(a.Members) < a.Config.Replicas ||
 			slices.ContainsFunc(a.Holders(), func(m proto.MemberID) bool { return unwanted[m.Node()] })
 	})
@@ -152,7 +154,7 @@ func (p *Pilot) Decide(c *topology.Cluster, now time.Time) Plan {
 	if c.Leader != p.self {
 		return Plan{}
 	}
-	plan := Plan{MetaLeader: p.metaSuccessor(c), StepDowns: drainLeaders(c)}
+	plan := Plan{MetaLeader: p.metaSuccessor(c), StepDowns: drainLeaders(c), Removals: p.removals(c)}
 	if len(plan.StepDowns) == 0 {
 		plan.StepDowns = p.evenLeaders(c, now)
 	}

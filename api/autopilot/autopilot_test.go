@@ -33,6 +33,9 @@ func round(p *Pilot, c *topology.Cluster, after time.Duration) string {
 	for _, change := range plan.Changes {
 		words = append(words, change.Stream.Config.Name+"="+topologytest.Letters(change.Nodes))
 	}
+	for _, node := range plan.Removals {
+		words = append(words, "-"+string(node))
+	}
 	return strings.Join(words, " ")
 }
 
@@ -50,29 +53,41 @@ func TestDecisions(t *testing.T) {
 		after          time.Duration
 		want           string
 	}{
-		"a sound cluster":            {"a b c d", "3 a* b c,3 a* b c", late, "idle"},
-		"an empty draining node":     {"a b c d~", "3 a* b c", late, "idle"},
-		"drain":                      {"a b c~ d", "3 a b c*", 0, "S1>a S1=abd"},
-		"drain with no spare":        {"a b c~", "3 a b c*,3 a b c*", 0, "S1>a S2>b"},
-		"drain the meta leader":      {"a~ b! c", "1 c*", 0, "meta>c"},
-		"drain only copies":          {"a b c~", "1 c*,1 c*", 0, "S1=a S2=b"},
-		"drain two with one spare":   {"a b~ c~ d", "3 a* b c", 0, "S1=acd"},
-		"drain while a peer is down": {"a b! c~ d", "3 a* b c", 0, ""},
-		"drain a joiner later":       {"a b c d~ e", "3 a* b d+ c-", 0, ""},
-		"offline for a while":        {"a b c! d", "3 a* b c", soon, "idle"},
-		"offline for too long":       {"a b c! d", "3 a* b c", late, "S1=abd"},
-		"a failed disk":              {"a b c# d", "3 a* b c", late, "S1=abd"},
-		"dead before draining":       {"a b~ c! d", "3 a* b c", late, "S1=abd"},
-		"no spare":                   {"a b c!", "3 a* b c", late, ""},
-		"an only copy":               {"a b c!", "1 c", late, ""},
-		"no quorum":                  {"a b c! d! e", "3 a c d", late, ""},
-		"a dead joiner":              {"a b c~ d! e", "3 a* b d+ c-", late, "S1=abe"},
-		"top up":                     {"a b c", "3 a* b", 0, "S1=abc"},
-		"top up in part":             {"a b c d", "5 a* b c", 0, "S1=abcd"},
-		"nothing to top up with":     {"a b c!", "3 a* b", 0, ""},
-		"moves take turns":           {"a b~", "1 a+ b-*,1 a+ b-*,1 a+ b-*,1 b*,1 b*", 0, "S4=a"},
-		"a slow move yields":         {"a b~", "1 a+ b-*,1 a+ b-*,1 a+ b-*,1 a+ b-*,1 b*", late, "S5=a"},
-		"a blocked move has no turn": {"a b~ c!", "1 c+ b-*,1 c+ b-*,1 c+ b-*,1 c+ b-*,1 b*", 0, "S5=a"},
+		"a sound cluster":              {"a b c d", "3 a* b c,3 a* b c", late, "idle"},
+		"an empty draining node":       {"a b c d~", "3 a* b c", late, "idle"},
+		"drain":                        {"a b c~ d", "3 a b c*", 0, "S1>a S1=abd"},
+		"drain with no spare":          {"a b c~", "3 a b c*,3 a b c*", 0, "S1>a S2>b"},
+		"drain the meta leader":        {"a~ b! c", "1 c*", 0, "meta>c"},
+		"drain only copies":            {"a b c~", "1 c*,1 c*", 0, "S1=a S2=b"},
+		"drain two with one spare":     {"a b~ c~ d", "3 a* b c", 0, "S1=acd"},
+		"drain while a peer is down":   {"a b! c~ d", "3 a* b c", 0, ""},
+		"drain a joiner later":         {"a b c d~ e", "3 a* b d+ c-", 0, ""},
+		"offline for a while":          {"a b c! d", "3 a* b c", soon, "idle"},
+		"offline for too long":         {"a b c! d", "3 a* b c", late, "S1=abd"},
+		"a failed disk":                {"a b c# d", "3 a* b c", late, "S1=abd"},
+		"dead before draining":         {"a b~ c! d", "3 a* b c", late, "S1=abd"},
+		"no spare":                     {"a b c!", "3 a* b c", late, ""},
+		"an only copy":                 {"a b c!", "1 c", late, ""},
+		"no quorum":                    {"a b c! d! e", "3 a c d", late, ""},
+		"a dead joiner":                {"a b c~ d! e", "3 a* b d+ c-", late, "S1=abe"},
+		"superseded":                   {"a b c!^ d", "3 a* b c", 0, "S1=abd"},
+		"two superseded":               {"a b c d!^ e!^ f g", "5 a* b c d e", 0, "S1=abcfg"},
+		"superseded during a move":     {"a b!^ c~ d e", "3 a* b d+ c-", 0, "S1=ade"},
+		"superseded beside a renewal":  {"a b c d e!^ f", "5 a* b c d& e", 0, "S1=abcdf"},
+		"superseded and leaving":       {"a b c!^ d", "3 a* b d+ c-", 0, ""},
+		"superseded with an only copy": {"a b c!^ d", "1 c", 0, ""},
+		"superseded and empty":         {"a b c!^ d", "3 a* b d", 0, "-c"},
+		"superseded but leading":       {"a^ b c", "1 b*", 0, "meta>b"},
+		"a renewal goes first":         {"a b~ c d", "3 a* b c/", 0, ""},
+		"a lost replica is drained":    {"a b c~ d", "3 a* b c/", 0, "S1=abd"},
+		"a stopped joiner is drained":  {"a b c~ d~ e", "3 a* b d+! c-", 0, "S1=abe"},
+		"no top up before a recovery":  {"a b c", "3 a/", 0, ""},
+		"top up":                       {"a b c", "3 a* b", 0, "S1=abc"},
+		"top up in part":               {"a b c d", "5 a* b c", 0, "S1=abcd"},
+		"nothing to top up with":       {"a b c!", "3 a* b", 0, ""},
+		"moves take turns":             {"a b~", "1 a+ b-*,1 a+ b-*,1 a+ b-*,1 b*,1 b*", 0, "S4=a"},
+		"a slow move yields":           {"a b~", "1 a+ b-*,1 a+ b-*,1 a+ b-*,1 a+ b-*,1 b*", late, "S5=a"},
+		"a blocked move has no turn":   {"a b~ c!", "1 c+ b-*,1 c+ b-*,1 c+ b-*,1 c+ b-*,1 b*", 0, "S5=a"},
 	} {
 		p, c := New("a", rebuildAfter), topologytest.Cluster(test.nodes, strings.Split(test.streams, ",")...)
 		round(p, c, 0)

@@ -53,19 +53,37 @@ func (p *Pilot) changes(c *topology.Cluster, now time.Time) (changes []Change) {
 
 // retarget returns nil if the stream is as it should be, or cannot be helped yet.
 func retarget(c *topology.Cluster, a *proto.Assignment, unwanted []proto.NodeID) (target []proto.NodeID, why string) {
-	// A move under way is changed only to get round a node that is gone.
-	if len(unwanted) > 0 && (a.Settled() || slices.ContainsFunc(unwanted, func(n proto.NodeID) bool { return !c.Node(n).Online })) {
+	// A move under way is changed only to get round a replica that is down.
+	if len(unwanted) > 0 && (a.Settled() || len(c.Down(a, unwanted)) > 0) {
 		if target, err := c.Evict(a, unwanted); err == nil {
-			if c.Node(unwanted[0]).Draining {
-				return target, "a replica's node is draining"
-			}
-			return target, "a replica's node has been offline for too long"
+			return target, whyUnwanted(c.Node(unwanted[0]))
 		}
 	}
 	if a.Settled() {
 		return c.TopUp(a), "it has too few replicas"
 	}
 	return nil, ""
+}
+
+func whyUnwanted(n topology.Node) string {
+	switch {
+	case n.Superseded:
+		return "a replica's node was superseded"
+	case n.Draining:
+		return "a replica's node is draining"
+	}
+	return "a replica's node has been offline for too long"
+}
+
+// removals returns the superseded nodes that hold nothing. One that an operator has
+// undrained stays, and one that leads the meta group hands that over first.
+func (p *Pilot) removals(c *topology.Cluster) (nodes []proto.NodeID) {
+	for _, n := range c.Nodes {
+		if n.Superseded && n.Draining && n.ID != p.self && len(c.StreamsOn(n.ID)) == 0 {
+			nodes = append(nodes, n.ID)
+		}
+	}
+	return nodes
 }
 
 // moving counts the moves that hold a turn: those that can progress, and have not

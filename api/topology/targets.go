@@ -20,7 +20,7 @@ func (c *Cluster) Blocked(a *proto.Assignment) error {
 	joiners := NodesOf(a.Joining)
 	down := Where(c.Down(a, NodesOf(a.Members)), func(id proto.NodeID) bool {
 		n := c.Node(id)
-		return !slices.Contains(joiners, id) || !n.Online || n.Reports[a.ID].Fault != ""
+		return !slices.Contains(joiners, id) || !n.Online || stopped(n.Reports[a.ID])
 	})
 	if len(down) > 0 {
 		return unsafe("stream %q is waiting for its replica on %s, which is down", a.Config.Name, c.Names(down))
@@ -29,14 +29,14 @@ func (c *Cluster) Blocked(a *proto.Assignment) error {
 }
 
 func (c *Cluster) checkQuorum(a *proto.Assignment) error {
-	voters := Voters(a)
+	down, voters := c.Lacking(a)
 	switch {
 	case c.HasQuorum(a):
 		return nil
-	case len(voters) == 1:
-		return unsafe("the only copy of stream %q is on %s, and is down", a.Config.Name, c.Names(voters))
+	case voters == 1:
+		return unsafe("the only copy of stream %q is on %s, and is down", a.Config.Name, c.Names(down))
 	}
-	return unsafe("stream %q has no quorum: of its %d replicas, it lacks %s", a.Config.Name, len(voters), c.Names(c.Down(a, voters)))
+	return unsafe("stream %q has no quorum: of its %d replicas, it lacks %s", a.Config.Name, voters, c.Names(down))
 }
 
 // checkReachable refuses a target that the group would never get to, and one that

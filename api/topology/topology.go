@@ -23,6 +23,11 @@ type Node struct {
 	placement.Node
 	Up    bool
 	Voter bool
+	// Superseded means that a node with other data has taken its name.
+	Superseded bool
+	Shortage   proto.Shortage
+	// Version is the highest semantics version that its build supports.
+	Version uint32
 	// Link changes whenever the node is reached anew.
 	Link uint64
 	// Reports is nil if the node was not asked for its replicas, or did not answer.
@@ -68,8 +73,10 @@ func (c *Cluster) StreamsOn(node proto.NodeID) []*proto.Assignment {
 func (c *Cluster) Working(a *proto.Assignment, node proto.NodeID) bool {
 	n := c.Node(node)
 	report, held := n.Reports[a.ID]
-	return n.Online && (n.Reports == nil || held && report.Fault == "")
+	return n.Online && (n.Reports == nil || held && !stopped(report))
 }
+
+func stopped(r proto.ReplicaReport) bool { return r.Fault != "" || r.Lost }
 
 // Down returns those of the nodes whose replica is not working.
 func (c *Cluster) Down(a *proto.Assignment, nodes []proto.NodeID) []proto.NodeID {
@@ -100,8 +107,21 @@ func (c *Cluster) LeaderOf(a *proto.Assignment) proto.NodeID {
 // HasQuorum reports whether a majority of the stream's voters works. In the middle
 // of a move only the group knows who votes, so a leader counts as proof too.
 func (c *Cluster) HasQuorum(a *proto.Assignment) bool {
-	voters := Voters(a)
-	return 2*len(c.Down(a, voters)) < len(voters) || !a.Settled() && c.LeaderOf(a) != ""
+	down, voters := c.Lacking(a)
+	return 2*len(down) < voters || !a.Settled() && c.LeaderOf(a) != ""
+}
+
+// Lacking returns the nodes whose vote the stream cannot have, and how many vote in all.
+func (c *Cluster) Lacking(a *proto.Assignment) (down []proto.NodeID, voters int) {
+	return votersWhere(a, func(n proto.NodeID) bool { return !c.Working(a, n) })
+}
+
+// votersWhere counts a lost member as a voter that is gone, however well its
+// successor on the same node works: the group may not have exchanged them yet.
+func votersWhere(a *proto.Assignment, isGone func(proto.NodeID) bool) (gone []proto.NodeID, voters int) {
+	lost := slices.Compact(slices.Sorted(slices.Values(NodesOf(a.Lost))))
+	others := Without(Voters(a), lost)
+	return append(Where(others, isGone), lost...), len(others) + len(lost)
 }
 
 // Voters returns the nodes that voted when the stream last settled, and any joiner

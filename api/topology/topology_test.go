@@ -32,6 +32,8 @@ func TestCheckMove(t *testing.T) {
 		"an only copy that is down":   {"a b!", "1 b", "a", "unsafe"},
 		"without a quorum":            {"a b! c! d e", "3 a* b c", "ade", "unsafe"},
 		"stopped replicas don't vote": {"a b c! d e", "3 a* b! c", "ade", "unsafe"},
+		"lost replicas don't vote":    {"a b c! d e", "3 a b/ c", "ade", "unsafe"},
+		"nor do renewed ones":         {"a b c! d e f", "5 a b c d& e&", "abdef", "unsafe"},
 		"keeping a dead replica":      {"a b! c d", "3 a* b c", "abd", "unsafe"},
 		"turning back":                {"a b c d", "3 a* b d+ c-", "abc", "abc"},
 		"turning an only copy back":   {"a b!", "1 b+ a-*", "a", "a"},
