@@ -7,6 +7,8 @@
 //   - CodeUnavailable means that nothing was done. A write that may have been
 //     committed fails with CodeOutcomeUnknown instead.
 //   - A read sees the writes that this node took before it.
+//   - Unanswered writes are bounded, for each stream and for all together. At a
+//     bound a writer waits, and a stuck stream holds up no other.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package remote
@@ -28,6 +30,7 @@ import (
 type Client struct {
 	mesh       *mesh.Mesh
 	assignment func(proto.StreamID) *proto.Assignment
+	budget     budget
 
 	mu      sync.RWMutex
 	streams map[proto.StreamID]*Stream
@@ -73,7 +76,7 @@ func (c *Client) Stream(a *proto.Assignment) *Stream {
 	if c.streams[a.ID] == nil {
 		s = &Stream{client: c, id: a.ID, name: a.Config.Name}
 		s.guess.Store(new(a.Members[0].Node()))
-		s.forwarder.stream = s
+		s.forwarder.stream, s.forwarder.budget = s, &c.budget
 		c.streams[a.ID] = s
 	}
 	return c.streams[a.ID]

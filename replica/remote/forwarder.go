@@ -16,21 +16,22 @@ const (
 	eagerBatches = 2
 	// maxSentBatches lets full batches go ahead of that.
 	maxSentBatches = 8
-	// maxQueuedBytes is where writers start to block.
-	maxQueuedBytes = 8 << 20
+	// waiterBytes is what a writer keeps in order to pass on a write's answer.
+	waiterBytes = 256
 )
 
 // forwarder numbers this node's batches to one stream, and resends them until
 // they are answered. The stream applies each number once.
 type forwarder struct {
 	stream *Stream
+	budget *budget
 
 	mu      sync.Mutex
 	session string
 	number  uint64   // of the last batch that was given one
 	queue   []*batch // oldest first
 	sent    int      // queue[:sent] have numbers, and are closed
-	bytes   int
+	bytes   int      // of the budget
 
 	// round rises whenever the attempts so far are written off, so that the
 	// several failures of one round cause a single retry.
@@ -43,9 +44,10 @@ type forwarder struct {
 
 // add lets fill put a write of about size bytes in the open batch.
 func (f *forwarder) add(ctx context.Context, size int, fill func(*batch)) *proto.Error {
+	cost := size + waiterBytes
 	f.mu.Lock()
-	for f.bytes >= maxQueuedBytes {
-		room := f.queue[0].watch()
+	for !f.budget.take(f.bytes, cost) {
+		room := f.room()
 		f.mu.Unlock()
 		select {
 		case <-room:
@@ -65,9 +67,23 @@ func (f *forwarder) add(ctx context.Context, size int, fill func(*batch)) *proto
 	b := f.queue[len(f.queue)-1]
 	fill(b)
 	b.size += size
-	f.bytes += size
+	b.cost += cost
+	f.bytes += cost
 	f.sendWaiting()
 	return nil
+}
+
+// room returns a channel that closes when another write may fit.
+func (f *forwarder) room() <-chan struct{} {
+	if len(f.queue) == 0 {
+		return f.budget.room()
+	}
+	return f.queue[0].watch()
+}
+
+func (f *forwarder) release(bytes int) {
+	f.bytes -= bytes
+	f.budget.give(bytes)
 }
 
 // lastWrite returns a channel that closes once the writes added so far are over,
@@ -164,7 +180,7 @@ func (f *forwarder) answered(b *batch, round uint64, node proto.NodeID, a *wire.
 func (f *forwarder) advance() []*batch {
 	n := 0
 	for ; n < f.sent && f.queue[n].result != nil; n++ {
-		f.bytes -= f.queue[n].size
+		f.release(f.queue[n].cost)
 	}
 	if n == 0 {
 		return nil
@@ -225,7 +241,8 @@ func (f *forwarder) failAll(cause *proto.Error) []*batch {
 		}
 	}
 	f.round++
-	f.session, f.queue, f.sent, f.bytes, f.paused, f.hunt = "", nil, 0, 0, false, search{}
+	f.release(f.bytes)
+	f.session, f.queue, f.sent, f.paused, f.hunt = "", nil, 0, false, search{}
 	return failed
 }
 

@@ -22,6 +22,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 type batch struct {
 	proto.Batch
 	size      int
+	cost      int                   // to the budget
 	buffer    *[]byte               // lent to Publishes
 	onReceipt []func(proto.Receipt) // one for each publish, or nil
 	onAck     []func(error)         // one for each ack, or nil
