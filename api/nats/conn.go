@@ -48,7 +48,8 @@ type conn struct {
 }
 
 func newConn(ctx context.Context, s *Server, id uint64, socket net.Conn) *conn {
-	c := &conn{server: s, id: id, socket: socket, out: newOutbox(socket, s.config.MaxPending)}
+	c := &conn{server: s, id: id, socket: socket, out: newOutbox(socket, s.backlog, s.config.MaxPending)}
+	c.subs.limit, c.subs.nodeBytes = s.config.MaxSubscriptions, &s.subscriptionBytes
 	c.options.Store(natswire.DefaultConnect())
 	c.jetStream = s.jetStream.NewSession(ctx, c)
 	return c
@@ -85,7 +86,8 @@ func (c *conn) serve(ctx context.Context, admitted bool) {
 	_ = c.socket.Close() // nothing is left to lose
 	if c.out.wasCutOff() {
 		c.server.slowConsumers.Add(1)
-		c.log(zerolog.WarnLevel).Int("max_pending", c.server.config.MaxPending).Msg("cut off a slow NATS consumer")
+		c.log(zerolog.WarnLevel).Int("max_pending", c.server.config.MaxPending).
+			Int("max_pending_total", c.server.config.MaxPendingTotal).Msg("cut off a slow NATS consumer")
 	}
 	c.jetStream.Wait()
 }
@@ -108,7 +110,9 @@ func (c *conn) log(level zerolog.Level) *zerolog.Event {
 func (c *conn) read(ctx context.Context) error {
 	stop := context.AfterFunc(ctx, func() { _ = c.socket.SetReadDeadline(time.Now()) })
 	defer stop()
-	frames := natswire.NewReader(c.socket, c.server.config.MaxPayload)
+	lender := &borrower{ctx: ctx, intake: c.server.intake, cutOff: c.cutOffSlowSender}
+	frames := natswire.NewReader(c.socket, lender, c.server.config.MaxPayload)
+	defer frames.Release()
 	err := c.wakeAfter(ctx, handshakeTimeout)
 	for err == nil {
 		var frame *natswire.Frame
@@ -120,6 +124,12 @@ func (c *conn) read(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// cutOffSlowSender closes without an error frame, so that libraries reconnect.
+func (c *conn) cutOffSlowSender() {
+	c.log(zerolog.WarnLevel).Msg("cut off a NATS client whose unfinished message held up others")
+	_ = c.socket.Close() // wakes the reader
 }
 
 func (c *conn) wakeAfter(ctx context.Context, d time.Duration) error {
@@ -214,6 +224,9 @@ func (c *conn) NoResponders(requested, reply, why string) {
 
 // Congested implements jetstream.Client.
 func (c *conn) Congested() <-chan struct{} { return c.out.congested() }
+
+// Hold implements jetstream.Client.
+func (c *conn) Hold(bytes int) { c.out.hold(bytes) }
 
 // CutOff implements jetstream.Client.
 func (c *conn) CutOff() { c.out.cutOff() }

@@ -1,7 +1,6 @@
 package nats
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	natsgo "github.com/nats-io/nats.go"
@@ -109,15 +107,7 @@ func (unusedListener) Addr() net.Addr { return &net.TCPAddr{} }
 
 // inFakeTime runs a test on a pipe, whose deadlines follow synctest's clock.
 func inFakeTime(t *testing.T, test func(*testing.T, *rawClient)) {
-	synctest.Test(t, func(t *testing.T) {
-		s := NewServer(Config{Listener: unusedListener{}, Tenant: &fakeTenant{}, Cluster: &fakeCluster{}})
-		s.refreshInfo()
-		near, far := net.Pipe()
-		go s.serveSocket(t.Context(), t.Context(), far)
-		c := &rawClient{t: t, socket: near, in: bufio.NewReader(near)}
-		c.readInfo()
-		test(t, c)
-	})
+	overPipes(t, Config{}, func(t *testing.T, p *pipes) { test(t, p.dial()) })
 }
 
 func TestUnfinishedHandshakeTimesOut(t *testing.T) {

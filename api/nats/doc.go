@@ -2,12 +2,14 @@
 // and subscriptions, and shows every publish to packages jetstream and monitor.
 //
 // Each connection has two goroutines. The reader acts on frames in order, and
-// blocks only when a stream or a restore pushes back. The writer empties the
-// outbox, which anyone may add to without blocking.
+// blocks only when a stream or a restore pushes back, or a large frame must wait
+// for memory. The writer empties the outbox, which anyone may add to without
+// blocking.
 //
 // Invariants:
 //   - Bad input, or a client that stops reading, ends only its own connection.
-//   - A connection's unsent bytes, subscriptions and input buffer are bounded.
+//   - A connection's unsent bytes, subscriptions and input buffer are bounded, and
+//     so are those of all connections together.
 //   - Between the first INFO and the first PONG, no further INFO is sent.
 //   - A lame duck that stops answers what it has read, within a bound.
 //   - Serve returns only after every goroutine that it started has.

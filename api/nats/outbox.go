@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
@@ -26,6 +27,7 @@ var chunkPool = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 // a quiet one never waits.
 type outbox struct {
 	socket       io.WriteCloser
+	backlog      *backlog
 	limit, roomy int64
 	unsent       atomic.Int64 // queued or being written; changes under mu
 
@@ -36,15 +38,21 @@ type outbox struct {
 	room   chan struct{} // non-nil while someone waits for room
 	closed bool
 	slow   bool
+
+	held    int64     // bytes that wait elsewhere for room here
+	charged int64     // its part of the backlog's total
+	dropped bool      // nothing more will be written, so nothing is charged
+	writing time.Time // when the present write began; zero while the writer is idle
 }
 
-func newOutbox(socket io.WriteCloser, limit int) *outbox {
-	o := &outbox{socket: socket, limit: int64(limit), roomy: int64(min(limit/4+1, maxRoomyBytes))}
+func newOutbox(socket io.WriteCloser, backlog *backlog, limit int) *outbox {
+	o := &outbox{socket: socket, backlog: backlog, limit: int64(limit), roomy: int64(min(limit/4+1, maxRoomyBytes))}
 	o.work.L = &o.mu
 	return o
 }
 
 func (o *outbox) sendFrame(frame []byte) {
+	defer o.backlog.enforce()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.admit(len(frame)) {
@@ -54,6 +62,7 @@ func (o *outbox) sendFrame(frame []byte) {
 
 // sendMessage reports whether the message was queued.
 func (o *outbox) sendMessage(subject, sid, reply string, header, body []byte) bool {
+	defer o.backlog.enforce()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.line = natswire.AppendMsgLine(o.line[:0], subject, sid, reply, len(header), len(body))
@@ -78,10 +87,44 @@ func (o *outbox) admit(size int) bool {
 		return false
 	}
 	o.unsent.Add(int64(size))
+	o.charge()
 	if len(o.chunks) == 0 {
 		o.work.Signal()
 	}
 	return true
+}
+
+// hold counts bytes that are kept for the client elsewhere, or with a negative
+// number, that no longer are.
+func (o *outbox) hold(bytes int) {
+	defer o.backlog.enforce()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.held += int64(bytes)
+	o.charge()
+}
+
+// charge brings the backlog up to date. It counts whole chunks, so a client that
+// keeps up never touches the shared total, and is never cut off for it.
+func (o *outbox) charge() {
+	var due int64
+	if !o.dropped {
+		due = (o.unsent.Load() + o.held) / chunkBytes * chunkBytes
+	}
+	if due != o.charged {
+		o.backlog.total.Add(due - o.charged)
+		o.charged = due
+	}
+}
+
+// arrears returns the outbox's part of the backlog, and how long its write has taken.
+func (o *outbox) arrears(now time.Time) (bytes int64, stalled time.Duration) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.writing.IsZero() {
+		stalled = max(now.Sub(o.writing), 0)
+	}
+	return o.charged, stalled
 }
 
 func (o *outbox) put(b []byte) {
@@ -143,9 +186,22 @@ func (o *outbox) cutOff() {
 }
 
 func (o *outbox) cutOffLocked() {
-	o.slow, o.chunks = true, nil
-	o.closeLocked()
+	o.slow = true
+	o.dropLocked()
 	_ = o.socket.Close() // wakes the writer and the reader
+}
+
+// drop closes the outbox, and discards what is queued.
+func (o *outbox) drop() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.dropLocked()
+}
+
+func (o *outbox) dropLocked() {
+	o.dropped, o.chunks = true, nil
+	o.charge()
+	o.closeLocked()
 }
 
 func (o *outbox) wasCutOff() bool {
@@ -157,7 +213,9 @@ func (o *outbox) wasCutOff() bool {
 // run is the writer. After a failed write it leaves the socket open, so that
 // the reader can finish what the client sent before it left.
 func (o *outbox) run() {
-	defer o.close()
+	o.backlog.add(o)
+	defer o.backlog.remove(o)
+	defer o.drop()
 	var batch, vector [][]byte
 	var unwritten net.Buffers
 	for {
@@ -182,8 +240,10 @@ func (o *outbox) swap(empty [][]byte) [][]byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.chunks) == 0 && !o.closed {
+		o.writing = time.Time{}
 		o.work.Wait()
 	}
+	o.writing = time.Now()
 	full := o.chunks
 	o.chunks = empty
 	return full
@@ -199,4 +259,6 @@ func (o *outbox) release(written [][]byte, size int64) {
 	if o.unsent.Add(-size) < o.roomy {
 		o.announceRoom()
 	}
+	o.writing = time.Now()
+	o.charge()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -39,15 +40,19 @@ type Config struct {
 	Cluster  Cluster
 	Logger   zerolog.Logger
 
-	MaxPayload     int // a publish's header and body; 1 MiB
-	MaxPending     int // unsent bytes at which a client is cut off; 64 MiB
-	MaxConnections int // 65,536
+	MaxPayload       int // a publish's header and body; 1 MiB
+	MaxPending       int // unsent bytes at which a client is cut off; 64 MiB
+	MaxPendingTotal  int // the same for all clients together; 8 times MaxPending, and at least 512 MiB
+	MaxConnections   int // 65,536
+	MaxSubscriptions int // of one connection; 250,000
 }
 
 func (c Config) withDefaults() Config {
 	c.MaxPayload = cmp.Or(c.MaxPayload, 1<<20)
 	c.MaxPending = cmp.Or(c.MaxPending, 64<<20)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)
+	c.MaxSubscriptions = cmp.Or(c.MaxSubscriptions, 250_000)
+	c.MaxPendingTotal = cmp.Or(c.MaxPendingTotal, max(8*min(c.MaxPending, math.MaxInt/8), 512<<20))
 	return c
 }
 
@@ -68,6 +73,11 @@ type Server struct {
 	slowConsumers atomic.Uint64
 	lameDuck      atomic.Bool
 
+	// What all connections share.
+	backlog           *backlog
+	intake            *intake
+	subscriptionBytes atomic.Int64
+
 	mu     sync.Mutex
 	conns  map[*conn]struct{}
 	lastID uint64
@@ -75,8 +85,11 @@ type Server struct {
 
 // NewServer returns a Server that is ready to Serve.
 func NewServer(config Config) *Server {
+	config = config.withDefaults()
 	s := &Server{
-		config:    config.withDefaults(),
+		config:    config,
+		backlog:   newBacklog(config.MaxPendingTotal),
+		intake:    newIntake(max(maxIntakeBytes, 2*config.MaxPayload)),
 		jetStream: jetstream.NewService(config.Tenant, config.Cluster),
 		conns:     make(map[*conn]struct{}),
 	}

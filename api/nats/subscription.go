@@ -13,11 +13,12 @@ import (
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-// A connection's subscriptions are bounded by the memory that they take: their
-// text, and an entry for each token in the index that routes messages.
+// Subscriptions are bounded by the memory that they take, as well as by number:
+// their text, and an entry for each token in the index that routes messages.
 const (
-	maxSubscriptionBytes = 128 << 20
-	bytesPerToken        = 256
+	maxNodeSubscriptionBytes = 512 << 20
+	maxSubscriptionBytes     = 128 << 20 // of one connection
+	bytesPerToken            = 256
 )
 
 // subscription is one SUB.
@@ -84,6 +85,9 @@ func (s *subscription) deliver(m *proto.CoreMessage) (taken bool) {
 
 // subscriptions holds one connection's subscriptions. Only the reader adds.
 type subscriptions struct {
+	limit     int
+	nodeBytes *atomic.Int64 // of every connection's
+
 	mu        sync.Mutex
 	bySID     map[string]*subscription
 	bytes     int
@@ -117,7 +121,11 @@ func (s *subscriptions) has(pattern string) bool {
 func (s *subscriptions) add(sub *subscription) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.bytes+sub.cost > maxSubscriptionBytes {
+	if len(s.bySID) >= s.limit || s.bytes+sub.cost > maxSubscriptionBytes {
+		return false
+	}
+	if s.nodeBytes.Add(int64(sub.cost)) > maxNodeSubscriptionBytes {
+		s.nodeBytes.Add(-int64(sub.cost))
 		return false
 	}
 	if s.bySID == nil {
@@ -134,6 +142,7 @@ func (s *subscriptions) remove(sub *subscription) {
 	if present {
 		delete(s.bySID, sub.sid)
 		s.bytes -= sub.cost
+		s.nodeBytes.Add(-int64(sub.cost))
 		if s.lastMatch == sub {
 			s.lastMatch = nil
 		}

@@ -52,6 +52,23 @@ func FuzzParseEnvelope(f *testing.F) {
 	})
 }
 
+func FuzzNextDeclaration(f *testing.F) {
+	whole := appendDeclaration(nil, topic{"t", "a.>", "q"}, 300)
+	for n := range len(whole) + 1 {
+		f.Add(whole[:n])
+	}
+	f.Fuzz(func(t *testing.T, b []byte) {
+		d, rest, err := nextDeclaration(b)
+		if err != nil {
+			return
+		}
+		again, _, err := nextDeclaration(appendDeclaration(nil, d.topic, d.members))
+		if err != nil || again != d || len(rest) >= len(b) {
+			t.Fatalf("%+v came back as %+v, %v, and left %d of %d bytes", d, again, err, len(rest), len(b))
+		}
+	})
+}
+
 func TestMalformedInputFromAPeerIsLoggedAndHarmless(t *testing.T) {
 	for _, service := range []mesh.Service{interestService, messageService} {
 		_, a, b, _ := startCluster(t)

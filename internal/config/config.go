@@ -58,6 +58,10 @@ type Config struct {
 
 	NATSMaxPayload int // bytes in one message
 	NATSMaxPending int // bytes waiting to be written to one client
+	// NATSMaxPendingTotal is the same for all clients together. With zero, it follows NATSMaxPending.
+	NATSMaxPendingTotal  int
+	NATSMaxConnections   int
+	NATSMaxSubscriptions int // of one connection
 
 	LogLevel  zerolog.Level
 	LogFormat telemetry.Format

@@ -77,7 +77,7 @@ func TestDefaults(t *testing.T) {
 		Name: host, DataDir: "data", Expect: 1, RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSAddr: "127.0.0.1:4222", QueueAddr: "127.0.0.1:5672", HTTPAddr: "127.0.0.1:9090",
 		SQSAddr: "127.0.0.1:9324", ClusterAddr: "127.0.0.1:6222",
-		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20,
+		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20, NATSMaxConnections: 65536, NATSMaxSubscriptions: 250000,
 		LogLevel: zerolog.InfoLevel, LogFormat: telemetry.FormatAuto,
 	})
 }
@@ -89,6 +89,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		"http_addr": "localhost:2", "admin_addr": "127.0.0.2:3", "sqs_addr": "OFF", "cluster_addr": "0.0.0.0:4",
 		"advertise": "a.example", "insecure": "true", "join": "a.example:5,b.example,::1", "expect": "3", "rebuild_after": "1m30s",
 		"cluster_key_file": "key", "nats_max_payload": "8MB", "nats_max_pending": "1GiB", "log_level": "debug", "log_format": "json",
+		"nats_max_pending_total": "1536MB", "nats_max_connections": "1000", "nats_max_subscriptions": "300",
 	}
 	want := &Config{
 		Name: "007", DataDir: "/srv/a", Tags: []string{"zone:a", "disk:ssd"}, NATSAddr: ":1",
@@ -96,6 +97,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		Join: []string{"a.example:5", "b.example:4", "[::1]:4"}, Expect: 3, ClusterKey: Secret(testKey), ClusterKeyFile: "key",
 		RebuildAfter: 90 * time.Second, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 1 << 30, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatJSON,
+		NATSMaxPendingTotal: 1536 << 20, NATSMaxConnections: 1000, NATSMaxSubscriptions: 300,
 	}
 	var all input
 	for key, text := range texts {
@@ -182,6 +184,8 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 		{input{flags: "--nats-max-payload 1.5MB"}, `"1.5MB" is not a size`},
 		{input{flags: "--nats-max-payload 0"}, `must be more than zero`},
 		{input{flags: "--nats-max-pending 9007199254740993GB"}, `is too large`},
+		{input{flags: "--nats-max-pending-total 1MB"}, `nats_max_pending_total (--nats-max-pending-total) is less than nats_max_pending (default)`},
+		{input{flags: "--nats-max-connections 0"}, `nats_max_connections (--nats-max-connections): "0" is not a whole number from 1`},
 		{input{flags: "--nats-max-pending 1KB"}, `nats_max_pending (--nats-max-pending) is less than nats_max_payload (default)`},
 
 		{input{flags: "--join a"}, `join (--join) needs the key that the nodes share: set FLOTILLA_CLUSTER_KEY`},

@@ -29,6 +29,10 @@ func readFile(path string) ([]value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configuration file: %w", err)
 	}
+	return parseFile(path, text)
+}
+
+func parseFile(path, text string) ([]value, error) {
 	for _, foreign := range foreignFiles {
 		if foreign.name.MatchString(filepath.Base(path)) || foreign.contents.MatchString(text) {
 			return nil, fmt.Errorf("%s: reading a %s is not supported yet; write the settings as YAML (see docs/configuration.md)", path, foreign.what)

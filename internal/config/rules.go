@@ -13,6 +13,9 @@ func (l *loader) check() error {
 		return fmt.Errorf("%s is less than %s, so one message could cut a client off",
 			l.describe(keyMaxPending), l.describe(keyMaxPayload))
 	}
+	if l.NATSMaxPendingTotal > 0 && l.NATSMaxPendingTotal < l.NATSMaxPending {
+		return fmt.Errorf("%s is less than %s, which is for one client", l.describe(keyMaxPendingTotal), l.describe(keyMaxPending))
+	}
 	if n := len(l.ClusterKey); n > 0 && n < advisedKeyBytes {
 		l.Warnings = append(l.Warnings, "the cluster key is short enough to guess; make one with: openssl rand -hex 32")
 	}

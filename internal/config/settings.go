@@ -14,15 +14,16 @@ const variablePrefix = "FLOTILLA_"
 
 // The keys that rules refer to.
 const (
-	keyName           = "name"
-	keyClusterAddr    = "cluster_addr"
-	keyJoin           = "join"
-	keyExpect         = "expect"
-	keyClusterKey     = "cluster_key"
-	keyClusterKeyFile = "cluster_key_file"
-	keyMaxPayload     = "nats_max_payload"
-	keyMaxPending     = "nats_max_pending"
-	keyLogLevel       = "log_level"
+	keyName            = "name"
+	keyClusterAddr     = "cluster_addr"
+	keyJoin            = "join"
+	keyExpect          = "expect"
+	keyClusterKey      = "cluster_key"
+	keyClusterKeyFile  = "cluster_key_file"
+	keyMaxPayload      = "nats_max_payload"
+	keyMaxPending      = "nats_max_pending"
+	keyMaxPendingTotal = "nats_max_pending_total"
+	keyLogLevel        = "log_level"
 )
 
 // kind is the shape of a setting's value. Help shows it after the flag's name.
@@ -97,6 +98,12 @@ var settings = []*setting{
 		parsePayloadSize, func(c *Config) *int { return &c.NATSMaxPayload }),
 	define(keyMaxPending, kindSize, "64MB", "a NATS client that falls this far behind is cut off",
 		parseSize, func(c *Config) *int { return &c.NATSMaxPending }),
+	define(keyMaxPendingTotal, kindSize, "", "when NATS clients together fall this far behind, the slowest are cut off (default: 8 times --nats-max-pending, and at least 512MB)",
+		parseSize, func(c *Config) *int { return &c.NATSMaxPendingTotal }),
+	define("nats_max_connections", kindNumber, "65536", "how many NATS clients may be connected to this node",
+		parseLimit, func(c *Config) *int { return &c.NATSMaxConnections }),
+	define("nats_max_subscriptions", kindNumber, "250000", "how many subscriptions one NATS connection may have",
+		parseLimit, func(c *Config) *int { return &c.NATSMaxSubscriptions }),
 
 	define(keyLogLevel, kindText, "info", "trace, debug, info, warn or error; SIGHUP reloads it",
 		telemetry.ParseLevel, func(c *Config) *zerolog.Level { return &c.LogLevel }),

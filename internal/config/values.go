@@ -109,6 +109,15 @@ func parseCount(text string) (int, error) {
 	return int(n), nil
 }
 
+// parseLimit refuses zero, which to some means no limit and to others none at all.
+func parseLimit(text string) (int, error) {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < 1 {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d, in digits alone", text, math.MaxInt32)
+	}
+	return int(n), nil
+}
+
 func parseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
@@ -27,6 +28,8 @@ const (
 // Bounds on a stream's configuration.
 const (
 	MaxDescriptionBytes = 4 << 10
+	// MaxSubjectBytes is for patterns. No publish's subject can be longer.
+	MaxSubjectBytes = natswire.MaxControlLine
 	// ShortestWindow is the least max age and duplicate window.
 	ShortestWindow = 100 * time.Millisecond
 )
@@ -40,14 +43,14 @@ func DefaultDuplicateWindow(maxAge time.Duration) time.Duration {
 	return usual
 }
 
-// CheckSubjects keeps a stream's PubAcks from racing with the server's own
-// answers. A stream that sends none may listen anywhere.
+// CheckSubjects bounds a stream's subjects, and keeps its PubAcks from racing with
+// the server's own answers. A stream that sends none may listen anywhere.
 func CheckSubjects(patterns []string, noAck bool) error {
-	if noAck {
-		return nil
-	}
 	for _, pattern := range patterns {
 		switch {
+		case len(pattern) > MaxSubjectBytes:
+			return proto.Errorf(proto.CodeStreamConfig, "a subject cannot exceed %d bytes", MaxSubjectBytes)
+		case noAck:
 		case pattern == ">":
 			return proto.Errorf(proto.CodeStreamConfig, "capturing all subjects requires no-ack to be true")
 		case subject.Overlap(pattern, "$JS.>") && !strings.HasPrefix(pattern, "$JS.EVENT."):

@@ -71,3 +71,15 @@ func TestDefaultDuplicateWindow(t *testing.T) {
 		}
 	}
 }
+
+func FuzzReadHeader(f *testing.F) {
+	f.Add("Nats-Msg-Id: a\r\nNats-Expected-Stream: S\r\nNats-Expected-Last-Sequence: 1")
+	f.Add("Nats-Expected-Last-Subject-Sequence: 0\r\nNats-Expected-Last-Subject-Sequence-Subject: a.*")
+	f.Add("Nats-Batch-Id: 1")
+	f.Fuzz(func(t *testing.T, fields string) {
+		p, err := read(fields)
+		if proto.CodeOf(err) == proto.CodeInternal || err == nil && p.ExpectSubject != "" && p.ExpectSubjectSeq == nil {
+			t.Errorf("got %+v and %v", p, err)
+		}
+	})
+}

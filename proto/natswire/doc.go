@@ -3,8 +3,8 @@
 //
 // Invariants:
 //   - The frames that a Reader yields do not depend on how its input is split.
-//   - A Reader buffers at most one frame and one read's worth of input, and
-//     checks a frame's declared size before it makes room for it.
+//   - A Reader keeps at most 64 KiB of its own. It borrows the room for a larger
+//     frame, after checking the declared size, and returns it before it reads on.
 //   - Text from elsewhere cannot break out of an error line or a header block.
 //
 // It is not for import outside Flotilla, and may change in any release.

@@ -9,34 +9,55 @@ import (
 // MaxControlLine bounds a frame's first line, its line break included.
 const MaxControlLine = 4096
 
-// The buffer follows the traffic: small for the many quiet connections, large
-// for a busy one, and larger still only for a frame that needs it.
+// A Reader's own buffer follows the traffic: small for the many quiet
+// connections, and larger for a busy one.
 const (
-	minBuffer       = 1 << 10
-	streamingBuffer = 256 << 10
-	shrinkAfter     = 8 // reads in a row that left it mostly empty
+	minBuffer   = 1 << 10
+	maxBuffer   = 64 << 10
+	shrinkAfter = 8 // reads in a row that left it mostly empty
 )
+
+// Lender has the memory for frames that exceed a Reader's own buffer. A Reader
+// borrows for one frame at a time.
+type Lender interface {
+	// Borrow returns exactly size bytes, and may wait for them.
+	Borrow(size int) ([]byte, error)
+	// Filled says that the whole frame has arrived.
+	Filled()
+	Return(buffer []byte)
+}
 
 // Reader parses a client's frames in place.
 type Reader struct {
 	source     io.Reader
+	lender     Lender
 	maxPayload int
 
 	buf        []byte
-	start, end int // buf[start:end] is read but not yet parsed
-	need       int // the frame at start is known to take at least this much
+	own        []byte // set aside while buf is borrowed
+	start, end int    // buf[start:end] is read but not yet parsed
+	need       int    // the frame at start is known to take at least this much
 	smallReads int
 	frame      Frame
 }
 
 // NewReader returns a Reader that refuses a header and body above maxPayload.
-func NewReader(source io.Reader, maxPayload int) *Reader {
-	return &Reader{source: source, maxPayload: maxPayload, buf: make([]byte, minBuffer)}
+func NewReader(source io.Reader, lender Lender, maxPayload int) *Reader {
+	return &Reader{source: source, lender: lender, maxPayload: maxPayload, buf: make([]byte, minBuffer)}
+}
+
+// Release returns what the Reader has borrowed, with any input in it. It is for
+// when reading has ended.
+func (r *Reader) Release() {
+	if r.own != nil {
+		r.lender.Return(r.buf)
+		r.buf, r.own, r.start, r.end, r.need, r.frame = r.own, nil, 0, 0, 0, Frame{}
+	}
 }
 
 // Next returns a frame that is valid until the next call. Bad input gives a
-// *Violation. Any other error is the source's and loses no input, so Next may
-// be called again after a timeout.
+// *Violation. Any other error is the source's or the lender's and loses no
+// input, so Next may be called again after a timeout.
 func (r *Reader) Next() (*Frame, error) {
 	for {
 		if r.end-r.start >= r.need {
@@ -99,17 +120,14 @@ func checkPartialLine(input []byte) error {
 }
 
 func (r *Reader) fill() error {
-	unparsed := r.buf[r.start:r.end]
-	if size := r.nextSize(); size != len(r.buf) {
-		r.buf, r.smallReads = make([]byte, size), 0
-		copy(r.buf, unparsed)
-	} else if r.start > 0 {
-		copy(r.buf, unparsed)
+	if err := r.makeRoom(); err != nil {
+		return err
 	}
-	r.start, r.end = 0, len(unparsed)
-
 	n, err := r.source.Read(r.buf[r.end:])
 	r.end += n
+	if r.own != nil && r.end == len(r.buf) {
+		r.lender.Filled()
+	}
 	if max(r.end, r.need) < len(r.buf)/4 {
 		r.smallReads++
 	} else {
@@ -121,13 +139,36 @@ func (r *Reader) fill() error {
 	return err
 }
 
+// makeRoom moves the unparsed input to the start of a buffer that fits its frame.
+// A borrowed buffer ends where its frame does, so nothing is left in it afterwards.
+func (r *Reader) makeRoom() error {
+	if r.start == r.end {
+		r.Release()
+	}
+	unparsed := r.buf[r.start:r.end]
+	switch size := r.nextSize(); {
+	case r.own != nil:
+		return nil
+	case size > maxBuffer:
+		borrowed, err := r.lender.Borrow(size)
+		if err != nil {
+			return err
+		}
+		r.own, r.buf = r.buf, borrowed
+	case size != len(r.buf):
+		r.buf, r.smallReads = make([]byte, size), 0
+	case r.start == 0:
+		return nil
+	}
+	r.start, r.end = 0, copy(r.buf, unparsed)
+	return nil
+}
+
 func (r *Reader) nextSize() int {
 	size := len(r.buf)
 	switch {
-	case r.need > size:
-		return max(r.need, min(2*size, r.maxPayload+MaxControlLine+len(LineEnd)))
-	case r.end == size && size < streamingBuffer:
-		return min(2*size, streamingBuffer)
+	case r.need > size || r.end == size:
+		return max(r.need, min(2*size, maxBuffer))
 	case r.smallReads >= shrinkAfter:
 		return max(size/4, minBuffer, r.need)
 	}

@@ -28,9 +28,20 @@ func describe(f *Frame) string {
 	return map[Op]string{OpPing: "ping", OpPong: "pong"}[f.Op]
 }
 
+// ledger is a Lender that counts.
+type ledger struct{ lent, filled int }
+
+func (l *ledger) Borrow(size int) ([]byte, error) {
+	l.lent += size
+	return make([]byte, size), nil
+}
+
+func (l *ledger) Filled()              { l.filled++ }
+func (l *ledger) Return(buffer []byte) { l.lent -= len(buffer) }
+
 // transcript lists the frames in source, and then the refusal, if there is one.
 func transcript(source io.Reader) (lines []string) {
-	r := NewReader(source, testMaxPayload)
+	r := NewReader(source, new(ledger), testMaxPayload)
 	for {
 		f, err := r.Next()
 		if violation, ok := errors.AsType[*Violation](err); ok {
@@ -120,27 +131,37 @@ func TestReader(t *testing.T) {
 	}
 }
 
-func TestBufferShrinksAfterALargeFrame(t *testing.T) {
-	const size, pings = 1 << 20, 100
-	large := fmt.Sprintf("PUB a %d\r\n%s\r\n", size, make([]byte, size))
+func TestLargeFramesBorrowAndTheBufferShrinksAfterThem(t *testing.T) {
+	const pings = 100
+	sizes := []int{maxBuffer - 15, maxBuffer - 14, 1 << 20, 1 << 20, 5, maxBuffer} // the first just fits
+	var large strings.Builder
+	for i, size := range sizes {
+		fmt.Fprintf(&large, "PUB a %d\r\n%s\r\n", size, bytes.Repeat([]byte{byte(i)}, size))
+	}
 	small := iotest.OneByteReader(strings.NewReader(strings.Repeat(Ping, pings)))
-	r := NewReader(io.MultiReader(strings.NewReader(large), small), size)
-	if f, err := r.Next(); err != nil || len(f.Body) != size {
-		t.Fatalf("the large frame gave %v", err)
+	var lender ledger
+	r := NewReader(io.MultiReader(strings.NewReader(large.String()), small), &lender, 1<<20)
+	for i, size := range sizes {
+		if f, err := r.Next(); err != nil || !bytes.Equal(f.Body, bytes.Repeat([]byte{byte(i)}, size)) {
+			t.Fatalf("frame %d did not come whole: %v", i, err)
+		}
+		if lender.lent > size+MaxControlLine {
+			t.Fatalf("%d bytes are borrowed for a frame of %d", lender.lent, size)
+		}
 	}
 	for range pings {
 		if f, err := r.Next(); err != nil || f.Op != OpPing {
 			t.Fatalf("got %v, %v", f, err)
 		}
 	}
-	if len(r.buf) != minBuffer {
-		t.Errorf("the buffer still has %d bytes", len(r.buf))
+	if len(r.buf) != minBuffer || lender != (ledger{filled: 4}) {
+		t.Errorf("the buffer still has %d bytes, and the lender %+v", len(r.buf), lender)
 	}
 }
 
 func TestReadingAllocatesNothing(t *testing.T) {
 	const frame = "HPUB a.b r 18 19\r\nNATS/1.0\r\nK: v\r\n\r\nx\r\n"
-	r := NewReader(strings.NewReader(strings.Repeat(frame, 2000)), testMaxPayload)
+	r := NewReader(strings.NewReader(strings.Repeat(frame, 2000)), new(ledger), testMaxPayload)
 	allocations := testing.AllocsPerRun(1000, func() {
 		if _, err := r.Next(); err != nil {
 			t.Fatal(err)
@@ -160,6 +181,17 @@ func FuzzReader(f *testing.F) {
 		whole := transcript(bytes.NewReader(input))
 		if split := transcript(&stutter{rest: input, size: int(step) + 1}); !slices.Equal(whole, split) {
 			t.Errorf("whole: %q\nsplit: %q", whole, split)
+		}
+	})
+}
+
+func FuzzParseConnect(f *testing.F) {
+	f.Add([]byte(`{"name":"n","protocol":1,"headers":true,"no_responders":true,"other":[{}]}`))
+	f.Add([]byte(`null`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		c, err := ParseConnect(body)
+		if _, refused := errors.AsType[*Violation](err); refused == (c != nil) || c != nil && c.NoResponders && !c.Headers {
+			t.Errorf("got %+v and %v", c, err)
 		}
 	})
 }

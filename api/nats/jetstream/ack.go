@@ -63,7 +63,7 @@ func nakDelay(text []byte) time.Duration {
 	var options struct {
 		Delay time.Duration `json:"delay"`
 	}
-	if json.Unmarshal(text, &options) == nil {
+	if checkJSONBounds(text) == nil && json.Unmarshal(text, &options) == nil {
 		return options.Delay
 	}
 	delay, _ := time.ParseDuration(string(text))
@@ -84,20 +84,23 @@ func (s *Session) acknowledge(receipt string, m *proto.CoreMessage) (served bool
 	if !readVerdict(&ack, m.Body) {
 		return false
 	}
-	s.tenant.Ack(s.ctx, stream, ack, s.confirmation(m.Subject, m.Reply))
+	switch {
+	case m.Reply == "":
+		s.tenant.Ack(s.ctx, stream, ack, nil)
+	case s.owe(len(m.Subject) + len(m.Reply)):
+		s.tenant.Ack(s.ctx, stream, ack, s.confirmation(m.Subject, m.Reply))
+	default:
+		unserved(s.client, m.Subject, m.Reply, errTooManyRequests)
+	}
 	return true
 }
 
-// confirmation returns what answers an ack once it is committed, or nil. A
-// failure is never a plain status message, which a client without headers would
-// receive as the empty message that means success.
+// confirmation returns what answers an ack once it is committed, and settles
+// what is owed. A failure is never a plain status message, which a client without
+// headers would receive as the empty message that means success.
 func (s *Session) confirmation(requested, reply string) func(error) {
-	if reply == "" {
-		return nil
-	}
-	s.owed.incur()
 	return func(err error) {
-		defer s.owed.pay()
+		defer s.settle(len(requested) + len(reply))
 		if err != nil {
 			unserved(s.client, requested, reply, err)
 			return

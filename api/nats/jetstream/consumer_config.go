@@ -143,6 +143,8 @@ func (c *consumerConfig) checkValues() error {
 		return errBothFilterFields
 	case slices.Contains(c.Filters, ""):
 		return errEmptyFilter
+	case tooLong(c.Filter) || slices.ContainsFunc(c.Filters, tooLong):
+		return errConsumerConfig.saying("a filter subject cannot exceed %d bytes", jsrules.MaxSubjectBytes)
 	case len(c.Description) > jsrules.MaxDescriptionBytes:
 		return errConsumerDescription.saying("consumer description is longer than %d bytes", jsrules.MaxDescriptionBytes)
 	case metadataBytes > maxMetadataBytes:

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -15,6 +16,15 @@ const (
 	maxPulls       = 1 << 15
 	maxInboxTokens = 8 * maxPulls // each is an entry in the index of inboxes
 	maxHeldBytes   = 256 << 20
+	// jobBytes is what a job counts beyond its messages, which bounds their number.
+	jobBytes = 256
+)
+
+// Bounds on a node's pulls. Each is a call that stays open on a link, and links
+// must have calls left for writes.
+const (
+	nodePulls     = 1 << 17
+	nodePullBytes = 256 << 20
 )
 
 // courier carries what the engine yields for a session's pulls to their inboxes.
@@ -24,6 +34,7 @@ const (
 type courier struct {
 	tenant traffic
 	client Client
+	node   *budget // of pulls
 	stop   chan struct{}
 	worker sync.WaitGroup
 
@@ -32,7 +43,7 @@ type courier struct {
 	byInbox subject.Tree[*pull]
 	tokens  int // in byInbox
 	queue   []job
-	held    int // bytes of messages in unfinished jobs
+	held    int // bytes of unfinished jobs
 	working bool
 	closed  bool
 
@@ -50,15 +61,16 @@ type job struct {
 	end      proto.PullEnd
 }
 
-func newCourier(tenant traffic, client Client) *courier {
-	return &courier{tenant: tenant, client: client, stop: make(chan struct{}), pulls: make(map[*pull]struct{})}
+func newCourier(tenant traffic, client Client, node *budget) *courier {
+	return &courier{tenant: tenant, client: client, node: node, stop: make(chan struct{}), pulls: make(map[*pull]struct{})}
 }
 
-// start hands p to the engine, unless the session has too many. The engine may
-// call the sink from within Pull or cancel, so neither is called under the lock.
+// start hands p to the engine, unless the session or the node has too many. The
+// engine may call the sink from within Pull or cancel, so neither is called under
+// the lock.
 func (c *courier) start(stream string, p *pull) bool {
 	c.mu.Lock()
-	if len(c.pulls) >= maxPulls || c.tokens+p.inboxTokens() > maxInboxTokens {
+	if len(c.pulls) >= maxPulls || c.tokens+p.inboxTokens() > maxInboxTokens || !c.node.take(p.cost()) {
 		c.mu.Unlock()
 		return false
 	}
@@ -92,10 +104,13 @@ func (c *courier) abandon(p *pull) {
 }
 
 func (c *courier) forgetLocked(p *pull) {
-	delete(c.pulls, p)
-	if c.byInbox.Remove(p.inbox, p) {
-		c.tokens -= p.inboxTokens()
+	if _, open := c.pulls[p]; !open {
+		return
 	}
+	delete(c.pulls, p)
+	c.byInbox.Remove(p.inbox, p)
+	c.tokens -= p.inboxTokens()
+	c.node.give(p.cost())
 }
 
 func (c *courier) unsubscribed(pattern string) {
@@ -118,10 +133,9 @@ func (c *courier) close(shutdown bool) {
 	c.worker.Wait()
 
 	c.mu.Lock()
-	open := c.pulls
-	c.pulls, c.byInbox = nil, subject.Tree[*pull]{}
+	open := slices.Collect(maps.Keys(c.pulls))
 	c.mu.Unlock()
-	for p := range open {
+	for _, p := range open {
 		c.abandon(p)
 		if shutdown {
 			c.sendStatus(p, p.statusWithRemainder(409, "Server Shutdown"))
@@ -131,6 +145,7 @@ func (c *courier) close(shutdown bool) {
 
 // enqueue reports whether it took the job. It never blocks.
 func (c *courier) enqueue(j job) bool {
+	j.size = jobBytes
 	if j.parcel != nil {
 		for i := range j.parcel.Deliveries {
 			j.size += j.parcel.Deliveries[i].Cost(j.pull.ask.Overhead)
@@ -149,6 +164,7 @@ func (c *courier) enqueue(j job) bool {
 	}
 	c.queue = append(c.queue, j)
 	c.held += j.size
+	c.client.Hold(j.size)
 	j.pull.queued++
 	if !c.working {
 		c.working = true
@@ -183,6 +199,7 @@ func (c *courier) take() []job {
 func (c *courier) finish(j job) {
 	c.mu.Lock()
 	c.held -= j.size
+	c.client.Hold(-j.size)
 	j.pull.queued--
 	if j.parcel == nil {
 		c.forgetLocked(j.pull)

@@ -2,6 +2,31 @@ package jetstream
 
 import "sync/atomic"
 
+// The engine's bound on unanswered writes allows for the subjects that we keep
+// with each, up to usualReplyBytes. Longer ones have a bound of their own.
+const (
+	usualReplyBytes    = 256
+	nodeLongReplyBytes = 32 << 20
+)
+
+// owe notes an answer for which subjects of that size are kept, if the node's
+// bound allows.
+func (s *Session) owe(size int) bool {
+	if size > usualReplyBytes && !s.service.longReplies.take(size) {
+		return false
+	}
+	s.owed.incur()
+	return true
+}
+
+// settle undoes owe.
+func (s *Session) settle(size int) {
+	if size > usualReplyBytes {
+		s.service.longReplies.give(size)
+	}
+	s.owed.pay()
+}
+
 // debts counts the answers that the engine has yet to give one client. Unlike a
 // WaitGroup's, its wait can be given up.
 type debts struct {

@@ -11,14 +11,22 @@ import (
 	"time"
 )
 
-// maxMetadataBytes bounds what a stream or consumer says about itself.
-const maxMetadataBytes = 128 << 10
+const (
+	// maxMetadataBytes bounds what a stream or consumer says about itself.
+	maxMetadataBytes = 128 << 10
+	// Decoded JSON can take many times the memory of its text.
+	maxJSONBytes = 1 << 20
+	maxJSONDepth = 32
+)
 
 // decode reads a request's JSON strictly. An empty body leaves v as it is.
 func decode(body []byte, v any) error {
 	body = bytes.TrimSpace(body)
 	if len(body) == 0 {
 		return nil
+	}
+	if err := checkJSONBounds(body); err != nil {
+		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
@@ -27,6 +35,31 @@ func decode(body []byte, v any) error {
 	}
 	if decoder.InputOffset() != int64(len(body)) {
 		return errInvalidJSON.saying("invalid JSON: data follows the request")
+	}
+	return nil
+}
+
+// checkJSONBounds refuses text that is too long or too deep. It leaves the syntax
+// to the decoder.
+func checkJSONBounds(text []byte) error {
+	if len(text) > maxJSONBytes {
+		return errInvalidJSON.saying("invalid JSON: a request cannot exceed %d bytes", maxJSONBytes)
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case quoted:
+		case c == '{' || c == '[':
+			if depth++; depth > maxJSONDepth {
+				return errInvalidJSON.saying("invalid JSON: a request cannot nest more than %d deep", maxJSONDepth)
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
 	}
 	return nil
 }

@@ -76,6 +76,8 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeBusy:           {429, 10167, ""},
 	proto.CodeUnavailable:    {503, 10008, ""},
 	proto.CodeOutcomeUnknown: {503, 10008, ""},
+	proto.CodeNoRoom:         {503, 10023, ""},
+	proto.CodeLimit:          {400, 10002, ""},
 
 	proto.CodeNodeNotFound: {400, 10044, ""},
 	proto.CodeUnsafe:       {400, 10003, ""},
@@ -108,6 +110,12 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeWorkQueueUnfiltered: {400, 10099, "multiple non-filtered consumers not allowed on workqueue stream"},
 	proto.CodeWorkQueueOverlap:    {400, 10100, "filtered consumer not unique on workqueue stream"},
 	proto.CodeWorkQueueStart:      {400, 10101, "consumer must be deliver all on workqueue stream"},
+}
+
+// limitErrors has the numbers that CodeLimit takes in some types of response.
+var limitErrors = map[string]*apiError{
+	"stream_create":   {400, 10027, ""},
+	"consumer_create": {400, 10026, ""},
 }
 
 // toAPIError translates any error, or nil.

@@ -24,6 +24,7 @@ type fake struct {
 	session *Session
 	sent    chan sent
 	cutOff  atomic.Bool
+	held    atomic.Int64
 
 	// Set before a request.
 	streams []*proto.Assignment // the first captures "a"
@@ -114,6 +115,7 @@ func (f *fake) Congested() <-chan struct{} {
 func (f *fake) NoResponders(_, _, why string)   { f.sent <- sent{header: "no responders: " + why} }
 func (f *fake) Subscribes(string) bool          { return false }
 func (f *fake) TakesHeaders() bool              { return true }
+func (f *fake) Hold(bytes int)                  { f.held.Add(int64(bytes)) }
 func (f *fake) CutOff()                         { f.cutOff.Store(true) }
 func (f *fake) HasInterest(subject string) bool { return strings.HasPrefix(subject, "inbox") }
 

@@ -16,6 +16,8 @@ func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
 	p := &s.outgoing
 	p.Subject, p.Header, p.Body = m.Subject, m.Header, m.Body
 	switch err := readPublishHeader(p, name); {
+	case err == nil && answered && !s.owe(len(m.Reply)):
+		s.answer(m.Reply, nil, failedPubAck(name, errTooManyRequests))
 	case err == nil && answered:
 		s.tenant.Publish(s.ctx, stream, p, s.expectReceipt(name, m.Reply))
 	case err == nil:
@@ -53,15 +55,14 @@ type pubAck struct {
 
 var pubAcks sync.Pool
 
-// expectReceipt returns a function that sends a receipt to reply. It must be
-// called at most once.
+// expectReceipt returns a function that sends a receipt to reply, and settles
+// what is owed. It must be called at most once.
 func (s *Session) expectReceipt(stream, reply string) func(proto.Receipt) {
 	a, _ := pubAcks.Get().(*pubAck)
 	if a == nil {
 		a = new(pubAck)
 		a.send = a.sendReceipt
 	}
-	s.owed.incur()
 	a.session, a.stream, a.message.Subject = s, stream, reply
 	return a.send
 }
@@ -73,7 +74,7 @@ func (a *pubAck) sendReceipt(r proto.Receipt) {
 		a.message.Body = appendPubAck(a.message.Body[:0], a.stream, r)
 	}
 	a.session.tenant.Broadcast(&a.message)
-	a.session.owed.pay()
+	a.session.settle(len(a.message.Subject))
 	a.session = nil
 	pubAcks.Put(a)
 }

@@ -102,6 +102,12 @@ type pull struct {
 
 func (p *pull) inboxTokens() int { return strings.Count(p.inbox, ".") + 1 }
 
+// cost estimates the memory that the pull takes while it is open.
+func (p *pull) cost() int {
+	const bytesPerToken = 256
+	return len(p.requested) + len(p.inbox) + len(p.receiptPrefix) + bytesPerToken*p.inboxTokens()
+}
+
 // Deliver implements proto.PullSink.
 func (p *pull) Deliver(parcel *proto.Parcel, consumed func()) {
 	if !p.courier.enqueue(job{pull: p, parcel: parcel, consumed: consumed}) {

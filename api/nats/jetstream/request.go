@@ -120,6 +120,9 @@ func (s *Session) request(path string, m *proto.CoreMessage) {
 func (s *Service) encode(responseType string, result response, err error) []byte {
 	s.answered.Add(1)
 	if err != nil {
+		if kind := limitErrors[responseType]; kind != nil && proto.CodeOf(err) == proto.CodeLimit {
+			err = kind.saying("%s", proto.AsError(err).Message)
+		}
 		s.refusals.Add(1)
 		result = &envelope{Error: toAPIError(err)}
 	}

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,16 +26,19 @@ type Service struct {
 	tenant              Tenant
 	cluster             Cluster
 	requests, transfers budget
+	pulls, longReplies  budget
 	answered, refusals  atomic.Uint64 // API requests since the node started
 }
 
 // NewService returns the JetStream service of a tenant.
 func NewService(tenant Tenant, cluster Cluster) *Service {
 	return &Service{
-		tenant:    tenant,
-		cluster:   cluster,
-		requests:  budget{count: nodeRequests, bytes: nodeRequestBytes},
-		transfers: budget{count: nodeTransfers},
+		tenant:      tenant,
+		cluster:     cluster,
+		requests:    budget{count: nodeRequests, bytes: nodeRequestBytes},
+		transfers:   budget{count: nodeTransfers},
+		pulls:       budget{count: nodePulls, bytes: nodePullBytes},
+		longReplies: budget{count: math.MaxInt, bytes: nodeLongReplyBytes},
 	}
 }
 
@@ -74,7 +78,7 @@ func (s *Service) NewSession(ctx context.Context, client Client) *Session {
 		service:    s,
 		tenant:     s.tenant,
 		client:     client,
-		pulls:      newCourier(s.tenant, client),
+		pulls:      newCourier(s.tenant, client, &s.pulls),
 		connected:  connected,
 		disconnect: disconnect,
 		requests:   budget{count: sessionRequests, bytes: sessionRequestBytes},
@@ -149,6 +153,8 @@ func (s *Session) answer(reply string, header, body []byte) {
 
 // answerWhenRoom is answer for a message that may be large.
 func (s *Session) answerWhenRoom(reply string, header, body []byte) {
+	s.client.Hold(len(header) + len(body))
+	defer s.client.Hold(-len(header) - len(body))
 	s.answering.Lock()
 	defer s.answering.Unlock()
 	if awaitRoom(s.client, s.ctx.Done()) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
@@ -124,11 +125,13 @@ func (s *Service) purgeStream(ctx context.Context, req request) (response, error
 
 // checkFilter accepts a pattern or nothing.
 func checkFilter(field, pattern string) error {
-	if pattern != "" && !subject.ValidPattern(pattern) {
+	if tooLong(pattern) || pattern != "" && !subject.ValidPattern(pattern) {
 		return errBadRequest.saying("%s %.200q is not a valid subject", field, pattern)
 	}
 	return nil
 }
+
+func tooLong(pattern string) bool { return len(pattern) > jsrules.MaxSubjectBytes }
 
 // streamsResponse has an empty list rather than null, which some clients reject.
 type streamsResponse[T any] struct {

@@ -74,6 +74,9 @@ type Client interface {
 	Congested() <-chan struct{}
 	// NoResponders sends status 503 to reply, if the client asked for those.
 	NoResponders(requested, reply, why string)
+	// Hold counts bytes that wait for the client's room, or with a negative number,
+	// that no longer do. When a node holds too much, its slowest clients are cut off.
+	Hold(bytes int)
 	// CutOff ends the connection of a client that is too slow.
 	CutOff()
 	// Subscribes reports whether the client has a subscription with that very pattern.

@@ -79,3 +79,15 @@ func TestRequestsAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func FuzzAnswer(f *testing.F) {
+	f.Add([]byte(`{"server_name":"east","tags":["az:a"],"exact_match":false}`))
+	f.Add([]byte(`{"account":"$G","streams":true,"leader_only":false}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		for _, report := range []report{(*Monitor).statsz, (*Monitor).jsz, (*Monitor).varz, (*Monitor).user} {
+			if _, err := json.Marshal(newMonitor().answer(t.Context(), request{report: report, body: body})); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}

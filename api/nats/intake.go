@@ -1,0 +1,96 @@
+package nats
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// maxIntakeBytes bounds the frames, over all connections, that are too large
+	// for their readers' own buffers.
+	maxIntakeBytes = 128 << 20
+	// framePatience is how long such a frame may take to arrive while others wait.
+	framePatience = 10 * time.Second
+)
+
+// intake lends buffers for large frames, in order of asking. A connection that
+// waits for one is not read, which slows its client.
+type intake struct {
+	room    *semaphore.Weighted
+	waiting atomic.Int64
+	spare   sync.Pool // of *[]byte
+}
+
+func newIntake(bytes int) *intake { return &intake{room: semaphore.NewWeighted(int64(bytes))} }
+
+func (in *intake) reserve(ctx context.Context, size int) error {
+	if in.room.TryAcquire(int64(size)) {
+		return nil
+	}
+	in.waiting.Add(1)
+	defer in.waiting.Add(-1)
+	return in.room.Acquire(ctx, int64(size))
+}
+
+func (in *intake) buffer(size int) []byte {
+	if b, ok := in.spare.Get().(*[]byte); ok && size <= cap(*b) && cap(*b) <= size+size/4 {
+		return (*b)[:size]
+	}
+	return slices.Grow([]byte(nil), size)[:size] // rounds up, so that it may fit the next frame too
+}
+
+// borrower is one connection's natswire.Lender.
+type borrower struct {
+	ctx    context.Context
+	intake *intake
+	cutOff func()
+
+	mu      sync.Mutex
+	overdue *time.Timer // non-nil while a frame is arriving
+}
+
+// Borrow implements natswire.Lender.
+func (b *borrower) Borrow(size int) ([]byte, error) {
+	if err := b.intake.reserve(b.ctx, size); err != nil {
+		return nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.overdue = time.AfterFunc(framePatience, b.review)
+	return b.intake.buffer(size), nil
+}
+
+// review lets a client take as long as it likes, unless it holds up others.
+func (b *borrower) review() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.overdue == nil:
+	case b.intake.waiting.Load() > 0:
+		b.cutOff()
+	default:
+		b.overdue.Reset(time.Second)
+	}
+}
+
+// Filled implements natswire.Lender. From here on, a delay is not the client's.
+func (b *borrower) Filled() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.overdue != nil {
+		b.overdue.Stop()
+		b.overdue = nil
+	}
+}
+
+// Return implements natswire.Lender.
+func (b *borrower) Return(buffer []byte) {
+	b.Filled()
+	b.intake.spare.Put(&buffer)
+	b.intake.room.Release(int64(len(buffer)))
+}

@@ -1,0 +1,37 @@
+package config
+
+import "testing"
+
+// FuzzFile checks that no file panics, from its bytes to the rules that span
+// settings. It stops short of opening what the file names.
+func FuzzFile(f *testing.F) {
+	f.Add([]byte("name: a\ntag: [zone:a, disk:ssd]\njoin:\n  - &x a.internal\n  - *x\nexpect: 3\n"))
+	f.Add([]byte("nats_addr: \"[::1]:4222\"\nnats_max_pending: 1GiB\nnats_max_connections: 10\nrebuild_after: 1h\n"))
+	f.Add([]byte("\xff\xfen\x00:\x00 \x00a\x00"))
+	f.Add([]byte("log:\n  level: debug\n---\n"))
+	f.Fuzz(func(_ *testing.T, raw []byte) {
+		l := loader{given: make(map[string]value)}
+		if values, err := parseFile("f.yaml", decode(raw)); err == nil && l.apply(values) == nil {
+			l.fillJoinPorts()
+			_ = l.check()
+		}
+	})
+}
+
+// FuzzValue gives the same text to every setting, as a variable or a flag could.
+func FuzzValue(f *testing.F) {
+	for _, text := range []string{"", "off", "[::1]:4222", "a:1,b", "64 MiB", "1h30m", "true", "99999999999999999999GB"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, s := range settings {
+			var c Config
+			if s.set(&c, text) != nil {
+				continue
+			}
+			if n, ok := s.get(&c).(int); ok && n < 0 {
+				t.Errorf("%s took %q as %d", s.key, text, n)
+			}
+		}
+	})
+}
