@@ -31,6 +31,9 @@ func (f fsm) Apply(log *raft.Log) any {
 		if outcome, err = f.machine.Apply(&entry); err == nil && entry.Digest && log.Index > f.recovered {
 			hash, err := f.machine.Digest()
 			f.digests.record(log.Index, hash, err)
+			if damage, ok := errors.AsType[*state.Damage](err); ok {
+				f.noteDamage(damage)
+			}
 		}
 		return err
 	})
@@ -64,6 +67,7 @@ func (r *replica) advance(index uint64, size int, apply func() error) (applied b
 		return false
 	}
 	r.applied.Index = index
+	r.appliedIndex.Store(index)
 	r.applied.Term, _ = r.log.Term(index)
 	r.checkpointer.noteApplied(size)
 	r.noteContents()

@@ -24,7 +24,7 @@ const (
 	maxBackupStall = 2 * time.Minute
 )
 
-var errNoBackupHere = proto.Errorf(proto.CodeUnavailable, "the node has no working replica of the stream")
+var errNotWorking = proto.Errorf(proto.CodeUnavailable, "the node has no working replica of the stream")
 
 // offerBackups registers the host's side of a backup.
 func (h *Host) offerBackups() {
@@ -56,13 +56,13 @@ func reply(conn net.Conn, r archive.Reply) error {
 
 // serveBackup works as one of the replica's tasks, so that closing it waits.
 func (h *Host) serveBackup(request archive.Request, conn net.Conn) error {
-	r, result := h.replica(request.Stream), make(chan error, 1)
-	if r == nil || !r.tasks.start(func() { result <- r.sendBackup(request.Index, conn) }) {
-		return errNoBackupHere
+	r := h.replica(request.Stream)
+	if r == nil {
+		return errNotWorking
 	}
-	err := <-result
+	err := r.tasks.run(func() error { return r.sendBackup(request.Index, conn) })
 	if errors.Is(err, vfs.ErrDamaged) {
-		r.named(r.logger.Error()).Err(err).Msg("a backup could not read the stream's files")
+		r.noteUnreadable(err)
 		return proto.Errorf(proto.CodeDamaged, "the replica's files are damaged, or were replaced meanwhile; its node's log says more")
 	}
 	return err
@@ -107,7 +107,7 @@ func (r *replica) awaitApplied(index uint64) error {
 // exportSince pins a checkpoint that covers an applied entry, taking one if need be.
 func (r *replica) exportSince(index uint64) (*store.Export, error) {
 	c := &r.checkpointer
-	switch _, err := c.save(func() bool { return c.index < index }); {
+	switch err := c.save(func() bool { return c.index < index }); {
 	case errors.Is(err, store.ErrPostponed), errors.Is(err, wal.ErrNoSpace):
 		return nil, proto.Errorf(proto.CodeUnavailable, "the replica cannot write a checkpoint; its disk may be full")
 	case err != nil:
@@ -116,7 +116,7 @@ func (r *replica) exportSince(index uint64) (*store.Export, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.quarantined() || r.store == nil || c.index < index {
-		return nil, errNoBackupHere
+		return nil, errNotWorking
 	}
 	return r.store.Export(), nil
 }

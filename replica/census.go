@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
@@ -22,8 +23,12 @@ func (h *Host) answerCensus(request *mesh.Request) {
 			report.HandedAgo = time.Since(h.at)
 		}
 		if fault := r.fault.Load(); fault != nil {
-			report.Fault = (*fault).Error()
+			report.Fault, report.Lost = (*fault).Error(), errors.Is(*fault, errLost)
 		}
+		if damage := r.damage.Load(); damage != nil {
+			report.Damage = (*damage).Error()
+		}
+		report.LastIndex, report.LastTerm, report.Recoverable = r.worth()
 		reports = append(reports, report)
 	}
 	request.Reply(proto.Encode(reports))

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/wal"
 )
@@ -20,6 +22,8 @@ const (
 	postponement = time.Second
 	// maxHeldBytes keeps a slow follower from filling the leader's disk with log.
 	maxHeldBytes = 1 << 30
+	// worthFreeingWhenShort lets a purge, or acks, end a shortage of disk at once.
+	worthFreeingWhenShort = 256 << 10
 )
 
 // checkpointer writes a replica's checkpoints, and compacts its log behind them.
@@ -30,6 +34,9 @@ type checkpointer struct {
 	index   uint64 // of the last durable checkpoint
 	cost    int64  // of writing it, in bytes
 	unsaved int64  // log applied since
+	stale   bool   // its manifest or state file is damaged
+
+	spoilt atomic.Uint64 // the index after a damaged entry, which the log must let go of
 
 	mu       sync.Mutex
 	running  bool
@@ -46,7 +53,7 @@ type hold struct {
 
 // reset needs replica.mu.
 func (c *checkpointer) reset(index uint64, cost, unsaved int64) {
-	c.index, c.cost, c.unsaved = index, cost, unsaved
+	c.index, c.cost, c.unsaved, c.stale = index, cost, unsaved, false
 }
 
 // noteApplied needs replica.mu.
@@ -60,7 +67,11 @@ func (c *checkpointer) noteApplied(size int) {
 // earned needs replica.mu. A checkpoint must save more than it costs.
 func (c *checkpointer) earned() bool {
 	least := max(c.replica.host.CheckpointBytes, 2*c.cost)
-	return c.unsaved > least || c.replica.store.Reclaimable() > 2*least
+	worthFreeing := 2 * least
+	if h := c.replica.host; h.shortOfDisk(h.Mesh.Self()) {
+		worthFreeing = max(worthFreeingWhenShort, 2*c.cost)
+	}
+	return c.unsaved > least || c.replica.store.Reclaimable() > worthFreeing
 }
 
 // request never blocks.
@@ -111,15 +122,26 @@ func (c *checkpointer) write(pressure bool) error {
 	if pressure {
 		unpinned = r.log.FirstUnpinned()
 	}
-	index, err := c.save(func() bool { return c.earned() || c.index < min(unpinned, r.applied.Index) })
-	if err != nil || index == 0 {
+	needed := func() bool {
+		return c.stale || c.earned() || c.index < min(max(unpinned, c.spoilt.Load()), r.applied.Index)
+	}
+	if err := c.save(needed); err != nil {
 		return err
+	}
+	// A repair may put an older checkpoint in place, but not while the files are held.
+	r.files.Lock()
+	defer r.files.Unlock()
+	r.mu.Lock()
+	index := c.index
+	r.mu.Unlock()
+	if index == 0 || r.quarantined() {
+		return nil
 	}
 	return r.log.Compact(c.firstToKeep(index, unpinned))
 }
 
-// save returns the index of the latest checkpoint, which is new if needed says so.
-func (c *checkpointer) save(needed func() bool) (index uint64, err error) {
+// save writes a checkpoint if needed says so.
+func (c *checkpointer) save(needed func() bool) error {
 	r := c.replica
 	r.files.Lock()
 	defer r.files.Unlock()
@@ -127,27 +149,24 @@ func (c *checkpointer) save(needed func() bool) (index uint64, err error) {
 	defer func() { <-r.host.checkpoints }()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.quarantined() || r.store == nil {
-		return 0, nil
-	}
-	if !needed() {
-		return c.index, nil
+	if r.quarantined() || r.store == nil || !needed() {
+		return nil
 	}
 	at, covered := r.applied, c.unsaved
 	checkpoint, saved := r.store.BeginCheckpoint(at), r.machine.Save()
 
 	r.mu.Unlock()
-	err = checkpoint.Write(saved.Encode())
+	err := checkpoint.Write(saved.Encode())
 	r.mu.Lock()
 
 	if checkpoint.Finish(); err != nil {
-		return 0, err
+		return err
 	}
 	c.reset(at.Index, checkpoint.Cost(), c.unsaved-covered)
 	if c.earned() {
 		c.request(false)
 	}
-	return at.Index, nil
+	return nil
 }
 
 // firstToKeep never passes the checkpoint's own entry, which the library needs
@@ -157,7 +176,7 @@ func (c *checkpointer) firstToKeep(checkpoint, unpinned uint64) uint64 {
 	r, log := c.replica, c.replica.log
 	trail := log.IndexKeeping(log.BytesAfter(checkpoint) + r.host.CheckpointBytes)
 	if r.leader.Load() != nil {
-		unpinned = min(unpinned, r.progress.slowest(r.address.Member))
+		unpinned = min(unpinned, r.progress.slowest(func(m proto.MemberID) bool { return m != r.address.Member && r.canReceive(m) }))
 	}
 	first := min(checkpoint, max(trail, unpinned))
 	c.mu.Lock()
@@ -168,7 +187,7 @@ func (c *checkpointer) firstToKeep(checkpoint, unpinned uint64) uint64 {
 			first = min(first, h.index)
 		}
 	}
-	return first
+	return max(first, min(c.spoilt.Load(), checkpoint))
 }
 
 func (c *checkpointer) dropLapsedHolds() {

@@ -1,10 +1,12 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -38,7 +40,11 @@ type cluster struct {
 	nodes      map[proto.NodeID]*node
 	assignment atomic.Pointer[proto.Assignment]
 	settled    atomic.Uint64 // the last layout that a leader reported
+	gateway    atomic.Pointer[remote.Client]
+	renewals   sync.Map // the lost members that may be replaced
 	log        logtest.Buffer
+
+	checkpointBytes int64
 }
 
 type node struct {
@@ -46,6 +52,9 @@ type node struct {
 	mesh   *mesh.Mesh
 	host   *Host // nil while it is off
 	client *remote.Client
+
+	scrubRate int
+	shortage  atomic.Uint32
 }
 
 func newCluster(t *testing.T, members ...proto.NodeID) *cluster {
@@ -87,12 +96,20 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 		c.nodes[id] = n
 	}
 	var host atomic.Pointer[Host]
-	n.mesh = c.AddWith(id, func(config *mesh.Config) { config.Healthy = func() bool { return host.Load().Healthy() } })
+	n.mesh = c.AddWith(id, func(config *mesh.Config) {
+		config.Healthy = func() bool { return host.Load().Healthy() }
+		config.FreeBytes = func() uint64 { return 64 }
+		config.Shortage = func() proto.Shortage { return proto.Shortage(n.shortage.Load()) }
+	})
 	n.client = remote.NewClient(n.mesh, func(proto.StreamID) *proto.Assignment { return c.assignment.Load() })
+	if id == "gateway" {
+		c.gateway.Store(n.client)
+	}
 	n.host, err = Open(Config{
-		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
-		CheckpointBytes: testCheckpointBytes,
-		Logger:          zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),
+		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
+		CheckpointBytes: cmp.Or(c.checkpointBytes, testCheckpointBytes), ScrubRate: n.scrubRate, Renew: c.renew,
+		DiskHealthy: func() bool { return true }, Now: time.Now,
+		Logger: zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),
 		Settle: func(_ context.Context, _ proto.StreamID, layout uint64) error {
 			c.settled.Store(layout)
 			return nil
@@ -110,7 +127,17 @@ func (c *cluster) ensure(id proto.NodeID) {
 	a := c.assignment.Load()
 	if member, ok := a.MemberOn(id); ok && c.nodes[id].host != nil {
 		c.must(c.nodes[id].host.Ensure("cluster", a, member, true))
+		c.must(c.nodes[id].host.Reconciled())
 	}
+}
+
+// renew notes a request that the gateway would pass on to the meta group.
+func (c *cluster) renew(ctx context.Context, _ proto.StreamID, lost proto.MemberID) error {
+	_, err := c.gateway.Load().Stream(c.assignment.Load()).Query(ctx, wire.Query{})
+	if err == nil {
+		c.renewals.Store(lost, nil)
+	}
+	return err
 }
 
 // reassign changes a copy of the assignment, and hands it to every member.
@@ -203,8 +230,7 @@ func (c *cluster) publishPast(id proto.NodeID, index uint64) {
 
 func (c *cluster) checkpoint(id proto.NodeID) {
 	c.t.Helper()
-	_, err := c.replica(id).checkpointer.save(func() bool { return true })
-	c.must(err)
+	c.must(c.replica(id).checkpointer.save(func() bool { return true }))
 }
 
 func (c *cluster) body(seq uint64) string {

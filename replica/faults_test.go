@@ -1,9 +1,7 @@
 package replica
 
 import (
-	"bytes"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -12,7 +10,6 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/replica/election"
 	"github.com/flotillamq/flotilla/replica/wire"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -126,84 +123,6 @@ func TestAnEntryFromANewerReleasePausesTheReplica(t *testing.T) {
 	}
 }
 
-func TestAReplicaThatLostItsCheckpointDoesNotVote(t *testing.T) {
-	c := newCluster(t, "a", "b", "c")
-	c.publish("one")
-	c.powerOff("c")
-	c.must(c.nodes["c"].fs.RemoveAll("/streams/1/manifest"))
-	c.start("c")
-	if role := c.replica("c").Status().Role; role != election.Unfit {
-		t.Fatalf("its role is %d", role)
-	}
-	c.publish("two")
-	c.powerOff("b")
-	if receipt := receive(t, c.startPublish("gateway", "three")); receipt.Err == nil {
-		t.Fatal("one sound replica of three acknowledged a write")
-	}
-}
-
-func TestAStoreThatTheLogDoesNotKnowIsNotOverwritten(t *testing.T) {
-	c := newCluster(t, "a")
-	c.publishPast("a", 1)
-	n, a := c.nodes["a"], c.assignment.Load()
-	c.must(c.replica("a").close(nil))
-	delete(n.host.replicas, streamID)
-	c.must(n.fs.RemoveAll("/streams/1/manifest")) // even one that cannot be opened
-	if err := n.host.Ensure("cluster", a, a.Members[0], true); !errors.Is(err, vfs.ErrDamaged) {
-		t.Errorf("got %v; want damage", err)
-	}
-}
-
-// spoilMessage flips a bit of a body that has reached a node's segment.
-func (c *cluster) spoilMessage(id proto.NodeID, body string) {
-	c.checkpoint(id)
-	c.powerOff(id)
-	disk := c.nodes[id].fs
-	names, err := disk.List("/streams/1")
-	c.must(err)
-	for _, name := range names {
-		file := path.Join("/streams/1", name)
-		content, err := vfs.ReadFile(disk, file)
-		c.must(err)
-		if at := bytes.Index(content, []byte(body)); at >= 0 {
-			c.must(disk.FlipBit(file, int64(at), 0))
-			c.start(id)
-			return
-		}
-	}
-	c.t.Fatalf("no file holds %q", body)
-}
-
-func TestADamagedMessageIsReportedAndNotServed(t *testing.T) {
-	c := newCluster(t, "a")
-	bad, good := c.publish("precious"), c.publish("intact")
-	c.spoilMessage("a", "precious")
-	if got := c.body(good); got != "intact" {
-		t.Errorf("its neighbour reads %q", got)
-	}
-	_, err := c.via("gateway").Query(t.Context(), wire.Query{Lookup: &proto.Lookup{Seq: bad}})
-	if proto.CodeOf(err) != proto.CodeDamaged || !strings.Contains(c.log.String(), "a stored message is damaged") {
-		t.Errorf("the read gave %v; want damage, and a line in the log", err)
-	}
-}
-
-func TestALeaderWithADamagedMessageLetsAnIntactReplicaServeIt(t *testing.T) {
-	c := newCluster(t, "a", "b", "c")
-	seq := c.publish("precious")
-	c.wantIdentical("a", "b", "c")
-	c.spoilMessage("a", "precious")
-	c.await("the damaged replica to lead", func() bool {
-		leader, _ := c.leader()
-		if leader != "a" {
-			c.replica(leader).reopen(c.replica(leader).instance.Load())
-		}
-		return leader == "a"
-	})
-	if got := c.body(seq); got != "precious" {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestAHungDiskDoesNotKeepCallsAtTheOldLeader(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	c.addWorker(nil)
@@ -288,18 +207,6 @@ func TestAnIdleStreamLetsGoOfTheWAL(t *testing.T) {
 	c.start("a")
 	if got := c.body(1); got != "one" {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestALogThatLostWhatACheckpointHoldsIsDamage(t *testing.T) {
-	c := newCluster(t, "a")
-	c.publish("one")
-	c.checkpoint("a")
-	c.powerOff("a")
-	c.editLog("a", func(log *wal.Log) { c.must(log.TruncateFrom(2)) })
-	c.start("a")
-	if fault := c.replica("a").fault.Load(); fault == nil || !errors.Is(*fault, vfs.ErrDamaged) {
-		t.Errorf("the replica's fault is %v", fault)
 	}
 }
 

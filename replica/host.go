@@ -5,7 +5,8 @@
 //   - An entry is applied, and a follower acknowledges it, only once it is
 //     durable on this node.
 //   - The log always holds the entry at the last checkpoint, and all after it.
-//   - A replica's files go only when Remove is called, on a committed decision.
+//   - A replica's files go only on a committed decision, or for a copy of what they held.
+//   - A member that may have lost a vote or an entry never takes part again.
 //   - One stream's fault quarantines that replica. It never stops the node.
 //
 // It is not for import outside Flotilla, and may change in any release.
@@ -17,19 +18,20 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/election"
+	"github.com/flotillamq/flotilla/replica/leader"
 	"github.com/flotillamq/flotilla/replica/wire"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -47,6 +49,8 @@ type Config struct {
 	FS         vfs.FS
 	WALDir     string
 	StreamsDir string
+	// AsideDir is where a damaged WAL is kept, until nothing may need it.
+	AsideDir string
 	// Fresh allows a new WAL. On a node that has run before, a missing one is damage.
 	Fresh   bool
 	Mesh    *mesh.Mesh
@@ -56,6 +60,15 @@ type Config struct {
 	// Settle reports that a stream's configuration has become its assignment's, at
 	// that layout. It may block.
 	Settle func(ctx context.Context, stream proto.StreamID, layout uint64) error
+	// Renew asks for a successor to a lost member. It must fail unless the stream
+	// commits without that member. It may block.
+	Renew func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error
+	// DiskHealthy reports on all but the WAL. It must not block.
+	DiskHealthy func() bool
+	// Now reads the wall clock.
+	Now func() time.Time
+	// ScrubRate is how many bytes a second are checked for damage. With zero, none are.
+	ScrubRate int
 	// CheckpointBytes is the least log that earns a checkpoint, and how much is
 	// kept behind one for followers that lag. Zero gives 16 MiB.
 	CheckpointBytes int64
@@ -65,10 +78,17 @@ type Config struct {
 // Host holds all of a node's replicas.
 type Host struct {
 	Config
-	wal         *wal.WAL
-	cache       *store.Cache
-	supervisor  *election.Supervisor
-	checkpoints chan struct{} // a semaphore
+	wal                *wal.WAL
+	cache              *store.Cache
+	supervisor         *election.Supervisor
+	checkpoints        chan struct{}       // a semaphore
+	sending, receiving *semaphore.Weighted // checkpoints
+	shared             leader.Node
+
+	// amnesia is the mark of a WAL that replaced a damaged one, until every member that
+	// the old one may have held is known.
+	amnesia   atomic.Pointer[wal.Log]
+	salvaging sync.Mutex // held to read the WALs that were set aside
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -77,6 +97,7 @@ type Host struct {
 
 	mu       sync.RWMutex
 	replicas map[proto.StreamID]*replica
+	orphans  map[proto.StreamID]bool // stores that the WAL knows nothing of
 }
 
 // Open recovers every replica that the WAL knows, whatever the meta group says:
@@ -87,56 +108,46 @@ func Open(config Config) (*Host, error) {
 	}
 	h := &Host{
 		Config: config, cache: store.NewCache(storeCacheBytes),
-		checkpoints: make(chan struct{}, concurrentCheckpoints), replicas: map[proto.StreamID]*replica{},
+		checkpoints: make(chan struct{}, concurrentCheckpoints),
+		sending:     semaphore.NewWeighted(concurrentTransfers), receiving: semaphore.NewWeighted(concurrentTransfers),
+		shared:   leader.Node{Mesh: config.Mesh, Now: config.Now},
+		replicas: map[proto.StreamID]*replica{}, orphans: map[proto.StreamID]bool{},
 	}
-	var err error
-	h.wal, err = wal.Open(wal.Options{FS: h.FS, Dir: h.WALDir, Create: h.Fresh, OnPinned: h.unpin, Logger: h.Logger})
-	if err != nil {
+	if err := h.openWAL(); err != nil {
 		return nil, fmt.Errorf("open the write-ahead log: %w", err)
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
-	h.supervisor = election.NewSupervisor(h.Mesh, h.wal.Healthy)
+	h.supervisor = election.NewSupervisor(h.Mesh, h.Healthy)
 	if err := h.recover(); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	h.Mesh.Handle(wire.Requests, h.receive)
 	h.Mesh.HandleConn(installService, h.receiveCheckpoint)
+	h.Mesh.HandleConn(repairService, h.answerPlea)
 	h.Mesh.Handle(wire.Census, h.answerCensus)
 	h.offerBackups()
 	return h, nil
 }
 
-// Start lets the replicas hold elections.
-func (h *Host) Start() { h.done.Go(func() { h.supervisor.Run(h.ctx) }) }
-
-func (h *Host) recover() error {
-	var opening errgroup.Group
-	opening.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for _, log := range h.wal.Logs() {
-		opening.Go(func() error {
-			var address raftnet.Address
-			if err := proto.Decode(log.Label(), &address); err != nil {
-				return fmt.Errorf("read a member's address in the write-ahead log: %w", err)
-			}
-			if node := address.Member.Node(); node != h.Mesh.Self() {
-				return vfs.Damaged(h.WALDir, "it belongs to node %s, and this is node %s", node, h.Mesh.Self())
-			}
-			h.start(address, log, nil)
-			return nil
-		})
+// Start lets the replicas hold elections, and begins the work in the background.
+func (h *Host) Start() {
+	h.done.Go(func() { h.supervisor.Run(h.ctx) })
+	h.done.Go(h.economise)
+	if h.ScrubRate > 0 {
+		h.done.Go(h.scrub)
 	}
-	if err := opening.Wait(); err != nil {
-		return err
-	}
-	return h.sweepUnborn()
 }
 
-func (h *Host) start(address raftnet.Address, log *wal.Log, a *proto.Assignment) {
-	r := newReplica(h, address, log)
+func (h *Host) start(l label, log *wal.Log, a *proto.Assignment) {
+	r := newReplica(h, l.Address, log)
 	r.assignment.Store(a)
-	r.reload(nil)
+	if l.Lost {
+		r.quarantine(errLost)
+	}
+	r.reload(nil, nil)
 	h.mu.Lock()
-	h.replicas[address.Group.Stream] = r
+	h.replicas[l.Group.Stream] = r
+	delete(h.orphans, l.Group.Stream)
 	h.mu.Unlock()
 	h.supervisor.Add(r)
 }
@@ -156,14 +167,24 @@ func (h *Host) Close() error {
 	return errors.Join(append(errs, h.wal.Close())...)
 }
 
-// Healthy reports whether the WAL is taking writes.
-func (h *Host) Healthy() bool { return h.wal.Healthy() }
+// Healthy reports whether the disk is taking writes.
+func (h *Host) Healthy() bool { return h.wal.Healthy() && h.DiskHealthy() }
 
-// Held returns the streams that have a replica here, working or not.
+// Held returns the streams that have files here, working or not.
 func (h *Host) Held() []proto.StreamID {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return slices.Sorted(maps.Keys(h.replicas))
+	held := slices.AppendSeq(slices.Collect(maps.Keys(h.replicas)), maps.Keys(h.orphans))
+	slices.Sort(held)
+	return held
+}
+
+// Cluster returns the cluster that the replicas belong to, if there are any.
+func (h *Host) Cluster() proto.ClusterID {
+	if all := h.all(); len(all) > 0 {
+		return all[0].address.Cluster
+	}
+	return ""
 }
 
 func (h *Host) all() []*replica {
@@ -183,13 +204,18 @@ func (h *Host) storeOptions(address raftnet.Address) store.Options {
 	return store.Options{FS: h.FS, Dir: filepath.Join(h.StreamsDir, name), Cache: h.cache, Owner: string(address.Cluster) + "/" + name}
 }
 
+// owner returns the replica that a log belongs to, or nil.
+func (h *Host) owner(log *wal.Log) *replica {
+	l, err := decodeLabel(log.Label())
+	if r := h.replica(l.Group.Stream); err == nil && r != nil && r.log == log {
+		return r
+	}
+	return nil
+}
+
 // unpin answers the WAL's plea for the oldest segment that a log holds.
 func (h *Host) unpin(log *wal.Log) {
-	var address raftnet.Address
-	if proto.Decode(log.Label(), &address) != nil {
-		return
-	}
-	if r := h.replica(address.Group.Stream); r != nil {
+	if r := h.owner(log); r != nil {
 		r.checkpointer.request(true)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store"
+	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 // A checkpoint travels on a connection of its own. The leader sends an offer. The
@@ -21,8 +22,15 @@ import (
 // another verdict.
 const installService = "stream.install"
 
-// installPause separates the attempts to catch one follower up.
-const installPause = 250 * time.Millisecond
+const (
+	// installPause separates the attempts to catch one follower up.
+	installPause = 250 * time.Millisecond
+	// concurrentTransfers bounds a node's memory in each direction: a transfer holds
+	// one segment, or one state file.
+	concurrentTransfers = 4
+	// maxTransferStall keeps a peer whose disk has hung from holding up this end.
+	maxTransferStall = time.Minute
+)
 
 type offer struct {
 	To        raftnet.Address `cbor:"1,keyasint"`
@@ -36,6 +44,7 @@ type verdict struct {
 	Term      uint64 `cbor:"1,keyasint,omitempty"`
 	Covered   bool   `cbor:"2,keyasint,omitempty"` // it holds all that the checkpoint does
 	SendFiles bool   `cbor:"3,keyasint,omitempty"`
+	Busy      bool   `cbor:"4,keyasint,omitempty"` // its node is receiving too many
 }
 
 // InstallSnapshot catches a follower up. The library answers each failure with a
@@ -46,6 +55,10 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, requ
 	o := offer{To: r.address, From: r.address.Member, Term: request.Term, LastIndex: request.LastLogIndex, LastTerm: request.LastLogTerm}
 	o.To.Member = proto.MemberID(id)
 	v, err := t.sendCheckpoint(o, files)
+	for err == nil && v.Busy {
+		t.awaitReceiver(o)
+		v, err = t.sendCheckpoint(o, files)
+	}
 	*response = raft.InstallSnapshotResponse{Term: v.Term, Success: v.Covered}
 	switch {
 	case err == nil && v.Covered:
@@ -65,9 +78,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, requ
 	return err
 }
 
-func (r *replica) canReceive(m proto.MemberID) bool {
-	return r.host.Mesh.Healthy(m.Node()) && !r.progress.of(m).unfit
-}
+func (r *replica) canReceive(m proto.MemberID) bool { return r.working(m) && !r.spared(m) }
 
 // awaitReceiver also returns when the member, the offer's term or the instance has gone.
 func (t *transport) awaitReceiver(o offer) {
@@ -87,23 +98,39 @@ func (t *transport) sendCheckpoint(o offer, e *export) (v verdict, err error) {
 	if t.replica.stable.Term() != o.Term {
 		return v, raft.ErrLeadershipLost
 	}
-	conn, err := t.replica.host.Mesh.Dial(t.ctx, o.To.Member.Node(), installService)
+	r := t.replica
+	if !r.canReceive(o.To.Member) {
+		return v, errors.New("the follower cannot take a checkpoint now")
+	}
+	if err := r.host.sending.Acquire(t.ctx, 1); err != nil {
+		return v, err
+	}
+	defer r.host.sending.Release(1)
+	conn, err := r.host.Mesh.Dial(t.ctx, o.To.Member.Node(), installService)
 	if err != nil {
 		return v, err
 	}
 	defer closeWith(t.ctx, conn)()
+	if v, err = r.offerFiles(o, e.Export, conn); err != nil || !v.SendFiles {
+		return v, err
+	}
+	var final verdict
+	err = readMessage(conn, &final)
+	return final, err
+}
+
+// offerFiles returns the first verdict, having sent the files if that asked for them.
+func (r *replica) offerFiles(o offer, files *store.Export, conn net.Conn) (v verdict, err error) {
 	if err := writeMessage(conn, &o); err != nil {
 		return v, err
 	}
 	if err := readMessage(conn, &v); err != nil || !v.SendFiles {
 		return v, err
 	}
-	if err := e.Send(conn); err != nil {
-		return verdict{}, err
+	if err = files.Send(patient{conn}); errors.Is(err, vfs.ErrDamaged) {
+		r.noteUnreadable(err)
 	}
-	var final verdict
-	err = readMessage(conn, &final)
-	return final, err
+	return v, err
 }
 
 func (h *Host) receiveCheckpoint(from proto.NodeID, conn net.Conn) {
@@ -136,9 +163,13 @@ func (r *replica) consider(o offer, conn net.Conn) (verdict, error) {
 	}
 	var err error
 	if !r.covers(o) {
+		if !r.host.receiving.TryAcquire(1) {
+			return verdict{Busy: true}, nil
+		}
+		defer r.host.receiving.Release(1)
 		// The instance is reopened before the reply, or it would go on with the
 		// last index that it had before.
-		r.reload(func() { err = r.install(o, conn) })
+		r.reload(nil, func() { err = r.install(o, conn) })
 	}
 	covered := err == nil && !r.quarantined() && r.covers(o)
 	if covered {
@@ -158,18 +189,38 @@ func (r *replica) install(o offer, conn net.Conn) error {
 	if r.covers(o) || r.stable.Term() > o.Term {
 		return nil
 	}
+	err := r.receiveFiles(o, conn)
+	if err == nil {
+		r.forgetDamage()
+		r.named(r.logger.Info()).Uint64("index", o.LastIndex).Str("from", r.host.nodeName(o.From.Node())).Msg("installed a checkpoint")
+	}
+	return err
+}
+
+// receiveFiles takes up an offer. It runs with the instance and the store closed.
+func (r *replica) receiveFiles(o offer, conn net.Conn) error {
 	// First the term: an older leader must not be told that its entries match.
-	if err := r.stable.SetTerm(o.Term); err != nil {
+	if err := r.stable.SetTerm(max(o.Term, r.stable.Term())); err != nil {
 		return err
 	}
 	if err := writeMessage(conn, &verdict{Term: o.Term, SendFiles: true}); err != nil {
 		return err
 	}
-	at, err := store.Receive(r.host.storeOptions(r.address), conn)
-	if err == nil {
-		r.named(r.logger.Info()).Uint64("index", at.Index).Str("from", r.host.nodeName(o.From.Node())).Msg("installed a checkpoint")
-	}
+	_, err := store.Receive(r.host.storeOptions(r.address), patient{conn}, r.suspects...)
 	return err
+}
+
+// patient is a connection that fails once it has made no progress for long.
+type patient struct{ net.Conn }
+
+func (c patient) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(maxTransferStall)) // if it is closed, the read says so
+	return c.Conn.Read(p)
+}
+
+func (c patient) Write(p []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(maxTransferStall))
+	return c.Conn.Write(p)
 }
 
 // closeWith closes conn when ctx ends, or when the result is called.

@@ -53,6 +53,7 @@ func (r *replica) openInstance() {
 	if r.ctx.Err() != nil || r.quarantined() {
 		return
 	}
+	r.committed.Store(0)
 	in := &instance{replica: r}
 	ctx, cancel := context.WithCancel(r.ctx)
 	in.cancel = cancel
@@ -137,7 +138,7 @@ func (in *instance) watch(ctx context.Context) {
 
 func (in *instance) lead(ctx context.Context, term uint64) {
 	r := in.replica
-	l := leader.New(term, leadership{r, in.raft}, r.host.Mesh)
+	l := leader.New(term, leadership{r, in.raft}, &r.host.shared)
 	r.progress.reset()
 	r.progress.track(r.host.Mesh, r.roster().all())
 	r.leader.Store(l)

@@ -65,11 +65,12 @@ func (l leadership) Describe(index uint64) proto.GroupInfo {
 }
 
 func (l leadership) ReportDamage(damage *state.Damage) (steppingAside bool) {
+	l.noteDamage(damage)
 	now := time.Now().UnixNano()
-	if time.Duration(now-l.damagedAt.Load()) < stepAsidePause {
+	if time.Duration(now-l.steppedAside.Load()) < stepAsidePause {
 		return false
 	}
-	l.damagedAt.Store(now)
+	l.steppedAside.Store(now)
 	steppingAside = len(l.Voters()) > 1
 	l.named(l.logger.Error()).Err(damage).Bool("stepping_aside", steppingAside).Msg("a stored message is damaged, and was not served")
 	if steppingAside {

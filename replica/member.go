@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -35,7 +36,7 @@ func (r *replica) Voters() []proto.MemberID {
 }
 
 func (r *replica) Status() election.Status {
-	s := election.Status{Role: election.Closed, Term: r.stable.Term(), Reluctant: r.damagedAt.Load() != 0 || r.host.retiring.Load()}
+	s := election.Status{Role: election.Closed, Term: r.stable.Term(), Reluctant: r.reluctant()}
 	s.LastIndex, s.LastTerm = r.lastEntry()
 	in := r.instance.Load()
 	if r.quarantined() || !r.host.Healthy() {
@@ -54,6 +55,10 @@ func (r *replica) Status() election.Status {
 		}
 	}
 	return s
+}
+
+func (r *replica) reluctant() bool {
+	return r.damage.Load() != nil || r.host.retiring.Load() || r.host.shortOfDisk(r.address.Member.Node())
 }
 
 func (r *replica) workingLeader() proto.MemberID {
@@ -108,6 +113,11 @@ func (r *replica) Withdraw(term uint64) {
 
 func (r *replica) CheckLeadership() {
 	l := r.leader.Load()
+	if l != nil || r.workingLeader() != "" || !slices.Contains(r.roster().voters, r.address.Member) {
+		r.leaderless.Store(nil)
+	} else if r.leaderless.Load() == nil {
+		r.leaderless.Store(new(time.Now()))
+	}
 	if l == nil {
 		return
 	}
@@ -119,6 +129,9 @@ func (r *replica) CheckLeadership() {
 	l.LinksChanged()
 	if r.progress.someoneReturned(r.host.Mesh) {
 		l.Nudge()
+		r.wakeSteward()
+	}
+	if r.shouldMakeWay() {
 		r.wakeSteward()
 	}
 }
@@ -134,15 +147,21 @@ func (r *replica) readiness() error {
 	if r.quarantined() || !r.host.Healthy() {
 		return proto.Errorf(proto.CodeNoQuorum, "its replica on node %s has a storage fault", r.host.nodeName(r.address.Member.Node()))
 	}
-	voters, working := r.roster().voters, 0
-	leading := r.leader.Load() != nil
-	for _, m := range voters {
-		if m == r.address.Member || r.host.Mesh.Healthy(m.Node()) && (!leading || !r.progress.of(m).unfit) {
-			working++
-		}
-	}
+	voters := r.roster().voters
+	working := count(voters, r.working)
 	if len(voters) > 0 && working <= len(voters)/2 {
 		return proto.Errorf(proto.CodeNoQuorum, "only %d of its %d replicas can be reached", working, len(voters))
 	}
 	return nil
+}
+
+// working reports whether a member could store entries, as far as this one knows.
+func (r *replica) working(m proto.MemberID) bool {
+	if m == r.address.Member {
+		return true
+	}
+	if a := r.assignment.Load(); a != nil && slices.Contains(a.Lost, m) {
+		return false
+	}
+	return r.host.Mesh.Healthy(m.Node()) && (r.leader.Load() == nil || !r.progress.of(m).unfit)
 }

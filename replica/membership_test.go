@@ -34,7 +34,7 @@ func (c *cluster) settle() {
 	c.t.Helper()
 	a := c.assignment.Load()
 	c.await("the members to settle", func() bool { return c.settled.Load() == a.Layout })
-	c.reassign(func(a *proto.Assignment) { a.Joining, a.Leaving = nil, nil })
+	c.reassign(func(a *proto.Assignment) { a.Joining, a.Leaving, a.Lost = nil, nil, nil })
 	for _, m := range a.Leaving {
 		if host := c.nodes[m.Node()].host; host != nil {
 			c.must(host.Remove(streamID))

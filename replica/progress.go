@@ -91,13 +91,14 @@ func (p *progress) someoneReturned(links *mesh.Mesh) (returned bool) {
 	return returned
 }
 
-// slowest returns the last entry that every working follower is known to have.
-func (p *progress) slowest(self proto.MemberID) uint64 {
+// slowest returns the last entry that every follower that counts is known to have.
+func (p *progress) slowest(counts func(proto.MemberID) bool) uint64 {
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	followers := maps.Clone(p.followers)
+	p.mu.Unlock()
 	index := uint64(math.MaxUint64)
-	for m, f := range p.followers {
-		if m != self && f.link != 0 && !f.unfit {
+	for m, f := range followers {
+		if counts(m) {
 			index = min(index, f.match)
 		}
 	}

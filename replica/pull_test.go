@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -184,6 +185,8 @@ func TestAPullWithHeartbeatsOutlastsALostQuorum(t *testing.T) {
 	c.addWorker(nil)
 	seq := c.publish("job")
 	c.powerOff("a", "b", "c")
+	// A pull that is sent on a link as it breaks ends, since it may have been served.
+	c.await("the links to go", func() bool { return !slices.ContainsFunc([]proto.NodeID{"a", "b", "c"}, c.nodes["gateway"].mesh.Up) })
 	patient := c.pull(proto.Pull{Batch: 1, Expires: time.Hour, Heartbeat: time.Minute})
 	for range 2 { // by the second refusal, the first pull has had its own
 		if end := c.wantEnd(c.pull(proto.Pull{Batch: 1}), proto.EndFailed); !strings.Contains(end.Err.Message, "no quorum") {

@@ -11,6 +11,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store"
+	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/wal"
 )
 
@@ -57,7 +58,12 @@ func (s logStore) GetLog(index uint64, into *raft.Log) error {
 	e, err := s.log.Entry(index)
 	if errors.Is(err, wal.ErrNoEntry) {
 		return raft.ErrLogNotFound
-	} else if err != nil {
+	} else if errors.Is(err, vfs.ErrDamaged) {
+		if s.noteDamagedEntry(index, err); !s.quarantined() {
+			return raft.ErrLogNotFound // a follower that needs it gets a checkpoint
+		}
+	}
+	if err != nil {
 		s.abandon(fmt.Errorf("read log entry %d: %w", index, err))
 	}
 	s.checkType(index, raft.LogType(e.Kind))

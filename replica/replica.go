@@ -3,8 +3,10 @@ package replica
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -39,34 +41,42 @@ type replica struct {
 	life  sync.Mutex // held to open or close an instance
 	files sync.Mutex // held to write a checkpoint, or to replace the store
 
-	mu      sync.Mutex
-	store   *store.Store // nil while it is being replaced
-	machine *state.Machine
-	applied store.Position
+	mu       sync.Mutex
+	store    *store.Store // nil while it is being replaced
+	machine  *state.Machine
+	applied  store.Position
+	suspects []uint64 // segments that were damaged when the store was closed; it also needs files
 
 	checkpointer checkpointer
+	healer       healer
 	digests      digests
 	dropping     sync.Map // the ids of idle durable consumers on their way out
 
-	assignment atomic.Pointer[proto.Assignment] // nil until the meta group has spoken
-	reassigned chan struct{}                    // wakes the steward
-	closedWith atomic.Pointer[roster]           // the last instance's
-	contents   atomic.Pointer[proto.ReplicaReport]
-	handed     atomic.Pointer[handed]
-	handing    atomic.Bool                   // a step-down is under way
-	instance   atomic.Pointer[instance]      // nil while closed
-	leader     atomic.Pointer[leader.Leader] // nil unless leading
-	following  atomic.Pointer[following]
-	progress   progress
-	fault      atomic.Pointer[error]
-	damagedAt  atomic.Int64 // when it last stepped aside over a damaged message
+	assignment   atomic.Pointer[proto.Assignment] // nil until the meta group has spoken
+	reassigned   chan struct{}                    // wakes the steward
+	closedWith   atomic.Pointer[roster]           // the last instance's
+	contents     atomic.Pointer[proto.ReplicaReport]
+	handed       atomic.Pointer[handed]
+	handing      atomic.Bool                   // a step-down is under way
+	instance     atomic.Pointer[instance]      // nil while closed
+	leader       atomic.Pointer[leader.Leader] // nil unless leading
+	following    atomic.Pointer[following]
+	progress     progress
+	appliedIndex atomic.Uint64 // for those who cannot wait for mu
+	committed    atomic.Uint64 // as far as a leader has told this instance
+
+	fault        atomic.Pointer[error]     // why it is quarantined
+	damage       atomic.Pointer[error]     // in a store that works otherwise
+	steppedAside atomic.Int64              // when it last did so over a damaged message
+	leaderless   atomic.Pointer[time.Time] // since when it has been
+	remains      atomic.Pointer[remains]   // of a lost member, once they have been looked at
 }
 
 func newReplica(h *Host, address raftnet.Address, log *wal.Log) *replica {
 	r := &replica{host: h, address: address, log: log, reassigned: make(chan struct{}, 1)}
 	r.logger = h.Logger.With().Uint64("stream_id", uint64(address.Group.Stream)).Logger()
 	r.ctx, r.cancel = context.WithCancelCause(h.ctx)
-	r.checkpointer.replica = r
+	r.checkpointer.replica, r.healer.replica = r, r
 	r.closedWith.Store(new(roster))
 	r.contents.Store(new(proto.ReplicaReport))
 	vote := log.Vote()
@@ -84,26 +94,28 @@ func (r *replica) lastEntry() (index, term uint64) {
 }
 
 // reload shuts everything, lets replaceFiles work on the store's directory, and
-// starts again from whichever checkpoint is then there.
-func (r *replica) reload(replaceFiles func()) {
+// starts again from whichever checkpoint is then there. It ends the quarantine
+// for the given fault, and does nothing under any other.
+func (r *replica) reload(fault *error, replaceFiles func()) {
 	r.life.Lock()
 	defer r.life.Unlock()
 	r.closeInstance()
 	r.files.Lock()
 	defer r.files.Unlock()
-	if r.ctx.Err() != nil || r.quarantined() {
+	if r.ctx.Err() != nil || r.fault.Load() != fault {
 		return
 	}
-	err := r.closeStore()
-	if err == nil && replaceFiles != nil {
+	_ = r.closeStore() // nothing is kept but its checkpoint, which is durable
+	if replaceFiles != nil {
 		replaceFiles()
 	}
-	if err == nil {
-		err = r.loadCheckpoint()
+	if err := r.loadCheckpoint(); err != nil {
+		r.changeFault(fault, err)
+	} else {
+		r.fault.CompareAndSwap(fault, nil)
 	}
-	if err != nil {
-		r.quarantine(err)
-	}
+	// It has to ask for its leader again, which then tells it what is committed.
+	r.following.Store(nil)
 	r.openInstance()
 }
 
@@ -123,6 +135,7 @@ func (r *replica) loadCheckpoint() error {
 	defer r.mu.Unlock()
 	r.store, r.machine, r.applied = messages, machine, at
 	r.checkpointer.reset(at.Index, int64(len(saved)), 0)
+	r.appliedIndex.Store(at.Index)
 	r.digests.skipped()
 	r.noteContents()
 	return nil
@@ -135,8 +148,10 @@ func (r *replica) alignLog(at store.Position, received bool) error {
 	first, last := r.log.Bounds()
 	term, _ := r.log.Term(at.Index)
 	switch {
-	case first > max(at.Index, 1), term != at.Term && !received:
-		return vfs.Damaged(r.host.WALDir, "it holds entries %d to %d, which do not continue the stream's checkpoint at entry %d", first, last, at.Index)
+	case first > max(at.Index, 1):
+		return vfs.Damaged(r.host.storeOptions(r.address).Dir, "its checkpoint is at entry %d, and the log starts at %d", at.Index, first)
+	case term != at.Term && !received:
+		return lost(vfs.Damaged(r.host.WALDir, "it holds entries %d to %d, which do not continue the stream's checkpoint at entry %d", first, last, at.Index))
 	case term != at.Term:
 		return r.log.Reset(placeholder(at))
 	}
@@ -151,6 +166,9 @@ func (r *replica) closeStore() error {
 	if messages == nil {
 		return nil
 	}
+	r.suspects = append(r.suspects, messages.Damaged()...)
+	slices.Sort(r.suspects)
+	r.suspects = slices.Compact(r.suspects)
 	return messages.Close()
 }
 
@@ -163,23 +181,6 @@ func (r *replica) close(cause error) error {
 	r.closeInstance()
 	return r.closeStore()
 }
-
-// quarantine takes the replica out of its group, and leaves its files as they
-// are. Any goroutine may call it, holding any lock.
-func (r *replica) quarantine(err error) {
-	if !r.fault.CompareAndSwap(nil, &err) {
-		return
-	}
-	r.named(r.logger.Error()).Err(err).Msg("the replica has stopped, and takes no part in its stream until the node restarts")
-	r.host.supervisor.Review(r)
-	r.tasks.start(func() {
-		r.life.Lock()
-		defer r.life.Unlock()
-		r.closeInstance()
-	})
-}
-
-func (r *replica) quarantined() bool { return r.fault.Load() != nil }
 
 // named adds the stream's name, which is not known until the meta group has spoken.
 func (r *replica) named(event *zerolog.Event) *zerolog.Event {
@@ -203,6 +204,15 @@ func (t *tasks) start(f func()) (started bool) {
 		t.running.Go(f)
 	}
 	return !t.stopped
+}
+
+// run is start, and waits for f.
+func (t *tasks) run(f func() error) error {
+	result := make(chan error, 1)
+	if !t.start(func() { result <- f() }) {
+		return errNotWorking
+	}
+	return <-result
 }
 
 func (t *tasks) stop() {

@@ -3,6 +3,7 @@ package replica
 import (
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/leader"
 	"github.com/flotillamq/flotilla/replica/wire"
 )
 
@@ -24,23 +25,31 @@ func (h *Host) receive(request *mesh.Request) {
 	case call.Batch == nil && call.Query == nil && call.Pull == nil && call.Cancel == 0:
 		call.Refuse(proto.Errorf(proto.CodeUnsupported, "the stream's replica runs a release that does not know this request"))
 	default:
-		if err := r.submit(call); err != nil {
-			call.Answer(&wire.Answer{Err: proto.AsError(err), Leader: r.workingLeader().Node()})
+		l, err := r.workingTerm()
+		if err == nil {
+			err = l.Submit(call)
+		}
+		if err != nil {
+			r.refuse(call, err)
 		}
 	}
 }
 
-// submit refuses at once what could only wait in vain, whatever Raft's state.
-func (r *replica) submit(call wire.Call) error {
+// workingTerm refuses at once what could only wait in vain, whatever Raft's state.
+func (r *replica) workingTerm() (*leader.Leader, error) {
 	l := r.leader.Load()
 	if l == nil && r.workingLeader() != "" {
-		return wire.ErrNotLeader
+		return nil, wire.ErrNotLeader
 	}
 	if err := r.readiness(); err != nil {
-		return err
+		return nil, err
 	}
 	if l == nil {
-		return wire.ErrNotLeader
+		return nil, wire.ErrNotLeader
 	}
-	return l.Submit(call)
+	return l, nil
+}
+
+func (r *replica) refuse(call wire.Call, err error) {
+	call.Answer(&wire.Answer{Err: proto.AsError(err), Leader: r.workingLeader().Node()})
 }

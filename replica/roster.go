@@ -51,6 +51,15 @@ func every(members []proto.MemberID, test func(proto.MemberID) bool) bool {
 	return !slices.ContainsFunc(members, func(m proto.MemberID) bool { return !test(m) })
 }
 
+func count(members []proto.MemberID, test func(proto.MemberID) bool) (n int) {
+	for _, m := range members {
+		if test(m) {
+			n++
+		}
+	}
+	return n
+}
+
 // step is one change towards a target. The zero step is to wait.
 type step struct {
 	action action

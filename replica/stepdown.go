@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -42,11 +41,12 @@ func (h *Host) Retire(ctx context.Context) {
 }
 
 func (r *replica) answerStepDown(call wire.Call) {
-	l, to := r.leader.Load(), *call.StepDown
-	if err := r.readiness(); l == nil || err != nil {
-		call.Answer(&wire.Answer{Err: proto.AsError(cmp.Or(err, error(wire.ErrNotLeader))), Leader: r.workingLeader().Node()})
+	l, err := r.workingTerm()
+	if err != nil {
+		r.refuse(call, err)
 		return
 	}
+	to := *call.StepDown
 	if to == r.address.Member.Node() {
 		call.Answer(&wire.Answer{Leader: to})
 		return
@@ -144,6 +144,9 @@ func (r *replica) successor(to proto.NodeID) (proto.MemberID, error) {
 		return "", proto.Errorf(proto.CodeUnsafe, "the replica on node %s is offline or has stopped", r.host.nodeName(to))
 	case len(working) == 0:
 		return "", proto.Errorf(proto.CodeUnsafe, "the stream has no other working replica to lead it")
+	}
+	if roomy := slices.DeleteFunc(slices.Clone(working), func(m proto.MemberID) bool { return r.host.shortOfDisk(m.Node()) }); len(roomy) > 0 {
+		working = roomy
 	}
 	last, _ := r.lastEntry()
 	return working[max(slices.IndexFunc(working, func(m proto.MemberID) bool { return r.progress.of(m).match+levelSlack >= last }), 0)], nil

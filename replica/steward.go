@@ -46,6 +46,9 @@ func (s *steward) run(ctx context.Context) {
 			}
 			again = time.After(pause)
 		}
+		if r.shouldMakeWay() && r.handOver(ctx, s.leader, "") != nil {
+			again = time.After(lastStewardPause)
+		}
 		select {
 		case <-again:
 		case <-r.reassigned:

@@ -11,6 +11,10 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
+// maxBacklogBytes bounds the committed entries that a follower has yet to apply,
+// which the library holds in memory.
+const maxBacklogBytes = 32 << 20
+
 // transport is what a stream's leader adds to the shared one.
 type transport struct {
 	*raftnet.Transport
@@ -19,6 +23,7 @@ type transport struct {
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	t.awaitUnspared(proto.MemberID(id), request.Term)
 	// The library's commit index may count a copy that is not yet on our disk.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, t.replica.log.Durable())
 	err := t.Transport.AppendEntries(id, target, request, response)
@@ -50,8 +55,11 @@ func (r *replica) intercept(rpc raft.RPC, pass func(raft.RPC) (any, error)) (any
 
 func (r *replica) receiveEntries(request *raft.AppendEntriesRequest, pass func() (any, error)) (any, error) {
 	// Refused here, the leader just tries again. A failed append would cost a reopening.
-	if !r.host.Healthy() {
+	if r.quarantined() || !r.host.Healthy() {
 		return nil, errors.New("the member's disk is full, stalled or broken")
+	}
+	if r.log.BytesAfter(r.appliedIndex.Load())-r.log.BytesAfter(r.committed.Load()) > maxBacklogBytes {
+		return nil, errors.New("the member has too many entries to apply")
 	}
 	if !r.rpcs.TryLock() {
 		return nil, errors.New("the member is receiving a checkpoint")
@@ -69,6 +77,7 @@ func (r *replica) receiveEntries(request *raft.AppendEntriesRequest, pass func()
 		r.Follow(sender, request.Term, r.host.Mesh.Epoch(sender.Node()))
 	}
 	if response.Success {
+		r.committed.Store(min(request.LeaderCommitIndex, last))
 		err = r.log.WaitDurable(last)
 	}
 	return response, err

@@ -36,7 +36,7 @@ type Status struct {
 	LastTerm  uint64 `cbor:"4,keyasint,omitempty"`
 	// Following is the working leader of a follower that has one.
 	Following proto.MemberID `cbor:"5,keyasint,omitempty"`
-	// Reluctant members have met a damaged message, or are shutting down. They lead as a last resort.
+	// Reluctant members are damaged, short of disk or shutting down. They lead as a last resort.
 	Reluctant bool `cbor:"6,keyasint,omitempty"`
 }
 

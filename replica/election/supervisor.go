@@ -66,6 +66,7 @@ type watch struct {
 	candidacy     time.Duration
 	candidacyEnds time.Time
 	candidacyTerm uint64
+	saidUnfit     bool // a leader may believe that, and has to hear otherwise
 }
 
 // NewSupervisor must be called before the mesh starts. healthy is the state of
@@ -169,7 +170,7 @@ func (s *Supervisor) round(ctx context.Context) {
 		m.CheckLeadership()
 		status := m.Status()
 		switch {
-		case s.member(m.Address()) != m, status.Role == Leader, status.Role == Follower && status.Following != "":
+		case s.member(m.Address()) != m, status.Role == Leader, status.Role == Follower && status.Following != "" && !w.saidUnfit:
 			delete(s.unsettled, m)
 		case status.Role == Candidate:
 			w.tendCandidate(status.Term, now)
@@ -205,7 +206,9 @@ func (w *watch) tendCandidate(term uint64, now time.Time) {
 
 func (in *inquiry) conclude(now time.Time) {
 	w := in.watch
-	if leader, ok := in.leader(); ok {
+	leader, found := in.leader()
+	w.saidUnfit = in.statuses[in.self].Role == Unfit || w.saidUnfit && !found
+	if found {
 		w.member.Follow(leader, in.statuses[leader].Term, in.links[leader.Node()])
 		return
 	}

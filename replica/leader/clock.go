@@ -6,6 +6,7 @@ import "time"
 // back nor stands still. While the stream is ahead of the wall clock, it runs a
 // tenth slower, so that deadlines keep passing and the two meet again.
 type clock struct {
+	wall func() time.Time
 	last int64
 	at   time.Time // when it read last
 }
@@ -15,7 +16,7 @@ func (c *clock) read(now time.Time, streamTime int64) int64 {
 		elapsed := int64(now.Sub(c.at))
 		c.last += elapsed - elapsed/10
 	}
-	c.last, c.at = max(c.last, streamTime, now.UnixNano()), now
+	c.last, c.at = max(c.last, streamTime, c.wall().UnixNano()), now
 	return c.last
 }
 

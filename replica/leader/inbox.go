@@ -2,6 +2,7 @@ package leader
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/wire"
@@ -10,7 +11,11 @@ import (
 const (
 	// maxOpenBytes bounds the calls that a stream has taken and not answered.
 	maxOpenBytes = 64 << 20
-	// callOverhead makes that a bound on their number too.
+	// maxNodeOpenBytes bounds those of all streams. Each has leastShare regardless,
+	// so that streams which are stuck cannot stop the rest.
+	maxNodeOpenBytes = 128 << 20
+	leastShare       = 256 << 10
+	// callOverhead makes each a bound on their number too.
 	callOverhead = 512
 )
 
@@ -29,6 +34,7 @@ type inbox struct {
 	arrivals  arrivals
 	open      map[*wire.Caller]stage // nil once closed
 	openBytes int
+	nodeBytes *atomic.Int64
 }
 
 // stage is how far a call has got, and so what it is told if the term ends.
@@ -40,8 +46,8 @@ const (
 	waiting         // a pull
 )
 
-func newInbox() *inbox {
-	return &inbox{wake: make(chan struct{}, 1), closed: make(chan struct{}), open: map[*wire.Caller]stage{}}
+func newInbox(nodeBytes *atomic.Int64) *inbox {
+	return &inbox{nodeBytes: nodeBytes, wake: make(chan struct{}, 1), closed: make(chan struct{}), open: map[*wire.Caller]stage{}}
 }
 
 type arrivals struct {
@@ -56,12 +62,12 @@ type arrivals struct {
 func (l *Leader) Submit(call wire.Call) (refusal error) {
 	in := l.inbox
 	open := in.post(func(a *arrivals) {
-		if in.openBytes > maxOpenBytes && call.Cancel == 0 {
+		if in.full(call) && call.Cancel == 0 {
 			refusal = errBusy
 			return
 		}
 		in.open[call.Caller] = untouched
-		in.openBytes += call.Size + callOverhead
+		in.charge(call.Size + callOverhead)
 		a.calls = append(a.calls, call)
 	})
 	if !open {
@@ -139,8 +145,20 @@ func (in *inbox) release(call wire.Call) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	delete(in.open, call.Caller)
-	in.openBytes -= call.Size + callOverhead
+	if in.open != nil {
+		in.charge(-call.Size - callOverhead)
+	}
 	return in.open != nil
+}
+
+// full and charge need in.mu. Only writes count against the node, as only they are large.
+func (in *inbox) full(call wire.Call) bool {
+	return in.openBytes > maxOpenBytes || call.Batch != nil && in.openBytes > leastShare && in.nodeBytes.Load() > maxNodeOpenBytes
+}
+
+func (in *inbox) charge(bytes int) {
+	in.openBytes += bytes
+	in.nodeBytes.Add(int64(bytes))
 }
 
 func (l *Leader) answer(call wire.Call, a *wire.Answer) {
@@ -156,6 +174,7 @@ func (l *Leader) Resign(reason proto.EndReason) {
 	in.mu.Lock()
 	open := in.open
 	in.open = nil
+	in.charge(-in.openBytes)
 	in.mu.Unlock()
 	close(in.closed)
 	for caller, stage := range open {

@@ -15,6 +15,7 @@ package leader
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
@@ -37,8 +38,18 @@ type Group interface {
 	Describe(index uint64) proto.GroupInfo
 	// ReportDamage says whether the term will end, so that an intact replica can lead.
 	ReportDamage(*state.Damage) (steppingAside bool)
+	// Room says why no publish may be stored now, or returns nil.
+	Room() *proto.Error
 	// DropDurable asks, without waiting, for an idle consumer's assignment to be removed.
 	DropDurable(name string, id uint64)
+}
+
+// Node is what the leaders on one node share.
+type Node struct {
+	Mesh *mesh.Mesh
+	Now  func() time.Time // the wall clock
+
+	openBytes atomic.Int64
 }
 
 // Leader is one term of leadership. Its exported methods never block, but Run.
@@ -72,10 +83,11 @@ type applied struct {
 }
 
 // New returns a Leader that takes calls at once, and serves them when it runs.
-func New(term uint64, group Group, m *mesh.Mesh) *Leader {
+func New(term uint64, group Group, node *Node) *Leader {
 	return &Leader{
-		term: term, group: group, mesh: m,
-		inbox:   newInbox(),
+		term: term, group: group, mesh: node.Mesh,
+		clock:   clock{wall: node.Now},
+		inbox:   newInbox(&node.openBytes),
 		applied: make(chan applied, 1),
 		pulls:   newPulls(),
 	}

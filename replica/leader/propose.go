@@ -38,7 +38,7 @@ func (f *flight) changesState() bool {
 }
 
 func (l *Leader) proposeNext(now time.Time) {
-	f := &flight{entry: proto.Entry{Version: proto.SemanticsVersion, Term: l.term}}
+	f := &flight{entry: proto.Entry{Term: l.term}}
 	l.flight = f
 	if !l.view(func(m *state.Machine) { l.plan(m, f, now) }) {
 		return
@@ -63,7 +63,7 @@ func (l *Leader) proposeNext(now time.Time) {
 }
 
 func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
-	f.entry.Time = l.clock.read(now, m.Now())
+	f.entry.Version, f.entry.Time = m.Version(), l.clock.read(now, m.Now())
 	if l.proposed == 0 {
 		l.since, l.nextReap = f.entry.Time, now
 		return
@@ -90,16 +90,44 @@ func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
 }
 
 func (l *Leader) boardBatches(f *flight) {
-	bytes := 0
-	for i, call := range l.batches {
-		if bytes += call.Size; bytes > maxEntryBytes && i > 0 {
+	if len(l.batches) == 0 {
+		return
+	}
+	noRoom, bytes, taken := l.group.Room(), 0, 0
+	for _, call := range l.batches {
+		if bytes += call.Size; bytes > maxEntryBytes && taken > 0 {
 			break
 		}
-		f.size += call.Size
+		taken++
+		batch, size := *call.Batch, call.Size
+		if noRoom != nil && batch.Command != nil && batch.Command.Restore != nil {
+			l.answer(call, &wire.Answer{Err: noRoom})
+			continue
+		} else if noRoom != nil {
+			size -= len(batch.Publishes)
+			refuse(&batch, noRoom)
+		}
+		f.size += size
 		f.batches = append(f.batches, call)
-		f.entry.Batches = append(f.entry.Batches, *call.Batch)
+		f.entry.Batches = append(f.entry.Batches, batch)
 	}
-	l.batches = slices.Delete(l.batches, 0, len(f.batches))
+	l.batches = slices.Delete(l.batches, 0, taken)
+}
+
+// refuse takes the messages out of a batch. The rest still goes through the log: its
+// acks count, and only Apply knows whether an earlier copy was stored.
+func refuse(b *proto.Batch, why *proto.Error) {
+	refusal := &proto.Refusal{Err: why}
+	var p proto.Publish
+	for run := []byte(b.Publishes); len(run) > 0; refusal.Publishes++ {
+		var err error
+		if run, err = p.DecodeNext(run); err != nil {
+			return // Apply has the say on that
+		}
+	}
+	if refusal.Publishes > 0 {
+		b.Publishes, b.Refused = nil, refusal
+	}
 }
 
 // land answers all that waited for the entry in flight.
