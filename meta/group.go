@@ -27,6 +27,11 @@ type Config struct {
 	Dir  string
 	FS   vfs.FS
 	Name string
+	// AsideDir is where damaged files wait, in the subdirectory meta, until the node has
+	// rejoined. It must be on the volume of Dir, and is beside Dir by default.
+	AsideDir string
+	// Cluster is the cluster that the node's replicas belong to, if that is known.
+	Cluster proto.ClusterID
 	// Expect is the number of founders. With zero, the node only ever joins.
 	Expect int
 	// HasSeeds says that the mesh has addresses to join. A lone founder then gives
@@ -63,7 +68,13 @@ type Group struct {
 	leader     atomic.Pointer[proto.NodeID] // nil when none is known
 	leadership atomic.Pointer[leadership]   // nil unless this member leads
 	obstacle   atomic.Pointer[string]       // why the node has not joined yet
-	synced     atomic.Bool
+	replicas   atomic.Pointer[Replicas]     // nil until Start
+	syncedIn   atomic.Pointer[uint64]       // the epoch in which the member last caught up
+	rebuilding atomic.Bool                  // it stands in for a damaged member, and has yet to catch up
+	succeeded  sync.Map                     // the proto.MemberIDs whose nodes have answered as another
+
+	interludes chan func() // work for between two instances
+	diskFull   chan error  // why the store has paused
 
 	changed  signal // the map, the leader, synced or failure
 	progress signal // those, or the applied index
@@ -80,24 +91,27 @@ type Group struct {
 }
 
 // Open loads the member's files, and with them the map as the node last knew it.
-// Call it before the mesh starts. Lost or altered files are vfs.ErrDamaged.
+// Call it before the mesh starts. If files are lost or altered, the node starts with
+// no map, and rejoins as a new member. Those of a newer release are proto.ErrNewerFormat.
 func Open(c Config) (*Group, error) {
 	if c.Name == "" || c.Expect < 0 {
 		return nil, errors.New("the meta group needs a node name, and a number of founders that is not negative")
 	}
 	me, _ := c.Mesh.Peer(c.Mesh.Self())
 	g := &Group{
-		config:  c,
-		mesh:    c.Mesh,
-		log:     c.Logger,
-		self:    state.Peer{Name: c.Name, Tags: me.Tags},
-		joined:  make(chan struct{}),
-		writing: make(chan struct{}, maxWrites),
-		serving: make(chan struct{}, maxServed),
+		config:     c,
+		mesh:       c.Mesh,
+		log:        c.Logger,
+		self:       state.Peer{Name: c.Name, Tags: me.Tags, Version: state.StoredVersion(proto.SemanticsVersion)},
+		interludes: make(chan func()),
+		diskFull:   make(chan error, 1),
+		joined:     make(chan struct{}),
+		writing:    make(chan struct{}, maxWrites),
+		serving:    make(chan struct{}, maxServed),
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.machine = newMachine(c.SnapshotBytes, g.announce, g.fail)
-	if err := g.load(); err != nil {
+	if err := g.loadOrRebuild(); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the meta group: %w", err), g.Close())
 	}
 	g.registerServices()
@@ -121,18 +135,35 @@ func (g *Group) load() (err error) {
 	if charter == nil {
 		return nil
 	}
-	if g.store, err = disk.Open(g.diskOptions()); err != nil {
+	if c.Cluster != "" && c.Cluster != charter.Cluster {
+		return fmt.Errorf("%s belongs to cluster %s, but the node's replicas to cluster %s", c.Dir, charter.Cluster, c.Cluster)
+	}
+	store, err := disk.Open(g.diskOptions())
+	if err != nil {
 		return err
 	}
-	if err := g.machine.recover(g.store.Committed()); err != nil {
-		return err
+	known, err := replay(store.Committed())
+	if err != nil {
+		return errors.Join(fmt.Errorf("%s: %w", c.Dir, err), store.Close())
 	}
+	g.store, g.machine.state = store, known
 	g.enter(charter.Cluster)
 	return nil
 }
 
 func (g *Group) diskOptions() disk.Options {
-	return disk.Options{FS: g.config.FS, Dir: g.config.Dir, OnFailure: g.fail}
+	return disk.Options{FS: g.config.FS, Dir: g.config.Dir, OnFailure: g.diskFailed}
+}
+
+func (g *Group) diskFailed(cause error) {
+	if !errors.Is(cause, disk.ErrPaused) {
+		g.fail(cause)
+		return
+	}
+	select {
+	case g.diskFull <- cause:
+	default:
+	}
 }
 
 func (g *Group) enter(cluster proto.ClusterID) {
@@ -144,16 +175,18 @@ func (g *Group) enter(cluster proto.ClusterID) {
 // Start founds or joins the cluster, and drives the node's replicas from then
 // on. Call it once, after the mesh has started.
 func (g *Group) Start(replicas Replicas) {
-	if held := len(replicas.Held()); held > 0 && !closed(g.joined) {
-		// A new cluster would reuse their ids, and then delete them as its own.
-		g.fail(vfs.Damaged(g.config.Dir, "it names no cluster, though the node holds %d stream replicas", held))
+	g.replicas.Store(&replicas)
+	if len(replicas.Held()) > 0 {
+		if err := g.rebuildIfLost(); err != nil {
+			g.fail(err)
+		}
 	}
 	g.spawn(func() {
 		if !closed(g.joined) && !g.found() {
 			return
 		}
 		g.spawn(g.join)
-		g.spawn(g.watchForRemoval)
+		g.spawn(g.watchStanding)
 		g.spawn(newReconciler(g, replicas).run)
 		g.runInstances()
 	})
@@ -171,6 +204,9 @@ func (g *Group) Close() (err error) {
 		}
 		if g.Err() == nil {
 			err = g.store.MarkCommitted(g.machine.revision())
+		}
+		if errors.Is(err, disk.ErrPaused) {
+			err = nil // the reconciler has acted on nothing past the last mark
 		}
 		err = errors.Join(err, g.store.Close())
 	})

@@ -92,6 +92,9 @@ func (g *Group) candidates(proposals []*proposal) (nodes []placement.Node) {
 	for i := range nodes {
 		seen, _ := g.mesh.Peer(nodes[i].ID)
 		nodes[i].Online, nodes[i].FreeBytes = seen.Healthy, seen.FreeBytes
+		if seen.Shortage.Has(proto.ShortOfDisk) {
+			nodes[i].FreeBytes = 0 // what is below its floor is not for new replicas
+		}
 	}
 	return nodes
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/internal/telemetry"
 	"github.com/flotillamq/flotilla/meta/disk"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 const (
@@ -28,6 +29,10 @@ const (
 	// whose reply was lost can still match the leader's next request.
 	defaultTrailingEntries = 256
 	snapshotRetry          = 250 * time.Millisecond
+	// resumeInterval paces the attempts on a full disk, and lets the others elect a leader.
+	resumeInterval = 2 * electionTimeout
+	// pauseReportInterval is how long a member must work for its next pause to be news.
+	pauseReportInterval = time.Minute
 )
 
 // instance is one life of the Raft library. Group.runInstances alone opens and
@@ -45,22 +50,74 @@ type instance struct {
 	replaced chan struct{}
 }
 
-// runInstances keeps an instance running until the member stops.
+// runInstances keeps an instance running until the member stops, except while its disk is full.
 func (g *Group) runInstances() {
 	replaced := make(chan struct{})
 	defer func() { close(replaced) }()
+	var lastPause time.Time
 	for g.ctx.Err() == nil {
 		in, err := g.openInstance()
 		close(replaced)
 		replaced = in.replaced
+		var work func()
+		var full error
 		if err != nil {
 			g.fail(fmt.Errorf("start Raft: %w", err))
 		} else {
 			in.tasks.Go(in.compact)
-			in.supervise()
+			work, full = in.supervise()
 		}
 		in.close()
+		if work != nil {
+			work()
+		}
+		if full != nil {
+			if time.Since(lastPause) > pauseReportInterval {
+				g.log.Warn().Err(full).Msg("this node's member of the meta group sits out until its disk has room")
+			}
+			g.awaitRoom()
+			lastPause = time.Now()
+		}
 	}
+}
+
+// awaitRoom returns once the store may be tried again, or the member has stopped.
+func (g *Group) awaitRoom() {
+	for pause(g.ctx, nil, nil, time.After(resumeInterval)) {
+		if g.store.Resume() == nil {
+			return
+		}
+		select {
+		case <-g.diskFull: // this failure needs no second pause
+		default:
+		}
+	}
+}
+
+// betweenInstances runs work while no instance uses the store.
+func (g *Group) betweenInstances(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	select {
+	case g.interludes <- func() { done <- work(); g.announce(true) }:
+		return <-done
+	case <-ctx.Done():
+		return proto.Errorf(proto.CodeUnavailable, "the meta member of node %s is not running: %v", g.self.Name, ctx.Err())
+	case <-g.ctx.Done():
+		return g.explainStop()
+	}
+}
+
+// followSnapshot brings the map up to a snapshot that was stored behind the library's back.
+func (g *Group) followSnapshot() error {
+	list, err := g.store.List()
+	if err != nil || len(list) == 0 || list[0].Index <= g.machine.applied() {
+		return err
+	}
+	_, source, err := g.store.Open(list[0].ID)
+	if err != nil {
+		return err
+	}
+	return g.machine.Restore(source)
 }
 
 // openInstance returns an instance that needs closing even after an error.
@@ -69,8 +126,12 @@ func (g *Group) openInstance() (_ *instance, err error) {
 	in.ctx, in.cancel = context.WithCancel(g.ctx)
 	in.stable = raftnet.NewStableStore(raftnet.Vote(g.store.Vote()), g.saveVote)
 	in.transport = g.config.Network.Transport(raftnet.Options{
-		Cluster: g.cluster, Member: g.self.Member, Intercept: in.intercept, Term: in.stable.Term,
+		Cluster: g.cluster, Group: raftnet.Group{Epoch: g.store.Epoch()}, Member: g.self.Member,
+		Intercept: in.intercept, Term: in.stable.Term,
 	})
+	if err := g.followSnapshot(); err != nil {
+		return in, err
+	}
 	g.machine.rewind()
 	if in.raft, err = raft.NewRaft(g.raftConfig(), g.machine, g.store, in.stable, g.store, in.transport); err == nil {
 		g.raft.Store(in.raft)
@@ -116,7 +177,7 @@ func libraryLogger(log zerolog.Logger) zerolog.Logger {
 }
 
 // saveVote runs on the library's main goroutine, which panics if a term cannot
-// be stored. By then the store has stopped the member and logged why, so ending
+// be stored. By then the store has stopped or paused the member, so ending
 // that goroutine spares the rest of the node.
 func (g *Group) saveVote(v raftnet.Vote) error {
 	if g.store.SetVote(disk.Vote(v)) != nil {

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/flotillamq/flotilla/meta/founding"
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 const (
@@ -40,7 +42,7 @@ func (n foundingNetwork) Call(ctx context.Context, to proto.NodeID, request []by
 // found settles which cluster the node belongs to, and makes the member's files.
 // It reports false if the member stops first.
 func (g *Group) found() bool {
-	if g.config.Expect == 1 && g.config.HasSeeds && !g.awaitCompany() {
+	if g.config.Expect == 1 && g.config.HasSeeds && !g.rebuilding.Load() && !g.awaitCompany() {
 		return false
 	}
 	for {
@@ -51,6 +53,9 @@ func (g *Group) found() bool {
 		err := g.founder.Err()
 		if err == nil && charter != nil {
 			err = g.adopt(charter)
+		}
+		if vfs.Exhausted(err) {
+			charter, obstacle, err = nil, err, nil
 		}
 		switch {
 		case err != nil:
@@ -83,25 +88,32 @@ func (g *Group) awaitCompany() bool {
 
 // noteObstacle keeps err for the answers to clients, and reports whether it is news.
 func (g *Group) noteObstacle(err error) bool {
+	if g.rebuilding.Load() && !errors.Is(err, errRebuilding) {
+		err = fmt.Errorf("%w (%w)", errRebuilding, err)
+	}
 	old := g.obstacle.Swap(new(err.Error()))
 	return old == nil || *old != err.Error()
 }
 
 // adopt makes the database before the record names the cluster. After a crash
 // between the two, the database has served nobody and is made again.
-func (g *Group) adopt(charter *founding.Charter) (err error) {
+func (g *Group) adopt(charter *founding.Charter) error {
 	var first []*raft.Log
 	founder := charter.Names(g.self.Member)
 	if founder {
 		first = foundingLog(charter)
 	}
-	if g.store, err = disk.Create(g.diskOptions(), first); err != nil {
+	store, err := disk.Create(g.diskOptions(), first)
+	if err != nil {
 		return fmt.Errorf("create the meta database: %w", err)
 	}
 	if err := g.founder.Commit(charter); err != nil {
-		return err
+		return errors.Join(err, store.Close())
 	}
-	g.obstacle.Store(nil)
+	if g.obstacle.Store(nil); g.rebuilding.Load() {
+		g.noteObstacle(errRebuilding)
+	}
+	g.store = store
 	g.enter(charter.Cluster)
 	g.log.Info().Str("cluster", string(charter.Cluster)).Bool("founder", founder).Msg("this node belongs to a cluster")
 	return nil
@@ -114,7 +126,7 @@ func foundingLog(charter *founding.Charter) []*raft.Log {
 	var config raft.Configuration
 	log := []*raft.Log{{Index: 1, Term: 1, Type: raft.LogConfiguration}}
 	for i, f := range charter.Founders {
-		server := raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(f.Member), Address: raft.ServerAddress(f.Member)}
+		server := serverOf(f.Member, raft.Voter)
 		if i >= voterCount(len(charter.Founders)) {
 			server.Suffrage = raft.Nonvoter
 		}
@@ -126,37 +138,52 @@ func foundingLog(charter *founding.Charter) []*raft.Log {
 	return log
 }
 
-// join makes the node a peer, under its present name and tags, and then Synced.
+func serverOf(member proto.MemberID, suffrage raft.ServerSuffrage) raft.Server {
+	return raft.Server{Suffrage: suffrage, ID: raft.ServerID(member), Address: raft.ServerAddress(member)}
+}
+
+// join makes the node a peer, as it now is, and then Synced. It does so again in each new epoch.
 func (g *Group) join() {
 	for {
 		changed, links := g.changed.next(), g.mesh.Changed()
-		_, hasLeader := g.Leader()
-		if hasLeader && g.CatchUp(g.ctx) == nil && g.isPeer() {
-			g.synced.Store(true)
-			g.announce(true)
-			return
+		var retry <-chan time.Time
+		if !g.Synced() && !g.tryToSync() {
+			retry = time.After(joinInterval)
 		}
-		// A founder finds itself in the log. Others must ask before any leader knows them.
-		if !g.isPeer() && (hasLeader || !g.founder.Charter().Names(g.self.Member)) {
-			if refusal := g.askToJoin(); refusal != nil && g.noteObstacle(refusal) {
-				g.log.Error().Err(refusal).Msg("the cluster refuses this node")
-			}
-		}
-		if !pause(g.ctx, changed, links, time.After(joinInterval)) {
+		if !pause(g.ctx, changed, links, retry) {
 			return
 		}
 	}
 }
 
+func (g *Group) tryToSync() bool {
+	epoch := g.store.Epoch()
+	_, hasLeader := g.Leader()
+	if hasLeader && g.CatchUp(g.ctx) == nil && g.isPeer() {
+		g.endRebuild()
+		g.obstacle.Store(nil)
+		g.syncedIn.Store(&epoch)
+		g.announce(true)
+		return true
+	}
+	// No leader calls on a node that it does not know, whatever that node's own map says.
+	if !hasLeader || !g.isPeer() {
+		if refusal := g.askToJoin(); refusal != nil && g.noteObstacle(refusal) {
+			g.log.Error().Err(refusal).Msg("the cluster refuses this node")
+		}
+	}
+	return false
+}
+
 func (g *Group) isPeer() (yes bool) {
-	g.machine.read(func(s *state.State) { yes = s.Has(g.self) })
+	g.machine.read(func(s *state.State) { yes = s.Has(g.self.Request()) })
 	return yes
 }
 
 // askToJoin tries the nodes in turn until it meets the leader. It returns only a
 // refusal: whether the node was admitted shows in the map.
 func (g *Group) askToJoin() error {
-	request := proto.Encode(state.AddPeer(g.self))
+	request := proto.Encode(g.self.Request())
 	for _, p := range g.mesh.Peers() {
 		if !p.Up || p.Cluster != g.cluster {
 			continue

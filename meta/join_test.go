@@ -1,14 +1,10 @@
 package meta
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 func (c *cluster) wantOneCluster() {
@@ -152,51 +148,6 @@ func TestRemovedPeerLeavesTheGroupAndFreesItsName(t *testing.T) {
 	eventually(t, "the heir has replaced the voter", func() bool {
 		return a.votes(heir.self.Member) && !a.votes(gone.self.Member)
 	})
-}
-
-func TestLostFilesAreDamage(t *testing.T) {
-	for _, file := range []string{"raft.db", "member", "snapshot"} {
-		t.Run(file, func(t *testing.T) {
-			c := newCluster(t)
-			c.adjust = compactOften
-			a := c.found("a").nodes[0]
-			a.compactPast(a.create("s", 1).Revision)
-			a.stop()
-			a.lose(file)
-			for range 2 { // the first attempt must not paper over it
-				if err := a.open(); !errors.Is(err, vfs.ErrDamaged) {
-					t.Fatalf("got %v", err)
-				}
-			}
-		})
-	}
-}
-
-func TestNodeWithReplicasButNoMetaFilesFoundsNothing(t *testing.T) {
-	c := newCluster(t).found("a")
-	a := c.nodes[0]
-	s := a.create("s", 1)
-	eventually(t, "the replica exists", func() bool { return a.replicas.has(s) })
-	a.stop()
-	a.lose(".")
-	if a.start(); !errors.Is(a.Err(), vfs.ErrDamaged) {
-		t.Fatalf("got %v", a.Err())
-	}
-	a.stop()
-	if _, err := os.Stat(filepath.Join(a.dir(), "raft.db")); err == nil || !a.replicas.has(s) {
-		t.Error("the node founded a cluster, or lost its replica")
-	}
-}
-
-func TestFounderThatLostItsFilesIsNotTakenBack(t *testing.T) {
-	c := newCluster(t).found("a", "b", "c")
-	n := c.nodes[2]
-	n.stop()
-	n.lose(".")
-	n.start().awaitLog("has lost the meta files that it joined with")
-	if last, _ := n.store.LastIndex(); last != 0 || n.Synced() {
-		t.Errorf("it took up its old membership, with %d entries", last)
-	}
 }
 
 func compactOften(c *Config) { c.SnapshotBytes, c.TrailingEntries = 4*entryOverhead, 2 }

@@ -59,6 +59,7 @@ func (l *leadership) propose(e *state.Entry) (state.Outcome, error) {
 func (l *leadership) submit(e *state.Entry, queued func()) (state.Outcome, error) {
 	applied, stop := l.group.machine.watch(e.Request)
 	defer stop()
+	e.Version = l.group.Version()
 	l.raft.Apply(e.Encode(), 0) // its future fails only as the term ends
 	queued()
 	select {

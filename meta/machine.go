@@ -59,20 +59,20 @@ func newMachine(snapshotBytes int64, announce func(visible bool), fail func(erro
 	}
 }
 
-// recover loads a snapshot, if there is one, and the committed entries after it.
-// Nothing else may be using the machine yet.
-func (m *machine) recover(snapshot []byte, entries []*raft.Log) (err error) {
-	if snapshot != nil {
+// replay returns the state after a snapshot, if there is one, and the entries that follow it.
+func replay(snapshot []byte, entries []*raft.Log) (_ *state.State, err error) {
+	m := newMachine(0, nil, nil)
+	if len(snapshot) > 0 {
 		if m.state, err = state.Restore(snapshot); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, entry := range entries {
 		if err := m.applyLocked(entry); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return m.state, nil
 }
 
 // rewind prepares for a new instance.
@@ -140,6 +140,9 @@ func (m *machine) applyLocked(entry *raft.Log) error {
 		m.state.Configure(votersOf(entry.Index, raft.DecodeConfiguration(entry.Data)))
 	case entry.Type == raft.LogCommand:
 		e, err := state.DecodeEntry(entry.Data)
+		if err == nil {
+			err = m.state.CheckEntry(e)
+		}
 		if err != nil {
 			return fmt.Errorf("cannot apply entry %d of the meta log: %w", entry.Index, err)
 		}

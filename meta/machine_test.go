@@ -47,7 +47,7 @@ func TestSnapshotWaitsForTheReplay(t *testing.T) {
 func TestNothingIsAppliedPastAnUnknownEntry(t *testing.T) {
 	var failure error
 	m := newMachine(0, func(bool) {}, func(err error) { failure = err })
-	m.Apply(&raft.Log{Index: 1, Type: raft.LogCommand, Data: proto.Encode(map[int]int{1: state.Version + 1})})
+	m.Apply(&raft.Log{Index: 1, Type: raft.LogCommand, Data: proto.Encode(map[int]int{1: proto.SemanticsVersion + 1})})
 	feed(m, 2, addPeer("a"))
 	if _, err := m.Snapshot(); err == nil || m.applied() != 0 || !errors.Is(failure, proto.ErrNewerFormat) {
 		t.Errorf("applied %d; the snapshot gave %v, and the member got %v", m.applied(), err, failure)

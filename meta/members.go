@@ -71,7 +71,8 @@ func adjustedTarget(a *proto.Assignment, c *proto.StreamConfig, nodes []placemen
 		return slices.ContainsFunc(nodes, func(n placement.Node) bool { return n.ID == id && n.Online })
 	}
 	joining := func(m proto.MemberID) bool { return slices.Contains(a.Joining, m) }
-	if voters := slices.DeleteFunc(slices.Clone(a.Holders()), joining); !hasMajority(voters, online) {
+	up := func(m proto.MemberID) bool { return online(m.Node()) }
+	if voters := slices.DeleteFunc(slices.Clone(a.Holders()), joining); !hasMajority(voters, up) {
 		return nil, proto.Errorf(proto.CodeUnsafe, "stream %q cannot change its members while fewer than %d of its %d voters are online",
 			c.Name, len(voters)/2+1, len(voters))
 	}

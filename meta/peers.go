@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
@@ -72,56 +71,4 @@ func checkRemoval(peers []Peer, node proto.NodeID, online func(proto.NodeID) boo
 func (g *Group) released(node proto.NodeID) (yes bool) {
 	g.machine.read(func(s *state.State) { yes = s.Released(node) })
 	return yes
-}
-
-// standing asks whether a node has been removed and released, and answers that.
-type standing struct {
-	Node     proto.NodeID `cbor:"1,keyasint,omitempty"`
-	Released bool         `cbor:"2,keyasint,omitempty"`
-}
-
-func (g *Group) serveStanding(body []byte) ([]byte, error) {
-	var s standing
-	if err := proto.DecodeTransient(body, &s); err != nil {
-		return nil, err
-	}
-	return proto.Encode(standing{Released: g.released(s.Node)}), nil
-}
-
-// watchForRemoval stops the member once the cluster has let go of it. It has to
-// ask: the leader stops sending to a member before that change is committed.
-func (g *Group) watchForRemoval() {
-	for {
-		changed := g.changed.next()
-		var retry <-chan time.Time
-		if _, hasLeader := g.Leader(); !hasLeader || g.Synced() && !g.isPeer() {
-			if g.released(g.mesh.Self()) || g.othersHaveReleased() {
-				g.fail(ErrRemoved)
-				return
-			}
-			retry = time.After(joinInterval)
-		}
-		if !pause(g.ctx, changed, nil, retry) {
-			return
-		}
-	}
-}
-
-// othersHaveReleased believes any one node: its map holds only what is committed,
-// and a removal is never undone.
-func (g *Group) othersHaveReleased() bool {
-	request := proto.Encode(standing{Node: g.mesh.Self()})
-	for _, p := range g.mesh.Peers() {
-		if !p.Up || p.Cluster != g.cluster || p.ID == g.mesh.Self() {
-			continue
-		}
-		ctx, cancel := context.WithTimeout(g.ctx, joinTimeout)
-		reply, err := g.mesh.Call(ctx, p.ID, standingService, request)
-		cancel()
-		var s standing
-		if err == nil && proto.DecodeTransient(reply, &s) == nil && s.Released {
-			return true
-		}
-	}
-	return false
 }

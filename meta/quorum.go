@@ -26,17 +26,40 @@ func (g *Group) voters() []proto.MemberID {
 
 func (g *Group) votes(member proto.MemberID) bool { return slices.Contains(g.voters(), member) }
 
-func hasMajority(voters []proto.MemberID, counts func(proto.NodeID) bool) bool {
+func hasMajority(voters []proto.MemberID, counts func(proto.MemberID) bool) bool {
 	count := 0
 	for _, voter := range voters {
-		if counts(voter.Node()) {
+		if counts(voter) {
 			count++
 		}
 	}
 	return count > len(voters)/2
 }
 
-func (g *Group) hasQuorum() bool { return hasMajority(g.voters(), g.mesh.Up) }
+func (g *Group) hasQuorum() bool { return hasMajority(g.voters(), g.isUp) }
+
+// isReplaced reports whether a member is dead for good, though its node may be up.
+func (g *Group) isReplaced(m proto.MemberID) (yes bool) {
+	if m.Node() == g.mesh.Self() {
+		return m != g.self.Member
+	}
+	if _, yes = g.succeeded.Load(m); !yes {
+		g.machine.read(func(s *state.State) { yes = s.Replaced(m) })
+	}
+	return yes
+}
+
+func (g *Group) isUp(m proto.MemberID) bool      { return g.mesh.Up(m.Node()) && !g.isReplaced(m) }
+func (g *Group) isHealthy(m proto.MemberID) bool { return g.mesh.Healthy(m.Node()) && !g.isReplaced(m) }
+
+// CheckQuorum says why this node does not reach a majority of the voters, if it does not.
+// A voter that has lost its files is out of reach, though its node is up.
+func (g *Group) CheckQuorum() error {
+	if g.hasQuorum() {
+		return nil
+	}
+	return g.explainNoQuorum()
+}
 
 // explainNoQuorum is the error for when hasQuorum is false.
 func (g *Group) explainNoQuorum() error {
@@ -46,7 +69,9 @@ func (g *Group) explainNoQuorum() error {
 	}
 	var missing []string
 	for _, voter := range voters {
-		if !g.mesh.Up(voter.Node()) {
+		if g.isReplaced(voter) {
+			missing = append(missing, g.nameOf(voter.Node())+" (it has lost its meta files)")
+		} else if !g.mesh.Up(voter.Node()) {
 			missing = append(missing, g.nameOf(voter.Node()))
 		}
 	}

@@ -16,6 +16,10 @@ type Peer struct {
 	Tags     []string
 	Voter    bool
 	Draining bool
+	// Superseded says that a new node has taken its name. It drains until it is removed.
+	Superseded bool
+	// Version is the newest semantics version that its build supports, from 1.
+	Version uint32
 }
 
 // Cluster returns the cluster's id, which is empty until the node has found one.
@@ -35,8 +39,11 @@ func (g *Group) Leader() (proto.NodeID, bool) {
 }
 
 // Synced reports whether the node is a peer, and has caught up with a leader
-// since it started.
-func (g *Group) Synced() bool { return g.synced.Load() }
+// since it started, and since the group was last recovered.
+func (g *Group) Synced() bool {
+	epoch := g.syncedIn.Load()
+	return epoch != nil && *epoch == g.store.Epoch()
+}
 
 // Changed returns a channel that is closed at the next change of the map, the
 // leader, Synced or Err. Take it before reading them.
@@ -84,7 +91,9 @@ func (g *Group) Peers() (peers []Peer) {
 		for _, p := range s.Peers() {
 			voter := slices.Contains(s.Voters().Voting, p.Member)
 			id := p.Member.Node()
-			peers = append(peers, Peer{ID: id, Name: p.Name, Tags: p.Tags, Voter: voter, Draining: s.Draining(id)})
+			peers = append(peers, Peer{
+				ID: id, Name: p.Name, Tags: p.Tags, Voter: voter, Draining: s.Draining(id), Superseded: p.Superseded, Version: p.Supports(),
+			})
 		}
 	})
 	return peers

@@ -48,6 +48,7 @@ type plan struct {
 	synced   bool
 	remove   []proto.StreamID
 	ensure   []*proto.Assignment
+	inDoubt  map[proto.StreamID]bool // of ensure, those that may name outdated members
 }
 
 func newReconciler(g *Group, replicas Replicas) *reconciler {
@@ -59,16 +60,8 @@ func (r *reconciler) run() {
 	backoff := firstReconcileRetry
 	for {
 		changed := g.changed.next()
-		// Synced is read before the map, so that the map is at least that recent.
-		synced, held := g.Synced(), r.replicas.Held()
-		var p plan
-		g.machine.read(func(s *state.State) { p = r.plan(s, g.mesh.Self(), held, synced) })
-		// After a restart, the map must not be older than the replicas that it made.
-		if g.store.MarkCommitted(p.revision) != nil {
-			return // the store has stopped the member
-		}
 		var retry <-chan time.Time
-		if r.carryOut(p) {
+		if r.round() {
 			backoff = firstReconcileRetry
 		} else {
 			retry, backoff = time.After(backoff), min(2*backoff, lastReconcileRetry)
@@ -79,32 +72,53 @@ func (r *reconciler) run() {
 	}
 }
 
+// round reports whether it did all that the map asks for now.
+func (r *reconciler) round() bool {
+	g := r.group
+	if g.rebuilding.Load() {
+		return true // the map is replaying a history that the replicas have long passed
+	}
+	// Synced is read before the map, so that the map is at least that recent.
+	synced, held := g.Synced(), r.replicas.Held()
+	var p plan
+	g.machine.read(func(s *state.State) { p = r.plan(s, g.mesh.Self(), held, synced) })
+	// After a restart, the map must not be older than the replicas that it made.
+	return g.store.MarkCommitted(p.revision) == nil && r.carryOut(p)
+}
+
 func (r *reconciler) plan(s *state.State, self proto.NodeID, held []proto.StreamID, synced bool) plan {
-	p := plan{revision: s.Revision(), synced: synced}
+	p := plan{revision: s.Revision(), synced: synced, inDoubt: map[proto.StreamID]bool{}}
 	holds := make(map[proto.StreamID]bool, len(held))
 	for _, id := range held {
 		holds[id] = true
-		// An id beyond the map is a stream that this node has yet to hear of again.
-		a := s.StreamByID(id)
-		if a == nil && uint64(id) <= s.Applied() || a != nil && synced && !names(a, self) {
+		if unwanted(s, id, self, synced) {
 			p.remove = append(p.remove, id)
 		}
 	}
 	maps.DeleteFunc(r.ensured, func(id proto.StreamID, _ *proto.Assignment) bool { return !holds[id] })
 	for a := range s.All() {
+		member, named := a.MemberOn(self)
 		// An old map may name a stream whose files went when it was deleted. Made
-		// again, the member would have forgotten its votes.
-		if names(a, self) && r.ensured[a.ID] != a && (synced || holds[a.ID]) {
-			p.ensure = append(p.ensure, a)
+		// again, the member would have forgotten its votes. A recovered map may name
+		// founders that have since left, and would found the stream again, empty.
+		mayCreate := synced && (!s.InDoubt(a) || !slices.Contains(a.Founders, member))
+		if named && r.ensured[a.ID] != a && (mayCreate || holds[a.ID]) {
+			p.ensure, p.inDoubt[a.ID] = append(p.ensure, a), s.InDoubt(a)
 		}
 	}
 	slices.SortFunc(p.ensure, func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) })
 	return p
 }
 
-func names(a *proto.Assignment, node proto.NodeID) bool {
-	_, named := a.MemberOn(node)
-	return named
+// unwanted reports whether the map holds a decision that lets a replica go.
+func unwanted(s *state.State, id proto.StreamID, self proto.NodeID, synced bool) bool {
+	a := s.StreamByID(id)
+	if a == nil {
+		// An id beyond the map is a stream that this node has yet to hear of again.
+		return uint64(id) <= s.Applied() && !s.Skipped(id)
+	}
+	_, named := a.MemberOn(self)
+	return synced && !named && !s.InDoubt(a)
 }
 
 // carryOut reports whether every call succeeded. One stream's failure holds up no other.
@@ -125,7 +139,7 @@ func (r *reconciler) carryOut(p plan) (ok bool) {
 			return false
 		}
 		member, _ := a.MemberOn(g.mesh.Self())
-		if err := r.replicas.Ensure(g.cluster, a, member, p.synced); err != nil {
+		if err := r.replicas.Ensure(g.cluster, a, member, p.synced && !p.inDoubt[a.ID]); err != nil {
 			ok = false
 			g.log.Error().Err(err).Str("stream", a.Config.Name).Uint64("id", uint64(a.ID)).Msg("cannot start or update a stream's replica")
 			continue

@@ -166,7 +166,7 @@ func TestUnknownEntryStopsTheMemberEveryTime(t *testing.T) {
 	a := c.nodes[0]
 	a.create("known", 1)
 	check(t, a.CatchUp(t.Context()))
-	a.raft.Load().Apply(proto.Encode(map[int]any{1: state.Version, 99: "a future operation"}), 0)
+	a.raft.Load().Apply(proto.Encode(map[int]any{1: proto.SemanticsVersion, 99: "a future operation"}), 0)
 	for range 2 {
 		eventually(t, "the member stops", func() bool { return a.Err() != nil })
 		if !errors.Is(a.Err(), proto.ErrNewerFormat) || a.Route(tenant, "known.x") == nil {

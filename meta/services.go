@@ -26,7 +26,7 @@ var (
 	appliedService = mesh.Service{Name: "meta.applied", Lane: mesh.LaneControl}
 	// A succession, for the leader. The reply is one whose To leads as was asked.
 	stepDownService = mesh.Service{Name: "meta.stepdown", Lane: mesh.LaneControl}
-	// A standing with its Node, for any member. The reply is one with Released.
+	// A standing with its Node, for any member. The reply is one with the rest.
 	standingService = mesh.Service{Name: "meta.standing", Lane: mesh.LaneControl}
 )
 
@@ -127,7 +127,11 @@ func (l *leadership) serveJoin(body []byte) ([]byte, error) {
 	// A node asks until it hears from the group, which must not fill the log.
 	var present bool
 	var refusal error
-	l.group.machine.read(func(s *state.State) { present, refusal = s.Has(state.Peer(add)), s.CheckPeer(state.Peer(add)) })
+	l.group.machine.read(func(s *state.State) { add.Supersedes = s.NodeNamed(add.Name) })
+	if add.Supersedes == add.Member.Node() || l.group.mesh.Up(add.Supersedes) {
+		add.Supersedes = ""
+	}
+	l.group.machine.read(func(s *state.State) { present, refusal = s.Has(add), s.CheckPeer(add) })
 	if present || refusal != nil {
 		return nil, refusal
 	}
@@ -135,6 +139,9 @@ func (l *leadership) serveJoin(body []byte) ([]byte, error) {
 	outcome, err := l.propose(e)
 	if err != nil {
 		return nil, err
+	}
+	if old := add.Supersedes; outcome.Err == nil && old != "" && l.group.nameOf(add.Member.Node()) == add.Name {
+		l.group.log.Warn().Str("peer", add.Name).Str("old", l.group.nameOf(old)).Msg("a new node has superseded the peer that had its name")
 	}
 	l.nextBarrier()
 	return nil, outcome.Err

@@ -21,7 +21,7 @@ const (
 // steerVoters makes the Raft configuration follow the peers, for one term.
 func (l *leadership) steerVoters() {
 	g := l.group
-	var downSince map[proto.NodeID]time.Time
+	var downSince map[proto.MemberID]time.Time
 	for live := pause(l.ctx, l.established, nil, nil); live; {
 		changed, links := g.changed.next(), g.mesh.Changed()
 		var r *roster
@@ -35,23 +35,25 @@ func (l *leadership) steerVoters() {
 }
 
 // muster returns the roster and, brought up to date, since when members are down.
-func (g *Group) muster(wasDown map[proto.NodeID]time.Time) (*roster, map[proto.NodeID]time.Time) {
-	r := &roster{leader: g.self.Member, draining: map[proto.NodeID]bool{}, healthy: map[proto.NodeID]bool{}, lost: map[proto.NodeID]bool{}}
+func (g *Group) muster(wasDown map[proto.MemberID]time.Time) (*roster, map[proto.MemberID]time.Time) {
+	r := &roster{leader: g.self.Member, draining: map[proto.NodeID]bool{}, healthy: map[proto.MemberID]bool{}, lost: map[proto.MemberID]bool{}}
+	superseded := map[proto.MemberID]bool{}
 	g.machine.read(func(s *state.State) {
 		r.Voters = s.Voters()
 		for _, p := range s.Peers() {
 			r.peers = append(r.peers, p.Member)
+			superseded[p.Member] = p.Superseded
 			r.draining[p.Member.Node()] = s.Draining(p.Member.Node())
 		}
 	})
-	downSince := map[proto.NodeID]time.Time{}
-	for _, node := range nodesOf(slices.Concat(r.Voting, r.NonVoting)) {
-		if r.healthy[node] = g.mesh.Healthy(node); r.healthy[node] {
+	downSince := map[proto.MemberID]time.Time{}
+	for _, m := range slices.Concat(r.Voting, r.NonVoting) {
+		if r.healthy[m] = g.isHealthy(m); r.healthy[m] {
 			continue
 		}
-		downSince[node] = cmp.Or(wasDown[node], time.Now())
-		if time.Since(downSince[node]) >= cmp.Or(g.config.VoterGrace, defaultVoterGrace) {
-			r.lost[node] = true
+		downSince[m] = cmp.Or(wasDown[m], time.Now())
+		if superseded[m] || time.Since(downSince[m]) >= cmp.Or(g.config.VoterGrace, defaultVoterGrace) {
+			r.lost[m] = true
 		}
 	}
 	return r, downSince
@@ -60,7 +62,7 @@ func (g *Group) muster(wasDown map[proto.NodeID]time.Time) (*roster, map[proto.N
 // steerOnce starts the next step if that is safe, and reports whether one is due.
 func (l *leadership) steerOnce(r *roster) (due bool) {
 	g := l.group
-	next := r.nextStep(r.isUp)
+	next := r.nextStep(r.isHealthy)
 	if next == (step{}) {
 		return false
 	}
@@ -69,7 +71,7 @@ func (l *leadership) steerOnce(r *roster) (due bool) {
 		recent := g.machine.applied()
 		l.nextBarrier()
 		applied := g.pollApplied(l.ctx, nodesOf(slices.Concat(r.Voting, r.NonVoting)), recent)
-		next = r.nextStep(func(node proto.NodeID) bool { return applied[node] })
+		next = r.nextStep(func(m proto.MemberID) bool { return r.isHealthy(m) && applied[m.Node()] })
 	}
 	switch next.action {
 	case "":

@@ -12,8 +12,9 @@ import (
 // hurryInterval is the longest wait between two checks for a silent leader.
 const hurryInterval = 150 * time.Millisecond
 
-// supervise follows the instance's role until the instance is to be closed.
-func (in *instance) supervise() {
+// supervise follows the instance's role until the instance is to be closed. It
+// returns the reason if that is work for between instances, or a full disk.
+func (in *instance) supervise() (work func(), full error) {
 	g := in.group
 	observations := make(chan raft.Observation, 1) // a wake-up only: the role is read afresh
 	in.raft.RegisterObserver(raft.NewObserver(observations, false, nil))
@@ -26,7 +27,7 @@ func (in *instance) supervise() {
 		in.followRole()
 		if in.shouldWithdraw() {
 			g.log.Warn().Msg("giving up the lead of the meta group, because this node's disk is not well")
-			return
+			return nil, nil
 		}
 		if !in.wantsElection() {
 			hurry = nil
@@ -39,8 +40,12 @@ func (in *instance) supervise() {
 		case <-hurry:
 			hurry = nil
 			in.checkLeaderNow()
+		case work := <-g.interludes:
+			return work, nil
+		case full := <-g.diskFull:
+			return nil, full
 		case <-in.ctx.Done():
-			return
+			return nil, nil
 		}
 	}
 }
@@ -85,7 +90,7 @@ func (g *Group) setLeader(node proto.NodeID) {
 // could do without it. Heartbeats need no disk, so they would never depose it.
 func (in *instance) shouldWithdraw() bool {
 	g := in.group
-	return g.leadership.Load() != nil && !g.mesh.Healthy(g.mesh.Self()) && hasMajority(g.voters(), g.mesh.Healthy)
+	return g.leadership.Load() != nil && !g.mesh.Healthy(g.mesh.Self()) && hasMajority(g.voters(), g.isHealthy)
 }
 
 // wantsElection reports whether the leader is missing or in trouble, and this
@@ -96,7 +101,7 @@ func (in *instance) wantsElection() bool {
 		return false
 	}
 	return in.raft.State() == raft.Follower && g.mesh.Healthy(g.mesh.Self()) &&
-		g.votes(g.self.Member) && hasMajority(g.voters(), g.mesh.Up)
+		g.votes(g.self.Member) && g.hasQuorum()
 }
 
 // hurryDelay is random, so that members seldom stand together and split the vote.

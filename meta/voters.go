@@ -43,18 +43,16 @@ type roster struct {
 	leader   proto.MemberID
 	peers    []proto.MemberID
 	draining map[proto.NodeID]bool
-	healthy  map[proto.NodeID]bool
-	lost     map[proto.NodeID]bool // unhealthy for longer than a restart takes
+	healthy  map[proto.MemberID]bool // not so a member that was replaced
+	lost     map[proto.MemberID]bool // unhealthy, and superseded or for longer than a restart takes
 }
 
 func (r *roster) isPeer(m proto.MemberID) bool    { return slices.Contains(r.peers, m) }
 func (r *roster) votes(m proto.MemberID) bool     { return slices.Contains(r.Voting, m) }
-func (r *roster) isHealthy(m proto.MemberID) bool { return r.healthy[m.Node()] }
-
-func (r *roster) isUp(node proto.NodeID) bool { return r.healthy[node] }
+func (r *roster) isHealthy(m proto.MemberID) bool { return r.healthy[m] }
 
 // target returns the peers that should vote, the best first.
-func (r *roster) target(current func(proto.NodeID) bool) []proto.MemberID {
+func (r *roster) target(current func(proto.MemberID) bool) []proto.MemberID {
 	// No step is taken while a voter that stays is down. So that this cannot hold up
 	// a removal, those that are down then lose their votes too.
 	removing := slices.ContainsFunc(r.Voting, func(m proto.MemberID) bool { return !r.isPeer(m) })
@@ -62,7 +60,7 @@ func (r *roster) target(current func(proto.NodeID) bool) []proto.MemberID {
 		if r.votes(m) {
 			return removing && !r.isHealthy(m)
 		}
-		return !current(m.Node())
+		return !current(m)
 	})
 	slices.SortStableFunc(eligible, func(a, b proto.MemberID) int { return cmp.Compare(r.rank(a), r.rank(b)) })
 	return eligible[:min(len(eligible), voterCount(len(eligible)))]
@@ -72,7 +70,7 @@ func (r *roster) target(current func(proto.NodeID) bool) []proto.MemberID {
 // move only for a reason.
 func (r *roster) rank(m proto.MemberID) int {
 	rank := 0
-	gravestFirst := []bool{r.lost[m.Node()], r.draining[m.Node()], !r.votes(m), !r.isHealthy(m), m != r.leader}
+	gravestFirst := []bool{r.lost[m], r.draining[m.Node()], !r.votes(m), !r.isHealthy(m), m != r.leader}
 	for _, drawback := range gravestFirst {
 		rank *= 2
 		if drawback {
@@ -83,11 +81,11 @@ func (r *roster) rank(m proto.MemberID) int {
 }
 
 // nextStep returns the next change towards the target. current says whether a
-// node is known to hold the present configuration.
+// member is known to hold the present configuration.
 //
 // The voters change only while all that remain are current: a voter refuses a
 // candidate that it does not know as one, which can leave a majority leaderless.
-func (r *roster) nextStep(current func(proto.NodeID) bool) step {
+func (r *roster) nextStep(current func(proto.MemberID) bool) step {
 	for _, m := range r.peers {
 		if !r.votes(m) && !slices.Contains(r.NonVoting, m) {
 			return step{addNonVoter, m}
@@ -99,11 +97,11 @@ func (r *roster) nextStep(current func(proto.NodeID) bool) step {
 		}
 	}
 	target := r.target(current)
-	if len(target) == 0 || slices.ContainsFunc(target, func(m proto.MemberID) bool { return !current(m.Node()) }) {
+	if len(target) == 0 || slices.ContainsFunc(target, func(m proto.MemberID) bool { return !current(m) }) {
 		return step{}
 	}
 	next := r.towards(target)
-	if next.action == demote && r.isHealthy(next.member) && slices.Contains(r.target(r.isUp), next.member) {
+	if next.action == demote && r.isHealthy(next.member) && slices.Contains(r.target(r.isHealthy), next.member) {
 		return step{} // a non-voter that is merely behind is no reason to shrink
 	}
 	after := slices.DeleteFunc(slices.Clone(r.Voting), func(m proto.MemberID) bool { return m == next.member })
@@ -111,7 +109,7 @@ func (r *roster) nextStep(current func(proto.NodeID) bool) step {
 		after = append(after, next.member)
 	}
 	// Voters that are down and on their way out cannot be waited for. The rest can.
-	behind := func(m proto.MemberID) bool { return r.isHealthy(m) && !current(m.Node()) }
+	behind := func(m proto.MemberID) bool { return r.isHealthy(m) && !current(m) }
 	if slices.ContainsFunc(after, behind) || !hasMajority(after, current) {
 		return step{}
 	}

@@ -17,6 +17,14 @@ func members(letters string) (ids []proto.MemberID) {
 	return ids
 }
 
+func memberSet(letters string) map[proto.MemberID]bool {
+	set := map[proto.MemberID]bool{}
+	for _, m := range members(letters) {
+		set[m] = true
+	}
+	return set
+}
+
 // Each node is a letter, and the first voter leads.
 func TestVotersReachTheirTarget(t *testing.T) {
 	tests := []struct {
@@ -64,12 +72,12 @@ func TestVotersReachTheirTarget(t *testing.T) {
 		r := roster{
 			Voters: state.Voters{Voting: members(test.voting), NonVoting: members(test.nonVoting)},
 			leader: proto.MemberID(test.voting[:1]), peers: members(test.peers),
-			draining: among(test.draining), lost: among(test.lost), healthy: among("abcdefg"),
+			draining: among(test.draining), lost: memberSet(test.lost), healthy: memberSet("abcdefg"),
 		}
-		for node := range among(cmp.Or(test.down, test.lost)) {
-			r.healthy[node] = false
+		for _, m := range members(cmp.Or(test.down, test.lost)) {
+			r.healthy[m] = false
 		}
-		current := func(node proto.NodeID) bool { return r.healthy[node] && !among(test.behind)[node] }
+		current := func(m proto.MemberID) bool { return r.healthy[m] && !among(test.behind)[m.Node()] }
 		var steps []string
 		for s := r.nextStep(current); s != (step{}) && len(steps) < 10; s = r.nextStep(current) {
 			steps = append(steps, string(s.action)+" "+string(s.member))

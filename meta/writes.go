@@ -132,7 +132,7 @@ func (g *Group) commit(w *waiter, e state.Entry) (state.Outcome, error) {
 		return state.Outcome{}, proto.Errorf(proto.CodeBusy, "too many changes are waiting for the meta group")
 	}
 
-	e.Request, e.After = proto.RandomID(), g.machine.applied()
+	e.Version, e.Request, e.After = g.Version(), proto.RandomID(), g.machine.applied()
 	applied, stop := g.machine.watch(e.Request)
 	defer stop()
 	_, taken, err := w.askLeader(proposeService, e.Encode())

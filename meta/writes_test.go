@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
-	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -61,7 +60,7 @@ func TestBadWritesAreRefused(t *testing.T) {
 	_, err = a.CreateStream(t.Context(), tenant, streamConfig("wide", 3))
 	wantError(t, err, proto.CodeNoPlacement, "needs 3 suitable nodes and there are 1")
 
-	_, err = a.links.Call(t.Context(), a.id, proposeService, proto.Encode(map[int]int{1: state.Version + 1}))
+	_, err = a.links.Call(t.Context(), a.id, proposeService, proto.Encode(map[int]int{1: proto.SemanticsVersion + 1}))
 	wantError(t, err, proto.CodeUnsupported, "newer release")
 	a.create("fine", 1)
 }

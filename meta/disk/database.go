@@ -4,15 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
-	"io"
-	"os"
-	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -24,6 +22,12 @@ const (
 	keyCommitted = "committed"
 	keyLast      = "last"
 )
+
+// storedVote is the value of keyVote. Its epoch is that of the whole database.
+type storedVote struct {
+	Vote
+	Epoch uint64 `cbor:"4,keyasint,omitempty"`
+}
 
 // position is the value of keyLast. It is zero, or names an entry that the log holds.
 //
@@ -57,13 +61,11 @@ const (
 	checksumSize = 4
 )
 
-// reservedBytes holds the log between two snapshots, unless its entries are large.
-const reservedBytes = 2 << 20
-
 // database is raft-boltdb with checksums.
 type database struct {
-	path string
-	bolt *raftboltdb.BoltStore
+	path     string
+	bolt     *raftboltdb.BoltStore
+	reserved int64 // the file is known to have no hole from its last page up to here
 }
 
 func openDatabase(path string) (*database, error) {
@@ -72,21 +74,13 @@ func openDatabase(path string) (*database, error) {
 		BoltOptions:             &bbolt.Options{Timeout: time.Second}, // for the file's lock
 		MsgpackUseNewTimeFormat: true,
 	})
-	if err != nil {
+	if err == nil {
+		return &database{path: path, bolt: bolt}, nil
+	}
+	if _, isErrno := errors.AsType[syscall.Errno](err); isErrno || errors.Is(err, bolterrors.ErrTimeout) || lacksRoom(err) {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &database{path: path, bolt: bolt}, nil
-}
-
-// reserve pads a new database with zeros, so that on a full disk the member can
-// still vote, and commit the deletion that makes room. Bolt's next sync covers them.
-func reserve(path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(make([]byte, reservedBytes))
-	return errors.Join(err, file.Close())
+	return nil, vfs.Damaged(path, "Bolt cannot open it: %v", err)
 }
 
 func (d *database) close() error { return d.bolt.Close() }
@@ -121,7 +115,10 @@ func (d *database) append(entries []*raft.Log) error {
 	if err := d.bolt.StoreLogs(wrapped); err != nil {
 		return err
 	}
-	return d.put(keyLast, endOf(entries))
+	if err := d.put(keyLast, endOf(entries)); err != nil {
+		return err
+	}
+	return d.reserve()
 }
 
 // compact deletes entries from the start of the log, but not its last.
@@ -198,43 +195,3 @@ func (d *database) unwrap(what string, label, b []byte) ([]byte, error) {
 }
 
 func checksum(label, body []byte) uint32 { return vfs.Checksum(vfs.Checksum(0, label), body) }
-
-// guardPages runs f, which uses Bolt. Bolt trusts its pages, and meets a damaged
-// one with a panic or a memory fault.
-func guardPages(path string, f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = vfs.Damaged(path, "Bolt cannot follow its pages: %v", cause)
-		}
-	}()
-	return f()
-}
-
-// checkRootPages verifies the two pages that Bolt writes in turn to commit. Bolt
-// itself takes a bad one for a torn write and silently uses the other, which
-// after a flipped bit would undo an acknowledged entry or a vote.
-func checkRootPages(path string) error {
-	const headerSize, pageSizeAt, sumAt, end = 16, 24, 72, 80 // Bolt's file format 2
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }() // it was only read
-
-	var page [end]byte
-	for number := range int64(2) {
-		offset := number * int64(binary.NativeEndian.Uint32(page[pageSizeAt:]))
-		if _, err := file.ReadAt(page[:], offset); errors.Is(err, io.EOF) {
-			return vfs.Damaged(path, "it is truncated")
-		} else if err != nil {
-			return err
-		}
-		sum := fnv.New64a()
-		_, _ = sum.Write(page[headerSize:sumAt]) // documented never to fail
-		if sum.Sum64() != binary.NativeEndian.Uint64(page[sumAt:]) {
-			return vfs.Damaged(path, "page %d fails its checksum", number)
-		}
-	}
-	return nil
-}

@@ -8,8 +8,9 @@
 //   - The log is contiguous, and continues the snapshot.
 //   - The log's end is noted apart from it, so a log that has lost entries is refused.
 //   - The snapshot's index never falls, and only one that can be restored is stored.
-//   - After a write fails, so does every later one. The exception is a snapshot
-//     for which there is no room: it is only put off.
+//   - The log, the vote and the snapshot are of one epoch, and change it as one.
+//   - After a write fails, so does every later one: until Resume if it found no room,
+//     and otherwise for good. A snapshot for which there is no room is only put off.
 //
 // Bolt maps its file into memory, so that file alone bypasses vfs.FS.
 //
@@ -20,9 +21,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -39,7 +43,7 @@ const (
 type Options struct {
 	FS  vfs.FS
 	Dir string
-	// OnFailure is told of the first write that fails. It must not block.
+	// OnFailure is told of the write that fails for good, or with ErrPaused. It must not block.
 	OnFailure func(error)
 }
 
@@ -59,7 +63,15 @@ type Store struct {
 	writing sync.Mutex
 	failure error
 
-	mu        sync.RWMutex // changing these takes both locks
+	writeBegan atomic.Pointer[time.Time] // nil between writes
+	broken     atomic.Bool
+
+	mu sync.RWMutex // changing the contents takes both locks
+	contents
+}
+
+// contents is what the files hold.
+type contents struct {
 	entries   []*raft.Log
 	vote      Vote
 	committed uint64
@@ -84,8 +96,8 @@ func Create(o Options, first []*raft.Log) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{options: o, db: db, entries: first, vote: Vote{Term: 1}}
-	err = errors.Join(reserve(path), db.put(keyVote, s.vote), db.put(keyCommitted, s.committed), db.append(first), o.FS.SyncDir(o.Dir))
+	s := &Store{options: o, db: db, contents: contents{entries: first, vote: Vote{Term: 1}}}
+	err = errors.Join(db.put(keyVote, s.vote), db.put(keyCommitted, s.committed), db.append(first), o.FS.SyncDir(o.Dir))
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -95,7 +107,7 @@ func Create(o Options, first []*raft.Log) (*Store, error) {
 // Open loads a Store. Whatever is missing or altered is vfs.ErrDamaged.
 func Open(o Options) (*Store, error) {
 	path := filepath.Join(o.Dir, databaseFile)
-	if err := checkRootPages(path); errors.Is(err, fs.ErrNotExist) {
+	if err := checkPages(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, vfs.Damaged(path, "it is missing")
 	} else if err != nil {
 		return nil, err
@@ -118,7 +130,8 @@ func Open(o Options) (*Store, error) {
 
 func (s *Store) load() (err error) {
 	var noted position
-	if err := errors.Join(s.db.get(keyVote, &s.vote), s.db.get(keyCommitted, &s.committed), s.db.get(keyLast, &noted)); err != nil {
+	var vote storedVote
+	if err := errors.Join(s.db.get(keyVote, &vote), s.db.get(keyCommitted, &s.committed), s.db.get(keyLast, &noted)); err != nil {
 		return err
 	}
 	if s.entries, err = s.db.entries(); err != nil {
@@ -127,6 +140,17 @@ func (s *Store) load() (err error) {
 	if s.snapshot, err = readSnapshot(s.options); err != nil {
 		return err
 	}
+	switch s.vote = vote.Vote; {
+	case vote.Epoch > s.snapshot.Epoch:
+		return vfs.Damaged(s.options.Dir, "the log is of epoch %d, but the snapshot is missing or older", vote.Epoch)
+	case vote.Epoch < s.snapshot.Epoch:
+		return s.clearDatabase()
+	}
+	return s.checkLog(noted)
+}
+
+// checkLog verifies the log against its noted end and the snapshot, and finishes what a crash interrupted.
+func (s *Store) checkLog(noted position) error {
 	first, last := s.bounds()
 	if noted.Index != 0 && !s.logHas(noted.Index, noted.Term) {
 		return vfs.Damaged(s.db.path, "its log has lost entry %d of term %d, and ends at %d", noted.Index, noted.Term, last)
@@ -165,7 +189,7 @@ func (s *Store) SetVote(v Vote) error {
 	if v == s.Vote() {
 		return nil
 	}
-	return s.write("store its vote", func() error { return s.db.put(keyVote, v) }, func() { s.vote = v })
+	return s.write("store its vote", func() error { return s.db.put(keyVote, storedVote{v, s.snapshot.Epoch}) }, func() { s.vote = v })
 }
 
 // MarkCommitted notes durably that the log is committed up to index, so that
@@ -177,7 +201,8 @@ func (s *Store) MarkCommitted(index uint64) error {
 }
 
 func (s *Store) markCommitted(index uint64) error {
-	if index <= s.committed {
+	// An index beyond the log is from the map of an earlier epoch.
+	if _, last := s.bounds(); index <= s.committed || index > max(last, s.snapshot.Index) {
 		return nil
 	}
 	return s.writeLocked("note its commit index",
@@ -190,8 +215,19 @@ func (s *Store) markCommitted(index uint64) error {
 func (s *Store) Committed() (snapshot []byte, entries []*raft.Log) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
+	return s.upTo(s.committed)
+}
+
+// Everything is Committed with the rest of the log.
+func (s *Store) Everything() (snapshot []byte, entries []*raft.Log) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.upTo(math.MaxUint64)
+}
+
+func (s *Store) upTo(index uint64) (snapshot []byte, entries []*raft.Log) {
 	for _, e := range s.entries {
-		if e.Index > s.snapshot.Index && e.Index <= s.committed {
+		if e.Index > s.snapshot.Index && e.Index <= index {
 			entries = append(entries, e)
 		}
 	}
@@ -209,10 +245,11 @@ func (s *Store) writeLocked(what string, persist func() error, publish func()) e
 	if s.failure != nil {
 		return s.failure
 	}
+	s.writeBegan.Store(new(time.Now()))
+	defer s.writeBegan.Store(nil)
 	// Retrying is unsafe: after a failed sync, the next can succeed without the data.
 	if err := guardPages(s.db.path, persist); err != nil {
-		s.failure = fmt.Errorf("the meta group could not %s in %s: %w", what, s.options.Dir, err)
-		s.options.OnFailure(s.failure)
+		s.stop(what, err)
 		return s.failure
 	}
 	s.mu.Lock()
@@ -221,10 +258,14 @@ func (s *Store) writeLocked(what string, persist func() error, publish func()) e
 	return nil
 }
 
+func isNewer(err error) bool { return errors.Is(err, proto.ErrNewerFormat) }
+
 // decode reads a value whose checksum has held.
 func decode(path string, data []byte, v any) error {
-	if err := proto.Decode(data, v); err != nil {
+	if err := proto.Decode(data, v); isNewer(err) {
 		return fmt.Errorf("%s: %w", path, err)
+	} else if err != nil {
+		return vfs.Damaged(path, "a value is malformed: %v", err)
 	}
 	return nil
 }

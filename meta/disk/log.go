@@ -27,6 +27,16 @@ func (s *Store) LastIndex() (uint64, error) {
 	return last, nil
 }
 
+// Last returns the last entry that the log or the snapshot holds, or zeros.
+func (s *Store) Last() (index, term uint64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if end := endOf(s.entries); end.Index > s.snapshot.Index {
+		return end.Index, end.Term
+	}
+	return s.snapshot.Index, s.snapshot.Term
+}
+
 // GetLog implements raft.LogStore. It serves the snapshot's index even when the
 // log lacks it: a follower that could not match there would be sent a snapshot
 // again. That stand-in is never replicated, because the entry before it is missing.

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strconv"
-	"syscall"
 
 	"github.com/hashicorp/raft"
 
@@ -19,13 +18,15 @@ import (
 
 var snapshotFormat = vfs.Format{Magic: "FLTMSNAP", Version: 1}
 
-// snapshot is the payload of the snapshot file. Its Index is zero when there is none.
+// snapshot is the payload of the snapshot file. Its Index is zero when there is none
+// yet in its epoch.
 type snapshot struct {
 	Index       uint64    `cbor:"1,keyasint"`
 	Term        uint64    `cbor:"2,keyasint"`
 	ConfigIndex uint64    `cbor:"3,keyasint"`
 	Config      proto.Raw `cbor:"4,keyasint"` // from raft.EncodeConfiguration
 	State       proto.Raw `cbor:"5,keyasint"`
+	Epoch       uint64    `cbor:"6,keyasint,omitempty"`
 }
 
 func readSnapshot(o Options) (snap snapshot, err error) {
@@ -38,6 +39,10 @@ func readSnapshot(o Options) (snap snapshot, err error) {
 	}
 	err = decode(path, payload, &snap)
 	return snap, err
+}
+
+func (snap *snapshot) write(o Options) error {
+	return snapshotFormat.Write(o.FS, filepath.Join(o.Dir, snapshotFile), proto.Encode(snap))
 }
 
 func (snap *snapshot) id() string { return strconv.FormatUint(snap.Index, 10) }
@@ -76,7 +81,7 @@ func (s *Store) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 
 // Create implements raft.SnapshotStore.
 func (s *Store) Create(_ raft.SnapshotVersion, index, term uint64, config raft.Configuration, configIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
-	snap := snapshot{Index: index, Term: term, ConfigIndex: configIndex, Config: raft.EncodeConfiguration(config)}
+	snap := snapshot{Epoch: s.Epoch(), Index: index, Term: term, ConfigIndex: configIndex, Config: raft.EncodeConfiguration(config)}
 	return &sink{store: s, snapshot: snap}, nil
 }
 
@@ -98,7 +103,7 @@ func (k *sink) Close() error {
 	s := k.store
 	// The library stores a leader's snapshot before it restores it, which is too
 	// late to keep the good one. A damaged one may come again whole; a newer one cannot.
-	if _, err := state.Restore(k.snapshot.State); errors.Is(err, proto.ErrNewerFormat) {
+	if _, err := state.Restore(k.snapshot.State); isNewer(err) {
 		return s.write("take snapshot "+k.ID(), func() error { return err }, nil)
 	} else if err != nil {
 		return err
@@ -112,9 +117,8 @@ func (k *sink) Close() error {
 	if s.failure != nil {
 		return s.failure
 	}
-	path := filepath.Join(s.options.Dir, snapshotFile)
-	written := snapshotFormat.Write(s.options.FS, path, proto.Encode(&k.snapshot))
-	if errors.Is(written, syscall.ENOSPC) {
+	written := k.snapshot.write(s.options)
+	if vfs.Exhausted(written) {
 		return written // the log is intact, and the next attempt starts a new file
 	}
 	if err := s.writeLocked("store its snapshot", func() error { return written }, func() { s.snapshot = k.snapshot }); err != nil {

@@ -46,5 +46,9 @@ func (n *Node) answer(r request) (*status, error) {
 			return nil, err
 		}
 	}
-	return &status{Record: n.record, Name: n.config.Name, Tags: n.config.Tags, Expect: n.config.Expect, Reaches: reaches}, nil
+	s := &status{Record: n.record, Name: n.config.Name, Tags: n.config.Tags, Reaches: reaches}
+	if n.rejoining == nil {
+		s.Expect = n.config.Expect
+	}
+	return s, nil
 }

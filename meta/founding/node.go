@@ -8,6 +8,7 @@
 // Invariants:
 //   - A charter takes effect only after each founder has durably accepted it.
 //   - A node that meets a member of a cluster adopts that cluster's charter.
+//   - A node that is rejoining is never a founder, and adopts no other cluster's charter.
 //   - A node's charter, once committed, never changes.
 //   - A node mints its own member id and keeps it in its record, so a node that
 //     lost the record is never taken for the founder that it was.
@@ -101,6 +102,8 @@ type Node struct {
 	mu      sync.Mutex
 	record  record
 	failure error
+	// rejoining is the cluster that the node had, or empty if that is unknown. It is nil for a new node.
+	rejoining *proto.ClusterID
 }
 
 // Open loads the node's record, or starts one.
@@ -113,8 +116,10 @@ func Open(c Config) (*Node, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		err = n.save(record{Member: proto.NewMemberID(c.ID)})
 	case err == nil:
-		if err = proto.Decode(payload, &n.record); err != nil {
+		if err = proto.Decode(payload, &n.record); errors.Is(err, proto.ErrNewerFormat) {
 			err = fmt.Errorf("%s: %w", n.path, err)
+		} else if err != nil {
+			err = vfs.Damaged(n.path, "it is malformed: %v", err)
 		}
 	}
 	if err != nil {
@@ -144,6 +149,14 @@ func (n *Node) Commit(c *Charter) error {
 	return n.save(record{Member: n.member, Committed: c})
 }
 
+// Rejoin says that the node had a record, and has lost it. It then founds no cluster,
+// and joins only the one that is named, if one is.
+func (n *Node) Rejoin(cluster proto.ClusterID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.rejoining = &cluster
+}
+
 // Err returns the failure to write the record, after which the node can do nothing.
 func (n *Node) Err() error {
 	n.mu.Lock()
@@ -156,8 +169,11 @@ func (n *Node) save(r record) error {
 		return n.failure
 	}
 	if err := recordFormat.Write(n.config.FS, n.path, proto.Encode(&r)); err != nil {
-		n.failure = fmt.Errorf("write %s: %w", n.path, err)
-		return n.failure
+		err = fmt.Errorf("write %s: %w", n.path, err)
+		if !vfs.Exhausted(err) { // the next attempt starts a new file
+			n.failure = err
+		}
+		return err
 	}
 	n.record = r
 	return nil

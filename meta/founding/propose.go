@@ -20,6 +20,26 @@ var errOvertaken = errors.New("another node is founding the cluster")
 // Even a lone founder goes through every phase: another node may link to it, and
 // propose, before it has committed.
 func (n *Node) Try(ctx context.Context) (*Charter, error) {
+	n.mu.Lock()
+	rejoining := n.rejoining
+	n.mu.Unlock()
+	if rejoining != nil {
+		return n.find(ctx, *rejoining)
+	}
+	return n.propose(ctx)
+}
+
+// find returns the charter of that cluster, or of any if it is empty.
+func (n *Node) find(ctx context.Context, cluster proto.ClusterID) (*Charter, error) {
+	for _, node := range n.config.Network.Reachable() {
+		if _, c, _ := n.poll(ctx, []proto.NodeID{node}, request{}); c != nil && (cluster == "" || c.Cluster == cluster) {
+			return c, nil
+		}
+	}
+	return nil, errors.New("no reachable node has intact files of its cluster")
+}
+
+func (n *Node) propose(ctx context.Context) (*Charter, error) {
 	nodes := append(n.config.Network.Reachable(), n.config.ID)
 	survey, existing, err := n.poll(ctx, nodes, request{})
 	if existing != nil || err != nil {

@@ -22,6 +22,9 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if !changed {
 		return old, nil
 	}
+	if err := s.claimConsumer(old, &config); err != nil {
+		return nil, err
+	}
 	consumer := &proto.ConsumerAssignment{ID: at.index, Revision: at.index, Config: config, Created: at.time}
 	if previous := old.Consumers[config.Name]; previous != nil {
 		consumer.ID, consumer.Created = previous.ID, previous.Created
@@ -31,6 +34,16 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 		maps.Copy(a.Consumers, old.Consumers)
 		a.Consumers[config.Name] = consumer
 	}), nil
+}
+
+func (s *State) claimConsumer(a *proto.Assignment, c *proto.ConsumerConfig) error {
+	if previous := a.Consumers[c.Name]; previous != nil {
+		return s.claim(consumerUsage(c).minus(consumerUsage(&previous.Config)))
+	}
+	if len(a.Consumers) >= proto.MaxStreamConsumers {
+		return proto.Errorf(proto.CodeLimit, "stream %q has reached its limit of %d consumers", a.Config.Name, proto.MaxStreamConsumers)
+	}
+	return s.claim(consumerUsage(c))
 }
 
 func (op *PutConsumer) check() error {
@@ -51,9 +64,11 @@ func (op *DeleteConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if old == nil {
 		return nil, streamGone(op.Stream)
 	}
-	if c := old.Consumers[op.Name]; c == nil || op.ID != 0 && op.ID != c.ID {
+	c := old.Consumers[op.Name]
+	if c == nil || op.ID != 0 && op.ID != c.ID {
 		return nil, proto.ConsumerNotFound(op.Name)
 	}
+	s.usage = s.usage.minus(consumerUsage(&c.Config))
 	return s.revise(old, at, func(a *proto.Assignment) {
 		a.Consumers = maps.Clone(old.Consumers)
 		delete(a.Consumers, op.Name)

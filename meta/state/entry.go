@@ -7,13 +7,10 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Version is the newest meaning of an Entry that this release knows.
-const Version = 1
-
 // Entry is one command in the meta log. It has at most one operation; with
 // none it is a barrier. Its tags are permanent.
 type Entry struct {
-	Version uint32 `cbor:"1,keyasint"`
+	Version uint32 `cbor:"1,keyasint"` // the cluster's, when the entry was proposed
 	// Request is the same in every copy of a write that is retried. Only the
 	// first copy acts, and the others repeat its outcome.
 	Request string `cbor:"2,keyasint,omitempty"`
@@ -33,6 +30,7 @@ type Entry struct {
 	SetDraining    *SetDraining    `cbor:"14,keyasint,omitempty"`
 	Renew          *Renew          `cbor:"15,keyasint,omitempty"`
 	RecoverStream  *RecoverStream  `cbor:"16,keyasint,omitempty"`
+	Upgrade        *Upgrade        `cbor:"17,keyasint,omitempty"`
 }
 
 // CreateStream assigns a stream, unless an equal one has the name.
@@ -110,11 +108,19 @@ type DeleteConsumer struct {
 	ID     uint64         `cbor:"3,keyasint,omitempty"`
 }
 
-// AddPeer admits a node to the cluster, or changes its name and tags.
+// AddPeer admits a node to the cluster, or changes its member, name, tags or version.
 type AddPeer struct {
-	Member proto.MemberID `cbor:"1,keyasint"`
-	Name   string         `cbor:"2,keyasint"`
-	Tags   []string       `cbor:"3,keyasint,omitempty"`
+	Member  proto.MemberID `cbor:"1,keyasint"`
+	Name    string         `cbor:"2,keyasint"`
+	Tags    []string       `cbor:"3,keyasint,omitempty"`
+	Version uint32         `cbor:"4,keyasint,omitempty"` // as in Peer
+	// The leader fills in Supersedes with the peer that has the name, if that one is down.
+	Supersedes proto.NodeID `cbor:"5,keyasint,omitempty"`
+}
+
+// Upgrade raises the cluster's semantics version, if every peer supports the new one.
+type Upgrade struct {
+	To uint32 `cbor:"1,keyasint"`
 }
 
 // RemovePeer expels a node that no stream names, for good, and frees its name.
@@ -159,12 +165,13 @@ func (e *Entry) operations() []operation {
 	add(e.SetDraining, e.SetDraining != nil)
 	add(e.Renew, e.Renew != nil)
 	add(e.RecoverStream, e.RecoverStream != nil)
+	add(e.Upgrade, e.Upgrade != nil)
 	return all
 }
 
-// Encode returns the entry as it is stored, marked with this release's Version.
+// Encode returns the entry as it is stored. Without a Version, it has the first.
 func (e Entry) Encode() []byte {
-	e.Version = Version
+	e.Version = max(e.Version, 1)
 	return proto.Encode(&e)
 }
 
@@ -178,8 +185,8 @@ func DecodeEntry(data []byte) (*Entry, error) {
 	if err := proto.DecodeTransient(data, &head); err != nil {
 		return nil, fmt.Errorf("malformed entry: %w", err)
 	}
-	if head.Version > Version {
-		return nil, fmt.Errorf("%w: entry version %d, but this release knows up to %d", proto.ErrNewerFormat, head.Version, Version)
+	if head.Version > proto.SemanticsVersion {
+		return nil, fmt.Errorf("%w: entry version %d, but this release knows up to %d", proto.ErrNewerFormat, head.Version, proto.SemanticsVersion)
 	}
 	e := new(Entry)
 	if err := proto.Decode(data, e); err != nil {

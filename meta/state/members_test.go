@@ -15,6 +15,14 @@ func settle(stream proto.StreamID, layout uint64) Entry {
 	return Entry{Settle: &Settle{Stream: stream, Layout: layout}}
 }
 
+func renew(stream proto.StreamID, lost, member proto.MemberID) Entry {
+	return Entry{Renew: &Renew{Stream: stream, Lost: lost, Member: member}}
+}
+
+func recoverStream(stream proto.StreamID, layout uint64, survivor proto.MemberID) Entry {
+	return Entry{RecoverStream: &RecoverStream{Stream: stream, Layout: layout, Survivor: survivor}}
+}
+
 func scale(replicas int, layout uint64, members ...proto.MemberID) Entry {
 	return with(update("t", "orders", "orders.>"), func(e *Entry) {
 		e.UpdateStream.Config.Replicas, e.UpdateStream.Layout, e.UpdateStream.Members = replicas, layout, members
@@ -63,6 +71,36 @@ func TestMembersChange(t *testing.T) {
 	mustApply(t, s, settle(orders, 15))
 	mustApply(t, s, removeC)
 	if a, b := s.Load("a").Replicas, s.Load("b").Replicas; a != 1 || b != 0 {
+		t.Errorf("the loads are %d and %d", a, b)
+	}
+}
+
+func TestLostMembersAreRenewedOrRecovered(t *testing.T) {
+	const orders = 4
+	steps := []struct {
+		entry Entry
+		want  string // epoch, layout, founders, members, joining, leaving and lost
+	}{
+		{create("t", "orders"), "e0 l0 [a.1 b.1] [a.1 b.1] +[] -[] x[]"},
+		{renew(orders, "b.1", "b.2"), "e0 l5 [a.1 b.1] [a.1 b.2] +[b.2] -[] x[b.1]"},
+		{renew(orders, "b.2", "b.3"), "e0 l6 [a.1 b.1] [a.1 b.3] +[b.3] -[] x[b.1 b.2]"},
+		{settle(orders, 6), "e0 l6 [a.1 b.1] [a.1 b.3] +[] -[] x[]"},
+		{reassign(orders, 6, "a.4", "c.4"), "e0 l8 [a.1 b.1] [a.1 c.4] +[c.4] -[b.3] x[]"},
+		{renew(orders, "a.1", "a.5"), "e0 l9 [a.1 b.1] [a.5 c.4] +[c.4 a.5] -[b.3] x[a.1]"},
+		{recoverStream(orders, 9, "b.6"), "e1 l10 [b.6] [b.6] +[] -[] x[]"},
+	}
+	s := threePeers()
+	var history []*proto.Assignment
+	for _, step := range steps {
+		history = append(history, mustApply(t, s, step.entry))
+	}
+	for i, a := range history {
+		got := fmt.Sprintf("e%d l%d %v %v +%v -%v x%v", a.Epoch, a.Layout, a.Founders, a.Members, a.Joining, a.Leaving, a.Lost)
+		if got != steps[i].want {
+			t.Errorf("step %d: got %s, want %s", i, got, steps[i].want)
+		}
+	}
+	if a, b := s.Load("a").Replicas, s.Load("b").Replicas; a != 0 || b != 1 {
 		t.Errorf("the loads are %d and %d", a, b)
 	}
 }

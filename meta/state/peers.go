@@ -13,6 +13,10 @@ type Peer struct {
 	Member proto.MemberID `json:"member"` // in the meta group
 	Name   string         `json:"name"`
 	Tags   []string       `json:"tags,omitempty"`
+	// Version is the newest semantics version that its build knows. Zero means 1.
+	Version uint32 `json:"version,omitempty"`
+	// Superseded says that a new node has taken the name that this one had.
+	Superseded bool `json:"superseded,omitempty"`
 }
 
 // Voters is the meta group's last committed Raft configuration.
@@ -33,44 +37,6 @@ func (s *State) Voters() Voters { return s.voters }
 // Peers returns the peers by name.
 func (s *State) Peers() []Peer {
 	return slices.SortedFunc(maps.Values(s.peers), func(a, b Peer) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// Has reports whether p is a peer, with that very name and those tags.
-func (s *State) Has(p Peer) bool {
-	old := s.peers[p.Member.Node()]
-	return old.Member == p.Member && old.Name == p.Name && slices.Equal(old.Tags, p.Tags)
-}
-
-// CheckPeer returns the refusal that adding p would meet, if any.
-func (s *State) CheckPeer(p Peer) error {
-	node := p.Member.Node()
-	if node == "" || p.Name == "" || !validText(nil, string(p.Member), p.Name) || !validText(nil, p.Tags...) {
-		return proto.Errorf(proto.CodeBadRequest, "a node needs an id and a name, and they and its tags must be UTF-8")
-	}
-	if slices.Contains(s.removed, node) {
-		return proto.Errorf(proto.CodeBadRequest, "node %s was removed from the cluster; it can return with an empty data directory", node)
-	}
-	if old, known := s.peers[node]; known && old.Member != p.Member {
-		return proto.Errorf(proto.CodeBadRequest, "node %s has lost the meta files that it joined with, and its votes with them", node)
-	}
-	for id, other := range s.peers {
-		if other.Name == p.Name && id != node {
-			return proto.Errorf(proto.CodeBadRequest, "the name %q belongs to node %s, so node %s needs another, or that one must be removed first", p.Name, id, node)
-		}
-	}
-	return nil
-}
-
-func (op *AddPeer) apply(s *State, at stamp) (*proto.Assignment, error) {
-	p := Peer(*op)
-	if err := s.CheckPeer(p); err != nil {
-		return nil, err
-	}
-	if !s.Has(p) {
-		s.peers[p.Member.Node()] = p
-		s.revision = at.index
-	}
-	return nil, nil
 }
 
 func (op *RemovePeer) apply(s *State, at stamp) (*proto.Assignment, error) {
@@ -99,6 +65,12 @@ func (op *RemovePeer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	return nil, nil
 }
 
+// Replaced reports whether a member of the Raft configuration has a successor on its node.
+func (s *State) Replaced(member proto.MemberID) bool {
+	peer, known := s.peers[member.Node()]
+	return known && peer.Member != member && (slices.Contains(s.voters.Voting, member) || slices.Contains(s.voters.NonVoting, member))
+}
+
 // Released reports whether a node was removed, and has left the Raft configuration too.
 func (s *State) Released(node proto.NodeID) bool {
 	onNode := func(m proto.MemberID) bool { return m.Node() == node }
@@ -110,8 +82,12 @@ func (s *State) Released(node proto.NodeID) bool {
 func (s *State) Draining(node proto.NodeID) bool { return s.draining[node] }
 
 func (op *SetDraining) apply(s *State, at stamp) (*proto.Assignment, error) {
-	if _, known := s.peers[op.Node]; !known {
+	peer, known := s.peers[op.Node]
+	if !known {
 		return nil, NodeNotFound(op.Node)
+	}
+	if peer.Superseded && !op.Draining {
+		return nil, proto.Errorf(proto.CodeBadRequest, "node %s was superseded, so it drains until it is removed", peer.Name)
 	}
 	if s.draining[op.Node] == op.Draining {
 		return nil, nil

@@ -2,8 +2,8 @@ package state
 
 import "github.com/flotillamq/flotilla/proto"
 
-// maxReceipts is how many requests are remembered. It is part of the meaning of
-// Version 1: members that disagreed on it would disagree on outcomes.
+// maxReceipts is how many requests are remembered. It is part of the semantics
+// version: members that disagreed on it would disagree on outcomes.
 const maxReceipts = 4096
 
 // receipt is the remembered outcome of a request. It keeps a refusal's code but

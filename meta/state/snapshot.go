@@ -24,6 +24,7 @@ const (
 	snapshotVersion = 1
 	versionSize     = 2
 	checksumSize    = 4
+	maxTextBytes    = 4 * maxMapBytes
 )
 
 const snapshotName = "the meta snapshot"
@@ -39,6 +40,8 @@ type Snapshot struct {
 	Streams   []*proto.Assignment `json:"streams,omitempty"`
 	Receipts  []receipt           `json:"receipts,omitempty"`
 	Forgotten uint64              `json:"forgotten,omitempty"`
+	Version   uint32              `json:"version,omitempty"`
+	Gaps      []gap               `json:"gaps,omitempty"`
 }
 
 // Snapshot captures the state. It copies pointers, and leaves the work to Encode.
@@ -53,17 +56,13 @@ func (s *State) Snapshot() *Snapshot {
 		Streams:   slices.SortedFunc(s.All(), func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) }),
 		Receipts:  slices.Clone(s.receipts.inOrder),
 		Forgotten: s.receipts.forgotten,
+		Version:   s.version,
+		Gaps:      slices.Clone(s.gaps),
 	}
 }
 
 // Encode returns the snapshot as it is stored and sent.
-func (snap *Snapshot) Encode() []byte {
-	text, err := json.Marshal(snap)
-	if err != nil {
-		panic(err) // a Snapshot holds nothing that JSON cannot
-	}
-	return pack(text)
-}
+func (snap *Snapshot) Encode() []byte { return pack(marshal(snap)) }
 
 func pack(text []byte) []byte {
 	b := binary.LittleEndian.AppendUint16(nil, snapshotVersion)
@@ -82,6 +81,9 @@ func unpack(b []byte) ([]byte, error) {
 			snapshotName, proto.ErrNewerFormat, version, snapshotVersion)
 	case binary.LittleEndian.Uint32(b[end:]) != vfs.Checksum(0, b[:end]):
 		return nil, vfs.Damaged(snapshotName, "it is truncated or altered, and fails its checksum")
+	}
+	if size, err := s2.DecodedLen(b[versionSize:end]); err != nil || size > maxTextBytes {
+		return nil, vfs.Damaged(snapshotName, "it states an impossible length")
 	}
 	text, err := s2.Decode(nil, b[versionSize:end])
 	if err != nil {
@@ -104,8 +106,22 @@ func Restore(encoded []byte) (*State, error) {
 		// The checksum held, so this is what its writer meant.
 		return nil, fmt.Errorf("%s was %w: %w", snapshotName, proto.ErrNewerFormat, err)
 	}
+	if err := CheckVersion(snap.Version); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(snap.Streams, incomplete) {
+		return nil, vfs.Damaged(snapshotName, "a stream or a consumer is missing from it")
+	}
+	return snap.state(), nil
+}
 
+func incomplete(a *proto.Assignment) bool {
+	return a == nil || slices.Contains(slices.Collect(maps.Values(a.Consumers)), nil)
+}
+
+func (snap *Snapshot) state() *State {
 	s := New()
+	s.version, s.gaps = snap.Version, snap.Gaps
 	s.applied, s.revision, s.removed, s.voters = snap.Applied, snap.Revision, snap.Removed, snap.Voters
 	for _, p := range snap.Peers {
 		s.peers[p.Member.Node()] = p
@@ -115,10 +131,11 @@ func Restore(encoded []byte) (*State, error) {
 	}
 	for _, a := range snap.Streams {
 		s.insert(a)
+		s.usage = s.usage.plus(totalUsage(a))
 	}
 	for _, r := range snap.Receipts {
 		s.receipts.add(r)
 	}
 	s.receipts.forgotten = snap.Forgotten
-	return s, nil
+	return s
 }

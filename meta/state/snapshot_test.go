@@ -12,13 +12,14 @@ import (
 )
 
 // version1 uses every field of the first snapshot format. It must always load.
-const version1 = `{"applied":9,"revision":8,"peers":[{"member":"a.m","name":"n1","tags":["az:1"]}],"draining":["a"],"removed":["z"],` +
+const version1 = `{"applied":9,"revision":8,"peers":[{"member":"a.m","name":"n1","tags":["az:1"],"version":2,"superseded":true}],"draining":["a"],"removed":["z"],` +
 	`"voters":{"index":1,"voting":["a.m"],"non_voting":["b.m"]},` +
 	`"streams":[{"id":5,"tenant":"t","config":{"name":"s","subjects":["s.*"],"retention":"limits","replicas":1},` +
 	`"created":7,"revision":8,"epoch":0,"founders":["a.1"],"members":["a.2"],` +
 	`"joining":["a.2"],"leaving":["b.1"],"layout":6,"consumers":{"c":{"id":8,"revision":8,` +
 	`"config":{"name":"c","durable":true,"start":"all","ack":"explicit"},"created":7}}}],` +
-	`"receipts":[{"request":"p","index":8,"stream":5},{"request":"q","index":9,"refusal":"stream_exists"}],"forgotten":4}`
+	`"receipts":[{"request":"p","index":8,"stream":5},{"request":"q","index":9,"refusal":"stream_exists"}],"forgotten":4,` +
+	`"gaps":[{"after":2,"before":4}]}`
 
 func TestSnapshotFormatIsStable(t *testing.T) {
 	encoded := pack([]byte(version1))

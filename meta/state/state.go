@@ -12,6 +12,9 @@
 //   - Every member and leaver is on a peer, and a member leaves an Assignment only
 //     by a Settle for the Layout that it is leaving in, by its own Renew, or by an
 //     operator's RecoverStream.
+//   - The cluster's version never falls, and every peer supports it.
+//   - No two peers share a name. A superseded one keeps its new name, and drains.
+//   - The map stays within its limits, so its snapshot can be sent.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package state
@@ -31,6 +34,8 @@ import (
 type State struct {
 	applied  uint64 // the last index seen
 	revision uint64 // the last index that changed the map
+	version  uint32 // zero means 1
+	gaps     []gap  // oldest first
 
 	peers    map[proto.NodeID]Peer
 	draining map[proto.NodeID]bool // holds no false
@@ -40,6 +45,7 @@ type State struct {
 	streams map[proto.StreamID]*proto.Assignment
 	tenants map[string]*tenant
 	load    placement.Loads
+	usage   usage
 
 	receipts receipts
 }
@@ -78,12 +84,9 @@ func (s *State) Apply(index uint64, e *Entry) Outcome {
 	if len(operations) == 0 {
 		return Outcome{Index: index}
 	}
-	if outcome, repeated := s.Recall(e.Request); repeated {
+	if outcome, settled := s.screen(e); settled {
+		outcome.Index = cmp.Or(outcome.Index, index)
 		return outcome
-	}
-	if e.Request != "" && e.After < s.receipts.forgotten {
-		return Outcome{Index: index, Err: proto.Errorf(proto.CodeOutcomeUnknown,
-			"the request is too old to tell whether it was already carried out")}
 	}
 	a, err := operations[0].apply(s, stamp{index, e.Time})
 	outcome := Outcome{Index: index, Assignment: a, Err: err}
@@ -91,6 +94,17 @@ func (s *State) Apply(index uint64, e *Entry) Outcome {
 		s.receipts.add(receiptOf(e.Request, outcome))
 	}
 	return outcome
+}
+
+// screen returns the outcome of an entry that must not act, since it may be a repeat.
+func (s *State) screen(e *Entry) (outcome Outcome, settled bool) {
+	if outcome, repeated := s.Recall(e.Request); repeated {
+		return outcome, true
+	}
+	if e.Request != "" && e.After < s.receipts.forgotten {
+		return Outcome{Err: proto.Errorf(proto.CodeOutcomeUnknown, "the request is too old to tell whether it was already carried out")}, true
+	}
+	return Outcome{}, false
 }
 
 // Applied returns the last index that the state has seen.

@@ -108,7 +108,16 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		{Entry{DeleteConsumer: &DeleteConsumer{Stream: orders, Name: "billing", ID: 1}}, proto.CodeConsumerNotFound, "billing"},
 		{Entry{AddPeer: &AddPeer{Member: "d.meta", Name: "a"}}, proto.CodeBadRequest, "belongs to node a"},
 		{Entry{AddPeer: &AddPeer{Member: "d.meta"}}, proto.CodeBadRequest, "needs an id and a name"},
-		{Entry{AddPeer: &AddPeer{Member: "a.reborn", Name: "a"}}, proto.CodeBadRequest, "lost the meta files"},
+		{Entry{AddPeer: &AddPeer{Member: "b.meta", Name: "a", Supersedes: "a"}}, proto.CodeBadRequest, "belongs to node a"},
+		{Entry{AddPeer: &AddPeer{Member: "d.meta", Name: "a", Supersedes: "b"}}, proto.CodeBadRequest, "belongs to node a"},
+		{upgrade(2), proto.CodeUnsafe, "older builds: a, b"},
+		{renew(99, "a.1", "a.2"), proto.CodeStreamNotFound, "99"},
+		{renew(orders, "a.0", "a.2"), proto.CodeConflict, "in the meantime"},
+		{renew(orders, "a.1", "a.1"), proto.CodeBadRequest, "another member"},
+		{renew(orders, "a.1", "b.2"), proto.CodeBadRequest, "same node"},
+		{recoverStream(99, 0, "a.2"), proto.CodeStreamNotFound, "99"},
+		{recoverStream(orders, 1, "a.2"), proto.CodeConflict, "in the meantime"},
+		{recoverStream(orders, 0, "c.2"), proto.CodeNodeNotFound, "c is not in the cluster"},
 		{Entry{AddPeer: &AddPeer{Member: "c.meta", Name: "c"}}, proto.CodeBadRequest, "was removed"},
 		{Entry{RemovePeer: &RemovePeer{Node: "z"}}, proto.CodeNodeNotFound, "not in the cluster"},
 		{Entry{RemovePeer: &RemovePeer{Node: "a"}}, proto.CodeUnsafe, `(2, such as that of stream "audit")`},
@@ -251,6 +260,8 @@ func TestRestoredMemberStaysIdentical(t *testing.T) {
 				put(id, pick("c", "d"), pick("", "\u2028", "\xff")), {DeleteConsumer: &DeleteConsumer{Stream: id, Name: "c"}},
 				reassign(id, layout, proto.MemberID(pick("a.2", "c.2"))), settle(id, layout),
 				{SetDraining: &SetDraining{Node: "b", Draining: name == "x"}},
+				renew(id, "a.1", "a.3"), recoverStream(id, layout, "b.2"),
+				{AddPeer: &AddPeer{Member: proto.MemberID(pick("c.new", "d.meta")), Name: "c", Supersedes: "c"}},
 			}).Draw(t, "entry")
 			e.Request = fmt.Sprint(rapid.IntRange(0, 99).Draw(t, "request"))
 
@@ -260,7 +271,7 @@ func TestRestoredMemberStaysIdentical(t *testing.T) {
 				t.Fatal(err)
 			}
 			describe := func(s *State, o Outcome) string {
-				return fmt.Sprintf("%d %v %v %x %x %x", o.Index, o.Err, s.Load("a"),
+				return fmt.Sprintf("%d %v %v %v %x %x %x", o.Index, o.Err, s.Load("a"), s.usage,
 					proto.Encode(s.Streams(tenant)), proto.Encode(s.Route(tenant, "a.b")), s.Snapshot().Encode())
 			}
 			if describe(steady, want) != describe(restored, got) {

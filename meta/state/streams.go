@@ -24,12 +24,16 @@ func (op *CreateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if err := op.checkPlacement(s); err != nil {
 		return nil, err
 	}
+	if err := s.claim(streamUsage(op.Tenant, &op.Config)); err != nil {
+		return nil, err
+	}
 	a := &proto.Assignment{
 		ID:       proto.StreamID(at.index),
 		Tenant:   op.Tenant,
 		Config:   op.Config,
 		Created:  at.time,
 		Revision: at.index,
+		Version:  s.version,
 		Founders: op.Members,
 		Members:  op.Members,
 	}
@@ -76,6 +80,9 @@ func (op *UpdateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.claim(streamUsage(op.Tenant, &op.Config).minus(streamUsage(op.Tenant, &old.Config))); err != nil {
+		return nil, err
+	}
 	return s.revise(old, at, func(a *proto.Assignment) {
 		a.Config = op.Config
 		retarget(a, members, at)
@@ -104,6 +111,7 @@ func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, err
 	}
 	s.remove(old)
+	s.usage = s.usage.minus(totalUsage(old))
 	s.revision = at.index
 	return nil, nil
 }
@@ -128,6 +136,14 @@ func (s *State) revise(old *proto.Assignment, at stamp, change func(*proto.Assig
 	s.insert(&a)
 	s.revision = at.index
 	return &a
+}
+
+// reviseAll revises every stream.
+func (s *State) reviseAll(at stamp, change func(*proto.Assignment)) {
+	for _, old := range slices.Collect(s.All()) {
+		s.revise(old, at, change)
+	}
+	s.revision = at.index
 }
 
 // checkStream checks a valid configuration against the tenant's other streams.

@@ -1,0 +1,118 @@
+package meta
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/flotillamq/flotilla/meta/state"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// epochSpread is the range of an epoch's random part. Members that are recovered
+// apart thus differ in epoch, and when they meet one gives way instead of mixing logs.
+const epochSpread = 1_000_000
+
+// Recover founds the meta group again on this member's log, after its majority has
+// been lost for good. Changes that only the others had are lost. It returns once this
+// node leads. It fails with proto.CodeUnsafe if a majority of the voters works, if this
+// member has no map, or if one that it reaches has a longer log.
+func (g *Group) Recover(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	own := g.standing(g.mesh.Self())
+	if own.LastIndex == 0 {
+		return proto.Errorf(proto.CodeUnsafe, "node %s has no map, so the cluster cannot be recovered from it", g.self.Name)
+	}
+	answers, silent := g.survey(ctx)
+	if len(silent) > 0 {
+		return proto.Errorf(proto.CodeUnsafe, "node %s is up but does not say what it holds; try again, or stop it", g.nameOf(silent[0]))
+	}
+	answers = append(answers, own)
+	if err := g.checkRecovery(own, answers); err != nil {
+		return err
+	}
+	epoch := (slices.MaxFunc(answers, compareLogs).Epoch/epochSpread+1)*epochSpread + rand.Uint64N(epochSpread)
+	if err := g.betweenInstances(ctx, func() error { return g.foundEpoch(epoch, own) }); err != nil {
+		return proto.AsError(err)
+	}
+	w := waiter{group: g, ctx: ctx}
+	if err := w.until(nil, func() bool { return g.Synced() && g.leadership.Load() != nil }); err != nil {
+		return proto.Errorf(proto.CodeOutcomeUnknown, "the meta group is recovered, but node %s does not lead it yet: %v", g.self.Name, err)
+	}
+	return nil
+}
+
+func (g *Group) checkRecovery(own standing, answers []standing) error {
+	voters := g.voters()
+	if len(voters) == 0 {
+		return proto.Errorf(proto.CodeUnavailable, "the meta member of node %s has yet to start", g.self.Name)
+	}
+	works := func(voter proto.MemberID) bool {
+		return slices.ContainsFunc(answers, func(s standing) bool { return s.Member == voter && s.Epoch == own.Epoch })
+	}
+	if hasMajority(voters, works) {
+		return proto.Errorf(proto.CodeUnsafe, "the meta group needs no recovery: a majority of its voters works")
+	}
+	if best := withLogs(answers)[0]; compareLogs(best, own) > 0 {
+		return proto.Errorf(proto.CodeUnsafe, "node %s has a longer meta log than node %s; make that one the survivor", g.nameOf(best.Member.Node()), g.self.Name)
+	}
+	return nil
+}
+
+// foundEpoch applies the whole log, any of which may have been committed, and stores
+// the result as the start of a new epoch. checked is how the member stood at the check.
+func (g *Group) foundEpoch(epoch uint64, checked standing) error {
+	if compareLogs(g.standing(g.mesh.Self()), checked) != 0 {
+		return proto.Errorf(proto.CodeUnsafe, "the meta log has changed during the recovery, so the group may be working")
+	}
+	s, err := replay(g.store.Everything())
+	if err != nil {
+		return err
+	}
+	if err := s.Recover(checked.LastIndex, g.self.Member); err != nil {
+		return err
+	}
+	alone := raft.Configuration{Servers: []raft.Server{serverOf(g.self.Member, raft.Voter)}}
+	if err := g.store.FoundEpoch(epoch, s.Applied(), alone, s.Snapshot().Encode()); err != nil {
+		return err
+	}
+	g.log.Warn().Uint64("epoch", epoch).Uint64("last_index", checked.LastIndex).Msg("recovered the meta group from this node alone")
+	return nil
+}
+
+// joinEpoch leaves the member as empty as a newcomer, in the epoch of another. The map
+// goes on routing until the leader's snapshot replaces it.
+func (g *Group) joinEpoch(other standing) error {
+	return g.betweenInstances(g.ctx, func() error {
+		if other.Epoch <= g.store.Epoch() {
+			return nil
+		}
+		if last, _ := g.store.Last(); last != 0 {
+			g.log.Warn().Uint64("epoch", other.Epoch).Uint64("last_index", last).Str("peer", g.nameOf(other.Member.Node())).
+				Msg("the meta group was recovered without this node, which drops its log and rejoins")
+		}
+		return g.store.JoinEpoch(other.Epoch)
+	})
+}
+
+// Strays returns the streams that have files on this node, and whose creation was lost
+// in a recovery of the meta group. They are kept, but no client can reach them.
+func (g *Group) Strays() (strays []proto.StreamID) {
+	replicas := g.replicas.Load()
+	if replicas == nil {
+		return nil
+	}
+	held := (*replicas).Held()
+	g.machine.read(func(s *state.State) {
+		for _, id := range held {
+			if s.Skipped(id) {
+				strays = append(strays, id)
+			}
+		}
+	})
+	slices.Sort(strays)
+	return strays
+}
