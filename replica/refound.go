@@ -95,7 +95,7 @@ func (h *Host) salvage(address raftnet.Address, from uint64) []wal.Entry {
 	defer h.salvaging.Unlock()
 	wanted := proto.Encode(label{Address: address})
 	for _, dir := range slices.Backward(h.setAside()) {
-		entries, err := wal.SalvageAfter(h.FS, dir, func(label []byte) bool { return bytes.Equal(label, wanted) }, from)
+		entries, err := wal.Salvage(h.FS, dir, func(label []byte) bool { return bytes.Equal(label, wanted) }, from)
 		if err != nil {
 			h.Logger.Warn().Err(err).Msg("could not read a write-ahead log that was set aside")
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 // closedStore returns a disk with two sealed segments and an active one.
-func closedStore(t *testing.T) (*faultfs.FS, image) {
+func closedStore(t fataler) (*faultfs.FS, image) {
 	fs := faultfs.New(1)
 	s := mustCreate(t, small(fs))
 	appendNumbered(s, 15)

@@ -13,7 +13,9 @@
 //     Whatever is kept for each message lives in the Cache, but for the
 //     newest page of them.
 //   - A failed write or sync is never retried. The store stops, and says why
-//     through Err.
+//     through Err. Nor does a restart build on one: Open drops all that lies past
+//     the manifest, and Receive writes again any such segment that it keeps.
+//   - Damage that is met in a segment is noted until that segment has gone.
 //
 // Beyond what package vfs assumes, we assume that a torn append leaves the
 // synced bytes before it alone, and that a sync reports a failure to write back

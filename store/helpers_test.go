@@ -231,7 +231,7 @@ func (c *tap) Write(b []byte) (int, error) {
 func (c *tap) bodies() int { return bytes.Count(c.sent, []byte("<the body of")) }
 
 // transfer runs both sides of a transfer through a tap.
-func transfer(e *Export, to Options, via *tap) (at Position, sendErr, receiveErr error) {
+func transfer(e *Export, to Options, via *tap, suspects ...uint64) (at Position, sendErr, receiveErr error) {
 	near, far := net.Pipe()
 	via.Conn = near
 	sent := make(chan error)
@@ -240,15 +240,15 @@ func transfer(e *Export, to Options, via *tap) (at Position, sendErr, receiveErr
 		near.Close()
 		sent <- err
 	}()
-	at, receiveErr = Receive(to, far)
+	at, receiveErr = Receive(to, far, suspects...)
 	far.Close()
 	return at, <-sent, receiveErr
 }
 
-func mustTransfer(t fataler, e *Export, to Options) *tap {
+func mustTransfer(t fataler, e *Export, to Options, suspects ...uint64) *tap {
 	t.Helper()
 	via := new(tap)
-	at, sendErr, receiveErr := transfer(e, to, via)
+	at, sendErr, receiveErr := transfer(e, to, via, suspects...)
 	check(t, errors.Join(sendErr, receiveErr))
 	equal(t, "received position", at, e.Position())
 	return via

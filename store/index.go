@@ -110,18 +110,20 @@ func (o *outline) decodeTable(i int, framed []byte) *table {
 	}
 	t.rows = make([]row, in.count())
 	var r row
+	reached := o.boundsBefore(i)
 	for j := range t.rows {
 		r.seq += in.number()
 		r.time += int64(in.number())
 		r.offset = t.end
 		t.end += uint32(in.number())
 		r.size, r.flags, r.subject = uint32(in.number()), uint8(in.number()), uint8(in.number())
-		if int(r.subject) >= subjects || t.end <= r.offset {
+		next := bounds{r.seq, r.time, t.end}
+		if int(r.subject) >= subjects || !next.follows(reached) {
 			return nil
 		}
-		t.rows[j] = r
+		t.rows[j], reached = r, next
 	}
-	if !in.done() || len(t.rows) == 0 || t.bounds() != want {
+	if !in.done() || len(t.rows) == 0 || len(t.rows) > pageRows || reached != want {
 		return nil
 	}
 	return t
@@ -163,6 +165,9 @@ func (d directory) readIndex(info segmentInfo) (*outline, []byte) {
 			return o, data
 		}
 		last = &page{bounds: decodeBounds(&cursor{rest: body}), frame: f}
+		if !last.follows(o.boundsBefore(len(o.pages))) || last.lastSeq < info.FirstSeq {
+			return nil, nil
+		}
 		o.pages = append(o.pages, last)
 	}
 }

@@ -14,6 +14,11 @@ type bounds struct {
 	end      uint32 // the offset past the last record
 }
 
+// follows reports whether more records could lead from previous to b.
+func (b bounds) follows(previous bounds) bool {
+	return b.lastSeq > previous.lastSeq && b.lastTime >= previous.lastTime && b.end > previous.end
+}
+
 // A page is a run of records whose table is loaded and evicted as one.
 type page struct {
 	bounds
@@ -39,11 +44,13 @@ func (o *outline) search(seq uint64) int {
 }
 
 // start returns the offset of a page's first record.
-func (o *outline) start(i int) uint32 {
+func (o *outline) start(i int) uint32 { return o.boundsBefore(i).end }
+
+func (o *outline) boundsBefore(i int) bounds {
 	if i == 0 {
-		return vfs.HeaderSize
+		return bounds{end: vfs.HeaderSize}
 	}
-	return o.pages[i-1].end
+	return o.pages[i-1].bounds
 }
 
 func (o *outline) frameBefore(i int) frame {

@@ -25,7 +25,7 @@ type replicas struct {
 
 const leaderMessages, sharedMessages = 33, 12
 
-func newReplicas(t *testing.T) replicas {
+func newReplicas(t fataler) replicas {
 	r := replicas{leaderFS: faultfs.New(1), behind: faultfs.New(2)}
 	follower := mustCreate(t, small(r.behind))
 	appendNumbered(follower, 15)

@@ -3,7 +3,9 @@
 //
 // We assume that a sync is honest and that a rename is atomic. We do not assume
 // that writes are atomic or ordered, nor that a name is durable before its
-// directory is synced.
+// directory is synced. A file's failed sync may leave pages that can be read but
+// will never be written. A directory's does not: we assume that a later sync
+// either covers the same names or fails too, as on a file system with a journal.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package vfs

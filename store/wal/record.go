@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -87,7 +88,7 @@ func parseRecord(b []byte) (record, error) {
 		return record{}, fmt.Errorf("%w: record kind %d, flags %#x", proto.ErrNewerFormat, r.kind, flags)
 	}
 	length, fields := int64(le.Uint32(b[4:])), b[frameSize:]
-	if length < int64(fieldsSize[r.kind]) || length > int64(len(fields)) {
+	if length < int64(fieldsSize[r.kind]) || length > int64(len(fields)) || r.log > math.MaxInt64 {
 		return record{}, errMalformed
 	}
 	r.data = fields[fieldsSize[r.kind]:length]
@@ -100,6 +101,9 @@ func parseRecord(b []byte) (record, error) {
 	case kindEntry:
 		r.index, r.term = le.Uint64(fields), le.Uint64(fields[8:])
 		r.sum, r.entryKind = le.Uint32(fields[16:]), fields[20]
+		if r.index == 0 {
+			return record{}, errMalformed
+		}
 		return r, nil
 	case kindTruncate, kindCompact:
 		r.index = le.Uint64(fields)

@@ -29,6 +29,11 @@ func (w *WAL) recover() (unconfirmed bool, err error) {
 	if err := r.replay.install(w); err != nil {
 		return false, err
 	}
+	for _, s := range w.segments[:r.last.oldest-w.segments[0].generation] {
+		if s.live > 0 {
+			return false, vfs.Damaged(s.path, "it holds live records, but the last batch has released it")
+		}
+	}
 	w.queue.last, w.queue.synced, w.oldest = r.last.sequence, r.last.sequence, r.last.oldest
 	return r.last.length > 0, r.settle()
 }
@@ -65,6 +70,8 @@ func (r *recovery) readSegment(s *segment) (sealed bool, err error) {
 			return false, header.checkFlags(s)
 		case r.last.segment != nil && header.sequence != r.last.sequence+1:
 			return false, vfs.Damaged(s.path, "batch %d, at byte %d, follows batch %d", header.sequence, s.end, r.last.sequence)
+		case header.oldest > s.generation || !header.sealed() && s.end+header.span() > s.limit():
+			return false, vfs.Damaged(s.path, "the batch at byte %d is impossible", s.end)
 		}
 		if err := r.replay.readRecords(s, records); err != nil {
 			return false, err

@@ -205,16 +205,19 @@ func TestIntactButUnusableBatches(t *testing.T) {
 		records []byte
 		want    error
 	}{
-		"unknown kind":        {asIs, frame(kindReset+1, 0, 0), proto.ErrNewerFormat},
-		"unknown record flag": {asIs, frame(kindReset, 1, 0), proto.ErrNewerFormat},
-		"unknown field":       {asIs, append(frame(kindReset, 0, 1), 0), proto.ErrNewerFormat},
-		"unknown batch flag":  {func(h *batchHeader) { h.flags = 2 }, nil, proto.ErrNewerFormat},
-		"skipped sequence":    {func(h *batchHeader) { h.sequence++ }, nil, vfs.ErrDamaged},
-		"short frame":         {asIs, frame(kindReset, 0, 0)[:9], vfs.ErrDamaged},
-		"missing fields":      {asIs, frame(kindEntry, 0, 0), vfs.ErrDamaged},
-		"overlong record":     {asIs, frame(kindCreate, 0, 1), vfs.ErrDamaged},
-		"gap in a log":        {asIs, record{kind: kindEntry, log: 1, index: 3}.appendHead(nil), vfs.ErrDamaged},
-		"log never created":   {asIs, record{kind: kindVote, log: 2}.appendHead(nil), vfs.ErrDamaged},
+		"unknown kind":         {asIs, frame(kindReset+1, 0, 0), proto.ErrNewerFormat},
+		"unknown record flag":  {asIs, frame(kindReset, 1, 0), proto.ErrNewerFormat},
+		"unknown field":        {asIs, append(frame(kindReset, 0, 1), 0), proto.ErrNewerFormat},
+		"unknown batch flag":   {func(h *batchHeader) { h.flags = 2 }, nil, proto.ErrNewerFormat},
+		"skipped sequence":     {func(h *batchHeader) { h.sequence++ }, nil, vfs.ErrDamaged},
+		"releases the future":  {func(h *batchHeader) { h.oldest = 52 }, nil, vfs.ErrDamaged},
+		"entry zero":           {asIs, record{kind: kindEntry, log: 1}.appendHead(nil), vfs.ErrDamaged},
+		"last possible log id": {asIs, record{kind: kindCreate, log: 1<<64 - 1}.appendHead(nil), vfs.ErrDamaged},
+		"short frame":          {asIs, frame(kindReset, 0, 0)[:9], vfs.ErrDamaged},
+		"missing fields":       {asIs, frame(kindEntry, 0, 0), vfs.ErrDamaged},
+		"overlong record":      {asIs, frame(kindCreate, 0, 1), vfs.ErrDamaged},
+		"gap in a log":         {asIs, record{kind: kindEntry, log: 1, index: 3}.appendHead(nil), vfs.ErrDamaged},
+		"log never created":    {asIs, record{kind: kindVote, log: 2}.appendHead(nil), vfs.ErrDamaged},
 	} {
 		t.Run(name, func(t *testing.T) {
 			disk, path := withBatch(t, test.edit, test.records)

@@ -12,16 +12,12 @@ import (
 // Salvage returns what can be trusted of one log in a damaged WAL: the entries from
 // its first up to a gap, or nil. The log is the newest with a wanted label that is
 // not seen to be removed. Salvage changes no file, and skips what it cannot read.
+// A gap that the owner's checkpoint covers costs the entries before it, and not
+// those after.
 //
 // The entries were in the log together at some time. The log may have had more at
 // either end, and a batch that is lost may have truncated the last of them.
-func Salvage(fs vfs.FS, dir string, wanted func(label []byte) bool) ([]Entry, error) {
-	return SalvageAfter(fs, dir, wanted, 0)
-}
-
-// SalvageAfter is Salvage for an owner with a checkpoint. A gap that the checkpoint
-// covers costs only the entries before it, and not all those after.
-func SalvageAfter(fs vfs.FS, dir string, wanted func(label []byte) bool, checkpoint uint64) (entries []Entry, err error) {
+func Salvage(fs vfs.FS, dir string, wanted func(label []byte) bool, checkpoint uint64) (entries []Entry, err error) {
 	files, err := listFiles(fs, dir)
 	if err != nil {
 		return nil, err

@@ -110,6 +110,9 @@ func (s *segment) readHeader() error {
 	if want := binary.LittleEndian.Uint64(size); uint64(s.size) != want {
 		return vfs.Damaged(s.path, "it has %d bytes, not %d", s.size, want)
 	}
+	if s.size < 2*blockSize || s.size%blockSize != 0 {
+		return vfs.Damaged(s.path, "its size of %d bytes is impossible", s.size)
+	}
 	return nil
 }
 

@@ -44,7 +44,8 @@ var _ vfs.FS = (*FS)(nil)
 // node is a file or a directory.
 type node struct {
 	contents
-	references int // its name, and its open handles
+	references int     // its name, and its open handles
+	broken     []int64 // the offsets of sectors that cannot be read
 
 	// These are nil for a file.
 	names       map[string]*node

@@ -122,6 +122,18 @@ func (f *FS) FlipBit(path string, offset int64, bit uint) error {
 	return pathError("flip", path, err)
 }
 
+// BreakSector makes reads of the sector at offset fail with syscall.EIO, for as
+// long as the file lasts. A power cut's image does not have the fault.
+func (f *FS) BreakSector(path string, offset int64) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n, err := f.findFile(path)
+	if err == nil {
+		n.broken = append(n.broken, offset/sectorSize*sectorSize)
+	}
+	return pathError("break", path, err)
+}
+
 // PowerCut returns what a machine would find after losing power now: all that
 // was synced, and an arbitrary part of the rest. The result has f's capacity and
 // none of its other faults. f is not changed, and may be cut again.

@@ -36,6 +36,11 @@ func (h *file) ReadAt(b []byte, offset int64) (int, error) {
 		return 0, pathError("read", h.path, err)
 	}
 	n := int(min(int64(len(b)), max(h.node.size-offset, 0)))
+	for _, sector := range h.node.broken {
+		if offset < sector+sectorSize && sector < offset+int64(n) {
+			return 0, pathError("read", h.path, syscall.EIO)
+		}
+	}
 	h.node.read(b[:n], offset)
 	if n < len(b) {
 		return n, io.EOF
