@@ -83,7 +83,8 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 	if d.nats != nil {
 		server := nats.NewServer(nats.Config{
 			Listener: d.nats, Tenant: gateway.Tenant(proto.DefaultTenant), Cluster: gateway,
-			MaxPayload: c.NATSMaxPayload, MaxPending: c.NATSMaxPending, Logger: logger,
+			MaxPayload: c.NATSMaxPayload, MaxPending: c.NATSMaxPending, MaxPendingTotal: c.NATSMaxPendingTotal,
+			MaxConnections: c.NATSMaxConnections, MaxSubscriptions: c.NATSMaxSubscriptions, Logger: logger,
 		})
 		servers.Go(func() error { return server.Serve(ctx) })
 		warnClients = server.LameDuck
@@ -128,6 +129,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(logger.With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger(), "", 0),
 	}
+	admin.LimitConnections(server)
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

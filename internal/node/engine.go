@@ -68,7 +68,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 		ID: dir.ID, Name: c.Name, Tags: c.Tags, Addresses: addresses,
 		Listen: c.ClusterAddr, Advertise: c.Advertise, Join: c.Join, Key: c.ClusterKey,
 		Dial: m.Dial, FreeBytes: resources.FreeBytes, Shortage: resources.Shortage,
-		Healthy: func() bool { h := replicas.Load(); return resources.Healthy() && (h == nil || h.Healthy()) },
+		Healthy: func() bool { h := replicas.Load(); return h == nil || h.Healthy() },
 		Logger:  logger,
 	})
 	if err != nil {
@@ -77,9 +77,17 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	opened.add(links.Close)
 	network := raftnet.New(links)
 
+	// The replicas call on these two only once the meta group has started.
 	var group *meta.Group
+	var gateway *api.Service
+	var metaDisk atomic.Pointer[meta.Group]
 	host, err := replica.Open(replica.Config{
-		FS: disk, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), Fresh: dir.Fresh, Mesh: links, Network: network, Logger: logger,
+		FS: disk, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), AsideDir: dir.AsideDir(), Fresh: dir.Fresh,
+		Mesh: links, Network: network, Now: m.Now, ScrubRate: c.ScrubRate, Logger: logger,
+		DiskHealthy: func() bool { g := metaDisk.Load(); return resources.Healthy() && (g == nil || g.DiskHealthy()) },
+		Renew: func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error {
+			return gateway.RenewReplica(ctx, stream, lost)
+		},
 		DropDurable: func(ctx context.Context, stream proto.StreamID, name string, id uint64) error {
 			_, err := group.DeleteConsumer(ctx, stream, name, id)
 			return err
@@ -98,19 +106,21 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	}
 
 	group, err = meta.Open(meta.Config{
-		Dir: dir.MetaDir(), FS: disk, Name: c.Name, Expect: c.Expect, HasSeeds: len(c.Join) > 0,
+		Dir: dir.MetaDir(), AsideDir: dir.AsideDir(), FS: disk, Cluster: host.Cluster(), Name: c.Name, Expect: c.Expect, HasSeeds: len(c.Join) > 0,
 		Mesh: links, Network: network, Logger: logger,
 	})
 	if err != nil {
 		return nil, err
 	}
 	opened.add(group.Close)
+	metaDisk.Store(group)
 	if len(c.Join) == 0 && len(group.Peers()) > 1 {
 		logger.Warn().Msg("join is not set and peers' addresses are not stored, so this node can only wait for the others to find it")
 	}
-	gateway := api.New(links, group, logger)
+	gateway = api.New(links, group, logger)
 	opened.add(func() error { gateway.Close(); return nil })
 	gateway.SetSpoolDir(dir.SpoolDir())
+	gateway.WatchReplicas(host.Trouble)
 
 	if err := links.Start(); err != nil {
 		return nil, err
