@@ -23,7 +23,10 @@ NO_RACE_WARNING = printf '\n*** WARNING: the race detector is OFF. It needs a C 
 install = go version -m .tools/$(1) 2>/dev/null | awk '$$1 == "mod" { print $$3 }' | grep -qxF '$(lastword $(subst @, ,$(2)))' || \
 	{ echo 'Installing $(2) into .tools'; CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools' go install $(2); }
 
-.PHONY: build run test lint bench tools clean help tool-lint tool-nats tool-nats-server
+# $(call flag,NAME,VALUE) is nothing without a value.
+flag = $(if $(2),-$(1) $(2))
+
+.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server
 
 build: ## Build bin/flotilla
 	CGO_ENABLED=0 go build -o bin/flotilla ./cmd/flotilla
@@ -47,6 +50,16 @@ lint: tool-lint ## Run golangci-lint, with the import rules, and go vet
 
 bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS go to tests/bench
 	go run ./tests/bench $(ARGS)
+
+chaos: ## Run seeded fault schedules, for DURATION=10m, SEEDS=200 or one SEED=7; JOBS=3 at once
+	go run ./tests/chaos $(call flag,seed,$(SEED)) $(call flag,seeds,$(SEEDS)) $(call flag,jobs,$(JOBS)) \
+		$(call flag,duration,$(or $(DURATION),$(if $(SEED)$(SEEDS),,10m))) $(ARGS)
+
+soak: ## Run faults against one cluster, for DURATION=30m; SEED chooses them
+	go run ./tests/chaos -soak $(call flag,seed,$(SEED)) -duration $(or $(DURATION),30m) $(ARGS)
+
+fuzz: ## Run every fuzz target, for DURATION=10s each; narrow them with PKG
+	tests/fuzz.sh $(or $(DURATION),10s) $(PKG)
 
 tools: tool-lint tool-nats tool-nats-server ## Install golangci-lint, nats and nats-server into .tools
 

@@ -6,6 +6,9 @@ func (h *History) checkChanges(v *verdict) {
 	if len(h.Listings) == 0 {
 		v.add(ErrInconclusive, "the streams were not listed at the end")
 	}
+	for _, r := range h.Denials {
+		v.add(ErrLost, "%+v", r)
+	}
 	changes := groupBy(h.Changes, func(c Change) string { return c.Stream })
 	for _, l := range h.Listings {
 		for name, attempts := range changes {

@@ -181,6 +181,7 @@ func TestStreamChanges(t *testing.T) {
 	checkVariations(t, map[string]variation{
 		"a deletion in doubt":        listed(nil, nil, Change{at(9, Unknown), "KEPT", true}),
 		"a creation that lands late": listed(nil, []string{"KEPT", "GONE"}, Change{at(0, Unknown), "GONE", false}),
+		"a stream is denied":         {ErrLost, func(h *History, _, _ *Stream) { h.Denials = []Request{at(9, Refused)} }},
 		"a stream vanishes":          listed(ErrLost, nil),
 		"a refused deletion":         listed(ErrLost, nil, Change{at(9, Refused), "KEPT", true}),
 		"a stream returns":           listed(ErrLost, []string{"KEPT", "GONE"}),

@@ -39,6 +39,8 @@ type History struct {
 	Registers []RegisterOp
 	Changes   []Change
 	Listings  []Listing
+	// Denials were answered with "not found", about a stream or consumer that nobody deletes.
+	Denials []Request
 }
 
 // Stream is the history of a stream that has one durable consumer, and no limits.

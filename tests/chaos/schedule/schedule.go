@@ -1,0 +1,142 @@
+// Package schedule decides what a chaos run does to its cluster.
+//
+// Invariants:
+//   - A schedule is a pure function of its seed.
+//   - An act destroys data on at most one node, and no group has fewer than three
+//     members. The runner heals the cluster between acts, so a majority is intact.
+//   - Within an act, members change only after the damage, if there is any. A group
+//     in mid-change may be down to two voters, of which one is no minority.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package schedule
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/flotillamq/flotilla/tests/chaos/workload"
+	"github.com/flotillamq/flotilla/tests/faults"
+)
+
+const (
+	actsPerRound = 2
+	// actLength is the time within which an act's steps begin.
+	actLength = 3 * time.Second
+	// Faults end on both sides of the second after which a link is down, and of
+	// the two after which a disk is.
+	shortestFault = 100 * time.Millisecond
+	longestFault  = 2800 * time.Millisecond
+)
+
+var streams = []string{workload.Log, workload.Queue, workload.Registers}
+
+// Schedule is a cluster, and an endless series of rounds for it.
+type Schedule struct {
+	Seed     uint64
+	Nodes    int
+	Replicas map[string]int // by stream, at first
+	// Stock asks for the product's own thresholds, and enough bytes to pass them.
+	// Otherwise they are shrunk, so that a light load meets many more checkpoints.
+	Stock bool
+}
+
+// New returns the schedule of a seed.
+func New(seed uint64) Schedule {
+	random := rand.New(rand.NewPCG(seed, 0))
+	s := Schedule{Seed: seed, Nodes: pick(random, 3, 3, 5), Stock: random.IntN(8) == 0, Replicas: map[string]int{}}
+	for _, stream := range streams {
+		s.Replicas[stream] = pick(random, 3, s.Nodes)
+	}
+	return s
+}
+
+// Round returns the acts of a round. The first is round 1.
+func (s Schedule) Round(number int) []Act {
+	d := dealer{rand.New(rand.NewPCG(s.Seed, uint64(number))), s.Nodes}
+	acts := make([]Act, actsPerRound)
+	for i := range acts {
+		for len(acts[i]) == 0 {
+			acts[i] = d.act()
+		}
+	}
+	return acts
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+// lane is faults that follow one another. Those of different lanes overlap.
+type lane struct {
+	percent int // of the acts have it
+	faults  []Fault
+}
+
+var (
+	lanes = []lane{
+		{75, []Fault{Kill, Kill, Freeze, Freeze, PowerCut, PowerCut, PowerCut, Blackout}},
+		{20, []Fault{Kill, Freeze, PowerCut}},
+		{60, []Fault{Isolate, Partition, Mute, Deafen, CutLink, SlowLinks}},
+		{50, []Fault{SlowDisk, SlowDisk, StallDisk, StallDisk, FailSync, FailSync, FillDisk, FillDisk, FillDisks}},
+		{30, []Fault{JumpClock}},
+		{30, []Fault{StepDown}},
+	}
+	damage = lane{65, []Fault{FlipBit, FlipBit, FlipBit, Truncate, Truncate, Delete, Wipe}}
+	// Three nodes leave no room to move or scale.
+	membership = map[int]lane{3: {20, []Fault{ReplaceNode}}, 5: {70, []Fault{Move, Move, Scale, Scale, ReplaceNode}}}
+
+	files = []faults.Kind{
+		faults.Segment, faults.Segment, faults.Segment, faults.Index, faults.State, faults.Manifest,
+		faults.WAL, faults.WAL, faults.WAL, faults.MetaDB, faults.MetaSnapshot, faults.MetaMember, faults.Identity,
+	}
+)
+
+type dealer struct {
+	*rand.Rand
+	nodes int
+}
+
+func (d dealer) between(least, most time.Duration) time.Duration {
+	return (least + time.Duration(d.Int64N(int64(most-least)))).Truncate(time.Millisecond)
+}
+
+func (d dealer) act() (act Act) {
+	for _, l := range lanes {
+		if d.IntN(100) >= l.percent {
+			continue
+		}
+		for at := d.between(0, actLength/2); at < actLength; {
+			step := d.step(l, at)
+			act, at = append(act, step), at+step.For+d.between(shortestFault, actLength/2)
+		}
+	}
+	var at time.Duration
+	for _, l := range []lane{damage, membership[d.nodes]} {
+		if d.IntN(100) < l.percent {
+			at += d.between(shortestFault, actLength/2)
+			act = append(act, d.step(l, at))
+		}
+	}
+	slices.SortStableFunc(act, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
+	return act
+}
+
+func (d dealer) step(l lane, at time.Duration) Step {
+	s := Step{
+		Fault: pick(d.Rand, l.faults...), At: at, For: d.between(shortestFault, longestFault),
+		Order: d.Perm(d.nodes), Group: pick(d.Rand, streams...), AtLeader: d.IntN(2) == 0,
+		Delay:  d.between(5*time.Millisecond, 300*time.Millisecond),
+		Offset: pick(d.Rand, -1, time.Duration(1)) * d.between(0, pick(d.Rand, 5*time.Second, workload.MaxClockJump)),
+		Room:   pick[int64](d.Rand, 0, 64<<10, 1<<20),
+		File:   pick(d.Rand, files...), Offline: d.IntN(2) == 0,
+	}
+	if s.Fault != Move && s.Fault != Scale && d.IntN(4) == 0 {
+		s.Group = Meta
+	}
+	// A disk can rot under a running node, but only a crash or an operator cuts a
+	// log short. Bolt maps its file, so a change to that is a change to memory.
+	if s.File == faults.MetaDB || s.File == faults.WAL && s.Fault != FlipBit {
+		s.Offline = true
+	}
+	return s
+}

@@ -1,0 +1,105 @@
+package workload
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flotillamq/flotilla/tests/chaos/history"
+)
+
+const (
+	publishPause   = 15 * time.Millisecond // between all of a stream's waiting publishers
+	pipelinePause  = 200 * time.Millisecond
+	pipelineWindow = 12
+	bulkPause      = 50 * time.Millisecond
+
+	smallBody = 1 << 10
+	bulkBody  = 512 << 10
+
+	duplicateEvery = 5 // steps
+	subjects       = 7
+)
+
+// publisher sends a window of messages at a time, and waits for them all.
+type publisher struct {
+	stream *history.Stream
+	window int
+	size   int // the most padding in a body
+
+	steps    int
+	attempts []int // so far, by the number in a message's id
+}
+
+func (p *publisher) step(c *client) {
+	var numbers []int
+	if p.steps++; p.steps%duplicateEvery == 0 {
+		numbers = append(numbers, c.random.IntN(len(p.attempts)))
+	}
+	for range p.window {
+		numbers, p.attempts = append(numbers, len(p.attempts)), append(p.attempts, 0)
+	}
+	for numbers = p.send(c, numbers); len(numbers) > 0; numbers = p.send(c, numbers) {
+		if c.pause(retryPause); !c.connect() {
+			return
+		}
+	}
+}
+
+// send makes one attempt at each message, and returns those that need another.
+func (p *publisher) send(c *client, numbers []int) (unacknowledged []int) {
+	answers := make([]func() history.Publish, len(numbers))
+	for i, number := range numbers {
+		answers[i] = c.publish(p.compose(c, number))
+	}
+	for i, await := range answers {
+		attempt := await()
+		record(c.load, &p.stream.Publishes, attempt)
+		if attempt.Outcome == history.Done {
+			c.progress.Add(1)
+		} else {
+			unacknowledged = append(unacknowledged, numbers[i])
+		}
+	}
+	return unacknowledged
+}
+
+func (p *publisher) compose(c *client, number int) *nats.Msg {
+	msg := nats.NewMsg(fmt.Sprintf("%s.%d", p.stream.Name, number%subjects))
+	msg.Header.Set(jetstream.MsgIDHeader, fmt.Sprintf("%s-%d", c.name, number))
+	padding := make([]byte, c.random.IntN(p.size))
+	_, _ = rand.NewChaCha8([32]byte{byte(number), byte(number >> 8)}).Read(padding) // documented never to fail
+	msg.Data = append(fmt.Appendf(nil, "%d\n", p.attempts[number]), padding...)
+	p.attempts[number]++
+	return msg
+}
+
+// publish sends a message, and returns a function that waits for the answer.
+func (c *client) publish(msg *nats.Msg) func() history.Publish {
+	p := history.Publish{Content: contentOf(msg.Subject, msg.Header, msg.Data), Connection: c.connections, Request: c.begin()}
+	future, err := c.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0))
+	return func() history.Publish {
+		if err == nil {
+			select {
+			case ack := <-future.Ok():
+				p.Seq, p.Duplicate = ack.Sequence, ack.Duplicate
+			case err = <-future.Err():
+			case <-c.load.ctx.Done():
+				err = c.load.ctx.Err()
+			}
+		}
+		p.Request = c.end(p.Request, err)
+		return p
+	}
+}
+
+func contentOf(subject string, header nats.Header, body []byte) history.Content {
+	content := history.Content{ID: header.Get(jetstream.MsgIDHeader)}
+	_, _ = fmt.Sscanf(string(body[:min(len(body), 16)]), "%d\n", &content.Attempt) // a garbled body fails by its sum
+	content.Sum = crc32.Update(crc32.ChecksumIEEE([]byte(subject)), crc32.IEEETable, body)
+	return content
+}
