@@ -171,6 +171,14 @@ func TestBadIndexIsRebuilt(t *testing.T) {
 				copy(data, vfs.Format{Magic: indexFormat.Magic, Version: 2}.AppendHeader(nil, vfs.Salt{}))
 			})
 		},
+		"pages out of order": func(t *testing.T, fs *faultfs.FS, paths []string) {
+			dir := directory{fs, testDir}
+			m, err := dir.readManifest()
+			check(t, err)
+			tables, err := dir.readListing(m.Segments[0])
+			check(t, err)
+			dir.writeIndex(m.Segments[0], append(tables, tables...))
+		},
 		"another": func(t *testing.T, fs *faultfs.FS, paths []string) { check(t, fs.Rename(paths[1], paths[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {
