@@ -12,6 +12,7 @@ import (
 )
 
 func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
 	first := c.Nodes[0]
 	js := first.JetStream()
@@ -29,6 +30,7 @@ func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 }
 
 func TestWrongClusterKeyIsRefused(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
 	member, stranger := c.Nodes[0], c.Add()
 	stranger.Key = "another key, of a respectable length"
@@ -48,6 +50,7 @@ func TestWrongClusterKeyIsRefused(t *testing.T) {
 }
 
 func TestNodeOfAnotherClusterIsRefused(t *testing.T) {
+	t.Parallel()
 	ours := harness.Start(t, harness.Options{Size: 1})
 	theirs := harness.Start(t, harness.Options{Size: 1, Configure: func(_ int, n *harness.Node) {
 		n.Name, n.Key = "foreigner", ours.Key

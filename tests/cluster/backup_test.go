@@ -9,7 +9,8 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-func testBackupAndRestore(t *testing.T) {
+func TestBackupAndRestore(t *testing.T) {
+	t.Parallel()
 	source := harness.Start(t, harness.Options{})
 	w := drive.Steady("ORDERS", "REFUNDS")
 	load := w.Begin(t, source, 3)

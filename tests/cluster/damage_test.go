@@ -2,45 +2,15 @@ package cluster
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/flotillamq/flotilla/tests/drive"
+	"github.com/flotillamq/flotilla/tests/faults"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
-
-// flipBit changes one bit of text in the one stream file that holds it.
-func flipBit(t *testing.T, n *harness.Node, text []byte) {
-	t.Helper()
-	flipped := 0
-	err := filepath.WalkDir(filepath.Join(n.DataDir, "streams"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		contents, err := os.ReadFile(path)
-		at := bytes.Index(contents, text)
-		if err != nil || at < 0 {
-			return err
-		}
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		flipped++
-		at += len(text) / 2
-		_, err = file.WriteAt([]byte{contents[at] ^ 1}, int64(at))
-		return errors.Join(err, file.Close())
-	})
-	if err != nil || flipped != 1 {
-		t.Fatalf("flipped a bit of %q in %d files of %s, want 1 (error %v)", text, flipped, n.Name, err)
-	}
-}
 
 // damagedStream returns a stream of five messages, the third of them damaged on
 // the leader, and a client of that node.
@@ -52,14 +22,18 @@ func damagedStream(t *testing.T, c *harness.Cluster, replicas int) (*harness.Nod
 	drive.Publish(t, js, "VAULT", 1, 5)
 	// Nothing may read the messages first: a good copy would stay in the cache.
 	c.AwaitCurrent("VAULT")
-	flipBit(t, leader, drive.Body("VAULT", 3))
+	faults.FlipText(t, leader, drive.Body("VAULT", 3))
 	return leader, js
 }
 
 func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
-	node, js := damagedStream(t, c, 1)
-	stream := drive.OpenStream(t, js, "VAULT")
+	node, js := c.Nodes[0], c.Nodes[0].JetStream()
+	stream := drive.CreateStream(t, js, "VAULT", 1)
+	drive.Publish(t, js, "VAULT", 1, 5)
+	outgrowLog(t, c, 5)
+	faults.FlipText(t, node, drive.Body("VAULT", 3))
 
 	if msg, err := stream.GetMsg(t.Context(), 3); err == nil || !strings.Contains(err.Error(), "checksum") {
 		t.Fatalf("getting the damaged message gave %+v and error %v, want an error that names the checksum", msg, err)
@@ -67,12 +41,13 @@ func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
 	node.AwaitLog("checksum")
 
 	// Nothing else is harmed.
-	drive.Publish(t, js, "VAULT", 6, 6)
-	for _, seq := range []uint64{1, 2, 4, 5, 6} {
+	const next = 5 + ballastMessages + 1
+	drive.Publish(t, js, "VAULT", next, next)
+	for _, seq := range []uint64{1, 2, 4, 5, next} {
 		drive.WantBody(t, stream, seq, drive.Body("VAULT", seq))
 	}
 
-	batch, err := drive.CreateWorker(t, js, "VAULT").FetchNoWait(6)
+	batch, err := drive.CreateWorker(t, js, "VAULT").FetchNoWait(5)
 	if err != nil {
 		t.Fatalf("fetch: %v", err)
 	}
@@ -87,8 +62,21 @@ func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
 	}
 }
 
+func TestFlippedBitOnR1IsMendedFromItsLog(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Options{Size: 1})
+	node, js := damagedStream(t, c, 1)
+	if msg, err := drive.OpenStream(t, js, "VAULT").GetMsg(t.Context(), 3); err == nil && !bytes.Equal(msg.Data, drive.Body("VAULT", 3)) {
+		t.Fatalf("the damaged message was served as %q", msg.Data)
+	}
+	node.AwaitLog("repaired a replica")
+	drive.WantMessages(t, js, "VAULT", 5)
+}
+
 func TestFlippedBitOnTheLeaderIsServedFromAnotherReplica(t *testing.T) {
+	t.Parallel()
 	t.Run("get", func(t *testing.T) {
+		t.Parallel()
 		c := harness.Start(t, harness.Options{})
 		damaged, js := damagedStream(t, c, 3)
 		drive.WantBody(t, drive.OpenStream(t, js, "VAULT"), 3, drive.Body("VAULT", 3))
@@ -96,6 +84,7 @@ func TestFlippedBitOnTheLeaderIsServedFromAnotherReplica(t *testing.T) {
 	})
 
 	t.Run("consume", func(t *testing.T) {
+		t.Parallel()
 		c := harness.Start(t, harness.Options{})
 		damaged, js := damagedStream(t, c, 3)
 		consumer := drive.CreateWorker(t, js, "VAULT")
@@ -119,6 +108,7 @@ func TestFlippedBitOnTheLeaderIsServedFromAnotherReplica(t *testing.T) {
 }
 
 func TestVerifyFindsAFlippedBit(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	damaged, _ := damagedStream(t, c, 3)
 	v := c.Live(damaged)[0].Verify("VAULT")

@@ -1,5 +1,5 @@
 // Package cluster tests Flotilla from outside: real processes, real signals and
-// the unmodified nats.go client.
+// the unmodified nats.go client. Tests of failing disks run it under package faults.
 //
 // Invariants:
 //   - A test knows only what a user or an operator could: the protocols, the

@@ -22,8 +22,10 @@ func park(t *testing.T, consumer jetstream.Consumer) jetstream.MessageBatch {
 }
 
 func TestConsumerSurvivesFailover(t *testing.T) {
+	t.Parallel()
 	for _, f := range []fault{kill, freeze} {
 		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
 			c := harness.Start(t, harness.Options{})
 			drive.CreateStream(t, c.Nodes[0].JetStream(), "JOBS", 3)
 			leader := c.AwaitCurrent("JOBS")

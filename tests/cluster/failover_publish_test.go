@@ -95,11 +95,13 @@ func failOverUnderLoad(t *testing.T, c *harness.Cluster, f fault, stream string,
 }
 
 func TestPipelinedPublishesLandOnceAcrossFailover(t *testing.T) {
+	t.Parallel()
 	// The hard case is a batch that is replicated but not yet acknowledged, and a
 	// fault meets one only about half of the time.
 	const rounds = 3
 	for _, f := range []fault{kill, freeze, shutdown} {
 		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
 			c := harness.Start(t, harness.Options{})
 			drive.CreateStream(t, c.Nodes[0].JetStream(), "ORDERS", 3)
 			var last uint64

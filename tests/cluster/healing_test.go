@@ -3,7 +3,6 @@ package cluster
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"testing"
 
@@ -22,7 +21,8 @@ func nodeStatus(asked, about *harness.Node) (status harness.NodeStatus) {
 	return status
 }
 
-func testDrainAndRebalance(t *testing.T) {
+func TestDrainAndRebalance(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 4})
 	w := drive.Steady("ORDERS", "REFUNDS")
 	w.Strict = true
@@ -66,7 +66,8 @@ func testDrainAndRebalance(t *testing.T) {
 	load.Finish(3)
 }
 
-func testDeadNodeIsRebuilt(t *testing.T) {
+func TestDeadNodeIsRebuilt(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 4, Configure: func(_ int, n *harness.Node) {
 		n.Args = []string{"--rebuild-after", "1s"}
 	}})
@@ -80,56 +81,5 @@ func testDeadNodeIsRebuilt(t *testing.T) {
 
 	c.Restart()
 	awaitNoStreamFiles(t, dead)
-	load.Finish(3)
-}
-
-// With no spare node, the stream makes do with two replicas meanwhile.
-func testWipedNodeReturns(t *testing.T) {
-	c := harness.Start(t, harness.Options{})
-	load := drive.Steady("ORDERS").Begin(t, c, 3)
-
-	wiped := c.AwaitLeader("ORDERS")
-	wiped.Kill()
-	if err := os.RemoveAll(wiped.DataDir); err != nil {
-		t.Fatal(err)
-	}
-	drive.AwaitOffline(t, c, wiped)
-	drive.AwaitMetaLeader(t, c)
-	c.Live()[0].MustCall(http.MethodDelete, "/v1/nodes/"+wiped.Name, nil, nil)
-	drive.WantMembers(t, c.Live()[0], drive.NamesOf(c.Live()...)...)
-	load.AwaitProgress("after the removal")
-
-	c.Restart()
-	drive.AwaitPlacedOn(t, c, "ORDERS", c.Nodes...)
-	drive.AwaitVoters(t, c, 3)
-	wiped.MustCall(http.MethodPost, "/v1/streams/ORDERS/stepdown", drive.Object{"to": wiped.Name}, nil)
-	load.AwaitProgress("under the wiped node")
-	load.Finish(3)
-}
-
-func testUnsafeRemovals(t *testing.T) {
-	c := harness.Start(t, harness.Options{})
-	load := drive.Steady("ORDERS").Begin(t, c, 3)
-	js := c.Nodes[0].JetStream()
-	drive.CreateStream(t, js, "SOLO", 1)
-	drive.Publish(t, js, "SOLO", 1, 3)
-
-	down := c.AwaitLeader("SOLO")
-	down.Kill()
-	drive.AwaitOffline(t, c, down)
-	drive.AwaitMetaLeader(t, c)
-	asked, needed := c.Live()[0], c.Live()[1]
-	drive.WantRefusal(t, asked.HTTP(http.MethodDelete, "/v1/nodes/"+down.Name, nil), "unsafe")   // the only copy
-	drive.WantRefusal(t, asked.HTTP(http.MethodDelete, "/v1/nodes/"+needed.Name, nil), "unsafe") // the quorum
-	load.AwaitProgress("after the refusals")
-
-	c.Restart()
-	drive.WantMembers(t, asked, "n1", "n2", "n3")
-	for _, n := range asked.ClusterStatus().Nodes {
-		if n.Draining {
-			t.Errorf("a refused removal left %s draining", n.Name)
-		}
-	}
-	drive.WantMessages(t, asked.JetStream(), "SOLO", 3)
 	load.Finish(3)
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-func testRollingRestart(t *testing.T) {
+func TestRollingRestart(t *testing.T) {
+	t.Parallel()
 	streams := []string{"ORDERS", "REFUNDS", "INVOICES"}
 	c := harness.Start(t, harness.Options{})
 	load := drive.Steady(streams...).Begin(t, c, 3)
@@ -72,7 +73,8 @@ func awaitOneLeaderEach(t *testing.T, c *harness.Cluster, streams []string) {
 	})
 }
 
-func testStepDown(t *testing.T) {
+func TestStepDown(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	w := drive.Steady("ORDERS")
 	w.Strict = true

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/flotillamq/flotilla/tests/drive"
+	"github.com/flotillamq/flotilla/tests/faults"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -53,6 +54,7 @@ func sendRaw(t *testing.T, n *harness.Node, text string) {
 }
 
 func TestLogsHoldNoBodyAndNoKey(t *testing.T) {
+	t.Parallel()
 	const secret = "card-4929123456781234"
 	c := harness.Start(t, harness.Options{Configure: func(_ int, n *harness.Node) {
 		n.Env = []string{"FLOTILLA_LOG_LEVEL=debug"}
@@ -72,7 +74,7 @@ func TestLogsHoldNoBodyAndNoKey(t *testing.T) {
 	}
 	sendRaw(t, gateway, "PUB CARDS 0\r\n"+secret+"\r\n")
 	sendRaw(t, gateway, "PUB CARDS 2\r\nok\r\n"+secret+"\r\n")
-	flipBit(t, leader, []byte(secret))
+	faults.FlipText(t, leader, []byte(secret))
 	drive.WantBody(t, drive.OpenStream(t, js, "CARDS"), 1, []byte(secret))
 	leader.Kill()
 	c.Restart()

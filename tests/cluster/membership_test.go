@@ -23,6 +23,7 @@ func replicaNodes(c *harness.Cluster, stream string) (names []string) {
 }
 
 func TestTwoNodesJoinAndAnR5StreamOutlivesTwo(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	js := c.Nodes[0].JetStream()
 	drive.CreateStream(t, js, "EARLY", 3)
@@ -52,6 +53,7 @@ func TestTwoNodesJoinAndAnR5StreamOutlivesTwo(t *testing.T) {
 }
 
 func TestPlacementFollowsTags(t *testing.T) {
+	t.Parallel()
 	tags := [][]string{{"disk:hdd", "zone:a"}, {"disk:ssd", "zone:a"}, {"disk:ssd", "zone:b"}}
 	c := harness.Start(t, harness.Options{Configure: func(i int, n *harness.Node) { n.Tags = tags[i] }})
 	for i, member := range c.Nodes[0].ClusterStatus().Nodes {
@@ -88,6 +90,7 @@ func TestPlacementFollowsTags(t *testing.T) {
 }
 
 func TestSingleNodeKeepsItsData(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1, Configure: func(_ int, n *harness.Node) { n.Key = "" }})
 	node := c.Nodes[0]
 	drive.CreateStream(t, node.JetStream(), "SOLO", 1)
@@ -113,6 +116,7 @@ func TestSingleNodeKeepsItsData(t *testing.T) {
 }
 
 func TestAddressesMayChangeAcrossARestart(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	js := c.Nodes[0].JetStream()
 	drive.CreateStream(t, js, "MOVING", 3)

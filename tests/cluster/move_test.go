@@ -15,7 +15,8 @@ import (
 // The ballast is more than a leader's log keeps, so a joiner is sent files.
 const ballastMessages, ballastSize = 160, 256 << 10
 
-func testKillDuringAMove(t *testing.T) {
+func TestKillDuringAMove(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	joiner := c.Add()
 	load := drive.Steady("ORDERS").Begin(t, c, 3)

@@ -37,10 +37,7 @@ var paymentConsumers = []drive.LoadConsumer{
 	{Name: "dlq-spi", Stream: "PAY_DLQ", Filter: "pay.dlq.spi.>", AckWait: longestAckWait, MaxDeliver: 3},
 }
 
-// Most of this test's time is spent idle: a delivery that a kill swallowed comes
-// back only after its consumer's ack wait.
 func TestPaymentsSurviveKills(t *testing.T) {
-	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	createPaymentStreams(t, c)
 	load := drive.Workload{Streams: paymentStreams, Consumers: paymentConsumers, Publishers: 2, FetchBatch: 100}.Start(t, c, drive.NewHistory())
@@ -61,6 +58,11 @@ func TestPaymentsSurviveKills(t *testing.T) {
 	c.KillAll()
 	c.Restart()
 	load.AwaitProgress("after every node was killed")
+
+	// A delivery that a kill swallowed comes back only after its consumer's ack
+	// wait. Joining the parallel tests here starts that wait before any of them.
+	load.StopPublishing()
+	t.Parallel()
 	load.Finish(3)
 }
 

@@ -34,6 +34,7 @@ func requestsNeedingAQuorum(ctx context.Context, js jetstream.JetStream, stream 
 }
 
 func TestWithoutAQuorumRequestsFailAndSayWhy(t *testing.T) {
+	t.Parallel()
 	cases := map[string]struct {
 		fault         fault
 		leaderRemains bool
@@ -43,6 +44,7 @@ func TestWithoutAQuorumRequestsFailAndSayWhy(t *testing.T) {
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			c := harness.Start(t, harness.Options{})
 			drive.CreateStream(t, c.Nodes[0].JetStream(), "LEDGER", 3)
 			survivor := c.AwaitCurrent("LEDGER")
@@ -58,7 +60,7 @@ func TestWithoutAQuorumRequestsFailAndSayWhy(t *testing.T) {
 			for _, n := range others {
 				tc.fault.inflict(n)
 			}
-			drive.AwaitUnready(t, survivor)
+			drive.AwaitUnreadyFor(t, survivor, "quorum")
 			wantRefusals(t, requestsNeedingAQuorum(t.Context(), js, stream))
 
 			// One more node is a majority. Nothing that was refused may happen now.

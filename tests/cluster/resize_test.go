@@ -16,7 +16,8 @@ func remove(c *harness.Cluster, n *harness.Node) {
 }
 
 // The clients are given only the founders' addresses, and must learn the rest.
-func testReplaceEveryFounder(t *testing.T) {
+func TestReplaceEveryFounder(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	founders := slices.Clone(c.Nodes)
 	load := drive.Steady("ORDERS", "REFUNDS").Begin(t, c, 3)
@@ -46,7 +47,8 @@ func testReplaceEveryFounder(t *testing.T) {
 	load.Finish(3)
 }
 
-func testOneToThreeToOne(t *testing.T) {
+func TestOneToThreeToOne(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
 	first := c.Nodes[0]
 	load := drive.Steady("ORDERS").Begin(t, c, 1)

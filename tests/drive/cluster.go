@@ -126,20 +126,6 @@ func AwaitVoters(t *testing.T, c *harness.Cluster, want int) {
 	})
 }
 
-// AwaitUnready waits until a node says that it is not ready, and checks that it is alive.
-func AwaitUnready(t *testing.T, n *harness.Node) {
-	t.Helper()
-	harness.Await(t, n.Name+" to say that it is not ready", func() error {
-		if n.Ready() == nil {
-			return errors.New("it says that it is")
-		}
-		return nil
-	})
-	if err := n.HTTP(http.MethodGet, "/livez", nil); err != nil {
-		t.Errorf("a node that only lacks peers must stay alive: %v", err)
-	}
-}
-
 // WantMembers checks the names of the nodes that n lists.
 func WantMembers(t *testing.T, n *harness.Node, want ...string) {
 	t.Helper()

@@ -56,12 +56,15 @@ func (l *Load) AwaitProgress(when string) {
 	}
 }
 
+// StopPublishing leaves only the consumers at work.
+func (l *Load) StopPublishing() { l.producers.Stop() }
+
 // drain stops publishing, and then the workers once nothing is left for them. An
 // ack that the cluster forgot would be pending until it came back, so this also
 // gives every such ack the time to show itself.
 func (l *Load) drain() {
 	l.t.Helper()
-	l.producers.Stop()
+	l.StopPublishing()
 	for _, consumer := range l.durables {
 		info := consumer.CachedInfo()
 		harness.AwaitWithin(l.t, info.Config.AckWait+harness.Patience, info.Name+" to consume everything", func() error {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -128,3 +129,11 @@ func Unavailable(err error) bool {
 
 // ErrorOf drops a result.
 func ErrorOf[T any](_ T, err error) error { return err }
+
+// WantNoRoom checks that a publish was refused for a lack of "disk" or of "memory".
+func WantNoRoom(t *testing.T, err error, lacking string) {
+	t.Helper()
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok || !strings.Contains(refusal.Description, lacking) {
+		t.Fatalf("publishing gave error %v, want a refusal that names the %s", err, lacking)
+	}
+}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -78,6 +79,19 @@ func (c *Cluster) Delete(n *harness.Node, kind Kind) (what string, ok bool) {
 	return c.damage(n, kind, func(file *os.File, _ []int64) (string, error) { return "deleted", os.Remove(file.Name()) })
 }
 
+// Damage is a cluster's FlipBit, Truncate or Delete.
+type Damage func(n *harness.Node, kind Kind) (what string, ok bool)
+
+// Inflict does damage and logs it, and fails if there is no file to do it to.
+func (c *Cluster) Inflict(damage Damage, n *harness.Node, kind Kind) {
+	c.t.Helper()
+	what, ok := damage(n, kind)
+	if !ok {
+		c.t.Fatalf("%s has no %v file to damage", n.Name, kind)
+	}
+	c.t.Logf("%s", what)
+}
+
 // harm damages a file at the offsets that an aimer chose, and says how.
 type harm func(file *os.File, offsets []int64) (how string, err error)
 
@@ -113,4 +127,32 @@ func damageFile(path string, aim aimer, random *rand.Rand, do harm) (how string,
 		return do(file, offsets)
 	}
 	return "", nil
+}
+
+// FlipText changes one bit of text in the one stream file that holds it. It serves
+// any node, with faults or without.
+func FlipText(t harness.T, n *harness.Node, text []byte) {
+	t.Helper()
+	flipped := 0
+	err := filepath.WalkDir(filepath.Join(n.DataDir, "streams"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		contents, err := os.ReadFile(path)
+		at := bytes.Index(contents, text)
+		if err != nil || at < 0 {
+			return err
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		flipped++
+		at += len(text) / 2
+		_, err = file.WriteAt([]byte{contents[at] ^ 1}, int64(at))
+		return errors.Join(err, file.Close())
+	})
+	if err != nil || flipped != 1 {
+		t.Fatalf("flipped a bit of %q in %d files of %s, want 1 (error %v)", text, flipped, n.Name, err)
+	}
 }

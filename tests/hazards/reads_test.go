@@ -1,4 +1,4 @@
-package cluster
+package hazards
 
 import (
 	"encoding/json"
@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/flotillamq/flotilla/tests/drive"
+	"github.com/flotillamq/flotilla/tests/faults"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -70,16 +71,64 @@ func (r read) answer(t *testing.T, inbox *nats.Subscription, lastSeq uint64) err
 	return nil
 }
 
-func TestThawedLeaderServesNoStaleRead(t *testing.T) {
-	c := harness.Start(t, harness.Options{})
+// Reads of a key alternated between current and stale values.
+// https://github.com/nats-io/nats-server/issues/4710
+func TestNoNodeServesAStaleRead(t *testing.T) {
+	c := start(t, faults.Options{})
 	js := c.Nodes[0].JetStream()
 	drive.CreateStream(t, js, "PRICES", 3)
 	drive.CreateWorker(t, js, "PRICES")
-	drive.Publish(t, js, "PRICES", 1, 1)
+	readFromLaggingFollower(t, c, 1)
+	readFromIsolatedLeader(t, c, 2)
 	// On waking, the reads race the news that it was replaced, and do not always win.
-	for seq := uint64(2); seq <= 4; seq++ {
-		readFromThawedLeader(t, c, seq)
+	for seq := uint64(3); seq <= 5; seq++ {
+		readFromThawedLeader(t, c.Cluster, seq)
 	}
+}
+
+// readAtOnce asks a node in every way. Each answer must be fresh, or a refusal.
+func readAtOnce(t *testing.T, conn *nats.Conn, seq uint64, afterSending func()) {
+	t.Helper()
+	inboxes := make([]*nats.Subscription, len(reads))
+	for i, r := range reads {
+		inboxes[i] = r.send(t, conn)
+	}
+	afterSending()
+	for i, r := range reads {
+		if err := r.answer(t, inboxes[i], seq); err != nil {
+			t.Logf("%s was refused, which is safe: %v", r.subject, err)
+		}
+	}
+}
+
+func awaitFreshReads(t *testing.T, conn *nats.Conn, seq uint64) {
+	t.Helper()
+	for _, r := range reads {
+		harness.Await(t, "a fresh answer to "+r.subject, func() error { return r.answer(t, r.send(t, conn), seq) })
+	}
+}
+
+func readFromLaggingFollower(t *testing.T, c *faults.Cluster, seq uint64) {
+	t.Helper()
+	leader := c.AwaitCurrent("PRICES")
+	laggard := c.Live(leader)[0]
+	conn := laggard.Connect()
+	c.StallDisk(laggard)
+	drive.Publish(t, leader.JetStream(), "PRICES", seq, seq)
+	readAtOnce(t, conn, seq, func() {})
+	c.HealDisk(laggard)
+	awaitFreshReads(t, conn, seq)
+}
+
+func readFromIsolatedLeader(t *testing.T, c *faults.Cluster, seq uint64) {
+	t.Helper()
+	old := c.AwaitCurrent("PRICES")
+	conn := old.Connect()
+	c.Isolate(old)
+	drive.Publish(t, c.Live(old)[0].JetStream(), "PRICES", seq, seq)
+	readAtOnce(t, conn, seq, func() {})
+	c.HealLinks()
+	awaitFreshReads(t, conn, seq)
 }
 
 // readFromThawedLeader has message seq stored behind the leader's back.
@@ -91,18 +140,7 @@ func readFromThawedLeader(t *testing.T, c *harness.Cluster, seq uint64) {
 	old.Freeze()
 	drive.Publish(t, c.AwaitLeader("PRICES").JetStream(), "PRICES", seq, seq)
 
-	// These wait in its socket, so that they are among the first things it sees.
-	inboxes := make([]*nats.Subscription, len(reads))
-	for i, r := range reads {
-		inboxes[i] = r.send(t, conn)
-	}
-	old.Thaw()
-	for i, r := range reads {
-		if err := r.answer(t, inboxes[i], seq); err != nil {
-			t.Logf("%s was refused, which is safe: %v", r.subject, err)
-		}
-	}
-	for _, r := range reads {
-		harness.Await(t, "a fresh answer to "+r.subject, func() error { return r.answer(t, r.send(t, conn), seq) })
-	}
+	// The requests wait in its socket, so that they are among the first things it sees.
+	readAtOnce(t, conn, seq, old.Thaw)
+	awaitFreshReads(t, conn, seq)
 }

@@ -15,59 +15,6 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-func TestReplicaBehindTheLogInstallsACheckpoint(t *testing.T) {
-	// A leader keeps about 16 MB of log behind a checkpoint, and takes one about
-	// every 16 MB. This is more than twice the sum.
-	const early, bulk, bulkSize = 10, 300, 256 << 10
-	const last = early + bulk
-
-	c := harness.Start(t, harness.Options{})
-	drive.CreateStream(t, c.Nodes[0].JetStream(), "BULK", 3)
-	leader := c.AwaitCurrent("BULK")
-	js := leader.JetStream()
-	consumer := drive.CreateWorker(t, js, "BULK")
-	drive.Publish(t, js, "BULK", 1, early)
-	c.AwaitCurrent("BULK")
-	absent, witness := c.Live(leader)[0], c.Live(leader)[1]
-	absent.Kill()
-
-	// These changes reach it only through the checkpoint.
-	drive.Confirm(t, drive.Fetch(t, consumer, 5)[:3]...)
-	if err := drive.OpenStream(t, js, "BULK").DeleteMsg(t.Context(), 7); err != nil {
-		t.Fatalf("delete a message: %v", err)
-	}
-	for seq := uint64(early + 1); seq <= last; seq++ {
-		drive.PublishAt(t, js, "BULK", seq, drive.Noise(seq, bulkSize))
-	}
-
-	c.Restart()
-	absent.AwaitLog("installed a checkpoint")
-	drive.WantIdentical(t, c, "BULK", 3)
-
-	// With a message that the witness lacks, only the restored replica can be
-	// elected, so what follows is read from its files.
-	witness.Kill()
-	drive.Publish(t, js, "BULK", last+1, last+1)
-	leader.Kill()
-	witness.Restart()
-	if got := c.AwaitLeader("BULK"); got != absent {
-		t.Fatalf("%s was elected without message %d", got.Name, last+1)
-	}
-	stream := drive.OpenStream(t, absent.JetStream(), "BULK")
-	drive.WantBody(t, stream, 1, drive.Body("BULK", 1))
-	for seq := uint64(early + 1); seq <= last; seq += 23 {
-		drive.WantBody(t, stream, seq, drive.Noise(seq, bulkSize))
-	}
-	if _, err := stream.GetMsg(t.Context(), 7); !errors.Is(err, jetstream.ErrMsgNotFound) {
-		t.Errorf("getting the deleted message gave error %v", err)
-	}
-	consumer, err := stream.Consumer(t.Context(), "worker")
-	if err != nil {
-		t.Fatalf("look up the consumer: %v", err)
-	}
-	drive.WantStanding(t, consumer, drive.Standing{Deliveries: 5, LastDelivered: 5, AckFloor: 3, AckPending: 2})
-}
-
 func streamDirs(t *testing.T, n *harness.Node) (names []string) {
 	t.Helper()
 	entries, err := os.ReadDir(filepath.Join(n.DataDir, "streams"))
@@ -83,6 +30,7 @@ func streamDirs(t *testing.T, n *harness.Node) (names []string) {
 }
 
 func TestStreamsDeletedWhileANodeWasDownLeaveItsDisk(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	js, absent := c.Nodes[0].JetStream(), c.Nodes[2]
 	fill := func(name string) {
@@ -125,4 +73,14 @@ func TestStreamsDeletedWhileANodeWasDownLeaveItsDisk(t *testing.T) {
 		drive.WantMessages(t, js, name, last)
 		drive.WantIdentical(t, c, name, 3)
 	}
+}
+
+func awaitNoStreamFiles(t *testing.T, n *harness.Node) {
+	t.Helper()
+	harness.Await(t, n.Name+" to delete its replicas", func() error {
+		if dirs := streamDirs(t, n); len(dirs) > 0 {
+			return fmt.Errorf("it has %v", dirs)
+		}
+		return nil
+	})
 }
