@@ -2,81 +2,23 @@ package api_test
 
 import (
 	"bytes"
-	"context"
 	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/flotillamq/flotilla/api"
-	"github.com/flotillamq/flotilla/internal/mesh"
-	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
-	"github.com/flotillamq/flotilla/meta"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/archive"
-	"github.com/flotillamq/flotilla/replica"
-	"github.com/flotillamq/flotilla/store/vfs"
-	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
 
-// backupRig is a cluster of one node.
-type backupRig struct {
-	*api.Tenant
-	t       *testing.T
-	ctx     context.Context
-	service *api.Service
-	meta    *meta.Group
-	spool   string
-}
-
-func newBackupRig(t *testing.T) *backupRig {
-	r := &backupRig{t: t, ctx: t.Context(), spool: filepath.Join(t.TempDir(), "spool")}
-	links, err := mesh.New(mesh.Config{ID: "a", Name: "a", Listen: "127.0.0.1:0", FreeBytes: func() uint64 { return 1 << 40 }})
-	r.must(err)
-	network := raftnet.New(links)
-	host, err := replica.Open(replica.Config{FS: faultfs.New(1), WALDir: "/wal", StreamsDir: "/streams", Fresh: true, Mesh: links, Network: network})
-	r.must(err)
-	group, err := meta.Open(meta.Config{Dir: t.TempDir(), FS: vfs.Disk{}, Name: "a", Expect: 1, Mesh: links, Network: network})
-	r.must(err)
-	r.service, r.meta = api.New(links, group, host.Logger), group
-	r.Tenant = r.service.Tenant(proto.DefaultTenant)
-	t.Cleanup(func() {
-		r.must(links.Close())
-		r.service.Close()
-		r.must(group.Close())
-		r.must(host.Close())
-	})
-
-	r.must(os.MkdirAll(r.spool, 0o700))
-	r.must(os.WriteFile(filepath.Join(r.spool, "left by a crash"), nil, 0o600))
-	r.service.SetSpoolDir(r.spool)
-	r.must(links.Start())
-	host.Start()
-	group.Start(host)
-	for deadline := time.Now().Add(time.Minute); r.service.Ready() != nil; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal(r.service.Ready())
-		}
-	}
-	return r
-}
-
-func (r *backupRig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
-func (r *backupRig) create(config proto.StreamConfig) {
+func (r *rig) create(config proto.StreamConfig) {
 	r.t.Helper()
 	_, err := r.CreateStream(r.ctx, config)
 	r.must(err)
 }
 
-func (r *backupRig) send(m proto.Message) proto.Receipt {
+func (r *rig) send(m proto.Message) proto.Receipt {
 	r.t.Helper()
 	done := make(chan proto.Receipt, 1)
 	r.Publish(r.ctx, r.Route(m.Subject), &proto.Publish{Message: m}, func(receipt proto.Receipt) { done <- receipt })
@@ -86,7 +28,7 @@ func (r *backupRig) send(m proto.Message) proto.Receipt {
 }
 
 // wantStreams also wants the spool empty.
-func (r *backupRig) wantStreams(want string) {
+func (r *rig) wantStreams(want string) {
 	r.t.Helper()
 	streams, err := r.Streams(r.ctx)
 	r.must(err)
@@ -107,7 +49,7 @@ func plainStream(name string) proto.StreamConfig {
 }
 
 // archiveOf gives each stream no messages, and the last one the parts.
-func (r *backupRig) archiveOf(streams []proto.StreamConfig, parts ...*proto.Part) []byte {
+func (r *rig) archiveOf(streams []proto.StreamConfig, parts ...*proto.Part) []byte {
 	var file bytes.Buffer
 	w := archive.NewWriter(&file)
 	for _, config := range streams {
@@ -123,7 +65,7 @@ func (r *backupRig) archiveOf(streams []proto.StreamConfig, parts ...*proto.Part
 
 func TestARestoredClusterEqualsTheOneBackedUp(t *testing.T) {
 	t.Parallel()
-	r := newBackupRig(t)
+	r := newRig(t)
 	jobs := plainStream("JOBS")
 	jobs.Retention, jobs.MaxAge, jobs.DuplicateWindow = proto.RetainWorkQueue, time.Hour, time.Hour
 	r.create(jobs)
@@ -167,7 +109,7 @@ func TestARestoredClusterEqualsTheOneBackedUp(t *testing.T) {
 
 func TestARestoreThatFailsLeavesNothing(t *testing.T) {
 	t.Parallel()
-	r := newBackupRig(t)
+	r := newRig(t)
 	r.create(plainStream("OLD"))
 	with := func(change func(*proto.StreamConfig), parts ...*proto.Part) []byte {
 		second := plainStream("B")
@@ -207,7 +149,7 @@ func TestARestoreThatFailsLeavesNothing(t *testing.T) {
 
 func TestAnUnfinishedStreamIsNotBackedUpAndMayBeReplaced(t *testing.T) {
 	t.Parallel()
-	r := newBackupRig(t)
+	r := newRig(t)
 	unfinished := plainStream("A")
 	unfinished.Subjects, unfinished.Metadata = nil, map[string]string{proto.RestoreMarker: "crashed"}
 	if _, err := r.CreateStream(r.ctx, unfinished); proto.CodeOf(err) != proto.CodeStreamConfig {

@@ -32,12 +32,16 @@ func (s *Service) surveyNodes() *topology.Cluster {
 	if leader, known := s.meta.Leader(); known && s.mesh.Up(leader) {
 		c.Leader = leader
 	}
-	voters := map[proto.NodeID]bool{}
+	peers := map[proto.NodeID]meta.Peer{}
 	for _, p := range s.meta.Peers() {
-		voters[p.ID] = p.Voter
+		peers[p.ID] = p
 	}
 	for _, n := range s.meta.Nodes() {
-		c.Nodes = append(c.Nodes, topology.Node{Node: n, Up: s.mesh.Up(n.ID), Voter: voters[n.ID], Link: s.mesh.Epoch(n.ID)})
+		p := peers[n.ID]
+		c.Nodes = append(c.Nodes, topology.Node{
+			Node: n, Voter: p.Voter, Superseded: p.Superseded, Version: p.Version,
+			Up: s.mesh.Up(n.ID), Link: s.mesh.Epoch(n.ID), Shortage: s.mesh.Shortage(n.ID),
+		})
 	}
 	return c
 }
@@ -126,9 +130,12 @@ func (s *Service) Diagnose(ctx context.Context) ([]proto.Finding, error) {
 	}
 	e := doctor.Evidence{
 		Cluster:   s.survey(ctx),
+		Self:      s.mesh.Self(),
+		Version:   s.meta.Version(),
 		Groups:    map[proto.StreamID]proto.GroupInfo{},
 		Consumers: map[proto.StreamID][]*proto.ConsumerInfo{},
 	}
+	e.Strays = s.strays(ctx, e.Cluster)
 	patience, cancel := context.WithTimeout(ctx, maxListWait)
 	defer cancel()
 	var mu sync.Mutex

@@ -147,3 +147,9 @@ func (s *Service) helpRemoval(ctx context.Context, node proto.NodeID, mayShrink 
 	}
 	return err
 }
+
+// Upgrade raises the cluster's semantics version to that of this build, for good. It
+// is refused unless every node is online and supports it.
+func (s *Service) Upgrade(ctx context.Context) (version uint32, err error) {
+	return s.meta.Upgrade(ctx)
+}

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/flotillamq/flotilla/meta"
 )
@@ -24,6 +25,7 @@ func (s *Service) Ready() error {
 			reachable++
 		}
 	}
+	short := s.mesh.Shortage(s.mesh.Self())
 	switch {
 	case s.retired.Load():
 		return unavailable("this node is shutting down")
@@ -32,7 +34,9 @@ func (s *Service) Ready() error {
 	case s.meta.Err() != nil:
 		return unavailable("this node's member of the meta group has stopped; its log says why")
 	case !s.mesh.Healthy(s.mesh.Self()):
-		return unavailable("this node's disk has failed, stalled or filled up")
+		return unavailable("this node's disk has failed or stalled")
+	case short != 0:
+		return unavailable("this node is short of %s", strings.Join(short.Names(), " and "))
 	case len(voters) == 0:
 		return s.meta.NotJoined()
 	case reachable <= len(voters)/2:

@@ -42,18 +42,32 @@ type Service struct {
 	tally       atomic.Pointer[leaverTally]
 	retired     atomic.Bool
 	rebalancing sync.Mutex
+
+	// serving ends with Close, and recovering is held while this node recovers the meta group.
+	serving     context.Context
+	stopServing context.CancelFunc
+	recovering  sync.Mutex
 }
 
 // New must be called before the mesh starts.
 func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
-	return &Service{
+	s := &Service{
 		mesh: m, meta: group, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID), log: logger,
 		trouble: func() error { return nil },
 	}
+	s.serving, s.stopServing = context.WithCancel(context.Background())
+	m.Handle(recoverService, s.serveRecover)
+	m.Handle(straysService, s.serveStrays)
+	return s
 }
 
-// Close stops the exchange of core messages with other nodes.
-func (s *Service) Close() { s.bus.Close() }
+// Close stops the exchange of core messages, and the work that other nodes asked for.
+func (s *Service) Close() {
+	s.stopServing()
+	s.recovering.Lock() // waits for a recovery to end
+	defer s.recovering.Unlock()
+	s.bus.Close()
+}
 
 // Tenant returns nil if there is no such tenant.
 func (s *Service) Tenant(name string) *Tenant {
@@ -69,18 +83,20 @@ func (s *Service) Self() proto.NodeInfo {
 	info := proto.NodeInfo{ID: self.ID, Name: self.Name, Online: true, Tags: self.Tags, Addresses: self.Addresses, Healthy: self.Healthy, FreeBytes: self.FreeBytes}
 	n := s.surveyNodes().Node(self.ID)
 	info.Voter, info.Draining, info.Replicas = n.Voter, n.Draining, n.Replicas+s.leavers()[n.ID]
+	info.Shortages, info.Superseded, info.Version = self.Shortage.Names(), n.Superseded, proto.SemanticsVersion
 	return info
 }
 
 // Cluster returns this node's view of the cluster, without asking another.
 func (s *Service) Cluster() proto.ClusterInfo {
 	c, leavers := s.surveyNodes(), s.leavers()
-	info := proto.ClusterInfo{ID: s.meta.Cluster()}
+	info := proto.ClusterInfo{ID: s.meta.Cluster(), Version: s.meta.Version()}
 	for _, n := range c.Nodes {
 		link, _ := s.mesh.Peer(n.ID)
 		info.Nodes = append(info.Nodes, proto.NodeInfo{
 			ID: n.ID, Name: n.Name, Online: n.Up, Tags: n.Tags, Addresses: link.Addresses,
 			Voter: n.Voter, Draining: n.Draining, Healthy: n.Online, FreeBytes: n.FreeBytes, Replicas: n.Replicas + leavers[n.ID],
+			Shortages: n.Shortage.Names(), Superseded: n.Superseded, Version: n.Version,
 		})
 		if n.ID == c.Leader {
 			info.Leader = n.Name

@@ -22,6 +22,18 @@ const (
 // Has reports whether s includes any of those.
 func (s Shortage) Has(those Shortage) bool { return s&those != 0 }
 
+// Names lists the resources that are short. It is never nil.
+func (s Shortage) Names() []string {
+	names := []string{}
+	if s.Has(ShortOfDisk) {
+		names = append(names, "disk")
+	}
+	if s.Has(ShortOfMemory) {
+		names = append(names, "memory")
+	}
+	return names
+}
+
 // NodeInfo is a member of the cluster, as one node sees it.
 type NodeInfo struct {
 	ID        NodeID    `json:"id"`
@@ -34,6 +46,10 @@ type NodeInfo struct {
 	Healthy   bool      `json:"healthy"`  // online, with a working disk
 	FreeBytes uint64    `json:"free_bytes"`
 	Replicas  int       `json:"replicas"` // assigned to it, leavers included
+
+	Shortages  []string `json:"shortages"`  // see Shortage.Names
+	Superseded bool     `json:"superseded"` // a node with other data has taken its name
+	Version    uint32   `json:"version"`    // the highest semantics version that its build supports
 }
 
 // ClusterInfo is the cluster as one node sees it.
@@ -41,6 +57,8 @@ type ClusterInfo struct {
 	ID     ClusterID  `json:"id"`     // empty until the node has joined
 	Leader string     `json:"leader"` // the meta leader's name; empty when there is none
 	Nodes  []NodeInfo `json:"nodes"`  // by name
+	// Version is the semantics version that the cluster runs at.
+	Version uint32 `json:"version"`
 }
 
 // Verification compares a stream's replicas at one log index.

@@ -7,6 +7,7 @@
 //   - A request is checked in full before anything changes. A field or query
 //     parameter that the route does not know is refused by name.
 //   - The probes answer from this node's own state, and never wait for another.
+//   - Connections and buffered bodies are bounded, and a refusal does not wait.
 //   - A web page of another origin can neither change nor read anything.
 //
 // It is not for import outside Flotilla, and may change in any release.
@@ -41,6 +42,8 @@ type Operations interface {
 	Diagnose(ctx context.Context) ([]proto.Finding, error)
 	PlanPlacement(ctx context.Context, config proto.StreamConfig) (*proto.PlacementPlan, error)
 	StepDownMeta(ctx context.Context, to string) (leader string, err error)
+	RecoverCluster(ctx context.Context, survivor string) error
+	Upgrade(ctx context.Context) (version uint32, err error)
 	Rebalance(ctx context.Context, dryRun bool) ([]proto.Move, error)
 	Node(ctx context.Context, name string) (*proto.NodeStatus, error)
 	Drain(ctx context.Context, name string) (*proto.NodeStatus, error)
@@ -80,6 +83,7 @@ type Replicas interface {
 	Move(ctx context.Context, stream string, nodes []string) error
 	ReplacePeer(ctx context.Context, stream, node, with string) error
 	AwaitSettled(ctx context.Context, stream string) error
+	Recover(ctx context.Context, stream, survivor string, force bool) (*proto.StreamInfo, error)
 }
 
 // Messages writes, reads and removes a tenant's messages.

@@ -19,6 +19,7 @@ type call struct {
 	w       http.ResponseWriter
 	r       *http.Request
 	status  int // of the reply, unless it fails
+	meter   meter
 
 	// admit sets these.
 	query            url.Values

@@ -21,8 +21,8 @@ func ready(c *call, _ none) (*schema.Probe, error) {
 func getCluster(c *call, _ none) (*proto.ClusterInfo, error) {
 	info := c.service.Cluster()
 	info.Nodes = orEmpty(slices.Clone(info.Nodes))
-	for i, n := range info.Nodes {
-		info.Nodes[i].Tags = orEmpty(n.Tags)
+	for i := range info.Nodes {
+		fillLists(&info.Nodes[i])
 	}
 	return &info, nil
 }
@@ -33,8 +33,8 @@ func getStats(c *call, _ none) (*proto.ClusterStats, error) {
 		return nil, err
 	}
 	stats.Nodes = orEmpty(stats.Nodes)
-	for i, n := range stats.Nodes {
-		stats.Nodes[i].Tags = orEmpty(n.Tags)
+	for i := range stats.Nodes {
+		fillLists(&stats.Nodes[i].NodeInfo)
 	}
 	return stats, nil
 }
@@ -47,6 +47,18 @@ func getFindings(c *call, _ none) (*schema.Findings, error) {
 func stepDownMeta(c *call, in schema.StepDown) (*schema.Leader, error) {
 	leader, err := c.service.StepDownMeta(c.ctx(), in.To)
 	return &schema.Leader{Leader: leader}, err
+}
+
+func recoverCluster(c *call, in schema.RecoverCluster) (*schema.Leader, error) {
+	if in.Survivor == "" {
+		return nil, badRequest(`field "survivor" must name the node to recover from`)
+	}
+	return &schema.Leader{Leader: in.Survivor}, c.service.RecoverCluster(c.ctx(), in.Survivor)
+}
+
+func upgrade(c *call, _ none) (*schema.Version, error) {
+	version, err := c.service.Upgrade(c.ctx())
+	return &schema.Version{Version: version}, err
 }
 
 func rebalance(c *call, in schema.Rebalance) (*schema.Moves, error) {
@@ -95,6 +107,8 @@ func describeNode(status *proto.NodeStatus, err error) (*proto.NodeStatus, error
 	if err != nil {
 		return nil, err
 	}
-	status.Tags = orEmpty(status.Tags)
+	fillLists(&status.NodeInfo)
 	return status, nil
 }
+
+func fillLists(n *proto.NodeInfo) { n.Tags, n.Shortages = orEmpty(n.Tags), orEmpty(n.Shortages) }

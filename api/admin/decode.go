@@ -22,9 +22,13 @@ func (c *call) readBody(limit int64) ([]byte, error) {
 	if c.r.ContentLength > limit {
 		return nil, tooLarge
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, limit))
+	c.meter.body = http.MaxBytesReader(c.w, c.r.Body, limit)
+	body, err := io.ReadAll(&c.meter)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
+	}
+	if errors.Is(err, errTooMuchBuffered) {
+		return nil, err
 	}
 	if err != nil {
 		return nil, badRequest("the body could not be read: %v", err)

@@ -94,6 +94,12 @@ func (f *fake) StepDownMeta(_ context.Context, to string) (string, error) {
 	return "n2", f.note("StepDownMeta", to)
 }
 
+func (f *fake) RecoverCluster(_ context.Context, survivor string) error {
+	return f.note("RecoverCluster", survivor)
+}
+
+func (f *fake) Upgrade(context.Context) (uint32, error) { return 2, f.note("Upgrade") }
+
 func (f *fake) Rebalance(_ context.Context, dryRun bool) ([]proto.Move, error) {
 	return nil, f.note("Rebalance", dryRun)
 }
@@ -199,6 +205,11 @@ func (f fakeTenant) ReplacePeer(_ context.Context, stream, node, with string) er
 	return f.note("ReplacePeer", stream, node, with)
 }
 
+func (f fakeTenant) Recover(_ context.Context, stream, survivor string, force bool) (*proto.StreamInfo, error) {
+	info := &proto.StreamInfo{Config: f.assignment.Config, State: proto.StreamState{LastSeq: 6}, Group: f.group}
+	return info, f.note("Recover", stream, survivor, force)
+}
+
 func (f fakeTenant) AwaitSettled(context.Context, string) error { return f.note("AwaitSettled") }
 
 func (f fakeTenant) Publish(_ context.Context, _ *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {
@@ -260,13 +271,15 @@ func (f fakeTenant) Ack(_ context.Context, _ string, ack proto.Ack, done func(er
 	done(cmp.Or(f.note("Ack", ack), f.failures[fmt.Sprint("Ack ", ack.Seq)]))
 }
 
-func (f *fake) handler(routes Routes) http.Handler {
-	return NewHandler(Config{Service: f, Tenant: func(name string) Tenant {
+func (f *fake) handler(routes Routes) http.Handler { return NewHandler(f.served(), routes) }
+
+func (f *fake) served() Config {
+	return Config{Service: f, Tenant: func(name string) Tenant {
 		if name != proto.DefaultTenant {
 			return nil
 		}
 		return fakeTenant{f}
-	}}, routes)
+	}}
 }
 
 // ask sends a request such as "GET /livez". Headers come in pairs.

@@ -85,6 +85,27 @@ paths:
           description: "The moves made, or those that would be."
           content: {application/json: {schema: {$ref: "#/components/schemas/Moves"}}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/cluster/recover:
+    post:
+      operationId: recoverCluster
+      summary: "Restart the meta group from one node, when its majority is gone for good"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RecoverCluster"}}}
+      responses:
+        "200":
+          description: The survivor leads.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Leader"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/cluster/upgrade:
+    post:
+      operationId: upgrade
+      summary: Raise the cluster's version to that of this node's build; it cannot be lowered again
+      responses:
+        "200":
+          description: The version that the cluster now runs at.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Version"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/placement/plan:
     post:
       operationId: planPlacement
@@ -284,6 +305,23 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
         "202":
           description: "With wait=false: the change is recorded."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/recover:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: recoverStream
+      summary: "Restart a stream from one replica, when its majority is gone for good"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/RecoverStream"}}}
+      responses:
+        "200":
+          description: The stream answers again. What only the other replicas had is lost.
           headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
           content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}
         "307": {$ref: "#/components/responses/Redirect"}
@@ -526,7 +564,7 @@ components:
 
   responses:
     Failure:
-      description: Why not. After a 503 nothing was done; after a 504 the change may have been made.
+      description: Why not. After a 503 or a 507 nothing was done; after a 504 the change may have been made.
       content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
     Redirect:
       description: Another node leads the stream, and nothing was done.
@@ -560,14 +598,15 @@ components:
         status: {type: string, enum: [live, ready]}
     ClusterInfo:
       type: object
-      required: [id, leader, nodes]
+      required: [id, leader, nodes, version]
       properties:
         id: {type: string, description: Empty until the node has joined.}
         leader: {type: string, description: The meta leader; empty when there is none.}
         nodes: {type: array, items: {$ref: "#/components/schemas/NodeInfo"}}
+        version: {type: integer, description: The semantics version that the cluster runs at.}
     NodeInfo:
       type: object
-      required: [id, name, online, tags, addresses, voter, draining, healthy, free_bytes, replicas]
+      required: [id, name, online, tags, addresses, voter, draining, healthy, free_bytes, replicas, shortages, superseded, version]
       properties:
         id: {type: string}
         name: {type: string}
@@ -579,6 +618,9 @@ components:
         healthy: {type: boolean, description: "Online, with a working disk."}
         free_bytes: {type: integer, minimum: 0}
         replicas: {type: integer, description: "Assigned to it, those that are leaving included."}
+        shortages: {type: array, items: {type: string, enum: [disk, memory]}, description: What it has too little of to take publishes.}
+        superseded: {type: boolean, description: A node with other data has taken its name.}
+        version: {type: integer, description: The highest semantics version that its build supports.}
     Addresses:
       type: object
       description: A listener that is off has none.
@@ -590,7 +632,7 @@ components:
         admin: {type: string, description: Where the operator routes are.}
     NodeStatus:
       type: object
-      required: [id, name, online, tags, addresses, voter, draining, healthy, free_bytes, replicas, leaders, bytes]
+      required: [id, name, online, tags, addresses, voter, draining, healthy, free_bytes, replicas, shortages, superseded, version, leaders, bytes]
       properties:
         id: {type: string}
         name: {type: string}
@@ -602,6 +644,9 @@ components:
         healthy: {type: boolean, description: "Online, with a working disk."}
         free_bytes: {type: integer, minimum: 0}
         replicas: {type: integer, description: "Assigned to it, those that are leaving included."}
+        shortages: {type: array, items: {type: string, enum: [disk, memory]}, description: What it has too little of to take publishes.}
+        superseded: {type: boolean, description: A node with other data has taken its name.}
+        version: {type: integer, description: The highest semantics version that its build supports.}
         leaders: {type: integer}
         bytes: {type: integer, minimum: 0}
         stuck: {type: array, items: {type: string}, description: Why each replica that cannot leave a draining node cannot.}
@@ -637,6 +682,21 @@ components:
       required: [leader]
       properties:
         leader: {type: string}
+    RecoverCluster:
+      type: object
+      required: [survivor]
+      properties:
+        survivor: {type: string, description: The node whose map of the cluster is kept.}
+    RecoverStream:
+      type: object
+      properties:
+        survivor: {type: string, description: "The node whose replica is kept. Without one, the error names the best."}
+        force: {type: boolean, description: Go ahead although another replica has a better log.}
+    Version:
+      type: object
+      required: [version]
+      properties:
+        version: {type: integer}
     Rebalance:
       type: object
       properties:

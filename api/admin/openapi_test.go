@@ -179,7 +179,7 @@ func jsonKind(t reflect.Type) string {
 		return "string"
 	}
 	return cmp.Or(map[reflect.Kind]string{
-		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Uint64: "integer",
+		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Uint32: "integer", reflect.Uint64: "integer",
 		reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
 	}[t.Kind()], t.String())
 }

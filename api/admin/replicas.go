@@ -54,6 +54,18 @@ func replace(c *call, in schema.Replace) (*schema.Stream, error) {
 	return c.followChange()
 }
 
+func recoverStream(c *call, in schema.RecoverStream) (*schema.Stream, error) {
+	if err := c.locateIfLed(); err != nil {
+		return nil, err
+	}
+	info, err := c.tenant.Recover(c.ctx(), c.stream, in.Survivor, in.Force)
+	if err != nil {
+		return nil, err
+	}
+	c.nameLeader(info.Group.Leader)
+	return describeStream(info, c.tenant.Stream(c.stream)), nil
+}
+
 // followChange describes a stream whose change is recorded, by default once its
 // members have settled. It never fails as unavailable, which would say that
 // nothing was done.

@@ -126,6 +126,7 @@ var statuses = map[proto.Code]int{
 	proto.CodeSubjectOverlap:      http.StatusConflict,
 	proto.CodeConsumerExists:      http.StatusConflict,
 	proto.CodeConsumerImmutable:   http.StatusConflict,
+	proto.CodeLimit:               http.StatusConflict,
 	proto.CodeMaxConsumers:        http.StatusConflict,
 	proto.CodeMaxMessages:         http.StatusConflict,
 	proto.CodeMaxBytes:            http.StatusConflict,
@@ -149,4 +150,5 @@ var statuses = map[proto.Code]int{
 	proto.CodeNotLeader:      http.StatusServiceUnavailable,
 	proto.CodeNoQuorum:       http.StatusServiceUnavailable,
 	proto.CodeOutcomeUnknown: http.StatusGatewayTimeout,
+	proto.CodeNoRoom:         http.StatusInsufficientStorage,
 }

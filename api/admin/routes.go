@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
@@ -39,6 +40,8 @@ var routeTable = []route{
 	{"GET /v1/cluster/findings", takesJSON(getFindings), nil},
 	{"POST /v1/cluster/stepdown", takesJSON(stepDownMeta), nil},
 	{"POST /v1/cluster/rebalance", takesJSON(rebalance), nil},
+	{"POST /v1/cluster/recover", takesJSON(recoverCluster), nil},
+	{"POST /v1/cluster/upgrade", takesJSON(upgrade), nil},
 	{"POST /v1/placement/plan", takesJSON(planPlacement), nil},
 
 	{"GET /v1/nodes/{node}", takesJSON(getNode), nil},
@@ -55,6 +58,7 @@ var routeTable = []route{
 	{"POST /v1/streams/{stream}/verify", takesJSON(verify), nil},
 	{"POST /v1/streams/{stream}/move", takesJSON(move), []string{"wait"}},
 	{"POST /v1/streams/{stream}/replace", takesJSON(replace), []string{"wait"}},
+	{"POST /v1/streams/{stream}/recover", takesJSON(recoverStream), nil},
 
 	{"POST /v1/publish/{subject}", takesBytes(publish), nil},
 	{"POST /v1/streams/{stream}/purge", takesJSON(purge), nil},
@@ -76,11 +80,17 @@ var routeTable = []route{
 
 // NewHandler serves the given routes, and answers 404 for the rest.
 func NewHandler(config Config, routes Routes) http.Handler {
+	return newHandler(config, routes, maxBufferedBytes)
+}
+
+func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
 	mux := http.NewServeMux()
+	room := new(atomic.Int64)
+	room.Store(bodyBudget)
 	methods := map[string][]string{} // by path
 	for _, route := range routeTable {
 		if routes&route.set() != 0 {
-			mux.Handle(route.pattern, route.handler(config))
+			mux.Handle(route.pattern, route.handler(config, room))
 			method, path, _ := strings.Cut(route.pattern, " ")
 			methods[path] = append(methods[path], method)
 		}
@@ -106,9 +116,10 @@ func (rt route) set() Routes {
 	return Probes
 }
 
-func (rt route) handler(config Config) http.HandlerFunc {
+func (rt route) handler(config Config, room *atomic.Int64) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{service: config.Service, w: w, r: r, status: http.StatusOK}
+		c := &call{service: config.Service, w: w, r: r, status: http.StatusOK, meter: meter{room: room}}
+		defer c.meter.release()
 		if rt.set() == Operator {
 			if err := c.admit(config, rt.query); err != nil {
 				refuse(w, err)

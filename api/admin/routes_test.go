@@ -22,6 +22,7 @@ func sample(rt route) (request, body string) {
 	return request, map[string]string{
 		"POST /v1/streams": `{"name":"S"}`, "POST " + orders + "/move": `{"nodes":["n2"]}`,
 		"POST " + orders + "/replace": `{"node":"n1"}`, "POST " + consumer + "/ack": `{"seqs":[4]}`,
+		"POST /v1/cluster/recover": `{"survivor":"n1"}`,
 	}[request]
 }
 
@@ -74,6 +75,9 @@ func TestRequestsReachTheEngine(t *testing.T) {
 		{"POST /v1/cluster/stepdown", "null", "StepDownMeta", `{"leader":"n2"}`},
 		{"POST /v1/cluster/rebalance", `{"dry_run":true}`, "Rebalance true", `{"moves":[]}`},
 		{"POST /v1/placement/plan", `{"tags":["a:b"]}`, "PlanPlacement 2 [a:b]", `{"nodes":[],"refusal":"no","verdicts":[]}`},
+		{"POST /v1/cluster/recover", `{"survivor":"n2"}`, "RecoverCluster n2", `{"leader":"n2"}`},
+		{"POST /v1/cluster/upgrade", "", "Upgrade", `{"version":2}`},
+		{"POST " + orders + "/recover", `{"survivor":"n2","force":true}`, "Recover ORDERS n2 true", `"last_seq":6`},
 		{"GET /v1/nodes/n1", "", "Node n1", `"name":"n1"`},
 		{"POST /v1/nodes/n1/drain", "{}", "Drain n1", `"replicas":0`},
 		{"POST /v1/nodes/n1/undrain", "", "Undrain n1", `"name":"n1"`},
@@ -123,6 +127,9 @@ func TestBadRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 		{"POST /v1/restore?replicas=6", "", 400, "replicas"},
 		{"POST /v1/nodes/n1/drain", `{"force":true}`, 400, `unknown field \"force`},
 		{"POST /v1/cluster/rebalance", `{"dry_run":"true"}`, 400, `dry_run\" must be true or false`},
+		{"POST /v1/cluster/recover", "", 400, "survivor"},
+		{create, `{"subjects":[["a"]]}`, 400, "each item a string"},
+		{create, `{"subjects":` + strings.Repeat("[", 1<<19), 400, "depth"},
 		{create, `{"Name":"S"}`, 400, `unknown field \"Name`},
 		{create, `{"name":"S","name":"T"}`, 400, `name\" is given twice`},
 		{create, `{"name":"S"}{}`, 400, "not valid JSON"},

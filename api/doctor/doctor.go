@@ -27,6 +27,13 @@ const (
 	kindNodeSilent     = "node_silent"
 	kindDiskFailed     = "disk_failed"
 	kindDiskFull       = "disk_full"
+	kindMemoryShort    = "memory_short"
+	kindNodeSuperseded = "node_superseded"
+	kindMixedVersions  = "mixed_versions"
+	kindUpgradePending = "upgrade_pending"
+	kindStrayReplicas  = "stray_replicas"
+	kindReplicaDamaged = "replica_damaged"
+	kindReplicaLost    = "replica_lost"
 	kindReplicaStopped = "replica_stopped"
 	kindReplicaMissing = "replica_missing"
 	kindReplicaLagging = "replica_lagging"
@@ -43,6 +50,11 @@ const maxPerKind = 50
 type Evidence struct {
 	*topology.Cluster
 	Now time.Time
+	// Self is the node that gathered it, and Version the cluster's semantics version.
+	Self    proto.NodeID
+	Version uint32
+	// Strays are the replicas, by node, of streams that a recovery of the cluster forgot.
+	Strays map[proto.NodeID][]proto.StreamID
 	// Groups and Consumers lack the streams whose leaders did not answer.
 	Groups    map[proto.StreamID]proto.GroupInfo
 	Consumers map[proto.StreamID][]*proto.ConsumerInfo
@@ -65,6 +77,7 @@ func Examine(evidence Evidence) []proto.Finding {
 		e.stream(a)
 	}
 	e.leaders()
+	e.versions()
 	critical := topology.Where(e.findings, func(f proto.Finding) bool { return f.Critical })
 	others := topology.Where(e.findings, func(f proto.Finding) bool { return !f.Critical })
 	return append([]proto.Finding{}, slices.Concat(critical, others)...)

@@ -10,39 +10,17 @@ const (
 	fullDiskBytes = 64 << 20
 )
 
-func (e *exam) meta() {
-	voters := topology.Where(e.Nodes, func(n topology.Node) bool { return n.Voter })
-	var missing []proto.NodeID
-	for _, n := range voters {
-		if !n.Up {
-			missing = append(missing, n.ID)
-		}
-	}
-	switch {
-	case len(voters) == 0:
-		e.alarm(kindNoQuorum, "start the other founders, and check join, expect and the cluster key: flotilla config check",
-			"this node has not joined a cluster yet")
-	case 2*len(missing) >= len(voters):
-		e.alarm(kindNoQuorum, e.revive(missing),
-			"the meta group has no quorum: of its %d voters, this node cannot reach %s", len(voters), e.Names(missing))
-	case e.Leader == "":
-		e.alarm(kindNoLeader, "an election takes seconds; if this lasts, read the voters' logs: flotilla cluster status",
-			"the meta group has no leader")
-	}
-}
-
-func (e *exam) revive(nodes []proto.NodeID) string {
-	return "bring back " + e.Names(nodes) + ", with the same data directory and settings, --join among them: flotilla serve"
-}
-
 func (e *exam) node(n topology.Node) {
 	drain := command("node drain", n.Name)
 	switch {
+	case n.Superseded && n.Draining:
+		e.superseded(n)
+		return
 	case !n.Up:
 		e.warn(kindNodeOffline, "start it, or if it is gone for good: "+command("node rm", n.Name),
 			"node %s is offline, with %d replicas", n.Name, len(e.StreamsOn(n.ID)))
-	case n.FreeBytes < fullDiskBytes:
-		e.alarm(kindDiskFull, "free some space, or: "+drain, "the disk of node %s is full: %d MiB are free", n.Name, n.FreeBytes>>20)
+	case n.FreeBytes < fullDiskBytes || n.Shortage.Has(proto.ShortOfDisk):
+		e.alarm(kindDiskFull, "free some space, purge or delete a stream, or: "+drain, "the disk of node %s is full: %d MiB are free", n.Name, n.FreeBytes>>20)
 	case !n.Online:
 		e.alarm(kindDiskFailed, "mend the disk and restart the node, or: "+drain, "the disk of node %s has failed or stalled", n.Name)
 	case n.FreeBytes < lowDiskBytes:
@@ -50,12 +28,49 @@ func (e *exam) node(n topology.Node) {
 	case n.Reports == nil:
 		e.warn(kindNodeSilent, "read its log, and try again: "+command("node info", n.Name), "node %s did not report its replicas in time", n.Name)
 	}
+	if n.Shortage.Has(proto.ShortOfMemory) {
+		e.alarm(kindMemoryShort, "if it lasts, raise the node's max_memory, or: "+drain,
+			"node %s is short of memory, and its streams refuse publishes", n.Name)
+	}
+	if strays := e.Strays[n.ID]; len(strays) > 0 {
+		e.warn(kindStrayReplicas, "restore those streams from a backup if they matter; then stop the node, and delete streams/ID in its data directory",
+			"node %s keeps the files of streams that the recovered cluster does not know, with the ids %v", n.Name, strays)
+	}
 	if !n.Draining {
 		return
 	}
 	if stuck := e.Stuck(n.ID); len(stuck) > 0 {
 		e.warn(kindDrainStuck, "add a node that fits, or give up: "+command("node undrain", n.Name),
 			"node %s is draining, but not all of its replicas can leave: %s", n.Name, stuck[0])
+	}
+}
+
+func (e *exam) superseded(n topology.Node) {
+	remedy := "wait: its replicas are rebuilt elsewhere, and it is then removed: " + command("node info", n.Name)
+	if stuck := e.Stuck(n.ID); len(stuck) > 0 {
+		remedy = "mend this, and the rest follows unasked: " + stuck[0]
+	}
+	e.warn(kindNodeSuperseded, remedy, "node %s has lost its name to a node with other data, and is still assigned %d replicas", n.Name, len(e.StreamsOn(n.ID)))
+}
+
+// versions reports an upgrade that was begun and not finished.
+func (e *exam) versions() {
+	var newest uint32
+	for _, n := range e.Nodes {
+		newest = max(newest, n.Version)
+	}
+	var older []proto.NodeID
+	for _, n := range e.Nodes {
+		if n.Version < newest {
+			older = append(older, n.ID)
+		}
+	}
+	switch upgrade := command("cluster upgrade"); {
+	case len(older) > 0:
+		e.warn(kindMixedVersions, "roll the others back, or restart "+e.Names(older)+" with the newer build and then: "+upgrade,
+			"some nodes support version %d, but not %s", newest, e.Names(older))
+	case newest > e.Version:
+		e.warn(kindUpgradePending, "once you will not roll back: "+upgrade, "every node supports version %d, and the cluster runs at %d", newest, e.Version)
 	}
 }
 

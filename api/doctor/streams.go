@@ -29,10 +29,7 @@ func (e *exam) stream(a *proto.Assignment) {
 	case answered:
 	case !started && !slices.ContainsFunc(a.Members, func(m proto.MemberID) bool { return !e.Node(m.Node()).Online }):
 	case !e.HasQuorum(a):
-		voters := topology.Voters(a)
-		down := e.Down(a, voters)
-		e.alarm(kindNoQuorum, e.revive(down)+"; if the data is lost: "+command("stream rm", name)+", then flotilla backup restore FILE",
-			"stream %q has no quorum: of its %d replicas, it lacks %s", name, len(voters), e.Names(down))
+		e.noQuorum(a)
 	case started && e.LeaderOf(a) == "":
 		e.alarm(kindNoLeader, "an election takes seconds; if this lasts, read its nodes' logs: "+command("stream info", name), "stream %q has no leader", name)
 	}
@@ -54,10 +51,19 @@ func (e *exam) members(a *proto.Assignment, started bool) {
 		n := e.Node(id)
 		switch report, held := n.Reports[a.ID]; {
 		case !n.Online || n.Reports == nil: // the node has its own finding
+		case report.Lost:
+			e.lost(a, n)
+		case report.Damage != "":
+			e.damaged(a, n)
 		case report.Fault != "":
 			e.warn(kindReplicaStopped, command("stream replace", name, n.Name), "the replica of stream %q on %s has stopped: %s", name, n.Name, report.Fault)
 		case !held && started:
 			e.warn(kindReplicaMissing, command("stream replace", name, n.Name), "node %s does not run its replica of stream %q", n.Name, name)
+		}
+	}
+	for _, id := range topology.NodesOf(a.Lost) {
+		if n := e.Node(id); n.Online && !n.Reports[a.ID].Lost {
+			e.lost(a, n)
 		}
 	}
 	if have := len(a.Members); have < a.Config.Replicas {
@@ -65,6 +71,26 @@ func (e *exam) members(a *proto.Assignment, started bool) {
 		e.warn(kindReplicaMissing, "add a node that fits, or: "+command("stream scale", name, strconv.Itoa(odd)),
 			"stream %q has %d of its %d replicas", name, have, a.Config.Replicas)
 	}
+}
+
+func (e *exam) lost(a *proto.Assignment, n topology.Node) {
+	remedy := "wait: it is rebuilt from the others: " + command("stream info", a.Config.Name)
+	if !e.HasQuorum(a) {
+		remedy = "it is rebuilt once the stream has a quorum: see that finding"
+	}
+	e.warn(kindReplicaLost, remedy, "the replica of stream %q on %s has lost its log", a.Config.Name, n.Name)
+}
+
+func (e *exam) damaged(a *proto.Assignment, n topology.Node) {
+	const problem = "the replica of stream %q on %s is damaged: %s"
+	name, damage := a.Config.Name, n.Reports[a.ID].Damage
+	if len(a.Holders()) > 1 {
+		e.warn(kindReplicaDamaged, "it repairs itself from a peer; if this lasts, check the disk, and: "+command("stream replace", name, n.Name),
+			problem, name, n.Name, damage)
+		return
+	}
+	e.alarm(kindReplicaDamaged, "there is no other copy: delete the damaged messages, or: "+command("stream rm", name)+", then flotilla backup restore FILE",
+		problem, name, n.Name, damage)
 }
 
 func (e *exam) move(a *proto.Assignment) {

@@ -98,9 +98,11 @@ func replicaState(n Node, stream proto.StreamID) string {
 	case !held:
 		return "has no replica"
 	}
-	state := "has nothing to recover from"
-	if r.Recoverable {
-		state = fmt.Sprintf("reaches entry %d of term %d", r.LastIndex, r.LastTerm)
+	state := fmt.Sprintf("reaches entry %d of term %d", r.LastIndex, r.LastTerm)
+	if !r.Recoverable {
+		state = "has nothing to recover from"
+	} else if r.LastIndex == 0 {
+		state = "would give an empty stream"
 	}
 	switch {
 	case r.Lost:

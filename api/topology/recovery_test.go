@@ -28,6 +28,7 @@ func TestCheckRecovery(t *testing.T) {
 		"no survivor given": {"a b c d! e!^", "5 a3 b/5 c? d e", "", true, "the best is b: a reaches entry 3 of term 1; " +
 			"b reaches entry 5 of term 1, and has lost its log; c has no replica; d is offline; e was wiped or replaced"},
 		"equal logs":           {"a b c!", "3 a%5 b/5 c", "", false, "the best is b"},
+		"an empty survivor":    {"a", "1 a/0", "", false, "a would give an empty stream"},
 		"nothing left":         {"a b!", "1 b", "a", true, "no reachable replica"},
 		"an offline survivor":  {"a b! c!", "3 a5 b c", "b", true, "but can from a"},
 		"a better log":         {"a b c!", "3 a3 b/5 c", "a", false, "better log on b"},

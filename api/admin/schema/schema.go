@@ -56,7 +56,7 @@ type StepDown struct {
 	To string `json:"to,omitempty"`
 }
 
-// Leader answers a StepDown.
+// Leader answers a StepDown or a RecoverCluster.
 type Leader struct {
 	Leader string `json:"leader"`
 }
@@ -69,6 +69,23 @@ type Rebalance struct {
 // Moves answers a Rebalance.
 type Moves struct {
 	Moves []proto.Move `json:"moves"`
+}
+
+// RecoverStream asks to restart a stream from the replica on Survivor. With Force,
+// that need not be the best one.
+type RecoverStream struct {
+	Survivor string `json:"survivor,omitempty"`
+	Force    bool   `json:"force,omitempty"`
+}
+
+// RecoverCluster asks to restart the meta group from the member on Survivor.
+type RecoverCluster struct {
+	Survivor string `json:"survivor"`
+}
+
+// Version is the semantics version that a cluster runs at.
+type Version struct {
+	Version uint32 `json:"version"`
 }
 
 // Findings is all that is wrong with the cluster.

@@ -1,0 +1,23 @@
+package api_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func TestReadinessGivesItsReason(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.short.Store(uint32(proto.ShortOfDisk | proto.ShortOfMemory))
+	r.awaitReadiness("this node is short of disk and memory")
+	if got := r.service.Cluster().Nodes[0].Shortages; !slices.Equal(got, []string{"disk", "memory"}) {
+		t.Errorf("the node's shortages are %q", got)
+	}
+	r.short.Store(0)
+	r.awaitReadiness("<nil>")
+	r.service.WatchReplicas(func() error { return errors.New("a replica has stopped") })
+	r.awaitReadiness("a replica has stopped")
+}
