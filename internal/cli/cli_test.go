@@ -23,12 +23,14 @@ func anyChange(t *testing.T) *mock {
 		"GET /v1/streams/S": s, "PATCH /v1/streams/S": s, "DELETE /v1/streams/S": empty, "POST /v1/streams/S/purge": empty,
 		"GET /v1/streams/S/consumers/C": empty, "DELETE /v1/streams/S/consumers/C": empty,
 		"GET /v1/nodes/a": empty, "DELETE /v1/nodes/a": empty,
+		"POST /v1/streams/S/recover": s, "POST /v1/cluster/recover": empty, "POST /v1/cluster/upgrade": empty,
 	})
 }
 
 func TestDestructionNeedsConsent(t *testing.T) {
 	for _, line := range []string{
 		"stream rm S", "stream purge S", "consumer rm S C", "node rm a",
+		"stream recover S --survivor a", "cluster recover --survivor a", "cluster upgrade",
 		"stream scale S 1 --no-wait", "stream edit S --replicas 2 --no-wait",
 		"stream edit S --max-messages 99", "stream edit S --max-age 7d", "stream edit S --retention interest",
 	} {
@@ -71,6 +73,7 @@ func TestMistakesReachNoServer(t *testing.T) {
 	for line, want := range map[string]string{
 		"stream lss":                            "did you mean ls?",
 		"stream info":                           "missing STREAM",
+		"cluster recover -y":                    "missing --survivor",
 		"stream move S":                         "missing NODE",
 		"stream info S T":                       `unexpected argument "T"`,
 		"stream edit S":                         "no setting to change",

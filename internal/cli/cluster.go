@@ -13,8 +13,8 @@ import (
 )
 
 func (a *app) cluster() *cobra.Command {
-	return Group("cluster", "See the cluster, change its leader and even out its load", `  flotilla cluster status
-  flotilla cluster rebalance --dry-run`, a.clusterStatus(), a.clusterStepDown(), a.clusterRebalance())
+	return Group("cluster", "See, rebalance, upgrade and recover the cluster", `  flotilla cluster status
+  flotilla cluster rebalance --dry-run`, a.clusterStatus(), a.clusterStepDown(), a.clusterRebalance(), a.clusterUpgrade(), a.clusterRecover())
 }
 
 func (a *app) clusterStatus() *cobra.Command {
@@ -26,6 +26,7 @@ func (a *app) clusterStatus() *cobra.Command {
 		return present(c, client.Get("cluster"), func(page *display.Page, info proto.ClusterInfo) {
 			page.Field("Cluster", cmp.Or(string(info.ID), "not formed yet"))
 			page.Field("Meta leader", cmp.Or(info.Leader, "none"))
+			page.Field("Version", fmt.Sprint(info.Version))
 			page.Gap()
 			renderNodes(page, info)
 		})
@@ -49,6 +50,26 @@ func stepDown(c *call, what, to string, route ...string) error {
 	request.Repeatable = to != "" // it succeeds at once if that node leads
 	return present(c, request, func(page *display.Page, r schema.Leader) {
 		page.Line("%s now leads %s.", r.Leader, what)
+	})
+}
+
+func (a *app) clusterUpgrade() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:   "upgrade",
+		Short: "Finish an upgrade, once every node runs the new build",
+		Long: `Raise the cluster's version to the one that its nodes' build supports. Until then the
+cluster behaves as the older build does, and nodes can be rolled back. Afterwards
+the older build refuses to start. Every node must be online.`,
+		Example: "  flotilla cluster upgrade",
+	}, func(c *call) error {
+		if err := c.confirm("raise the cluster's version, after which no node can be rolled back"); err != nil {
+			return err
+		}
+		request := client.Post(nil, "cluster", "upgrade")
+		request.Repeatable = true
+		return present(c, request, func(page *display.Page, r schema.Version) {
+			page.Line("The cluster runs at version %d.", r.Version)
+		})
 	})
 }
 

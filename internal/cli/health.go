@@ -81,9 +81,9 @@ func (a *app) doctor() *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:   "doctor",
 		Short: "Find what is wrong with the cluster, and say what mends it",
-		Long: `Look for lost quorums, lagging replicas, skewed leaders, full disks and stuck
-consumers, and print each finding with its remedy. It works without a quorum,
-changes nothing, and fails if it finds anything.`,
+		Long: `Look for lost quorums, damaged or lagging replicas, skewed leaders, shortages of disk
+or memory, unfinished upgrades and stuck consumers, and print each finding with its
+remedy. It works without a quorum, changes nothing, and fails if it finds anything.`,
 		Example: "  flotilla doctor",
 	}, func(c *call) error {
 		r, err := fetch[schema.Findings](c, client.Get("cluster", "findings"))

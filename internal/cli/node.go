@@ -46,6 +46,12 @@ func nodeState(n proto.NodeInfo) string {
 	} else if !n.Healthy {
 		state = "unhealthy"
 	}
+	for _, resource := range n.Shortages {
+		state += ",low-" + resource
+	}
+	if n.Superseded {
+		state += ",superseded"
+	}
 	if n.Draining {
 		state += ",draining"
 	}
@@ -72,6 +78,7 @@ func renderNode(page *display.Page, n proto.NodeStatus) {
 	page.Field("ID", string(n.ID))
 	page.Field("State", nodeState(n.NodeInfo))
 	page.Field("Meta voter", map[bool]string{true: "yes", false: "no"}[n.Voter])
+	page.Field("Version", fmt.Sprint(n.Version))
 	page.Field("Tags", strings.Join(n.Tags, ", "))
 	page.Field("NATS", n.Addresses.NATS)
 	page.Field("HTTP", n.Addresses.HTTP)

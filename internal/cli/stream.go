@@ -19,7 +19,7 @@ func (a *app) stream() *cobra.Command {
 	return Group("stream", "Create, inspect, move and delete streams", `  flotilla stream add ORDERS --subjects 'orders.>'
   flotilla stream info ORDERS`,
 		a.streamList(), a.streamInfo(), a.streamAdd(), a.streamEdit(), a.streamRemove(), a.streamPurge(), a.streamPeek(),
-		a.streamScale(), a.streamMove(), a.streamReplace(), a.streamStepDown(), a.streamVerify())
+		a.streamScale(), a.streamMove(), a.streamReplace(), a.streamStepDown(), a.streamVerify(), a.streamRecover())
 }
 
 func getStream(c *call, name string) (reply[schema.Stream], error) {

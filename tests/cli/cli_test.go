@@ -114,5 +114,6 @@ func TestANodeThatIsDownIsNamedAndCanBeRemoved(t *testing.T) {
 		t.Errorf("no remedy in:\n%s", findings)
 	}
 	succeeds(t, "node rm --yes "+extra.Name, "Removed")
+	cluster.Discard(extra)
 	eventually(t, "health")
 }
