@@ -134,6 +134,7 @@ func (c *courier) close(shutdown bool) {
 
 	c.mu.Lock()
 	open := slices.Collect(maps.Keys(c.pulls))
+	c.byInbox = subject.Tree[*pull]{} // one at a time is quadratic, if they share an inbox
 	c.mu.Unlock()
 	for _, p := range open {
 		c.abandon(p)
