@@ -3,7 +3,6 @@ package nats
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"net"
 	"strings"
 	"testing"
@@ -110,11 +109,13 @@ func TestHeldDeliveriesCountTowardsTheNodesBound(t *testing.T) {
 const largeFrame = 200_000
 
 // startLargePublish sends all but the end of a frame that needs the intake.
-func startLargePublish(c *rawClient, subject string) (sent <-chan error) {
-	result := make(chan error, 1)
+func startLargePublish(c *rawClient, subject string) (sent <-chan struct{}) {
+	result := make(chan struct{}, 1)
 	go func() {
-		_, err := io.WriteString(c.socket, fmt.Sprintf("PUB %s %d\r\n%s", subject, largeFrame, make([]byte, largeFrame)))
-		result <- err
+		if _, err := fmt.Fprintf(c.socket, "PUB %s %d\r\n%s", subject, largeFrame, make([]byte, largeFrame)); err != nil {
+			c.t.Error(err)
+		}
+		result <- struct{}{}
 	}()
 	synctest.Wait()
 	return result
@@ -133,9 +134,7 @@ func TestAnUnfinishedFrameIsCutOffOnlyIfItHoldsUpAnother(t *testing.T) {
 			t.Fatal("two frames were read into the room for one")
 		}
 		small.exchange("PUB small 1\r\nx\r\n", "MSG small 1 1\r\nx\r\n")
-		if err := <-sent; err != nil {
-			t.Fatal(err)
-		}
+		<-sent
 		second.exchange("\r\n", "")
 		p.wantConnected(map[string]bool{"first": false, "second": true})
 	})
