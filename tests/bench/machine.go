@@ -98,3 +98,16 @@ func processUsage(pid int) (usage, error) {
 	u := usage{cpu: time.Duration(user+system) * clockTick, resident: pages * int64(os.Getpagesize())}
 	return u, errors.Join(userErr, systemErr, pagesErr)
 }
+
+// The kinds of memory in a process's status.
+const (
+	nowResident  = "VmRSS"
+	peakResident = "VmHWM"
+)
+
+// memory returns the bytes of one kind that a node's process has.
+func (t *trial) memory(n *harness.Node, kind string) float64 {
+	kilobytes, err := strconv.ParseFloat(procValue(fmt.Sprintf("%d/status", n.PID()), kind+`:\s*(\d+)`), 64)
+	t.must(err, "read the memory of "+n.Name+", which needs Linux's /proc")
+	return kilobytes * (1 << 10)
+}

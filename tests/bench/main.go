@@ -2,8 +2,8 @@
 //
 // Invariants:
 //   - One load generator drives every system, and no scenario knows which.
-//   - Each run has a new three-node cluster, on the same disk, with nothing else
-//     running. Systems take turns, so that drift in the machine falls on all.
+//   - Each run has a new cluster, on the same disk, with nothing else running.
+//     Systems take turns, so that drift in the machine falls on all.
 //   - A run counts only if the stream holds what was acknowledged.
 //
 // The report goes to standard output as Markdown, and progress to standard
@@ -54,13 +54,13 @@ func benchmark(s *settings) error {
 				if ctx.Err() != nil {
 					return errors.New("interrupted")
 				}
-				if !runOnce(ctx, s, sc, system, r) {
+				if sc.suits(system) && !runOnce(ctx, s, sc, system, r) {
 					failures++
 				}
 			}
 		}
 	}
-	verdicts, missed := r.judge(s.idleStreams)
+	verdicts, missed := r.judge(s.sizes)
 	fmt.Print(setup, "\n", r.table(s.scenarios), "\n", verdicts)
 	if missed > 0 || failures > 0 {
 		return fmt.Errorf("targets missed: %d; runs failed: %d", missed, failures)
@@ -92,7 +92,7 @@ func runOnce(ctx context.Context, s *settings, sc scenario, system harness.Syste
 	began := time.Now()
 	var values []float64
 	outcome := harness.Run(func(t harness.T) {
-		values = sc.measure(&trial{T: t, ctx: ctx, settings: s, cluster: harness.Start(t, harness.Options{System: system})})
+		values = sc.measure(&trial{T: t, ctx: ctx, settings: s, cluster: harness.Start(t, harness.Options{System: system, Size: sc.nodes})})
 	})
 	shown := []string{"FAILED"}
 	if ok = outcome == harness.Passed; ok {
@@ -102,6 +102,6 @@ func runOnce(ctx context.Context, s *settings, sc scenario, system harness.Syste
 			shown = append(shown, m.unit.format(values[i]))
 		}
 	}
-	fmt.Fprintf(os.Stderr, "%-14s %-10s %-24s (%.1f s)\n", sc.name, system, strings.Join(shown, ", "), time.Since(began).Seconds())
+	fmt.Fprintf(os.Stderr, "%-16s %-10s %-24s (%.1f s)\n", sc.name, system, strings.Join(shown, ", "), time.Since(began).Seconds())
 	return ok
 }

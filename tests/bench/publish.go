@@ -22,6 +22,7 @@ const (
 // pipeline publishes without waiting, for as long as its window has room.
 type pipeline struct {
 	js       jetstream.JetStream
+	subjects []string // in turn
 	payload  []byte
 	window   int
 	outcomes chan error // one for each publish
@@ -29,7 +30,7 @@ type pipeline struct {
 
 func newPipeline(n *harness.Node, size int) *pipeline {
 	window := min(windowMessages, windowBytes/size)
-	p := &pipeline{payload: payload(size), window: window, outcomes: make(chan error, window)}
+	p := &pipeline{subjects: []string{streamName}, payload: payload(size), window: window, outcomes: make(chan error, window)}
 	p.js = n.JetStream(
 		jetstream.WithPublishAsyncMaxPending(window+1), // so that only our own window ever holds a publish back
 		jetstream.WithPublishAsyncAckHandler(func(jetstream.JetStream, *nats.Msg, *jetstream.PubAck) { p.outcomes <- nil }),
@@ -46,7 +47,7 @@ func (p *pipeline) run(t *trial, more func(sent int) bool) (sent int) {
 	defer cancel()
 	for acked := 0; ; acked++ {
 		for ; sent-acked < p.window && more(sent); sent++ {
-			_, err := p.js.PublishAsync(streamName, p.payload)
+			_, err := p.js.PublishAsync(p.subjects[sent%len(p.subjects)], p.payload)
 			t.must(err, "publish")
 		}
 		if acked == sent {

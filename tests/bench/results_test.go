@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/flotillamq/flotilla/tests/harness"
 )
@@ -21,30 +22,44 @@ func onTarget() *results {
 	}
 	r.add(idleCPU, harness.Flotilla, 0.2)
 	r.add(idleCPU, harness.NATS, 1)
+	for _, m := range []restartMetrics{loneRestart, followerRestart} {
+		r.add(m.smallTime, harness.Flotilla, 1.7)
+		r.add(m.fullTime, harness.Flotilla, 5)
+		r.add(m.smallMemory, harness.Flotilla, 101<<20)
+		r.add(m.fullMemory, harness.Flotilla, 299<<20)
+	}
+	r.add(overloadMemory, harness.Flotilla, overloadBudget-1)
+	r.add(overloadGrowth, harness.Flotilla, 1.15)
+	r.add(overloadFailures, harness.Flotilla, 0)
 	return r
 }
 
 func TestEachTargetCanBeMissed(t *testing.T) {
-	if table, missed := onTarget().judge(targetIdleStreams); missed != 0 || strings.Count(table, "pass") != 6 {
+	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 17 {
 		t.Errorf("results on target missed %d:\n%s", missed, table)
 	}
 	for m, value := range map[metric]float64{
 		pipelined1K: 29_000, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
+		loneRestart.fullTime: 5.01, loneRestart.fullMemory: 300 << 20, followerRestart.smallTime: 1.6, followerRestart.smallMemory: 99 << 20,
+		overloadMemory: overloadBudget, overloadGrowth: 1.16, overloadFailures: 1,
 	} {
 		r := onTarget()
+		if m == followerRestart.smallTime || m == followerRestart.smallMemory { // divisors, of which the largest counts
+			delete(r.values, series{m, harness.Flotilla})
+		}
 		r.add(m, harness.Flotilla, value)
-		if table, missed := r.judge(targetIdleStreams); missed != 1 {
+		if table, missed := r.judge(targetSizes); missed != 1 {
 			t.Errorf("a run with %s at %v missed %d targets, want 1:\n%s", m.label, value, missed, table)
 		}
 	}
 }
 
 func TestWhatWasNotMeasuredDoesNotPass(t *testing.T) {
-	if table, missed := newResults(allSystems).judge(targetIdleStreams); missed != 0 || strings.Contains(table, "pass") {
+	if table, missed := newResults(allSystems).judge(targetSizes); missed != 0 || strings.Contains(table, "pass") {
 		t.Errorf("no results missed %d:\n%s", missed, table)
 	}
-	if table, _ := onTarget().judge(10); strings.Count(table, "not measured") != 1 {
-		t.Errorf("ten idle streams were judged as five hundred:\n%s", table)
+	if table, _ := onTarget().judge(sizes{10, 10, time.Second}); strings.Count(table, "not measured") != 12 {
+		t.Errorf("small runs were judged as full ones:\n%s", table)
 	}
 }
 

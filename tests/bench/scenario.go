@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -21,10 +22,17 @@ type scenario struct {
 	name    string
 	metrics []metric
 	measure func(*trial) []float64
-	once    bool // too slow to repeat
+	once    bool             // too slow to repeat
+	byName  bool             // too slow to run unasked
+	nodes   int              // three, if zero
+	only    []harness.System // nil for all
 }
 
 func (sc scenario) String() string { return sc.name }
+
+func (sc scenario) suits(system harness.System) bool {
+	return sc.only == nil || slices.Contains(sc.only, system)
+}
 
 func (sc scenario) runs(s *settings) int {
 	if sc.once {
@@ -45,6 +53,9 @@ var (
 
 func rate(label string) []metric { return []metric{{label: label, unit: perSecond}} }
 
+// quickToLoad leaves out the system that syncs each message alone.
+var quickToLoad = []harness.System{harness.Flotilla, harness.NATS}
+
 var allScenarios = []scenario{
 	{name: "pipelined-128", metrics: rate("pipelined publish, 128 B"), measure: pipelined(128)},
 	{name: "pipelined-1k", metrics: []metric{pipelined1K}, measure: pipelined(messageSize)},
@@ -60,6 +71,10 @@ var allScenarios = []scenario{
 	{name: "freeze", metrics: []metric{afterFreeze}, measure: failover((*harness.Process).Freeze)},
 	{name: "stepdown", metrics: []metric{stepDownGap, stepDownFailures}, measure: stepDown},
 	{name: "idle", metrics: []metric{idleCPU, {label: "idle streams, memory", unit: megabytes}}, measure: idle, once: true},
+	{name: "restart", metrics: loneRestart.list(), measure: restart, once: true, byName: true, nodes: 1, only: quickToLoad},
+	{name: "restart-follower", metrics: followerRestart.list(), measure: restart, once: true, byName: true, only: quickToLoad},
+	// A server that does not push back could take all the machine's memory.
+	{name: "overload", metrics: overloadMetrics, measure: overload, once: true, byName: true, only: []harness.System{harness.Flotilla}},
 }
 
 // trial is one run of one scenario on one cluster.
@@ -113,8 +128,11 @@ func (t *trial) wantStored(js jetstream.JetStream, name string, least, most int)
 	if stored := int(info.State.Msgs); stored < least || stored > most {
 		t.Fatalf("%s holds %d messages; %d were acknowledged and %d sent", name, stored, least, most)
 	}
-	if followers := len(info.Cluster.Replicas); followers != replicas-1 {
-		t.Fatalf("%s has %d followers, want %d", name, followers, replicas-1)
+	if info.Cluster == nil && len(t.cluster.Nodes) == 1 {
+		return
+	}
+	if followers := len(info.Cluster.Replicas); followers != len(t.cluster.Nodes)-1 {
+		t.Fatalf("%s has %d followers on %d nodes", name, followers, len(t.cluster.Nodes))
 	}
 }
 

@@ -14,6 +14,15 @@ import (
 
 var allSystems = []harness.System{harness.Flotilla, harness.NATS, harness.NATSSyncAlways}
 
+// sizes are the settings that targets depend on.
+type sizes struct {
+	idleStreams, restartMessages int
+	overloadWindow               time.Duration
+}
+
+// targetSizes are the defaults. At other sizes, the targets are not judged.
+var targetSizes = sizes{idleStreams: 500, restartMessages: 10_000_000, overloadWindow: time.Minute}
+
 type settings struct {
 	scenarios        []scenario
 	systems          []harness.System
@@ -22,24 +31,27 @@ type settings struct {
 	viaFollower      bool
 	dir              string
 
-	idleStreams            int
+	sizes
 	idleSettle, idleWindow time.Duration
 }
 
 func parseSettings(args []string) (*settings, error) {
 	s := &settings{}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	scenarioList := flags.String("scenarios", strings.Join(names(allScenarios), ","), "what to measure")
+	usual := slices.DeleteFunc(slices.Clone(allScenarios), func(sc scenario) bool { return sc.byName })
+	scenarioList := flags.String("scenarios", strings.Join(names(usual), ","), "what to measure; also restart, restart-follower and overload")
 	systemList := flags.String("systems", strings.Join(names(allSystems), ","), "the servers to measure")
 	flags.DurationVar(&s.duration, "duration", 2*time.Second, "the measured part of one run")
 	flags.DurationVar(&s.warmUp, "warm-up", 500*time.Millisecond, "load before the measured part")
-	flags.IntVar(&s.repeats, "repeats", 3, "runs of each scenario on each system; idle has one")
+	flags.IntVar(&s.repeats, "repeats", 3, "runs of each scenario on each system; idle, restart and overload have one")
 	flags.BoolVar(&s.viaFollower, "via-follower", false, "connect clients to a follower's node instead of the leader's")
 	// The system's temporary directory is often in memory, where a sync is free.
 	flags.StringVar(&s.dir, "dir", filepath.Join("bin", "bench-data"), "a directory on the disk to measure")
-	flags.IntVar(&s.idleStreams, "idle-streams", targetIdleStreams, "streams in the idle scenario")
+	flags.IntVar(&s.idleStreams, "idle-streams", targetSizes.idleStreams, "streams in the idle scenario")
 	flags.DurationVar(&s.idleSettle, "idle-settle", 10*time.Second, "quiet before idle CPU is measured")
 	flags.DurationVar(&s.idleWindow, "idle-window", 15*time.Second, "how long idle CPU is measured")
+	flags.IntVar(&s.restartMessages, "restart-messages", targetSizes.restartMessages, "messages at the second restart; the first has a tenth")
+	flags.DurationVar(&s.overloadWindow, "overload-window", targetSizes.overloadWindow, "how long the overload lasts")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
@@ -48,6 +60,9 @@ func parseSettings(args []string) (*settings, error) {
 	}
 	if s.duration <= 0 || s.warmUp <= 0 || s.repeats <= 0 || s.idleStreams <= 0 || s.idleWindow <= 0 {
 		return nil, errors.New("-duration, -warm-up, -repeats, -idle-streams and -idle-window must be positive")
+	}
+	if s.restartMessages < restartGrowth || s.overloadWindow <= 0 {
+		return nil, fmt.Errorf("-restart-messages must be at least %d, and -overload-window positive", restartGrowth)
 	}
 	var scenarioErr, systemErr, dirErr error
 	s.scenarios, scenarioErr = choose(allScenarios, *scenarioList)
@@ -83,6 +98,9 @@ func (s *settings) describe() string {
 	return fmt.Sprintf("- Method: three nodes and the client on this machine, R3 file streams, a new cluster for each run. "+
 		"Median of %d runs of %v, each after %v of warm-up. Clients connect to %s, or to a survivor when the leader is to fail. "+
 		"Messages are 1 KB unless stated.\n"+
-		"- Idle: %d streams with %d consumers each; one window of %v after %v of quiet; the sum of the three processes.\n",
-		s.repeats, s.duration, s.warmUp, node, s.idleStreams, idleConsumers, s.idleWindow, s.idleSettle)
+		"- Idle: %d streams with %d consumers each; one window of %v after %v of quiet; the sum of the three processes.\n"+
+		"- Restart: one run; a full stream has %s messages of %d B on %s subjects; timed from the start of the process.\n"+
+		"- Overload: one run of %v; %d streams, each flooded through both live nodes while the third is frozen.\n",
+		s.repeats, s.duration, s.warmUp, node, s.idleStreams, idleConsumers, s.idleWindow, s.idleSettle,
+		withCommas(s.restartMessages), restartMessageSize, withCommas(restartSubjects), s.overloadWindow, overloadStreams)
 }

@@ -2,11 +2,10 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	"github.com/flotillamq/flotilla/tests/harness"
 )
-
-const targetIdleStreams = 500
 
 // target is a promise about one figure.
 type target struct {
@@ -16,30 +15,72 @@ type target struct {
 	met    bool
 }
 
-func (r *results) targets(idleStreams int) []target {
+func (r *results) targets(at sizes) []target {
+	return slices.Concat(
+		r.speedTargets(),
+		judgedIf(at.idleStreams == targetSizes.idleStreams, r.idleTargets()),
+		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A lone node", loneRestart)),
+		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A follower", followerRestart)),
+		judgedIf(at.overloadWindow >= targetSizes.overloadWindow, r.overloadTargets()),
+	)
+}
+
+// judgedIf blanks the figures of targets that were measured at another size than their own.
+func judgedIf(rightSize bool, targets []target) []target {
+	if !rightSize {
+		for i := range targets {
+			targets[i].figure = math.NaN()
+		}
+	}
+	return targets
+}
+
+func (r *results) speedTargets() []target {
 	speed := r.relative(pipelined1K, harness.NATSSyncAlways, median)
 	kill := r.of(afterKill, harness.Flotilla, worst)
 	freeze := r.of(afterFreeze, harness.Flotilla, worst)
 	gap := r.of(stepDownGap, harness.Flotilla, worst)
 	failed := r.of(stepDownFailures, harness.Flotilla, worst)
-	cpu := math.NaN()
-	if idleStreams == targetIdleStreams {
-		cpu = r.relative(idleCPU, harness.NATS, median)
-	}
 	return []target{
 		{"Pipelined 1 KB publishing is at least 1.5 times NATS sync always", ratio, speed, speed >= 1.5},
 		{"Writes resume within 0.5 s of the leader's kill, in every run", seconds, kill, kill <= 0.5},
 		{"Writes resume within 2 s of the leader's freeze, in every run", seconds, freeze, freeze <= 2},
 		{"A step-down pauses writes for under 250 ms, in every run", seconds, gap, gap < 0.25},
 		{"No publish fails in a step-down, in any run", count, failed, failed == 0},
-		{"500 idle streams take at most a fifth of the CPU of NATS default", ratio, cpu, cpu <= 0.2},
+	}
+}
+
+func (r *results) idleTargets() []target {
+	cpu := r.relative(idleCPU, harness.NATS, median)
+	return []target{{"500 idle streams take at most a fifth of the CPU of NATS default", ratio, cpu, cpu <= 0.2}}
+}
+
+func (r *results) restartTargets(node string, m restartMetrics) []target {
+	took, memory := r.of(m.fullTime, harness.Flotilla, worst), r.of(m.fullMemory, harness.Flotilla, worst)
+	slower, larger := took/r.of(m.smallTime, harness.Flotilla, worst), memory/r.of(m.smallMemory, harness.Flotilla, worst)
+	return []target{
+		{node + " with 10 million messages serves within 5 s of a SIGKILL", seconds, took, took <= 5},
+		{node + " does so in under 300 MB", megabytes, memory, memory < 300<<20},
+		{node + " takes under 3 times as long as with 1 million", ratio, slower, slower < 3},
+		{node + " takes under 3 times as much memory as with 1 million", ratio, larger, larger < 3},
+	}
+}
+
+func (r *results) overloadTargets() []target {
+	memory := r.of(overloadMemory, harness.Flotilla, worst)
+	growth := r.of(overloadGrowth, harness.Flotilla, worst)
+	failed := r.of(overloadFailures, harness.Flotilla, worst)
+	return []target{
+		{"An overloaded node stays under " + megabytes.format(overloadBudget), megabytes, memory, memory < overloadBudget},
+		{"Its memory levels off: the last third adds at most 15% to the peak", ratio, growth, growth <= 1.15},
+		{"Overload slows publishers, and fails none", count, failed, failed == 0},
 	}
 }
 
 // judge returns a table of the targets. One that was not measured is not missed.
-func (r *results) judge(idleStreams int) (table string, missed int) {
+func (r *results) judge(at sizes) (table string, missed int) {
 	var rows [][]string
-	for _, t := range r.targets(idleStreams) {
+	for _, t := range r.targets(at) {
 		verdict := "pass"
 		switch {
 		case math.IsNaN(t.figure):

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+const (
+	// overloadStreams is enough that their own bounds add up to more than a node's.
+	overloadStreams = 16
+	// overloadRetained is what each stream keeps, so that a fast disk does not fill.
+	overloadRetained = 64 << 20
+	overloadSamples  = 300
+
+	// overloadBudget is a live node's memory. Go's collector lets a heap double.
+	overloadBudget = 2 * (2*64 + // MiB of forwarded writes, in buffers that grow by doubling
+		2*64 + // the leaders' copies of what the two live nodes forward
+		2*64 + // the Raft lanes to two peers
+		64 + // the store's cache
+		64) << 20 // connections, indexes and the runtime
+)
+
+var (
+	overloadMemory   = metric{label: "overload, peak memory of a node", unit: megabytes}
+	overloadGrowth   = metric{label: "overload, peak memory in the last third ÷ before", unit: ratio}
+	overloadFailures = metric{label: "overload, publishes failed", unit: count}
+
+	overloadMetrics = []metric{
+		{label: "overload, what the publishers can offer", unit: perSecond},
+		{label: "overload, stored", unit: perSecond},
+		overloadMemory, overloadGrowth, overloadFailures,
+		{label: "overload, the frozen node catches up", unit: seconds},
+	}
+)
+
+// overload floods streams through two nodes while the third is frozen.
+func overload(t *trial) []float64 {
+	ledgers := createOverloadStreams(t)
+	frozen := t.cluster.Nodes[len(t.cluster.Nodes)-1]
+	frozen.Freeze()
+	var f flood
+	for _, l := range ledgers {
+		t.cluster.AwaitLeader(l.stream)
+		for _, n := range t.cluster.Live() {
+			f = append(f, newFlooder(t, n, l, len(f)))
+		}
+	}
+
+	offered := f.unhinderedRate(t)
+	began := time.Now()
+	stop := f.start(t, (*flooder).publish)
+	peaks := sampleMemory(t)
+	stop()
+	f.awaitAnswers(t)
+	elapsed := time.Since(began)
+
+	began = time.Now()
+	frozen.Thaw()
+	for _, l := range ledgers {
+		t.cluster.AwaitCurrent(l.stream)
+	}
+	catchUp := time.Since(began)
+
+	var acked, failed int
+	for _, l := range ledgers {
+		l.audit(t, frozen)
+		acked, failed = acked+l.acked, failed+l.failed
+	}
+	lastThird := len(peaks) * 2 / 3
+	growth := slices.Max(peaks[lastThird:]) / slices.Max(peaks[:lastThird])
+	// The kernel's own peak misses nothing between two samples.
+	peak := greatestMemory(t, t.cluster.Live(frozen), peakResident)
+	return []float64{offered, float64(acked) / elapsed.Seconds(), peak, growth, float64(failed), catchUp.Seconds()}
+}
+
+func createOverloadStreams(t *trial) (ledgers []*ledger) {
+	js := t.cluster.Nodes[0].JetStream()
+	defer js.Conn().Close()
+	for i := range overloadStreams {
+		config := streamConfig(fmt.Sprintf("%s_%d", streamName, i))
+		config.MaxBytes = overloadRetained
+		_, err := js.CreateStream(t.ctx, config)
+		t.must(err, "create a stream")
+		t.cluster.AwaitCurrent(config.Name)
+		ledgers = append(ledgers, &ledger{stream: config.Name})
+	}
+	return ledgers
+}
+
+// sampleMemory returns the resident memory of the largest live node, over time.
+func sampleMemory(t *trial) (samples []float64) {
+	for range overloadSamples {
+		t.pause(t.overloadWindow / overloadSamples)
+		samples = append(samples, greatestMemory(t, t.cluster.Live(), nowResident))
+	}
+	return samples
+}
+
+func greatestMemory(t *trial, nodes []*harness.Node, kind string) (most float64) {
+	for _, n := range nodes {
+		most = max(most, t.memory(n, kind))
+	}
+	return most
+}
+
+// flood is publishers that act together.
+type flood []*flooder
+
+// start has each flooder repeat a step, as fast as its socket takes it.
+func (f flood) start(t *trial, step func(*flooder) error) (stop func()) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	t.Cleanup(cancel)
+	var group errgroup.Group
+	for _, p := range f {
+		group.Go(func() (err error) {
+			for err == nil && ctx.Err() == nil {
+				err = step(p)
+			}
+			return err
+		})
+	}
+	return func() {
+		cancel()
+		t.must(group.Wait(), "publish")
+	}
+}
+
+// unhinderedRate is how fast the flood goes when no stream holds it back.
+func (f flood) unhinderedRate(t *trial) float64 {
+	began := time.Now()
+	stop := f.start(t, (*flooder).publishToNobody)
+	t.pause(t.warmUp)
+	stop()
+	total := 0
+	for _, p := range f {
+		t.must(p.conn.FlushTimeout(harness.Patience), "flush")
+		total += p.unheard
+	}
+	return float64(total) / time.Since(began).Seconds()
+}
+
+func (f flood) awaitAnswers(t *trial) {
+	for _, p := range f {
+		harness.Await(t, "an answer to every publish", func() error {
+			if missing := p.sent - p.answered.Load(); missing != 0 {
+				return fmt.Errorf("%d to %s have none", missing, p.ledger.stream)
+			}
+			return nil
+		})
+	}
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+const (
+	restartMessageSize = 128
+	restartSubjects    = 1000
+	// restartGrowth is how many times more the stream holds at the second restart.
+	restartGrowth = 10
+	// restartPoll is the resolution of the measurement.
+	restartPoll = 2 * time.Millisecond
+	// restartPatience is for servers that read all their data before they serve.
+	restartPatience = 10 * time.Minute
+)
+
+// restartMetrics are the figures of one kind of node, with the small stream and the full one.
+type restartMetrics struct{ smallTime, smallMemory, fullTime, fullMemory metric }
+
+func restartMetricsOf(node string) restartMetrics {
+	return restartMetrics{
+		smallTime:   metric{label: node + " serves after SIGKILL, a tenth full", unit: seconds},
+		smallMemory: metric{label: node + "'s peak memory then, a tenth full", unit: megabytes},
+		fullTime:    metric{label: node + " serves after SIGKILL, full", unit: seconds},
+		fullMemory:  metric{label: node + "'s peak memory then, full", unit: megabytes},
+	}
+}
+
+func (m restartMetrics) list() []metric {
+	return []metric{m.smallTime, m.smallMemory, m.fullTime, m.fullMemory}
+}
+
+var loneRestart, followerRestart = restartMetricsOf("a lone node"), restartMetricsOf("a follower")
+
+// restart kills a node straight after loading its stream, at two sizes of the stream.
+func restart(t *trial) (values []float64) {
+	config := streamConfig(streamName)
+	config.Subjects, config.Replicas = []string{streamName + ".*"}, len(t.cluster.Nodes)
+	_, err := t.cluster.Nodes[0].JetStream().CreateStream(t.ctx, config)
+	t.must(err, "create a stream")
+
+	stored := 0
+	for _, size := range []int{t.restartMessages / restartGrowth, t.restartMessages} {
+		last := load(t, size-stored)
+		victim := t.cluster.AwaitCurrent(streamName)
+		if followers := t.cluster.Live(victim); len(followers) > 0 {
+			victim = followers[0]
+		}
+		victim.Kill()
+
+		began := time.Now()
+		victim.Start()
+		awaitService(t, victim, uint64(size), last)
+		elapsed := time.Since(began)
+		stored = size + 1
+
+		t.pause(t.duration) // so that work which was only put off counts too
+		t.wantStored(victim.JetStream(), streamName, stored, stored)
+		values = append(values, elapsed.Seconds(), t.memory(victim, peakResident))
+	}
+	return values
+}
+
+// load publishes that many messages over all the subjects, and returns the body of the last.
+func load(t *trial, messages int) (last []byte) {
+	p := newPipeline(t.cluster.AwaitCurrent(streamName), restartMessageSize)
+	defer p.js.Conn().Close()
+	p.subjects = make([]string, restartSubjects)
+	for i := range p.subjects {
+		p.subjects[i] = streamName + "." + strconv.Itoa(i)
+	}
+	const stretch = 100 * restartSubjects // short enough for one run's time limit
+	for left := messages; left > 0; left -= stretch {
+		p.run(t, func(sent int) bool { return sent < min(left, stretch) })
+	}
+	return p.payload
+}
+
+// awaitService returns once a client of the node has read the last message and
+// published another, and the node's own replica has caught up.
+func awaitService(t *trial, n *harness.Node, lastSeq uint64, last []byte) {
+	for giveUp := time.Now().Add(restartPatience); ; t.pause(restartPoll) {
+		err := readAndPublish(t, n, lastSeq, last)
+		if err == nil {
+			break
+		}
+		if n.Exited() || time.Now().After(giveUp) {
+			t.Fatalf("%s did not serve again: %v", n.Name, err)
+		}
+	}
+	if len(t.cluster.Nodes) > 1 { // or the leader might have done it all
+		t.cluster.AwaitCurrent(streamName)
+	}
+}
+
+func readAndPublish(t *trial, n *harness.Node, lastSeq uint64, last []byte) error {
+	conn, err := nats.Connect(n.URL(), nats.NoReconnect())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// A server that is still starting may drop a request.
+	ctx, cancel := context.WithTimeout(t.ctx, time.Second)
+	defer cancel()
+	js := harness.JetStream(t, conn)
+	stream, err := js.Stream(ctx, streamName)
+	if err != nil {
+		return err
+	}
+	got, err := stream.GetMsg(ctx, lastSeq)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(got.Data, last) {
+		t.Fatalf("message %d is not the one that was published", lastSeq)
+	}
+	once := jetstream.WithMsgID(fmt.Sprint("after-", lastSeq))
+	_, err = js.Publish(ctx, streamName+".0", last, once, jetstream.WithRetryAttempts(0))
+	return err
+}
