@@ -2,7 +2,6 @@ package api
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/flotillamq/flotilla/meta"
@@ -18,14 +17,7 @@ func (s *Service) Retire() { s.retired.Store(true) }
 
 // Ready says why clients should use another node, or returns nil.
 func (s *Service) Ready() error {
-	voters := slices.DeleteFunc(s.meta.Peers(), func(p meta.Peer) bool { return !p.Voter })
-	reachable := 0
-	for _, voter := range voters {
-		if s.mesh.Up(voter.ID) {
-			reachable++
-		}
-	}
-	short := s.mesh.Shortage(s.mesh.Self())
+	short, noQuorum := s.mesh.Shortage(s.mesh.Self()), s.meta.CheckQuorum()
 	switch {
 	case s.retired.Load():
 		return unavailable("this node is shutting down")
@@ -37,10 +29,8 @@ func (s *Service) Ready() error {
 		return unavailable("this node's disk has failed or stalled")
 	case short != 0:
 		return unavailable("this node is short of %s", strings.Join(short.Names(), " and "))
-	case len(voters) == 0:
-		return s.meta.NotJoined()
-	case reachable <= len(voters)/2:
-		return unavailable("no quorum: this node reaches %d of the cluster's %d voters", reachable, len(voters))
+	case noQuorum != nil:
+		return noQuorum
 	case !s.meta.Synced():
 		return unavailable("this node has not caught up with the cluster yet")
 	}
