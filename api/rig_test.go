@@ -40,7 +40,7 @@ func newRig(t *testing.T) *rig {
 	network := raftnet.New(links)
 	host, err := replica.Open(replica.Config{
 		FS: faultfs.New(1), WALDir: "/wal", StreamsDir: "/streams", Fresh: true, Mesh: links, Network: network,
-		DiskHealthy: func() bool { return true }, Now: time.Now,
+		DiskHealthy: func() bool { return true },
 	})
 	r.must(err)
 	group, err := meta.Open(meta.Config{Dir: t.TempDir(), FS: vfs.Disk{}, Name: "a", Expect: 1, Mesh: links, Network: network})
