@@ -55,6 +55,7 @@ type node struct {
 
 	scrubRate int
 	shortage  atomic.Uint32
+	skew      atomic.Int64
 }
 
 func newCluster(t *testing.T, members ...proto.NodeID) *cluster {
@@ -99,6 +100,7 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 	n.mesh = c.AddWith(id, func(config *mesh.Config) {
 		config.Healthy = func() bool { return host.Load().Healthy() }
 		config.FreeBytes = func() uint64 { return 64 }
+		config.Now = func() time.Time { return time.Now().Add(time.Duration(n.skew.Load())) }
 		config.Shortage = func() proto.Shortage { return proto.Shortage(n.shortage.Load()) }
 	})
 	n.client = remote.NewClient(n.mesh, func(proto.StreamID) *proto.Assignment { return c.assignment.Load() })
@@ -108,8 +110,8 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 	n.host, err = Open(Config{
 		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
 		CheckpointBytes: cmp.Or(c.checkpointBytes, testCheckpointBytes), ScrubRate: n.scrubRate, Renew: c.renew,
-		DiskHealthy: func() bool { return true }, Now: time.Now,
-		Logger: zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),
+		DiskHealthy: func() bool { return true },
+		Logger:      zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),
 		Settle: func(_ context.Context, _ proto.StreamID, layout uint64) error {
 			c.settled.Store(layout)
 			return nil

@@ -267,3 +267,20 @@ func TestRemoveLeavesNothingBehind(t *testing.T) {
 		t.Errorf("directories %v and streams %v remain (%v)", names, held, err)
 	}
 }
+
+func TestALeaderWhoseClockJumpsExpiresNothingEarly(t *testing.T) {
+	const day = 24 * time.Hour
+	c := newCluster(t, "a", "b", "c")
+	c.reassign(func(a *proto.Assignment) { a.Config.MaxAge = day })
+	c.publish("one")
+	leader, followers := c.leader()
+	c.nodes[leader].skew.Store(int64(2 * day))
+	c.publish("two")
+	if got := c.info().State.Messages; got != 2 {
+		t.Errorf("%d of 2 messages are left", got)
+	}
+	for _, id := range followers {
+		c.nodes[id].skew.Store(int64(2 * day))
+	}
+	c.await("the majority's clock to count", func() bool { return c.info().State.Messages == 0 })
+}

@@ -22,7 +22,6 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
@@ -65,8 +64,6 @@ type Config struct {
 	Renew func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error
 	// DiskHealthy reports on all but the WAL. It must not block.
 	DiskHealthy func() bool
-	// Now reads the wall clock.
-	Now func() time.Time
 	// ScrubRate is how many bytes a second are checked for damage. With zero, none are.
 	ScrubRate int
 	// CheckpointBytes is the least log that earns a checkpoint, and how much is
@@ -110,7 +107,7 @@ func Open(config Config) (*Host, error) {
 		Config: config, cache: store.NewCache(storeCacheBytes),
 		checkpoints: make(chan struct{}, concurrentCheckpoints),
 		sending:     semaphore.NewWeighted(concurrentTransfers), receiving: semaphore.NewWeighted(concurrentTransfers),
-		shared:   leader.Node{Mesh: config.Mesh, Now: config.Now},
+		shared:   leader.Node{Mesh: config.Mesh},
 		replicas: map[proto.StreamID]*replica{}, orphans: map[proto.StreamID]bool{},
 	}
 	if err := h.openWAL(); err != nil {

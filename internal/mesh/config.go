@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -40,6 +41,8 @@ type Config struct {
 
 	Logger zerolog.Logger
 
+	// Now reads the wall clock. It defaults to the system's.
+	Now func() time.Time
 	// Dial opens every outgoing TCP connection. It defaults to the system's dialer.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Resolve looks up the names in Join. It defaults to the system's resolver.
@@ -72,6 +75,9 @@ func (c *Config) setDefaults() {
 	}
 	if c.Shortage == nil {
 		c.Shortage = func() proto.Shortage { return 0 }
+	}
+	if c.Now == nil {
+		c.Now = time.Now
 	}
 	if c.Dial == nil {
 		c.Dial = func(ctx context.Context, address string) (net.Conn, error) {

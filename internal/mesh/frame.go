@@ -26,10 +26,10 @@ const (
 	maxNameBytes     = 255
 	maxBodyBytes     = 64 << 20
 
-	framePing = 0x10 // flags (1)  free bytes (8)
+	framePing = 0x10 // flags (1)  free bytes (8)  wall clock (8)
 	frameNews = 0x11 // news, in CBOR
 
-	pingBytes   = 9
+	pingBytes   = 17
 	flagHealthy = 1
 	// The flags above the first are a proto.Shortage.
 	shortageShift = 1
@@ -90,6 +90,7 @@ type vitals struct {
 	Healthy   bool           `cbor:"1,keyasint"`
 	FreeBytes uint64         `cbor:"2,keyasint"`
 	Shortage  proto.Shortage `cbor:"3,keyasint,omitempty"`
+	Clock     int64          `cbor:"4,keyasint"`
 }
 
 func appendPing(b []byte, v vitals) []byte {
@@ -98,12 +99,15 @@ func appendPing(b []byte, v vitals) []byte {
 		flags |= flagHealthy
 	}
 	b = append(appendFrameHead(b, framePing, pingBytes), flags)
-	return binary.BigEndian.AppendUint64(b, v.FreeBytes)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(b, v.FreeBytes), uint64(v.Clock))
 }
 
 func parsePing(b []byte) (vitals, error) {
 	if len(b) < pingBytes {
 		return vitals{}, fmt.Errorf("%w: a ping of %d bytes", errProtocol, len(b))
 	}
-	return vitals{Healthy: b[0]&flagHealthy != 0, Shortage: proto.Shortage(b[0] >> shortageShift), FreeBytes: binary.BigEndian.Uint64(b[1:])}, nil
+	return vitals{
+		Healthy: b[0]&flagHealthy != 0, Shortage: proto.Shortage(b[0] >> shortageShift),
+		FreeBytes: binary.BigEndian.Uint64(b[1:]), Clock: int64(binary.BigEndian.Uint64(b[9:])),
+	}, nil
 }

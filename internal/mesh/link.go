@@ -28,9 +28,10 @@ type Link struct {
 	conn    net.Conn
 	ear     *ear
 
-	healthy   atomic.Bool
-	shortage  atomic.Uint32
-	freeBytes atomic.Uint64
+	healthy       atomic.Bool
+	shortage      atomic.Uint32
+	freeBytes     atomic.Uint64
+	clockAtOrigin atomic.Int64 // what the peer's clock would have read at origin
 
 	ctx      context.Context // ends when the link goes down
 	cancel   context.CancelFunc
@@ -50,6 +51,7 @@ func (l *Link) attach(s *session) {
 	l.healthy.Store(node.Vitals.Healthy)
 	l.shortage.Store(uint32(node.Vitals.Shortage))
 	l.freeBytes.Store(node.Vitals.FreeBytes)
+	l.setClock(node.Vitals.Clock)
 }
 
 // Up reports whether the link is alive. One that is down stays down.
@@ -85,11 +87,12 @@ func (l *Link) AwaitRoom(lane Lane, patience time.Duration) bool {
 }
 
 func (l *Link) vitals() vitals {
-	return vitals{Healthy: l.healthy.Load(), Shortage: proto.Shortage(l.shortage.Load()), FreeBytes: l.freeBytes.Load()}
+	return vitals{Healthy: l.healthy.Load(), Shortage: proto.Shortage(l.shortage.Load()), FreeBytes: l.freeBytes.Load(), Clock: l.clock()}
 }
 
 func (l *Link) setVitals(v vitals) {
 	l.freeBytes.Store(v.FreeBytes)
+	l.setClock(v.Clock)
 	wasHealthy, wasShort := l.healthy.Swap(v.Healthy), l.shortage.Swap(uint32(v.Shortage))
 	if wasHealthy != v.Healthy || wasShort != uint32(v.Shortage) {
 		l.mesh.announceChange()

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 func newOutbox() *outbox {
@@ -89,12 +91,12 @@ func TestEachWriteFavoursHighLanesAndStarvesNone(t *testing.T) {
 
 func TestTheWireFormatIsFixed(t *testing.T) {
 	o := newOutbox()
-	o.setPing(vitals{Healthy: true, FreeBytes: 0x0102})
+	o.setPing(vitals{Healthy: true, Shortage: proto.ShortOfMemory, FreeBytes: 0x0102, Clock: 3})
 	o.setNews(news{Cluster: "c"})
 	if _, err := o.request(Service{"sv", LaneRaft}, func([]byte, error) {}, [][]byte{[]byte("body")}, copyBelow); err != nil {
 		t.Fatal(err)
 	}
-	const want = "\x10\x00\x00\x09" + "\x01" + "\x00\x00\x00\x00\x00\x00\x01\x02" +
+	const want = "\x10\x00\x00\x11" + "\x05" + "\x00\x00\x00\x00\x00\x00\x01\x02" + "\x00\x00\x00\x00\x00\x00\x00\x03" +
 		"\x11\x00\x00\x04" + "\xa1\x01\x61c" +
 		"\x01\x00\x00\x14" + "\x02\x02" + "\x00\x00\x00\x04" + "\x00\x00\x00\x00\x00\x00\x00\x01" + "sv" + "body"
 	if got := string(nextWrite(o)); got != want {

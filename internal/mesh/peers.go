@@ -84,7 +84,7 @@ func describe(d details, l *Link) Peer {
 	up := l.Up()
 	return Peer{
 		ID: l.peer, Name: d.Name, Cluster: d.Cluster, Tags: d.Tags, Addresses: d.Addresses,
-		FreeBytes: l.freeBytes.Load(), Up: up, Healthy: up && l.healthy.Load(), Shortage: l.vitals().Shortage,
+		FreeBytes: l.freeBytes.Load(), Up: up, Healthy: up && l.healthy.Load(), Shortage: proto.Shortage(l.shortage.Load()),
 	}
 }
 
@@ -116,7 +116,7 @@ func (m *Mesh) Healthy(id proto.NodeID) bool {
 // Shortage is what a node that is up lacks to take publishes.
 func (m *Mesh) Shortage(id proto.NodeID) proto.Shortage {
 	if l := m.Link(id); l != nil {
-		return l.vitals().Shortage
+		return proto.Shortage(l.shortage.Load())
 	}
 	return 0
 }

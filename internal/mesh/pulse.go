@@ -59,7 +59,7 @@ func (m *Mesh) pulse() {
 }
 
 func (m *Mesh) takeVitals() {
-	m.self.setVitals(vitals{Healthy: m.config.Healthy(), Shortage: m.config.Shortage(), FreeBytes: m.config.FreeBytes()})
+	m.self.setVitals(vitals{Healthy: m.config.Healthy(), Shortage: m.config.Shortage(), FreeBytes: m.config.FreeBytes(), Clock: m.config.Now().UnixNano()})
 }
 
 func (m *Mesh) every(interval time.Duration, do func()) {

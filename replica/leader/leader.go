@@ -47,7 +47,6 @@ type Group interface {
 // Node is what the leaders on one node share.
 type Node struct {
 	Mesh *mesh.Mesh
-	Now  func() time.Time // the wall clock
 
 	openBytes atomic.Int64
 }
@@ -86,7 +85,7 @@ type applied struct {
 func New(term uint64, group Group, node *Node) *Leader {
 	return &Leader{
 		term: term, group: group, mesh: node.Mesh,
-		clock:   clock{wall: node.Now},
+		clock:   clock{wall: node.Mesh.Now},
 		inbox:   newInbox(&node.openBytes),
 		applied: make(chan applied, 1),
 		pulls:   newPulls(),
