@@ -55,6 +55,7 @@ type node struct {
 	replicas *fakeReplicas
 	logs     logtest.Buffer
 	sick     atomic.Bool
+	shortage proto.Shortage
 	running  bool
 }
 
@@ -89,6 +90,7 @@ func (n *node) dir() string { return filepath.Join(n.cluster.dir, string(n.id)) 
 func (n *node) open() error {
 	n.links = n.cluster.AddWith(n.id, func(c *mesh.Config) {
 		c.Name, c.Tags, c.Healthy = n.name, n.tags, func() bool { return !n.sick.Load() }
+		c.Shortage = func() proto.Shortage { return n.shortage }
 	})
 	config := Config{
 		Dir: n.dir(), FS: n.fs, Name: n.name, Expect: n.expect, Mesh: n.links, Network: raftnet.New(n.links),

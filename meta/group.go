@@ -152,7 +152,9 @@ func (g *Group) load() (err error) {
 }
 
 func (g *Group) diskOptions() disk.Options {
-	return disk.Options{FS: g.config.FS, Dir: g.config.Dir, OnFailure: g.diskFailed}
+	return disk.Options{FS: g.config.FS, Dir: g.config.Dir, OnFailure: g.diskFailed, OnRepair: func(cause error) {
+		g.log.Warn().Err(cause).Msg("the meta group's files are damaged, and have been written again from memory")
+	}}
 }
 
 func (g *Group) diskFailed(cause error) {

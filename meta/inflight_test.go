@@ -6,6 +6,7 @@ import (
 
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/placement"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 func TestProposalsInFlightAreSharedAndCountedOnce(t *testing.T) {
@@ -49,4 +50,13 @@ func TestProposalsInFlightAreSharedAndCountedOnce(t *testing.T) {
 	if releaseDuplicate(); len(f.byTenant) != 0 {
 		t.Errorf("still in flight: %v", f.byTenant)
 	}
+}
+
+func TestNodeBelowItsFloorTakesNoStream(t *testing.T) {
+	c := newCluster(t)
+	a := c.add("a", 1)
+	a.shortage = proto.ShortOfDisk
+	c.awaitSynced(a.start())
+	_, err := a.CreateStream(t.Context(), tenant, streamConfig("orders", 1))
+	wantError(t, err, proto.CodeNoPlacement, "MiB free")
 }

@@ -22,10 +22,14 @@ func createOn(node proto.NodeID, name string) state.Entry {
 	}}
 }
 
+func logEntry(index, term uint64, e state.Entry) *raft.Log {
+	return &raft.Log{Index: index, Term: term, Type: raft.LogCommand, Data: e.Encode()}
+}
+
 // feed applies entries from an index on, as the library would.
 func feed(m *machine, index uint64, entries ...state.Entry) {
 	for i, e := range entries {
-		m.Apply(&raft.Log{Index: index + uint64(i), Type: raft.LogCommand, Data: e.Encode()})
+		m.Apply(logEntry(index+uint64(i), 0, e))
 	}
 }
 

@@ -40,6 +40,7 @@ type reconciler struct {
 	group    *Group
 	replicas Replicas
 	ensured  map[proto.StreamID]*proto.Assignment
+	withheld map[proto.StreamID]bool // those that have been logged
 }
 
 // plan is the calls that would make the replicas match the map at one revision.
@@ -48,11 +49,12 @@ type plan struct {
 	synced   bool
 	remove   []proto.StreamID
 	ensure   []*proto.Assignment
+	withhold []*proto.Assignment
 	inDoubt  map[proto.StreamID]bool // of ensure, those that may name outdated members
 }
 
 func newReconciler(g *Group, replicas Replicas) *reconciler {
-	return &reconciler{group: g, replicas: replicas, ensured: map[proto.StreamID]*proto.Assignment{}}
+	return &reconciler{group: g, replicas: replicas, ensured: map[proto.StreamID]*proto.Assignment{}, withheld: map[proto.StreamID]bool{}}
 }
 
 func (r *reconciler) run() {
@@ -82,8 +84,19 @@ func (r *reconciler) round() bool {
 	synced, held := g.Synced(), r.replicas.Held()
 	var p plan
 	g.machine.read(func(s *state.State) { p = r.plan(s, g.mesh.Self(), held, synced) })
+	r.report(p.withhold)
 	// After a restart, the map must not be older than the replicas that it made.
 	return g.store.MarkCommitted(p.revision) == nil && r.carryOut(p)
+}
+
+func (r *reconciler) report(withheld []*proto.Assignment) {
+	for _, a := range withheld {
+		if !r.withheld[a.ID] {
+			r.withheld[a.ID] = true
+			r.group.log.Warn().Str("stream", a.Config.Name).
+				Msg("the recovered map names a replica that this node does not hold; move, recover or delete the stream")
+		}
+	}
 }
 
 func (r *reconciler) plan(s *state.State, self proto.NodeID, held []proto.StreamID, synced bool) plan {
@@ -97,12 +110,15 @@ func (r *reconciler) plan(s *state.State, self proto.NodeID, held []proto.Stream
 	}
 	maps.DeleteFunc(r.ensured, func(id proto.StreamID, _ *proto.Assignment) bool { return !holds[id] })
 	for a := range s.All() {
-		member, named := a.MemberOn(self)
-		// An old map may name a stream whose files went when it was deleted. Made
-		// again, the member would have forgotten its votes. A recovered map may name
-		// founders that have since left, and would found the stream again, empty.
-		mayCreate := synced && (!s.InDoubt(a) || !slices.Contains(a.Founders, member))
-		if named && r.ensured[a.ID] != a && (mayCreate || holds[a.ID]) {
+		switch member, named := a.MemberOn(self); {
+		case !named || r.ensured[a.ID] == a:
+		case !holds[a.ID] && !synced:
+			// An old map may name a stream whose files went when it was deleted. Made
+			// again, the member would have forgotten its votes.
+		case !holds[a.ID] && s.InDoubt(a) && slices.Contains(a.Founders, member):
+			// It may have left in what a recovery lost, and would found the stream again, empty.
+			p.withhold = append(p.withhold, a)
+		default:
 			p.ensure, p.inDoubt[a.ID] = append(p.ensure, a), s.InDoubt(a)
 		}
 	}

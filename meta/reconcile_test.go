@@ -42,6 +42,28 @@ func TestReconcilerPlan(t *testing.T) {
 	}
 }
 
+func TestRecoveredMapIsNotTrustedForWhatItLost(t *testing.T) {
+	const mine, theirs, deleted, stray = 3, 4, 5, 7
+	m := newMachine(0, func(bool) {}, func(err error) { t.Error(err) })
+	feed(m, 1, addPeer("a"), addPeer("b"), createOn("a", "mine"), createOn("b", "theirs"), createOn("a", "deleted"),
+		state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: "deleted"}})
+	check(t, m.state.Recover(m.applied(), "a.meta"))
+	type ids = []proto.StreamID
+	plan := func(held ...proto.StreamID) plan { return newReconciler(nil, nil).plan(m.state, "a", held, true) }
+
+	if p := plan(mine, theirs, deleted, stray); !slices.Equal(p.remove, ids{deleted}) || len(p.ensure) != 1 || !p.inDoubt[mine] {
+		t.Errorf("the plan is %+v", p)
+	}
+	if p := plan(); len(p.ensure) != 0 {
+		t.Error("a founder that may have left would be made again")
+	}
+	feed(m, m.applied()+1, state.Entry{RecoverStream: &state.RecoverStream{Stream: theirs, Survivor: "b.2"}},
+		state.Entry{RecoverStream: &state.RecoverStream{Stream: mine, Survivor: "a.2"}}, createOn("a", "new"))
+	if p := plan(mine, theirs, stray); !slices.Equal(p.remove, ids{theirs}) || len(p.ensure) != 2 || p.inDoubt[mine] {
+		t.Errorf("after new layouts, the plan is %+v", p)
+	}
+}
+
 func TestReconcilerFollowsChangesAndRetries(t *testing.T) {
 	a := newCluster(t).found("a").nodes[0]
 	a.replicas.fail("stuck", errors.New("disk on fire"))

@@ -2,11 +2,13 @@ package meta
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/meta/disk"
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -15,6 +17,9 @@ import (
 // apart thus differ in epoch, and when they meet one gives way instead of mixing logs.
 const epochSpread = 1_000_000
 
+// errLogMoved calls for another check: the entry may be a dead leader's last, or a live one's.
+var errLogMoved = proto.Errorf(proto.CodeUnsafe, "the meta log is still growing, so the group may be working")
+
 // Recover founds the meta group again on this member's log, after its majority has
 // been lost for good. Changes that only the others had are lost. It returns once this
 // node leads. It fails with proto.CodeUnsafe if a majority of the voters works, if this
@@ -22,6 +27,25 @@ const epochSpread = 1_000_000
 func (g *Group) Recover(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	err := g.tryToRecover(ctx)
+	for errors.Is(err, errLogMoved) && ctx.Err() == nil {
+		err = g.tryToRecover(ctx)
+	}
+	switch {
+	case errors.Is(err, disk.ErrPaused):
+		return proto.Errorf(proto.CodeNoRoom, "node %s cannot store the recovered map: %v", g.self.Name, err)
+	case err != nil:
+		return proto.AsError(err)
+	}
+	for changed := g.changed.next(); !g.Synced() || g.leadership.Load() == nil; changed = g.changed.next() {
+		if !pause(ctx, changed, g.ctx.Done(), nil) || g.ctx.Err() != nil {
+			return proto.Errorf(proto.CodeOutcomeUnknown, "the meta group is recovered, but node %s does not lead it yet", g.self.Name)
+		}
+	}
+	return nil
+}
+
+func (g *Group) tryToRecover(ctx context.Context) error {
 	own := g.standing(g.mesh.Self())
 	if own.LastIndex == 0 {
 		return proto.Errorf(proto.CodeUnsafe, "node %s has no map, so the cluster cannot be recovered from it", g.self.Name)
@@ -35,14 +59,7 @@ func (g *Group) Recover(ctx context.Context) error {
 		return err
 	}
 	epoch := (slices.MaxFunc(answers, compareLogs).Epoch/epochSpread+1)*epochSpread + rand.Uint64N(epochSpread)
-	if err := g.betweenInstances(ctx, func() error { return g.foundEpoch(epoch, own) }); err != nil {
-		return proto.AsError(err)
-	}
-	w := waiter{group: g, ctx: ctx}
-	if err := w.until(nil, func() bool { return g.Synced() && g.leadership.Load() != nil }); err != nil {
-		return proto.Errorf(proto.CodeOutcomeUnknown, "the meta group is recovered, but node %s does not lead it yet: %v", g.self.Name, err)
-	}
-	return nil
+	return g.betweenInstances(ctx, func() error { return g.foundEpoch(epoch, own) })
 }
 
 func (g *Group) checkRecovery(own standing, answers []standing) error {
@@ -66,7 +83,7 @@ func (g *Group) checkRecovery(own standing, answers []standing) error {
 // the result as the start of a new epoch. checked is how the member stood at the check.
 func (g *Group) foundEpoch(epoch uint64, checked standing) error {
 	if compareLogs(g.standing(g.mesh.Self()), checked) != 0 {
-		return proto.Errorf(proto.CodeUnsafe, "the meta log has changed during the recovery, so the group may be working")
+		return errLogMoved
 	}
 	s, err := replay(g.store.Everything())
 	if err != nil {

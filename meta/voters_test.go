@@ -55,6 +55,7 @@ func TestVotersReachTheirTarget(t *testing.T) {
 		{name: "the leader goes last", peers: "bcd", voting: "abc", nonVoting: "d", want: "promote d, hand over b, remove a"},
 		{name: "the only voter can go", peers: "b", voting: "a", nonVoting: "b", want: "promote b, hand over b, remove a"},
 		{name: "but not without an heir", peers: "b", voting: "a", nonVoting: "b", down: "b"},
+		{name: "a replaced member gives way to its successor", peers: "abd", voting: "abc", down: "c", want: "add d, remove c, promote d"},
 		{name: "a restart moves no vote", peers: "abcd", voting: "abc", nonVoting: "d", down: "c"},
 		{name: "a long absence does", peers: "abcd", voting: "abc", nonVoting: "d", lost: "c", want: "demote c, promote d"},
 		{name: "if there is a spare", peers: "abc", voting: "abc", lost: "c"},

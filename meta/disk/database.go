@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 	"time"
 
@@ -65,7 +66,8 @@ const (
 type database struct {
 	path     string
 	bolt     *raftboltdb.BoltStore
-	reserved int64 // the file is known to have no hole from its last page up to here
+	file     *os.File // the same file, for what Bolt does not offer
+	reserved int64    // the file is known to have no hole from its last page up to here
 }
 
 func openDatabase(path string) (*database, error) {
@@ -74,16 +76,44 @@ func openDatabase(path string) (*database, error) {
 		BoltOptions:             &bbolt.Options{Timeout: time.Second}, // for the file's lock
 		MsgpackUseNewTimeFormat: true,
 	})
-	if err == nil {
-		return &database{path: path, bolt: bolt}, nil
+	if err != nil {
+		return nil, explainOpen(path, err)
 	}
-	if _, isErrno := errors.AsType[syscall.Errno](err); isErrno || errors.Is(err, bolterrors.ErrTimeout) || lacksRoom(err) {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, errors.Join(err, bolt.Close())
 	}
-	return nil, vfs.Damaged(path, "Bolt cannot open it: %v", err)
+	return &database{path: path, bolt: bolt, file: file}, nil
 }
 
-func (d *database) close() error { return d.bolt.Close() }
+// explainOpen takes Bolt's refusal for damage, unless the system or the lock caused it.
+func explainOpen(path string, err error) error {
+	if _, isErrno := errors.AsType[syscall.Errno](err); isErrno || errors.Is(err, bolterrors.ErrTimeout) || lacksRoom(err) {
+		return fmt.Errorf("open %s: %w", path, err)
+	}
+	return vfs.Damaged(path, "Bolt cannot open it: %v", err)
+}
+
+// createDatabase makes a database with those contents, in place of any at path.
+func createDatabase(path string, c *contents) (*database, error) {
+	if err := os.RemoveAll(path); err != nil {
+		return nil, err
+	}
+	d, err := openDatabase(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(d.append(c.entries), d.put(keyVote, storedVote{c.vote, c.snapshot.Epoch}), d.put(keyCommitted, c.committed)); err != nil {
+		d.abandon()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *database) close() error {
+	_ = d.file.Close() // only zeros that nothing depends on were written through it
+	return d.bolt.Close()
+}
 
 // abandon closes a database that has already given a better error than closing could.
 func (d *database) abandon() { _ = guardPages(d.path, d.close) }

@@ -5,6 +5,7 @@
 //   - Open verifies everything, and reads are then served from memory. Raft
 //     panics when a read fails, and here none can.
 //   - Every value in the database carries a checksum, since Bolt has none.
+//   - Damage that a write meets is mended from memory.
 //   - The log is contiguous, and continues the snapshot.
 //   - The log's end is noted apart from it, so a log that has lost entries is refused.
 //   - The snapshot's index never falls, and only one that can be restored is stored.
@@ -45,6 +46,8 @@ type Options struct {
 	Dir string
 	// OnFailure is told of the write that fails for good, or with ErrPaused. It must not block.
 	OnFailure func(error)
+	// OnRepair, if set, is told of damage that a write has met and mended. It must not block.
+	OnRepair func(error)
 }
 
 // Vote is the term and the last vote, which are stored as one value.
@@ -88,17 +91,15 @@ func Exists(dir string) bool {
 // Create makes a Store, in place of any in the directory. A founder gives its
 // log's first entries, which must be of term 1.
 func Create(o Options, first []*raft.Log) (*Store, error) {
-	path := filepath.Join(o.Dir, databaseFile)
-	if err := errors.Join(os.RemoveAll(path), o.FS.RemoveAll(filepath.Join(o.Dir, snapshotFile))); err != nil {
+	if err := o.FS.RemoveAll(filepath.Join(o.Dir, snapshotFile)); err != nil {
 		return nil, err
 	}
-	db, err := openDatabase(path)
-	if err != nil {
+	s := &Store{options: o, contents: contents{entries: first, vote: Vote{Term: 1}}}
+	var err error
+	if s.db, err = createDatabase(filepath.Join(o.Dir, databaseFile), &s.contents); err != nil {
 		return nil, err
 	}
-	s := &Store{options: o, db: db, contents: contents{entries: first, vote: Vote{Term: 1}}}
-	err = errors.Join(db.put(keyVote, s.vote), db.put(keyCommitted, s.committed), db.append(first), o.FS.SyncDir(o.Dir))
-	if err != nil {
+	if err := o.FS.SyncDir(o.Dir); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -248,7 +249,7 @@ func (s *Store) writeLocked(what string, persist func() error, publish func()) e
 	s.writeBegan.Store(new(time.Now()))
 	defer s.writeBegan.Store(nil)
 	// Retrying is unsafe: after a failed sync, the next can succeed without the data.
-	if err := guardPages(s.db.path, persist); err != nil {
+	if err := s.attempt(persist); err != nil {
 		s.stop(what, err)
 		return s.failure
 	}

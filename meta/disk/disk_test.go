@@ -18,7 +18,7 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

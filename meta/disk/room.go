@@ -24,13 +24,8 @@ var ErrPaused = errors.New("paused for want of disk space")
 // reserve keeps zeros written past the pages in use, so that on a full disk the member
 // can still start, vote, and commit the deletion that makes room. Bolt would grow its
 // file by a hole. Its next sync covers the zeros.
-func (d *database) reserve() (err error) {
-	file, err := os.OpenFile(d.path, os.O_RDWR, 0)
-	if err != nil {
-		return unlessExhausted(err)
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	r, err := readRoot(d.path, file)
+func (d *database) reserve() error {
+	r, err := readRoot(d.path, d.file)
 	if err != nil {
 		return err
 	}
@@ -39,14 +34,10 @@ func (d *database) reserve() (err error) {
 		return nil
 	}
 	from := max(used, d.reserved)
-	written, err := file.WriteAt(make([]byte, used+reservedBytes-from), from)
+	written, err := d.file.WriteAt(make([]byte, used+reservedBytes-from), from)
 	d.reserved = from + int64(written)
-	return unlessExhausted(err)
-}
-
-func unlessExhausted(err error) error {
 	if vfs.Exhausted(err) {
-		return nil
+		return nil // this is what the reserve is for
 	}
 	return err
 }

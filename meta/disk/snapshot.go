@@ -37,8 +37,20 @@ func readSnapshot(o Options) (snap snapshot, err error) {
 	} else if err != nil {
 		return snap, err
 	}
-	err = decode(path, payload, &snap)
-	return snap, err
+	if err := decode(path, payload, &snap); err != nil {
+		return snap, err
+	}
+	if snap.Index != 0 && !isConfiguration(snap.Config) {
+		return snap, vfs.Damaged(path, "its Raft configuration is malformed")
+	}
+	return snap, nil
+}
+
+// isConfiguration reports whether the library can decode b, which it shows by not panicking.
+func isConfiguration(b []byte) (yes bool) {
+	defer func() { yes = recover() == nil }()
+	raft.DecodeConfiguration(b)
+	return true
 }
 
 func (snap *snapshot) write(o Options) error {

@@ -299,3 +299,18 @@ func TestRecordFaults(t *testing.T) {
 		t.Errorf("a flipped bit: %v", err)
 	}
 }
+
+func TestRejoiningNodeFoundsNothingAndKeepsToItsCluster(t *testing.T) {
+	w := newWorld(t, "ab", 2)
+	w.nodes["b"].Rejoin("mine")
+	w.wantWaiting("a", "1 of 2 founders")
+	w.wantWaiting("b", "no reachable node has intact files")
+
+	w.check(w.nodes["a"].Commit(&Charter{Cluster: "other"}))
+	w.wantWaiting("b", "no reachable node has intact files")
+	w.add("c", "c", 2)
+	w.check(w.nodes["c"].Commit(&Charter{Cluster: "mine"}))
+	if c := w.settle("b"); c.Cluster != "mine" {
+		t.Errorf("it joined %s", c.Cluster)
+	}
+}
