@@ -11,6 +11,7 @@ import (
 // The headings of totals.
 const (
 	operations      = "Acknowledged operations"
+	failures        = "Publishes that were not acknowledged"
 	faultsInflicted = "Faults"
 	damagedFiles    = "Damaged files"
 	logLines        = "Logged by the nodes"
@@ -23,7 +24,7 @@ type totals struct {
 }
 
 func newTotals() *totals {
-	return &totals{counts: map[string]map[string]int{operations: {}, faultsInflicted: {}, damagedFiles: {}, logLines: {}}}
+	return &totals{counts: map[string]map[string]int{operations: {}, failures: {}, faultsInflicted: {}, damagedFiles: {}, logLines: {}}}
 }
 
 func (t *totals) add(heading string, counts map[string]int) {
@@ -38,7 +39,7 @@ func (t *totals) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var text strings.Builder
-	for _, heading := range []string{operations, faultsInflicted, damagedFiles, logLines} {
+	for _, heading := range []string{operations, failures, faultsInflicted, damagedFiles, logLines} {
 		var rows strings.Builder
 		sum := 0
 		for _, kind := range slices.Sorted(maps.Keys(t.counts[heading])) {

@@ -63,6 +63,7 @@ func (tr *trial) playRound() {
 	}
 	tr.awaitWhole()
 	tr.record.totals.add(operations, history.Tally())
+	tr.record.totals.add(failures, history.Failures())
 	tr.record.note("the history is sound")
 }
 

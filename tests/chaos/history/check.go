@@ -61,6 +61,19 @@ func (h *History) Tally() map[string]int {
 	return tally
 }
 
+// Failures counts the writes that were not acknowledged, by outcome.
+func (h *History) Failures() map[string]int {
+	failures := map[string]int{}
+	for _, outcome := range []Outcome{Refused, Unknown} {
+		n := count(h.Registers, func(op RegisterOp) bool { return op.Access != Read && op.Outcome == outcome })
+		for _, s := range h.Streams {
+			n += count(s.Publishes, func(p Publish) bool { return p.Outcome == outcome })
+		}
+		failures[string(outcome)] = n
+	}
+	return failures
+}
+
 func count[T any](records []T, wanted func(T) bool) (n int) {
 	for _, record := range records {
 		if wanted(record) {

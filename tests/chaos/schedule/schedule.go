@@ -28,6 +28,9 @@ const (
 	// the two after which a disk is.
 	shortestFault = 100 * time.Millisecond
 	longestFault  = 2800 * time.Millisecond
+	// One fault in rarelyLong may outlast every timeout of the product's.
+	rarelyLong = 40
+	longFault  = 12 * time.Second
 )
 
 var streams = []string{workload.Log, workload.Queue, workload.Registers}
@@ -129,6 +132,9 @@ func (d dealer) step(l lane, at time.Duration) Step {
 		Offset: pick(d.Rand, -1, time.Duration(1)) * d.between(0, pick(d.Rand, 5*time.Second, workload.MaxClockJump)),
 		Room:   pick[int64](d.Rand, 0, 64<<10, 1<<20),
 		File:   pick(d.Rand, files...), Offline: d.IntN(2) == 0,
+	}
+	if d.IntN(rarelyLong) == 0 {
+		s.For = d.between(longestFault, longFault)
 	}
 	if s.Fault != Move && s.Fault != Scale && d.IntN(4) == 0 {
 		s.Group = Meta
