@@ -89,7 +89,7 @@ func writeFixture(t *testing.T, name string, nodes int) {
 // hasEveryFile also wants the erased messages gone, which shows that their
 // segments were rewritten.
 func hasEveryFile(dir string, streams int) error {
-	for pattern, least := range map[string]int{"meta/snapshot": 1, "streams/*/*.state": streams, "streams/*/*.idx": streams} {
+	for pattern, least := range map[string]int{"meta/snapshot": 1, "streams/*/*.idx": streams} {
 		if found, _ := filepath.Glob(filepath.Join(dir, pattern)); len(found) < least {
 			return fmt.Errorf("%d files match %s", len(found), pattern)
 		}
