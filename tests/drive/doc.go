@@ -3,8 +3,8 @@
 //
 // Invariants:
 //   - It knows only what a user could: the unmodified nats.go client, and HTTP.
-//   - Only a Load's clients and the functions named Await try again. Elsewhere
-//     the first error fails the test.
+//   - Only a Load's clients, ReadAll and the functions named Await try again.
+//     Elsewhere the first error fails the test.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package drive

@@ -71,26 +71,43 @@ func PublishAt(t *testing.T, js jetstream.JetStream, stream string, seq uint64, 
 	}
 }
 
-// ReadAll returns what a stream holds, through a consumer of its own.
-func ReadAll(t *testing.T, js jetstream.JetStream, name string) []Message {
+// ReadAll returns what a stream holds.
+func ReadAll(t *testing.T, js jetstream.JetStream, name string) (stored []Message) {
 	t.Helper()
 	stream := OpenStream(t, js, name)
-	config := jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: harness.Patience}
-	reader, err := stream.CreateConsumer(t.Context(), config)
-	if err != nil {
-		t.Fatalf("create a reader of %s: %v", name, err)
-	}
-	var stored []Message
-	for total := int(stream.CachedInfo().State.Msgs); len(stored) < total; {
-		for _, msg := range Fetch(t, reader, min(total-len(stored), 500)) {
+	for total, from := int(stream.CachedInfo().State.Msgs), uint64(1); len(stored) < total; {
+		for _, msg := range readFrom(t, stream, from, min(total-len(stored), 2000)) {
 			seq := Metadata(t, msg).Sequence.Stream
 			stored = append(stored, Message{stream: name, seq: seq, subject: msg.Subject(), body: string(msg.Data())})
+			from = seq + 1
 		}
 	}
-	if err := stream.DeleteConsumer(t.Context(), reader.CachedInfo().Name); err != nil {
-		t.Fatalf("delete the reader of %s: %v", name, err)
-	}
 	return stored
+}
+
+// readFrom returns count messages, through a consumer of its own. It returns fewer
+// if the leader changes, which it may at any time, when the cluster evens them out.
+func readFrom(t *testing.T, stream jetstream.Stream, from uint64, count int) []jetstream.Msg {
+	t.Helper()
+	reader, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{
+		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: harness.Patience,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from,
+	})
+	if err != nil {
+		t.Fatalf("create a reader: %v", err)
+	}
+	batch, err := reader.Fetch(count, jetstream.FetchMaxWait(harness.Patience))
+	if err != nil {
+		t.Fatalf("fetch: %v", err)
+	}
+	msgs := Collect(batch)
+	if len(msgs) != count && !errors.Is(batch.Error(), jetstream.ErrConsumerLeadershipChanged) {
+		t.Fatalf("read %d messages from %d on, want %d (error %v)", len(msgs), from, count, batch.Error())
+	}
+	if err := stream.DeleteConsumer(t.Context(), reader.CachedInfo().Name); err != nil {
+		t.Fatalf("delete the reader: %v", err)
+	}
+	return msgs
 }
 
 // WantMessages checks that a stream holds what Publish(1, last) stores, and no more.

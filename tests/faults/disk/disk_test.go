@@ -149,7 +149,11 @@ var powerCuts = map[string]struct {
 		[]string{"a=old", "a=old b=", "a=old c=", "a=old b= c="},
 	},
 	"a rename into a directory that is synced": {
-		func(r *rig, _ vfs.File) { r.put("b", "b"); r.must(r.Rename(r.at("b"), r.at("dir/b"))); r.syncDir("dir") },
+		func(r *rig, _ vfs.File) {
+			r.put("b", "b")
+			r.must(r.Rename(r.at("b"), r.at("dir/b")))
+			r.syncDir("dir")
+		},
 		[]string{"a=old dir/b=b"},
 	},
 	"a directory's move": {
