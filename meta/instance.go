@@ -88,7 +88,8 @@ func (g *Group) awaitRoom() {
 			return
 		}
 		select {
-		case <-g.diskFull: // this failure needs no second pause
+		case cause := <-g.diskFull: // taken, or it would cause a second pause
+			g.log.Debug().Err(cause).Msg("the meta group's disk still has no room")
 		default:
 		}
 	}

@@ -16,7 +16,9 @@ func TestRecoveryOutranksTheOldMajority(t *testing.T) {
 	wantError(t, survivor.Recover(t.Context()), proto.CodeUnsafe, "a majority of its voters works")
 
 	c.Isolate(survivor.id)
-	eventually(t, "it is cut off", func() bool { return len(foundingNetwork{survivor.links}.Reachable()) == 0 })
+	eventually(t, "it is cut off", func() bool {
+		return !slices.ContainsFunc(others, func(n *node) bool { return n.links.Up(survivor.id) || survivor.links.Up(n.id) })
+	})
 	stray := leader.create("stray", 2)
 	for _, n := range others {
 		eventually(t, "the replica exists", func() bool { return n.replicas.has(stray) })

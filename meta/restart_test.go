@@ -183,13 +183,18 @@ func TestFailedVoteStopsTheMemberButNotTheProcess(t *testing.T) {
 	c := newCluster(t).found("a", "b", "c")
 	leader, followers := c.roles(c.nodes...)
 	broken := followers[0]
-	c.Isolate(broken.id) // so that no append is the first write to fail
+	// No append may be the first write to fail, not even one that is on its way.
+	c.Isolate(broken.id)
+	leader.stop()
+	eventually(t, "it has given its leader up", func() bool {
+		_, hasLeader := broken.Leader()
+		return !hasLeader && !broken.links.Up(leader.id)
+	})
 	eventually(t, "its commit index is noted", func() bool {
 		_, entries := broken.store.Committed()
 		return len(entries) > 0 && entries[len(entries)-1].Index >= broken.machine.revision()
 	})
 	check(t, broken.store.Close())
-	leader.stop()
 	c.HealAll()
 
 	eventually(t, "the member stops", func() bool { return broken.Err() != nil })
