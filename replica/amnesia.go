@@ -47,7 +47,11 @@ func (h *Host) replaceWAL() error {
 	if err = errors.Join(err, w.Close(), h.FS.MkdirAll(h.AsideDir)); err != nil {
 		return err
 	}
-	err = h.FS.Rename(h.WALDir, filepath.Join(h.AsideDir, fmt.Sprintf("%s%04d", asidePrefix, len(h.setAside()))))
+	earlier, err := h.setAside()
+	if err != nil {
+		return err
+	}
+	err = h.FS.Rename(h.WALDir, filepath.Join(h.AsideDir, fmt.Sprintf("%s%04d", asidePrefix, len(earlier))))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -63,14 +67,17 @@ func (h *Host) replaceWAL() error {
 func markAmnesia(w *wal.WAL) (*wal.Log, error) { return w.Create(proto.Encode(label{Lost: true})) }
 
 // setAside returns the paths of the damaged WALs, oldest first.
-func (h *Host) setAside() (dirs []string) {
-	names, _ := h.FS.List(h.AsideDir) // there is seldom such a directory
+func (h *Host) setAside() (dirs []string, err error) {
+	names, err := h.FS.List(h.AsideDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	for _, name := range names {
 		if strings.HasPrefix(name, asidePrefix) {
 			dirs = append(dirs, filepath.Join(h.AsideDir, name))
 		}
 	}
-	return dirs
+	return dirs, err
 }
 
 // Reconciled says that every member which this node had before it started has been
@@ -88,13 +95,14 @@ func (h *Host) Reconciled() error {
 	if orphans > 0 || slices.ContainsFunc(h.all(), (*replica).isLost) {
 		return nil
 	}
+	dirs, err := h.setAside()
 	// Newest first, so that those that a crash leaves keep the lowest numbers.
-	for _, dir := range slices.Backward(h.setAside()) {
+	for _, dir := range slices.Backward(dirs) {
 		if err := errors.Join(h.FS.RemoveAll(dir), h.FS.SyncDir(h.AsideDir)); err != nil {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
 // askForRenewal has a lost member replaced, which the meta group then announces.
@@ -104,7 +112,7 @@ func (r *replica) askForRenewal() error {
 		return nil // there is no word from the map yet, or it is leaving anyway
 	}
 	if err := r.host.Renew(r.ctx, a.ID, r.address.Member); err != nil {
-		if r.remains.Load() == nil {
+		if r.remains.Load() == nil && r.ctx.Err() == nil {
 			r.appraise()
 		}
 		return fmt.Errorf("it is rebuilt once the other replicas have a majority, or else needs `flotilla stream recover`: %w", err)

@@ -18,8 +18,8 @@ import (
 const (
 	// concurrentBackups bounds a node's memory: each holds a segment or two.
 	concurrentBackups = 8
-	// maxBackupLag is how long a replica is given to apply the entry asked for.
-	maxBackupLag = 5 * time.Second
+	// maxApplyWait is how long a replica is given to apply the entry asked for.
+	maxApplyWait = 5 * time.Second
 	// maxBackupStall keeps a reader that has stopped from pinning files for ever.
 	maxBackupStall = 2 * time.Minute
 )
@@ -92,7 +92,7 @@ func (r *replica) sendBackup(index uint64, conn net.Conn) error {
 // path to signal from.
 func (r *replica) awaitApplied(index uint64) error {
 	const pause = 10 * time.Millisecond
-	ctx, cancel := context.WithTimeout(r.ctx, maxBackupLag)
+	ctx, cancel := context.WithTimeout(r.ctx, maxApplyWait)
 	defer cancel()
 	for r.position().Index < index && !r.quarantined() {
 		select {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 // noteContents needs r.mu. It keeps a copy, so that a census waits for no disk.
@@ -24,6 +25,9 @@ func (h *Host) answerCensus(request *mesh.Request) {
 		}
 		if fault := r.fault.Load(); fault != nil {
 			report.Fault, report.Lost = (*fault).Error(), errors.Is(*fault, errLost)
+			if !report.Lost && errors.Is(*fault, vfs.ErrDamaged) {
+				report.Damage = report.Fault
+			}
 		}
 		if damage := r.damage.Load(); damage != nil {
 			report.Damage = (*damage).Error()

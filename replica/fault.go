@@ -106,7 +106,7 @@ func (r *replica) trouble() string {
 	if err := r.readiness(); err != nil {
 		return "has no quorum: " + err.Error()
 	}
-	if since := r.leaderless.Load(); since != nil && time.Since(*since) > maxLeaderless {
+	if since := r.leaderless.Load(); since != nil && time.Since(*since) > maxLeaderless && !r.hasLeader() {
 		return "has no leader"
 	}
 	return ""

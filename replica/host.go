@@ -84,8 +84,8 @@ type Host struct {
 
 	// amnesia is the mark of a WAL that replaced a damaged one, until every member that
 	// the old one may have held is known.
-	amnesia   atomic.Pointer[wal.Log]
-	salvaging sync.Mutex // held to read the WALs that were set aside
+	amnesia    atomic.Pointer[wal.Log]
+	appraising sync.Mutex
 
 	ctx      context.Context
 	cancel   context.CancelFunc

@@ -102,6 +102,7 @@ func (t *transport) sendCheckpoint(o offer, e *export) (v verdict, err error) {
 	if !r.canReceive(o.To.Member) {
 		return v, errors.New("the follower cannot take a checkpoint now")
 	}
+	r.progress.await(o.To.Member)
 	if err := r.host.sending.Acquire(t.ctx, 1); err != nil {
 		return v, err
 	}
@@ -206,7 +207,10 @@ func (r *replica) receiveFiles(o offer, conn net.Conn) error {
 	if err := writeMessage(conn, &verdict{Term: o.Term, SendFiles: true}); err != nil {
 		return err
 	}
-	_, err := store.Receive(r.host.storeOptions(r.address), patient{conn}, r.suspects...)
+	r.mu.Lock()
+	suspects := r.suspects
+	r.mu.Unlock()
+	_, err := store.Receive(r.host.storeOptions(r.address), patient{conn}, suspects...)
 	return err
 }
 

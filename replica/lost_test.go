@@ -20,6 +20,12 @@ func (c *cluster) loseWAL(id proto.NodeID, text string) {
 	c.start(id)
 }
 
+func (c *cluster) setAside(id proto.NodeID) []string {
+	dirs, err := c.nodes[id].host.setAside()
+	c.must(err)
+	return dirs
+}
+
 // grantRenewal waits for a lost member's request, and acts as the meta group would.
 func (c *cluster) grantRenewal(id proto.NodeID) {
 	c.t.Helper()
@@ -39,7 +45,7 @@ func (c *cluster) recoverOn(id proto.NodeID) {
 	c.reassign(func(a *proto.Assignment) {
 		a.Epoch++
 		a.Founders = []proto.MemberID{proto.NewMemberID(id)}
-		a.Members, a.Layout = a.Founders, a.Revision
+		a.Members, a.Leaving, a.Layout = a.Founders, nil, a.Revision
 	})
 }
 
@@ -48,13 +54,13 @@ func TestAMemberThatLostItsLogIsRebuiltAsANewOne(t *testing.T) {
 	seq := c.publish("precious")
 	c.wantIdentical("a", "b", "c")
 	c.loseWAL("c", "precious")
-	if len(c.nodes["c"].host.setAside()) != 1 {
+	if len(c.setAside("c")) != 1 {
 		t.Error("the damaged WAL was not kept")
 	}
 	c.grantRenewal("c")
 	c.powerOff("a")
 	c.wantIdentical("b", "c")
-	if got, aside := c.body(seq), c.nodes["c"].host.setAside(); got != "precious" || len(aside) > 0 {
+	if got, aside := c.body(seq), c.setAside("c"); got != "precious" || len(aside) > 0 {
 		t.Errorf("got %q, and %v remain", got, aside)
 	}
 }
@@ -105,6 +111,9 @@ func TestAPowerCutWhileAWALIsReplacedNeverRevivesItsMember(t *testing.T) {
 	c.powerOff("c")
 	c.flip("c", "/wal", "FLOTWAL")
 	images := c.imagesUntil("c", func() {})
+	if len(images) < 5 {
+		t.Fatalf("only %d cuts", len(images))
+	}
 	for i, image := range images {
 		c.nodes["c"].fs = image
 		if c.start("c"); !c.replica("c").isLost() {
@@ -162,6 +171,36 @@ func TestALoneReplicaIsRecoveredUpToTheDamageInItsWAL(t *testing.T) {
 	c.recoverOn("a")
 	if got, last := c.body(kept), c.info().State.LastSeq; got != "kept" || last != kept {
 		t.Errorf("got %q, and %d messages", got, last)
+	}
+}
+
+func TestTheOtherCopiesOutlastASurvivorThatFails(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	seq := c.publish("precious")
+	c.wantIdentical("a", "b", "c")
+	c.powerOff("a", "b")
+	c.reassign(func(a *proto.Assignment) {
+		a.Epoch, a.Leaving = 1, a.Members[1:]
+		a.Founders = []proto.MemberID{proto.NewMemberID("a")}
+		a.Members = a.Founders
+	})
+	c.recoverOn("c")
+	if got := c.body(seq); got != "precious" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// The map that a node restarts with may name a member that has since been replaced.
+func TestTheMemberOfANewerMapIsLostToo(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	c.powerOff("c")
+	c.must(c.nodes["c"].fs.RemoveAll("/wal"))
+	c.must(c.open("c"))
+	host, a := c.nodes["c"].host, c.assignment.Load()
+	c.must(host.Ensure("cluster", a, proto.NewMemberID("c"), false))
+	c.must(host.Ensure("cluster", a, a.Members[2], true))
+	if r := c.replica("c"); r.address.Member != a.Members[2] || !r.isLost() {
+		t.Errorf("member %s has the fault %v", r.address.Member, r.fault.Load())
 	}
 }
 

@@ -36,7 +36,7 @@ func (r *replica) Voters() []proto.MemberID {
 }
 
 func (r *replica) Status() election.Status {
-	s := election.Status{Role: election.Closed, Term: r.stable.Term(), Reluctant: r.reluctant()}
+	s := election.Status{Role: election.Closed, Term: r.stable.Term(), Reluctant: r.reluctant(), Bytes: r.contents.Load().Bytes}
 	s.LastIndex, s.LastTerm = r.lastEntry()
 	in := r.instance.Load()
 	if r.quarantined() || !r.host.Healthy() {
@@ -61,6 +61,8 @@ func (r *replica) reluctant() bool {
 	return r.damage.Load() != nil || r.host.retiring.Load() || r.host.shortOfDisk(r.address.Member.Node())
 }
 
+func (r *replica) hasLeader() bool { return r.leader.Load() != nil || r.workingLeader() != "" }
+
 func (r *replica) workingLeader() proto.MemberID {
 	f, links := r.following.Load(), r.host.Mesh
 	if f == nil || f.term < r.stable.Term() || links.Epoch(f.leader.Node()) != f.link || !links.Healthy(f.leader.Node()) {
@@ -82,6 +84,7 @@ func (r *replica) PolledBy(from proto.MemberID, status election.Status) {
 	if r.leader.Load() == nil {
 		return
 	}
+	r.progress.setBytes(from, status.Bytes)
 	if r.progress.setUnfit(from, status.Role == election.Unfit) {
 		r.host.supervisor.Review(r)
 	}
@@ -113,7 +116,7 @@ func (r *replica) Withdraw(term uint64) {
 
 func (r *replica) CheckLeadership() {
 	l := r.leader.Load()
-	if l != nil || r.workingLeader() != "" || !slices.Contains(r.roster().voters, r.address.Member) {
+	if r.hasLeader() || !slices.Contains(r.roster().voters, r.address.Member) {
 		r.leaderless.Store(nil)
 	} else if r.leaderless.Load() == nil {
 		r.leaderless.Store(new(time.Now()))

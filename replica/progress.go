@@ -26,6 +26,9 @@ type follower struct {
 	heard time.Time
 	link  uint64 // zero while its node is down or unhealthy
 	unfit bool
+	// awaited is when it was first sent what it has yet to confirm, or zero.
+	awaited time.Time
+	bytes   uint64 // about how large its copy of the stream is
 }
 
 func (p *progress) reset() {
@@ -69,7 +72,21 @@ func (p *progress) update(m proto.MemberID, change func(*follower)) {
 }
 
 func (p *progress) reached(m proto.MemberID, index uint64) {
-	p.update(m, func(f *follower) { f.match, f.heard, f.unfit = max(f.match, index), time.Now(), false })
+	p.update(m, func(f *follower) {
+		f.match, f.heard, f.unfit, f.awaited = max(f.match, index), time.Now(), false, time.Time{}
+	})
+}
+
+func (p *progress) await(m proto.MemberID) {
+	p.update(m, func(f *follower) {
+		if f.awaited.IsZero() {
+			f.awaited = time.Now()
+		}
+	})
+}
+
+func (p *progress) setBytes(m proto.MemberID, bytes uint64) {
+	p.update(m, func(f *follower) { f.bytes = bytes })
 }
 
 func (p *progress) setUnfit(m proto.MemberID, unfit bool) (changed bool) {

@@ -28,7 +28,9 @@ func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto
 		return fmt.Errorf("stream %q is assigned here as %+v, but the disk holds %+v", a.Config.Name, address, r.address)
 	case r != nil && !current:
 		return nil
-	case h.amnesia.Load() != nil && (r == nil || r.isLost()) || r == nil && h.isOrphan(a.ID):
+	case r != nil && slices.Contains(a.Leaving, r.address.Member):
+		return nil // of an earlier epoch, and kept until the survivor has proved to work
+	case h.mayHaveForgotten(a.ID, r):
 		return h.recordLost(r, address, a)
 	case r == nil:
 		return h.create(address, a)
@@ -50,6 +52,15 @@ func (r *replica) reassign(a *proto.Assignment) {
 	}
 }
 
+// mayHaveForgotten reports whether this node may have run a member of the stream that
+// its WAL does not know. r is the one that it does know, or nil.
+func (h *Host) mayHaveForgotten(id proto.StreamID, r *replica) bool {
+	if r == nil {
+		return h.amnesia.Load() != nil || h.isOrphan(id)
+	}
+	return h.amnesia.Load() != nil && r.isLost()
+}
+
 func (h *Host) isOrphan(id proto.StreamID) bool {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
@@ -60,7 +71,7 @@ func (h *Host) isOrphan(id proto.StreamID) bool {
 // and from then a missing store is damage.
 func (h *Host) create(address raftnet.Address, a *proto.Assignment) error {
 	if err := h.createStore(address); err != nil {
-		return fmt.Errorf("create the store of stream %q: %w", a.Config.Name, err)
+		return err
 	}
 	return h.succeed(nil, label{Address: address}, a, foundingEntries(a, address.Member)...)
 }
@@ -68,7 +79,7 @@ func (h *Host) create(address raftnet.Address, a *proto.Assignment) error {
 func (h *Host) createStore(address raftnet.Address) error {
 	messages, err := store.Create(h.storeOptions(address))
 	if err != nil {
-		return err
+		return fmt.Errorf("create the store: %w", err)
 	}
 	return messages.Close()
 }
@@ -80,7 +91,7 @@ func (h *Host) recordLost(old *replica, address raftnet.Address, a *proto.Assign
 		_ = old.close(context.Canceled) // it has no store open
 	} else if !h.isOrphan(a.ID) {
 		if err := h.createStore(address); err != nil {
-			return fmt.Errorf("create the store of stream %q: %w", a.Config.Name, err)
+			return err
 		}
 	}
 	return h.succeed(old, label{Address: address, Lost: true}, a)

@@ -3,12 +3,14 @@ package replica
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store"
+	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/wal"
 )
 
@@ -32,13 +34,21 @@ func (r *replica) worth() (lastIndex, lastTerm uint64, usable bool) {
 }
 
 // appraise looks at what a lost member has left, for an operator to choose a survivor by.
+// That may read a whole WAL, so one replica does it at a time, and the others try later.
 func (r *replica) appraise() {
+	if !r.host.appraising.TryLock() {
+		return
+	}
+	defer r.host.appraising.Unlock()
 	r.life.Lock()
 	defer r.life.Unlock()
 	r.closeInstance()
 	r.files.Lock()
 	defer r.files.Unlock()
 	entries, err := r.legacy()
+	if err != nil && !errors.Is(err, vfs.ErrDamaged) {
+		return // the cause may pass
+	}
 	left := &remains{usable: err == nil}
 	if len(entries) > 0 {
 		left.lastIndex, left.lastTerm = entries[len(entries)-1].Index, entries[len(entries)-1].Term
@@ -57,12 +67,16 @@ func (r *replica) legacy() ([]wal.Entry, error) {
 	if err := messages.Close(); err != nil {
 		return nil, err
 	}
+	readable, err := r.readableEntries(at.Index)
+	if err != nil {
+		return nil, err
+	}
 	var entries []wal.Entry
 	if at.Index > 0 {
 		entries = append(entries, placeholder(at))
 	}
 	next := at.Index + 1
-	for _, e := range r.readableEntries(at.Index) {
+	for _, e := range readable {
 		if e.Index == at.Index && e.Term != at.Term {
 			break // the rest was overruled by a checkpoint from the leader
 		} else if e.Index == next {
@@ -72,38 +86,40 @@ func (r *replica) legacy() ([]wal.Entry, error) {
 	return entries, nil
 }
 
-// readableEntries returns a run of entries that includes from, if it can.
-func (r *replica) readableEntries(from uint64) (entries []wal.Entry) {
+// readableEntries returns a run of entries that includes from, if it can. Only damage
+// cuts the run short: to give up entries for any other error would lose them needlessly.
+func (r *replica) readableEntries(from uint64) (entries []wal.Entry, err error) {
 	first, last := r.log.Bounds()
 	if last == 0 {
 		return r.host.salvage(r.address, from)
 	}
 	for index := max(first, from); index <= last; index++ {
-		e, err := r.log.Entry(index)
-		if err != nil && index > from {
-			break
-		} else if err == nil {
+		switch e, err := r.log.Entry(index); {
+		case err == nil:
 			entries = append(entries, e)
+		case !errors.Is(err, vfs.ErrDamaged):
+			return nil, err
+		case index > from:
+			return entries, nil
 		}
 	}
-	return entries
+	return entries, nil
 }
 
 // salvage returns what the newest damaged WAL that knows a member has of its log.
-func (h *Host) salvage(address raftnet.Address, from uint64) []wal.Entry {
-	h.salvaging.Lock()
-	defer h.salvaging.Unlock()
+func (h *Host) salvage(address raftnet.Address, from uint64) ([]wal.Entry, error) {
+	dirs, err := h.setAside()
+	if err != nil {
+		return nil, err
+	}
 	wanted := proto.Encode(label{Address: address})
-	for _, dir := range slices.Backward(h.setAside()) {
+	for _, dir := range slices.Backward(dirs) {
 		entries, err := wal.Salvage(h.FS, dir, func(label []byte) bool { return bytes.Equal(label, wanted) }, from)
-		if err != nil {
-			h.Logger.Warn().Err(err).Msg("could not read a write-ahead log that was set aside")
-		}
-		if len(entries) > 0 {
-			return entries
+		if err != nil || len(entries) > 0 {
+			return entries, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // refound makes a replica's files those of the only founder of a new epoch. Its log

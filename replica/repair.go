@@ -21,7 +21,7 @@ import (
 const repairService = "stream.repair"
 
 // maxPleaWait leaves a peer the time to reach an entry, and to write a checkpoint.
-const maxPleaWait = maxBackupLag + 10*time.Second
+const maxPleaWait = maxApplyWait + 10*time.Second
 
 type plea struct {
 	To raftnet.Address `cbor:"1,keyasint"`
@@ -148,7 +148,6 @@ func (r *replica) replaceStore(fault *error, source string, replaceFiles func() 
 	return err
 }
 
-// forgetDamage needs r.files.
 func (r *replica) forgetDamage() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

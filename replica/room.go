@@ -8,8 +8,12 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// sparedPause separates a leader's looks at a follower that it is sparing.
-const sparedPause = 100 * time.Millisecond
+const (
+	// sparedPause separates a leader's looks at a follower that it is sparing.
+	sparedPause = 100 * time.Millisecond
+	// maxSilence is how long a follower may owe an answer, and still be counted on.
+	maxSilence = 2 * time.Second
+)
 
 func (h *Host) shortOfDisk(node proto.NodeID) bool {
 	return h.Mesh.Shortage(node).Has(proto.ShortOfDisk)
@@ -34,20 +38,23 @@ func (h *Host) economise() {
 	}
 }
 
-// roomyMajority reports whether a majority of the voters works, and has room on disk.
+// roomyMajority reports whether the leader can commit with only voters that have room on disk.
 func (r *replica) roomyMajority() bool {
 	voters := r.roster().voters
-	return count(voters, func(m proto.MemberID) bool { return r.working(m) && !r.host.shortOfDisk(m.Node()) }) > len(voters)/2
+	return count(voters, func(m proto.MemberID) bool {
+		awaited := r.progress.of(m).awaited
+		return r.working(m) && !r.host.shortOfDisk(m.Node()) && (awaited.IsZero() || time.Since(awaited) < maxSilence)
+	}) > len(voters)/2
 }
 
 // Room says why the stream takes no publishes, or returns nil. A minority that is short
-// of disk is spared. One that is short of memory is not: it could never free any
-// without the entries that make ids and messages expire.
+// of disk is spared instead. That would not help one that is short of memory, which only
+// entries can free.
 func (l leadership) Room() *proto.Error {
 	var full []string
 	for _, m := range l.roster().voters {
 		switch shortage := l.host.Mesh.Shortage(m.Node()); {
-		case shortage.Has(proto.ShortOfMemory):
+		case shortage.Has(proto.ShortOfMemory) && l.canReceive(m):
 			return proto.Errorf(proto.CodeNoRoom, "stream %s takes no messages for now: node %s is short of memory", l.streamName(), l.host.nodeName(m.Node()))
 		case shortage.Has(proto.ShortOfDisk):
 			full = append(full, l.host.nodeName(m.Node()))
@@ -61,14 +68,15 @@ func (l leadership) Room() *proto.Error {
 		l.streamName(), strings.Join(full, ", "))
 }
 
-// spared reports whether the leader sends a follower nothing, so as not to fill its
-// disk. A small stream is still sent, which is how a purge gets there.
+// spared reports whether the leader sends a follower nothing, so as not to fill its disk.
+// A stream is still sent while it is small, or no larger than the follower's copy: that
+// is how a purge gets there.
 func (r *replica) spared(m proto.MemberID) bool {
-	if !r.host.shortOfDisk(m.Node()) {
+	if m == r.address.Member || !r.host.shortOfDisk(m.Node()) {
 		return false
 	}
 	peer, _ := r.host.Mesh.Peer(m.Node())
-	return r.contents.Load().Bytes > peer.FreeBytes/4 && r.roomyMajority()
+	return r.contents.Load().Bytes > max(r.progress.of(m).bytes, peer.FreeBytes/4) && r.roomyMajority()
 }
 
 // awaitUnspared also returns when the member, the term or the instance has gone.

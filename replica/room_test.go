@@ -29,9 +29,9 @@ func (c *cluster) wantNoRoom(why string) {
 	}
 }
 
-func (c *cluster) purge() {
+func (c *cluster) purge(keep uint64) {
 	c.t.Helper()
-	_, err := c.via("gateway").Execute(c.t.Context(), proto.Command{Purge: &proto.Purge{}})
+	_, err := c.via("gateway").Execute(c.t.Context(), proto.Command{Purge: &proto.Purge{Keep: keep}})
 	c.must(err)
 }
 
@@ -46,7 +46,7 @@ func TestWithoutRoomOnAMajorityOnlyPublishesAreRefused(t *testing.T) {
 	if err := receive(t, acked); err != nil || c.body(seq) != "one" {
 		t.Errorf("the ack gave %v", err)
 	}
-	c.purge()
+	c.purge(0)
 	c.runShort(0, "a", "b")
 	if next := c.publish("two"); next != seq+1 {
 		t.Errorf("the next message has sequence %d", next)
@@ -63,7 +63,9 @@ func TestAShortageOfMemoryOnOneVoterRefusesPublishes(t *testing.T) {
 
 func TestAMinorityThatIsShortOfDiskIsSparedUntilItIsNeeded(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
-	c.publish("one")
+	for range 3 {
+		c.publish("early")
+	}
 	c.wantIdentical("a", "b", "c")
 	full, others := c.leader()
 	c.runShort(proto.ShortOfDisk, full)
@@ -76,15 +78,30 @@ func TestAMinorityThatIsShortOfDiskIsSparedUntilItIsNeeded(t *testing.T) {
 		t.Errorf("its log grew from %d to %d entries", before, after)
 	}
 
-	c.purge()
-	c.await("the purge to reach it", func() bool { return c.replica(full).contents.Load().Messages == 0 })
+	c.purge(1)
+	c.await("the purge to reach it", func() bool { return c.replica(full).contents.Load().Messages == 1 })
 	seq := c.publish("kept")
-	c.publish("kept too")
+	for range 5 {
+		c.publish("more")
+	}
 	c.powerOff(others[0])
 	if got := c.body(seq); got != "kept" {
 		t.Errorf("got %q", got)
 	}
 	c.wantNoRoom("too little disk space")
+}
+
+func TestAFollowerIsNotSparedWhileTheOtherIsClosed(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	c.wantIdentical("a", "b", "c")
+	_, followers := c.leader()
+	c.runShort(proto.ShortOfDisk, followers[0])
+	c.publish("one")
+	closed := c.replica(followers[1])
+	closed.life.Lock() // as during a repair
+	defer closed.life.Unlock()
+	closed.closeInstance()
+	c.purge(0)
 }
 
 func TestAPurgeFreesDiskAtOnceOnANodeThatIsShort(t *testing.T) {
@@ -94,7 +111,7 @@ func TestAPurgeFreesDiskAtOnceOnANodeThatIsShort(t *testing.T) {
 	c.start("a")
 	c.publish(string(make([]byte, 2*worthFreeingWhenShort)))
 	c.runShort(proto.ShortOfDisk, "a")
-	c.purge()
+	c.purge(0)
 	c.await("the segment to go", func() bool {
 		used, err := store.HasMessages(c.nodes["a"].host.storeOptions(c.replica("a").address))
 		return !used && err == nil

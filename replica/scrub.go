@@ -50,6 +50,7 @@ func (h *Host) scrub() {
 }
 
 func (r *replica) scrub(pace func(bytes int) error) error {
+	sound := true
 	for from, turn := uint64(0), scrubTurn; ; {
 		r.mu.Lock()
 		messages := r.store
@@ -69,7 +70,13 @@ func (r *replica) scrub(pace func(bytes int) error) error {
 		})
 		files.Close()
 		if errors.Is(err, vfs.ErrDamaged) {
+			sound = false
 			r.noteUnreadable(err)
+		}
+		if err == nil && sound {
+			r.mu.Lock()
+			r.suspects = nil
+			r.mu.Unlock()
 		}
 		if !errors.Is(err, errTurnOver) {
 			return r.ctx.Err()

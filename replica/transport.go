@@ -23,12 +23,17 @@ type transport struct {
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	t.awaitUnspared(proto.MemberID(id), request.Term)
+	r, to := t.replica, proto.MemberID(id)
+	t.awaitUnspared(to, request.Term)
+	r.progress.await(to)
 	// The library's commit index may count a copy that is not yet on our disk.
-	request.LeaderCommitIndex = min(request.LeaderCommitIndex, t.replica.log.Durable())
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, r.log.Durable())
 	err := t.Transport.AppendEntries(id, target, request, response)
 	if err == nil && response.Success {
-		t.replica.progress.reached(proto.MemberID(id), request.PrevLogEntry+uint64(len(request.Entries)))
+		r.progress.reached(to, request.PrevLogEntry+uint64(len(request.Entries)))
+		if !r.host.shortOfDisk(to.Node()) {
+			r.progress.setBytes(to, r.contents.Load().Bytes)
+		}
 	}
 	return err
 }

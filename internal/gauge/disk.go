@@ -105,6 +105,11 @@ func (f watchedFile) WriteAt(p []byte, offset int64) (int, error) {
 	return f.File.WriteAt(p, offset)
 }
 
+func (f watchedFile) Truncate(size int64) error {
+	defer f.disk.end(f.disk.begin())
+	return f.File.Truncate(size)
+}
+
 func (f watchedFile) Sync() error {
 	defer f.disk.end(f.disk.begin())
 	return f.disk.noteSync(f.File.Sync())

@@ -53,8 +53,8 @@ func (op *Renew) apply(s *State, at stamp) (*proto.Assignment, error) {
 	}), nil
 }
 
-// The survivor is left as the only member. Others are then added as to any stream
-// that has too few.
+// The survivor is left as the only member. The others keep their files until it has
+// settled, and new ones are then added as to any stream that has too few.
 func (op *RecoverStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	old := s.streams[op.Stream]
 	if old == nil {
@@ -69,7 +69,8 @@ func (op *RecoverStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	return s.revise(old, at, func(a *proto.Assignment) {
 		a.Epoch, a.Layout = old.Epoch+1, at.index
 		a.Founders, a.Members = []proto.MemberID{op.Survivor}, []proto.MemberID{op.Survivor}
-		a.Joining, a.Leaving, a.Lost = nil, nil, nil
+		a.Joining, a.Lost = nil, nil
+		a.Leaving = slices.DeleteFunc(slices.Clone(old.Holders()), func(m proto.MemberID) bool { return m.Node() == op.Survivor.Node() })
 	}), nil
 }
 

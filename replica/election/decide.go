@@ -38,6 +38,8 @@ type Status struct {
 	Following proto.MemberID `cbor:"5,keyasint,omitempty"`
 	// Reluctant members are damaged, short of disk or shutting down. They lead as a last resort.
 	Reluctant bool `cbor:"6,keyasint,omitempty"`
+	// Bytes is the size of its copy of the stream. It is for the leader, and decides no election.
+	Bytes uint64 `cbor:"7,keyasint,omitempty"`
 }
 
 func (s Status) leaderless() bool {
