@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -49,20 +50,7 @@ func (k Kind) String() string { return kinds[k].name }
 // says what it did, or that there is no such file. The node may be running.
 func (c *Cluster) FlipBit(n *harness.Node, kind Kind) (what string, ok bool) {
 	c.t.Helper()
-	bit := c.random.IntN(8)
-	return c.damage(n, kind, func(file *os.File, offsets []int64) (how string, err error) {
-		for _, offset := range offsets {
-			var b [1]byte
-			if _, err := file.ReadAt(b[:], offset); err != nil {
-				return "", err
-			}
-			b[0] ^= 1 << bit
-			if _, err := file.WriteAt(b[:], offset); err != nil {
-				return "", err
-			}
-		}
-		return fmt.Sprintf("flipped bit %d at %v", bit, offsets), nil
-	})
+	return c.damage(n, kind, flip(c.random.IntN(8)))
 }
 
 // Truncate is like FlipBit, but cuts the file off before a byte that is in use.
@@ -95,18 +83,38 @@ func (c *Cluster) Inflict(damage Damage, n *harness.Node, kind Kind) {
 // harm damages a file at the offsets that an aimer chose, and says how.
 type harm func(file *os.File, offsets []int64) (how string, err error)
 
+func flip(bit int) harm {
+	return func(file *os.File, offsets []int64) (how string, err error) {
+		for _, offset := range offsets {
+			var b [1]byte
+			if _, err := file.ReadAt(b[:], offset); err != nil {
+				return "", err
+			}
+			b[0] ^= 1 << bit
+			if _, err := file.WriteAt(b[:], offset); err != nil {
+				return "", err
+			}
+		}
+		return fmt.Sprintf("flipped bit %d at %v", bit, offsets), nil
+	}
+}
+
 func (c *Cluster) damage(n *harness.Node, kind Kind, do harm) (what string, ok bool) {
 	c.t.Helper()
-	random := rand.New(rand.NewPCG(c.random.Uint64(), 0))
-	paths, err := fs.Glob(os.DirFS(n.DataDir), kinds[kind].pattern)
-	c.must(err)
+	return damage(c.t, n, kind, kinds[kind].aim, rand.New(rand.NewPCG(c.random.Uint64(), 0)), do)
+}
+
+// damage harms the first file of a kind, in a random order, in which aim finds a byte.
+func damage(t harness.T, n *harness.Node, kind Kind, aim aimer, random *rand.Rand, do harm) (what string, ok bool) {
+	t.Helper()
+	paths, _ := fs.Glob(os.DirFS(n.DataDir), kinds[kind].pattern) // only a bad pattern is an error
 	random.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
 	for _, path := range paths {
-		how, err := damageFile(filepath.Join(n.DataDir, path), kinds[kind].aim, random, do)
-		if !errors.Is(err, fs.ErrNotExist) { // a running node may have removed it
-			c.must(err)
-		}
-		if err == nil && how != "" {
+		switch how, err := damageFile(filepath.Join(n.DataDir, path), aim, random, do); {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, io.EOF): // a running node has removed or shortened it
+		case err != nil:
+			t.Fatalf("damage %s of %s: %v", path, n.Name, err)
+		case how != "":
 			return fmt.Sprintf("%s of %s: %s", path, n.Name, how), true
 		}
 	}
@@ -129,30 +137,17 @@ func damageFile(path string, aim aimer, random *rand.Rand, do harm) (how string,
 	return "", nil
 }
 
-// FlipText changes one bit of text in the one stream file that holds it. It serves
-// any node, with faults or without.
+// FlipText changes one bit of text in the one segment that holds it. It serves any
+// node, with faults or without.
 func FlipText(t harness.T, n *harness.Node, text []byte) {
 	t.Helper()
-	flipped := 0
-	err := filepath.WalkDir(filepath.Join(n.DataDir, "streams"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+	aim := func(contents []byte, _ *rand.Rand) []int64 {
+		if at := bytes.Index(contents, text); at >= 0 {
+			return []int64{int64(at + len(text)/2)}
 		}
-		contents, err := os.ReadFile(path)
-		at := bytes.Index(contents, text)
-		if err != nil || at < 0 {
-			return err
-		}
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		flipped++
-		at += len(text) / 2
-		_, err = file.WriteAt([]byte{contents[at] ^ 1}, int64(at))
-		return errors.Join(err, file.Close())
-	})
-	if err != nil || flipped != 1 {
-		t.Fatalf("flipped a bit of %q in %d files of %s, want 1 (error %v)", text, flipped, n.Name, err)
+		return nil
+	}
+	if _, ok := damage(t, n, Segment, aim, rand.New(rand.NewPCG(0, 0)), flip(0)); !ok {
+		t.Fatalf("no segment of %s holds %q", n.Name, text)
 	}
 }
