@@ -56,9 +56,16 @@ func (r *record) started(n *harness.Node) {
 }
 
 // milestones are what nodes log when they take the paths that a run is meant to reach.
-var milestones = []string{"leading the stream", "installed a checkpoint", "repaired a replica", "rebuilding a replica as a new member"}
+var milestones = []string{
+	"leading the stream", "installed a checkpoint", "repaired a replica", "rebuilding a replica as a new member",
+	"rebuilt this node's member of the meta group", "a new node has superseded the peer that had its name",
+}
 
-func (tr *trial) collectLogs() {
+// end stops everything, and reads the logs while their files last.
+func (tr *trial) end() {
+	if tr.load != nil {
+		tr.load.Stop()
+	}
 	tr.cluster.KillAll()
 	tr.operator.dismiss()
 	for name, processes := range tr.record.processes {

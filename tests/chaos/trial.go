@@ -12,8 +12,8 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-// scrubRate gives a pass every two seconds, so that the scrub runs amid the faults.
-const scrubRate = "2GB"
+// scrubRate gives a pass every four seconds, so that the scrub runs amid the faults.
+const scrubRate = "1GB"
 
 // trial is one cluster, put through the rounds of a schedule.
 type trial struct {
@@ -37,7 +37,7 @@ func startTrial(t harness.T, s schedule.Schedule, binary string, sum *totals) *t
 	// Cleanups run in reverse, and the cluster's own can still fail t.
 	t.Cleanup(tr.reportFailure)
 	tr.cluster = faults.Start(t, faults.Options{Size: s.Nodes, Seed: s.Seed, Binary: binary, Args: []string{"--scrub-rate", scrubRate}})
-	t.Cleanup(tr.collectLogs)
+	t.Cleanup(tr.end)
 	for _, n := range tr.cluster.Nodes {
 		tr.record.started(n)
 	}

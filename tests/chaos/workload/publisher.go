@@ -20,6 +20,8 @@ const (
 
 	smallBody = 1 << 10
 	bulkBody  = 512 << 10
+	// bulkBytes passes a few checkpoints, and bounds a round however long it takes.
+	bulkBytes = 56 << 20
 
 	duplicateEvery = 5 // steps
 	subjects       = 7
@@ -29,7 +31,7 @@ const (
 type publisher struct {
 	stream *history.Stream
 	window int
-	size   int // the most padding in a body
+	bulk   int // bytes that it has yet to send in large bodies
 
 	steps    int
 	attempts []int // so far, by the number in a message's id
@@ -71,7 +73,12 @@ func (p *publisher) send(c *client, numbers []int) (unacknowledged []int) {
 func (p *publisher) compose(c *client, number int) *nats.Msg {
 	msg := nats.NewMsg(fmt.Sprintf("%s.%d", p.stream.Name, number%subjects))
 	msg.Header.Set(jetstream.MsgIDHeader, fmt.Sprintf("%s-%d", c.name, number))
-	padding := make([]byte, c.random.IntN(p.size))
+	size := c.random.IntN(smallBody)
+	if p.bulk > 0 {
+		size = c.random.IntN(bulkBody)
+		p.bulk -= size
+	}
+	padding := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(number), byte(number >> 8)}).Read(padding) // documented never to fail
 	msg.Data = append(fmt.Appendf(nil, "%d\n", p.attempts[number]), padding...)
 	p.attempts[number]++

@@ -54,22 +54,22 @@ type Load struct {
 	history history.History
 }
 
-// Start empties the streams that Create made, and starts the clients.
+// Start empties the streams that Create made, and starts the clients. The caller
+// must Stop them: a cleanup of t would keep every round's history in memory.
 func Start(t harness.T, nodes []*harness.Node, o Options) *Load {
 	t.Helper()
 	l := &Load{t: t, options: o}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	t.Cleanup(l.Stop)
 	l.Use(nodes)
 	l.history.Streams = reset(t, nodes[0])
 	for _, s := range l.history.Streams {
 		// At first every node has a publisher to every stream.
 		for range nodes {
-			l.produce("publisher", publishPause*time.Duration(len(nodes)), (&publisher{stream: s, window: 1, size: smallBody}).step)
+			l.produce("publisher", publishPause*time.Duration(len(nodes)), (&publisher{stream: s, window: 1}).step)
 		}
-		l.produce("pipeline", pipelinePause, (&publisher{stream: s, window: pipelineWindow, size: smallBody}).step)
+		l.produce("pipeline", pipelinePause, (&publisher{stream: s, window: pipelineWindow}).step)
 		if o.Bulk && !s.WorkQueue {
-			l.produce("bulk", bulkPause, (&publisher{stream: s, window: 1, size: bulkBody}).step)
+			l.produce("bulk", bulkPause, (&publisher{stream: s, window: 1, bulk: bulkBytes}).step)
 		}
 		for range workersPerStream {
 			l.launch(&l.consumers, "worker", workerPause, func() bool { return true }, (&worker{stream: s}).step)
