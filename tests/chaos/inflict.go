@@ -22,6 +22,7 @@ type effect struct {
 func (tr *trial) inflict(step schedule.Step) (undo func()) {
 	tr.t.Helper()
 	nodes := tr.lineUp(step)
+	tr.excuseFailedStarts()
 	var e effect
 	switch step.Fault {
 	case schedule.Kill, schedule.Freeze, schedule.PowerCut, schedule.Blackout:
@@ -43,6 +44,7 @@ func (tr *trial) inflict(step schedule.Step) (undo func()) {
 		tr.record.fault(step.Fault, e.what)
 	}
 	return func() {
+		tr.excuseFailedStarts()
 		if e.undo(); e.what != "" {
 			tr.record.note("end of the %s: %s", step.Fault, e.what)
 		}
@@ -169,7 +171,7 @@ func (tr *trial) destroy(step schedule.Step, victim *harness.Node) effect {
 	e := effect{undo: func() { tr.revive(victim) }}
 	if step.Fault == schedule.Wipe {
 		tr.cluster.Wipe(victim)
-		e.what = victim.Name
+		tr.blank, e.what = append(tr.blank, victim), victim.Name
 		return e
 	}
 	if step.Offline {

@@ -12,6 +12,9 @@ import (
 // settle waits, once an act's faults have ended, for the cluster to heal unaided.
 func (tr *trial) settle() {
 	tr.t.Helper()
+	tr.excuseFailedStarts()
+	tr.revive(tr.cluster.Nodes...)
+	tr.blank = nil
 	tr.operator.dismiss()
 	if tr.damaged != nil {
 		tr.awaitWhole()

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -28,6 +29,7 @@ type trial struct {
 	// What the present act leaves for settle to finish.
 	damaged *harness.Node
 	leaving *harness.Node
+	blank   []*harness.Node // wiped, or new
 }
 
 // startTrial starts a cluster of a build of faultnode, and creates its streams.
@@ -107,6 +109,24 @@ func (tr *trial) revive(nodes ...*harness.Node) {
 		if n.Process == nil || n.Exited() {
 			n.Start()
 			tr.record.started(n)
+		}
+	}
+}
+
+// The last words of a process that gave up before it served.
+var (
+	syncFailed = regexp.MustCompile(`(?m)^faultnode: .*sync \S+: input/output error\n\z`)
+	diskFull   = regexp.MustCompile(`(?m)^faultnode: .*no space left on device\n\z`)
+)
+
+// excuseFailedStarts forgives a start that met a failed sync, or had neither data
+// nor room. Any other exit fails the trial: a node with data must start on a full disk.
+func (tr *trial) excuseFailedStarts() {
+	tr.t.Helper()
+	for _, n := range tr.cluster.Live() {
+		if n.Exited() && (syncFailed.MatchString(n.Log()) || slices.Contains(tr.blank, n) && diskFull.MatchString(n.Log())) {
+			n.Wait()
+			tr.record.note("%s could not start on its disk", n.Name)
 		}
 	}
 }
