@@ -21,7 +21,7 @@ import (
 const asidePrefix = "wal-"
 
 func (h *Host) openWAL() (err error) {
-	options := wal.Options{FS: h.FS, Dir: h.WALDir, Create: h.Fresh, OnPinned: h.unpin, OnDamaged: h.noteDamagedEntry, Logger: h.Logger}
+	options := wal.Options{FS: h.FS, Dir: h.WALDir, Create: h.Fresh, Frugal: h.ShortOfDisk, OnPinned: h.unpin, OnDamaged: h.noteDamagedEntry, Logger: h.Logger}
 	if h.wal, err = wal.Open(options); !errors.Is(err, vfs.ErrDamaged) {
 		return err
 	}

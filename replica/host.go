@@ -64,6 +64,8 @@ type Config struct {
 	Renew func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error
 	// DiskHealthy reports on all but the WAL. It must not block.
 	DiskHealthy func() bool
+	// ShortOfDisk is whether the node starts so. From then on, the mesh says.
+	ShortOfDisk bool
 	// ScrubRate is how many bytes a second are checked for damage. With zero, none are.
 	ScrubRate int
 	// CheckpointBytes is the least log that earns a checkpoint, and how much is

@@ -21,7 +21,7 @@ func (h *Host) shortOfDisk(node proto.NodeID) bool {
 
 // economise has the node give up what it keeps for speed alone, while it is short of disk.
 func (h *Host) economise() {
-	for wasShort := false; ; {
+	for wasShort := h.ShortOfDisk; ; {
 		changed := h.Mesh.Changed()
 		if short := h.shortOfDisk(h.Mesh.Self()); short != wasShort {
 			wasShort = short

@@ -83,7 +83,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	var metaDisk atomic.Pointer[meta.Group]
 	host, err := replica.Open(replica.Config{
 		FS: disk, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), AsideDir: dir.AsideDir(), Fresh: dir.Fresh,
-		Mesh: links, Network: network, ScrubRate: c.ScrubRate, Logger: logger,
+		Mesh: links, Network: network, ScrubRate: c.ScrubRate, ShortOfDisk: resources.Shortage().Has(proto.ShortOfDisk), Logger: logger,
 		DiskHealthy: func() bool { g := metaDisk.Load(); return resources.Healthy() && (g == nil || g.DiskHealthy()) },
 		Renew: func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error {
 			return gateway.RenewReplica(ctx, stream, lost)

@@ -15,6 +15,7 @@ import (
 func (w *WAL) condemn(generation uint64) {
 	w.condemned = max(w.condemned, generation)
 	w.wakeCleaner.raise()
+	w.wakeKeeper.raise()
 }
 
 // sealCondemned moves on from the current segment, if that has to go.

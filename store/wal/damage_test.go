@@ -201,6 +201,18 @@ func TestFrugalWALKeepsLittle(t *testing.T) {
 	})
 }
 
+func TestFrugalWALMakesASegmentOnlyWhenItNeedsOne(t *testing.T) {
+	simulate(t, func(t *testing.T, disk *faultfs.FS) {
+		options := small(disk)
+		options.Frugal = true
+		l := create(t, open(t, options), "a")
+		if rest(); segmentBytes(disk) != testSegment {
+			t.Fatalf("a new WAL takes %d bytes", segmentBytes(disk))
+		}
+		appendEach(t, l, entries(1, 20, 8000)...)
+	})
+}
+
 func TestNewLogLargerThanAnyEntry(t *testing.T) {
 	t.Parallel()
 	simulate(t, func(t *testing.T, disk *faultfs.FS) {

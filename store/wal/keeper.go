@@ -11,9 +11,6 @@ const (
 	// quiet one stays small.
 	firstSegmentBytes = 1 << 20
 
-	// frugalSegmentBytes is the size that segments grow to while the disk is short.
-	frugalSegmentBytes = 4 << 20
-
 	// retryDelay is the pause between tries to get a segment on a full disk.
 	retryDelay = 250 * time.Millisecond
 )
@@ -89,9 +86,11 @@ func (k *keeper) nextOrder() (order, bool) {
 		current := w.current()
 		size := min(2*current.size, w.options.SegmentBytes)
 		if w.frugal {
-			size = min(size, frugalSegmentBytes)
+			size = min(size, firstSegmentBytes)
 		}
-		return order{current.generation + 1, size, minSegmentBytes}, true
+		// A spare would take space that a store may need, to replay what it had before a restart.
+		needed := w.supply.wanted > 0 || w.starved.Load() || w.oldest <= w.condemned
+		return order{current.generation + 1, size, minSegmentBytes}, needed || !w.frugal
 	}
 	last, wanted := w.ready[len(w.ready)-1], w.supply.wanted
 	return order{last.generation + 1, wanted, wanted}, wanted > last.size

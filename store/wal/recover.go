@@ -62,12 +62,13 @@ func (r *recovery) readSegment(s *segment) (sealed bool, err error) {
 	}
 	for !sealed {
 		header, records, ok := parseBatch(r.buffer[s.end:], s)
-		switch {
-		case !ok:
+		if !ok {
 			r.torn = header.sequence != 0
 			return false, nil
-		case header.checkFlags(s) != nil:
-			return false, header.checkFlags(s)
+		}
+		switch err := header.checkFlags(s); {
+		case err != nil:
+			return false, err
 		case r.last.segment != nil && header.sequence != r.last.sequence+1:
 			return false, vfs.Damaged(s.path, "batch %d, at byte %d, follows batch %d", header.sequence, s.end, r.last.sequence)
 		case header.oldest > s.generation || !header.sealed() && s.end+header.span() > s.limit():

@@ -48,6 +48,8 @@ type Options struct {
 	BudgetBytes int64
 	// CacheBytes bounds the synced entries that are kept in memory, over all logs.
 	CacheBytes int64
+	// Frugal is as for SetFrugal, from the start.
+	Frugal bool
 	// OnPinned is told of a log whose entries hold an old segment, when the WAL
 	// is over budget or out of space. It must not block, and may run before Open
 	// returns. What the owner has not compacted a second later is copied forward.
@@ -107,6 +109,7 @@ type WAL struct {
 func Open(options Options) (*WAL, error) {
 	w := &WAL{
 		options:     options.withDefaults(),
+		frugal:      options.Frugal,
 		logs:        map[uint64]*Log{},
 		wakeWriter:  newSignal(),
 		wakeKeeper:  newSignal(),
@@ -178,7 +181,8 @@ func (w *WAL) Create(label []byte, first ...Entry) (*Log, error) {
 }
 
 // SetFrugal says whether the disk is short of space. While it is, the WAL has no
-// budget for sealed segments, keeps no files for recycling, and makes small ones.
+// budget for sealed segments, keeps no files for recycling, and makes small ones,
+// only when they are needed.
 func (w *WAL) SetFrugal(frugal bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
