@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/election"
 	"github.com/flotillamq/flotilla/replica/wire"
 )
 
@@ -148,4 +149,17 @@ func TestARetiringNodeHandsOverAndACensusShowsIt(t *testing.T) {
 	if now == old || len(reports) != 1 || !reports[0].Leading || reports[0].HandedAgo == 0 || reports[0].Messages != 1 {
 		t.Errorf("%s leads after %s, and reports %+v", now, old, reports)
 	}
+}
+
+func TestANomineeThatLostCanBeHandedTheLeadAtOnce(t *testing.T) {
+	c := newCluster(t, "a", "b", "c")
+	c.wantIdentical("a", "b", "c")
+	_, followers := c.leader()
+	loser := c.replica(followers[0])
+	c.nodes[followers[0]].host.supervisor.Remove(loser) // which would end the candidacy, but late
+	c.Isolate(followers[0])
+	c.must(loser.instance.Load().transport.Nominate())
+	c.makeLeader(followers[1]) // in the term that the other stands for
+	c.HealAll()
+	c.await("the end of the candidacy", func() bool { return loser.Status().Role == election.Follower })
 }

@@ -80,6 +80,8 @@ func (r *replica) receiveEntries(request *raft.AppendEntriesRequest, pass func()
 	if response.Term == request.Term {
 		sender := proto.MemberID(request.ID)
 		r.Follow(sender, request.Term, r.host.Mesh.Epoch(sender.Node()))
+		// The library leaves a nominee that has lost a candidate, which ignores the next nomination.
+		defer r.Withdraw(request.Term)
 	}
 	if response.Success {
 		r.committed.Store(min(request.LeaderCommitIndex, last))
