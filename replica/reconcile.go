@@ -34,7 +34,7 @@ func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto
 		return h.recordLost(r, address, a)
 	case r == nil:
 		return h.create(address, a)
-	case a.Epoch > r.address.Group.Epoch && slices.Contains(a.Founders, member):
+	case slices.Contains(a.Founders, member): // which must never start empty in place of a replica
 		return h.refound(r, address, a)
 	}
 	// A node has one member of a group at a time, so the old one's end has committed.

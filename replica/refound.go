@@ -125,6 +125,9 @@ func (h *Host) salvage(address raftnet.Address, from uint64) ([]wal.Entry, error
 // refound makes a replica's files those of the only founder of a new epoch. Its log
 // is the old one, and then a configuration in which it votes alone.
 func (h *Host) refound(r *replica, address raftnet.Address, a *proto.Assignment) error {
+	if a.Epoch <= r.address.Group.Epoch {
+		return fmt.Errorf("stream %q is assigned here as founder %s, but the disk holds its later member %s", a.Config.Name, address.Member, r.address.Member)
+	}
 	h.supervisor.Remove(r)
 	_ = r.close(context.Canceled) // as in legacy
 	entries, err := r.legacy()
