@@ -10,12 +10,14 @@ type bounds struct {
 	consumers, consumerBytes, sessions     int
 	idBytes, newSubjectBytes, subjectBytes int
 	pending, exhausted, backlog            int
+	version                                uint32 // the newest semantics that can be applied
 }
 
 var statedBounds = bounds{
 	consumers: proto.MaxStreamConsumers, consumerBytes: proto.MaxStreamConsumerBytes, sessions: proto.MaxStreamSessions,
 	idBytes: proto.MaxStreamIDBytes, newSubjectBytes: proto.MaxStreamNewSubjectBytes, subjectBytes: proto.MaxStreamSubjectBytes,
 	pending: proto.MaxStreamPending, exhausted: proto.MaxStreamExhausted, backlog: proto.MaxStreamBacklog,
+	version: proto.SemanticsVersion,
 }
 
 // usage has the totals that are too dear to work out at each write. They all
@@ -85,9 +87,13 @@ func (m *Machine) checkConsumerBounds(config *proto.ConsumerConfig) *proto.Error
 // have. Each may take an even share even when the stream is at a bound, so that
 // one that never acknowledges stalls only itself.
 func (m *Machine) roomFor(c *consumer) int {
-	room := func(bound, total, own int) int { return max(bound-total, bound/m.bounds.consumers-own, 0) }
-	if m.usage.exhausted >= m.bounds.exhausted && room(m.bounds.exhausted, m.usage.exhausted, int(c.exhausted.GetCardinality())) == 0 {
+	if m.usage.exhausted >= m.bounds.exhausted && int(c.exhausted.GetCardinality()) >= m.bounds.exhausted/len(m.consumers) {
 		return 0
 	}
-	return room(m.bounds.pending, m.usage.pending, c.pending.Len())
+	return max(m.bounds.pending-m.usage.pending, m.bounds.pending/m.bounds.consumers-c.pending.Len(), 0)
+}
+
+// atDeliveryBound reports whether a consumer may be waiting for another to free room.
+func (m *Machine) atDeliveryBound() (pending, exhausted bool) {
+	return m.usage.pending >= m.bounds.pending, m.usage.exhausted >= m.bounds.exhausted
 }

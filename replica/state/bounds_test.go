@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,7 +84,7 @@ func TestAConsumerThatNeverAcknowledgesStallsOnlyItself(t *testing.T) {
 			equal(t, "deliveries to the other", len(s.pull("c", 2)), 2)
 			s.ack("c", 1, 2)
 			s.ack("hog", 1, 2)
-			list(t, "stirred", s.outcome.Stirred, "hog")
+			list(t, "stirred", slices.Sorted(slices.Values(s.outcome.Stirred)), "c", "hog")
 			s.wantPull("hog", 7, 8)
 		})
 	}

@@ -4,9 +4,12 @@ package state
 func (m *Machine) Shrink() {
 	m.bounds = bounds{
 		consumers: 3, consumerBytes: 1000, sessions: 3, idBytes: 30, newSubjectBytes: 100, subjectBytes: 130,
-		pending: 6, exhausted: 6, backlog: 3,
+		pending: 6, exhausted: 6, backlog: 3, version: m.bounds.version,
 	}
 }
+
+// Modernise makes the machine that of the next release.
+func (m *Machine) Modernise() { m.bounds.version++ }
 
 // Usage returns the running totals, and the same counted afresh.
 func (m *Machine) Usage() (kept, counted any) {

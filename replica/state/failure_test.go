@@ -187,3 +187,16 @@ func TestTheVersionFollowsTheAssignmentAsFarAsThisBuildGoes(t *testing.T) {
 	wantIs(t, err, proto.ErrNewerFormat)
 	equal(t, "digest", s.digest(), before)
 }
+
+func TestAStreamsVersionRisesOnlyByADefinition(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.Modernise()
+	s.publish("a")
+	s.assignment.Revision++
+	s.catchUp()
+	equal(t, "the version under a newer build", s.Version(), 1)
+	s.assignment.Version = proto.SemanticsVersion + 1
+	s.assignment.Revision++
+	s.catchUp()
+	equal(t, "the version once raised", s.Version(), proto.SemanticsVersion+1)
+}

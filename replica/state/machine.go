@@ -74,10 +74,16 @@ func (m *Machine) Apply(e *proto.Entry) (Outcome, error) {
 	if e.Define != nil {
 		version = max(version, e.Define.Version)
 	}
-	if version > proto.SemanticsVersion {
+	if version > m.bounds.version {
 		return Outcome{}, fmt.Errorf("an entry was %w: semantics version %d", proto.ErrNewerFormat, version)
 	}
+	hadPending, hadExhausted := m.atDeliveryBound()
 	err := m.apply(e)
+	if pending, exhausted := m.atDeliveryBound(); hadPending && !pending || hadExhausted && !exhausted {
+		for _, c := range m.consumers {
+			m.stir(c)
+		}
+	}
 	m.store.Flush()
 	// A failed store returns zero values, which explain any other error.
 	if storeErr := m.store.Err(); storeErr != nil {
