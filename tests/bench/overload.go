@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,13 +27,14 @@ const (
 
 var (
 	overloadMemory   = metric{label: "overload, peak memory of a node", unit: megabytes}
-	overloadGrowth   = metric{label: "overload, peak memory in the last third ÷ before", unit: ratio}
+	overloadGrowth   = metric{label: "overload, mean memory in the last third ÷ the middle third", unit: ratio}
+	overloadPressure = metric{label: "overload, offered ÷ stored", unit: ratio}
 	overloadFailures = metric{label: "overload, publishes failed", unit: count}
 
 	overloadMetrics = []metric{
 		{label: "overload, what the publishers can offer", unit: perSecond},
 		{label: "overload, stored", unit: perSecond},
-		overloadMemory, overloadGrowth, overloadFailures,
+		overloadPressure, overloadMemory, overloadGrowth, overloadFailures,
 		{label: "overload, the frozen node catches up", unit: seconds},
 	}
 )
@@ -55,7 +55,7 @@ func overload(t *trial) []float64 {
 	offered := f.unhinderedRate(t)
 	began := time.Now()
 	stop := f.start(t, (*flooder).publish)
-	peaks := sampleMemory(t)
+	samples := sampleMemory(t)
 	stop()
 	f.awaitAnswers(t)
 	elapsed := time.Since(began)
@@ -72,11 +72,18 @@ func overload(t *trial) []float64 {
 		l.audit(t, frozen)
 		acked, failed = acked+l.acked, failed+l.failed
 	}
-	lastThird := len(peaks) * 2 / 3
-	growth := slices.Max(peaks[lastThird:]) / slices.Max(peaks[:lastThird])
+	third, stored := len(samples)/3, float64(acked)/elapsed.Seconds()
+	growth := sum(samples[2*third:]) / sum(samples[third:2*third])
 	// The kernel's own peak misses nothing between two samples.
 	peak := greatestMemory(t, t.cluster.Live(frozen), peakResident)
-	return []float64{offered, float64(acked) / elapsed.Seconds(), peak, growth, float64(failed), catchUp.Seconds()}
+	return []float64{offered, stored, offered / stored, peak, growth, float64(failed), catchUp.Seconds()}
+}
+
+func sum(values []float64) (total float64) {
+	for _, v := range values {
+		total += v
+	}
+	return total
 }
 
 func createOverloadStreams(t *trial) (ledgers []*ledger) {

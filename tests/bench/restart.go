@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -86,8 +88,8 @@ func load(t *trial, messages int) (last []byte) {
 	return p.payload
 }
 
-// awaitService returns once a client of the node has read the last message and
-// published another, and the node's own replica has caught up.
+// awaitService returns once a client of the node has read the last message from the
+// node's own replica, and published another.
 func awaitService(t *trial, n *harness.Node, lastSeq uint64, last []byte) {
 	for giveUp := time.Now().Add(restartPatience); ; t.pause(restartPoll) {
 		err := readAndPublish(t, n, lastSeq, last)
@@ -98,9 +100,13 @@ func awaitService(t *trial, n *harness.Node, lastSeq uint64, last []byte) {
 			t.Fatalf("%s did not serve again: %v", n.Name, err)
 		}
 	}
-	if len(t.cluster.Nodes) > 1 { // or the leader might have done it all
-		t.cluster.AwaitCurrent(streamName)
-	}
+}
+
+// takeLead has the node lead, so that its own replica has to serve.
+func takeLead(conn *nats.Conn, name string) error {
+	request := fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, name)
+	_, err := conn.Request("$JS.API.STREAM.LEADER.STEPDOWN."+streamName, request, time.Second)
+	return err
 }
 
 func readAndPublish(t *trial, n *harness.Node, lastSeq uint64, last []byte) error {
@@ -117,11 +123,14 @@ func readAndPublish(t *trial, n *harness.Node, lastSeq uint64, last []byte) erro
 	if err != nil {
 		return err
 	}
+	if group := stream.CachedInfo().Cluster; len(t.cluster.Nodes) > 1 && (group == nil || group.Leader != n.Name) {
+		return cmp.Or(takeLead(conn, n.Name), errors.New("it does not lead yet"))
+	}
 	got, err := stream.GetMsg(ctx, lastSeq)
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(got.Data, last) {
+	if got.Sequence != lastSeq || !bytes.Equal(got.Data, last) {
 		t.Fatalf("message %d is not the one that was published", lastSeq)
 	}
 	once := jetstream.WithMsgID(fmt.Sprint("after-", lastSeq))

@@ -29,19 +29,20 @@ func onTarget() *results {
 		r.add(m.fullMemory, harness.Flotilla, 299<<20)
 	}
 	r.add(overloadMemory, harness.Flotilla, overloadBudget-1)
-	r.add(overloadGrowth, harness.Flotilla, 1.15)
+	r.add(overloadGrowth, harness.Flotilla, 1.05)
+	r.add(overloadPressure, harness.Flotilla, 10)
 	r.add(overloadFailures, harness.Flotilla, 0)
 	return r
 }
 
 func TestEachTargetCanBeMissed(t *testing.T) {
-	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 17 {
+	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 18 {
 		t.Errorf("results on target missed %d:\n%s", missed, table)
 	}
 	for m, value := range map[metric]float64{
 		pipelined1K: 29_000, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
 		loneRestart.fullTime: 5.01, loneRestart.fullMemory: 300 << 20, followerRestart.smallTime: 1.6, followerRestart.smallMemory: 99 << 20,
-		overloadMemory: overloadBudget, overloadGrowth: 1.16, overloadFailures: 1,
+		overloadMemory: overloadBudget, overloadGrowth: 1.06, overloadFailures: 1,
 	} {
 		r := onTarget()
 		if m == followerRestart.smallTime || m == followerRestart.smallMemory { // divisors, of which the largest counts
@@ -58,7 +59,7 @@ func TestWhatWasNotMeasuredDoesNotPass(t *testing.T) {
 	if table, missed := newResults(allSystems).judge(targetSizes); missed != 0 || strings.Contains(table, "pass") {
 		t.Errorf("no results missed %d:\n%s", missed, table)
 	}
-	if table, _ := onTarget().judge(sizes{10, 10, time.Second}); strings.Count(table, "not measured") != 12 {
+	if table, _ := onTarget().judge(sizes{10, 10, time.Second}); strings.Count(table, "not measured") != 13 {
 		t.Errorf("small runs were judged as full ones:\n%s", table)
 	}
 }

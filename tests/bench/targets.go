@@ -69,10 +69,12 @@ func (r *results) restartTargets(node string, m restartMetrics) []target {
 func (r *results) overloadTargets() []target {
 	memory := r.of(overloadMemory, harness.Flotilla, worst)
 	growth := r.of(overloadGrowth, harness.Flotilla, worst)
+	pressure := r.of(overloadPressure, harness.Flotilla, median)
 	failed := r.of(overloadFailures, harness.Flotilla, worst)
 	return []target{
+		{"Publishers offer at least ten times what is stored", ratio, pressure, pressure >= 10},
 		{"An overloaded node stays under " + megabytes.format(overloadBudget), megabytes, memory, memory < overloadBudget},
-		{"Its memory levels off: the last third adds at most 15% to the peak", ratio, growth, growth <= 1.15},
+		{"Its memory levels off: the last third is at most 5% above the middle one", ratio, growth, growth <= 1.05},
 		{"Overload slows publishers, and fails none", count, failed, failed == 0},
 	}
 }
