@@ -10,7 +10,7 @@ const (
 	maxNodeBytes   = 64 << 20
 	maxStreamBytes = 8 << 20
 	// A stream stops at one part in freeShare of what is still free. So streams
-	// that are stuck leave room for those that are not.
+	// that are stuck leave room for those that are not, until there are over a dozen.
 	freeShare = 4
 	// assuredBytes are each stream's even when nothing is free, so that acks and
 	// commands go on.
@@ -18,7 +18,7 @@ const (
 )
 
 // budget shares maxNodeBytes among a node's streams. They exceed it by at most
-// one write, and assuredBytes each.
+// one write, and assuredBytes each. Their buffers take less than twice what is counted.
 type budget struct {
 	used atomic.Int64
 

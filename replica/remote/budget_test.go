@@ -103,3 +103,20 @@ func TestWritersWaitAtTheNodesBound(t *testing.T) {
 		}
 	})
 }
+
+func TestASmallBatchHoldsNoLargeBuffer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := stuck(newTestClient(), 0)
+		for range 10 { // a pool may drop what it is given
+			for _, size := range []int{1 << 20, 10} {
+				s.Publish(t.Context(), &proto.Publish{Message: proto.Message{Body: make([]byte, size)}}, nil)
+				b := s.forwarder.queue[0]
+				if cap(b.Publishes) >= 2*b.cost {
+					t.Fatalf("a batch that counts %d bytes holds %d", b.cost, cap(b.Publishes))
+				}
+				b.attempts = 1
+				answerAll(s)
+			}
+		}
+	})
+}

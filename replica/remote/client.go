@@ -8,7 +8,10 @@
 //     committed fails with CodeOutcomeUnknown instead.
 //   - A read sees the writes that this node took before it.
 //   - Unanswered writes are bounded, for each stream and for all together. At a
-//     bound a writer waits, and a stuck stream holds up no other.
+//     bound a writer waits. A dozen stuck streams leave room for the others; more
+//     may leave each only assuredBytes, until their writes fail after maxSilence.
+//   - A writer that waits keeps its own memory. Where writers share that, as large
+//     NATS frames do, enough of them on one stuck stream hold up the rest.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package remote

@@ -3,7 +3,6 @@ package remote
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -14,9 +13,6 @@ const (
 	maxBatchBytes = 512 << 10
 	writeOverhead = 64
 )
-
-// buffers spares the hot path from growing a new one for each batch's publishes.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // batch is a proto.Batch, and those who wait for it.
 type batch struct {
@@ -46,14 +42,7 @@ func (s *Stream) Publish(ctx context.Context, p *proto.Publish, done func(proto.
 		err = proto.Errorf(proto.CodeMessageTooLarge, "a message cannot exceed %d bytes", proto.MaxMessageBytes)
 	} else {
 		err = s.forwarder.add(ctx, size, func(b *batch) {
-			if b.buffer == nil {
-				b.buffer = buffers.Get().(*[]byte)
-				b.Publishes = (*b.buffer)[:0]
-			}
-			if cap(b.Publishes)-len(b.Publishes) < size {
-				// Doubling, where append would grow a large slice by a quarter at a time.
-				b.Publishes = slices.Grow(b.Publishes, max(size, len(b.Publishes)))
-			}
+			b.grow(size)
 			b.Publishes, b.onReceipt = p.AppendTo(b.Publishes), append(b.onReceipt, done)
 		})
 	}
@@ -104,9 +93,8 @@ func (b *batch) watch() <-chan struct{} {
 // report tells everyone who waits. The batch must have left the forwarder.
 func (b *batch) report() {
 	// Only an answer to its one attempt shows that no link still holds the buffer.
-	if b.buffer != nil && b.attempts == 1 && b.result != nil && cap(b.Publishes) <= 4*maxBatchBytes {
-		*b.buffer = b.Publishes
-		buffers.Put(b.buffer)
+	if b.attempts == 1 && b.result != nil {
+		b.recycle()
 	}
 	for i, done := range b.onReceipt {
 		switch {
