@@ -9,11 +9,12 @@ import (
 )
 
 // backlog bounds what a node keeps for all its clients together: their unsent
-// frames, and the deliveries and answers that wait to become frames. Senders
-// cannot wait for a subscriber, so the slowest clients are cut off instead.
+// frames, and the deliveries and answers that wait to become frames. Pulls can
+// wait for their clients, and do so beyond half of the limit. Other senders cannot,
+// so the slowest clients are cut off to keep them within what pulls leave.
 type backlog struct {
-	limit int64
-	total atomic.Int64
+	limit          int64
+	pulled, pushed atomic.Int64 // deliveries, and all else
 
 	mu       sync.Mutex // is taken before any outbox's
 	outboxes map[*outbox]struct{}
@@ -35,20 +36,25 @@ func (b *backlog) remove(o *outbox) {
 	delete(b.outboxes, o)
 }
 
-// enforce brings the total within the limit. The caller holds no outbox's lock.
+// pullRoom returns how many more bytes of deliveries fit. It may be negative.
+func (b *backlog) pullRoom() int { return int(b.limit/2 - b.pulled.Load()) }
+
+func (b *backlog) pushLimit() int64 { return b.limit - min(b.pulled.Load(), b.limit/2) }
+
+// enforce brings the pushed bytes within their limit. The caller holds no outbox's lock.
 func (b *backlog) enforce() {
-	if b.total.Load() <= b.limit {
+	if b.pushed.Load() <= b.pushLimit() {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.total.Load() <= b.limit {
+	if b.pushed.Load() <= b.pushLimit() {
 		return // another sender has seen to it
 	}
 	// Going somewhat below the limit spares the next sender the same search.
-	target := b.limit - b.limit/8
+	target := b.pushLimit() - b.limit/8
 	for _, d := range b.slowestFirst() {
-		if b.total.Load() <= target {
+		if b.pushed.Load() <= target {
 			return
 		}
 		d.outbox.cutOff()

@@ -228,6 +228,9 @@ func (c *conn) Congested() <-chan struct{} { return c.out.congested() }
 // Hold implements jetstream.Client.
 func (c *conn) Hold(bytes int) { c.out.hold(bytes) }
 
+// HoldPulled implements jetstream.Client.
+func (c *conn) HoldPulled(bytes int) { c.out.holdPulled(bytes) }
+
 // CutOff implements jetstream.Client.
 func (c *conn) CutOff() { c.out.cutOff() }
 

@@ -10,6 +10,7 @@
 //   - Bad input, or a client that stops reading, ends only its own connection.
 //   - A connection's unsent bytes, subscriptions and input buffer are bounded, and
 //     so are those of all connections together.
+//   - A client that reads its deliveries is slowed for the node's sake, not cut off.
 //   - Between the first INFO and the first PONG, no further INFO is sent.
 //   - A lame duck that stops answers what it has read, within a bound.
 //   - Serve returns only after every goroutine that it started has.

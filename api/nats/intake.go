@@ -2,7 +2,7 @@ package nats
 
 import (
 	"context"
-	"slices"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,18 +12,20 @@ import (
 
 const (
 	// maxIntakeBytes bounds the frames, over all connections, that are too large
-	// for their readers' own buffers.
+	// for their readers' own buffers. A small memory budget lowers it.
 	maxIntakeBytes = 128 << 20
 	// framePatience is how long such a frame may take to arrive while others wait.
-	framePatience = 10 * time.Second
+	framePatience      = 10 * time.Second
+	classesPerDoubling = 4
 )
 
 // intake lends buffers for large frames, in order of asking. A connection that
-// waits for one is not read, which slows its client.
+// waits for one is not read, which slows its client. A frame keeps its buffer
+// until it is handled, so also while its stream pushes back.
 type intake struct {
 	room    *semaphore.Weighted
 	waiting atomic.Int64
-	spare   sync.Pool // of *[]byte
+	spare   [bits.UintSize * classesPerDoubling]sync.Pool // of *[]byte, by size class
 }
 
 func newIntake(bytes int) *intake { return &intake{room: semaphore.NewWeighted(int64(bytes))} }
@@ -37,11 +39,19 @@ func (in *intake) reserve(ctx context.Context, size int) error {
 	return in.room.Acquire(ctx, int64(size))
 }
 
-func (in *intake) buffer(size int) []byte {
-	if b, ok := in.spare.Get().(*[]byte); ok && size <= cap(*b) && cap(*b) <= size+size/4 {
-		return (*b)[:size]
+// sizeClass rounds the size of a large frame up, by less than a quarter.
+func sizeClass(size int) (class, capacity int) {
+	doublings := bits.Len(uint(size-1)) - 1
+	step := 1 << doublings / classesPerDoubling
+	steps := (size - 1) / step
+	return doublings*classesPerDoubling + steps%classesPerDoubling, (steps + 1) * step
+}
+
+func (in *intake) buffer(class, capacity int) []byte {
+	if b, ok := in.spare[class].Get().(*[]byte); ok {
+		return *b
 	}
-	return slices.Grow([]byte(nil), size)[:size] // rounds up, so that it may fit the next frame too
+	return make([]byte, capacity)
 }
 
 // borrower is one connection's natswire.Lender.
@@ -56,13 +66,14 @@ type borrower struct {
 
 // Borrow implements natswire.Lender.
 func (b *borrower) Borrow(size int) ([]byte, error) {
-	if err := b.intake.reserve(b.ctx, size); err != nil {
+	class, capacity := sizeClass(size)
+	if err := b.intake.reserve(b.ctx, capacity); err != nil {
 		return nil, err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.overdue = time.AfterFunc(framePatience, b.review)
-	return b.intake.buffer(size), nil
+	return b.intake.buffer(class, capacity)[:size], nil
 }
 
 // review lets a client take as long as it likes, unless it holds up others.
@@ -91,6 +102,7 @@ func (b *borrower) Filled() {
 // Return implements natswire.Lender.
 func (b *borrower) Return(buffer []byte) {
 	b.Filled()
-	b.intake.spare.Put(&buffer)
-	b.intake.room.Release(int64(len(buffer)))
+	class, capacity := sizeClass(len(buffer))
+	b.intake.spare[class].Put(&buffer)
+	b.intake.room.Release(int64(capacity))
 }

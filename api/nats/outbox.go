@@ -1,9 +1,7 @@
 package nats
 
 import (
-	"io"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,7 +24,7 @@ var chunkPool = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 // one write leaves in the next, so a busy connection makes few system calls and
 // a quiet one never waits.
 type outbox struct {
-	socket       io.WriteCloser
+	socket       net.Conn
 	backlog      *backlog
 	limit, roomy int64
 	unsent       atomic.Int64 // queued or being written; changes under mu
@@ -39,13 +37,15 @@ type outbox struct {
 	closed bool
 	slow   bool
 
-	held    int64     // bytes that wait elsewhere for room here
-	charged int64     // its part of the backlog's total
-	dropped bool      // nothing more will be written, so nothing is charged
-	writing time.Time // when the present write began; zero while the writer is idle
+	held, heldPulled int64     // bytes that wait elsewhere for room here: answers, and deliveries
+	paced            int64     // the unsent bytes up to the last delivery that found room
+	pushed, pulled   int64     // its parts of the backlog's totals
+	dropped          bool      // nothing more will be written, so nothing is charged
+	writing          time.Time // when the present write began; zero while the writer is idle
+	farewell         time.Time // when the writer gives up; zero until close
 }
 
-func newOutbox(socket io.WriteCloser, backlog *backlog, limit int) *outbox {
+func newOutbox(socket net.Conn, backlog *backlog, limit int) *outbox {
 	o := &outbox{socket: socket, backlog: backlog, limit: int64(limit), roomy: int64(min(limit/4+1, maxRoomyBytes))}
 	o.work.L = &o.mu
 	return o
@@ -55,18 +55,18 @@ func (o *outbox) sendFrame(frame []byte) {
 	defer o.backlog.enforce()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.admit(len(frame)) {
+	if o.admit(len(frame), false) {
 		o.put(frame)
 	}
 }
 
-// sendMessage reports whether the message was queued.
-func (o *outbox) sendMessage(subject, sid, reply string, header, body []byte) bool {
+// sendMessage reports whether the message was queued. A pulled one is a delivery.
+func (o *outbox) sendMessage(subject, sid, reply string, header, body []byte, pulled bool) bool {
 	defer o.backlog.enforce()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.line = natswire.AppendMsgLine(o.line[:0], subject, sid, reply, len(header), len(body))
-	if !o.admit(len(o.line) + len(header) + len(body) + len(natswire.LineEnd)) {
+	if !o.admit(len(o.line)+len(header)+len(body)+len(natswire.LineEnd), pulled) {
 		return false
 	}
 	o.put(o.line)
@@ -78,13 +78,17 @@ func (o *outbox) sendMessage(subject, sid, reply string, header, body []byte) bo
 
 // admit accounts for a frame, or cuts the client off. A client that keeps up
 // takes one frame of any size.
-func (o *outbox) admit(size int) bool {
+func (o *outbox) admit(size int, pulled bool) bool {
 	if o.closed {
 		return false
 	}
-	if unsent := o.unsent.Load(); unsent >= o.roomy && unsent+int64(size) > o.limit {
+	unsent := o.unsent.Load()
+	if unsent >= o.roomy && unsent+int64(size) > o.limit {
 		o.cutOffLocked()
 		return false
+	}
+	if pulled && unsent < o.roomy {
+		o.paced = unsent + int64(size)
 	}
 	o.unsent.Add(int64(size))
 	o.charge()
@@ -104,27 +108,38 @@ func (o *outbox) hold(bytes int) {
 	o.charge()
 }
 
+// holdPulled is hold for deliveries.
+func (o *outbox) holdPulled(bytes int) {
+	defer o.backlog.enforce()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.heldPulled += int64(bytes)
+	o.charge()
+}
+
 // charge brings the backlog up to date. It counts whole chunks, so a client that
-// keeps up never touches the shared total, and is never cut off for it.
+// keeps up never touches the shared totals, and is never cut off for it.
 func (o *outbox) charge() {
-	var due int64
+	var pushed, pulled int64
 	if !o.dropped {
-		due = (o.unsent.Load() + o.held) / chunkBytes * chunkBytes
+		pushed = (o.unsent.Load() - o.paced + o.held) / chunkBytes * chunkBytes
+		pulled = (o.paced + o.heldPulled) / chunkBytes * chunkBytes
 	}
-	if due != o.charged {
-		o.backlog.total.Add(due - o.charged)
-		o.charged = due
+	if pushed != o.pushed || pulled != o.pulled {
+		o.backlog.pushed.Add(pushed - o.pushed)
+		o.backlog.pulled.Add(pulled - o.pulled)
+		o.pushed, o.pulled = pushed, pulled
 	}
 }
 
-// arrears returns the outbox's part of the backlog, and how long its write has taken.
+// arrears returns the outbox's pushed bytes, and how long its write has taken.
 func (o *outbox) arrears(now time.Time) (bytes int64, stalled time.Duration) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.writing.IsZero() {
 		stalled = max(now.Sub(o.writing), 0)
 	}
-	return o.charged, stalled
+	return o.pushed, stalled
 }
 
 func (o *outbox) put(b []byte) {
@@ -164,10 +179,12 @@ func (o *outbox) announceRoom() {
 	}
 }
 
-// close refuses further frames. The writer ends after those that are queued.
+// close refuses further frames. The writer ends after those that are queued, or
+// after farewellTimeout.
 func (o *outbox) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.farewell = time.Now().Add(farewellTimeout)
 	o.closeLocked()
 }
 
@@ -208,57 +225,4 @@ func (o *outbox) wasCutOff() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.slow
-}
-
-// run is the writer. After a failed write it leaves the socket open, so that
-// the reader can finish what the client sent before it left.
-func (o *outbox) run() {
-	o.backlog.add(o)
-	defer o.backlog.remove(o)
-	defer o.drop()
-	var batch, vector [][]byte
-	var unwritten net.Buffers
-	for {
-		if batch = o.swap(batch[:0]); len(batch) == 0 {
-			return
-		}
-		for part := range slices.Chunk(batch, chunksPerWrite) {
-			vector = append(vector[:0], part...) // WriteTo takes its argument apart
-			unwritten = vector
-			n, err := unwritten.WriteTo(o.socket)
-			if err != nil {
-				return
-			}
-			o.release(part, n)
-		}
-	}
-}
-
-// swap waits for chunks and trades them for an empty list. It returns none once
-// the outbox is closed and empty.
-func (o *outbox) swap(empty [][]byte) [][]byte {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for len(o.chunks) == 0 && !o.closed {
-		o.writing = time.Time{}
-		o.work.Wait()
-	}
-	o.writing = time.Now()
-	full := o.chunks
-	o.chunks = empty
-	return full
-}
-
-func (o *outbox) release(written [][]byte, size int64) {
-	for _, chunk := range written {
-		chunkPool.Put((*[chunkBytes]byte)(chunk[:chunkBytes]))
-	}
-	clear(written)
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.unsent.Add(-size) < o.roomy {
-		o.announceRoom()
-	}
-	o.writing = time.Now()
-	o.charge()
 }

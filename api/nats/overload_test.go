@@ -78,32 +78,121 @@ func TestTheSlowestClientIsCutOffForTheNodesSake(t *testing.T) {
 		for range 4 { // a control line and a body each
 			busy.line()
 		}
-		if synctest.Wait(); p.server.backlog.total.Load() != 0 {
-			t.Errorf("%d bytes are still counted", p.server.backlog.total.Load())
+		if synctest.Wait(); p.server.backlog.pushed.Load() != 0 {
+			t.Errorf("%d bytes are still counted", p.server.backlog.pushed.Load())
 		}
 	})
 }
 
-func TestHeldDeliveriesCountTowardsTheNodesBound(t *testing.T) {
-	const limit = 4 << 20
-	overPipes(t, Config{MaxPendingTotal: limit}, func(t *testing.T, p *pipes) {
-		p.subscriber("inbox").exchange("PUB $JS.API.CONSUMER.MSG.NEXT.S.C inbox 4\r\n1000\r\n", "")
-		pull := <-p.tenant.pulls
-		deliver := func(megabytes int) {
-			for range megabytes {
-				parcel := &proto.Parcel{Deliveries: []proto.Delivery{{Message: proto.Message{Subject: "a", Body: make([]byte, 1<<20)}}}}
-				pull.Deliver(parcel, func() {})
-				synctest.Wait()
-			}
-		}
-		deliver(3)
-		p.wantConnected(map[string]bool{"inbox": true})
-		deliver(2)
-		p.wantConnected(map[string]bool{"inbox": false})
-		if total := p.server.backlog.total.Load(); total != 0 {
-			t.Errorf("%d bytes are still counted", total)
+func TestSharedBoundsFollowTheMemoryBudget(t *testing.T) {
+	overPipes(t, Config{MaxMemory: 8 << 20}, func(t *testing.T, p *pipes) {
+		p.subscriber("stuck")
+		p.broadcast("stuck", 3<<20)
+		p.wantConnected(map[string]bool{"stuck": false})
+		if p.server.intake.room.TryAcquire(3 << 20) {
+			t.Error("the intake is not scaled")
 		}
 	})
+}
+
+func TestOnlyASocketThatTakesNothingIsCutOff(t *testing.T) {
+	overPipes(t, Config{}, func(t *testing.T, p *pipes) {
+		c := p.subscriber("a")
+		time.Sleep(time.Minute) // silence with nothing to read does not count
+		p.broadcast("a", 100)
+		for range 3 {
+			time.Sleep((maxSilentTicks - 1) * writeTick)
+			if _, err := c.socket.Read(make([]byte, 1)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		time.Sleep((maxSilentTicks + 2) * writeTick)
+		p.wantConnected(map[string]bool{"a": false})
+	})
+}
+
+// puller connects, and asks for messages.
+func (p *pipes) puller(inbox, request string) *rawClient {
+	c := p.subscriber(inbox)
+	c.exchange(fmt.Sprintf("PUB $JS.API.CONSUMER.MSG.NEXT.S.C %s %d\r\n%s\r\n", inbox, len(request), request), "")
+	return c
+}
+
+func (f *fakePull) deliver(size int) (consumed <-chan struct{}) {
+	done := make(chan struct{})
+	delivery := proto.Delivery{Message: proto.Message{Subject: "a", Body: make([]byte, size)}}
+	f.Deliver(&proto.Parcel{Deliveries: []proto.Delivery{delivery}}, func() { close(done) })
+	synctest.Wait()
+	return done
+}
+
+func TestPullsWaitAtTheNodesBound(t *testing.T) {
+	const limit = 8 * chunkBytes
+	overPipes(t, Config{MaxPendingTotal: limit}, func(t *testing.T, p *pipes) {
+		slow := p.puller("slow", "1000")
+		consumed := (<-p.tenant.pulls).deliver(4 * limit)
+		p.subscriber("core")
+		p.broadcast("core", limit/4)
+		p.puller("left", "1").exchange("UNSUB 1\r\n", "")
+		p.puller("late", "1")
+		brief := p.puller("brief", `{"expires":1000000000}`)
+		for range 8 {
+			time.Sleep(writeTick / 2)
+			if _, err := slow.in.Discard(limit / 4); err != nil {
+				t.Fatalf("a client that reads was cut off: %v", err)
+			}
+		}
+		p.wantConnected(map[string]bool{"slow": true, "core": true})
+		select {
+		case <-consumed:
+			t.Fatal("the stream was asked for more")
+		case <-p.tenant.pulls:
+			t.Fatal("a new pull did not wait")
+		default:
+		}
+		if got := brief.line(); !strings.HasPrefix(got, "MSG brief") {
+			t.Errorf("got %q, want the status of a pull that expired", got)
+		}
+
+		slow.line()
+		<-consumed
+		<-p.tenant.pulls
+		if time.Sleep(time.Second); len(p.tenant.pulls) > 0 {
+			t.Error("a pull that had ended reached the engine")
+		}
+	})
+}
+
+func TestAStuckClientHoldsUpPullsOnlyBriefly(t *testing.T) {
+	const limit = 8 * chunkBytes
+	overPipes(t, Config{MaxPendingTotal: limit}, func(t *testing.T, p *pipes) {
+		p.puller("stuck", "1000")
+		(<-p.tenant.pulls).deliver(limit)
+		p.puller("late", "1")
+		time.Sleep((maxSilentPullTicks + 2) * writeTick)
+		p.wantConnected(map[string]bool{"stuck": false})
+		if held := p.server.backlog.pulled.Load(); held != 0 || len(p.tenant.pulls) == 0 {
+			t.Errorf("%d bytes are still counted, and %d pulls went on", held, len(p.tenant.pulls))
+		}
+	})
+}
+
+func TestFramesOfMixedSizesShareBuffers(t *testing.T) {
+	lender := &borrower{ctx: t.Context(), intake: newIntake(maxIntakeBytes)}
+	buffers := map[*byte]bool{}
+	const frames = 200
+	for i := range frames {
+		size := 65<<10 + i*i*7919%(512<<10)
+		b, err := lender.Borrow(size)
+		if err != nil || len(b) != size || cap(b) > size+size/4 {
+			t.Fatalf("for %d bytes, got %d of %d, and %v", size, len(b), cap(b), err)
+		}
+		buffers[&b[0]] = true
+		lender.Return(b)
+	}
+	if len(buffers) > frames*6/10 { // under the race detector, a pool drops a quarter
+		t.Errorf("%d frames took %d buffers", frames, len(buffers))
+	}
 }
 
 const largeFrame = 200_000

@@ -40,19 +40,21 @@ type Config struct {
 	Cluster  Cluster
 	Logger   zerolog.Logger
 
+	MaxMemory        int // the process's budget, which scales the shared bounds; none
 	MaxPayload       int // a publish's header and body; 1 MiB
 	MaxPending       int // unsent bytes at which a client is cut off; 64 MiB
-	MaxPendingTotal  int // the same for all clients together; 8 times MaxPending, and at least 512 MiB
+	MaxPendingTotal  int // the same for all clients together; 8 times MaxPending, or 512 MiB if more, within a quarter of MaxMemory
 	MaxConnections   int // 65,536
 	MaxSubscriptions int // of one connection; 250,000
 }
 
 func (c Config) withDefaults() Config {
+	c.MaxMemory = cmp.Or(c.MaxMemory, math.MaxInt)
 	c.MaxPayload = cmp.Or(c.MaxPayload, 1<<20)
 	c.MaxPending = cmp.Or(c.MaxPending, 64<<20)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 1<<16)
 	c.MaxSubscriptions = cmp.Or(c.MaxSubscriptions, 250_000)
-	c.MaxPendingTotal = cmp.Or(c.MaxPendingTotal, max(8*min(c.MaxPending, math.MaxInt/8), 512<<20))
+	c.MaxPendingTotal = cmp.Or(c.MaxPendingTotal, min(max(8*min(c.MaxPending, math.MaxInt/8), 512<<20), c.MaxMemory/4))
 	return c
 }
 
@@ -86,11 +88,12 @@ type Server struct {
 // NewServer returns a Server that is ready to Serve.
 func NewServer(config Config) *Server {
 	config = config.withDefaults()
+	backlog := newBacklog(config.MaxPendingTotal)
 	s := &Server{
 		config:    config,
-		backlog:   newBacklog(config.MaxPendingTotal),
-		intake:    newIntake(max(maxIntakeBytes, 2*config.MaxPayload)),
-		jetStream: jetstream.NewService(config.Tenant, config.Cluster),
+		backlog:   backlog,
+		intake:    newIntake(max(min(maxIntakeBytes, config.MaxMemory/8), 2*config.MaxPayload)),
+		jetStream: jetstream.NewService(config.Tenant, config.Cluster, backlog.pullRoom),
 		conns:     make(map[*conn]struct{}),
 	}
 	s.monitor = monitor.New(monitor.Config{Bus: config.Tenant, Cluster: config.Cluster, Info: s.info.Load, Door: s.describeDoor})

@@ -80,7 +80,7 @@ func (s *subscription) deliver(m *proto.CoreMessage) (taken bool) {
 	if !s.conn.options.Load().Headers {
 		header = nil
 	}
-	return s.conn.out.sendMessage(cmp.Or(m.Shown, m.Subject), s.sid, m.Reply, header, m.Body)
+	return s.conn.out.sendMessage(cmp.Or(m.Shown, m.Subject), s.sid, m.Reply, header, m.Body, m.Shown != "")
 }
 
 // subscriptions holds one connection's subscriptions. Only the reader adds.

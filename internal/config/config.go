@@ -58,7 +58,7 @@ type Config struct {
 
 	NATSMaxPayload int // bytes in one message
 	NATSMaxPending int // bytes waiting to be written to one client
-	// NATSMaxPendingTotal is the same for all clients together. With zero, it follows NATSMaxPending.
+	// NATSMaxPendingTotal is the same for all clients together. With zero, it follows NATSMaxPending and MaxMemory.
 	NATSMaxPendingTotal  int
 	NATSMaxConnections   int
 	NATSMaxSubscriptions int // of one connection

@@ -98,7 +98,7 @@ var settings = []*setting{
 		parsePayloadSize, func(c *Config) *int { return &c.NATSMaxPayload }),
 	define(keyMaxPending, kindSize, "64MB", "a NATS client that falls this far behind is cut off",
 		parseSize, func(c *Config) *int { return &c.NATSMaxPending }),
-	define(keyMaxPendingTotal, kindSize, "", "when NATS clients together fall this far behind, the slowest are cut off (default: 8 times --nats-max-pending, and at least 512MB)",
+	define(keyMaxPendingTotal, kindSize, "", "when NATS clients together fall this far behind, the slowest are cut off (default: 8 times --nats-max-pending, or 512MB if more, within 1/4 of --max-memory)",
 		parseSize, func(c *Config) *int { return &c.NATSMaxPendingTotal }),
 	define("nats_max_connections", kindNumber, "65536", "how many NATS clients may be connected to this node",
 		parseLimit, func(c *Config) *int { return &c.NATSMaxConnections }),

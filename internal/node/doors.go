@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -82,7 +83,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 	})
 	if d.nats != nil {
 		server := nats.NewServer(nats.Config{
-			Listener: d.nats, Tenant: gateway.Tenant(proto.DefaultTenant), Cluster: gateway,
+			Listener: d.nats, Tenant: gateway.Tenant(proto.DefaultTenant), Cluster: gateway, MaxMemory: int(min(e.memory, math.MaxInt)),
 			MaxPayload: c.NATSMaxPayload, MaxPending: c.NATSMaxPending, MaxPendingTotal: c.NATSMaxPendingTotal,
 			MaxConnections: c.NATSMaxConnections, MaxSubscriptions: c.NATSMaxSubscriptions, Logger: logger,
 		})

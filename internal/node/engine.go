@@ -28,6 +28,7 @@ type engine struct {
 	gateway *api.Service
 	host    *replica.Host
 	group   *meta.Group
+	memory  uint64 // the process's budget
 }
 
 // handOver gives the node's leaderships away, so that its exit costs no election.
@@ -58,8 +59,9 @@ func (e *engine) awaitRemoval(ctx context.Context) bool {
 // startEngine opens every part before it starts any, so that each has its mesh
 // handlers in place before a peer can call.
 func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*engine, error) {
+	memory := gauge.LimitMemory(uint64(c.MaxMemory))
 	resources := gauge.Start(gauge.Config{
-		FS: m.FS, Dir: c.DataDir, MinFreeBytes: uint64(c.MinFreeBytes), MaxMemory: gauge.LimitMemory(uint64(c.MaxMemory)), Logger: logger,
+		FS: m.FS, Dir: c.DataDir, MinFreeBytes: uint64(c.MinFreeBytes), MaxMemory: memory, Logger: logger,
 	})
 	opened.add(resources.Close)
 	disk := resources.FS()
@@ -129,5 +131,5 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	opened.add(links.Close)
 	host.Start()
 	group.Start(host)
-	return &engine{gateway, host, group}, nil
+	return &engine{gateway, host, group, memory}, nil
 }

@@ -4,14 +4,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
 // Bounds on one session's pulls. A single pull holds only the few megabytes that
-// its stream sends ahead, so it takes very many, and a client that has stopped
-// reading, to reach maxHeldBytes.
+// its stream sends ahead, so it takes very many, all filled at once, to reach
+// maxHeldBytes.
 const (
 	maxPulls       = 1 << 15
 	maxInboxTokens = 8 * maxPulls // each is an entry in the index of inboxes
@@ -32,11 +33,12 @@ const (
 // runs only while there is work, and waits for the client so that the engine
 // never has to.
 type courier struct {
-	tenant traffic
-	client Client
-	node   *budget // of pulls
-	stop   chan struct{}
-	worker sync.WaitGroup
+	tenant   traffic
+	client   Client
+	node     *budget // of pulls
+	throttle *throttle
+	stop     chan struct{}
+	worker   sync.WaitGroup
 
 	mu      sync.Mutex
 	pulls   map[*pull]struct{}
@@ -61,13 +63,14 @@ type job struct {
 	end      proto.PullEnd
 }
 
-func newCourier(tenant traffic, client Client, node *budget) *courier {
-	return &courier{tenant: tenant, client: client, node: node, stop: make(chan struct{}), pulls: make(map[*pull]struct{})}
+func newCourier(tenant traffic, client Client, node *budget, throttle *throttle) *courier {
+	return &courier{
+		tenant: tenant, client: client, node: node, throttle: throttle,
+		stop: make(chan struct{}), pulls: make(map[*pull]struct{}),
+	}
 }
 
-// start hands p to the engine, unless the session or the node has too many. The
-// engine may call the sink from within Pull or cancel, so neither is called under
-// the lock.
+// start takes p on, unless the session or the node has too many.
 func (c *courier) start(stream string, p *pull) bool {
 	c.mu.Lock()
 	if len(c.pulls) >= maxPulls || c.tokens+p.inboxTokens() > maxInboxTokens || !c.node.take(p.cost()) {
@@ -79,7 +82,29 @@ func (c *courier) start(stream string, p *pull) bool {
 	c.tokens += p.inboxTokens()
 	c.mu.Unlock()
 
-	cancel := c.tenant.Pull(stream, p.ask, p)
+	if c.throttle.room() > 0 {
+		c.open(stream, p, 0)
+		return true
+	}
+	asked := time.Now()
+	c.throttle.admit(p, p.ask.Expires, func() { c.open(stream, p, time.Since(asked)) })
+	return true
+}
+
+// open hands p to the engine. That may call the sink from within Pull or cancel, so
+// neither is called under the lock.
+func (c *courier) open(stream string, p *pull, waited time.Duration) {
+	if p.abandoned.Load() {
+		return
+	}
+	ask := p.ask
+	if ask.Expires > 0 {
+		if ask.Expires -= waited; ask.Expires <= 0 {
+			p.End(proto.PullEnd{Reason: proto.EndExpired})
+			return
+		}
+	}
+	cancel := c.tenant.Pull(stream, ask, p)
 
 	c.mu.Lock()
 	p.cancel = cancel
@@ -87,7 +112,6 @@ func (c *courier) start(stream string, p *pull) bool {
 	if p.abandoned.Load() { // before there was anything to cancel it with
 		c.abandon(p)
 	}
-	return true
 }
 
 // abandon cancels a pull and drops whatever is still to come for it.
@@ -101,6 +125,7 @@ func (c *courier) abandon(p *pull) {
 	if cancel != nil {
 		cancel()
 	}
+	c.throttle.release(p)
 }
 
 func (c *courier) forgetLocked(p *pull) {
@@ -165,7 +190,7 @@ func (c *courier) enqueue(j job) bool {
 	}
 	c.queue = append(c.queue, j)
 	c.held += j.size
-	c.client.Hold(j.size)
+	c.client.HoldPulled(j.size)
 	j.pull.queued++
 	if !c.working {
 		c.working = true
@@ -200,14 +225,19 @@ func (c *courier) take() []job {
 func (c *courier) finish(j job) {
 	c.mu.Lock()
 	c.held -= j.size
-	c.client.Hold(-j.size)
+	c.client.HoldPulled(-j.size)
 	j.pull.queued--
 	if j.parcel == nil {
 		c.forgetLocked(j.pull)
 	}
 	c.mu.Unlock()
-	if j.consumed != nil {
+	switch {
+	case j.parcel == nil:
+		c.throttle.release(j.pull) // nothing more can come
+	case j.size < minDelayedBytes:
 		j.consumed()
+	default:
+		c.throttle.admit(j.pull, 0, j.consumed)
 	}
 }
 

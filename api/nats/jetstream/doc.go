@@ -7,7 +7,7 @@
 //   - An answer is a core message to the reply subject, like any other.
 //   - API requests run beside the connection's reader, and are bounded.
 //   - A pull's messages and statuses leave in the engine's order, and only as
-//     fast as the client reads.
+//     fast as the client reads. Pulls wait while the node holds too many messages.
 //   - A backup or restore belongs to one connection, moves only as fast as its
 //     slower side, and ends when its client leaves or falls silent.
 //   - A failure never looks like an acknowledgement, whatever the client's options.

@@ -66,7 +66,7 @@ func FuzzSession(f *testing.F) {
 	f.Add(apiPrefix+"STREAM.RESTORE.T", "", `{"config":{"name":"T"},"state":{}}`)
 	f.Fuzz(func(t *testing.T, subject, header, body string) {
 		engine := refusing{newFake(t)}
-		service := NewService(engine, engine)
+		service := NewService(engine, engine, ampleRoom)
 		session := service.NewSession(t.Context(), engine)
 		session.Handle(&proto.CoreMessage{Subject: subject, Reply: "inbox", Header: []byte("NATS/1.0\r\n" + header + "\r\n\r\n"), Body: []byte(body)})
 		session.Close(false)

@@ -43,11 +43,13 @@ type fake struct {
 
 type sent struct{ shown, reply, header, body string }
 
+func ampleRoom() int { return pullWindow }
+
 func newFake(t *testing.T) *fake {
 	f := &fake{t: t, sent: make(chan sent, 2*sessionRequests)}
 	f.streams = []*proto.Assignment{{Config: proto.StreamConfig{Name: "S", Subjects: []string{"a"}, Replicas: 1, AllowDirect: true}}}
 	ctx, cancel := context.WithCancel(context.Background())
-	f.session = NewService(f, nil).NewSession(ctx, f)
+	f.session = NewService(f, nil, ampleRoom).NewSession(ctx, f)
 	t.Cleanup(func() {
 		f.session.Close(false)
 		cancel()
@@ -116,6 +118,7 @@ func (f *fake) NoResponders(_, _, why string)   { f.sent <- sent{header: "no res
 func (f *fake) Subscribes(string) bool          { return false }
 func (f *fake) TakesHeaders() bool              { return true }
 func (f *fake) Hold(bytes int)                  { f.held.Add(int64(bytes)) }
+func (f *fake) HoldPulled(bytes int)            { f.Hold(bytes) }
 func (f *fake) CutOff()                         { f.cutOff.Store(true) }
 func (f *fake) HasInterest(subject string) bool { return strings.HasPrefix(subject, "inbox") }
 

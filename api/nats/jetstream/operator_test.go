@@ -22,7 +22,7 @@ func TestSuccessorFollowsThePlacement(t *testing.T) {
 		{Name: "learner", Online: true, Tags: []string{"ssd"}},
 		{Name: "old", Online: true, Voter: true, Tags: []string{"ssd", "old"}},
 		{Name: "east", Online: true, Voter: true, Tags: []string{"ssd", "cluster:east"}},
-	}})
+	}}, ampleRoom)
 	const refused = "refused"
 	for wish, want := range map[string]string{
 		`{}`:                                  "",

@@ -27,14 +27,17 @@ type Service struct {
 	cluster             Cluster
 	requests, transfers budget
 	pulls, longReplies  budget
+	throttle            *throttle
 	answered, refusals  atomic.Uint64 // API requests since the node started
 }
 
-// NewService returns the JetStream service of a tenant.
-func NewService(tenant Tenant, cluster Cluster) *Service {
+// NewService returns the JetStream service of a tenant. Pulls wait while pullRoom,
+// the bytes of deliveries that the node can still hold, is not positive.
+func NewService(tenant Tenant, cluster Cluster, pullRoom func() int) *Service {
 	return &Service{
 		tenant:      tenant,
 		cluster:     cluster,
+		throttle:    newThrottle(pullRoom),
 		requests:    budget{count: nodeRequests, bytes: nodeRequestBytes},
 		transfers:   budget{count: nodeTransfers},
 		pulls:       budget{count: nodePulls, bytes: nodePullBytes},
@@ -78,7 +81,7 @@ func (s *Service) NewSession(ctx context.Context, client Client) *Session {
 		service:    s,
 		tenant:     s.tenant,
 		client:     client,
-		pulls:      newCourier(s.tenant, client, &s.pulls),
+		pulls:      newCourier(s.tenant, client, &s.pulls, s.throttle),
 		connected:  connected,
 		disconnect: disconnect,
 		requests:   budget{count: sessionRequests, bytes: sessionRequestBytes},

@@ -77,6 +77,8 @@ type Client interface {
 	// Hold counts bytes that wait for the client's room, or with a negative number,
 	// that no longer do. When a node holds too much, its slowest clients are cut off.
 	Hold(bytes int)
+	// HoldPulled is Hold for deliveries. When a node holds too many, its pulls wait.
+	HoldPulled(bytes int)
 	// CutOff ends the connection of a client that is too slow.
 	CutOff()
 	// Subscribes reports whether the client has a subscription with that very pattern.
