@@ -75,11 +75,11 @@ func whyUnwanted(n topology.Node) string {
 	return "a replica's node has been offline for too long"
 }
 
-// removals returns the superseded nodes that hold nothing. One that an operator has
-// undrained stays, and one that leads the meta group hands that over first.
+// removals returns the superseded nodes that hold nothing. One that leads the meta
+// group hands that over first.
 func (p *Pilot) removals(c *topology.Cluster) (nodes []proto.NodeID) {
 	for _, n := range c.Nodes {
-		if n.Superseded && n.Draining && n.ID != p.self && len(c.StreamsOn(n.ID)) == 0 {
+		if n.Superseded && n.ID != p.self && len(c.StreamsOn(n.ID)) == 0 {
 			nodes = append(nodes, n.ID)
 		}
 	}
