@@ -232,12 +232,16 @@ func wantError(t *testing.T, err error, code proto.Code, text string) {
 type fakeReplicas struct {
 	mu      sync.Mutex
 	held    map[proto.StreamID]*proto.Assignment
-	ensures map[proto.StreamID]int // calls, failed ones too
-	failing map[string]error       // by stream name
+	ensures map[proto.StreamID]int  // calls, failed ones too
+	current map[proto.StreamID]bool // as the last call said
+	failing map[string]error        // by stream name
 }
 
 func newFakeReplicas() *fakeReplicas {
-	return &fakeReplicas{held: map[proto.StreamID]*proto.Assignment{}, ensures: map[proto.StreamID]int{}, failing: map[string]error{}}
+	return &fakeReplicas{
+		held: map[proto.StreamID]*proto.Assignment{}, ensures: map[proto.StreamID]int{},
+		current: map[proto.StreamID]bool{}, failing: map[string]error{},
+	}
 }
 
 func (f *fakeReplicas) Held() []proto.StreamID {
@@ -248,13 +252,14 @@ func (f *fakeReplicas) Held() []proto.StreamID {
 
 func (f *fakeReplicas) Reconciled() error { return nil }
 
-func (f *fakeReplicas) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID, _ bool) error {
+func (f *fakeReplicas) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID, current bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if cluster == "" || !slices.Contains(a.Holders(), member) {
 		panic("Ensure needs a cluster and one of the stream's members")
 	}
 	f.ensures[a.ID]++
+	f.current[a.ID] = current
 	if f.failing[a.Config.Name] == nil {
 		f.held[a.ID] = a
 	}
@@ -281,6 +286,12 @@ func (f *fakeReplicas) ensureCalls(id proto.StreamID) int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.ensures[id]
+}
+
+func (f *fakeReplicas) wasCurrent(id proto.StreamID) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.current[id]
 }
 
 // has reports whether the replica is at a's revision.

@@ -28,7 +28,7 @@ func (g *Group) RemovePeer(ctx context.Context, node proto.NodeID) error {
 	}
 	name := g.nameOf(node)
 	// The check may go stale, but a removed node votes until the rest can do without it.
-	if err := checkRemoval(g.Peers(), node, g.mesh.Healthy); err != nil {
+	if err := checkRemoval(g.Peers(), node, g.canVote); err != nil {
 		return err
 	}
 	_, err := g.write(ctx, state.Entry{RemovePeer: &state.RemovePeer{Node: node}})
@@ -39,6 +39,12 @@ func (g *Group) RemovePeer(ctx context.Context, node proto.NodeID) error {
 		return nil
 	}
 	return err
+}
+
+// canVote reports whether a node is healthy, and has not lost the files of its voter.
+func (g *Group) canVote(node proto.NodeID) bool {
+	lost := func(m proto.MemberID) bool { return m.Node() == node && g.isReplaced(m) }
+	return g.mesh.Healthy(node) && !slices.ContainsFunc(g.voters(), lost)
 }
 
 func (g *Group) awaitRelease(ctx context.Context, node proto.NodeID, name string) error {

@@ -142,6 +142,13 @@ func TestVotersAdjustDown(t *testing.T) {
 	leader.create("s", 2)
 }
 
+func TestVoterThatLostItsFilesDoesNotCountForARemoval(t *testing.T) {
+	c := newCluster(t).found("a", "b", "c")
+	leader, rest := c.roles(c.nodes...)
+	leader.succeeded.Store(rest[0].self.Member, true) // as a survey would, before its successor is admitted
+	wantError(t, leader.RemovePeer(t.Context(), rest[1].id), proto.CodeUnsafe, "would need 2 voters online, and have 1")
+}
+
 func TestVotesLeaveNodesThatDrainOrStayDown(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	c.adjust = func(config *Config) { config.VoterGrace = time.Millisecond }

@@ -14,7 +14,7 @@ import (
 
 // errRebuilding is the obstacle of a member that stands in for a damaged one.
 var errRebuilding = errors.New("its meta files were damaged or lost, and it waits for a majority of intact members to take it back; " +
-	"if there is none, run `flotilla cluster recover` with a survivor whose files are intact")
+	"if there is none, run `flotilla cluster recover` with a survivor whose files are intact, or else with this node")
 
 // isDamage reports whether a failure to load the files calls for a new member.
 func isDamage(err error) bool {

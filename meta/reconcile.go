@@ -50,7 +50,7 @@ type plan struct {
 	remove   []proto.StreamID
 	ensure   []*proto.Assignment
 	withhold []*proto.Assignment
-	inDoubt  map[proto.StreamID]bool // of ensure, those that may name outdated members
+	inDoubt  map[proto.StreamID]bool // of ensure, those whose member here may be outdated
 }
 
 func newReconciler(g *Group, replicas Replicas) *reconciler {
@@ -115,11 +115,11 @@ func (r *reconciler) plan(s *state.State, self proto.NodeID, held []proto.Stream
 		case !holds[a.ID] && !synced:
 			// An old map may name a stream whose files went when it was deleted. Made
 			// again, the member would have forgotten its votes.
-		case !holds[a.ID] && s.InDoubt(a) && slices.Contains(a.Founders, member):
-			// It may have left in what a recovery lost, and would found the stream again, empty.
+		case !holds[a.ID] && !s.Trusts(a, member):
+			// It may have left in what a recovery lost, and would return with no log and no votes.
 			p.withhold = append(p.withhold, a)
 		default:
-			p.ensure, p.inDoubt[a.ID] = append(p.ensure, a), s.InDoubt(a)
+			p.ensure, p.inDoubt[a.ID] = append(p.ensure, a), !s.Trusts(a, member)
 		}
 	}
 	slices.SortFunc(p.ensure, func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) })

@@ -47,7 +47,7 @@ func TestRecoveredMapIsNotTrustedForWhatItLost(t *testing.T) {
 	m := newMachine(0, func(bool) {}, func(err error) { t.Error(err) })
 	feed(m, 1, addPeer("a"), addPeer("b"), createOn("a", "mine"), createOn("b", "theirs"), createOn("a", "deleted"),
 		state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: "deleted"}})
-	check(t, m.state.Recover(m.applied(), "a.meta"))
+	check(t, m.state.Recover(m.applied(), 1, "a.meta"))
 	type ids = []proto.StreamID
 	plan := func(held ...proto.StreamID) plan { return newReconciler(nil, nil).plan(m.state, "a", held, true) }
 
@@ -57,10 +57,32 @@ func TestRecoveredMapIsNotTrustedForWhatItLost(t *testing.T) {
 	if p := plan(); len(p.ensure) != 0 {
 		t.Error("a founder that may have left would be made again")
 	}
-	feed(m, m.applied()+1, state.Entry{RecoverStream: &state.RecoverStream{Stream: theirs, Survivor: "b.2"}},
-		state.Entry{RecoverStream: &state.RecoverStream{Stream: mine, Survivor: "a.2"}}, createOn("a", "new"))
-	if p := plan(mine, theirs, stray); !slices.Equal(p.remove, ids{theirs}) || len(p.ensure) != 2 || p.inDoubt[mine] {
-		t.Errorf("after new layouts, the plan is %+v", p)
+
+	// do returns the layout that the entry would make.
+	do := func(e state.Entry) uint64 {
+		feed(m, m.applied()+1, e)
+		restored, err := state.Restore(m.state.Snapshot().Encode())
+		check(t, err)
+		m.state = restored
+		return m.applied()
+	}
+	do(state.Entry{Settle: &state.Settle{Stream: theirs}})
+	moved := do(state.Entry{Reassign: &state.Reassign{Stream: mine, Members: []proto.MemberID{"b.2"}}})
+	renewed := do(state.Entry{Renew: &state.Renew{Stream: theirs, Lost: m.state.StreamByID(theirs).Members[0], Member: "b.3"}})
+	if p := plan(mine, theirs); len(p.remove) != 0 || !p.inDoubt[mine] || len(plan().ensure) != 0 {
+		t.Errorf("after layouts that are built on stale members, the plan is %+v", p)
+	}
+	if p := newReconciler(nil, nil).plan(m.state, "b", nil, true); len(p.ensure) != 2 || p.inDoubt[mine] || p.inDoubt[theirs] {
+		t.Errorf("for the new members, the plan is %+v", p)
+	}
+	do(state.Entry{Settle: &state.Settle{Stream: mine, Layout: moved}})
+	recovered := do(state.Entry{RecoverStream: &state.RecoverStream{Stream: theirs, Layout: renewed, Survivor: "b.4"}})
+	if p := plan(mine, theirs); !slices.Equal(p.remove, ids{mine}) || m.state.StreamByID(theirs).Settled() {
+		t.Errorf("with one stream settled and one yet to, the plan is %+v", p)
+	}
+	do(state.Entry{Settle: &state.Settle{Stream: theirs, Layout: recovered}})
+	if p := plan(theirs, stray); !slices.Equal(p.remove, ids{theirs}) {
+		t.Errorf("with both settled, the plan is %+v", p)
 	}
 }
 

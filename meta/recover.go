@@ -15,7 +15,8 @@ import (
 
 // epochSpread is the range of an epoch's random part. Members that are recovered
 // apart thus differ in epoch, and when they meet one gives way instead of mixing logs.
-const epochSpread = 1_000_000
+// It keeps ids below 2^53, which any JSON reader holds exactly, for over 60 recoveries.
+const epochSpread = 1 << 15
 
 // errLogMoved calls for another check: the entry may be a dead leader's last, or a live one's.
 var errLogMoved = proto.Errorf(proto.CodeUnsafe, "the meta log is still growing, so the group may be working")
@@ -23,7 +24,8 @@ var errLogMoved = proto.Errorf(proto.CodeUnsafe, "the meta log is still growing,
 // Recover founds the meta group again on this member's log, after its majority has
 // been lost for good. Changes that only the others had are lost. It returns once this
 // node leads. It fails with proto.CodeUnsafe if a majority of the voters works, if this
-// member has no map, or if one that it reaches has a longer log.
+// member has no map, or if one that it reaches has a longer log. If no reachable member
+// has a map, what can be read of this node's damaged files serves as one.
 func (g *Group) Recover(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -47,19 +49,35 @@ func (g *Group) Recover(ctx context.Context) error {
 
 func (g *Group) tryToRecover(ctx context.Context) error {
 	own := g.standing(g.mesh.Self())
-	if own.LastIndex == 0 {
-		return proto.Errorf(proto.CodeUnsafe, "node %s has no map, so the cluster cannot be recovered from it", g.self.Name)
-	}
 	answers, silent := g.survey(ctx)
 	if len(silent) > 0 {
 		return proto.Errorf(proto.CodeUnsafe, "node %s is up but does not say what it holds; try again, or stop it", g.nameOf(silent[0]))
+	}
+	if own.LastIndex == 0 {
+		return g.recoverFromAside(ctx, own, answers)
 	}
 	answers = append(answers, own)
 	if err := g.checkRecovery(own, answers); err != nil {
 		return err
 	}
-	epoch := (slices.MaxFunc(answers, compareLogs).Epoch/epochSpread+1)*epochSpread + rand.Uint64N(epochSpread)
-	return g.betweenInstances(ctx, func() error { return g.foundEpoch(epoch, own) })
+	return g.betweenInstances(ctx, func() error {
+		// The whole log is applied, since any of it may have been committed.
+		s, err := replay(g.store.Everything())
+		if err != nil {
+			return err
+		}
+		return g.foundEpoch(s, own.LastIndex, own, answers)
+	})
+}
+
+// nextEpoch returns an epoch above those of the members, which starts at least one
+// epoch's room beyond last.
+func nextEpoch(last uint64, members []standing) uint64 {
+	highest := last/state.EpochIndexes + 1
+	for _, m := range members {
+		highest = max(highest, m.Epoch)
+	}
+	return (highest/epochSpread+1)*epochSpread + rand.Uint64N(epochSpread)
 }
 
 func (g *Group) checkRecovery(own standing, answers []standing) error {
@@ -79,24 +97,21 @@ func (g *Group) checkRecovery(own standing, answers []standing) error {
 	return nil
 }
 
-// foundEpoch applies the whole log, any of which may have been committed, and stores
-// the result as the start of a new epoch. checked is how the member stood at the check.
-func (g *Group) foundEpoch(epoch uint64, checked standing) error {
+// foundEpoch stores s, the map of a log that ends at last, as the start of a new epoch.
+// checked is how the member stood at the check.
+func (g *Group) foundEpoch(s *state.State, last uint64, checked standing, members []standing) error {
 	if compareLogs(g.standing(g.mesh.Self()), checked) != 0 {
 		return errLogMoved
 	}
-	s, err := replay(g.store.Everything())
-	if err != nil {
-		return err
-	}
-	if err := s.Recover(checked.LastIndex, g.self.Member); err != nil {
+	epoch := nextEpoch(last, members)
+	if err := s.Recover(last, epoch, g.self.Member); err != nil {
 		return err
 	}
 	alone := raft.Configuration{Servers: []raft.Server{serverOf(g.self.Member, raft.Voter)}}
 	if err := g.store.FoundEpoch(epoch, s.Applied(), alone, s.Snapshot().Encode()); err != nil {
 		return err
 	}
-	g.log.Warn().Uint64("epoch", epoch).Uint64("last_index", checked.LastIndex).Msg("recovered the meta group from this node alone")
+	g.log.Warn().Uint64("epoch", epoch).Uint64("last_index", last).Msg("recovered the meta group from this node alone")
 	return nil
 }
 

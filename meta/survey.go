@@ -68,6 +68,7 @@ func (g *Group) survey(ctx context.Context) (answers []standing, silent []proto.
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
 	request := proto.Encode(standing{Node: g.mesh.Self()})
+	cluster := cmp.Or(g.Cluster(), g.config.Cluster)
 	var mu sync.Mutex
 	var calls sync.WaitGroup
 	for _, node := range (foundingNetwork{g.mesh}).Reachable() {
@@ -79,7 +80,7 @@ func (g *Group) survey(ctx context.Context) (answers []standing, silent []proto.
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if err == nil && (s.Cluster == "" || s.Cluster == g.cluster) {
+			if err == nil && (s.Cluster == "" || s.Cluster == cluster) {
 				answers = append(answers, s)
 			} else if err != nil && proto.CodeOf(err) != proto.CodeNotLeader && g.mesh.Up(node) {
 				silent = append(silent, node)

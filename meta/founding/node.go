@@ -104,6 +104,8 @@ type Node struct {
 	failure error
 	// rejoining is the cluster that the node had, or empty if that is unknown. It is nil for a new node.
 	rejoining *proto.ClusterID
+	// reinstated is a charter that needs no other node's word.
+	reinstated *Charter
 }
 
 // Open loads the node's record, or starts one.
@@ -155,6 +157,14 @@ func (n *Node) Rejoin(cluster proto.ClusterID) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.rejoining = &cluster
+}
+
+// Reinstate has a rejoining node return to its cluster although no other node knows the
+// charter. The founders are forgotten, which is harmless once a cluster has begun.
+func (n *Node) Reinstate(cluster proto.ClusterID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.reinstated = &Charter{Cluster: cluster}
 }
 
 // Err returns the failure to write the record, after which the node can do nothing.

@@ -21,8 +21,11 @@ var errOvertaken = errors.New("another node is founding the cluster")
 // propose, before it has committed.
 func (n *Node) Try(ctx context.Context) (*Charter, error) {
 	n.mu.Lock()
-	rejoining := n.rejoining
+	rejoining, reinstated := n.rejoining, n.reinstated
 	n.mu.Unlock()
+	if reinstated != nil {
+		return reinstated, nil
+	}
 	if rejoining != nil {
 		return n.find(ctx, *rejoining)
 	}

@@ -28,6 +28,8 @@ func (op *Settle) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, streamGone(op.Stream)
 	case old.Layout != op.Layout:
 		return nil, layoutChanged(old)
+	case s.confirms(old):
+		delete(s.doubts, old.ID)
 	case old.Settled():
 		return old, nil
 	}
@@ -67,10 +69,14 @@ func (op *RecoverStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, NodeNotFound(op.Survivor.Node())
 	}
 	return s.revise(old, at, func(a *proto.Assignment) {
-		a.Epoch, a.Layout = old.Epoch+1, at.index
+		// A count would repeat an epoch that was lost in a gap, and that the survivor may be in.
+		a.Epoch, a.Layout = at.index, at.index
 		a.Founders, a.Members = []proto.MemberID{op.Survivor}, []proto.MemberID{op.Survivor}
 		a.Joining, a.Lost = nil, nil
 		a.Leaving = slices.DeleteFunc(slices.Clone(old.Holders()), func(m proto.MemberID) bool { return m.Node() == op.Survivor.Node() })
+		if a.Settled() && s.InDoubt(a) {
+			a.Joining = a.Members // a group sends a Settle only for a change that is under way
+		}
 	}), nil
 }
 

@@ -87,7 +87,7 @@ func TestLostMembersAreRenewedOrRecovered(t *testing.T) {
 		{settle(orders, 6), "e0 l6 [a.1 b.1] [a.1 b.3] +[] -[] x[]"},
 		{reassign(orders, 6, "a.4", "c.4"), "e0 l8 [a.1 b.1] [a.1 c.4] +[c.4] -[b.3] x[]"},
 		{renew(orders, "a.1", "a.5"), "e0 l9 [a.1 b.1] [a.5 c.4] +[c.4 a.5] -[b.3] x[a.1]"},
-		{recoverStream(orders, 9, "b.6"), "e1 l10 [b.6] [b.6] +[] -[a.5 c.4] x[]"},
+		{recoverStream(orders, 9, "b.6"), "e10 l10 [b.6] [b.6] +[] -[a.5 c.4] x[]"},
 	}
 	s := threePeers()
 	var history []*proto.Assignment

@@ -42,6 +42,8 @@ type Snapshot struct {
 	Forgotten uint64              `json:"forgotten,omitempty"`
 	Version   uint32              `json:"version,omitempty"`
 	Gaps      []gap               `json:"gaps,omitempty"`
+
+	Doubts map[proto.StreamID][]proto.MemberID `json:"doubts,omitempty"`
 }
 
 // Snapshot captures the state. It copies pointers, and leaves the work to Encode.
@@ -58,6 +60,7 @@ func (s *State) Snapshot() *Snapshot {
 		Forgotten: s.receipts.forgotten,
 		Version:   s.version,
 		Gaps:      slices.Clone(s.gaps),
+		Doubts:    maps.Clone(s.doubts),
 	}
 }
 
@@ -122,6 +125,7 @@ func incomplete(a *proto.Assignment) bool {
 func (snap *Snapshot) state() *State {
 	s := New()
 	s.version, s.gaps = snap.Version, snap.Gaps
+	maps.Copy(s.doubts, snap.Doubts)
 	s.applied, s.revision, s.removed, s.voters = snap.Applied, snap.Revision, snap.Removed, snap.Voters
 	for _, p := range snap.Peers {
 		s.peers[p.Member.Node()] = p

@@ -43,6 +43,7 @@ type State struct {
 	voters   Voters
 
 	streams map[proto.StreamID]*proto.Assignment
+	doubts  map[proto.StreamID][]proto.MemberID // of each stream in doubt, its holders at the last gap
 	tenants map[string]*tenant
 	load    placement.Loads
 	usage   usage
@@ -62,6 +63,7 @@ func New() *State {
 		peers:    map[proto.NodeID]Peer{},
 		draining: map[proto.NodeID]bool{},
 		streams:  map[proto.StreamID]*proto.Assignment{},
+		doubts:   map[proto.StreamID][]proto.MemberID{},
 		tenants:  map[string]*tenant{},
 		load:     placement.Loads{},
 		receipts: receipts{byRequest: map[string]receipt{}},

@@ -111,6 +111,7 @@ func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, err
 	}
 	s.remove(old)
+	delete(s.doubts, old.ID)
 	s.usage = s.usage.minus(totalUsage(old))
 	s.revision = at.index
 	return nil, nil
