@@ -27,7 +27,7 @@ const (
 	MaxStreamSubjectBytes    = 640 << 20
 	// MaxStreamPending counts deliveries that await a verdict, and
 	// MaxStreamExhausted messages that have had their last without one. At either,
-	// a consumer that has more than one MaxStreamConsumers-th of it gets nothing new.
+	// a consumer that has more than its share gets nothing new.
 	MaxStreamPending   = 2_000_000
 	MaxStreamExhausted = 5_000_000
 	// MaxStreamBacklog counts the messages that consumers which start at the last
