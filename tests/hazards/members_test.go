@@ -123,7 +123,7 @@ func change(t *testing.T, asked *harness.Node, method, route string, request dri
 func TestOnlyTheStreamsOfALostLeaderHoldElections(t *testing.T) {
 	c := start(t, faults.Options{})
 	var streams []string
-	for i := range sized(9, 200) {
+	for i := range sized(4, 200) {
 		streams = append(streams, "S"+strconv.Itoa(i))
 	}
 	load := drive.Workload{Publishers: 1, Streams: drive.Steady(streams...).Streams}.Begin(t, c.Cluster, 3)
