@@ -51,7 +51,7 @@ lint: tool-lint ## Run golangci-lint, with the import rules, and go vet
 bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS go to tests/bench
 	go run ./tests/bench $(ARGS)
 
-chaos: ## Run seeded fault schedules, for DURATION=10m, SEEDS=200 or one SEED=7; JOBS=3 at once
+chaos: ## Run seeded fault schedules, for DURATION=10m, SEEDS=200 or one SEED=7; JOBS=4 at once
 	go run ./tests/chaos $(call flag,seed,$(SEED)) $(call flag,seeds,$(SEEDS)) $(call flag,jobs,$(JOBS)) \
 		$(call flag,duration,$(or $(DURATION),$(if $(SEED)$(SEEDS),,10m))) $(ARGS)
 

@@ -46,7 +46,7 @@ func main() {
 	flag.Uint64Var(&c.first, "seed", 1, "the first seed")
 	flag.Uint64Var(&c.seeds, "seeds", 0, "how many seeds to run (default 1, or as many as -duration allows)")
 	flag.DurationVar(&c.duration, "duration", 0, "start no seed or round after this long")
-	flag.IntVar(&c.jobs, "jobs", 3, "how many seeds to run at once")
+	flag.IntVar(&c.jobs, "jobs", 4, "how many seeds to run at once")
 	flag.BoolVar(&c.soak, "soak", false, "run round after round of one seed, on one cluster")
 	flag.BoolVar(&c.verbose, "v", false, "print the timeline of each round that passes")
 	if flag.Parse(); flag.NArg() > 0 || c.jobs < 1 || c.soak && c.duration <= 0 {
