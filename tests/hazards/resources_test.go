@@ -98,9 +98,11 @@ func TestAFullDiskRefusesPublishesAndHarmsNothing(t *testing.T) {
 	}
 	drive.WantNoRoom(t, err, "disk")
 
-	// Something else takes what was left.
+	// Something else takes what was left. A start frees space, at least until the log
+	// is replayed, so the floor goes up to where that cannot end the shortage.
 	n.Kill()
 	c.SetCapacity(n, c.Used(n))
+	n.Args = []string{"--min-free-bytes", strconv.FormatInt(2*capacity, 10)}
 	n.Start()
 	drive.AwaitUnreadyFor(t, n, "short of disk")
 	js = n.JetStream()
@@ -110,7 +112,7 @@ func TestAFullDiskRefusesPublishesAndHarmsNothing(t *testing.T) {
 	drive.WantBody(t, bulk, stored, data)
 	must(t, bulk.Purge(t.Context()))
 
-	c.SetCapacity(n, capacity)
+	c.SetCapacity(n, 4*capacity)
 	n.AwaitReady()
 	drive.Publish(t, js, "KEPT", 11, 20)
 	drive.WantMessages(t, js, "KEPT", 20)
