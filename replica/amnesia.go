@@ -39,7 +39,7 @@ func (h *Host) replaceWAL() error {
 	if err := h.FS.RemoveAll(next); err != nil {
 		return err
 	}
-	w, err := wal.Open(wal.Options{FS: h.FS, Dir: next, Create: true, Logger: h.Logger})
+	w, err := wal.Open(wal.Options{FS: h.FS, Dir: next, Create: true, Frugal: true, Logger: h.Logger})
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,11 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
+const (
+	firstStartPause = 100 * time.Millisecond
+	lastStartPause  = 5 * time.Second
+)
+
 // Machine is what a node uses of the computer under it.
 type Machine struct {
 	FS vfs.FS
@@ -32,9 +37,25 @@ func Run(ctx context.Context, c *config.Config, logger zerolog.Logger) error {
 	return Machine{FS: vfs.Disk{}, Now: time.Now}.Run(ctx, c, logger)
 }
 
-// Run is the function of that name, on m.
-func (m Machine) Run(ctx context.Context, c *config.Config, logger zerolog.Logger) (err error) {
+// Run is the function of that name, on m. A start that has to make files on a full
+// disk, as after damage, waits for room.
+func (m Machine) Run(ctx context.Context, c *config.Config, logger zerolog.Logger) error {
 	logger = logger.With().Str("node", c.Name).Logger()
+	for pause := firstStartPause; ; pause = min(2*pause, lastStartPause) {
+		err := m.runOnce(ctx, c, logger)
+		if !vfs.Full(err) || ctx.Err() != nil {
+			return err
+		}
+		logger.Error().Err(err).Msg("the node cannot start until there is room on its disk")
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (m Machine) runOnce(ctx context.Context, c *config.Config, logger zerolog.Logger) (err error) {
 	var opened closers
 	defer func() { err = errors.Join(err, opened.closeAll()) }()
 

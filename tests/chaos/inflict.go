@@ -171,7 +171,7 @@ func (tr *trial) destroy(step schedule.Step, victim *harness.Node) effect {
 	e := effect{undo: func() { tr.revive(victim) }}
 	if step.Fault == schedule.Wipe {
 		tr.cluster.Wipe(victim)
-		tr.blank, e.what = append(tr.blank, victim), victim.Name
+		e.what = victim.Name
 		return e
 	}
 	if step.Offline {

@@ -77,7 +77,7 @@ func (tr *trial) beginReplacement(leaver *harness.Node, others []*harness.Node) 
 	newcomer := tr.cluster.Add()
 	tr.revive(newcomer)
 	tr.load.Use(tr.cluster.Nodes)
-	tr.leaving, tr.blank = leaver, append(tr.blank, newcomer)
+	tr.leaving = leaver
 	tr.record.fault(schedule.ReplaceNode, leaver.Name+" by "+newcomer.Name)
 	method, path := http.MethodDelete, "/v1/nodes/"+leaver.Name
 	if tr.damaged != nil {

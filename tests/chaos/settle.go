@@ -14,7 +14,6 @@ func (tr *trial) settle() {
 	tr.t.Helper()
 	tr.excuseFailedStarts()
 	tr.revive(tr.cluster.Nodes...)
-	tr.blank = nil
 	tr.operator.dismiss()
 	if tr.damaged != nil {
 		tr.awaitWhole()

@@ -29,7 +29,6 @@ type trial struct {
 	// What the present act leaves for settle to finish.
 	damaged *harness.Node
 	leaving *harness.Node
-	blank   []*harness.Node // wiped, or new
 }
 
 // startTrial starts a cluster of a build of faultnode, and creates its streams.
@@ -113,18 +112,14 @@ func (tr *trial) revive(nodes ...*harness.Node) {
 	}
 }
 
-// The last words of a process that gave up before it served.
-var (
-	syncFailed = regexp.MustCompile(`(?m)^faultnode: .*sync \S+: input/output error\n\z`)
-	diskFull   = regexp.MustCompile(`(?m)^faultnode: .*no space left on device\n\z`)
-)
+// syncFailed is the last words of a process that gave up before it served.
+var syncFailed = regexp.MustCompile(`(?m)^faultnode: .*sync \S+: input/output error\n\z`)
 
-// excuseFailedStarts forgives a start that met a failed sync, or had neither data
-// nor room. Any other exit fails the trial: a node with data must start on a full disk.
+// excuseFailedStarts forgives a start that met a failed sync. Any other exit fails the trial.
 func (tr *trial) excuseFailedStarts() {
 	tr.t.Helper()
 	for _, n := range tr.cluster.Live() {
-		if n.Exited() && (syncFailed.MatchString(n.Log()) || slices.Contains(tr.blank, n) && diskFull.MatchString(n.Log())) {
+		if n.Exited() && syncFailed.MatchString(n.Log()) {
 			n.Wait()
 			tr.record.note("%s could not start on its disk", n.Name)
 		}
