@@ -87,7 +87,7 @@ func TestAFailedSyncIsUnhealthyForGoodUnlessItLackedSpace(t *testing.T) {
 	g, disk, file := start(t, math.MaxInt64)
 	for _, cause := range []error{syscall.ENOSPC, syscall.EIO} {
 		disk.FailNextSync(cause)
-		if err := errors.Join(file.Sync(), file.Sync()); !errors.Is(err, cause) || g.Healthy() != (cause == syscall.ENOSPC) {
+		if err := errors.Join(file.Sync(), file.Sync()); !errors.Is(err, cause) || g.Healthy() != errors.Is(cause, syscall.ENOSPC) {
 			t.Errorf("after %v, healthy is %v", err, g.Healthy())
 		}
 	}
