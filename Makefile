@@ -12,7 +12,7 @@ HAVE_CC = $(shell command -v $(firstword $(shell go env CC)))
 RACE   ?= $(if $(CI)$(HAVE_CC),1,0)
 
 # Cluster tests start several processes each, and miss their deadlines when
-# starved. So run one package for every four cores.
+# starved. So run one package under tests/ for every four cores.
 CORES     = $(shell getconf _NPROCESSORS_ONLN 2>/dev/null || echo 1)
 TEST_JOBS ?= $(shell echo $$(( ($(CORES) + 3) / 4 )))
 
@@ -34,13 +34,20 @@ build: ## Build bin/flotilla
 run: build ## Start three nodes on loopback; ARGS go to flotilla dev
 	@bin/flotilla dev $(ARGS)
 
+# $(call go-test,CGO,FLAGS) tests the packages that start no cluster first, on every core.
 # Results are never cached: the cache cannot see the binary that cluster tests build.
+go-test = export CGO_ENABLED=$(1) GORACE=atexit_sleep_ms=0; all=$$(go list $(PKG)) || exit; \
+	light=$$(echo "$$all" | grep -v '/flotilla/tests/'); heavy=$$(echo "$$all" | grep '/flotilla/tests/'); status=0; \
+	[ -z "$$light" ] || go test $(2) -count=1 -timeout 30m $$light $(ARGS) || status=1; \
+	[ -z "$$heavy" ] || go test $(2) -count=1 -timeout 30m -p $(TEST_JOBS) $$heavy $(ARGS) || status=1; \
+	exit $$status
+
 test: tool-nats tool-nats-server ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
 ifeq ($(RACE),1)
-	CGO_ENABLED=1 go test -race -p $(TEST_JOBS) -count=1 -timeout 30m $(PKG) $(ARGS)
+	@$(call go-test,1,-race)
 else
 	@$(NO_RACE_WARNING)
-	CGO_ENABLED=0 go test -p $(TEST_JOBS) -count=1 -timeout 30m $(PKG) $(ARGS)
+	@$(call go-test,0)
 	@$(NO_RACE_WARNING)
 endif
 
