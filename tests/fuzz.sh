@@ -5,6 +5,9 @@
 #
 # The duration is for each target, as go test's -fuzztime takes it. go test keeps a
 # failing input in the package's testdata/fuzz, where it becomes a regression test.
+#
+# Go 1.26 can fail a target with "context deadline exceeded", and no input, as its time
+# runs out (https://go.dev/issue/75804). A count, such as 100000x, sets no deadline.
 set -eu
 cd "$(dirname "$0")/.."
 
