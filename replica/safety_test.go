@@ -41,7 +41,9 @@ func TestAWriteIsAcknowledgedOnlyFromTheDisksOfAMajority(t *testing.T) {
 func TestANewLeaderAppliesNothingBeforeItsOwnEntryIsSynced(t *testing.T) {
 	c := newCluster(t, "a", "b", "c")
 	c.wantIdentical("a", "b", "c")
-	c.powerOff("a", "b", "c")           // the whole log is now unapplied
+	// The whole log is then unapplied. The leader goes last, or the others might begin a term.
+	leader, followers := c.leader()
+	c.powerOff(append(followers, leader)...)
 	c.editLog("a", func(log *wal.Log) { // the longest log wins the election
 		_, last := log.Bounds()
 		term, _ := log.Term(last)
