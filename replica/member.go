@@ -85,10 +85,12 @@ func (r *replica) PolledBy(from proto.MemberID, status election.Status) {
 		return
 	}
 	r.progress.setBytes(from, status.Bytes)
-	if r.progress.setUnfit(from, status.Role == election.Unfit) {
+	changed := r.progress.setUnfit(from, status.Role == election.Unfit)
+	if changed {
 		r.host.supervisor.Review(r)
 	}
-	if status.Role == election.Follower {
+	routine := status.Reluctant && status.Following != "" && !changed
+	if status.Role == election.Follower && !routine {
 		r.nudge()
 	}
 }

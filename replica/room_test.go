@@ -70,14 +70,16 @@ func TestAMinorityThatIsShortOfDiskIsSparedUntilItIsNeeded(t *testing.T) {
 	full, others := c.leader()
 	c.runShort(proto.ShortOfDisk, full)
 	c.await("another leader", func() bool { leader, _ := c.leader(); return leader != full })
-	before, _ := c.replica(full).lastEntry()
 	for range 20 {
 		c.publish("more")
 	}
-	if after, _ := c.replica(full).lastEntry(); after > before+levelSlack {
-		t.Errorf("its log grew from %d to %d entries", before, after)
+	// A write that is in flight when the stream outgrows its copy still gets there.
+	if held := c.replica(full).contents.Load().Messages; held > 3+1 {
+		t.Errorf("it grew from 3 to %d messages", held)
 	}
 
+	leader, _ := c.leader()
+	c.replica(leader).progress.setBytes(c.replica(full).address.Member, 0) // as if it had missed a poll
 	c.purge(1)
 	c.await("the purge to reach it", func() bool { return c.replica(full).contents.Load().Messages == 1 })
 	seq := c.publish("kept")

@@ -30,7 +30,7 @@ type Member interface {
 	// Voters is in order of preference for leadership.
 	Voters() []proto.MemberID
 	Status() Status
-	// PolledBy passes on the status of a member that has no leader.
+	// PolledBy passes on the status of a member that has no leader, or has news for it.
 	PolledBy(proto.MemberID, Status)
 	// Follow records a leader, for as long as that link to its node lasts.
 	Follow(leader proto.MemberID, term, link uint64)
@@ -170,7 +170,7 @@ func (s *Supervisor) round(ctx context.Context) {
 		m.CheckLeadership()
 		status := m.Status()
 		switch {
-		case s.member(m.Address()) != m, status.Role == Leader, status.Role == Follower && status.Following != "" && !w.saidUnfit:
+		case s.member(m.Address()) != m, status.Role == Leader, w.settled(status):
 			delete(s.unsettled, m)
 		case status.Role == Candidate:
 			w.tendCandidate(status.Term, now)
@@ -188,6 +188,12 @@ func (s *Supervisor) round(ctx context.Context) {
 	for _, in := range inquiries {
 		in.conclude(time.Now())
 	}
+}
+
+// settled reports whether a follower has a leader, and nothing to tell it. One that is
+// reluctant goes on polling, so that whoever leads knows the size of its copy.
+func (w *watch) settled(s Status) bool {
+	return s.Role == Follower && s.Following != "" && !s.Reluctant && !w.saidUnfit
 }
 
 // tendCandidate ends a candidacy that has gone on too long. The library would
