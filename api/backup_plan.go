@@ -142,7 +142,8 @@ func mostReplicas(request placement.Request, nodes []placement.Node) int {
 // update could not change; the marker suspends retention by interest.
 func (a *arrival) staged(restoreID string) proto.StreamConfig {
 	c := a.config
-	c.Subjects, c.MaxAge, c.MaxConsumers, c.AllowDirect = nil, 0, 0, false
+	c.Subjects, c.MaxAge, c.AllowDirect = nil, 0, false
+	c.LiftConsumerLimits()
 	c.Metadata = map[string]string{proto.RestoreMarker: restoreID}
 	maps.Copy(c.Metadata, a.config.Metadata)
 	return c

@@ -38,6 +38,22 @@ func (t *Tenant) putDurable(ctx context.Context, stream string, put proto.PutCon
 	return info, pendingIfUnavailable(err)
 }
 
+// PauseConsumer holds a consumer's deliveries back until a time. Zero resumes them.
+func (t *Tenant) PauseConsumer(ctx context.Context, stream, name string, until int64) (*proto.ConsumerInfo, error) {
+	info, err := t.ConsumerInfo(ctx, stream, name)
+	if err != nil {
+		return nil, err
+	}
+	info.Config.PauseUntil = until
+	return t.PutConsumer(ctx, stream, proto.PutConsumer{Config: info.Config, Mode: proto.PauseOnly})
+}
+
+// Unpin frees a consumer's priority group for the next client that pulls.
+func (t *Tenant) Unpin(ctx context.Context, stream string, unpin proto.Unpin) error {
+	_, err := t.query(ctx, stream, wire.Query{Unpin: &unpin})
+	return err
+}
+
 // DeleteConsumer deletes a consumer of either kind.
 func (t *Tenant) DeleteConsumer(ctx context.Context, stream, name string) error {
 	a, err := t.find(ctx, stream)

@@ -14,6 +14,21 @@ func (t *Tenant) Publish(ctx context.Context, stream *proto.Assignment, p *proto
 	t.remote(stream).Publish(ctx, p, done)
 }
 
+// PublishAll is Publish for a run that is stored whole or not at all. It modifies
+// the run, and done gets the receipt of the last.
+func (t *Tenant) PublishAll(ctx context.Context, stream *proto.Assignment, run []proto.Publish, done func(proto.Receipt)) {
+	t.remote(stream).PublishAll(ctx, run, done)
+}
+
+// Scan reads a run of messages.
+func (t *Tenant) Scan(ctx context.Context, stream string, scan proto.Scan) (*proto.Run, error) {
+	answer, err := t.query(ctx, stream, wire.Query{Scan: &scan})
+	if err != nil {
+		return nil, err
+	}
+	return answer.Run, nil
+}
+
 // GetMessage reads one message.
 func (t *Tenant) GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error) {
 	answer, err := t.query(ctx, stream, wire.Query{Lookup: &lookup})

@@ -38,6 +38,7 @@ type Service struct {
 	log     zerolog.Logger
 
 	spoolDir    string
+	watchers    []proto.LeadWatcher
 	trouble     func() error
 	tally       atomic.Pointer[leaverTally]
 	retired     atomic.Bool

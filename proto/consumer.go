@@ -32,6 +32,28 @@ const (
 	AckExplicit AckPolicy = "explicit"
 )
 
+// OrderBy says what a message's ordering key is. One without a key keeps no order.
+type OrderBy string
+
+// The sources of a key.
+const (
+	Unordered      OrderBy = ""
+	OrderBySubject OrderBy = "subject"
+	OrderByHeader  OrderBy = "header"
+	OrderByKey     OrderBy = "key" // Message.OrderKey
+)
+
+// PriorityPolicy says which waiting pulls are served.
+type PriorityPolicy string
+
+// The priority policies.
+const (
+	PriorityNone     PriorityPolicy = ""         // all, in turn
+	PriorityOverflow PriorityPolicy = "overflow" // those whose thresholds are met
+	PriorityPinned   PriorityPolicy = "pinned"   // one client's, until it falls silent
+	PriorityRanked   PriorityPolicy = "ranked"   // those of the lowest Rank
+)
+
 // ConsumerConfig is a consumer's configuration, with every default filled in
 // by the front door.
 type ConsumerConfig struct {
@@ -59,6 +81,40 @@ type ConsumerConfig struct {
 	// IdleLimit removes the consumer after that long without a pull or an ack.
 	IdleLimit time.Duration `json:"idle_limit,omitempty"`
 
+	// DeadLetter is a subject prefix. A message that runs out of deliveries, is
+	// terminated or passes its TTL moves there, and then counts as acknowledged.
+	DeadLetter string `json:"dead_letter,omitempty"`
+	// OrderBy lets each key have one message out at a time. OrderHeader goes with OrderByHeader.
+	OrderBy     OrderBy `json:"order_by,omitempty"`
+	OrderHeader string  `json:"order_header,omitempty"`
+
+	// PauseUntil holds deliveries back. Only creation and PauseOnly set it.
+	PauseUntil  int64 `json:"pause_until,omitempty"`
+	HeadersOnly bool  `json:"headers_only,omitempty"`
+	// Replay sends the messages that are older than the consumer at their original pace.
+	Replay    bool   `json:"replay,omitempty"`
+	RateLimit uint64 `json:"rate_limit,omitempty"` // bits a second
+	// SampleRate is the client's text for the share of acks to report, such as "30%".
+	SampleRate string `json:"sample_rate,omitempty"`
+
+	// Priority picks among the waiting pulls, each of which must name one of Groups.
+	Priority PriorityPolicy `json:"priority,omitempty"`
+	Groups   []string       `json:"groups,omitempty"`
+	// PinTTL is how long a pinned client may go without a pull.
+	PinTTL time.Duration `json:"pin_ttl,omitempty"`
+
+	// DeliverTo makes it a push consumer: the leader's node pulls from it, and sends
+	// core messages to that subject. The other three are for that sender.
+	DeliverTo    string        `json:"deliver_to,omitempty"`
+	DeliverGroup string        `json:"deliver_group,omitempty"`
+	FlowControl  bool          `json:"flow_control,omitempty"`
+	Heartbeat    time.Duration `json:"heartbeat,omitempty"`
+
+	// Relay marks the ephemeral consumer through which another stream copies this one.
+	// It is not listed or counted, and gets delayed messages at once. Each put starts
+	// it afresh, and settles what it had out from before its new start.
+	Relay bool `json:"relay,omitempty"`
+
 	// These are only kept for the client to read back. A consumer's state always
 	// lives with its stream, on every replica.
 	Replicas   int  `json:"replicas,omitempty"`
@@ -74,7 +130,26 @@ const (
 	CreateOrUpdate PutMode = ""
 	CreateOnly     PutMode = "create"
 	UpdateOnly     PutMode = "update"
+	PauseOnly      PutMode = "pause" // an update of PauseUntil alone
 )
+
+// Resolve returns the put that p amounts to, given the consumer of that name or
+// nil. Its mode is not PauseOnly.
+func (p PutConsumer) Resolve(old *ConsumerConfig) PutConsumer {
+	pausing, until := p.Mode == PauseOnly, p.Config.PauseUntil
+	if pausing {
+		p.Mode = UpdateOnly
+	}
+	switch {
+	case old == nil:
+	case pausing:
+		p.Config = *old
+		p.Config.PauseUntil = until
+	default:
+		p.Config.PauseUntil = old.PauseUntil
+	}
+	return p
+}
 
 // Equal reports whether two configurations mean the same.
 func (c *ConsumerConfig) Equal(other *ConsumerConfig) bool {
@@ -95,7 +170,9 @@ func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter
 			old = other
 			continue
 		}
-		others++
+		if !other.Relay {
+			others++
+		}
 		if conflict == nil && stream.Retention == RetainWorkQueue {
 			conflict = c.competesWith(other)
 		}
@@ -103,7 +180,11 @@ func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter
 	switch {
 	case old == nil && mode == UpdateOnly:
 		return false, ConsumerNotFound(c.Name)
-	case old == nil && stream.MaxConsumers > 0 && others >= stream.MaxConsumers:
+	case old != nil && old.Relay != c.Relay:
+		return false, Errorf(CodeConsumerExists, "consumer %q exists with another configuration", c.Name)
+	case old != nil && c.Relay:
+		return conflict == nil, conflict
+	case old == nil && !c.Relay && stream.MaxConsumers > 0 && others >= stream.MaxConsumers:
 		return false, Errorf(CodeMaxConsumers, "stream %q is at its limit of %d consumers", stream.Name, stream.MaxConsumers)
 	case old == nil:
 		return conflict == nil, conflict
@@ -146,6 +227,8 @@ func (c *ConsumerConfig) immutableChange(old *ConsumerConfig) string {
 		return "max waiting"
 	case c.Memory != old.Memory:
 		return "storage type"
+	case c.OrderBy != old.OrderBy || c.OrderHeader != old.OrderHeader:
+		return "ordering key"
 	}
 	return ""
 }
@@ -165,9 +248,9 @@ func (c *ConsumerConfig) validate(stream *StreamConfig) error {
 		return Errorf(CodeConsumerConfig, "a consumer's limits and times cannot be negative")
 	case len(c.Backoff) > 0 && slices.Min(c.Backoff) <= 0:
 		return Errorf(CodeConsumerConfig, "every backoff must be positive")
-	case stream.Retention == RetainWorkQueue && c.Ack != AckExplicit:
+	case stream.Retention == RetainWorkQueue && c.Ack != AckExplicit && !c.Relay:
 		return Errorf(CodeWorkQueueAck, "a work queue's consumers need explicit acks")
-	case stream.Retention == RetainWorkQueue && c.Start != StartAll:
+	case stream.Retention == RetainWorkQueue && c.Start != StartAll && !c.Relay:
 		return Errorf(CodeWorkQueueStart, "a work queue's consumers must start from its first message")
 	}
 	if bad, found := firstInvalid(c.Filters); found {

@@ -14,6 +14,7 @@ type Entry struct {
 	Time int64  `cbor:"3,keyasint"`
 
 	Deliveries []Deliver   `cbor:"4,keyasint,omitempty"`
+	Firings    []Firing    `cbor:"9,keyasint,omitempty"`
 	DropIdle   []string    `cbor:"5,keyasint,omitempty"` // ephemeral consumers
 	Define     *Definition `cbor:"6,keyasint,omitempty"`
 	Batches    []Batch     `cbor:"7,keyasint,omitempty"`
@@ -25,6 +26,20 @@ type Entry struct {
 type Deliver struct {
 	Consumer string   `cbor:"1,keyasint"`
 	Seqs     []uint64 `cbor:"2,keyasint"`
+	// Keys has, for a consumer that keeps order, the hash of each message's key, or
+	// zero. A message whose key is taken does not go out, but joins the line for it.
+	Keys []uint64 `cbor:"3,keyasint,omitempty"`
+}
+
+// Firing is what a schedule that fell due publishes. The leader works it out, so
+// that no replica's calendar or time zones can differ.
+type Firing struct {
+	Seq uint64 `cbor:"1,keyasint"`
+	Due int64  `cbor:"2,keyasint"`
+	// Publish is nil for a schedule that could not be read.
+	Publish *Publish `cbor:"3,keyasint,omitempty"`
+	// Next is when it fires again. With zero, the schedule is removed.
+	Next int64 `cbor:"4,keyasint,omitempty"`
 }
 
 // Definition brings a stream up to an Assignment's revision.
@@ -68,12 +83,19 @@ const (
 	Progress            // restart the ack deadline
 )
 
+// MaxReasonBytes bounds an Ack's Reason.
+const MaxReasonBytes = 1 << 10
+
 // Ack is a verdict on the delivery of one message.
 type Ack struct {
 	Consumer string  `cbor:"1,keyasint"`
 	Seq      uint64  `cbor:"2,keyasint"`
 	Kind     AckKind `cbor:"3,keyasint,omitempty"`
 	Delay    int64   `cbor:"4,keyasint,omitempty"`
+	// ConsumerSeq, if known, keeps AckAll from settling a delayed message that went out later.
+	ConsumerSeq uint64 `cbor:"5,keyasint,omitempty"`
+	// Reason is the client's for a Terminate, cut to MaxReasonBytes.
+	Reason string `cbor:"6,keyasint,omitempty"`
 }
 
 // Command is one of the rarer writes. Exactly one field is set.
@@ -83,6 +105,15 @@ type Command struct {
 	PutEphemeral  *PutConsumer `cbor:"3,keyasint,omitempty"`
 	DropEphemeral string       `cbor:"4,keyasint,omitempty"`
 	Restore       *Part        `cbor:"5,keyasint,omitempty"`
+	Ingest        *Ingest      `cbor:"6,keyasint,omitempty"`
+	Posted        *Posted      `cbor:"7,keyasint,omitempty"`
+	// Redrive puts these messages in the outbox. Each is removed once it has arrived.
+	Redrive []uint64 `cbor:"8,keyasint,omitempty"`
+}
+
+// Stores reports whether the command takes room, as a publish does.
+func (c *Command) Stores() bool {
+	return c != nil && (c.Restore != nil || c.Ingest != nil && len(c.Ingest.Copies) > 0)
 }
 
 // Purge removes the messages under Filter, or all: those below sequence Before
@@ -115,6 +146,7 @@ type BatchResult struct {
 	Err      *Error        `cbor:"3,keyasint,omitempty"`
 	Purged   uint64        `cbor:"4,keyasint,omitempty"`
 	Consumer *ConsumerInfo `cbor:"5,keyasint,omitempty"`
+	Redriven uint64        `cbor:"6,keyasint,omitempty"`
 }
 
 // Receipt answers a publish. A duplicate has the original's sequence.
@@ -122,4 +154,5 @@ type Receipt struct {
 	Seq       uint64 `cbor:"1,keyasint,omitempty"`
 	Duplicate bool   `cbor:"2,keyasint,omitempty"`
 	Err       *Error `cbor:"3,keyasint,omitempty"`
+	Total     string `cbor:"4,keyasint,omitempty"` // of a counter
 }

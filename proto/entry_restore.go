@@ -22,6 +22,7 @@ type Part struct {
 	Messages []Stored          `cbor:"1,keyasint,omitempty"`
 	Tail     *Tail             `cbor:"2,keyasint,omitempty"`
 	IDs      []RecentID        `cbor:"3,keyasint,omitempty"`
+	Letters  []Letter          `cbor:"6,keyasint,omitempty"`
 	Consumer *ConsumerPosition `cbor:"4,keyasint,omitempty"`
 	Held     *Held             `cbor:"5,keyasint,omitempty"`
 }
@@ -31,6 +32,8 @@ type Tail struct {
 	Seq  uint64 `cbor:"1,keyasint,omitempty"`
 	Time int64  `cbor:"2,keyasint,omitempty"`
 	ID   string `cbor:"3,keyasint,omitempty"`
+	// Sources says how far each was copied. Only Key and Seq count.
+	Sources []SourceState `cbor:"4,keyasint,omitempty"`
 }
 
 // RecentID is a message id within the duplicate window.
@@ -51,6 +54,8 @@ type ConsumerPosition struct {
 	Deliveries   uint64 `cbor:"5,keyasint,omitempty"`
 	LastDelivery int64  `cbor:"6,keyasint,omitempty"`
 	LastAck      int64  `cbor:"7,keyasint,omitempty"`
+	// From is the sequence from which on it gets the messages that are still delayed.
+	From uint64 `cbor:"8,keyasint,omitempty"`
 }
 
 // Held lists messages before a consumer's Next that it has not finished with.
@@ -59,6 +64,8 @@ type Held struct {
 	Backlog   []uint64      `cbor:"2,keyasint,omitempty"` // never delivered
 	Pending   []Outstanding `cbor:"3,keyasint,omitempty"`
 	Exhausted []uint64      `cbor:"4,keyasint,omitempty"` // delivered MaxDeliver times
+	// Keys is empty, or has the hash of the ordering key that each of Pending holds.
+	Keys []uint64 `cbor:"5,keyasint,omitempty"`
 }
 
 // Seqs returns the sequences of all three lists.
@@ -84,10 +91,10 @@ type Outstanding struct {
 // Restorable reports whether a stream could have stored the message.
 func (s *Stored) Restorable() bool {
 	// A message and its id, with the store's own head, must fit one record.
-	const maxWithID = 2*MaxMessageBytes - 64
+	const maxWithID = 2*MaxMessageBytes - 2*MaxOrderKeyBytes
 	m := &s.Message
 	return s.Seq > 0 && Plausible(s.Seq, s.Time) && m.Size() <= MaxMessageBytes && m.Size()+len(m.ID) <= maxWithID &&
-		m.OrderKey == "" && m.NotBefore == 0 && m.TTL == 0
+		len(m.OrderKey) <= MaxOrderKeyBytes && m.TTL >= Forever && m.NotBefore >= 0 && m.FireAt >= 0
 }
 
 // Plausible reports whether a stream can count on from a sequence and a time

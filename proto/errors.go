@@ -47,6 +47,8 @@ const (
 	CodeNoPlacement     Code = "no_placement"
 	CodeMessageNotFound Code = "message_not_found"
 	CodeDeleteDenied    Code = "delete_denied"
+	CodeSealed          Code = "sealed"
+	CodeTooManyResults  Code = "too_many_results"
 	CodePurgeDenied     Code = "purge_denied"
 )
 
@@ -58,6 +60,20 @@ const (
 	CodeMaxPerSubject     Code = "max_per_subject"
 	CodeWrongLastSequence Code = "wrong_last_sequence"
 	CodeWrongLastID       Code = "wrong_last_id"
+	CodeMirrored          Code = "mirrored" // a mirror takes no publishes
+
+	CodeRollupDenied      Code = "rollup_denied"
+	CodeTTLDisabled       Code = "ttl_disabled"
+	CodeSchedulesDisabled Code = "schedules_disabled"
+	CodeNotASchedule      Code = "not_a_schedule" // what Cancels names
+	CodeCountersDisabled  Code = "counters_disabled"
+	CodeIncrementMissing  Code = "increment_missing"
+	CodeIncrementInvalid  Code = "increment_invalid"
+	CodeCounterBroken     Code = "counter_broken" // the subject's last message holds no total
+	CodeAtomicDisabled    Code = "atomic_disabled"
+	CodeAtomicDuplicate   Code = "atomic_duplicate"
+	// CodeAtomicExpectation is for one that an earlier publish of the same run has upset.
+	CodeAtomicExpectation Code = "atomic_expectation"
 )
 
 // Codes about consumers.
@@ -72,6 +88,7 @@ const (
 	CodeWorkQueueUnfiltered Code = "work_queue_unfiltered"
 	CodeWorkQueueOverlap    Code = "work_queue_overlap"
 	CodeWorkQueueStart      Code = "work_queue_start"
+	CodeUnknownGroup        Code = "unknown_group"
 )
 
 // Error is a refusal that can cross the network. Its message is for users.

@@ -1,6 +1,10 @@
 package proto
 
-import "time"
+import (
+	"time"
+
+	"github.com/flotillamq/flotilla/proto/subject"
+)
 
 // InfoOptions asks for the costly parts of a StreamState.
 type InfoOptions struct {
@@ -33,6 +37,11 @@ type StreamState struct {
 	NumSubjects int    `json:"num_subjects"`
 	NumDeleted  uint64 `json:"num_deleted"` // gaps between first and last
 	Consumers   int    `json:"consumers"`
+
+	Delayed uint64      `json:"delayed,omitempty"` // of Messages, those that are not yet due
+	Outbox  OutboxState `json:"outbox,omitzero"`
+	// Sources has one for each of the configuration's Origins, in that order.
+	Sources []SourceState `json:"sources,omitempty"`
 
 	Deleted         []uint64          `json:"deleted,omitempty"`
 	Subjects        map[string]uint64 `json:"subjects,omitempty"`
@@ -78,13 +87,57 @@ type ConsumerInfo struct {
 	Redelivered int            `json:"redelivered"`
 	Pending     uint64         `json:"pending"` // messages not yet delivered
 	Waiting     int            `json:"waiting"` // pulls
-	Group       GroupInfo      `json:"group"`
+	// Delayed messages are not in Pending until they are due. DeadLetters wait in the
+	// outbox, and are in AckPending until they have left it.
+	Delayed     uint64 `json:"delayed,omitempty"`
+	DeadLetters int    `json:"dead_letters,omitempty"`
+	// Pins has one for each priority group.
+	Pins  []Pin     `json:"pins,omitempty"`
+	Group GroupInfo `json:"group"`
+}
+
+// Pin is the client that a priority group is pinned to. ID is empty for none.
+type Pin struct {
+	Group string `json:"group"`
+	ID    string `json:"id,omitempty"`
+	Since int64  `json:"since,omitempty"`
 }
 
 // Lookup finds one message: the last under LastOf, the first under NextOf at or
-// after Seq, or else the one at Seq.
+// after Seq, or else the one at Seq. Time, if set, stands for Seq, and finds the
+// first that was stored no earlier.
 type Lookup struct {
 	Seq    uint64 `json:"seq,omitempty"`
 	LastOf string `json:"last_of,omitempty"`
 	NextOf string `json:"next_of,omitempty"`
+	Time   int64  `json:"time,omitempty"`
+}
+
+// Scan reads a run of messages, in order of sequence.
+type Scan struct {
+	Filter   subject.Filter `json:"filter,omitempty"`
+	From     uint64         `json:"from,omitempty"`
+	FromTime int64          `json:"from_time,omitempty"`
+	// LastPerSubject takes each subject's last message up to UpTo or UpToTime, or the
+	// end. It is refused with CodeTooManyResults beyond MaxScanSubjects.
+	LastPerSubject bool   `json:"last_per_subject,omitempty"`
+	UpTo           uint64 `json:"up_to,omitempty"`
+	UpToTime       int64  `json:"up_to_time,omitempty"`
+	// The run ends at Limit messages, or with the one that brings their sizes to
+	// MaxBytes. That is MaxScanBytes at most.
+	Limit    int `json:"limit,omitempty"`
+	MaxBytes int `json:"max_bytes,omitempty"`
+}
+
+// Bounds on a Scan.
+const (
+	MaxScanSubjects = 1024
+	MaxScanBytes    = 4 << 20
+)
+
+// Run is what a Scan found.
+type Run struct {
+	Messages []Stored `json:"messages,omitempty"`
+	Pending  uint64   `json:"pending,omitempty"` // the matches behind them
+	UpTo     uint64   `json:"up_to,omitempty"`   // what LastPerSubject went up to
 }

@@ -7,7 +7,7 @@ const (
 	MaxStreams          = 10_000
 	MaxDurableConsumers = 100_000
 	// MaxStreamConsumers counts one stream's consumers of both kinds.
-	MaxStreamConsumers = 10_000
+	MaxStreamConsumers = 20_000
 )
 
 // These keep a stream's state, which is saved whole at each checkpoint, below the
@@ -33,4 +33,18 @@ const (
 	// MaxStreamBacklog counts the messages that consumers which start at the last
 	// of each subject have yet to be sent.
 	MaxStreamBacklog = 16_000_000
+	// MaxStreamTimers counts delayed messages, TTLs and schedules together, and
+	// MaxStreamDelayed each delayed message once for every consumer that awaits it.
+	MaxStreamTimers  = 10_000_000
+	MaxStreamDelayed = 50_000_000
+	// MaxStreamLetters counts the outbox. At it, a consumer with letters there gets
+	// nothing new, and expired messages wait.
+	MaxStreamLetters = 100_000
+	// MaxStreamInLine counts the messages that wait for their ordering key. A
+	// consumer looks no further ahead once it has more than its share, or MaxInLine.
+	MaxStreamInLine = 2_000_000
+	MaxInLine       = 250_000
+	// MaxStreamSenders counts the streams whose letters one remembers. Beyond it, the
+	// one that has been silent longest is forgotten.
+	MaxStreamSenders = 2 * MaxStreams
 )

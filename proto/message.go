@@ -11,6 +11,9 @@ import (
 // MaxMessageBytes bounds a message's subject, header and body together.
 const MaxMessageBytes = 8<<20 + 64<<10
 
+// MaxOrderKeyBytes bounds a message's OrderKey.
+const MaxOrderKeyBytes = 1 << 10
+
 // Message is what a stream stores. Decoded, its byte slices point into the input.
 type Message struct {
 	Subject string
@@ -18,12 +21,18 @@ type Message struct {
 	Body    []byte
 	ID      string // for deduplication
 
-	// The format carries these, but semantics version 1 refuses a publish
-	// that sets one.
-	OrderKey  string
-	NotBefore int64
-	TTL       time.Duration
+	OrderKey  string // for consumers with OrderByKey
+	NotBefore int64  // no consumer gets it earlier
+	// TTL removes it that long after it was stored. It may be Forever.
+	TTL time.Duration
+	// FireAt makes it a schedule, and is when that first fires.
+	FireAt int64
+	// Marker says that it stands for removed messages, and so leaves no marker itself.
+	Marker bool
 }
+
+// Forever is the TTL of a message that not even its stream's MaxAge removes.
+const Forever time.Duration = -1
 
 // Size is the length of the subject, header and body.
 func (m *Message) Size() int { return len(m.Subject) + len(m.Header) + len(m.Body) }
@@ -33,17 +42,8 @@ type Stored struct {
 	Seq     uint64  `cbor:"1,keyasint"`
 	Time    int64   `cbor:"2,keyasint"`
 	Message Message `cbor:"3,keyasint"`
-}
-
-// Publish is a message with the conditions for storing it.
-type Publish struct {
-	Message
-	ExpectLastSeq *uint64
-	ExpectLastID  string
-	// ExpectSubjectSeq is the last sequence under ExpectSubject, which may hold
-	// wildcards and defaults to the message's subject. Zero expects none.
-	ExpectSubjectSeq *uint64
-	ExpectSubject    string
+	// Delayed is set in an archive, on a message that had not yet fallen due.
+	Delayed bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Messages are the hot path, so they are coded by hand, in the protocol
@@ -56,17 +56,9 @@ const (
 	tagOrderKey
 	tagNotBefore
 	tagTTL
+	tagFireAt
+	tagMarker
 )
-
-const (
-	tagExpectLastSeq protowire.Number = iota + 32
-	tagExpectLastID
-	tagExpectSubjectSeq
-	tagExpectSubject
-)
-
-// tagEnd closes each publish in a run of them.
-const tagEnd protowire.Number = 15
 
 var errMalformed = errors.New("malformed message encoding")
 
@@ -77,13 +69,10 @@ func (m *Message) AppendTo(b []byte) []byte {
 	b = appendBytes(b, tagBody, m.Body)
 	b = appendBytes(b, tagID, m.ID)
 	b = appendBytes(b, tagOrderKey, m.OrderKey)
-	if m.NotBefore != 0 {
-		b = appendNumber(b, tagNotBefore, uint64(m.NotBefore))
-	}
-	if m.TTL != 0 {
-		b = appendNumber(b, tagTTL, uint64(m.TTL))
-	}
-	return b
+	b = appendUnlessZero(b, tagNotBefore, uint64(m.NotBefore))
+	b = appendUnlessZero(b, tagTTL, uint64(m.TTL))
+	b = appendUnlessZero(b, tagFireAt, uint64(m.FireAt))
+	return appendFlag(b, tagMarker, m.Marker)
 }
 
 // Decode sets m from all of b.
@@ -125,52 +114,14 @@ func (m *Message) set(f field) error {
 		m.NotBefore = int64(f.number)
 	case tagTTL:
 		m.TTL = time.Duration(f.number)
+	case tagFireAt:
+		m.FireAt = int64(f.number)
+	case tagMarker:
+		m.Marker = f.number != 0
 	default:
 		return fmt.Errorf("%w: message field %d", ErrNewerFormat, f.tag)
 	}
 	return nil
-}
-
-// AppendTo appends the publish to a run of them.
-func (p *Publish) AppendTo(run []byte) []byte {
-	b := p.Message.AppendTo(run)
-	if p.ExpectLastSeq != nil {
-		b = appendNumber(b, tagExpectLastSeq, *p.ExpectLastSeq)
-	}
-	b = appendBytes(b, tagExpectLastID, p.ExpectLastID)
-	if p.ExpectSubjectSeq != nil {
-		b = appendNumber(b, tagExpectSubjectSeq, *p.ExpectSubjectSeq)
-	}
-	b = appendBytes(b, tagExpectSubject, p.ExpectSubject)
-	return appendNumber(b, tagEnd, 0)
-}
-
-// DecodeNext sets p from the first publish of a run, and returns the rest.
-func (p *Publish) DecodeNext(run []byte) ([]byte, error) {
-	*p = Publish{}
-	for {
-		f, rest, err := nextField(run)
-		if err != nil {
-			return nil, err
-		}
-		switch f.tag {
-		case tagEnd:
-			return rest, nil
-		case tagExpectLastSeq:
-			p.ExpectLastSeq = new(f.number)
-		case tagExpectLastID:
-			p.ExpectLastID = string(f.bytes)
-		case tagExpectSubjectSeq:
-			p.ExpectSubjectSeq = new(f.number)
-		case tagExpectSubject:
-			p.ExpectSubject = string(f.bytes)
-		default:
-			if err := p.set(f); err != nil {
-				return nil, err
-			}
-		}
-		run = rest
-	}
 }
 
 type field struct {
@@ -202,9 +153,10 @@ func nextField(b []byte) (f field, rest []byte, err error) {
 // wrongKind catches a known field of another kind, which would read as empty.
 func wrongKind(tag protowire.Number, kind protowire.Type) bool {
 	switch tag {
-	case tagSubject, tagHeader, tagBody, tagID, tagOrderKey, tagExpectLastID, tagExpectSubject:
+	case tagSubject, tagHeader, tagBody, tagID, tagOrderKey, tagExpectLastID, tagExpectSubject, tagIncrement, tagCancels, tagSender:
 		return kind != protowire.BytesType
-	case tagNotBefore, tagTTL, tagEnd, tagExpectLastSeq, tagExpectSubjectSeq:
+	case tagNotBefore, tagTTL, tagFireAt, tagMarker, tagEnd, tagExpectLastSeq, tagExpectSubjectSeq,
+		tagDelay, tagRollup, tagMore, tagLetter, tagFloor:
 		return kind != protowire.VarintType
 	}
 	return false
@@ -220,4 +172,18 @@ func appendBytes[T string | []byte](b []byte, tag protowire.Number, v T) []byte 
 
 func appendNumber(b []byte, tag protowire.Number, v uint64) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(b, tag, protowire.VarintType), v)
+}
+
+func appendUnlessZero(b []byte, tag protowire.Number, v uint64) []byte {
+	if v == 0 {
+		return b
+	}
+	return appendNumber(b, tag, v)
+}
+
+func appendFlag(b []byte, tag protowire.Number, set bool) []byte {
+	if !set {
+		return b
+	}
+	return appendNumber(b, tag, 1)
 }

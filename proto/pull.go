@@ -16,6 +16,23 @@ type Pull struct {
 	NoWait bool `cbor:"6,keyasint,omitempty"`
 	// Heartbeat has an empty Parcel sent after that long without one.
 	Heartbeat time.Duration `cbor:"7,keyasint,omitempty"`
+	// Push must be set for a consumer with DeliverTo, and for no other.
+	Push bool `cbor:"8,keyasint,omitempty"`
+
+	// The rest is for a consumer with a PriorityPolicy.
+	Group string `cbor:"9,keyasint,omitempty"`
+	// Under PriorityOverflow, a pull that sets either of these waits until one is reached.
+	MinPending    uint64 `cbor:"10,keyasint,omitempty"`
+	MinAckPending uint64 `cbor:"11,keyasint,omitempty"`
+	// Pin is the id that the header of the client's last delivery gave it.
+	Pin  string `cbor:"12,keyasint,omitempty"`
+	Rank int    `cbor:"13,keyasint,omitempty"`
+}
+
+// Unpin frees a consumer's priority group for the next client that pulls.
+type Unpin struct {
+	Consumer string `cbor:"1,keyasint"`
+	Group    string `cbor:"2,keyasint"`
 }
 
 // Delivery is a message on its way to a consumer.
@@ -65,7 +82,11 @@ const (
 	EndBatchOverLimit // this and the next two set Limit
 	EndBytesOverLimit
 	EndExpiresOverLimit
-	EndFailed // sets Err
+	EndFailed     // sets Err
+	EndPushBased  // Push does not fit the consumer
+	EndBadRequest // nor do the priority fields; sets Err
+	EndWrongPin   // on arrival: another client is pinned
+	EndUnpinned   // while it waited
 )
 
 // PullEnd is the last word on a pull. It follows all of its deliveries.

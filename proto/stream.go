@@ -59,6 +59,37 @@ type StreamConfig struct {
 	DenyDelete      bool          `json:"deny_delete,omitempty"`
 	DenyPurge       bool          `json:"deny_purge,omitempty"`
 
+	// Sealed refuses every change to the messages, for good.
+	Sealed bool `json:"sealed,omitempty"`
+	// FirstSeq is the sequence of a new stream's first message.
+	FirstSeq uint64 `json:"first_seq,omitempty"`
+	Compress bool   `json:"compress,omitempty"`
+
+	// These let publishes set Rollup, TTL, More and FireAt.
+	AllowRollup    bool `json:"allow_rollup,omitempty"`
+	AllowTTL       bool `json:"allow_ttl,omitempty"`
+	AllowAtomic    bool `json:"allow_atomic,omitempty"`
+	AllowSchedules bool `json:"allow_schedules,omitempty"`
+	// Counters has every publish set Increment.
+	Counters bool `json:"counters,omitempty"`
+	// MarkerTTL has a marker left for that long when a subject's last message expires.
+	MarkerTTL time.Duration `json:"marker_ttl,omitempty"`
+
+	// Transform is applied by the gateway, to the subject of each publish.
+	Transform *Transform `json:"transform,omitempty"`
+	Republish *Republish `json:"republish,omitempty"`
+	// A Mirror keeps its source's sequences and times, and takes nothing else.
+	Mirror  *Source  `json:"mirror,omitempty"`
+	Sources []Source `json:"sources,omitempty"`
+
+	// These bound the consumers' settings. Front doors use them as defaults too.
+	ConsumerIdleLimit     time.Duration `json:"consumer_idle_limit,omitempty"`
+	ConsumerMaxAckPending int           `json:"consumer_max_ack_pending,omitempty"`
+
+	// These are only kept for the client to read back.
+	MirrorDirect bool `json:"mirror_direct,omitempty"`
+	AsyncPersist bool `json:"async_persist,omitempty"`
+
 	// Memory changes only how bytes are counted: the stream is as durable as any.
 	Memory bool `json:"memory,omitempty"`
 	// AllowDirect and NoAck are for front doors: they offer reads without an
@@ -70,6 +101,20 @@ type StreamConfig struct {
 // Equal reports whether two configurations mean the same.
 func (c *StreamConfig) Equal(other *StreamConfig) bool {
 	return bytes.Equal(Encode(c), Encode(other))
+}
+
+// Origins returns the mirror, or else the sources.
+func (c *StreamConfig) Origins() []Source {
+	if c.Mirror != nil {
+		return []Source{*c.Mirror}
+	}
+	return c.Sources
+}
+
+// LiftConsumerLimits is for a restore: they may have been lowered since the
+// consumers were made.
+func (c *StreamConfig) LiftConsumerLimits() {
+	c.MaxConsumers, c.ConsumerIdleLimit, c.ConsumerMaxAckPending = 0, 0, 0
 }
 
 // SamePlacement reports whether two configurations ask the same of their nodes.

@@ -62,6 +62,8 @@ type Config struct {
 	// Renew asks for a successor to a lost member. It must fail unless the stream
 	// commits without that member. It may block.
 	Renew func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error
+	// Announce is told what happens to the streams that are led here.
+	Announce proto.LeadWatcher
 	// DiskHealthy reports on all but the WAL. It must not block.
 	DiskHealthy func() bool
 	// ShortOfDisk is whether the node starts so. From then on, the mesh says.
@@ -104,6 +106,9 @@ type Host struct {
 func Open(config Config) (*Host, error) {
 	if config.CheckpointBytes == 0 {
 		config.CheckpointBytes = defaultCheckpointBytes
+	}
+	if config.Announce == nil {
+		config.Announce = func(*proto.Lead, *proto.Event) {}
 	}
 	h := &Host{
 		Config: config, cache: store.NewCache(storeCacheBytes),

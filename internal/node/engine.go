@@ -79,7 +79,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	opened.add(links.Close)
 	network := raftnet.New(links)
 
-	// The replicas call on these two only once the meta group has started.
+	// The replicas call on these two only once they have started.
 	var group *meta.Group
 	var gateway *api.Service
 	var metaDisk atomic.Pointer[meta.Group]
@@ -87,6 +87,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 		FS: disk, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), AsideDir: dir.AsideDir(), Fresh: dir.Fresh,
 		Mesh: links, Network: network, ScrubRate: c.ScrubRate, ShortOfDisk: resources.Shortage().Has(proto.ShortOfDisk), Logger: logger,
 		DiskHealthy: func() bool { g := metaDisk.Load(); return resources.Healthy() && (g == nil || g.DiskHealthy()) },
+		Announce:    func(lead *proto.Lead, event *proto.Event) { gateway.Announce(lead, event) },
 		Renew: func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error {
 			return gateway.RenewReplica(ctx, stream, lost)
 		},

@@ -3,19 +3,27 @@ package state
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
 )
 
 func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
-	old, config := s.streams[op.Stream], op.Put.Config
+	old := s.streams[op.Stream]
 	if old == nil {
 		return nil, streamGone(op.Stream)
 	}
 	if err := op.check(); err != nil {
 		return nil, err
 	}
-	changed, err := config.Admit(op.Put.Mode, &old.Config, consumerConfigs(old))
+	var existing *proto.ConsumerConfig
+	previous := old.Consumers[op.Put.Config.Name]
+	if previous != nil {
+		existing = &previous.Config
+	}
+	put := op.Put.Resolve(existing)
+	config := put.Config
+	changed, err := config.Admit(put.Mode, &old.Config, consumerConfigs(old))
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +34,7 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, err
 	}
 	consumer := &proto.ConsumerAssignment{ID: at.index, Revision: at.index, Config: config, Created: at.time}
-	if previous := old.Consumers[config.Name]; previous != nil {
+	if previous != nil {
 		consumer.ID, consumer.Created = previous.ID, previous.Created
 	}
 	return s.revise(old, at, func(a *proto.Assignment) {
@@ -49,7 +57,7 @@ func (s *State) claimConsumer(a *proto.Assignment, c *proto.ConsumerConfig) erro
 func (op *PutConsumer) check() error {
 	config, mode := &op.Put.Config, op.Put.Mode
 	switch {
-	case mode != proto.CreateOrUpdate && mode != proto.CreateOnly && mode != proto.UpdateOnly:
+	case !slices.Contains([]proto.PutMode{proto.CreateOrUpdate, proto.CreateOnly, proto.UpdateOnly, proto.PauseOnly}, mode):
 		return proto.Errorf(proto.CodeBadRequest, "unknown way to put a consumer: %q", mode)
 	case !config.Durable:
 		return proto.Errorf(proto.CodeConsumerConfig, "the meta group holds only durable consumers")

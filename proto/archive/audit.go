@@ -65,7 +65,7 @@ func (a *audit) beginStream(s *Stream) error {
 		a.names = map[[2]string]bool{}
 	}
 	a.names[name], a.current = true, &streamAudit{config: s.Config}
-	a.current.config.MaxConsumers = 0 // it may have been lowered beneath their number
+	a.current.config.LiftConsumerLimits()
 	a.streams = append(a.streams, proto.RestoredStream{Tenant: s.Tenant, Name: s.Config.Name, Replicas: s.Config.Replicas})
 	return nil
 }
@@ -88,9 +88,9 @@ func (a *audit) trailer(hash []byte) *trailer {
 
 func (s *streamAudit) add(p *proto.Part) error {
 	switch early := len(p.Messages) > 0 || p.Tail != nil; {
-	case !exactlyOne(len(p.Messages) > 0, p.Tail != nil, len(p.IDs) > 0, p.Consumer != nil, p.Held != nil):
+	case !exactlyOne(len(p.Messages) > 0, p.Tail != nil, len(p.IDs) > 0, len(p.Letters) > 0, p.Consumer != nil, p.Held != nil):
 		return errNotOneThing
-	case early == s.hasTail, len(p.IDs) > 0 && s.position != nil:
+	case early == s.hasTail, len(p.IDs)+len(p.Letters) > 0 && s.position != nil:
 		return errors.New("its parts are out of order")
 	case p.Tail != nil:
 		return s.addTail(p.Tail)
@@ -100,6 +100,8 @@ func (s *streamAudit) add(p *proto.Part) error {
 		return s.addHeld(p.Held)
 	case len(p.IDs) > 0:
 		return s.addIDs(p.IDs)
+	case len(p.Letters) > 0:
+		return s.addLetters(p.Letters)
 	}
 	return s.addMessages(p.Messages)
 }
@@ -141,6 +143,15 @@ func (s *streamAudit) addIDs(ids []proto.RecentID) error {
 	return nil
 }
 
+func (s *streamAudit) addLetters(letters []proto.Letter) error {
+	for _, l := range letters {
+		if !s.live.Contains(l.Seq) {
+			return fmt.Errorf("the outbox holds message %d, which the stream does not", l.Seq)
+		}
+	}
+	return nil
+}
+
 func (s *streamAudit) addConsumer(p *proto.ConsumerPosition) error {
 	// Only in a work queue can consumers conflict, and comparing them all is quadratic.
 	var rivals []*proto.ConsumerConfig
@@ -168,6 +179,9 @@ func (s *streamAudit) addHeld(h *proto.Held) error {
 		if seq >= s.position.Next || !s.live.Contains(seq) || !s.held.CheckedAdd(seq) {
 			return fmt.Errorf("consumer %q cannot be holding message %d", h.Consumer, seq)
 		}
+	}
+	if len(h.Keys) > 0 && len(h.Keys) != len(h.Pending) {
+		return fmt.Errorf("the ordering keys of consumer %q do not fit its deliveries", h.Consumer)
 	}
 	for _, p := range h.Pending {
 		if p.Count == 0 || !proto.Plausible(p.Count, 0) || p.First == 0 || p.First > s.position.Deliveries || p.Deadline < 0 {

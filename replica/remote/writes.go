@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -36,14 +37,11 @@ func (b *batch) full() bool { return b.size >= maxBatchBytes || b.Command != nil
 // Publish copies p, and blocks only while too much is waiting already. done may
 // be nil, and must not block.
 func (s *Stream) Publish(ctx context.Context, p *proto.Publish, done func(proto.Receipt)) {
-	size := p.Size() + len(p.ID) + len(p.ExpectLastID) + len(p.ExpectSubject) + writeOverhead
-	var err *proto.Error
-	if p.Size() > proto.MaxMessageBytes {
-		err = proto.Errorf(proto.CodeMessageTooLarge, "a message cannot exceed %d bytes", proto.MaxMessageBytes)
-	} else {
+	size, err := p.Weight()+writeOverhead, checkSize(p)
+	if err == nil {
 		err = s.forwarder.add(ctx, size, func(b *batch) {
 			b.grow(size)
-			b.Publishes, b.onReceipt = p.AppendTo(b.Publishes), append(b.onReceipt, done)
+			b.addPublish(p, done)
 		})
 	}
 	if err != nil && done != nil {
@@ -51,9 +49,47 @@ func (s *Stream) Publish(ctx context.Context, p *proto.Publish, done func(proto.
 	}
 }
 
+// PublishAll is Publish for a run that is stored whole or not at all. It sets their
+// More, and done gets the receipt of the last.
+func (s *Stream) PublishAll(ctx context.Context, run []proto.Publish, done func(proto.Receipt)) {
+	var err *proto.Error
+	size := 0
+	for i := range run {
+		run[i].More = i < len(run)-1
+		size += run[i].Weight()
+		err = cmp.Or(err, checkSize(&run[i]))
+	}
+	if len(run) == 0 || len(run) > proto.MaxAtomicMessages || size > proto.MaxAtomicBytes {
+		err = proto.Errorf(proto.CodeLimit, "an atomic publish takes 1 to %d messages, and %d MiB at most", proto.MaxAtomicMessages, proto.MaxAtomicBytes>>20)
+	}
+	if size += len(run) * writeOverhead; err == nil {
+		err = s.forwarder.add(ctx, size, func(b *batch) {
+			b.grow(size)
+			for i := range run[1:] {
+				b.addPublish(&run[i], nil)
+			}
+			b.addPublish(&run[len(run)-1], done)
+		})
+	}
+	if err != nil && done != nil {
+		done(proto.Receipt{Err: err})
+	}
+}
+
+func checkSize(p *proto.Publish) *proto.Error {
+	if p.Size() > proto.MaxMessageBytes {
+		return proto.Errorf(proto.CodeMessageTooLarge, "a message cannot exceed %d bytes", proto.MaxMessageBytes)
+	}
+	return nil
+}
+
+func (b *batch) addPublish(p *proto.Publish, done func(proto.Receipt)) {
+	b.Publishes, b.onReceipt = p.AppendTo(b.Publishes), append(b.onReceipt, done)
+}
+
 // Ack is like Publish.
 func (s *Stream) Ack(ctx context.Context, ack proto.Ack, done func(error)) {
-	err := s.forwarder.add(ctx, len(ack.Consumer)+writeOverhead, func(b *batch) {
+	err := s.forwarder.add(ctx, len(ack.Consumer)+len(ack.Reason)+writeOverhead, func(b *batch) {
 		b.Acks, b.onAck = append(b.Acks, ack), append(b.onAck, done)
 	})
 	if err != nil && done != nil {

@@ -50,6 +50,11 @@ type Query struct {
 	// Admit tries a put against the ephemeral consumers too, and changes nothing.
 	Admit  *proto.PutConsumer `cbor:"6,keyasint,omitempty"`
 	Digest bool               `cbor:"7,keyasint,omitempty"`
+	Scan   *proto.Scan        `cbor:"8,keyasint,omitempty"`
+	// MailFrom asks for the outbox from that number on.
+	MailFrom uint64 `cbor:"9,keyasint,omitempty"`
+	// Unpin is no read, but pins are the leader's alone, and it is safe to repeat.
+	Unpin *proto.Unpin `cbor:"10,keyasint,omitempty"`
 }
 
 // Page selects part of a list.
@@ -72,6 +77,8 @@ type Answer struct {
 	End       *proto.PullEnd        `cbor:"8,keyasint,omitempty"`
 	Index     uint64                `cbor:"9,keyasint,omitempty"`
 	Hash      string                `cbor:"10,keyasint,omitempty"`
+	Run       *proto.Run            `cbor:"11,keyasint,omitempty"`
+	Mail      *proto.Mail           `cbor:"12,keyasint,omitempty"`
 }
 
 // Parts encodes the request. A batch's publishes follow the head uncopied.
