@@ -32,9 +32,10 @@ func (s *Store) Append(m *proto.Message, time int64) (seq uint64) {
 	ref := Ref{Seq: seq, Time: time, Subject: m.Subject, Size: uint32(m.Size()), HasHeader: len(m.Header) > 0}
 
 	seg, start := s.active, len(*s.buffer)
-	*s.buffer = appendRecord(*s.buffer, seq, time, m)
+	var flags uint8
+	*s.buffer, flags = appendRecord(*s.buffer, seq, time, m, s.compress)
 	encoded := (*s.buffer)[start:]
-	s.list(ref, flagsOf(m), len(encoded))
+	s.list(ref, flags, len(encoded))
 	seg.add(seq, time, encoded)
 	seg.Live++
 	seg.LiveBytes += int64(len(encoded))
@@ -176,9 +177,16 @@ func (s *Store) written(seg *segment) int64 {
 }
 
 func (s *Store) releaseBuffer() {
-	if s.buffer != nil && cap(*s.buffer) <= 4*flushBytes {
-		*s.buffer = (*s.buffer)[:0]
-		buffers.Put(s.buffer)
+	if s.buffer != nil {
+		recycle(s.buffer)
 	}
 	s.buffer = nil
+}
+
+// recycle gives a buffer back, unless a large message has swollen it.
+func recycle(buffer *[]byte) {
+	if cap(*buffer) <= 4*flushBytes {
+		*buffer = (*buffer)[:0]
+		buffers.Put(buffer)
+	}
 }

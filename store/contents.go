@@ -1,8 +1,6 @@
 package store
 
 import (
-	"fmt"
-
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -93,14 +91,11 @@ func (c *Contents) visitSegment(info segmentInfo, visit func(proto.Stored) error
 
 func (c *Contents) live(seq uint64) bool { return seq >= c.Totals.FirstSeq && !c.removed.Contains(seq) }
 
-// stored checks and decodes a parsed record's payload, without copying it.
+// stored checks and decodes a parsed record's payload, without a needless copy.
 func (r *record) stored() (proto.Stored, error) {
 	s := proto.Stored{Seq: r.seq, Time: r.time}
-	if err := r.checkPayload(); err != nil {
+	if err := r.decode(&s.Message, false); err != nil {
 		return s, err
-	}
-	if err := s.Message.Decode(r.payload); err != nil {
-		return s, fmt.Errorf("cannot be decoded: %w", err)
 	}
 	s.Message.Subject = string(r.subject)
 	return s, nil

@@ -263,7 +263,7 @@ func TestNewerFormatIsNotDamage(t *testing.T) {
 		fs := intact.PowerCut()
 		patch(t, fs, filesOf(t, fs, segmentSuffix)[0], func(data []byte) {
 			head := data[vfs.HeaderSize:][:fixedHeadSize+1+len(numbered(1).Subject)]
-			head[32] |= 1 << 1
+			head[32] |= 1 << 2
 			binary.LittleEndian.PutUint32(head, vfs.Checksum(0, head[4:]))
 		})
 		_, err := mustOpen(t, small(fs)).Get(1)

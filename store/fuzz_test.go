@@ -109,6 +109,11 @@ func FuzzState(f *testing.F) {
 func FuzzSegment(f *testing.F) {
 	sp := newSpecimen(f)
 	f.Add(sp.read(f, sp.manifest.Segments[0].ID, segmentSuffix)[vfs.HeaderSize:])
+	var compressed []byte
+	for seq := range sp.manifest.Segments[0].LastSeq {
+		compressed, _ = appendRecord(compressed, seq+1, int64(seq+1), repetitive(seq+1), true)
+	}
+	f.Add(compressed)
 	f.Fuzz(func(t *testing.T, records []byte) {
 		data, m := append(appendSegmentHeader(nil), records...), sp.manifest
 		m.Segments = slices.Clone(m.Segments)

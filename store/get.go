@@ -1,9 +1,7 @@
 package store
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -44,14 +42,8 @@ func decodeRecord(m *proto.Message, data []byte, borrowed bool, want Ref) error 
 	if r.seq != want.Seq || r.time != want.Time || string(r.subject) != want.Subject {
 		return errWrongRecord
 	}
-	if err := r.checkPayload(); err != nil {
+	if err := r.decode(m, borrowed); err != nil {
 		return err
-	}
-	if borrowed {
-		r.payload = bytes.Clone(r.payload)
-	}
-	if err := m.Decode(r.payload); err != nil {
-		return fmt.Errorf("cannot be decoded: %w", err)
 	}
 	m.Subject = want.Subject
 	return nil

@@ -126,16 +126,3 @@ func TestLeftoverPageIsNotBelieved(t *testing.T) {
 	patch(t, fs, path, func(data []byte) { copy(data, leftover) })
 	equal(t, "contents", imageOf(t, mustOpen(t, o)), want)
 }
-
-func TestScheduledMessagesAreFlaggedInTheIndex(t *testing.T) {
-	s, _ := reopened(t, 0, func(s *Store) {
-		for _, m := range []proto.Message{{ID: "i"}, {OrderKey: "k"}, {NotBefore: 1}, {TTL: 1}} {
-			s.Append(&m, 1)
-		}
-	})
-	var flags []uint8
-	for _, r := range s.table(s.active, 1).rows {
-		flags = append(flags, r.flags)
-	}
-	equal(t, "flags", flags, []uint8{0, flagScheduled, flagScheduled, flagScheduled})
-}

@@ -85,10 +85,11 @@ func random(t *rapid.T) *rand.Rand { return rand.New(rand.NewPCG(rapid.Uint64().
 func (m *machine) append(t *rapid.T) {
 	r, usual := random(t), rapid.SampledFrom(someSubjects[:len(someSubjects)-1]).Draw(t, "subject")
 	manySubjects := rapid.Bool().Draw(t, "many subjects")
+	m.store.SetCompression(rapid.Bool().Draw(t, "compress"))
 	for range rapid.SampledFrom([]int{1, 3, 20, 90}).Draw(t, "count") {
 		msg := proto.Message{Subject: usual, Body: fmt.Appendf(nil, "<message %d>", m.model.lastSeq+1)}
 		switch kind := r.IntN(20); {
-		case kind == 0:
+		case kind == 0 || kind > 16:
 			msg.Body = append(msg.Body, make([]byte, r.IntN(700))...)
 		case kind == 1:
 			msg.Header, msg.ID, msg.OrderKey, msg.NotBefore, msg.TTL = []byte("header"), "id", "key", 5, 6

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -22,7 +23,8 @@ import (
 //	28  uint32   proto.Message.Size
 //	32  uint8    flags
 //	33  uvarint  length of the subject, then the subject
-//	    payload: the proto.Message encoding of all but the subject
+//	    payload: the proto.Message encoding of all but the subject, as one
+//	    S2 block if it is flagged as compressed
 //
 // The head has its own checksum and all that a table needs, so a segment can be
 // indexed without decoding a payload, and in spite of a damaged one.
@@ -31,13 +33,10 @@ var segmentFormat = vfs.Format{Magic: "FLOTSEGM", Version: 1}
 const (
 	fixedHeadSize = 33
 
-	flagHasHeader = 1 << 0
-	// flagScheduled marks a message with an ordering key, a not-before time or a
-	// time to live, so that a schedule can be rebuilt without reading the others.
-	flagScheduled = 1 << 2
-	// Bit 1 is set aside for a payload compressed with S2. Like the bits from 3
-	// up, this version never sets it and refuses a record that does.
-	knownFlags = flagHasHeader | flagScheduled
+	flagHasHeader  = 1 << 0
+	flagCompressed = 1 << 1
+	// A record with any other flag is from a later version, and is refused.
+	knownFlags = flagHasHeader | flagCompressed
 
 	// maxMendedSubject bounds mend, whose work is the square of a head's length.
 	maxMendedSubject = 8 << 10
@@ -69,17 +68,8 @@ func appendSegmentHeader(b []byte) []byte {
 	return segmentFormat.AppendHeader(b, salt)
 }
 
-func flagsOf(m *proto.Message) (flags uint8) {
-	if len(m.Header) > 0 {
-		flags |= flagHasHeader
-	}
-	if m.OrderKey != "" || m.NotBefore != 0 || m.TTL != 0 {
-		flags |= flagScheduled
-	}
-	return flags
-}
-
-func appendRecord(b []byte, seq uint64, time int64, m *proto.Message) []byte {
+// appendRecord also returns the flags that it gave the record.
+func appendRecord(b []byte, seq uint64, time int64, m *proto.Message, compress bool) (_ []byte, flags uint8) {
 	start := len(b)
 	b = append(b, make([]byte, fixedHeadSize)...)
 	b = appendSized(b, m.Subject)
@@ -87,6 +77,14 @@ func appendRecord(b []byte, seq uint64, time int64, m *proto.Message) []byte {
 	rest := *m
 	rest.Subject = ""
 	b = rest.AppendTo(b)
+	if len(m.Header) > 0 {
+		flags |= flagHasHeader
+	}
+	if compress {
+		if b, compress = compressTail(b, headEnd); compress {
+			flags |= flagCompressed
+		}
+	}
 
 	head, payload := b[start:headEnd], b[headEnd:]
 	binary.LittleEndian.PutUint32(head[4:], vfs.Checksum(0, payload))
@@ -94,9 +92,9 @@ func appendRecord(b []byte, seq uint64, time int64, m *proto.Message) []byte {
 	binary.LittleEndian.PutUint64(head[16:], uint64(time))
 	binary.LittleEndian.PutUint32(head[24:], uint32(len(payload)))
 	binary.LittleEndian.PutUint32(head[28:], uint32(m.Size()))
-	head[32] = flagsOf(m)
+	head[32] = flags
 	binary.LittleEndian.PutUint32(head, vfs.Checksum(0, head[4:]))
-	return b
+	return b, flags
 }
 
 // parse reads the record at the start of b. It checks the head alone.
@@ -176,6 +174,27 @@ func uncheckedSeq(head []byte) uint64 { return binary.LittleEndian.Uint64(head[8
 func (r *record) checkPayload() error {
 	if vfs.Checksum(0, r.payload) != r.payloadSum {
 		return errBadPayload
+	}
+	return nil
+}
+
+// decode checks a parsed record's payload, and sets all of m but the subject.
+// Unless the record's bytes are borrowed, m may point into them.
+func (r *record) decode(m *proto.Message, borrowed bool) (err error) {
+	if err := r.checkPayload(); err != nil {
+		return err
+	}
+	plain := r.payload
+	switch {
+	case r.flags&flagCompressed != 0:
+		if plain, err = expand(plain); err != nil {
+			return err
+		}
+	case borrowed:
+		plain = bytes.Clone(plain)
+	}
+	if err := m.Decode(plain); err != nil {
+		return fmt.Errorf("cannot be decoded: %w", err)
 	}
 	return nil
 }

@@ -7,7 +7,8 @@ import (
 )
 
 // content identifies a segment's records, on any replica. Length and Hash are
-// those of the plain records, however a later version may store them.
+// those of the records as they are stored. Two builds may compress a message
+// differently, which costs only the sending of a segment that the peer has.
 type content struct {
 	FirstSeq  uint64 `cbor:"2,keyasint"`
 	LastSeq   uint64 `cbor:"3,keyasint"`

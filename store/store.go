@@ -92,6 +92,7 @@ type Store struct {
 	cache        *Cache
 	keeper       *keeper
 	segmentBytes int64
+	compress     bool
 	err          error
 
 	totals   Totals
@@ -107,7 +108,8 @@ type Store struct {
 	buffer *[]byte  // the active segment's unwritten end, or nil
 	// fill is the weight appended since a segment was last sealed for being
 	// full. Sealing for another reason leaves it alone, so replicas go on
-	// cutting at the same messages, and have the same files to compare.
+	// cutting at the same messages, and have the same files to compare. For the
+	// same reason, it takes no account of compression.
 	fill   int64
 	nextID uint64
 
