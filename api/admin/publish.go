@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/flotillamq/flotilla/api/admin/schema"
@@ -44,7 +45,7 @@ func publish(c *call) (*schema.Published, error) {
 	if _, err := c.locate(); err != nil {
 		return nil, err
 	}
-	if err := jsrules.ReadHeader(p, c.stream); errors.Is(err, jsrules.ErrWrongStream) {
+	if err := jsrules.ReadHeader(p, &stream.Config, time.Now()); errors.Is(err, jsrules.ErrWrongStream) {
 		return nil, proto.Errorf(schema.CodeWrongStream, "%v: the subject belongs to %q", err, c.stream)
 	} else if err != nil {
 		return nil, err

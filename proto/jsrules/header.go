@@ -4,111 +4,185 @@ import (
 	"bytes"
 	"cmp"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-// HeaderPrefix starts the name of every header that can mean something to a stream.
-const HeaderPrefix = "Nats-"
-
 const (
 	maxHeaderBytes = 64<<10 - 1
-
-	msgID              = "Nats-Msg-Id"
-	expectedStream     = "Nats-Expected-Stream"
-	expectedLastID     = "Nats-Expected-Last-Msg-Id"
-	expectedLastSeq    = "Nats-Expected-Last-Sequence"
-	expectedSubjectSeq = "Nats-Expected-Last-Subject-Sequence"
-	expectedSubject    = "Nats-Expected-Last-Subject-Sequence-Subject"
-	ttl                = "Nats-TTL"
+	// maxIncrementDigits bounds the arithmetic that every replica does for a publish.
+	maxIncrementDigits = 1000
 )
 
-// The refusals that JetStream has a number for. Any other has CodeBadRequest or
-// CodeUnsupported.
+// The refusals that JetStream has a number for, beyond that of their code.
 var (
-	ErrWrongStream       = proto.Errorf(proto.CodeBadRequest, "the header %s names another stream", expectedStream)
+	ErrWrongStream       = badHeader(expectedStream, "names another stream")
 	ErrHeaderTooLarge    = proto.Errorf(proto.CodeMessageTooLarge, "a message's headers cannot exceed %d bytes", maxHeaderBytes)
-	ErrSubjectWithoutSeq = proto.Errorf(proto.CodeBadRequest, "the header %s needs %s", expectedSubject, expectedSubjectSeq)
+	ErrSubjectWithoutSeq = badHeader(expectedSubject, "needs "+expectedSubjectSeq)
+	ErrRollup            = badHeader(RollupHeader, `takes "sub" or "all"`)
+	ErrIncrementBody     = badHeader(IncrementHeader, "goes with an empty body")
+	ErrSourceHeader      = badHeader(SourceHeader, "is only for the copies that a stream makes itself")
 )
 
-// Respell returns JetStream's spelling of a name in MIME's canonical form. HTTP
-// does not keep the case of names, and in a header block it matters.
-func Respell(canonical string) string {
-	if strings.EqualFold(canonical, ttl) {
-		return ttl
-	}
-	return canonical
+var (
+	errIncrement = proto.Errorf(proto.CodeIncrementInvalid, "the header %s takes a whole number of at most %d digits", IncrementHeader, maxIncrementDigits)
+	errNotAlone  = proto.Errorf(proto.CodeIncrementInvalid, "the header %s cannot go with %s or %s*", IncrementHeader, RollupHeader, ExpectedPrefix)
+
+	errCountersOff = proto.Errorf(proto.CodeCountersDisabled, "the header %s needs a stream of counters", IncrementHeader)
+	errRollupOff   = proto.Errorf(proto.CodeRollupDenied, "the header %s needs a stream that allows rollups", RollupHeader)
+)
+
+func badHeader(name, why string) *proto.Error {
+	return proto.Errorf(proto.CodeBadRequest, "the header %s %s", name, why)
 }
 
-// ReadHeader sets the id and the conditions that p's header asks of the named
-// stream. Of a repeated field, the first counts.
-func ReadHeader(p *proto.Publish, stream string) error {
+// ReadHeader sets what p's header asks of a stream. It may replace p.Header, but
+// never writes to it. p must have the subject that it will be stored under.
+//
+// Whether the stream allows a well-formed request is left to the stream, whose
+// configuration may be newer than config.
+func ReadHeader(p *proto.Publish, config *proto.StreamConfig, now time.Time) error {
 	if len(p.Header) == 0 {
 		return nil
 	}
 	if len(p.Header) > maxHeaderBytes {
 		return ErrHeaderTooLarge
 	}
-	for name, value := range natswire.Fields(p.Header) {
-		if len(value) == 0 || !bytes.HasPrefix(name, []byte(HeaderPrefix)) {
-			continue
-		}
-		if err := readField(p, stream, name, value); err != nil {
-			return err
-		}
+	var a asked
+	a.read(p.Header)
+	p.ID, p.Marker = string(a.id), a.isMarker()
+	// Of several faults, the first in this order is the one that nats-server reports.
+	return cmp.Or(
+		a.refuseForeign(),
+		a.readIncrement(p, config),
+		a.readConditions(p, config),
+		a.readTTL(p, config),
+		a.readSchedule(p, config, now),
+		a.readCancellation(p),
+		a.readRollup(p, config),
+		a.readDelay(p, now),
+	).Err()
+}
+
+// ReadCopy is ReadHeader for a message that another stream has already accepted. It
+// sets no conditions and no delay, and passes over what is malformed or what config
+// does not allow. A mirror leaves ids, counting and firing to its origin.
+func ReadCopy(p *proto.Publish, config *proto.StreamConfig, mirror bool) {
+	if len(p.Header) == 0 {
+		return
 	}
+	var a asked
+	a.read(p.Header)
+	a.readEffects(p, config)
+	if mirror {
+		p.ID, p.Increment, p.FireAt = "", "", 0
+		return
+	}
+	p.ID = string(a.id)
+	if config.AllowSchedules && a.pattern != nil {
+		p.FireAt, _ = a.firstFiring(time.Now())
+	}
+}
+
+// readEffects sets those effects of storing p that are well formed and allowed.
+func (a *asked) readEffects(p *proto.Publish, config *proto.StreamConfig) {
+	p.Marker = a.isMarker()
+	if config.AllowTTL {
+		_ = a.readTTL(p, config)
+	}
+	if allowsRollup(config) {
+		_ = a.readRollup(p, config)
+	}
+	if config.Counters && isWholeNumber(a.increment) {
+		p.Increment = string(a.increment)
+	}
+}
+
+// refuseForeign refuses the headers that are not for a publisher to send here.
+func (a *asked) refuseForeign() *proto.Error {
+	const unsupported = "the header %s asks for message tracing, which is not supported by Flotilla"
 	switch {
-	case p.ExpectSubject == "":
-	case p.ExpectSubjectSeq == nil:
+	case a.traceDest != nil:
+		return proto.Errorf(proto.CodeUnsupported, unsupported, traceDest)
+	case a.traceOnly != nil:
+		return proto.Errorf(proto.CodeUnsupported, unsupported, traceOnly)
+	case a.copiedFrom != nil:
+		return ErrSourceHeader
+	}
+	return nil
+}
+
+func (a *asked) readConditions(p *proto.Publish, config *proto.StreamConfig) *proto.Error {
+	p.ExpectLastID, p.ExpectSubject = string(a.lastID), string(a.filter)
+	switch {
+	case a.stream != nil && string(a.stream) != config.Name:
+		return ErrWrongStream
+	case a.filter != nil && a.subjectSeq == nil:
 		return ErrSubjectWithoutSeq
-	case !subject.ValidPattern(p.ExpectSubject):
+	case a.filter != nil && !subject.ValidPattern(p.ExpectSubject):
 		return proto.Errorf(proto.CodeBadRequest, "%s %.200q is not a valid subject", expectedSubject, p.ExpectSubject)
 	}
-	return nil
+	return cmp.Or(readSequence(&p.ExpectLastSeq, expectedLastSeq, a.lastSeq), readSequence(&p.ExpectSubjectSeq, expectedSubjectSeq, a.subjectSeq))
 }
 
-func readField(p *proto.Publish, stream string, name, value []byte) error {
-	switch string(name) {
-	case msgID:
-		p.ID = cmp.Or(p.ID, string(value))
-	case expectedStream:
-		if string(value) != stream {
-			return ErrWrongStream
-		}
-	case expectedLastID:
-		p.ExpectLastID = cmp.Or(p.ExpectLastID, string(value))
-	case expectedLastSeq:
-		return readSequence(&p.ExpectLastSeq, name, value)
-	case expectedSubjectSeq:
-		return readSequence(&p.ExpectSubjectSeq, name, value)
-	case expectedSubject:
-		p.ExpectSubject = cmp.Or(p.ExpectSubject, string(value))
-	default:
-		if isUnbuilt(name) {
-			return proto.Errorf(proto.CodeUnsupported, "the header %.100s is not supported by Flotilla", name)
-		}
+func readSequence(into **uint64, name string, value []byte) *proto.Error {
+	if value == nil {
+		return nil
 	}
-	return nil
-}
-
-func isUnbuilt(name []byte) bool {
-	switch string(name) {
-	case "Nats-Rollup", ttl, "Nats-Msg-Deliver-After", "Nats-Incr":
-		return true
-	}
-	return bytes.HasPrefix(name, []byte("Nats-Batch-")) || bytes.HasPrefix(name, []byte("Nats-Schedule"))
-}
-
-func readSequence(into **uint64, name, value []byte) error {
 	seq, err := strconv.ParseUint(string(value), 10, 64)
 	if err != nil {
-		return proto.Errorf(proto.CodeBadRequest, "the header %s does not hold a sequence number", name)
+		return badHeader(name, "does not hold a sequence number")
 	}
-	if *into == nil {
-		*into = &seq
+	*into = &seq
+	return nil
+}
+
+func (a *asked) readIncrement(p *proto.Publish, config *proto.StreamConfig) *proto.Error {
+	switch {
+	case a.increment == nil:
+		return nil
+	case !isWholeNumber(a.increment):
+		return errIncrement
+	case len(p.Body) > 0:
+		return faultIf(config.Counters, ErrIncrementBody, errCountersOff)
+	case a.rollup != nil || a.hasCondition():
+		return faultIf(config.Counters, errNotAlone, errCountersOff)
+	}
+	p.Increment = string(a.increment)
+	return nil
+}
+
+func isWholeNumber(text []byte) bool {
+	if len(text) > 0 && (text[0] == '+' || text[0] == '-') {
+		text = text[1:]
+	}
+	return len(text) > 0 && len(text) <= maxIncrementDigits && len(bytes.TrimLeft(text, "0123456789")) == 0
+}
+
+func (a *asked) readRollup(p *proto.Publish, config *proto.StreamConfig) *proto.Error {
+	switch {
+	case a.rollup == nil:
+	case bytes.EqualFold(a.rollup, []byte(rollupSubject)):
+		p.Rollup = proto.RollupSubject
+	case bytes.EqualFold(a.rollup, []byte("all")):
+		p.Rollup = proto.RollupAll
+	default:
+		return faultIf(allowsRollup(config), ErrRollup, errRollupOff)
 	}
 	return nil
+}
+
+const rollupSubject = "sub"
+
+func allowsRollup(config *proto.StreamConfig) bool { return config.AllowRollup && !config.DenyPurge }
+
+// faultIf picks the refusal of a malformed request. That the stream would not allow
+// even a sound one is the more useful news.
+func faultIf(allowed bool, fault, forbidden *proto.Error) *proto.Error {
+	if allowed {
+		return fault
+	}
+	return forbidden
 }

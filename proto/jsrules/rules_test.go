@@ -13,7 +13,7 @@ import (
 func read(lines ...string) (proto.Publish, error) {
 	var p proto.Publish
 	p.Header = []byte("NATS/1.0\r\n" + strings.Join(lines, "\r\n") + "\r\n\r\n")
-	err := ReadHeader(&p, "S")
+	err := ReadHeader(&p, &proto.StreamConfig{Name: "S"}, time.Now())
 	p.Header = nil
 	return p, err
 }
@@ -33,7 +33,7 @@ func TestRefusalsNameTheHeader(t *testing.T) {
 	for line, code := range map[string]proto.Code{
 		expectedStream + ": T": proto.CodeBadRequest, expectedLastSeq + ": -1": proto.CodeBadRequest, expectedSubject + ": a": proto.CodeBadRequest,
 		expectedSubject + ": a..b\r\n" + expectedSubjectSeq + ": 1": proto.CodeBadRequest,
-		"Nats-TTL: 1s": proto.CodeUnsupported, "Nats-Batch-Id: 1": proto.CodeUnsupported, "Nats-Schedule: x": proto.CodeUnsupported,
+		"Nats-Trace-Dest: a": proto.CodeUnsupported,
 	} {
 		name, _, _ := strings.Cut(line, ":")
 		if _, err := read(line); proto.CodeOf(err) != code || !strings.Contains(err.Error(), name) {

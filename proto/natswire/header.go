@@ -34,6 +34,16 @@ func Fields(block []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// Value returns the value of the first field of that name, or nil.
+func Value(block []byte, name string) []byte {
+	for n, value := range Fields(block) {
+		if string(n) == name {
+			return value
+		}
+	}
+	return nil
+}
+
 // Status returns the header block of a status message.
 func Status(code int, description string, fields ...Field) []byte {
 	b := append(make([]byte, 0, 128), headerVersion+" "...)
@@ -54,6 +64,26 @@ func Amend(block []byte, fields ...Field) []byte {
 		}
 	}
 	return closeHeader(b, fields)
+}
+
+// Omit returns block without the fields whose names start with any of the prefixes.
+// That is block itself if it has none of them, and nil if it has no others.
+func Omit(block []byte, prefixes ...string) []byte {
+	kept, omitted := []byte(headerVersion+LineEnd), false
+	for name, value := range Fields(block) {
+		if slices.ContainsFunc(prefixes, func(p string) bool { return bytes.HasPrefix(name, []byte(p)) }) {
+			omitted = true
+		} else {
+			kept = appendField(kept, name, value)
+		}
+	}
+	switch {
+	case !omitted:
+		return block
+	case len(kept) == len(headerVersion+LineEnd):
+		return nil
+	}
+	return closeHeader(kept, nil)
 }
 
 func closeHeader(b []byte, fields []Field) []byte {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
@@ -15,7 +16,7 @@ func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
 	answered := m.Reply != "" && !stream.Config.NoAck
 	p := &s.outgoing
 	p.Subject, p.Header, p.Body = m.Subject, m.Header, m.Body
-	switch err := readPublishHeader(p, name); {
+	switch err := readPublishHeader(p, &stream.Config); {
 	case err == nil && answered && !s.owe(len(m.Reply)):
 		s.answer(m.Reply, nil, failedPubAck(name, errTooManyRequests))
 	case err == nil && answered:
@@ -29,8 +30,8 @@ func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
 }
 
 // readPublishHeader gives JetStream's own numbers to the refusals that have one.
-func readPublishHeader(p *proto.Publish, stream string) error {
-	switch err := jsrules.ReadHeader(p, stream); {
+func readPublishHeader(p *proto.Publish, config *proto.StreamConfig) error {
+	switch err := jsrules.ReadHeader(p, config, time.Now()); {
 	case err == nil:
 		return nil
 	case errors.Is(err, jsrules.ErrWrongStream):
