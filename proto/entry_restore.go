@@ -25,6 +25,15 @@ type Part struct {
 	Letters  []Letter          `cbor:"6,keyasint,omitempty"`
 	Consumer *ConsumerPosition `cbor:"4,keyasint,omitempty"`
 	Held     *Held             `cbor:"5,keyasint,omitempty"`
+	// Gone takes out messages that earlier parts put in. It is for an import, whose
+	// origin goes on changing, and no archive has it.
+	Gone []Span `cbor:"7,keyasint,omitempty"`
+}
+
+// Span is the sequences from First to Last.
+type Span struct {
+	_           struct{} `cbor:",toarray"`
+	First, Last uint64
 }
 
 // Tail is the last publish that a stream took, whatever became of it.

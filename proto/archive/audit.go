@@ -88,6 +88,8 @@ func (a *audit) trailer(hash []byte) *trailer {
 
 func (s *streamAudit) add(p *proto.Part) error {
 	switch early := len(p.Messages) > 0 || p.Tail != nil; {
+	case len(p.Gone) > 0:
+		return errors.New("it has a part that only an import can")
 	case !exactlyOne(len(p.Messages) > 0, p.Tail != nil, len(p.IDs) > 0, len(p.Letters) > 0, p.Consumer != nil, p.Held != nil):
 		return errNotOneThing
 	case early == s.hasTail, len(p.IDs)+len(p.Letters) > 0 && s.position != nil:
