@@ -11,10 +11,6 @@ import (
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
-// natsVersion is the nats-server release whose features clients may assume.
-// They choose their requests by it, so it is never Flotilla's own number.
-const natsVersion = "2.10.29"
-
 // refreshInfo tells the clients if the nodes that they can turn to have changed.
 // A lame duck tells them so once, and that is its last word.
 func (s *Server) refreshInfo() {
@@ -36,7 +32,7 @@ func (s *Server) describe() *natswire.Info {
 	info := &natswire.Info{
 		ServerID:   string(self.ID),
 		ServerName: self.Name,
-		Version:    natsVersion,
+		Version:    jetstream.ServerVersion,
 		Proto:      natswire.ProtocolWithUpdates,
 		Go:         runtime.Version(),
 		Headers:    true,

@@ -20,6 +20,10 @@ type consumerInfo struct {
 	Waiting     int            `json:"num_waiting"`
 	Pending     uint64         `json:"num_pending"`
 	Cluster     clusterInfo    `json:"cluster"`
+	PushBound   bool           `json:"push_bound,omitempty"`
+	Paused      bool           `json:"paused,omitempty"`
+	PauseLeft   time.Duration  `json:"pause_remaining,omitempty"`
+	Groups      []groupState   `json:"priority_groups,omitempty"`
 	Now         time.Time      `json:"ts"`
 }
 
@@ -31,7 +35,7 @@ type position struct {
 
 func describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
 	describe := func(p proto.Position) position { return position{p.Consumer, p.Stream, timestamp(p.Time)} }
-	return consumerInfo{
+	out := consumerInfo{
 		Stream:      stream,
 		Name:        info.Config.Name,
 		Created:     timestamp(info.Created),
@@ -43,8 +47,15 @@ func describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
 		Waiting:     info.Waiting,
 		Pending:     info.Pending,
 		Cluster:     describeGroup(&info.Group),
+		PauseLeft:   pauseRemaining(info.Config.PauseUntil),
+		Groups:      convertAll(info.Pins, describePin),
 		Now:         time.Now().UTC(),
 	}
+	out.Paused = out.PauseLeft > 0
+	if info.Config.DeliverTo != "" { // its one pull is the sender's, open while someone subscribes
+		out.PushBound, out.Waiting = info.Waiting > 0, 0
+	}
+	return out
 }
 
 type consumerResponse struct {
@@ -63,7 +74,7 @@ var putModes = map[string]proto.PutMode{"": proto.CreateOrUpdate, "create": prot
 
 // parsePutConsumer reads any form of create, and checks the body against the
 // subject, which is what permissions are granted on.
-func parsePutConsumer(req request) (proto.PutConsumer, error) {
+func (s *Service) parsePutConsumer(req request) (proto.PutConsumer, error) {
 	var in consumerRequest
 	if err := decode(req.body, &in); err != nil {
 		return proto.PutConsumer{}, err
@@ -71,14 +82,18 @@ func parsePutConsumer(req request) (proto.PutConsumer, error) {
 	if err := in.checkAgainst(req); err != nil {
 		return proto.PutConsumer{}, err
 	}
+	stream := &proto.StreamConfig{}
+	if a := s.tenant.Stream(req.stream); a != nil {
+		stream = &a.Config
+	}
 	if in.Pedantic {
-		if err := in.Config.checkPedantic(); err != nil {
+		if err := in.Config.checkPedantic(stream); err != nil {
 			return proto.PutConsumer{}, err
 		}
 	}
 	in.Config.Name = cmp.Or(req.consumer, in.Config.Name, proto.RandomID())
 	mode, modeErr := choose("action", in.Action, "", putModes)
-	config, configErr := in.Config.toEngine()
+	config, configErr := in.Config.parse(stream)
 	return proto.PutConsumer{Config: config, Mode: mode}, cmp.Or(modeErr, configErr)
 }
 
@@ -101,7 +116,7 @@ func (in *consumerRequest) checkAgainst(req request) error {
 }
 
 func (s *Service) createConsumer(ctx context.Context, req request) (response, error) {
-	put, err := parsePutConsumer(req)
+	put, err := s.parsePutConsumer(req)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +125,7 @@ func (s *Service) createConsumer(ctx context.Context, req request) (response, er
 
 // createDurable serves the form that predates named ephemeral consumers.
 func (s *Service) createDurable(ctx context.Context, req request) (response, error) {
-	put, err := parsePutConsumer(req)
+	put, err := s.parsePutConsumer(req)
 	if err != nil {
 		return nil, err
 	}

@@ -273,7 +273,7 @@ func (c *courier) sendEnd(p *pull, end proto.PullEnd) {
 	if p.abandoned.Load() {
 		return
 	}
-	if end.Err != nil {
+	if end.Err != nil && end.Reason != proto.EndBadRequest {
 		unserved(c.client, p.requested, p.inbox, end.Err)
 	} else if status := p.endStatus(end); status != nil {
 		c.sendStatus(p, status)

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// maxMetadataBytes bounds what a stream or consumer says about itself.
-	maxMetadataBytes = 128 << 10
 	// Decoded JSON can take many times the memory of its text.
 	maxJSONBytes = 1 << 20
 	maxJSONDepth = 32
@@ -123,18 +121,13 @@ func nameOf[T comparable](choice T, choices map[string]T) string {
 	return ""
 }
 
-// userMetadata drops the entries that nats-server adds and that clients send
-// back, say from a saved configuration. It also returns the size of the rest.
-func userMetadata(metadata map[string]string) (kept map[string]string, size int) {
-	kept = maps.Clone(metadata)
-	maps.DeleteFunc(kept, func(key, _ string) bool { return strings.HasPrefix(key, "_nats.") })
-	if len(kept) == 0 {
-		return nil, 0
+// convertAll translates a list. An empty one becomes nil.
+func convertAll[From, To any](list []From, convert func(From) To) []To {
+	var out []To
+	for _, element := range list {
+		out = append(out, convert(element))
 	}
-	for key, value := range kept {
-		size += len(key) + len(value)
-	}
-	return kept, size
+	return out
 }
 
 // JetStream writes "no limit" as -1, and the engine as 0.
@@ -142,6 +135,24 @@ func userMetadata(metadata map[string]string) (kept map[string]string, size int)
 func toLimit(n int64) uint64 { return uint64(max(n, 0)) }
 
 func fromLimit[T int | uint64](n T) int64 { return cmp.Or(int64(n), -1) }
+
+// clampedNanos maps a time outside the engine's range to the nearest within it.
+func clampedNanos(t *time.Time) int64 {
+	switch {
+	case t == nil || t.Before(time.Unix(0, 0)):
+		return 0
+	case t.After(time.Unix(0, math.MaxInt64)):
+		return math.MaxInt64
+	}
+	return t.UnixNano()
+}
+
+func optionalTime(nanos int64) *time.Time {
+	if nanos == 0 {
+		return nil
+	}
+	return new(timestamp(nanos))
+}
 
 // timestamp is in UTC, the only zone that every client reads. Zero is no time.
 func timestamp(nanos int64) time.Time {

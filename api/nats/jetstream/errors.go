@@ -36,6 +36,8 @@ var (
 	errStreamMismatch   = &apiError{400, 10056, "stream name in subject does not match request"}
 	errNegativeReplicas = &apiError{400, 10133, "replicas count cannot be negative"}
 	errNoPlacement      = &apiError{400, 10005, ""}
+	errMirrorFailed     = &apiError{500, 10029, ""}
+	errSourceFailed     = &apiError{500, 10045, ""}
 	errNothingToDelete  = &apiError{400, 10043, ""}
 
 	errPeerNotMember  = &apiError{400, 10040, ""}
@@ -91,6 +93,7 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeNoPlacement:     errNoPlacement,
 	proto.CodeMessageNotFound: {404, 10037, "no message found"},
 	proto.CodeDeleteDenied:    {500, 10057, "message delete not permitted"},
+	proto.CodeSealed:          {400, 10109, "invalid operation on sealed stream"},
 	proto.CodePurgeDenied:     {500, 10110, "stream purge not permitted"},
 
 	proto.CodeMessageTooLarge:   {400, 10054, "message size exceeds maximum allowed"},
@@ -110,6 +113,7 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeWorkQueueUnfiltered: {400, 10099, "multiple non-filtered consumers not allowed on workqueue stream"},
 	proto.CodeWorkQueueOverlap:    {400, 10100, "filtered consumer not unique on workqueue stream"},
 	proto.CodeWorkQueueStart:      {400, 10101, "consumer must be deliver all on workqueue stream"},
+	proto.CodeUnknownGroup:        {400, 10160, "Provided priority group does not exist for this consumer"},
 }
 
 // limitErrors has the numbers that CodeLimit takes in some types of response.
@@ -135,6 +139,8 @@ func toAPIError(err error) *apiError {
 func unsupported(format string, args ...any) *apiError {
 	return errBadRequest.saying("%s is not supported by Flotilla", fmt.Sprintf(format, args...))
 }
+
+func pedantic(why string) *apiError { return errPedantic.saying("pedantic mode: %s", why) }
 
 // isAbsent reports whether err means that nothing would listen on the subject
 // in nats-server, where each stream and consumer has its own subscriptions.

@@ -1,20 +1,14 @@
 package jetstream
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/flotillamq/flotilla/proto"
 )
 
-const (
-	// ownKeyPrefix marks the metadata that asks for what JetStream has no field for.
-	ownKeyPrefix = "flotilla."
-	spreadByKey  = ownKeyPrefix + "spread_by"
-	// exclusionMark starts a tag that a node must not have.
-	exclusionMark = "!"
-)
+// exclusionMark starts a tag that a node must not have.
+const exclusionMark = "!"
 
 type placement struct {
 	Cluster   string   `json:"cluster,omitempty"`
@@ -61,22 +55,7 @@ func describePlacement(c *proto.StreamConfig) placement {
 	return p
 }
 
-func describeMetadata(c *proto.StreamConfig) map[string]string {
-	if c.SpreadBy == "" {
-		return c.Metadata
-	}
-	metadata := map[string]string{}
-	maps.Copy(metadata, c.Metadata)
-	metadata[spreadByKey] = c.SpreadBy
-	return metadata
-}
-
 func (c *streamConfig) checkPlacement() error {
-	for _, key := range slices.Sorted(maps.Keys(c.Metadata)) {
-		if strings.HasPrefix(key, ownKeyPrefix) && key != spreadByKey {
-			return unsupported("the metadata key %.100s", key)
-		}
-	}
 	switch {
 	case c.Placement.Preferred != "":
 		return unsupported("placement.preferred")

@@ -2,7 +2,6 @@ package jetstream
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -15,8 +14,13 @@ import (
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-// shortestHeartbeat keeps one pull from spinning a stream's leader.
-const shortestHeartbeat = 10 * time.Millisecond
+const (
+	// shortestHeartbeat keeps one pull from spinning a stream's leader.
+	shortestHeartbeat = 10 * time.Millisecond
+	maxRank           = 9
+)
+
+var errRank = errBadRequest.saying("Priority must be between 0 and %d", maxRank)
 
 var (
 	statusAPILevel       = natswire.Status(412, "Required Api Level")
@@ -29,16 +33,12 @@ type pullRequest struct {
 	Expires   time.Duration `json:"expires"`
 	NoWait    bool          `json:"no_wait"`
 	Heartbeat time.Duration `json:"idle_heartbeat"`
-	unbuiltPullFields
-}
 
-// unbuiltPullFields is for refuseUnbuilt.
-type unbuiltPullFields struct {
-	Group         any `json:"group" feature:"priority groups"`
-	MinPending    any `json:"min_pending" feature:"priority groups"`
-	MinAckPending any `json:"min_ack_pending" feature:"priority groups"`
-	PinID         any `json:"id" feature:"priority groups"`
-	Priority      any `json:"priority" feature:"priority groups"`
+	Group         string `json:"group"`
+	MinPending    int64  `json:"min_pending"`
+	MinAckPending int64  `json:"min_ack_pending"`
+	Pin           string `json:"id"`
+	Rank          int    `json:"priority"`
 }
 
 // parsePull reads nothing, a number of messages, or JSON.
@@ -47,10 +47,19 @@ func parsePull(body []byte) (proto.Pull, error) {
 		return proto.Pull{Batch: max(batch, 1)}, nil
 	}
 	var in pullRequest
-	if err := cmp.Or(decode(body, &in), refuseUnbuilt(in.unbuiltPullFields)); err != nil {
+	if err := decode(body, &in); err != nil {
 		return proto.Pull{}, err
 	}
-	out := proto.Pull{Batch: max(in.Batch, 1), MaxBytes: max(in.MaxBytes, 0), Expires: in.Expires, NoWait: in.NoWait}
+	switch {
+	case in.Rank < 0 || in.Rank > maxRank:
+		return proto.Pull{}, errRank
+	case len(in.Group) > proto.MaxNameBytes || len(in.Pin) > proto.MaxNameBytes: // an open pull keeps them
+		return proto.Pull{}, errors.New("group or id too long")
+	}
+	out := proto.Pull{
+		Batch: max(in.Batch, 1), MaxBytes: max(in.MaxBytes, 0), Expires: in.Expires, NoWait: in.NoWait,
+		Group: in.Group, MinPending: toLimit(in.MinPending), MinAckPending: toLimit(in.MinAckPending), Pin: in.Pin, Rank: in.Rank,
+	}
 	if in.Expires < 0 { // a client's own deadline has just passed
 		out.Expires = time.Nanosecond
 	}
@@ -74,7 +83,7 @@ func (s *Session) pull(stream, consumer string, m *proto.CoreMessage, body []byt
 	}
 	ask, err := parsePull(body)
 	if err != nil {
-		s.answer(m.Reply, natswire.Status(400, "Bad Request - "+err.Error()), nil)
+		s.answer(m.Reply, badPullStatus(err), nil)
 		return
 	}
 	prefix := receiptPrefix(stream, consumer)
@@ -149,10 +158,20 @@ func (p *pull) endStatus(end proto.PullEnd) []byte {
 		return natswire.Status(409, fmt.Sprintf("Exceeded MaxRequestMaxBytes of %d", end.Limit))
 	case proto.EndExpiresOverLimit:
 		return natswire.Status(409, fmt.Sprintf("Exceeded MaxRequestExpires of %v", time.Duration(end.Limit)))
+	case proto.EndPushBased:
+		return natswire.Status(409, "Consumer is push based")
+	case proto.EndBadRequest:
+		return badPullStatus(end.Err)
+	case proto.EndWrongPin:
+		return natswire.Status(423, "Nats-Pin-Id mismatch")
+	case proto.EndUnpinned:
+		return p.statusWithRemainder(423, "Nats-Wrong-Pin-Id")
 	case proto.EndCancelled, proto.EndFailed:
 	}
 	return nil
 }
+
+func badPullStatus(err error) []byte { return natswire.Status(400, "Bad Request - "+err.Error()) }
 
 // statusWithRemainder also says what was not served, which clients take off the
 // amount that they are still waiting for.

@@ -40,6 +40,8 @@ var endpoints = []endpoint{
 	{"CONSUMER.DURABLE.CREATE", 2, 2, "consumer_create", (*Service).createDurable},
 	{"CONSUMER.INFO", 2, 2, "consumer_info", (*Service).consumerInfo},
 	{"CONSUMER.DELETE", 2, 2, "consumer_delete", (*Service).deleteConsumer},
+	{"CONSUMER.PAUSE", 2, 2, "consumer_pause", (*Service).pauseConsumer},
+	{"CONSUMER.UNPIN", 2, 2, "consumer_unpin", (*Service).unpinConsumer},
 	{"CONSUMER.NAMES", 1, 1, "consumer_names", (*Service).consumerNames},
 	{"CONSUMER.LIST", 1, 1, "consumer_list", (*Service).listConsumers},
 	{"STREAM.LEADER.STEPDOWN", 1, 1, "stream_leader_stepdown", (*Service).stepDownStream},

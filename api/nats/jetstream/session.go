@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// APILevel is the JetStream feature level on offer. It is the lowest at which
-	// tools name a preferred leader in a step-down; the rest of it is refused.
-	APILevel = 1
+	// ServerVersion is the nats-server release whose features clients may assume.
+	// They choose their requests by it, so it is never Flotilla's own number.
+	ServerVersion = "2.12.0"
+	// APILevel is that release's JetStream feature level.
+	APILevel = 2
 	// ClusterName is what clients show as the cluster's name.
 	ClusterName = "flotilla"
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/jsrules"
 )
 
 // streamConfig is a stream's configuration in JetStream's JSON.
@@ -31,6 +30,24 @@ type streamConfig struct {
 	DenyDelete           bool              `json:"deny_delete"`
 	DenyPurge            bool              `json:"deny_purge"`
 	Metadata             map[string]string `json:"metadata,omitempty"`
+
+	Mirror         *source        `json:"mirror,omitempty"`
+	MirrorDirect   bool           `json:"mirror_direct"`
+	Sources        []source       `json:"sources,omitempty"`
+	Transform      *transform     `json:"subject_transform,omitempty"`
+	Republish      republish      `json:"republish,omitzero"`
+	Compression    string         `json:"compression"`
+	PersistMode    string         `json:"persist_mode,omitempty"`
+	Sealed         bool           `json:"sealed"`
+	FirstSeq       uint64         `json:"first_seq,omitempty"`
+	ConsumerLimits consumerLimits `json:"consumer_limits"`
+	AllowRollup    bool           `json:"allow_rollup_hdrs"`
+	AllowTTL       bool           `json:"allow_msg_ttl"`
+	MarkerTTL      time.Duration  `json:"subject_delete_marker_ttl,omitempty"`
+	AllowAtomic    bool           `json:"allow_atomic,omitempty"`
+	Counters       bool           `json:"allow_msg_counter,omitempty"`
+	AllowSchedules bool           `json:"allow_msg_schedules,omitempty"`
+
 	// Pedantic belongs to the request: it refuses a value that would be adjusted.
 	Pedantic bool `json:"pedantic,omitempty"`
 	unbuiltStreamFields
@@ -38,81 +55,37 @@ type streamConfig struct {
 
 // unbuiltStreamFields is for refuseUnbuilt.
 type unbuiltStreamFields struct {
-	Mirror           any `json:"mirror,omitempty"`
-	MirrorDirect     any `json:"mirror_direct,omitempty"`
-	Sources          any `json:"sources,omitempty"`
-	Republish        any `json:"republish,omitempty"`
-	SubjectTransform any `json:"subject_transform,omitempty"`
-	Compression      any `json:"compression,omitempty" off:"none"`
-	Sealed           any `json:"sealed,omitempty"`
-	FirstSeq         any `json:"first_seq,omitempty"`
-	ConsumerLimits   any `json:"consumer_limits,omitempty"`
-	AllowRollup      any `json:"allow_rollup_hdrs,omitempty" feature:"rollups, key-value and object stores"`
-	AllowTTL         any `json:"allow_msg_ttl,omitempty"`
-	MarkerTTL        any `json:"subject_delete_marker_ttl,omitempty"`
-	AllowAtomic      any `json:"allow_atomic,omitempty" feature:"batch publishing"`
-	AllowBatched     any `json:"allow_batched,omitempty" feature:"batch publishing"`
-	AllowCounter     any `json:"allow_msg_counter,omitempty"`
-	AllowSchedules   any `json:"allow_msg_schedules,omitempty"`
-	PersistMode      any `json:"persist_mode,omitempty" off:"default"`
-	TemplateOwner    any `json:"template_owner,omitempty"`
+	AllowBatched  any `json:"allow_batched,omitempty" feature:"fast batch publishing"`
+	TemplateOwner any `json:"template_owner,omitempty" feature:"stream templates"`
+}
+
+type consumerLimits struct {
+	InactiveThreshold time.Duration `json:"inactive_threshold,omitempty"`
+	MaxAckPending     int           `json:"max_ack_pending,omitempty"`
 }
 
 var (
 	retentions = map[string]proto.Retention{
 		"limits": proto.RetainLimits, "interest": proto.RetainInterest, "workqueue": proto.RetainWorkQueue,
 	}
-	discardsNew = map[string]bool{"old": false, "new": true}
-	inMemory    = map[string]bool{"file": false, "memory": true}
+	discardsNew   = map[string]bool{"old": false, "new": true}
+	inMemory      = map[string]bool{"file": false, "memory": true}
+	compresses    = map[string]bool{"none": false, "s2": true}
+	persistsAsync = map[string]bool{"default": false, "async": true}
 )
 
-// parse checks the configuration of the named stream, and fills in defaults. What
-// holds for every protocol is left to the engine to check.
-func (c *streamConfig) parse(name string) (proto.StreamConfig, error) {
-	if c.Name = cmp.Or(c.Name, name); c.Name != name {
-		return proto.StreamConfig{}, errStreamMismatch
-	}
-	if len(c.Subjects) == 0 {
-		c.Subjects = []string{c.Name}
-	}
-	err := cmp.Or(refuseUnbuilt(c.unbuiltStreamFields), c.checkValues(), c.checkPlacement(), jsrules.CheckSubjects(c.Subjects, c.NoAck))
-	if err != nil {
-		return proto.StreamConfig{}, err
-	}
-	return c.toEngine()
-}
-
-func (c *streamConfig) checkValues() error {
-	tooShort := func(d time.Duration) bool { return d > 0 && d < jsrules.ShortestWindow }
-	_, metadataBytes := userMetadata(c.Metadata)
-	switch {
-	case c.Replicas < 0:
-		return errNegativeReplicas
-	case len(c.Description) > jsrules.MaxDescriptionBytes:
-		return errStreamConfig.saying("stream description is longer than %d bytes", jsrules.MaxDescriptionBytes)
-	case metadataBytes > maxMetadataBytes:
-		return errStreamConfig.saying("stream metadata is larger than %d bytes", maxMetadataBytes)
-	case tooShort(c.MaxAge), tooShort(c.DuplicateWindow):
-		return errStreamConfig.saying("max_age and duplicate_window are in nanoseconds, and must be at least %v", jsrules.ShortestWindow)
-	case c.Pedantic && min(c.MaxConsumers, c.MaxMsgs, c.MaxBytes, c.MaxMsgsPerSubject, int64(c.MaxMsgSize)) < -1:
-		return errPedantic.saying("pedantic mode: a limit cannot be below -1")
-	case c.Pedantic && c.DuplicateWindow == 0 && c.MaxAge > 0 && c.MaxAge < jsrules.DefaultDuplicateWindow(0):
-		return errPedantic.saying("pedantic mode: the default duplicate window is longer than max_age")
-	}
-	return nil
-}
-
+// toEngine translates a configuration whose defaults are filled in.
 func (c *streamConfig) toEngine() (proto.StreamConfig, error) {
 	retention, retentionErr := choose("retention", c.Retention, "limits", retentions)
 	discardNew, discardErr := choose("discard", c.Discard, "old", discardsNew)
 	memory, storageErr := choose("storage", c.Storage, "file", inMemory)
-	metadata, _ := userMetadata(c.Metadata)
-	delete(metadata, spreadByKey)
+	compress, compressionErr := choose("compression", c.Compression, "none", compresses)
+	async, persistErr := choose("persist_mode", c.PersistMode, "default", persistsAsync)
 	tags, excludedTags := c.Placement.splitTags()
-	return proto.StreamConfig{
+	out := proto.StreamConfig{
 		Name:                 c.Name,
 		Description:          c.Description,
-		Metadata:             metadata,
+		Metadata:             userMetadata(c.Metadata),
 		Subjects:             c.Subjects,
 		Retention:            retention,
 		Replicas:             cmp.Or(c.Replicas, 1),
@@ -128,17 +101,40 @@ func (c *streamConfig) toEngine() (proto.StreamConfig, error) {
 		MaxConsumers:         int(max(c.MaxConsumers, 0)),
 		DiscardNew:           discardNew,
 		DiscardNewPerSubject: c.DiscardNewPerSubject,
-		DuplicateWindow:      cmp.Or(c.DuplicateWindow, jsrules.DefaultDuplicateWindow(c.MaxAge)),
+		DuplicateWindow:      c.DuplicateWindow,
 		DenyDelete:           c.DenyDelete,
 		DenyPurge:            c.DenyPurge,
 		Memory:               memory,
 		AllowDirect:          c.AllowDirect,
 		NoAck:                c.NoAck,
-	}, cmp.Or(retentionErr, discardErr, storageErr)
+
+		MirrorDirect:          c.MirrorDirect,
+		Sources:               convertAll(c.Sources, source.toEngine),
+		Transform:             (*proto.Transform)(c.Transform),
+		Compress:              compress,
+		AsyncPersist:          async,
+		Sealed:                c.Sealed,
+		FirstSeq:              c.FirstSeq,
+		ConsumerIdleLimit:     max(c.ConsumerLimits.InactiveThreshold, 0),
+		ConsumerMaxAckPending: max(c.ConsumerLimits.MaxAckPending, 0),
+		AllowRollup:           c.AllowRollup,
+		AllowTTL:              c.AllowTTL,
+		MarkerTTL:             c.MarkerTTL,
+		AllowAtomic:           c.AllowAtomic,
+		Counters:              c.Counters,
+		AllowSchedules:        c.AllowSchedules,
+	}
+	if c.Mirror != nil {
+		out.Mirror = new(c.Mirror.toEngine())
+	}
+	if r := c.Republish; r != (republish{}) {
+		out.Republish = &proto.Republish{Transform: proto.Transform{Source: r.Source, Dest: r.Dest}, HeadersOnly: r.HeadersOnly}
+	}
+	return out, cmp.Or(retentionErr, discardErr, storageErr, compressionErr, persistErr)
 }
 
 func describeStreamConfig(c *proto.StreamConfig) streamConfig {
-	return streamConfig{
+	out := streamConfig{
 		Name:                 c.Name,
 		Description:          c.Description,
 		Subjects:             c.Subjects,
@@ -159,10 +155,30 @@ func describeStreamConfig(c *proto.StreamConfig) streamConfig {
 		AllowDirect:          c.AllowDirect,
 		DenyDelete:           c.DenyDelete,
 		DenyPurge:            c.DenyPurge,
-		Metadata:             describeMetadata(c),
-		// Clients expect to find these.
-		unbuiltStreamFields: unbuiltStreamFields{
-			Compression: "none", Sealed: false, AllowRollup: false, MirrorDirect: false, ConsumerLimits: struct{}{},
-		},
+		Metadata:             describeStreamMetadata(c),
+
+		MirrorDirect:   c.MirrorDirect,
+		Sources:        convertAll(c.Sources, describeSource),
+		Transform:      (*transform)(c.Transform),
+		Compression:    nameOf(c.Compress, compresses),
+		Sealed:         c.Sealed,
+		FirstSeq:       c.FirstSeq,
+		ConsumerLimits: consumerLimits{c.ConsumerIdleLimit, c.ConsumerMaxAckPending},
+		AllowRollup:    c.AllowRollup,
+		AllowTTL:       c.AllowTTL,
+		MarkerTTL:      c.MarkerTTL,
+		AllowAtomic:    c.AllowAtomic,
+		Counters:       c.Counters,
+		AllowSchedules: c.AllowSchedules,
 	}
+	if c.AsyncPersist {
+		out.PersistMode = nameOf(true, persistsAsync)
+	}
+	if c.Mirror != nil {
+		out.Mirror = new(describeSource(*c.Mirror))
+	}
+	if r := c.Republish; r != nil {
+		out.Republish = republish{r.Source, r.Dest, r.HeadersOnly}
+	}
+	return out
 }

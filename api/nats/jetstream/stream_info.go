@@ -12,6 +12,8 @@ type streamInfo struct {
 	Created time.Time    `json:"created"`
 	State   streamState  `json:"state"`
 	Cluster clusterInfo  `json:"cluster"`
+	Mirror  *sourceInfo  `json:"mirror,omitempty"`
+	Sources []sourceInfo `json:"sources,omitempty"`
 	Now     time.Time    `json:"ts"`
 }
 
@@ -47,8 +49,8 @@ type peerInfo struct {
 }
 
 func describeStream(info *proto.StreamInfo) streamInfo {
-	state := &info.State
-	return streamInfo{
+	state, now := &info.State, time.Now().UTC()
+	out := streamInfo{
 		Config:  describeStreamConfig(&info.Config),
 		Created: timestamp(info.Created),
 		State: streamState{
@@ -65,8 +67,14 @@ func describeStream(info *proto.StreamInfo) streamInfo {
 			Consumers:   state.Consumers,
 		},
 		Cluster: describeGroup(&info.Group),
-		Now:     time.Now().UTC(),
+		Now:     now,
 	}
+	if info.Config.Mirror != nil {
+		out.Mirror = &describeOrigins(info, errMirrorFailed, now)[0]
+	} else {
+		out.Sources = describeOrigins(info, errSourceFailed, now)
+	}
+	return out
 }
 
 func describeGroup(group *proto.GroupInfo) clusterInfo {

@@ -42,6 +42,8 @@ type streams interface {
 
 type consumers interface {
 	PutConsumer(ctx context.Context, stream string, put proto.PutConsumer) (*proto.ConsumerInfo, error)
+	PauseConsumer(ctx context.Context, stream, name string, until int64) (*proto.ConsumerInfo, error)
+	Unpin(ctx context.Context, stream string, unpin proto.Unpin) error
 	DeleteConsumer(ctx context.Context, stream, name string) error
 	ConsumerInfo(ctx context.Context, stream, name string) (*proto.ConsumerInfo, error)
 	Consumers(ctx context.Context, stream string, offset, limit int) (page []*proto.ConsumerInfo, total int, err error)
