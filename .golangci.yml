@@ -130,6 +130,7 @@ linters:
           allow:
             - github.com/flotillamq/flotilla/api/autopilot
             - github.com/flotillamq/flotilla/api/doctor
+            - github.com/flotillamq/flotilla/api/relay
             - github.com/flotillamq/flotilla/api/topology
             - github.com/flotillamq/flotilla/internal/bus
             - github.com/flotillamq/flotilla/internal/mesh
@@ -139,6 +140,13 @@ linters:
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/replica
             - github.com/flotillamq/flotilla/store
+        relay:
+          list-mode: lax
+          files: ["${base-path}/api/relay/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/replica/wire
         # The gateway's decisions are pure: they see nothing that does I/O.
         decisions:
           list-mode: lax

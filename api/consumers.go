@@ -11,6 +11,9 @@ import (
 // PutConsumer creates or updates a consumer. An ephemeral one exists only in its
 // stream's group, and so needs no meta leader.
 func (t *Tenant) PutConsumer(ctx context.Context, stream string, put proto.PutConsumer) (*proto.ConsumerInfo, error) {
+	if err := t.checkDeadLetter(ctx, stream, &put); err != nil {
+		return nil, err
+	}
 	if put.Config.Durable {
 		return t.putDurable(ctx, stream, put)
 	}

@@ -133,6 +133,7 @@ func (s *Service) Diagnose(ctx context.Context) ([]proto.Finding, error) {
 		Self:      s.mesh.Self(),
 		Version:   s.meta.Version(),
 		Groups:    map[proto.StreamID]proto.GroupInfo{},
+		States:    map[proto.StreamID]*proto.StreamState{},
 		Consumers: map[proto.StreamID][]*proto.ConsumerInfo{},
 	}
 	e.Strays = s.strays(ctx, e.Cluster)
@@ -150,7 +151,7 @@ func (s *Service) Diagnose(ctx context.Context) ([]proto.Finding, error) {
 			consumers := s.backlogged(patience, a, answer.Stream.State.Consumers)
 			mu.Lock()
 			defer mu.Unlock()
-			e.Groups[a.ID], e.Consumers[a.ID] = answer.Stream.Group, consumers
+			e.Groups[a.ID], e.States[a.ID], e.Consumers[a.ID] = answer.Stream.Group, &answer.Stream.State, consumers
 			return nil
 		})
 	}

@@ -1,6 +1,10 @@
 package api
 
-import "github.com/flotillamq/flotilla/proto"
+import (
+	"github.com/flotillamq/flotilla/api/relay"
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/remote"
+)
 
 // WatchLeads adds a watcher. It must be called before the node's replicas start.
 func (s *Service) WatchLeads(watcher proto.LeadWatcher) { s.watchers = append(s.watchers, watcher) }
@@ -11,3 +15,19 @@ func (s *Service) Announce(lead *proto.Lead, event *proto.Event) {
 		watcher(lead, event)
 	}
 }
+
+func (s *Service) startRelay() {
+	s.relay = relay.New(s.meta, func(a *proto.Assignment) relay.Stream {
+		return relayed{s.streams.Stream(a), &Tenant{service: s, name: a.Tenant}, a}
+	}, s.log)
+	s.WatchLeads(s.relay.Watch)
+}
+
+// relayed is a stream as the relay needs it.
+type relayed struct {
+	*remote.Stream
+	tenant     *Tenant
+	assignment *proto.Assignment
+}
+
+func (r relayed) MapSubject(p *proto.Publish) error { return r.tenant.MapSubject(r.assignment, p) }

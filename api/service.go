@@ -22,6 +22,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/flotillamq/flotilla/api/relay"
 	"github.com/flotillamq/flotilla/internal/bus"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/meta"
@@ -35,14 +36,18 @@ type Service struct {
 	meta    *meta.Group
 	bus     *bus.Bus
 	streams *remote.Client
+	relay   *relay.Relay
 	log     zerolog.Logger
 
 	spoolDir    string
 	watchers    []proto.LeadWatcher
+	observers   []StreamObserver
+	captures    captures
 	trouble     func() error
 	tally       atomic.Pointer[leaverTally]
 	retired     atomic.Bool
 	rebalancing sync.Mutex
+	mappings    mappings
 
 	// serving ends with Close, and recovering is held while this node recovers the meta group.
 	serving     context.Context
@@ -57,16 +62,19 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 		trouble: func() error { return nil },
 	}
 	s.serving, s.stopServing = context.WithCancel(context.Background())
+	s.startRelay()
 	m.Handle(recoverService, s.serveRecover)
 	m.Handle(straysService, s.serveStrays)
 	return s
 }
 
-// Close stops the exchange of core messages, and the work that other nodes asked for.
+// Close stops the exchange of core messages, the relay, and the work that other nodes asked for.
 func (s *Service) Close() {
 	s.stopServing()
+	s.relay.Close()
 	s.recovering.Lock() // waits for a recovery to end
 	defer s.recovering.Unlock()
+	s.captures.close()
 	s.bus.Close()
 }
 

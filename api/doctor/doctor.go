@@ -41,6 +41,8 @@ const (
 	kindDrainStuck     = "drain_stuck"
 	kindMoveStuck      = "move_stuck"
 	kindConsumerStuck  = "consumer_stuck"
+	kindOutboxStuck    = "outbox_stuck"
+	kindSourceStuck    = "source_stuck"
 )
 
 // maxPerKind keeps an outage of thousands of streams readable.
@@ -55,8 +57,9 @@ type Evidence struct {
 	Version uint32
 	// Strays are the replicas, by node, of streams that a recovery of the cluster forgot.
 	Strays map[proto.NodeID][]proto.StreamID
-	// Groups and Consumers lack the streams whose leaders did not answer.
+	// Groups, States and Consumers lack the streams whose leaders did not answer.
 	Groups    map[proto.StreamID]proto.GroupInfo
+	States    map[proto.StreamID]*proto.StreamState
 	Consumers map[proto.StreamID][]*proto.ConsumerInfo
 }
 

@@ -43,6 +43,9 @@ func (e *exam) stream(a *proto.Assignment) {
 	for _, c := range e.Consumers[a.ID] {
 		e.consumer(name, c)
 	}
+	if state := e.States[a.ID]; state != nil {
+		e.relay(a, state)
+	}
 }
 
 func (e *exam) members(a *proto.Assignment, started bool) {
@@ -116,7 +119,8 @@ func (e *exam) lag(a *proto.Assignment, r proto.ReplicaInfo) {
 func (e *exam) consumer(stream string, c *proto.ConsumerInfo) {
 	name, limit := c.Config.Name, c.Config.MaxAckPending
 	switch {
-	case c.Pending == 0:
+	case c.Pending == 0, c.Config.PauseUntil > e.Now.UnixNano():
+	case c.DeadLetters > 0 && limit > 0 && c.AckPending >= limit: // the outbox has its own finding
 	case limit > 0 && c.AckPending >= limit:
 		if e.since(max(c.AckFloor.Time, c.Created)) >= maxWithoutAck {
 			e.warn(kindConsumerStuck, "have its workers acknowledge, or raise max_ack_pending: "+command("consumer info", stream, name),

@@ -1,0 +1,24 @@
+package doctor
+
+import "github.com/flotillamq/flotilla/proto"
+
+// relay reports what does not move between a stream and others. Letters or a lag
+// without a problem mean only that the stream is busy.
+func (e *exam) relay(a *proto.Assignment, state *proto.StreamState) {
+	name := a.Config.Name
+	if outbox := state.Outbox; outbox.Letters > 0 && outbox.Problem != "" {
+		e.warn(kindOutboxStuck, "create the stream that they go to, or make room in it; they then move by themselves: "+command("dlq ls"),
+			"%d dead or redriven letters wait in stream %q: %s", outbox.Letters, name, outbox.Problem)
+	}
+	problems := map[string]*proto.Error{}
+	for _, s := range state.Sources {
+		problems[s.Key] = s.Problem
+	}
+	for _, source := range a.Config.Origins() {
+		// An origin that is unavailable has its own finding.
+		if problem := problems[source.Key()]; problem != nil && problem.Code != proto.CodeUnavailable {
+			e.warn(kindSourceStuck, "mend that, and it goes on by itself: "+command("stream info", name),
+				"stream %q has stopped copying %q: %s", name, source.Stream, problem.Message)
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package relay
+
+import (
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
+)
+
+// envelope is a letter that is ready to go, or the reason that it has no target.
+type envelope struct {
+	publish proto.Publish
+	target  *proto.Assignment
+	err     *proto.Error
+}
+
+func (e envelope) targetName() string {
+	if e.err != nil {
+		return ""
+	}
+	return e.target.Config.Name
+}
+
+// address finds where the letter at i goes, by the map as it now is.
+func (o *outbox) address(mail *proto.Mail, i int) (e envelope) {
+	letter, m := &mail.Letters[i], &mail.Messages[i]
+	if letter.Reason == proto.Redriven {
+		e = o.addressRedriven(letter, m)
+	} else {
+		e = o.addressDead(letter, m)
+	}
+	e.publish.Postmark = proto.Postmark{Sender: mail.Sender, Number: letter.Number, Floor: mail.Floor}
+	return e
+}
+
+func (o *outbox) addressDead(letter *proto.Letter, m *proto.Message) (e envelope) {
+	e.publish.Message = jsrules.DeadLetter(o.lead.Name, letter, m)
+	to := e.publish.Subject
+	if len(to) > jsrules.MaxSubjectBytes {
+		// This ends a loop of consumers, in which the subject grows with each round.
+		e.err = proto.Errorf(proto.CodeLimit, "the dead letter of message %d would have a subject of over %d bytes", letter.Seq, jsrules.MaxSubjectBytes)
+	} else if e.target = o.streams.Route(o.lead.Tenant, to); e.target == nil {
+		e.err = proto.Errorf(proto.CodeStreamNotFound, "no stream captures %.200q", to)
+	} else {
+		e.err = proto.AsError(o.reach(e.target).MapSubject(&e.publish))
+	}
+	return e
+}
+
+// addressRedriven maps no subject: the letter has been through its stream's transform.
+func (o *outbox) addressRedriven(letter *proto.Letter, m *proto.Message) (e envelope) {
+	var home string
+	if home, e.publish.Message = jsrules.Revive(m); home == "" {
+		e.err = proto.Errorf(proto.CodeBadRequest, "message %d is not a dead letter", letter.Seq)
+	} else if e.target = o.streams.Stream(o.lead.Tenant, home); e.target == nil {
+		e.err = proto.StreamNotFound(home)
+	}
+	return e
+}

@@ -1,0 +1,147 @@
+package relay
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+// outbox sorts a stream's letters into a lane for each target. Lanes hold only
+// numbers, and read the letters again when they can send them.
+type outbox struct {
+	*term
+
+	mu      sync.Mutex
+	sorting bool // a goroutine is at it
+	fresh   bool // letters have come since it last looked
+	sorted  uint64
+	lanes   map[string]*lane // by target; each has a goroutine
+
+	// posting keeps an older report from replacing a newer one.
+	posting  sync.Mutex
+	reported string
+}
+
+func newOutbox(t *term) *outbox { return &outbox{term: t, lanes: map[string]*lane{}} }
+
+func (o *outbox) wake() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.fresh = true; !o.sorting {
+		o.sorting = true
+		o.workers.Go(o.sort)
+	}
+}
+
+func (o *outbox) sort() {
+	var retry backoff
+	for o.takeFresh() {
+		for more := true; more && o.ctx.Err() == nil; {
+			err := o.read(o.sorted+1, func(mail *proto.Mail) {
+				more = len(mail.Letters) > 0
+				for i, letter := range mail.Letters {
+					o.queue(o.address(mail, i).targetName(), letter.Number)
+					o.sorted = letter.Number
+				}
+			})
+			if err != nil {
+				retry.wait(o.ctx)
+			}
+		}
+	}
+}
+
+// takeFresh reports whether the sorter must go on.
+func (o *outbox) takeFresh() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sorting, o.fresh = o.fresh, false
+	return o.sorting
+}
+
+// read lends use a page of letters, from that number on.
+func (o *outbox) read(from uint64, use func(*proto.Mail)) error {
+	own, err := o.own(o.ctx)
+	if err == nil {
+		err = o.pages.Acquire(o.ctx, 1)
+	}
+	if err != nil {
+		return err
+	}
+	defer o.pages.Release(1)
+	ctx, cancel := context.WithTimeout(o.ctx, maxPageWait)
+	defer cancel()
+	answer, err := own.Query(ctx, wire.Query{MailFrom: from})
+	if err == nil {
+		use(answer.Mail)
+	}
+	return err
+}
+
+func (o *outbox) queue(target string, number uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	l := o.lanes[target]
+	if l == nil {
+		l = &lane{outbox: o, target: target}
+		o.lanes[target] = l
+		o.workers.Go(l.run)
+	}
+	l.waiting.Add(number)
+}
+
+// post lets go of the letters that have arrived, and reports why others have not.
+func (o *outbox) post(from *lane, arrived []uint64) error {
+	o.posting.Lock()
+	defer o.posting.Unlock()
+	problem := o.problem(from, len(arrived))
+	if len(arrived) == 0 && problem == o.reported {
+		return nil
+	}
+	own, err := o.own(o.ctx)
+	if err == nil {
+		_, err = own.Execute(o.ctx, proto.Command{Posted: &proto.Posted{Numbers: arrived, Problem: problem}})
+	}
+	if err != nil {
+		return err
+	}
+	from.forget(arrived...)
+	switch problem {
+	case o.reported:
+	case "":
+		o.log.Info().Msg("the outbox is moving again")
+	default:
+		o.log.Warn().Str("problem", problem).Msg("letters are waiting in the outbox")
+	}
+	o.reported = problem
+	return nil
+}
+
+// problem sums up the lanes' problems, as they stand once so many have left one of them.
+func (o *outbox) problem(from *lane, leaving int) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var problems []string
+	for _, target := range slices.Sorted(maps.Keys(o.lanes)) {
+		l := o.lanes[target]
+		left := int(l.waiting.GetCardinality())
+		if l == from {
+			left -= leaving
+		}
+		if l.problem != "" && left > 0 {
+			problems = append(problems, l.problem)
+		}
+	}
+	switch len(problems) {
+	case 0:
+		return ""
+	case 1:
+		return problems[0]
+	}
+	return fmt.Sprintf("%s (one of %d targets that fail)", problems[0], len(problems))
+}

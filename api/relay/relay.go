@@ -1,0 +1,148 @@
+// Package relay moves messages between streams. The node that leads a stream ships
+// its outbox of dead and redriven letters, and copies its mirror or its sources.
+//
+// Invariants:
+//   - It keeps nothing that must last. What has moved is recorded in the streams,
+//     which take each letter and each copy once, so any step may be repeated, and two
+//     nodes may both believe that they lead.
+//   - A message is let go, or acknowledged, only once its target has committed it.
+//   - What a target refuses is reported and tried again, and is never skipped.
+//   - One target or origin that fails holds up no other.
+//   - A stream that has no letters and no sources costs nothing.
+//   - The messages that it holds are bounded for the whole node.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package relay
+
+import (
+	"context"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/replica/wire"
+)
+
+const (
+	// maxPages bounds the pages of outboxes that are in memory, at about 4 MiB each.
+	maxPages = 16
+	// maxHeldBytes bounds the deliveries that wait to be copied.
+	maxHeldBytes = 128 << 20
+)
+
+// Map is this node's map of the streams, as meta.Group keeps it.
+type Map interface {
+	Stream(tenant, name string) *proto.Assignment
+	StreamByID(id proto.StreamID) *proto.Assignment
+	Route(tenant, subject string) *proto.Assignment
+	Changed() <-chan struct{}
+	CatchUp(ctx context.Context) error
+}
+
+// Stream is the way to one stream's leader, most of which remote.Stream gives.
+type Stream interface {
+	Query(ctx context.Context, q wire.Query) (*wire.Answer, error)
+	Execute(ctx context.Context, command proto.Command) (*proto.BatchResult, error)
+	Publish(ctx context.Context, p *proto.Publish, done func(proto.Receipt))
+	Pull(pull proto.Pull, sink proto.PullSink) (cancel func())
+	Ack(ctx context.Context, ack proto.Ack, done func(error))
+	// MapSubject applies the stream's transform.
+	MapSubject(p *proto.Publish) error
+}
+
+// Relay is one node's share of the work.
+type Relay struct {
+	streams Map
+	reach   func(*proto.Assignment) Stream
+	log     zerolog.Logger
+	pages   *semaphore.Weighted
+	held    *semaphore.Weighted
+
+	running context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	mu    sync.Mutex
+	terms map[*proto.Lead]*term // those that have had work
+}
+
+// term is the work of one proto.Lead.
+type term struct {
+	*Relay
+	lead *proto.Lead
+	ctx  context.Context // ends with the lead, or with the relay
+	log  zerolog.Logger
+
+	// Only Watch uses these.
+	outbox    *outbox
+	followers map[string]*follower // by the key of their source
+}
+
+// New returns a relay that waits for Watch to be called.
+func New(streams Map, reach func(*proto.Assignment) Stream, logger zerolog.Logger) *Relay {
+	r := &Relay{
+		streams: streams, reach: reach, log: logger, terms: map[*proto.Lead]*term{},
+		pages: semaphore.NewWeighted(maxPages), held: semaphore.NewWeighted(maxHeldBytes),
+	}
+	r.running, r.stop = context.WithCancel(context.Background())
+	return r
+}
+
+// Close stops all work, and waits for it.
+func (r *Relay) Close() {
+	r.mu.Lock()
+	r.stop()
+	r.mu.Unlock()
+	r.workers.Wait()
+}
+
+// Watch is a proto.LeadWatcher.
+func (r *Relay) Watch(lead *proto.Lead, event *proto.Event) {
+	if event.Kind != proto.LeadBegan && event.Kind != proto.StreamChanged && event.Kind != proto.LettersWaiting {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.running.Err() != nil:
+	case event.Kind == proto.LettersWaiting:
+		r.termOf(lead).outbox.wake()
+	case event.Config.Restoring():
+	case r.terms[lead] != nil || len(event.Config.Origins()) > 0:
+		r.termOf(lead).follow(event.Config.Origins())
+	}
+}
+
+func (r *Relay) termOf(lead *proto.Lead) *term {
+	if t := r.terms[lead]; t != nil {
+		return t
+	}
+	ctx, cancel := context.WithCancel(r.running)
+	t := &term{Relay: r, lead: lead, ctx: ctx, log: r.log.With().Str("stream", lead.Name).Logger()}
+	t.outbox = newOutbox(t)
+	r.terms[lead] = t
+	context.AfterFunc(lead.Context, func() {
+		cancel()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.terms, lead)
+	})
+	return t
+}
+
+// own returns the stream that is led, once the map has it and no restore is filling it.
+func (t *term) own(ctx context.Context) (Stream, error) {
+	for {
+		changed := t.streams.Changed()
+		if a := t.streams.StreamByID(t.lead.Stream); a != nil && !a.Config.Restoring() {
+			return t.reach(a), nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
