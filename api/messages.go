@@ -7,9 +7,10 @@ import (
 	"github.com/flotillamq/flotilla/replica/wire"
 )
 
-// Publish stores a message in the stream that Route gave. It copies p, keeps one
-// caller's order, and blocks only for back-pressure. done, unless it is nil, is
-// called once, on any goroutine, and must not block.
+// Publish stores a message as it is, in the stream that Route gave: a client's goes
+// through Prepare first. It copies p, keeps one caller's order, and blocks only for
+// back-pressure. done, unless it is nil, is called once, on any goroutine, and must
+// not block.
 func (t *Tenant) Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {
 	t.remote(stream).Publish(ctx, p, done)
 }

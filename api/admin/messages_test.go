@@ -40,9 +40,11 @@ func TestPublishRefusesHeadersByName(t *testing.T) {
 		status int
 		cause  string
 	}{
-		{"Nats-TTL", 501, "Nats-TTL"},
-		{"Flotilla-Header-Nats-TTL", 501, "Nats-TTL"},
-		{"Nats-Msg-Deliver-After", 501, "Nats-Msg-Deliver-After"},
+		{"Nats-TTL", 403, "Nats-TTL"},
+		{"Flotilla-Header-Nats-TTL", 403, "Nats-TTL"},
+		{"Nats-Batch-Id", 501, "Nats-Batch-Id"},
+		{"Nats-Trace-Dest", 501, "Nats-Trace-Dest"},
+		{"Nats-Msg-Deliver-After", 400, "Nats-Msg-Deliver-After"},
 		{"Nats-Expected-Last-Sequence", 400, "Nats-Expected-Last-Sequence"},
 		{"Nats-Expected-Stream", 412, "wrong_stream"},
 		{"Flotilla-Header-", 400, "needs a name"},

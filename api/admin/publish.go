@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/flotillamq/flotilla/api/admin/schema"
@@ -45,7 +44,7 @@ func publish(c *call) (*schema.Published, error) {
 	if _, err := c.locate(); err != nil {
 		return nil, err
 	}
-	if err := jsrules.ReadHeader(p, &stream.Config, time.Now()); errors.Is(err, jsrules.ErrWrongStream) {
+	if err := c.tenant.Prepare(stream, p); errors.Is(err, jsrules.ErrWrongStream) {
 		return nil, proto.Errorf(schema.CodeWrongStream, "%v: the subject belongs to %q", err, c.stream)
 	} else if err != nil {
 		return nil, err
@@ -55,7 +54,7 @@ func publish(c *call) (*schema.Published, error) {
 	c.tenant.Publish(c.ctx(), stream, p, func(r proto.Receipt) { receipts <- r })
 	select {
 	case r := <-receipts:
-		return &schema.Published{Stream: c.stream, Seq: r.Seq, Duplicate: r.Duplicate}, r.Err.Err()
+		return &schema.Published{Stream: c.stream, Seq: r.Seq, Duplicate: r.Duplicate, Total: r.Total}, r.Err.Err()
 	case <-c.ctx().Done():
 		return nil, errAbandoned
 	}
@@ -76,8 +75,20 @@ func (c *call) readPublish() (*proto.Publish, error) {
 	if p.Header, err = headerBlock(c.r.Header); err != nil {
 		return nil, err
 	}
+	if err := refuseBatch(p.Header); err != nil {
+		return nil, err
+	}
 	p.Body, err = c.readBody(maxBodyBytes)
 	return p, err
+}
+
+// refuseBatch keeps a part of a batch from being stored on its own. A
+// batch is staged by one NATS connection, and a request has nothing like that.
+func refuseBatch(block []byte) error {
+	if len(natswire.Value(block, jsrules.BatchIDHeader)) > 0 {
+		return proto.Errorf(proto.CodeUnsupported, "the header %s is not supported over HTTP: atomic batches need a NATS connection", jsrules.BatchIDHeader)
+	}
+	return nil
 }
 
 // headerBlock keeps only the headers that are meant for the message, so that a

@@ -134,6 +134,17 @@ var statuses = map[proto.Code]int{
 	proto.CodeWorkQueueUnfiltered: http.StatusConflict,
 	proto.CodeWorkQueueOverlap:    http.StatusConflict,
 
+	proto.CodeIncrementMissing:  http.StatusBadRequest,
+	proto.CodeIncrementInvalid:  http.StatusBadRequest,
+	proto.CodeNotASchedule:      http.StatusBadRequest,
+	proto.CodeSealed:            http.StatusForbidden,
+	proto.CodeMirrored:          http.StatusForbidden,
+	proto.CodeRollupDenied:      http.StatusForbidden,
+	proto.CodeTTLDisabled:       http.StatusForbidden,
+	proto.CodeSchedulesDisabled: http.StatusForbidden,
+	proto.CodeCountersDisabled:  http.StatusForbidden,
+	proto.CodeCounterBroken:     http.StatusConflict,
+
 	schema.CodeWrongStream:      http.StatusPreconditionFailed,
 	proto.CodeWrongLastSequence: http.StatusPreconditionFailed,
 	proto.CodeWrongLastID:       http.StatusPreconditionFailed,

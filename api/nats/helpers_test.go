@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
@@ -98,6 +99,10 @@ func (f *fakeTenant) Route(target string) *proto.Assignment {
 		return nil
 	}
 	return &proto.Assignment{Config: proto.StreamConfig{Name: "S"}}
+}
+
+func (f *fakeTenant) Prepare(stream *proto.Assignment, p *proto.Publish) error {
+	return jsrules.ReadHeader(p, &stream.Config, time.Now())
 }
 
 func (f *fakeTenant) Publish(_ context.Context, _ *proto.Assignment, _ *proto.Publish, done func(proto.Receipt)) {

@@ -40,6 +40,7 @@ const (
 	IncrementHeader    = "Nats-Incr"
 	MarkerReasonHeader = "Nats-Marker-Reason"
 	SourceHeader       = "Nats-Stream-Source"
+	BatchIDHeader      = BatchPrefix + "Id"
 	ExpectedPrefix     = "Nats-Expected-"
 	BatchPrefix        = "Nats-Batch-"
 )

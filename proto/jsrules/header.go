@@ -22,6 +22,7 @@ var (
 	ErrHeaderTooLarge    = proto.Errorf(proto.CodeMessageTooLarge, "a message's headers cannot exceed %d bytes", maxHeaderBytes)
 	ErrSubjectWithoutSeq = badHeader(expectedSubject, "needs "+expectedSubjectSeq)
 	ErrRollup            = badHeader(RollupHeader, `takes "sub" or "all"`)
+	ErrRollupDenied      = proto.Errorf(proto.CodeRollupDenied, "the header %s needs a stream that allows rollups", RollupHeader)
 	ErrIncrementBody     = badHeader(IncrementHeader, "goes with an empty body")
 	ErrSourceHeader      = badHeader(SourceHeader, "is only for the copies that a stream makes itself")
 )
@@ -31,7 +32,6 @@ var (
 	errNotAlone  = proto.Errorf(proto.CodeIncrementInvalid, "the header %s cannot go with %s or %s*", IncrementHeader, RollupHeader, ExpectedPrefix)
 
 	errCountersOff = proto.Errorf(proto.CodeCountersDisabled, "the header %s needs a stream of counters", IncrementHeader)
-	errRollupOff   = proto.Errorf(proto.CodeRollupDenied, "the header %s needs a stream that allows rollups", RollupHeader)
 )
 
 func badHeader(name, why string) *proto.Error {
@@ -104,7 +104,7 @@ func (a *asked) readEffects(p *proto.Publish, config *proto.StreamConfig) {
 func (a *asked) refuseForeign() *proto.Error {
 	const unsupported = "the header %s asks for message tracing, which is not supported by Flotilla"
 	switch {
-	case a.traceDest != nil:
+	case subject.Valid(string(a.traceDest)): // nats-server stores an invalid one, to end a trace
 		return proto.Errorf(proto.CodeUnsupported, unsupported, traceDest)
 	case a.traceOnly != nil:
 		return proto.Errorf(proto.CodeUnsupported, unsupported, traceOnly)
@@ -169,7 +169,7 @@ func (a *asked) readRollup(p *proto.Publish, config *proto.StreamConfig) *proto.
 	case bytes.EqualFold(a.rollup, []byte("all")):
 		p.Rollup = proto.RollupAll
 	default:
-		return faultIf(allowsRollup(config), ErrRollup, errRollupOff)
+		return faultIf(allowsRollup(config), ErrRollup, ErrRollupDenied)
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ type Published struct {
 	Stream    string `json:"stream"`
 	Seq       uint64 `json:"seq"`
 	Duplicate bool   `json:"duplicate"`
+	Total     string `json:"total,omitempty"` // of a counter
 }
 
 // Pull asks for up to Batch messages, and waits up to Wait for the first.

@@ -31,12 +31,14 @@ func parseReceipt(receipt string) (stream string, ack proto.Ack, ok bool) {
 	stream, rest, _ := strings.Cut(receipt, ".")
 	consumer, numbers, _ := strings.Cut(rest, ".")
 	_, rest, _ = strings.Cut(numbers, ".")
-	digits, _, _ := strings.Cut(rest, ".")
+	digits, rest, _ := strings.Cut(rest, ".")
 	seq, err := strconv.ParseUint(digits, 10, 64)
-	return stream, proto.Ack{Consumer: consumer, Seq: seq}, err == nil && strings.Count(numbers, ".") == receiptNumbers-1
+	digits, _, _ = strings.Cut(rest, ".")
+	consumerSeq, _ := strconv.ParseUint(digits, 10, 64) // the engine does without it
+	return stream, proto.Ack{Consumer: consumer, Seq: seq, ConsumerSeq: consumerSeq}, err == nil && strings.Count(numbers, ".") == receiptNumbers-1
 }
 
-// readVerdict sets the kind and delay of ack from an acknowledgement's body.
+// readVerdict sets the kind, delay and reason of ack from an acknowledgement's body.
 func readVerdict(ack *proto.Ack, body []byte) (ok bool) {
 	switch {
 	case len(body) == 0, string(body) == "+ACK", string(body) == "+OK":
@@ -44,13 +46,19 @@ func readVerdict(ack *proto.Ack, body []byte) (ok bool) {
 	case string(body) == "+WPI":
 		ack.Kind = proto.Progress
 	case bytes.HasPrefix(body, []byte("+TERM")):
-		ack.Kind = proto.Terminate
+		ack.Kind, ack.Reason = proto.Terminate, termReason(body[len("+TERM"):])
 	case bytes.HasPrefix(body, []byte("-NAK")):
 		ack.Kind, ack.Delay = proto.Nak, int64(max(nakDelay(body[len("-NAK"):]), 0))
 	default:
 		return false
 	}
 	return true
+}
+
+// termReason keeps what fits and is UTF-8, which the log's encoding demands.
+func termReason(text []byte) string {
+	text = bytes.TrimSpace(text)
+	return strings.ToValidUTF8(string(text[:min(len(text), proto.MaxReasonBytes)]), "")
 }
 
 // nakDelay reads JSON or a Go duration. A delay that cannot be read is none:

@@ -11,7 +11,9 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -119,6 +121,7 @@ func (f *fake) Subscribes(string) bool          { return false }
 func (f *fake) TakesHeaders() bool              { return true }
 func (f *fake) Hold(bytes int)                  { f.held.Add(int64(bytes)) }
 func (f *fake) HoldPulled(bytes int)            { f.Hold(bytes) }
+func (f *fake) Describe() advisory.Client       { return advisory.Client{} }
 func (f *fake) CutOff()                         { f.cutOff.Store(true) }
 func (f *fake) HasInterest(subject string) bool { return strings.HasPrefix(subject, "inbox") }
 
@@ -168,6 +171,10 @@ func (f *fake) PutConsumer(_ context.Context, _ string, put proto.PutConsumer) (
 func (f *fake) GetMessage(_ context.Context, _ string, lookup proto.Lookup) (*proto.Stored, error) {
 	message := proto.Message{Subject: lookup.LastOf + lookup.NextOf, Header: []byte("NATS/1.0\r\nK: v\r\n\r\n"), Body: []byte("x")}
 	return &proto.Stored{Seq: lookup.Seq, Time: 1, Message: message}, f.err
+}
+
+func (f *fake) Prepare(stream *proto.Assignment, p *proto.Publish) error {
+	return jsrules.ReadHeader(p, &stream.Config, time.Now())
 }
 
 func (f *fake) Publish(_ context.Context, _ *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {

@@ -1,60 +1,86 @@
 package jetstream
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
-// getRequest asks for one message, in either of the two APIs for that.
+// getRequest asks for messages, in either of the two APIs for that.
 type getRequest struct {
-	Seq      uint64 `json:"seq"`
-	LastOf   string `json:"last_by_subj"`
-	NextOf   string `json:"next_by_subj"`
-	NoHeader bool   `json:"no_hdr"`
-	unbuiltGetFields
+	Seq       uint64     `json:"seq"`
+	LastOf    string     `json:"last_by_subj"`
+	NextOf    string     `json:"next_by_subj"`
+	StartTime *time.Time `json:"start_time"`
+	NoHeader  bool       `json:"no_hdr"`
+
+	// These are for direct gets, which can have many answers.
+	Batch     int        `json:"batch"`
+	MaxBytes  int        `json:"max_bytes"`
+	MultiLast []string   `json:"multi_last"`
+	UpToSeq   uint64     `json:"up_to_seq"`
+	UpToTime  *time.Time `json:"up_to_time"`
 }
 
-// unbuiltGetFields is for refuseUnbuilt.
-type unbuiltGetFields struct {
-	Batch     any `json:"batch" feature:"batched gets"`
-	MaxBytes  any `json:"max_bytes" feature:"batched gets"`
-	MultiLast any `json:"multi_last" feature:"batched gets"`
-	UpToSeq   any `json:"up_to_seq" feature:"batched gets"`
-	UpToTime  any `json:"up_to_time" feature:"batched gets"`
-	StartTime any `json:"start_time" feature:"gets by time"`
-}
-
-var errEmptyGet = errBadRequest.saying("a get needs seq, last_by_subj or next_by_subj")
+var errEmptyGet = errBadRequest.saying("a get needs seq, start_time, last_by_subj or next_by_subj")
 
 // parseGet reads a get. A direct one may name lastOf in its subject instead.
 func parseGet(body []byte, lastOf string) (*getRequest, error) {
 	var in getRequest
-	if err := cmp.Or(decode(body, &in), refuseUnbuilt(in.unbuiltGetFields)); err != nil {
+	if err := decode(body, &in); err != nil {
 		return nil, err
 	}
-	if lastOf != "" && in.LastOf != "" {
-		return nil, errBadRequest.saying("last_by_subj is given twice")
+	if lastOf != "" && (in.LastOf != "" || in.UpToSeq != 0 || in.UpToTime != nil) {
+		return nil, errBadRequest.saying("a get that names a subject takes no last_by_subj, up_to_seq or up_to_time")
 	}
 	in.LastOf = cmp.Or(in.LastOf, lastOf)
-	switch positioned := in.Seq != 0 || in.NextOf != ""; {
-	case in.LastOf == "" && !positioned:
-		return nil, errEmptyGet
-	case in.LastOf != "" && positioned:
-		return nil, errBadRequest.saying("last_by_subj cannot be combined with seq or next_by_subj")
+	return &in, cmp.Or(in.checkCombination(), in.checkFilters())
+}
+
+func (g *getRequest) checkCombination() error {
+	switch positioned := g.Seq != 0 || g.StartTime != nil || g.NextOf != "" || g.isMulti(); {
+	case g.LastOf == "" && !positioned:
+		return errEmptyGet
+	case g.LastOf != "" && (positioned || g.Batch != 0):
+		return errBadRequest.saying("last_by_subj cannot be combined with seq, start_time, next_by_subj, multi_last or batch")
+	case g.Seq != 0 && g.StartTime != nil:
+		return errBadRequest.saying("seq cannot be combined with start_time")
+	case g.NextOf != "" && g.isMulti():
+		return errBadRequest.saying("next_by_subj cannot be combined with multi_last")
+	case g.UpToSeq != 0 && g.UpToTime != nil:
+		return errBadRequest.saying("up_to_seq cannot be combined with up_to_time")
+	case g.Batch < 0 || g.MaxBytes < 0:
+		return errBadRequest.saying("batch and max_bytes cannot be negative")
 	}
-	return &in, cmp.Or(checkFilter("last_by_subj", in.LastOf), checkFilter("next_by_subj", in.NextOf))
+	return nil
+}
+
+func (g *getRequest) checkFilters() error {
+	if len(g.MultiLast) > proto.MaxScanSubjects || slices.Contains(g.MultiLast, "") {
+		return errBadRequest.saying("multi_last takes up to %d subjects, and no empty one", proto.MaxScanSubjects)
+	}
+	err := cmp.Or(checkFilter("last_by_subj", g.LastOf), checkFilter("next_by_subj", g.NextOf))
+	for _, pattern := range g.MultiLast {
+		err = cmp.Or(err, checkFilter("multi_last", pattern))
+	}
+	return err
+}
+
+func (g *getRequest) isMulti() bool { return len(g.MultiLast) > 0 }
+
+// startTime is zero only if there is none.
+func (g *getRequest) startTime() int64 {
+	if g.StartTime == nil {
+		return 0
+	}
+	return max(clampedNanos(g.StartTime), 1)
 }
 
 func (g *getRequest) lookup() proto.Lookup {
-	return proto.Lookup{Seq: g.Seq, LastOf: g.LastOf, NextOf: g.NextOf}
+	return proto.Lookup{Seq: g.Seq, LastOf: g.LastOf, NextOf: g.NextOf, Time: g.startTime()}
 }
 
 type messageResponse struct {
@@ -74,6 +100,9 @@ func (s *Service) getMessage(ctx context.Context, req request) (response, error)
 	get, err := parseGet(req.body, "")
 	if err != nil {
 		return nil, err
+	}
+	if get.Batch != 0 || get.MaxBytes != 0 || get.isMulti() {
+		return nil, errBadRequest.saying("batch, max_bytes and multi_last are only for direct gets")
 	}
 	stored, err := s.tenant.GetMessage(ctx, req.stream, get.lookup())
 	if err != nil {
@@ -102,58 +131,4 @@ func (s *Service) deleteMessage(ctx context.Context, req request) (response, err
 		return nil, errNothingToDelete.saying("sequence %d not found", in.Seq)
 	}
 	return &successResponse{Success: true}, err
-}
-
-// directGet serves "<stream>" or "<stream>.<subject>", without blocking. The
-// answer is the message itself, or a status.
-func (s *Session) directGet(target string, m *proto.CoreMessage) (served bool) {
-	stream, lastOf, _ := strings.Cut(target, ".")
-	if a := s.tenant.Stream(stream); a == nil || !a.Config.AllowDirect || m.Reply == "" {
-		return false
-	}
-	if needsHigherLevel(m.Header) {
-		s.answer(m.Reply, statusAPILevel, nil)
-		return true
-	}
-	requested, reply, body := m.Subject, m.Reply, bytes.Clone(m.Body)
-	accepted := s.spawn(m, func() {
-		get, err := parseGet(body, lastOf)
-		if err != nil {
-			s.answer(reply, badGetStatus(toAPIError(err)), nil)
-			return
-		}
-		switch stored, err := s.tenant.GetMessage(s.ctx, stream, get.lookup()); {
-		case proto.CodeOf(err) == proto.CodeMessageNotFound:
-			s.answer(reply, natswire.Status(404, "Message Not Found"), nil)
-		case err != nil:
-			unserved(s.client, requested, reply, err)
-		case get.NoHeader:
-			s.answerWhenRoom(reply, nil, stored.Message.Body)
-		default:
-			s.answerWhenRoom(reply, directHeader(stream, stored), stored.Message.Body)
-		}
-	})
-	if !accepted {
-		s.answer(reply, natswire.Status(429, "Too Many Requests"), nil)
-	}
-	return true
-}
-
-func badGetStatus(err *apiError) []byte {
-	switch {
-	case errors.Is(err, errEmptyGet):
-		return natswire.Status(408, "Empty Request")
-	case err.Number == errInvalidJSON.Number:
-		return natswire.Status(408, "Malformed Request")
-	}
-	return natswire.Status(408, "Bad Request - "+err.Description)
-}
-
-func directHeader(stream string, stored *proto.Stored) []byte {
-	return natswire.Amend(stored.Message.Header,
-		natswire.Field{Name: "Nats-Stream", Value: stream},
-		natswire.Field{Name: "Nats-Subject", Value: stored.Message.Subject},
-		natswire.Field{Name: "Nats-Sequence", Value: strconv.FormatUint(stored.Seq, 10)},
-		natswire.Field{Name: "Nats-Time-Stamp", Value: timestamp(stored.Time).Format(time.RFC3339Nano)},
-	)
 }

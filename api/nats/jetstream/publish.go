@@ -1,78 +1,133 @@
 package jetstream
 
 import (
+	"bytes"
 	"errors"
 	"strconv"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
+	"github.com/flotillamq/flotilla/proto/natswire"
 )
+
+// fastBatchSuffix ends the reply subject of each message of a fast batch.
+const fastBatchSuffix = ".$FI"
+
+var errFastBatch = &apiError{400, 10205, "batch publish is disabled: allow_batched (fast batches) is not supported by Flotilla"}
 
 // publish hands a message to the stream that captures it.
 func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
-	name := stream.Config.Name
-	answered := m.Reply != "" && !stream.Config.NoAck
-	p := &s.outgoing
-	p.Subject, p.Header, p.Body = m.Subject, m.Header, m.Body
-	switch err := readPublishHeader(p, &stream.Config); {
-	case err == nil && answered && !s.owe(len(m.Reply)):
-		s.answer(m.Reply, nil, failedPubAck(name, errTooManyRequests))
-	case err == nil && answered:
-		s.tenant.Publish(s.ctx, stream, p, s.expectReceipt(name, m.Reply))
-	case err == nil:
-		s.tenant.Publish(s.ctx, stream, p, nil)
-	case answered:
-		s.answer(m.Reply, nil, failedPubAck(name, err))
+	reply := m.Reply
+	if stream.Config.NoAck {
+		reply = ""
 	}
-	*p = proto.Publish{}
+	var err error
+	switch batch := natswire.Value(m.Header, jsrules.BatchIDHeader); {
+	case strings.HasSuffix(m.Reply, fastBatchSuffix):
+		err = errFastBatch
+	case len(batch) > 0:
+		err = s.publishInBatch(stream, string(batch), m, reply)
+	default:
+		err = s.publishAlone(stream, m, reply)
+	}
+	if err != nil && reply != "" {
+		s.answer(reply, nil, failedPubAck(stream.Config.Name, err))
+	}
 }
 
-// readPublishHeader gives JetStream's own numbers to the refusals that have one.
-func readPublishHeader(p *proto.Publish, config *proto.StreamConfig) error {
-	switch err := jsrules.ReadHeader(p, config, time.Now()); {
-	case err == nil:
-		return nil
-	case errors.Is(err, jsrules.ErrWrongStream):
-		return errWrongStream
-	case errors.Is(err, jsrules.ErrHeaderTooLarge):
-		return errHeaderTooLarge
-	case errors.Is(err, jsrules.ErrSubjectWithoutSeq):
-		return errSubjectWithoutSeq
-	default:
+func (s *Session) publishAlone(stream *proto.Assignment, m *proto.CoreMessage, reply string) error {
+	p := &s.outgoing
+	defer func() { *p = proto.Publish{} }()
+	p.Subject, p.Header, p.Body = m.Subject, m.Header, m.Body
+	if err := s.prepare(stream, p); err != nil {
 		return err
 	}
+	done, err := s.expectReceipt(reply, acknowledged{stream: stream.Config.Name})
+	if err == nil {
+		s.tenant.Publish(s.ctx, stream, p, done)
+	}
+	return err
+}
+
+// headerErrors has JetStream's own numbers and words for the refusals of a header
+// that share their code with others.
+var headerErrors = map[*proto.Error]*apiError{
+	jsrules.ErrWrongStream:       errWrongStream,
+	jsrules.ErrHeaderTooLarge:    errHeaderTooLarge,
+	jsrules.ErrSubjectWithoutSeq: errSubjectWithoutSeq,
+	jsrules.ErrRollupDenied:      errRollup.saying("rollup not permitted"),
+	jsrules.ErrTTL:               {400, 10165, "invalid per-message TTL"},
+	jsrules.ErrIncrementBody:     {400, 10170, "message counter has payload"},
+	jsrules.ErrSchedulePattern:   {400, 10189, "message schedules pattern is invalid"},
+	jsrules.ErrScheduleTarget:    {400, 10190, "message schedules target is invalid"},
+	jsrules.ErrScheduleTTL:       {400, 10191, "message schedules invalid per-message TTL"},
+	jsrules.ErrScheduleRollup:    {400, 10192, "message schedules invalid rollup"},
+	jsrules.ErrScheduleSource:    {400, 10203, "message schedules source is invalid"},
+	jsrules.ErrScheduleZone:      {400, 10223, "message schedules time zone is invalid"},
+	jsrules.ErrSourceHeader:      {400, 10227, "message stream source header is not allowed"},
+}
+
+var errRollup = &apiError{500, 10111, ""}
+
+func (s *Session) prepare(stream *proto.Assignment, p *proto.Publish) error {
+	err := s.tenant.Prepare(stream, p)
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, jsrules.ErrRollup) {
+		return errRollup.saying("rollup value invalid: %.100q", bytes.ToLower(natswire.Value(p.Header, jsrules.RollupHeader)))
+	}
+	if own := headerErrors[proto.AsError(err)]; own != nil {
+		return own
+	}
+	return err
+}
+
+// acknowledged is what a PubAck is about: a message, or a batch of count.
+type acknowledged struct {
+	stream, batch string
+	count         int
 }
 
 // pubAck answers one publish. They are pooled, each with its buffer and its
 // bound method, so that answering allocates nothing.
 type pubAck struct {
+	acknowledged
 	session *Session
-	stream  string
 	message proto.CoreMessage
 	send    func(proto.Receipt)
 }
 
 var pubAcks sync.Pool
 
-// expectReceipt returns a function that sends a receipt to reply, and settles
-// what is owed. It must be called at most once.
-func (s *Session) expectReceipt(stream, reply string) func(proto.Receipt) {
+// expectReceipt returns a function that sends a receipt to reply, and must be
+// called once. It is nil if there is no reply.
+func (s *Session) expectReceipt(reply string, about acknowledged) (func(proto.Receipt), error) {
+	if reply == "" {
+		return nil, nil
+	}
+	if !s.owe(len(reply)) {
+		return nil, errTooManyRequests
+	}
 	a, _ := pubAcks.Get().(*pubAck)
 	if a == nil {
 		a = new(pubAck)
 		a.send = a.sendReceipt
 	}
-	a.session, a.stream, a.message.Subject = s, stream, reply
-	return a.send
+	a.session, a.acknowledged, a.message.Subject = s, about, reply
+	return a.send, nil
 }
 
 func (a *pubAck) sendReceipt(r proto.Receipt) {
-	if r.Err != nil {
+	switch {
+	case r.Err != nil:
 		a.message.Body = failedPubAck(a.stream, r.Err)
-	} else {
-		a.message.Body = appendPubAck(a.message.Body[:0], a.stream, r)
+	case r.Duplicate && a.batch != "": // a batch of one, which to the engine is a plain publish
+		a.message.Body = failedPubAck(a.stream, errBatchDuplicate)
+	default:
+		a.message.Body = a.appendSuccess(a.message.Body[:0], r)
 	}
 	a.session.tenant.Broadcast(&a.message)
 	a.session.settle(len(a.message.Subject))
@@ -80,17 +135,23 @@ func (a *pubAck) sendReceipt(r proto.Receipt) {
 	pubAcks.Put(a)
 }
 
-func appendPubAck(b []byte, stream string, r proto.Receipt) []byte {
+func (a *acknowledged) appendSuccess(b []byte, r proto.Receipt) []byte {
 	b = append(b, `{"stream":"`...)
-	for i := range len(stream) {
-		if stream[i] == '"' { // the only byte of a valid name that JSON escapes
+	for i := range len(a.stream) {
+		if a.stream[i] == '"' { // the only byte of a valid name that JSON escapes
 			b = append(b, '\\')
 		}
-		b = append(b, stream[i])
+		b = append(b, a.stream[i])
 	}
 	b = strconv.AppendUint(append(b, `","seq":`...), r.Seq, 10)
-	if r.Duplicate {
+	switch {
+	case r.Duplicate:
 		b = append(b, `,"duplicate":true`...)
+	case a.batch != "":
+		b = append(append(b, `,"batch":`...), marshal(a.batch)...)
+		b = strconv.AppendInt(append(b, `,"count":`...), int64(a.count), 10)
+	case r.Total != "":
+		b = strconv.AppendQuote(append(b, `,"val":`...), r.Total)
 	}
 	return append(b, '}')
 }
