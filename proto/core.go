@@ -21,4 +21,7 @@ type Subscription struct {
 	Queue string
 	// SkipOrigin, if set, leaves out the messages with that Origin.
 	SkipOrigin uint64
+	// Congested, if set, returns nil while the subscriber has room, or else a channel
+	// that closes when it may have. Only senders that can wait ask.
+	Congested func() <-chan struct{}
 }

@@ -11,6 +11,8 @@
 //     answer always finds the inbox of its request.
 //   - Messages may be dropped when a link is full. Interest never is: it waits.
 //     A peer's interest ends with its link.
+//   - A sender that can wait loses nothing to a full link, and can keep to the pace
+//     of its subscribers, on whichever node they are.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package bus
@@ -35,7 +37,7 @@ type Bus struct {
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
-	watcher sync.WaitGroup
+	workers sync.WaitGroup
 	owing   chan struct{} // tells the watcher that a peer is owed interest
 
 	// mu is never held while a message is delivered, or a publisher waits.
@@ -43,6 +45,7 @@ type Bus struct {
 	tenants  map[string]*subject.Tree[*listener]
 	interest map[topic]uint64 // how many local subscriptions each has
 	peers    map[proto.NodeID]*peer
+	lookouts map[topic]map[*lookout]struct{}
 }
 
 // topic is the unit in which nodes declare interest.
@@ -50,12 +53,13 @@ type topic struct{ tenant, pattern, queue string }
 
 // listener is a local subscription, or a peer's interest in a topic.
 type listener struct {
-	queue string
+	pattern, queue string
 	// members is how many subscriptions it stands for: none once it has ended.
 	members atomic.Uint64
 
 	deliver    func(*proto.CoreMessage) bool // local
 	skipOrigin uint64                        // local
+	congested  func() <-chan struct{}        // local, and may be nil
 	peer       *peer                         // remote
 }
 
@@ -68,19 +72,23 @@ func New(m *mesh.Mesh, log zerolog.Logger) *Bus {
 		tenants:  make(map[string]*subject.Tree[*listener]),
 		interest: make(map[topic]uint64),
 		peers:    make(map[proto.NodeID]*peer),
+		lookouts: make(map[topic]map[*lookout]struct{}),
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	m.Handle(interestService, b.handleInterest)
 	m.Handle(messageService, b.handleMessage)
-	b.watcher.Go(b.watch)
+	m.Handle(roomService, b.handleRoom)
+	b.workers.Go(b.watch)
 	return b
 }
 
 // Close stops the exchange with other nodes. They forget this node's interest
 // when its mesh closes.
 func (b *Bus) Close() {
-	b.cancel()
-	b.watcher.Wait()
+	b.mu.Lock()
+	b.cancel() // under the lock, so that no worker starts after it
+	b.mu.Unlock()
+	b.workers.Wait()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, p := range b.peers {
@@ -95,7 +103,7 @@ func (b *Bus) Close() {
 // may still be running when cancel returns.
 func (b *Bus) Subscribe(tenant string, s proto.Subscription, deliver func(*proto.CoreMessage) (taken bool)) (cancel func()) {
 	t := topic{tenant, s.Pattern, s.Queue}
-	l := &listener{queue: s.Queue, deliver: deliver, skipOrigin: s.SkipOrigin}
+	l := &listener{pattern: s.Pattern, queue: s.Queue, deliver: deliver, skipOrigin: s.SkipOrigin, congested: s.Congested}
 	l.members.Store(1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -150,6 +158,7 @@ func (b *Bus) add(t topic, l *listener) {
 		b.tenants[t.tenant] = tree
 	}
 	tree.Add(t.pattern, l)
+	b.alert(t)
 }
 
 // remove needs b.mu.
@@ -160,4 +169,5 @@ func (b *Bus) remove(t topic, l *listener) {
 	if tree.Empty() {
 		delete(b.tenants, t.tenant)
 	}
+	b.alert(t)
 }

@@ -196,7 +196,7 @@ func (b *Bus) setRemoteInterest(p *peer, d declaration) {
 	case l != nil:
 		l.members.Store(d.members)
 	case d.members > 0:
-		l = &listener{queue: d.queue, peer: p}
+		l = &listener{pattern: d.pattern, queue: d.queue, peer: p}
 		l.members.Store(d.members)
 		p.listeners[d.topic] = l
 		b.add(d.topic, l)

@@ -61,6 +61,10 @@ type fanOut struct {
 // hold up briefly when a link is crowded. Without one, Publish never blocks, so
 // handlers and callbacks may call it.
 func (b *Bus) Publish(tenant string, m *proto.CoreMessage) (matched bool) {
+	return b.publish(tenant, m, b.forward)
+}
+
+func (b *Bus) publish(tenant string, m *proto.CoreMessage, forward func(*peer, []byte, *proto.CoreMessage)) (matched bool) {
 	var room [usualMatches]*listener
 	listeners := b.match(room[:0], tenant, m.Subject)
 	if len(listeners) == 0 {
@@ -71,7 +75,7 @@ func (b *Bus) Publish(tenant string, m *proto.CoreMessage) (matched bool) {
 	if r := f.routes; r != nil {
 		for i := range r.list {
 			r.head = appendEnvelope(r.head[:0], tenant, r.list[i].audience, m)
-			b.forward(r.list[i].peer, r.head, m)
+			forward(r.list[i].peer, r.head, m)
 			r.list[i].peer = nil
 		}
 		r.list = r.list[:0]
@@ -161,14 +165,17 @@ func (b *Bus) forward(p *peer, envelope []byte, m *proto.CoreMessage) {
 	if m.Origin != 0 {
 		p.pace()
 	}
-	err := mesh.ErrBusy
-	if !p.behind.Load() || b.catchUp(p) {
-		err = p.link.SendCopy(messageService, envelope, m.Header, m.Body)
-	}
-	if err != nil && !errors.Is(err, mesh.ErrDown) {
+	if err := b.send(p, envelope, m); err != nil && !errors.Is(err, mesh.ErrDown) {
 		b.log.Warn().Str("peer", string(p.id)).Uint64("dropped", p.dropped.Add(1)).Err(err).
 			Msg("dropping core messages for a peer that does not keep up")
 	}
+}
+
+func (b *Bus) send(p *peer, envelope []byte, m *proto.CoreMessage) error {
+	if p.behind.Load() && !b.catchUp(p) {
+		return mesh.ErrBusy
+	}
+	return p.link.SendCopy(messageService, envelope, m.Header, m.Body)
 }
 
 // catchUp sends the interest that a message must not overtake.

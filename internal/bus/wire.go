@@ -9,18 +9,20 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Both services share a lane, which keeps interest in order with messages.
+// The services share a lane, which keeps interest and questions in order with messages.
 // A number is an unsigned varint. Text and records are a length, then bytes.
 //
 //	interest: records of {tenant, pattern, queue, members}; no members ends the interest
 //	message:  a record of {tenant, subject, shown, reply, flags, number of queues, queues, header length},
 //	          then the header and the body
+//	room:     a call with a record of {tenant, subject}; the answer is empty if there is room
 //
 // A later release may add fields at the end of a record, and this one skips
 // them. Any other change needs a new version in the service's name.
 var (
 	interestService = mesh.Service{Name: "bus.interest.1", Lane: mesh.LaneCore}
 	messageService  = mesh.Service{Name: "bus.msg.1", Lane: mesh.LaneCore}
+	roomService     = mesh.Service{Name: "bus.room.1", Lane: mesh.LaneCore}
 )
 
 const flagPlain = 1
