@@ -27,9 +27,16 @@ func (t *Tenant) CreateStream(ctx context.Context, config proto.StreamConfig) (*
 	if config.Restoring() {
 		return nil, errMarkerReserved
 	}
+	if err := config.ValidateCreate(); err != nil {
+		return nil, err
+	}
+	existing := t.Stream(config.Name)
 	a, err := t.service.meta.CreateStream(ctx, t.name, config)
 	if err != nil {
 		return nil, err
+	}
+	if existing == nil || existing.ID != a.ID {
+		defer t.tellObservers(config.Name, StreamCreated)
 	}
 	return t.infoOnceApplied(ctx, a)
 }
@@ -40,10 +47,12 @@ func (t *Tenant) UpdateStream(ctx context.Context, config proto.StreamConfig) (*
 	if config.Restoring() {
 		return nil, errMarkerReserved
 	}
+	config.ApplySeal()
 	a, err := t.service.meta.UpdateStream(ctx, t.name, config)
 	if err != nil {
 		return nil, err
 	}
+	defer t.tellObservers(config.Name, StreamUpdated)
 	return t.infoOnceApplied(ctx, a)
 }
 
@@ -63,7 +72,11 @@ func pendingIfUnavailable(err error) error {
 
 // DeleteStream deletes a stream, its messages and its consumers.
 func (t *Tenant) DeleteStream(ctx context.Context, name string) error {
-	return t.service.meta.DeleteStream(ctx, t.name, name)
+	if err := t.service.meta.DeleteStream(ctx, t.name, name); err != nil {
+		return err
+	}
+	t.tellObservers(name, StreamDeleted)
+	return nil
 }
 
 // StreamInfo describes a stream.
@@ -92,6 +105,9 @@ func (t *Tenant) Streams(ctx context.Context) ([]*proto.Assignment, error) {
 	}
 	return t.service.meta.Streams(t.name), nil
 }
+
+// Mirrors names, from this node's map, the streams that mirror the origin.
+func (t *Tenant) Mirrors(origin string) []string { return t.service.meta.Mirrors(t.name, origin) }
 
 // StreamInfos describes many streams, with nil for each that is unavailable or gone.
 func (t *Tenant) StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/remote"
@@ -67,3 +68,32 @@ func (t *Tenant) Broadcast(m *proto.CoreMessage) (matched bool) {
 
 // HasInterest reports whether anyone, on any node, listens to the subject.
 func (t *Tenant) HasInterest(subject string) bool { return t.service.bus.HasInterest(t.name, subject) }
+
+// BroadcastPatiently is Broadcast for a sender that waits for a crowded link, and
+// so loses nothing to it.
+func (t *Tenant) BroadcastPatiently(ctx context.Context, m *proto.CoreMessage) (matched bool) {
+	return t.service.bus.PublishPatiently(ctx, t.name, m)
+}
+
+// AwaitRoom reports whether those who subscribe to that very subject, on every
+// node, have room for more. It waits for about a second at most.
+func (t *Tenant) AwaitRoom(ctx context.Context, subject string) bool {
+	return t.service.bus.AwaitRoom(ctx, t.name, subject)
+}
+
+// HasSubscriber reports whether anyone, on any node, subscribes to that very
+// subject, in that queue group or, if queue is empty, in none. A stream that lists
+// the subject does.
+func (t *Tenant) HasSubscriber(subject, queue string) bool {
+	if t.service.bus.HasSubscriber(t.name, subject, queue) {
+		return true
+	}
+	a := t.Route(subject)
+	return queue == "" && a != nil && slices.Contains(a.Config.Subjects, subject)
+}
+
+// WatchSubscribers has changed called whenever such a subscriber, other than a
+// stream, comes or goes. changed must neither block nor use the Tenant.
+func (t *Tenant) WatchSubscribers(subject, queue string, changed func()) (cancel func()) {
+	return t.service.bus.WatchSubscribers(t.name, subject, queue, changed)
+}

@@ -39,7 +39,7 @@ const (
 	// ConsumerFound follows LeadBegan for each consumer that has DeliverTo.
 	ConsumerFound EventKind = iota + 16
 	ConsumerCreated
-	ConsumerChanged
+	ConsumerChanged // and Former
 	ConsumerDropped
 	// These four set Seq and Deliveries. All but the first set ConsumerSeq.
 	DeliveriesExhausted
@@ -55,6 +55,7 @@ type Event struct {
 	Kind     EventKind
 	Config   *StreamConfig
 	Consumer *ConsumerConfig
+	Former   *ConsumerConfig
 	Message  *Stored
 
 	Seq, ConsumerSeq, Deliveries uint64

@@ -27,6 +27,9 @@ type Pull struct {
 	// Pin is the id that the header of the client's last delivery gave it.
 	Pin  string `cbor:"12,keyasint,omitempty"`
 	Rank int    `cbor:"13,keyasint,omitempty"`
+
+	// Window, if set, lowers the bytes that the stream sends ahead of the sink.
+	Window int `cbor:"14,keyasint,omitempty"`
 }
 
 // Unpin frees a consumer's priority group for the next client that pulls.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
@@ -239,3 +240,13 @@ func (c *conn) Subscribes(pattern string) bool { return c.subs.has(pattern) }
 
 // TakesHeaders implements jetstream.Client.
 func (c *conn) TakesHeaders() bool { return c.options.Load().Headers }
+
+// Describe implements jetstream.Client.
+func (c *conn) Describe() advisory.Client {
+	options, node := c.options.Load(), c.server.info.Load()
+	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String()) // none, unless it is TCP
+	return advisory.Client{
+		Host: host, ID: c.id, Account: proto.DefaultTenant, Name: options.Name, Lang: options.Lang, Version: options.Version,
+		Server: node.ServerName, Cluster: node.Cluster, Kind: "Client", Type: "nats",
+	}
+}

@@ -44,7 +44,7 @@ func (c *conn) subscribe(f *natswire.Frame) {
 	case !c.subs.add(sub):
 		c.out.sendFrame(natswire.TooManySubscriptions.Frame())
 	default:
-		interest := proto.Subscription{Pattern: sub.pattern, Queue: string(f.Queue)}
+		interest := proto.Subscription{Pattern: sub.pattern, Queue: string(f.Queue), Congested: c.Congested}
 		if !c.options.Load().Echo {
 			interest.SkipOrigin = c.id
 		}

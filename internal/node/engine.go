@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/api/nats/herald"
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/internal/datadir"
 	"github.com/flotillamq/flotilla/internal/gauge"
@@ -124,6 +125,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	opened.add(func() error { gateway.Close(); return nil })
 	gateway.SetSpoolDir(dir.SpoolDir())
 	gateway.WatchReplicas(host.Trouble)
+	opened.add(startHerald(gateway, memory))
 
 	if err := links.Start(); err != nil {
 		return nil, err
@@ -133,4 +135,16 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	host.Start()
 	group.Start(host)
 	return &engine{gateway, host, group, memory}, nil
+}
+
+// startHerald runs with the NATS listener off too: the clients of a stream that is
+// led here may be on any node.
+func startHerald(gateway *api.Service, memory uint64) (stop func() error) {
+	h := herald.New(herald.Config{
+		Tenant: func(name string) herald.Tenant { return gateway.Tenant(name) }, MapChanged: gateway.MapChanged,
+		MaxHeldBytes: int64(min(memory/8, 256<<20)),
+	})
+	gateway.WatchLeads(h.Watch)
+	gateway.ObserveStreams(h.Observe)
+	return func() error { h.Close(); return nil }
 }

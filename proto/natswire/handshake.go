@@ -36,6 +36,8 @@ const ProtocolWithUpdates = 1
 // Connect holds a client's options.
 type Connect struct {
 	Name         string `json:"name"`
+	Lang         string `json:"lang"`
+	Version      string `json:"version"`
 	Protocol     int    `json:"protocol"`
 	Verbose      bool   `json:"verbose"`
 	Pedantic     bool   `json:"pedantic"`

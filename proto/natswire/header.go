@@ -66,6 +66,16 @@ func Amend(block []byte, fields ...Field) []byte {
 	return closeHeader(b, fields)
 }
 
+// Extend returns a new header block with the bytes of block, which may be empty,
+// and then the given fields, whatever their names.
+func Extend(block []byte, fields ...Field) []byte {
+	b := append(make([]byte, 0, len(block)+256), bytes.TrimSuffix(block, []byte(LineEnd))...)
+	if len(block) == 0 {
+		b = append(b, headerVersion+LineEnd...)
+	}
+	return closeHeader(b, fields)
+}
+
 // Omit returns block without the fields whose names start with any of the prefixes.
 // That is block itself if it has none of them, and nil if it has no others.
 func Omit(block []byte, prefixes ...string) []byte {

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"slices"
+	"time"
 
+	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -99,15 +101,18 @@ func (b *backup) run(reply string) {
 	if err != nil {
 		return
 	}
-	status := statusBackupDone
-	if err := b.send(); err != nil {
-		failure := toAPIError(err)
-		status = natswire.Status(failure.Status, "snapshot failed: "+failure.Description)
+	s.adviseOfTransfer(advisory.SnapshotBegun, b.stream, advisory.Fields{"state": opened.State})
+	start := time.Now()
+	failure := toAPIError(b.send())
+	status, outcome := statusBackupDone, spanSince(start)
+	if failure != nil {
+		status, outcome["error"] = natswire.Status(failure.Status, "snapshot failed: "+failure.Description), failure.Description
 	}
 	s.answer(b.DeliverSubject, status, nil)
+	s.adviseOfTransfer(advisory.SnapshotComplete, b.stream, outcome)
 }
 
-func (b *backup) describe() (response, error) {
+func (b *backup) describe() (*backupOpened, error) {
 	info, err := b.session.tenant.StreamInfo(b.session.connected, b.stream, proto.InfoOptions{})
 	if err != nil {
 		return nil, err
@@ -115,7 +120,7 @@ func (b *backup) describe() (response, error) {
 	if b.NoConsumers && info.State.Consumers > 0 {
 		return nil, unsupported("no_consumers (a backup without the stream's consumers)")
 	}
-	described := describeStream(info)
+	described := b.session.service.describeStream(info)
 	return &backupOpened{Config: described.Config, State: described.State}, nil
 }
 

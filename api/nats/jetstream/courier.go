@@ -49,9 +49,7 @@ type courier struct {
 	working bool
 	closed  bool
 
-	// For the goroutine.
-	message proto.CoreMessage
-	receipt []byte
+	message proto.CoreMessage // for the goroutine
 }
 
 // job is a parcel or, without one, the end of a pull.
@@ -243,7 +241,7 @@ func (c *courier) finish(j job) {
 
 func (c *courier) sendParcel(p *pull, parcel *proto.Parcel) {
 	if len(parcel.Deliveries) == 0 && !p.abandoned.Load() {
-		c.sendStatus(p, heartbeatStatus(parcel))
+		c.sendStatus(p, Heartbeat(parcel.LastConsumerSeq, parcel.LastSeq))
 	}
 	for i := range parcel.Deliveries {
 		if p.abandoned.Load() || !awaitRoom(c.client, c.stop) || !c.sendDelivery(p, &parcel.Deliveries[i]) {
@@ -258,12 +256,9 @@ func (c *courier) sendParcel(p *pull, parcel *proto.Parcel) {
 }
 
 func (c *courier) sendDelivery(p *pull, d *proto.Delivery) (matched bool) {
-	c.receipt = appendReceipt(c.receipt[:0], p.receiptPrefix, d)
+	c.message = p.addresser.Address(d)
 	p.sent++
-	p.sentBytes += d.Message.Size() + len(c.receipt)
-	c.message = proto.CoreMessage{
-		Subject: p.inbox, Shown: d.Message.Subject, Reply: string(c.receipt), Header: d.Message.Header, Body: d.Message.Body,
-	}
+	p.sentBytes += d.Message.Size() + len(c.message.Reply)
 	matched = c.tenant.Broadcast(&c.message)
 	c.message = proto.CoreMessage{}
 	return matched

@@ -86,9 +86,9 @@ func (s *Session) pull(stream, consumer string, m *proto.CoreMessage, body []byt
 		s.answer(m.Reply, badPullStatus(err), nil)
 		return
 	}
-	prefix := receiptPrefix(stream, consumer)
-	ask.Consumer, ask.Overhead = consumer, len(prefix)+receiptNumbers // a dot before each
-	p := &pull{courier: s.pulls, ask: ask, requested: m.Subject, inbox: m.Reply, receiptPrefix: prefix}
+	addresser := NewAddresser(stream, consumer, m.Reply)
+	ask.Consumer, ask.Overhead = consumer, len(addresser.prefix)+receiptNumbers // a dot before each
+	p := &pull{courier: s.pulls, ask: ask, requested: m.Subject, inbox: m.Reply, addresser: addresser}
 	if !s.pulls.start(stream, p) {
 		s.answer(m.Reply, statusTooManyWaiting, nil)
 	}
@@ -96,11 +96,11 @@ func (s *Session) pull(stream, consumer string, m *proto.CoreMessage, body []byt
 
 // pull is a client's request for messages, and the engine's sink for them.
 type pull struct {
-	courier       *courier
-	ask           proto.Pull
-	requested     string // the subject that it came on
-	inbox         string
-	receiptPrefix string
+	courier   *courier
+	ask       proto.Pull
+	requested string // the subject that it came on
+	inbox     string
+	addresser Addresser
 
 	abandoned atomic.Bool
 	cancel    func() // under the courier's lock; nil before the engine has the pull, and once used
@@ -114,7 +114,7 @@ func (p *pull) inboxTokens() int { return strings.Count(p.inbox, ".") + 1 }
 // cost estimates the memory that the pull takes while it is open.
 func (p *pull) cost() int {
 	const bytesPerToken = 256
-	return len(p.requested) + len(p.inbox) + len(p.receiptPrefix) + bytesPerToken*p.inboxTokens()
+	return len(p.requested) + len(p.inbox) + len(p.addresser.prefix) + bytesPerToken*p.inboxTokens()
 }
 
 // Deliver implements proto.PullSink.
@@ -179,12 +179,5 @@ func (p *pull) statusWithRemainder(code int, description string) []byte {
 	return natswire.Status(code, description,
 		natswire.Field{Name: "Nats-Pending-Messages", Value: strconv.Itoa(p.ask.Batch - p.sent)},
 		natswire.Field{Name: "Nats-Pending-Bytes", Value: strconv.Itoa(max(p.ask.MaxBytes-p.sentBytes, 0))},
-	)
-}
-
-func heartbeatStatus(parcel *proto.Parcel) []byte {
-	return natswire.Status(100, "Idle Heartbeat",
-		natswire.Field{Name: "Nats-Last-Consumer", Value: strconv.FormatUint(parcel.LastConsumerSeq, 10)},
-		natswire.Field{Name: "Nats-Last-Stream", Value: strconv.FormatUint(parcel.LastSeq, 10)},
 	)
 }

@@ -98,7 +98,7 @@ const (
 
 // request serves a call of the JSON API, without blocking.
 func (s *Session) request(path string, m *proto.CoreMessage) {
-	reply := m.Reply
+	subject, reply := m.Subject, m.Reply
 	e, req := findEndpoint(path)
 	if e == nil {
 		s.answer(reply, nil, s.service.encode("system", nil, unsupported("%s", m.Subject)))
@@ -111,7 +111,9 @@ func (s *Session) request(path string, m *proto.CoreMessage) {
 	req.body = bytes.Clone(m.Body)
 	accepted := s.spawn(m, func() {
 		result, err := e.serve(s.service, s.ctx, req)
-		s.answerWhenRoom(reply, nil, s.service.encode(e.responseType, result, err))
+		answer := s.service.encode(e.responseType, result, err)
+		s.answerWhenRoom(reply, nil, answer)
+		s.audit(subject, req.body, result, answer)
 	})
 	if !accepted {
 		s.answer(reply, nil, s.service.encode(e.responseType, nil, errTooManyRequests))

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"time"
 
+	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -30,9 +32,10 @@ type restore struct {
 	done    chan struct{} // closes when no more chunks are taken
 
 	// The rest is run's alone.
-	unread []byte
-	last   *chunk // the end, once it has come
-	broken error  // why the end will not come
+	unread   []byte
+	received int
+	last     *chunk // the end, once it has come
+	broken   error  // why the end will not come
 }
 
 func (s *Session) openRestore(stream string, m *proto.CoreMessage) error {
@@ -43,11 +46,8 @@ func (s *Session) openRestore(stream string, m *proto.CoreMessage) error {
 	if err := decode(m.Body, &in); err != nil {
 		return err
 	}
-	config, err := in.Config.parse(stream)
+	config, err := in.Config.parse(stream, s.service.clusterName)
 	if err != nil {
-		return err
-	}
-	if err := config.Validate(); err != nil {
 		return err
 	}
 	if a := s.tenant.Stream(stream); a != nil && !a.Config.Restoring() {
@@ -76,7 +76,12 @@ func (r *restore) receive(m *proto.CoreMessage) bool {
 func (r *restore) run(reply string) {
 	s := r.session
 	s.answer(reply, nil, s.service.encode(restoreResponse, &restoreOpened{DeliverSubject: r.subject}, nil))
+	s.adviseOfTransfer(advisory.RestoreBegun, r.config.Name, advisory.Fields{})
+	start := time.Now()
 	result, err := r.apply()
+	outcome := spanSince(start)
+	outcome["bytes"] = r.received
+	defer s.adviseOfTransfer(advisory.RestoreComplete, r.config.Name, outcome)
 	if r.last == nil && r.broken == nil {
 		// The engine gave up early, and the client hears of it with its next chunk.
 		if next, err := fromClient(s.connected, r.chunks); err == nil {
@@ -106,7 +111,7 @@ func (r *restore) apply() (response, error) {
 	if err != nil {
 		return nil, toAPIError(err).saying("the stream is restored, but may have the archive's configuration: %v", err)
 	}
-	return &streamResponse{streamInfo: describeStream(info)}, nil
+	return &streamResponse{streamInfo: r.session.service.describeStream(info)}, nil
 }
 
 // Read gives the engine the archive.
@@ -136,6 +141,7 @@ func (r *restore) takeChunk() {
 		close(r.done)
 	default:
 		r.unread = next.data
+		r.received += len(next.data)
 		r.session.answer(next.reply, nil, nil)
 	}
 }

@@ -1,0 +1,129 @@
+package herald
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/api/nats/advisory"
+	"github.com/flotillamq/flotilla/api/nats/jetstream"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+var streamActions = map[api.StreamChange]struct {
+	kind advisory.Kind
+	name string
+}{
+	api.StreamCreated: {advisory.StreamCreated, "create"},
+	api.StreamUpdated: {advisory.StreamUpdated, "modify"},
+	api.StreamDeleted: {advisory.StreamDeleted, "delete"},
+}
+
+// Observe is an api.StreamObserver.
+func (h *Herald) Observe(tenant, stream string, change api.StreamChange) {
+	action := streamActions[change]
+	advisory.Event{Kind: action.kind, Stream: stream}.Send(h.config.Tenant(tenant), func() advisory.Fields {
+		return advisory.Fields{"action": action.name}
+	})
+}
+
+// consumerAdvisories has the advisory for each kind of event that has one.
+var consumerAdvisories = map[proto.EventKind]advisory.Kind{
+	proto.ConsumerCreated:     advisory.ConsumerCreated,
+	proto.ConsumerDropped:     advisory.ConsumerDeleted,
+	proto.DeliveriesExhausted: advisory.MaxDeliveries,
+	proto.DeliveryTerminated:  advisory.Terminated,
+	proto.DeliveryRefused:     advisory.Naked,
+	proto.DeliveryAcked:       advisory.Acked,
+	proto.ClientPinned:        advisory.Pinned,
+	proto.ClientUnpinned:      advisory.Unpinned,
+}
+
+func (h *Herald) advise(t *term, e *proto.Event) {
+	if e.Kind == proto.LeadBegan && e.Config.Replicas > 1 {
+		h.adviseOfElection(t)
+	}
+	if e.Consumer == nil || e.Consumer.Relay {
+		return
+	}
+	if kind, ok := consumerAdvisories[e.Kind]; ok {
+		t.event(kind, e.Consumer.Name).Send(t.tenant, func() advisory.Fields { return describe(e) })
+	}
+	t.adviseOfPause(e)
+}
+
+func (t *term) event(kind advisory.Kind, consumer string) advisory.Event {
+	return advisory.Event{Kind: kind, Stream: t.Name, Consumer: consumer}
+}
+
+func describe(e *proto.Event) advisory.Fields {
+	switch e.Kind {
+	case proto.ConsumerCreated:
+		return advisory.Fields{"action": "create"}
+	case proto.ConsumerDropped:
+		return advisory.Fields{"action": "delete"}
+	case proto.ClientPinned:
+		return advisory.Fields{"group": e.Group, "pinned_id": e.Detail}
+	case proto.ClientUnpinned:
+		return advisory.Fields{"group": e.Group, "reason": e.Detail}
+	default:
+		return describeDelivery(e)
+	}
+}
+
+func describeDelivery(e *proto.Event) advisory.Fields {
+	fields := advisory.Fields{"stream_seq": e.Seq, "deliveries": e.Deliveries}
+	if e.Kind != proto.DeliveriesExhausted {
+		fields["consumer_seq"] = e.ConsumerSeq
+	}
+	if e.Kind == proto.DeliveryAcked {
+		fields["ack_time"] = e.Elapsed
+	}
+	if e.Detail != "" {
+		fields["reason"] = e.Detail
+	}
+	return fields
+}
+
+// adviseOfPause tells of a consumer that is created paused, or whose deadline has changed.
+func (t *term) adviseOfPause(e *proto.Event) {
+	until := time.Time{}
+	if e.Consumer.PauseUntil != 0 {
+		until = time.Unix(0, e.Consumer.PauseUntil).UTC()
+	}
+	paused := time.Now().Before(until)
+	if e.Kind == proto.ConsumerCreated && paused || e.Kind == proto.ConsumerChanged && e.Former != nil && e.Former.PauseUntil != e.Consumer.PauseUntil {
+		t.event(advisory.ConsumerPaused, e.Consumer.Name).Send(t.tenant, func() advisory.Fields {
+			return advisory.Fields{"paused": paused, "pause_until": until}
+		})
+	}
+}
+
+// adviseOfElection speaks for the stream's durable consumers too, since they share
+// its leader. Only the stream can say how its replicas stand, and that takes a goroutine.
+func (h *Herald) adviseOfElection(t *term) {
+	events := []advisory.Event{t.event(advisory.StreamLeaderElected, "")}
+	if a := t.tenant.Stream(t.Name); a != nil {
+		for name := range a.Consumers {
+			events = append(events, t.event(advisory.ConsumerLeaderElected, name))
+		}
+	}
+	h.spawn(func() {
+		if events = slices.DeleteFunc(events, func(e advisory.Event) bool { return !e.Wanted(t.tenant) }); len(events) == 0 {
+			return
+		}
+		ctx, cancel := context.WithCancel(t.Context)
+		defer cancel()
+		defer context.AfterFunc(h.ctx, cancel)()
+		info, err := t.tenant.StreamInfo(ctx, t.Name, proto.InfoOptions{})
+		if err != nil {
+			return // the term is over
+		}
+		for _, e := range events {
+			e.Send(t.tenant, func() advisory.Fields {
+				return advisory.Fields{"leader": info.Group.Leader, "replicas": jetstream.Followers(&info.Group)}
+			})
+		}
+	})
+}
