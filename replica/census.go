@@ -11,8 +11,7 @@ import (
 
 // noteContents needs r.mu. It keeps a copy, so that a census waits for no disk.
 func (r *replica) noteContents() {
-	s := r.machine.Info(proto.InfoOptions{}).State
-	r.contents.Store(&proto.ReplicaReport{Messages: s.Messages, Bytes: s.Bytes, Consumers: s.Consumers})
+	r.contents.Store(r.machine.Contents())
 }
 
 func (h *Host) answerCensus(request *mesh.Request) {

@@ -138,7 +138,8 @@ func (in *instance) watch(ctx context.Context) {
 
 func (in *instance) lead(ctx context.Context, term uint64) {
 	r := in.replica
-	l := leader.New(term, leadership{r, in.raft}, &r.host.shared)
+	steering, stopSteering := context.WithCancel(ctx)
+	l := leader.New(term, leadership{r, in.raft, &proto.Lead{Context: steering, Stream: r.address.Group.Stream}}, &r.host.shared)
 	r.progress.reset()
 	r.progress.track(r.host.Mesh, r.roster().all())
 	r.leader.Store(l)
@@ -147,7 +148,6 @@ func (in *instance) lead(ctx context.Context, term uint64) {
 
 	var running sync.WaitGroup
 	running.Go(l.Run)
-	steering, stopSteering := context.WithCancel(ctx)
 	running.Go(func() { (&steward{instance: in, leader: l}).run(steering) })
 	in.awaitEndOfTerm(ctx, term)
 	stopSteering()

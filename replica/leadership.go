@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ const stepAsidePause = 30 * time.Second
 type leadership struct {
 	*replica
 	raft *raft.Raft
+	lead *proto.Lead // for the leader's goroutine, which names it
 }
 
 // Propose drops the future: it fails only when the term ends, which is seen anyway.
@@ -39,6 +41,19 @@ func (l leadership) View(read func(*state.Machine)) error {
 }
 
 func (l leadership) Assignment() *proto.Assignment { return l.assignment.Load() }
+
+// Sender changes with the epoch: a recovery may take letters' numbers back, and
+// those that use them again must not be taken for repeats.
+func (l leadership) Sender() string {
+	return fmt.Sprintf("%d.%d", l.address.Group.Stream, l.address.Group.Epoch)
+}
+
+func (l leadership) Announce(event *proto.Event) {
+	if event.Kind == proto.LeadBegan {
+		l.lead.Tenant, l.lead.Name = l.assignment.Load().Tenant, event.Config.Name
+	}
+	l.host.Announce(l.lead, event)
+}
 
 func (l leadership) Describe(index uint64) proto.GroupInfo {
 	group := proto.GroupInfo{Stream: l.address.Group.Stream, Leader: l.host.nodeName(l.address.Member.Node())}

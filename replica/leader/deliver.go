@@ -1,6 +1,8 @@
 package leader
 
 import (
+	"time"
+
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/state"
 )
@@ -8,25 +10,47 @@ import (
 const (
 	// maxStagedBytes bounds the messages that one entry delivers.
 	maxStagedBytes = 4 << 20
-	// window is how far a pull may run ahead of its client.
+	// window is the furthest that a pull may run ahead of its client.
 	window = 4 << 20
 	// deliveryOverhead makes both of those bound the number of messages too.
 	deliveryOverhead = 256
 )
 
-func (l *Leader) planDeliveries(m *state.Machine, f *flight) {
+// round is one queue's part in the planning of an entry.
+type round struct {
+	*queue
+	cursor *state.Cursor
+	config *proto.ConsumerConfig
+	flight *flight
+	now    time.Time
+}
+
+// runEnd says why a pull was given no more.
+type runEnd uint8
+
+const (
+	served  runEnd = iota // it has had its turn
+	drained               // the consumer has nothing
+	paced                 // the consumer has more, but not yet
+)
+
+func (l *Leader) planDeliveries(m *state.Machine, f *flight, now time.Time) {
 	// A map's order changes every time, so no consumer is starved of room.
 	for name, q := range l.pulls.active {
 		if f.staged >= maxStagedBytes || l.retiring {
 			return
 		}
 		cursor := m.Cursor(name)
-		if cursor == nil || !l.serve(q, cursor, f) {
+		if cursor == nil || !l.serve(&round{q, cursor, cursor.Config(), f, now}) {
 			delete(l.pulls.active, name)
 		}
-		if cursor != nil && len(cursor.Plan().Seqs) > 0 {
-			f.entry.Deliveries = append(f.entry.Deliveries, cursor.Plan())
-			f.size += len(name) + 9*len(cursor.Plan().Seqs)
+		if cursor == nil {
+			continue
+		}
+		if plan := cursor.Plan(); len(plan.Seqs) > 0 {
+			f.entry.Deliveries = append(f.entry.Deliveries, plan)
+			f.size += len(name) + 9*(len(plan.Seqs)+len(plan.Keys))
+			f.staged += cursor.LinedUpBytes()
 		}
 	}
 }
@@ -36,53 +60,54 @@ func (l *Leader) planDeliveries(m *state.Machine, f *flight) {
 //
 // Each pull gets an even share, as one run. A client often has two pulls open,
 // and would see the messages out of order if they were dealt one by one.
-func (l *Leader) serve(q *queue, cursor *state.Cursor, f *flight) (again bool) {
-	share := 1 + (max(cursor.Available(), 1)-1)/uint64(max(q.waiting.Len(), 1))
-	for f.staged < maxStagedBytes && !l.retiring {
-		p := q.nextWithRoom()
+func (l *Leader) serve(r *round) (again bool) {
+	l.lapsePin(r.queue, r.config, r.now)
+	share := 1 + (max(r.cursor.Available(), 1)-1)/uint64(max(r.waiting.Len(), 1))
+	for r.flight.staged < maxStagedBytes && !l.retiring {
+		p := r.next()
 		if p == nil {
-			return false
+			return r.config.Priority != proto.PriorityNone && l.endDrained(r, (*pull).hasRoom)
 		}
-		if drained := l.serveRun(p, share, cursor, f); drained {
-			return l.endDrained(q, f)
+		switch l.serveRun(r, p, share) {
+		case drained:
+			return r.cursor.Winded() || l.endDrained(r, func(*pull) bool { return true })
+		case paced:
+			return false
+		case served:
 		}
 	}
 	return true
 }
 
-// nextWithRoom leaves the pull that it returns at the front of the queue.
-func (q *queue) nextWithRoom() *pull {
-	for range q.waiting.Len() {
-		p := q.waiting.Front().Value.(*pull)
-		if p.unconsumed < window {
-			return p
-		}
-		q.waiting.MoveToBack(p.place)
-	}
-	return nil
-}
-
 // serveRun gives a pull up to most messages. One that gets any loses its turn.
-func (l *Leader) serveRun(p *pull, most uint64, cursor *state.Cursor, f *flight) (drained bool) {
-	for ; most > 0 && p.end == nil && p.unconsumed < window && f.staged < maxStagedBytes; most-- {
-		d, ok, err := cursor.Peek()
+func (l *Leader) serveRun(r *round, p *pull, most uint64) runEnd {
+	for ; most > 0 && p.end == nil && r.eligible(p) && r.flight.staged < maxStagedBytes; most-- {
+		d, ok, err := r.cursor.Peek()
 		switch {
 		case err != nil:
 			if l.notice(err); !l.retiring {
 				l.endPull(p, proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)})
 			}
-			return false
+			return served
 		case !ok:
-			return true
-		case p.MaxBytes > 0 && p.servedBytes+d.Cost(p.Overhead) > p.MaxBytes:
-			l.endPull(p, proto.PullEnd{Reason: proto.EndNextTooLarge})
-		default:
-			cursor.Take(&d)
-			p.queue.waiting.MoveToBack(p.place)
-			l.stage(p, &d, f)
+			return drained
 		}
+		if allowed := r.pace.allows(&d, r); allowed.After(r.now) {
+			l.pulls.rest(r.queue, allowed)
+			return paced
+		}
+		pin := r.pinFor(&d)
+		if p.MaxBytes > 0 && p.servedBytes+d.Cost(p.Overhead) > p.MaxBytes {
+			l.endPull(p, proto.PullEnd{Reason: proto.EndNextTooLarge})
+			break
+		}
+		l.pinTo(r, p, pin)
+		r.cursor.Take(&d)
+		r.pace.note(&d, r)
+		r.waiting.MoveToBack(p.place)
+		l.stage(p, &d, r.flight)
 	}
-	return false
+	return served
 }
 
 func (l *Leader) stage(p *pull, d *proto.Delivery, f *flight) {
@@ -103,16 +128,14 @@ func (l *Leader) stage(p *pull, d *proto.Delivery, f *flight) {
 
 // endDrained ends the pulls that will not wait for more. To tell one that there
 // is nothing at all is a read, and needs an entry proposed after it arrived.
-func (l *Leader) endDrained(q *queue, f *flight) (again bool) {
-	for e := q.waiting.Front(); e != nil; {
-		p := e.Value.(*pull)
-		e = e.Next()
+func (l *Leader) endDrained(r *round, dry func(*pull) bool) (again bool) {
+	for p := range r.waiters() {
 		switch {
-		case !p.NoWait || p.served == 0 && p.Expires > 0:
+		case !p.NoWait || p.served == 0 && p.Expires > 0 || !dry(p):
 		case p.served > 0 || l.proposed >= p.fence:
 			l.endPull(p, proto.PullEnd{Reason: proto.EndDrained})
 		default:
-			f.fences, again = true, true
+			r.flight.fences, again = true, true
 		}
 	}
 	return again

@@ -7,6 +7,7 @@
 //   - The first entry is a barrier. Nothing is planned or answered before it.
 //   - A read is answered after an entry proposed after its arrival is applied.
 //   - A delivery that needs an ack is committed before it is sent.
+//   - Pins and pacing are not in the log. A new leader starts without them.
 //   - Every call is answered once, from an applied entry or when the term ends.
 //     Nothing waits on one of the library's futures, which can hang.
 //
@@ -42,6 +43,10 @@ type Group interface {
 	Room() *proto.Error
 	// DropDurable asks, without waiting, for an idle consumer's assignment to be removed.
 	DropDurable(name string, id uint64)
+	// Sender names the stream in the postmarks of its letters.
+	Sender() string
+	// Announce passes an event on to the node's watchers.
+	Announce(*proto.Event)
 }
 
 // Node is what the leaders on one node share.
@@ -73,6 +78,7 @@ type Leader struct {
 	nextReap  time.Time // when to look for idle consumers
 	quietAt   time.Time // when to tell followers of the last commit
 	pause     pause
+	announced bool // the watchers know of the term
 	retiring  bool // the term is about to end
 }
 
@@ -114,6 +120,7 @@ func (l *Leader) Run() {
 		case <-timer.C:
 		}
 		now := time.Now()
+		l.announceTerm()
 		l.takeArrivals(now)
 		l.tendPulls(now)
 		if l.mayPropose() {

@@ -79,20 +79,21 @@ func (l *Leader) send(out *parcel) error {
 
 func (l *Leader) heartbeat(p *pull, now time.Time) {
 	p.postponeHeartbeat(now)
-	if p.unsent > 0 || p.unconsumed >= window {
+	if p.unsent > 0 || !p.hasRoom() {
 		return
 	}
-	var info *proto.ConsumerInfo
-	if l.view(func(m *state.Machine) { info = m.ConsumerInfo(p.Consumer) }) && info != nil {
+	var delivered proto.Position
+	var exists bool
+	if l.view(func(m *state.Machine) { delivered, exists = m.Delivered(p.Consumer) }) && exists {
 		beat := newParcel(p)
-		beat.content.LastConsumerSeq, beat.content.LastSeq, beat.bytes = info.Delivered.Consumer, info.Delivered.Stream, deliveryOverhead
+		beat.content.LastConsumerSeq, beat.content.LastSeq, beat.bytes = delivered.Consumer, delivered.Stream, deliveryOverhead
 		p.unconsumed += beat.bytes
 		l.ship(beat, now)
 	}
 }
 
 func (l *Leader) credit(c credit) {
-	wasFull := c.pull.unconsumed >= window
+	wasFull := !c.pull.hasRoom()
 	c.pull.unconsumed -= c.bytes
 	if c.lost {
 		l.endPull(c.pull, proto.PullEnd{Reason: proto.EndCancelled})

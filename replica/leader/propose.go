@@ -17,6 +17,8 @@ const (
 	quietPeriod = 25 * time.Millisecond
 	// expiryGrain makes one entry of the expiries that fall close together.
 	expiryGrain = 10 * time.Millisecond
+	// noRoomPause puts off a schedule that falls due while nothing can be stored.
+	noRoomPause = time.Second
 )
 
 // flight is the entry being planned or committed, and what waits for it.
@@ -78,7 +80,8 @@ func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
 		return
 	}
 	l.boardBatches(f)
-	l.planDeliveries(m, f)
+	l.planDeliveries(m, f, now)
+	l.planFirings(m, f)
 	if passed(l.nextReap, now) {
 		l.reapIdle(m, f, now)
 	}
@@ -87,6 +90,18 @@ func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
 		f.expires = due <= f.entry.Time
 		l.nextDue = l.clock.when(due).Add(expiryGrain)
 	}
+}
+
+func (l *Leader) planFirings(m *state.Machine, f *flight) {
+	firings, size, err := m.Firings(f.entry.Time)
+	l.notice(err)
+	if len(firings) > 0 && l.group.Room() != nil {
+		size = 0
+		for i := range firings {
+			firings[i].Publish, firings[i].Next = nil, f.entry.Time+int64(noRoomPause)
+		}
+	}
+	f.entry.Firings, f.size = firings, f.size+size
 }
 
 func (l *Leader) boardBatches(f *flight) {
@@ -100,7 +115,7 @@ func (l *Leader) boardBatches(f *flight) {
 		}
 		taken++
 		batch, size := *call.Batch, call.Size
-		if noRoom != nil && batch.Command != nil && batch.Command.Restore != nil {
+		if noRoom != nil && batch.Command.Stores() {
 			l.answer(call, &wire.Answer{Err: noRoom})
 			continue
 		} else if noRoom != nil {
@@ -137,6 +152,9 @@ func (l *Leader) land(a applied) {
 	if f.changesState() || l.proposed == 1 {
 		l.lastIndex, l.quietAt = a.index, now.Add(quietPeriod)
 	}
+	// A client that is told of its new push consumer must find it being served.
+	l.announceOutcome(&a.outcome)
+	l.announceTerm()
 	consumersChanged := f.entry.Define != nil
 	for i, call := range f.batches {
 		result := a.outcome.Results[i]

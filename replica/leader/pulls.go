@@ -1,7 +1,9 @@
 package leader
 
 import (
+	"cmp"
 	"container/list"
+	"iter"
 	"slices"
 	"time"
 
@@ -22,6 +24,9 @@ type pulls struct {
 	alarms *btree.BTreeG[*pull]
 	count  uint64
 
+	// resting queues are activated at a time: their pace allows more, or their pin lapses.
+	resting *btree.BTreeG[*queue]
+
 	blocked []*queue // by a full link
 	retryAt time.Time
 }
@@ -37,6 +42,10 @@ type queue struct {
 	waiting  list.List
 	lastLeft time.Time
 	outbox   []*parcel // ready to go, but held up by a full link
+
+	restsUntil time.Time
+	pace       pace
+	pin        pin
 }
 
 type pull struct {
@@ -65,8 +74,12 @@ func newPulls() pulls {
 		}
 		return a.serial < b.serial
 	}
+	byRest := func(a, b *queue) bool {
+		return cmp.Or(a.restsUntil.Compare(b.restsUntil), cmp.Compare(a.consumer, b.consumer)) < 0
+	}
 	return pulls{
-		all: map[pullKey]*pull{}, queues: map[string]*queue{}, active: map[string]*queue{},
+		resting: btree.NewBTreeGOptions(byRest, btree.Options{NoLocks: true}),
+		all:     map[pullKey]*pull{}, queues: map[string]*queue{}, active: map[string]*queue{},
 		alarms: btree.NewBTreeGOptions(byAlarm, btree.Options{NoLocks: true}),
 	}
 }
@@ -78,10 +91,21 @@ func (ps *pulls) activate(consumer string) {
 }
 
 func (ps *pulls) nextWake() time.Time {
+	next := ps.retryAt
 	if p, ok := ps.alarms.Min(); ok {
-		return earliest(p.alarm, ps.retryAt)
+		next = earliest(next, p.alarm)
 	}
-	return ps.retryAt
+	if q, ok := ps.resting.Min(); ok {
+		next = earliest(next, q.restsUntil)
+	}
+	return next
+}
+
+// rest has the queue activated at a time, or earlier if that was asked for already.
+func (ps *pulls) rest(q *queue, until time.Time) {
+	ps.resting.Delete(q)
+	q.restsUntil = earliest(q.restsUntil, until)
+	ps.resting.Set(q)
 }
 
 func (ps *pulls) setAlarm(p *pull, at time.Time) {
@@ -125,7 +149,8 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 		q = &queue{consumer: config.Name}
 		l.pulls.queues[config.Name] = q
 	}
-	if end := overLimit(call.Pull, &config, q.waiting.Len()); end != nil {
+	l.lapsePin(q, &config, now)
+	if end := cmp.Or(overLimit(call.Pull, &config, q.waiting.Len()), q.checkPriority(call.Pull, &config, now)); end != nil {
 		q.lastLeft = now
 		l.answer(call, &wire.Answer{End: end})
 		return true
@@ -135,6 +160,9 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 	}
 	l.pulls.count++
 	p := &pull{Pull: *call.Pull, call: call, serial: l.pulls.count, needsAck: config.Ack != proto.AckNone, queue: q, fence: l.proposed + 1}
+	if p.Window <= 0 || p.Window > window {
+		p.Window = window
+	}
 	if p.Expires > 0 {
 		p.expiresAt = now.Add(p.Expires)
 	}
@@ -148,6 +176,8 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 
 func overLimit(p *proto.Pull, c *proto.ConsumerConfig, waiting int) *proto.PullEnd {
 	switch {
+	case p.Push != (c.DeliverTo != ""):
+		return &proto.PullEnd{Reason: proto.EndPushBased}
 	case c.MaxPullBatch > 0 && p.Batch > c.MaxPullBatch:
 		return &proto.PullEnd{Reason: proto.EndBatchOverLimit, Limit: int64(c.MaxPullBatch)}
 	case c.MaxPullExpires > 0 && p.Expires > c.MaxPullExpires:
@@ -159,6 +189,8 @@ func overLimit(p *proto.Pull, c *proto.ConsumerConfig, waiting int) *proto.PullE
 	}
 	return nil
 }
+
+func (p *pull) hasRoom() bool { return p.unconsumed < p.Window }
 
 func (p *pull) key() pullKey { return pullKey{p.call.Node, p.call.Link, p.call.PullID} }
 
@@ -216,11 +248,27 @@ func (l *Leader) dropOrphanedPulls() {
 	}
 }
 
+// waiters yields the waiting pulls in turn. The loop's body may end the one that it has.
+func (q *queue) waiters() iter.Seq[*pull] {
+	return func(yield func(*pull) bool) {
+		for e := q.waiting.Front(); e != nil; {
+			p := e.Value.(*pull)
+			if e = e.Next(); !yield(p) {
+				return
+			}
+		}
+	}
+}
+
 func (l *Leader) closeQueue(consumer string) {
 	q := l.pulls.queues[consumer]
-	for q != nil && q.waiting.Len() > 0 {
-		l.endPull(q.waiting.Front().Value.(*pull), proto.PullEnd{Reason: proto.EndConsumerDeleted})
+	if q == nil {
+		return
 	}
+	for p := range q.waiters() {
+		l.endPull(p, proto.PullEnd{Reason: proto.EndConsumerDeleted})
+	}
+	l.pulls.resting.Delete(q)
 	delete(l.pulls.queues, consumer)
 	delete(l.pulls.active, consumer)
 }
@@ -229,6 +277,11 @@ func (l *Leader) closeQueue(consumer string) {
 func (l *Leader) tendPulls(now time.Time) {
 	if passed(l.pulls.retryAt, now) {
 		l.retryBlocked(now)
+	}
+	for q, ok := l.pulls.resting.Min(); ok && passed(q.restsUntil, now); q, ok = l.pulls.resting.Min() {
+		l.pulls.resting.PopMin()
+		q.restsUntil = time.Time{}
+		l.pulls.active[q.consumer] = q
 	}
 	for p, ok := l.pulls.alarms.Min(); ok && passed(p.alarm, now); p, ok = l.pulls.alarms.Min() {
 		if passed(p.expiresAt, now) {

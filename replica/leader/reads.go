@@ -64,7 +64,7 @@ func (l *Leader) serveRead(r read, index uint64, now time.Time) {
 }
 
 func mayBeLarge(q *wire.Query) bool {
-	return q.Lookup != nil || q.Consumers != nil || q.Info != nil && *q.Info != proto.InfoOptions{}
+	return q.Lookup != nil || q.Scan != nil || q.MailFrom != 0 || q.Consumers != nil || q.Info != nil && *q.Info != proto.InfoOptions{}
 }
 
 func (l *Leader) query(m *state.Machine, q *wire.Query, a *wire.Answer) (err error) {
@@ -74,10 +74,16 @@ func (l *Leader) query(m *state.Machine, q *wire.Query, a *wire.Answer) (err err
 		a.Stream.Group = l.describe()
 	case q.Lookup != nil:
 		a.Message, err = m.Lookup(*q.Lookup)
+	case q.Scan != nil:
+		a.Run, err = m.Scan(*q.Scan)
+	case q.MailFrom != 0:
+		a.Mail, err = l.mail(m, q.MailFrom)
+	case q.Unpin != nil:
+		err = l.unpinOnRequest(m.ConsumerConfig(q.Unpin.Consumer), q.Unpin)
 	case q.Admit != nil:
 		_, err = m.Admit(q.Admit)
 	case q.Consumers != nil:
-		names, group := m.ConsumerNames(), l.describe()
+		names, group := m.ListedConsumers(), l.describe()
 		a.Total = len(names)
 		for _, name := range state.Page(names, q.Consumers.Offset, q.Consumers.Limit) {
 			a.Consumers = append(a.Consumers, l.completeInfo(m.ConsumerInfo(name), group))
@@ -92,6 +98,17 @@ func (l *Leader) query(m *state.Machine, q *wire.Query, a *wire.Answer) (err err
 	return err
 }
 
+// mail fails only if no letter can be read, so that a damaged one holds up no other.
+func (l *Leader) mail(m *state.Machine, from uint64) (*proto.Mail, error) {
+	mail, err := m.Mail(from)
+	if err != nil && len(mail.Letters) == 0 {
+		return nil, err
+	}
+	l.notice(err)
+	mail.Sender = l.group.Sender()
+	return mail, nil
+}
+
 func (l *Leader) describe() proto.GroupInfo {
 	group := l.group.Describe(l.lastIndex)
 	group.LeaderSince = l.since
@@ -101,8 +118,10 @@ func (l *Leader) describe() proto.GroupInfo {
 // completeInfo adds what only the leader knows.
 func (l *Leader) completeInfo(info *proto.ConsumerInfo, group proto.GroupInfo) *proto.ConsumerInfo {
 	info.Group = group
-	if q := l.pulls.queues[info.Config.Name]; q != nil {
+	q := l.pulls.queues[info.Config.Name]
+	if q != nil {
 		info.Waiting = q.waiting.Len()
 	}
+	info.Pins = describePins(&info.Config, q)
 	return info
 }

@@ -10,6 +10,8 @@ type bounds struct {
 	consumers, consumerBytes, sessions     int
 	idBytes, newSubjectBytes, subjectBytes int
 	pending, exhausted, backlog            int
+	timers, delayed, letters, senders      int
+	inLine, inLineEach                     int
 	version                                uint32 // the newest semantics that can be applied
 }
 
@@ -17,14 +19,17 @@ var statedBounds = bounds{
 	consumers: proto.MaxStreamConsumers, consumerBytes: proto.MaxStreamConsumerBytes, sessions: proto.MaxStreamSessions,
 	idBytes: proto.MaxStreamIDBytes, newSubjectBytes: proto.MaxStreamNewSubjectBytes, subjectBytes: proto.MaxStreamSubjectBytes,
 	pending: proto.MaxStreamPending, exhausted: proto.MaxStreamExhausted, backlog: proto.MaxStreamBacklog,
+	timers: proto.MaxStreamTimers, delayed: proto.MaxStreamDelayed, letters: proto.MaxStreamLetters, senders: proto.MaxStreamSenders,
+	inLine: proto.MaxStreamInLine, inLineEach: proto.MaxInLine,
 	version: proto.SemanticsVersion,
 }
 
 // usage has the totals that are too dear to work out at each write. They all
 // follow from the rest of the state, and are not saved.
 type usage struct {
-	subjects, nameBytes int
-	pending, exhausted  int // over all consumers
+	subjects, nameBytes                 int
+	pending, exhausted, delayed, inLine int // over all consumers
+	relays                              int
 }
 
 // countSubject follows each change to the store's messages.
@@ -56,7 +61,14 @@ func (m *Machine) checkBounds(message *proto.Message) *proto.Error {
 	if size := m.subjectBytes(); size >= m.bounds.subjectBytes || size >= m.bounds.newSubjectBytes && m.store.SubjectCount(message.Subject) == 0 {
 		return m.atLimit("subjects", "purge some, or spread them over several streams")
 	}
+	if delayed := message.NotBefore > m.now; (delayed || message.TTL > 0 || message.FireAt != 0) && m.timersFull() || delayed && m.usage.delayed >= m.bounds.delayed {
+		return m.atLimit("delayed, expiring and scheduled messages", "retry once some are due, or spread them over several streams")
+	}
 	return nil
+}
+
+func (m *Machine) timersFull() bool {
+	return m.delays.size+m.lives.size+m.schedules.size >= m.bounds.timers
 }
 
 // checkConsumerBounds is for a configuration that is otherwise acceptable.
@@ -73,6 +85,8 @@ func (m *Machine) checkConsumerBounds(config *proto.ConsumerConfig) *proto.Error
 		return m.atLimit("consumers", "delete some")
 	case bytes > m.bounds.consumerBytes:
 		return m.atLimit("consumer configuration", "delete some consumers, or shorten their filters and metadata")
+	case isNew && !config.Relay && m.usage.delayed >= m.bounds.delayed:
+		return m.atLimit("delayed messages that consumers await", "retry once some are due")
 	case isNew && config.Start == proto.StartLastPerSubject:
 		for range m.store.Subjects(config.Filters) {
 			if backlog++; backlog > m.bounds.backlog {
@@ -90,10 +104,28 @@ func (m *Machine) roomFor(c *consumer) int {
 	if m.usage.exhausted >= m.bounds.exhausted && int(c.exhausted.GetCardinality()) >= m.bounds.exhausted/len(m.consumers) {
 		return 0
 	}
+	if m.outboxFull() && !m.outbox.of(c.Config.Name).IsEmpty() {
+		return 0
+	}
 	return max(m.bounds.pending-m.usage.pending, m.bounds.pending/m.bounds.consumers-c.pending.Len(), 0)
 }
 
-// atDeliveryBound reports whether a consumer may be waiting for another to free room.
-func (m *Machine) atDeliveryBound() (pending, exhausted bool) {
-	return m.usage.pending >= m.bounds.pending, m.usage.exhausted >= m.bounds.exhausted
+// mayLookAhead reports whether a consumer has room to put another message in line,
+// beyond those that are planned. It too has an even share regardless.
+func (m *Machine) mayLookAhead(c *consumer, planned int) bool {
+	waiting := c.lines.waiting() + planned
+	return waiting < m.bounds.inLineEach && (m.usage.inLine+planned < m.bounds.inLine || waiting < max(m.bounds.inLine/m.bounds.consumers, 1))
+}
+
+// deliveryBounds has a bit for each bound at which a consumer may be waiting for
+// another to free room.
+func (m *Machine) deliveryBounds() (reached uint8) {
+	for i, at := range [...]bool{
+		m.usage.pending >= m.bounds.pending, m.usage.exhausted >= m.bounds.exhausted, m.usage.inLine >= m.bounds.inLine, m.outboxFull(),
+	} {
+		if at {
+			reached |= 1 << i
+		}
+	}
+	return reached
 }

@@ -1,27 +1,32 @@
 package state
 
 import (
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"maps"
+	"slices"
+
 	"github.com/tidwall/btree"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-// A consumer sees each live message that its filters match in one of five ways:
-// ahead (at or after Next), in the backlog, pending, exhausted, or finished.
+// A consumer sees each live message that its filters match in one of these ways:
+// hidden, ahead (at or after Next), in the backlog, waiting in a line, pending,
+// exhausted, in the outbox, or finished.
 type consumer struct {
 	consumerHead
-
-	backlog   roaring64.Bitmap           // before Next, but never delivered
+	backlog   seqSet                     // before Next, but never delivered
+	lines     lines                      // if it keeps order
 	pending   btree.Map[uint64, attempt] // delivered, and not acknowledged
-	exhausted roaring64.Bitmap           // unacknowledged after MaxDeliver deliveries
-	unread    uint64                     // ahead or in the backlog
+	exhausted seqSet                     // unacknowledged after MaxDeliver deliveries
+	unread    uint64                     // ahead, in the backlog or waiting in a line
+	delayed   uint64                     // hidden, and awaited
 
 	// These follow from the fields above.
-	ready       btree.Set[uint64] // pending, and due for another delivery
-	redelivered int               // pending, and delivered more than once
-	searchFrom  uint64            // nothing ahead lies before it; only saves time
+	ready       btree.Set[uint64]     // pending, and due for another delivery
+	redelivered int                   // pending, and delivered more than once
+	searchFrom  uint64                // nothing ahead lies before it; only saves time
+	shown       *proto.ConsumerConfig // a copy for events, which outlive the entry
 	configBytes int
 	stirred     bool
 }
@@ -39,6 +44,8 @@ type consumerHead struct {
 	Deliveries   uint64 `cbor:"7,keyasint,omitempty"`
 	LastDelivery int64  `cbor:"8,keyasint,omitempty"`
 	LastAck      int64  `cbor:"9,keyasint,omitempty"`
+	// From is where it started. It awaits no delayed message before that.
+	From uint64 `cbor:"10,keyasint,omitempty"`
 }
 
 // attempt is the state of a pending message.
@@ -51,21 +58,28 @@ type attempt struct {
 // possibleCount rules out a count that is zero, or could wrap to it: it picks a backoff.
 func possibleCount(count uint64) bool { return count > 0 && proto.Plausible(count, 0) }
 
-// notice counts a new message, unless the consumer starts after it.
-func (c *consumer) notice(seq uint64) bool {
-	if seq < c.Next {
-		return false
-	}
-	if c.unread == 0 {
+func (c *consumer) countAhead(seq uint64) {
+	if c.unread == 0 || seq < c.searchFrom {
 		c.searchFrom = seq
 	}
 	c.unread++
-	return true
 }
 
-func (c *consumer) needs(seq uint64) bool {
+func (m *Machine) needs(c *consumer, seq uint64) bool {
+	if m.hides(c, seq) {
+		return m.awaits(c, seq)
+	}
 	_, pending := c.pending.Get(seq)
-	return pending || seq >= c.Next || c.backlog.Contains(seq) || c.exhausted.Contains(seq)
+	return pending || seq >= c.Next || c.backlog.Contains(seq) || c.lines.has(seq) || c.exhausted.Contains(seq)
+}
+
+// deliveriesOf counts the deliveries of a message that is not finished.
+func (c *consumer) deliveriesOf(seq uint64) uint64 {
+	if c.exhausted.Contains(seq) {
+		return c.Config.MaxDeliver
+	}
+	a, _ := c.pending.Get(seq)
+	return a.count
 }
 
 func (m *Machine) addConsumer(head consumerHead) *consumer {
@@ -73,6 +87,7 @@ func (m *Machine) addConsumer(head consumerHead) *consumer {
 	m.position(c)
 	m.recount(c)
 	m.register(c)
+	m.announceFor(c, proto.Event{Kind: proto.ConsumerCreated})
 	return c
 }
 
@@ -93,9 +108,14 @@ func (m *Machine) position(c *consumer) {
 		}
 	case proto.StartLastPerSubject:
 		for s := range m.store.Subjects(c.Config.Filters) {
-			c.backlog.Add(s.LastSeq)
+			if !m.hides(c, s.LastSeq) {
+				c.backlog.Add(s.LastSeq)
+			}
 		}
 	case proto.StartNew:
+	}
+	if c.Config.Start != proto.StartLastPerSubject {
+		c.From = c.Next
 	}
 	c.LastSeq = c.Next - 1
 	if !c.backlog.IsEmpty() {
@@ -104,14 +124,25 @@ func (m *Machine) position(c *consumer) {
 }
 
 func (m *Machine) recount(c *consumer) {
-	c.unread = m.store.Count(c.Next, c.Config.Filters) + c.backlog.GetCardinality()
+	filter := c.Config.Filters
+	c.unread = m.store.Count(c.Next, filter) + c.backlog.count() + uint64(c.lines.waiting())
 	c.searchFrom = 0
+	if !c.Config.Relay {
+		c.unread -= m.countWithin(&m.hidden, c.Next, filter)
+		m.setDelayed(c, m.countWithin(&m.delays.seqs, c.From, filter))
+	}
 }
 
 func (m *Machine) register(c *consumer) {
-	m.consumers[c.Config.Name], c.configBytes = c, len(proto.Encode(&c.Config))
+	m.consumers[c.Config.Name], c.shown, c.configBytes = c, new(c.Config), len(proto.Encode(&c.Config))
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Add(pattern, c)
+	}
+	if m.paused(c) {
+		m.pauses.Set(deadline{at: c.Config.PauseUntil, consumer: c})
+	}
+	if c.Config.Relay {
+		m.usage.relays++
 	}
 	m.stir(c)
 }
@@ -121,6 +152,19 @@ func (m *Machine) unregister(c *consumer) {
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Remove(pattern, c)
 	}
+	m.pauses.Delete(deadline{at: c.Config.PauseUntil, consumer: c})
+	if c.Config.Relay {
+		m.usage.relays--
+	}
+}
+
+func (m *Machine) paused(c *consumer) bool { return c.Config.PauseUntil > m.now }
+
+func (m *Machine) endPauses() {
+	for d, ok := m.pauses.Min(); ok && d.at <= m.now; d, ok = m.pauses.Min() {
+		m.pauses.PopMin()
+		m.stir(d.consumer)
+	}
 }
 
 // dropConsumer returns the filter of the messages that may now be unneeded.
@@ -128,16 +172,18 @@ func (m *Machine) dropConsumer(c *consumer) subject.Filter {
 	m.untrackAll(c)
 	m.unregister(c)
 	m.outcome.Dropped = append(m.outcome.Dropped, c.Config.Name)
+	m.announceFor(c, proto.Event{Kind: proto.ConsumerDropped})
 	return c.Config.Filters
 }
 
 // refilter restores a consumer's invariants after its filters have changed.
 func (m *Machine) refilter(c *consumer) {
-	tracked := append(append(c.pending.Keys(), c.backlog.ToArray()...), c.exhausted.ToArray()...)
+	tracked := slices.Concat(c.pending.Keys(), c.backlog.ToArray(), c.exhausted.ToArray(), slices.Sorted(maps.Keys(c.lines.keyOf)))
 	for _, seq := range tracked {
 		if ref, _ := m.store.Ref(seq); !c.Config.Filters.Match(ref.Subject) {
 			c.backlog.Remove(seq)
 			m.untrack(c, seq)
+			m.leaveLine(c, seq)
 		}
 	}
 	// No other consumer could ever take the jobs that this one has passed.
@@ -146,7 +192,7 @@ func (m *Machine) refilter(c *consumer) {
 			if ref.Seq >= c.Next {
 				break
 			}
-			if !c.needs(ref.Seq) {
+			if !m.needs(c, ref.Seq) && !m.hides(c, ref.Seq) && !m.outbox.holds(ref.Seq) {
 				c.backlog.Add(ref.Seq)
 			}
 		}

@@ -4,6 +4,14 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
+	"github.com/flotillamq/flotilla/store"
+)
+
+// One plan puts this many messages in line at most, or as many as bring it to so many bytes.
+const (
+	maxLinedUp      = 4096
+	maxLinedUpBytes = 4 << 20
 )
 
 // Cursor walks what a consumer could be sent, without changing the machine:
@@ -13,10 +21,16 @@ type Cursor struct {
 	machine  *Machine
 	consumer *consumer
 	backlog  roaring64.IntPeekable64
+	plan     proto.Deliver
 
 	readyFrom, aheadFrom uint64
-	fresh                uint64 // first deliveries taken
-	seqs                 []uint64
+	room                 uint64 // for first deliveries
+	taken, fresh         uint64 // deliveries, and the first ones among them
+
+	// These are for a consumer that keeps order.
+	key                   uint64 // of the delivery that Peek returned
+	claimed               map[uint64]bool
+	linedUp, linedUpBytes int
 }
 
 // Cursor returns nil if there is no such consumer.
@@ -25,32 +39,73 @@ func (m *Machine) Cursor(name string) *Cursor {
 	if c == nil {
 		return nil
 	}
-	return &Cursor{machine: m, consumer: c, backlog: c.backlog.Iterator(), aheadFrom: max(c.Next, c.searchFrom)}
-}
-
-// Available is how many deliveries the consumer could be sent, before any is taken.
-func (cur *Cursor) Available() uint64 {
-	if cur.machine.restoring {
-		return 0
-	}
-	c := cur.consumer
-	fresh := c.unread
+	cur := &Cursor{machine: m, consumer: c, backlog: c.backlog.Iterator(), plan: proto.Deliver{Consumer: name}, aheadFrom: max(c.Next, c.searchFrom)}
+	cur.room = c.unread - uint64(c.lines.waiting())
 	if c.Config.Ack != proto.AckNone {
-		fresh = min(fresh, uint64(cur.machine.roomFor(c)))
+		cur.room = min(cur.room, uint64(m.roomFor(c)))
 		if c.Config.MaxAckPending > 0 {
-			fresh = min(fresh, uint64(max(c.Config.MaxAckPending-c.pending.Len(), 0)))
+			cur.room = min(cur.room, uint64(max(c.Config.MaxAckPending-c.pending.Len(), 0)))
 		}
 	}
-	return uint64(c.ready.Len()) + fresh
+	if c.Config.OrderBy != proto.Unordered {
+		cur.claimed = map[uint64]bool{}
+	}
+	return cur
 }
 
-// Peek reads the next delivery, if there is one.
-func (cur *Cursor) Peek() (d proto.Delivery, ok bool, err error) {
-	if cur.machine.restoring {
-		return d, false, nil
+// Config is the consumer's, and must not be modified.
+func (cur *Cursor) Config() *proto.ConsumerConfig { return cur.consumer.shown }
+
+// Created is when the consumer was.
+func (cur *Cursor) Created() int64 { return cur.consumer.Created }
+
+// Load counts the consumer's undelivered and unacknowledged messages, as the plan leaves them.
+func (cur *Cursor) Load() (unread, pending uint64) {
+	return cur.consumer.unread - cur.fresh, uint64(cur.consumer.pending.Len()) + cur.fresh
+}
+
+func (cur *Cursor) stopped() bool { return cur.machine.restoring || cur.machine.paused(cur.consumer) }
+
+// Available is the most that the consumer could be sent, before any is taken.
+func (cur *Cursor) Available() uint64 {
+	if cur.stopped() {
+		return 0
 	}
+	return uint64(cur.consumer.ready.Len()) + cur.room
+}
+
+// Winded reports whether the plan has put as many messages in line as it may. There
+// may then be more to deliver, although Peek finds nothing.
+func (cur *Cursor) Winded() bool {
+	return cur.linedUp >= maxLinedUp || cur.linedUpBytes >= maxLinedUpBytes
+}
+
+// LinedUpBytes is the size of the messages that the plan has read only to put in line.
+func (cur *Cursor) LinedUpBytes() int { return cur.linedUpBytes }
+
+// Peek reads the next delivery, if there is one. On its way, it plans for the
+// messages whose keys are taken to wait in line.
+func (cur *Cursor) Peek() (d proto.Delivery, ok bool, err error) {
+	for !cur.stopped() {
+		if d, ok, err = cur.read(); !ok {
+			break
+		}
+		if !cur.mustWait(&d) {
+			if cur.consumer.Config.HeadersOnly {
+				jsrules.DropBody(&d.Message)
+			}
+			return d, true, nil
+		}
+		cur.pass(&d)
+		cur.linedUp++
+		cur.linedUpBytes += d.Message.Size()
+	}
+	return d, false, err
+}
+
+func (cur *Cursor) read() (d proto.Delivery, ok bool, err error) {
 	c := cur.consumer
-	d = proto.Delivery{ConsumerSeq: c.Deliveries + uint64(len(cur.seqs)) + 1, Count: 1, Pending: c.unread - cur.fresh}
+	d = proto.Delivery{ConsumerSeq: c.Deliveries + cur.taken + 1, Count: 1, Pending: c.unread - cur.fresh}
 	if d.Seq, ok = cur.nextReady(); ok {
 		a, _ := c.pending.Get(d.Seq)
 		d.Count += a.count
@@ -73,33 +128,54 @@ func (cur *Cursor) nextReady() (seq uint64, ok bool) {
 }
 
 func (cur *Cursor) nextFresh() (seq uint64, ok bool) {
-	c := cur.consumer
+	m, c := cur.machine, cur.consumer
+	var ref store.Ref
 	switch {
-	case uint64(c.ready.Len())+cur.fresh == cur.Available():
-		return 0, false
+	case cur.fresh == cur.room || cur.Winded():
 	case cur.backlog.HasNext():
 		return cur.backlog.PeekNext(), true
+	case cur.fresh+uint64(c.lines.waiting()+cur.linedUp) == c.unread:
+	case cur.claimed != nil && !m.mayLookAhead(c, cur.linedUp):
+	case c.Config.Relay:
+		ref, ok = m.store.Next(cur.aheadFrom, c.Config.Filters)
+	default:
+		ref, ok = m.nextOutside(&m.hidden, cur.aheadFrom, c.Config.Filters)
 	}
-	ref, ok := cur.machine.store.Next(cur.aheadFrom, c.Config.Filters)
 	return ref.Seq, ok
+}
+
+// mustWait decides as joinLine will, when the plan is applied.
+func (cur *Cursor) mustWait(d *proto.Delivery) bool {
+	c := cur.consumer
+	if cur.key = 0; cur.claimed == nil || d.Count > 1 || c.lines.has(d.Seq) {
+		return false
+	}
+	cur.key = keyOf(&c.Config, &d.Message)
+	return cur.key != 0 && (cur.claimed[cur.key] || len(c.lines.byKey[cur.key]) > 0)
 }
 
 // Take adds the delivery that Peek returned to the plan.
 func (cur *Cursor) Take(d *proto.Delivery) {
-	cur.seqs = append(cur.seqs, d.Seq)
+	cur.pass(d)
+	if cur.taken++; d.Count == 1 {
+		cur.fresh++
+	}
+}
+
+func (cur *Cursor) pass(d *proto.Delivery) {
+	cur.plan.Seqs = append(cur.plan.Seqs, d.Seq)
+	if cur.claimed != nil {
+		cur.plan.Keys, cur.claimed[cur.key] = append(cur.plan.Keys, cur.key), true
+	}
 	switch {
 	case d.Count > 1:
 		cur.readyFrom = d.Seq + 1
-		return
 	case cur.backlog.HasNext():
 		cur.backlog.Next()
 	default:
 		cur.aheadFrom = d.Seq + 1
 	}
-	cur.fresh++
 }
 
 // Plan returns the operation that records what was taken.
-func (cur *Cursor) Plan() proto.Deliver {
-	return proto.Deliver{Consumer: cur.consumer.Config.Name, Seqs: cur.seqs}
-}
+func (cur *Cursor) Plan() proto.Deliver { return cur.plan }

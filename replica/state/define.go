@@ -38,6 +38,14 @@ func (m *Machine) define(d *proto.Definition) {
 	old := m.config
 	m.version = max(m.version, d.Version)
 	m.revision, m.config, m.restoring = d.Revision, d.Config, d.Config.Restoring()
+	m.store.SetCompression(m.config.Compress)
+	m.followSources()
+	if old.Name == "" && m.config.FirstSeq > 1 && proto.Plausible(m.config.FirstSeq, 0) && !m.restoring {
+		m.store.SkipTo(m.config.FirstSeq-1, 0)
+	}
+	if !old.Equal(&m.config) {
+		m.announce(proto.Event{Kind: proto.StreamChanged, Config: new(m.config)})
+	}
 	// One definition may cover several changes. Sweeping last keeps the messages
 	// that any of its consumers wants.
 	var abandoned []subject.Filter
@@ -91,12 +99,17 @@ func (m *Machine) put(head consumerHead) (abandoned []subject.Filter) {
 		m.addConsumer(head)
 		return nil
 	}
-	oldFilters := c.Config.Filters
+	oldFilters, former := c.Config.Filters, c.shown
 	m.unregister(c)
 	c.Config, c.Revision = head.Config, head.Revision
 	m.register(c)
-	for _, seq := range c.ready.Keys() {
-		m.fallDue(c, seq) // MaxDeliver may be lower now
+	m.announceFor(c, proto.Event{Kind: proto.ConsumerChanged, Former: former})
+	m.outbox.readdress(&c.Config)
+	for _, seq := range c.pending.Keys() {
+		// MaxDeliver may be lower now, and what went to the old subject goes to the new.
+		if a, _ := c.pending.Get(seq); a.deadline == due || former.DeliverTo != c.Config.DeliverTo && !exceeds(a.count+1, c.Config.MaxDeliver) {
+			m.fallDue(c, seq)
+		}
 	}
 	if slices.Equal(oldFilters, c.Config.Filters) {
 		return nil
@@ -105,11 +118,12 @@ func (m *Machine) put(head consumerHead) (abandoned []subject.Filter) {
 	return []subject.Filter{oldFilters}
 }
 
-// Admit decides whether the consumer may be put, given all that the stream has.
+// Admit resolves the put, and decides whether it may be done, given all that the stream has.
 func (m *Machine) Admit(put *proto.PutConsumer) (changed bool, err error) {
 	if m.restoring {
 		return false, m.config.Unfinished()
 	}
+	*put = put.Resolve(m.ConsumerConfig(put.Config.Name))
 	changed, err = put.Config.Admit(put.Mode, &m.config, func(yield func(*proto.ConsumerConfig) bool) {
 		for _, c := range m.consumers {
 			if !yield(&c.Config) {
@@ -123,20 +137,38 @@ func (m *Machine) Admit(put *proto.PutConsumer) (changed bool, err error) {
 	return changed && err == nil, err
 }
 
-func (m *Machine) putEphemeral(put *proto.PutConsumer) (*proto.ConsumerInfo, *proto.Error) {
-	if put.Config.Durable {
+func (m *Machine) putEphemeral(put proto.PutConsumer) (*proto.ConsumerInfo, *proto.Error) {
+	changed, err := m.Admit(&put)
+	switch {
+	case put.Config.Durable:
 		return nil, proto.Errorf(proto.CodeBadRequest, "a durable consumer needs an assignment")
-	}
-	changed, err := m.Admit(put)
-	if err != nil {
+	case err != nil:
 		return nil, proto.AsError(err)
 	}
-	if changed {
-		for _, filter := range m.put(consumerHead{Config: put.Config, Created: m.now}) {
+	head := consumerHead{Config: put.Config, Created: m.now}
+	if old := m.consumers[put.Config.Name]; old != nil && old.Config.Relay {
+		m.restartRelay(old, head)
+	} else if changed {
+		for _, filter := range m.put(head) {
 			m.sweep(filter)
 		}
 	}
 	return m.ConsumerInfo(put.Config.Name), nil
+}
+
+// restartRelay takes the new start as an ack of all that went out before it.
+func (m *Machine) restartRelay(old *consumer, head consumerHead) {
+	out := old.pending.Keys()
+	abandoned := m.dropConsumer(old)
+	c := m.addConsumer(head)
+	for _, seq := range out {
+		if seq < c.Next {
+			m.release(seq)
+		}
+	}
+	if c.Next > old.Next || !slices.Equal(abandoned, c.Config.Filters) {
+		m.sweep(abandoned)
+	}
 }
 
 func (m *Machine) dropEphemeral(name string) bool {

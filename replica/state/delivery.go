@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -38,18 +39,24 @@ func (m *Machine) deliver(d proto.Deliver) error {
 	if c == nil {
 		return fmt.Errorf("an entry delivers to consumer %q, which does not exist", d.Consumer)
 	}
-	c.LastDelivery = m.now
-	for _, seq := range d.Seqs {
-		c.Deliveries++
+	if len(d.Keys) > 0 && len(d.Keys) != len(d.Seqs) {
+		return fmt.Errorf("an entry's ordering keys do not fit its deliveries to consumer %q", d.Consumer)
+	}
+	for i, seq := range d.Seqs {
 		a, again := c.pending.Get(seq)
 		if !again {
-			if seq < c.Next && !c.backlog.CheckedRemove(seq) {
-				return fmt.Errorf("an entry delivers message %d, which consumer %q has finished", seq, d.Consumer)
+			if m.hides(c, seq) || seq < c.Next && !c.backlog.CheckedRemove(seq) {
+				return fmt.Errorf("an entry delivers message %d, which consumer %q has finished or may not see", seq, d.Consumer)
 			}
-			c.Next, c.LastSeq = max(c.Next, seq+1), max(c.LastSeq, seq)
+			if c.Next = max(c.Next, seq+1); len(d.Keys) > 0 && !m.joinLine(c, seq, d.Keys[i]) {
+				continue
+			}
+			c.LastSeq = max(c.LastSeq, seq)
 			c.unread--
-			a.first = c.Deliveries
+			a.first = c.Deliveries + 1
 		}
+		c.Deliveries++
+		c.LastDelivery = m.now
 		if c.Config.Ack == proto.AckNone {
 			m.release(seq)
 			continue
@@ -57,6 +64,9 @@ func (m *Machine) deliver(d proto.Deliver) error {
 		a.count++
 		a.deadline = m.ackDeadline(c, a.count)
 		m.track(c, seq, a)
+	}
+	if len(d.Keys) > 0 {
+		m.stir(c) // the plan may have stopped short of a free key
 	}
 	return nil
 }
@@ -81,12 +91,22 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 	}
 	a, pending := c.pending.Get(ack.Seq)
 	switch ack.Kind {
-	case proto.Acknowledge, proto.Terminate:
-		if ack.Kind == proto.Acknowledge && c.Config.Ack == proto.AckAll {
-			m.finishBefore(c, ack.Seq)
+	case proto.Acknowledge:
+		if pending && c.Config.SampleRate != "" {
+			m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryAcked, Elapsed: m.sinceDelivery(c, a)})
+		}
+		if c.Config.Ack == proto.AckAll {
+			m.finishBefore(c, ack.Seq, cmp.Or(ack.ConsumerSeq, math.MaxUint64))
 		}
 		m.finish(c, ack.Seq)
+	case proto.Terminate:
+		if pending || c.exhausted.Contains(ack.Seq) {
+			m.terminate(c, ack)
+		}
 	case proto.Nak:
+		if pending {
+			m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryRefused})
+		}
 		if pending && ack.Delay > 0 {
 			a.deadline = after(m.now, time.Duration(ack.Delay))
 			m.track(c, ack.Seq, a)
@@ -101,14 +121,43 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 	}
 }
 
+func (m *Machine) announceVerdict(c *consumer, ack proto.Ack, e proto.Event) {
+	e.Seq, e.ConsumerSeq, e.Deliveries = ack.Seq, ack.ConsumerSeq, c.deliveriesOf(ack.Seq)
+	m.announceFor(c, e)
+}
+
+// sinceDelivery is worked out from the deadline, so it stops at the ack wait.
+func (m *Machine) sinceDelivery(c *consumer, a attempt) time.Duration {
+	return time.Duration(max(m.ackDeadline(c, a.count)-max(a.deadline, m.now), 0))
+}
+
+func (m *Machine) terminate(c *consumer, ack proto.Ack) {
+	m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryTerminated, Detail: ack.Reason})
+	if c.Config.DeadLetter == "" {
+		m.finish(c, ack.Seq)
+		return
+	}
+	m.postDead(c, ack.Seq, c.deliveriesOf(ack.Seq), proto.Terminated)
+	m.untrack(c, ack.Seq)
+}
+
 func (m *Machine) finish(c *consumer, seq uint64) {
 	if m.untrack(c, seq) {
 		m.release(seq)
 	}
 }
 
-func (m *Machine) finishBefore(c *consumer, limit uint64) {
-	for seq, _, ok := c.pending.Min(); ok && seq < limit; seq, _, ok = c.pending.Min() {
+// finishBefore settles what lies before limit in the stream, and had gone out by a
+// delivery. A message that was delayed may lie before it, and have gone out since.
+func (m *Machine) finishBefore(c *consumer, limit, delivery uint64) {
+	var earlier []uint64
+	c.pending.Scan(func(seq uint64, a attempt) bool {
+		if seq < limit && a.first <= delivery {
+			earlier = append(earlier, seq)
+		}
+		return seq < limit
+	})
+	for _, seq := range earlier {
 		m.finish(c, seq)
 	}
 	for !c.exhausted.IsEmpty() && c.exhausted.Minimum() < limit {
@@ -127,13 +176,18 @@ func (m *Machine) expireDeliveries() {
 }
 
 // fallDue readies a pending message for another delivery, if it has one left.
-// An exhausted message stays in the stream: nobody has dealt with it.
+// Otherwise it is a dead letter, or stays in the stream: nobody has dealt with it.
 func (m *Machine) fallDue(c *consumer, seq uint64) {
 	a, _ := c.pending.Get(seq)
 	if exceeds(a.count+1, c.Config.MaxDeliver) {
 		m.untrack(c, seq)
-		c.exhausted.Add(seq)
-		m.usage.exhausted++
+		m.announceFor(c, proto.Event{Kind: proto.DeliveriesExhausted, Seq: seq, Deliveries: a.count})
+		if c.Config.DeadLetter != "" {
+			m.postDead(c, seq, a.count, proto.OutOfDeliveries)
+		} else {
+			c.exhausted.Add(seq)
+			m.usage.exhausted++
+		}
 		return
 	}
 	a.deadline = due
@@ -162,6 +216,7 @@ func (m *Machine) untrack(c *consumer, seq uint64) bool {
 	switch a, pending := c.pending.Delete(seq); {
 	case pending:
 		m.unindex(c, seq, a)
+		m.leaveLine(c, seq)
 	case c.exhausted.CheckedRemove(seq):
 		m.usage.exhausted--
 	default:
@@ -184,6 +239,9 @@ func (m *Machine) unindex(c *consumer, seq uint64, a attempt) {
 }
 
 func (m *Machine) untrackAll(c *consumer) {
+	m.usage.inLine -= c.lines.waiting()
+	c.lines = lines{}
+	m.setDelayed(c, 0)
 	for _, seq := range c.pending.Keys() {
 		m.untrack(c, seq)
 	}

@@ -44,10 +44,17 @@ func (im *Image) Parts(emit func(*proto.Part) error) error {
 		return err
 	}
 	totals := im.contents.Totals
-	if err := emit(&proto.Part{Tail: &proto.Tail{Seq: totals.LastSeq, Time: totals.LastTime, ID: im.saved.LastID}}); err != nil {
+	tail := &proto.Tail{Seq: totals.LastSeq, Time: totals.LastTime, ID: im.saved.LastID}
+	for _, s := range im.saved.Sources {
+		tail.Sources = append(tail.Sources, proto.SourceState{Key: s.Key, Seq: s.Seq})
+	}
+	if err := emit(&proto.Part{Tail: tail}); err != nil {
 		return err
 	}
 	if err := im.ids(emit); err != nil {
+		return err
+	}
+	if err := im.letters(emit); err != nil {
 		return err
 	}
 	for _, c := range im.saved.Consumers {
@@ -65,7 +72,14 @@ func (im *Image) Parts(emit func(*proto.Part) error) error {
 
 func (im *Image) messages(emit func(*proto.Part) error) error {
 	p := packer[proto.Stored]{ship: func(run []proto.Stored) error { return emit(&proto.Part{Messages: run}) }}
-	err := im.contents.Messages(func(s proto.Stored) error { return p.add(s, s.Message.Size()+len(s.Message.ID)) })
+	delays, schedules := im.saved.Delays.value(), map[uint64]int64{}
+	for due := range im.saved.Schedules.value().all() {
+		schedules[due.seq] = due.at
+	}
+	err := im.contents.Messages(func(s proto.Stored) error {
+		s.Delayed, s.Message.FireAt = delays.has(s.Seq), schedules[s.Seq]
+		return p.add(s, s.Message.Size()+len(s.Message.ID)+len(s.Message.OrderKey))
+	})
 	if err != nil {
 		return err
 	}
@@ -85,28 +99,55 @@ func (im *Image) ids(emit func(*proto.Part) error) error {
 	return p.flush()
 }
 
+func (im *Image) letters(emit func(*proto.Part) error) error {
+	p := packer[proto.Letter]{ship: func(run []proto.Letter) error { return emit(&proto.Part{Letters: run}) }}
+	for _, l := range im.saved.letters() {
+		if err := p.add(l, len(l.Consumer)+len(l.Prefix)); err != nil {
+			return err
+		}
+	}
+	return p.flush()
+}
+
+// parts puts the messages that wait in line back in the backlog. They line up again
+// behind the deliveries, which keep their keys.
 func (c *savedConsumer) parts() []*proto.Part {
 	const most = partBytes / itemBytes
 	h := &c.Head
 	parts := []*proto.Part{{Consumer: &proto.ConsumerPosition{
 		Config: h.Config, Created: h.Created, Next: h.Next, LastSeq: h.LastSeq,
-		Deliveries: h.Deliveries, LastDelivery: h.LastDelivery, LastAck: h.LastAck,
+		Deliveries: h.Deliveries, LastDelivery: h.LastDelivery, LastAck: h.LastAck, From: h.From,
 	}}}
 	add := func(held proto.Held) {
 		held.Consumer = h.Config.Name
 		parts = append(parts, &proto.Part{Held: &held})
 	}
-	for run := range slices.Chunk(c.Backlog, most) {
+	backlog, exhausted, keys := c.Backlog.value(), c.Exhausted.value(), map[uint64]uint64{}
+	unsent := backlog.ToArray()
+	for key, line := range c.Lines {
+		for i, seq := range line {
+			if i == 0 {
+				keys[seq] = key
+			} else {
+				unsent = append(unsent, seq)
+			}
+		}
+	}
+	slices.Sort(unsent)
+	for run := range slices.Chunk(unsent, most) {
 		add(proto.Held{Backlog: run})
 	}
 	for run := range slices.Chunk(c.Pending, most) {
-		pending := make([]proto.Outstanding, len(run))
-		for i, a := range run {
-			pending[i] = proto.Outstanding{Seq: a.Seq, First: a.First, Count: a.Count, Deadline: a.Deadline}
+		var held proto.Held
+		for _, a := range run {
+			held.Pending = append(held.Pending, proto.Outstanding{Seq: a.Seq, First: a.First, Count: a.Count, Deadline: a.Deadline})
+			if len(keys) > 0 {
+				held.Keys = append(held.Keys, keys[a.Seq])
+			}
 		}
-		add(proto.Held{Pending: pending})
+		add(held)
 	}
-	for run := range slices.Chunk(c.Exhausted, most) {
+	for run := range slices.Chunk(exhausted.ToArray(), most) {
 		add(proto.Held{Exhausted: run})
 	}
 	return parts

@@ -4,7 +4,10 @@
 // Invariants:
 //   - Apply is deterministic. It reads no clock and never the meta group, and
 //     the order of a map never shows in a result or in the state.
-//   - A consumer tracks only live messages that its filters match.
+//   - A consumer tracks only live messages that its filters match. The timetables,
+//     the sets and the outbox hold only live messages too.
+//   - Apply reads no body but a counter's. What else depends on one, such as an
+//     ordering key, is planned by the leader and travels in the entry.
 //   - A stream that is being restored delivers nothing, and takes no other write.
 //   - Save and Load round-trip: a loaded machine behaves as the saved one would.
 //
@@ -14,6 +17,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,14 +46,25 @@ type Machine struct {
 	bounds   bounds
 	usage    usage
 
+	delays, lives, schedules  *timetable // by NotBefore, by the end of TTL, by the next firing
+	hidden, immortal, markers seqSet
+	// sparedTo only saves time: MaxAge removes no message up to it.
+	sparedTo uint64
+
+	outbox  outbox
+	senders senders
+	sources []proto.SourceState // one for each of config.Origins
+
 	consumers map[string]*consumer
 	byFilter  subject.Tree[*consumer]
 	deadlines *btree.BTreeG[deadline]
+	pauses    *btree.BTreeG[deadline]
 
 	// Scratch space for the entry being applied.
-	outcome Outcome
-	stirred []*consumer
-	matches []*consumer
+	outcome    Outcome
+	stirred    []*consumer
+	matches    []*consumer
+	unreadable error
 }
 
 // Outcome is what applying an entry means for the leader.
@@ -59,6 +74,9 @@ type Outcome struct {
 	// They come in no fixed order.
 	Stirred []string
 	Dropped []string
+	Events  []proto.Event
+	// Posted means that the outbox has letters which it did not offer before.
+	Posted bool
 }
 
 // Result is a batch's result, or why it was not applied. It must not be modified.
@@ -77,9 +95,9 @@ func (m *Machine) Apply(e *proto.Entry) (Outcome, error) {
 	if version > m.bounds.version {
 		return Outcome{}, fmt.Errorf("an entry was %w: semantics version %d", proto.ErrNewerFormat, version)
 	}
-	hadPending, hadExhausted := m.atDeliveryBound()
-	err := m.apply(e)
-	if pending, exhausted := m.atDeliveryBound(); hadPending && !pending || hadExhausted && !exhausted {
+	reached := m.deliveryBounds()
+	err := cmp.Or(m.apply(e), m.unreadable)
+	if reached&^m.deliveryBounds() != 0 {
 		for _, c := range m.consumers {
 			m.stir(c)
 		}
@@ -101,7 +119,14 @@ func (m *Machine) apply(e *proto.Entry) error {
 			return err
 		}
 	}
+	for _, f := range e.Firings {
+		m.fire(f)
+	}
 	m.expireMessages()
+	if !m.restoring {
+		m.endDelays()
+	}
+	m.endPauses()
 	m.expireDeliveries()
 	m.expireIDs()
 	m.sessions.age(elapsed)
@@ -164,7 +189,13 @@ func (m *Machine) execute(c *proto.Command, result *proto.BatchResult) {
 	case c.Remove != nil:
 		result.Err = m.removeOnRequest(c.Remove)
 	case c.PutEphemeral != nil:
-		result.Consumer, result.Err = m.putEphemeral(c.PutEphemeral)
+		result.Consumer, result.Err = m.putEphemeral(*c.PutEphemeral)
+	case c.Ingest != nil:
+		result.Err = m.ingest(c.Ingest)
+	case c.Posted != nil:
+		m.posted(c.Posted)
+	case len(c.Redrive) > 0:
+		result.Redriven, result.Err = m.redrive(c.Redrive)
 	case !m.dropEphemeral(c.DropEphemeral):
 		result.Err = proto.ConsumerNotFound(c.DropEphemeral)
 	}
@@ -174,6 +205,14 @@ func (m *Machine) stir(c *consumer) {
 	if !c.stirred {
 		c.stirred = true
 		m.stirred = append(m.stirred, c)
+	}
+}
+
+func (m *Machine) announce(e proto.Event) { m.outcome.Events = append(m.outcome.Events, e) }
+
+func (m *Machine) announceFor(c *consumer, e proto.Event) {
+	if e.Consumer = c.shown; !c.Config.Relay {
+		m.announce(e)
 	}
 }
 
@@ -210,14 +249,19 @@ func (m *Machine) Version() uint32 { return m.version }
 // Revision is that of the assignment which the stream has caught up with.
 func (m *Machine) Revision() uint64 { return m.revision }
 
-// NextDue returns the earliest time at which an empty entry would expire something.
+// NextDue returns the earliest time at which an entry would find something due.
 func (m *Machine) NextDue() (due int64, ok bool) {
-	due = never
-	if d, ok := m.deadlines.Min(); ok {
-		due = d.at
+	due = min(m.nextByAge().at, m.nextByTTL().at)
+	if !m.restoring {
+		due = min(due, m.delays.first().at)
 	}
-	if totals := m.store.Totals(); m.config.MaxAge > 0 && totals.Messages > 0 {
-		due = min(due, after(totals.FirstTime, m.config.MaxAge))
+	if m.firing() {
+		due = min(due, m.schedules.first().at)
+	}
+	for _, deadlines := range [...]*btree.BTreeG[deadline]{m.deadlines, m.pauses} {
+		if d, ok := deadlines.Min(); ok {
+			due = min(due, d.at)
+		}
 	}
 	// Ids expire with any entry. This only frees an idle stream's memory.
 	if len(m.seen.queue) > 0 {

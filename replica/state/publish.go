@@ -3,9 +3,11 @@ package state
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
@@ -20,133 +22,148 @@ func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err erro
 		return slices.Repeat([]proto.Receipt{{Err: r.Err}}, r.Publishes), nil
 	}
 	var p proto.Publish
+	var together []proto.Publish
 	for run := []byte(b.Publishes); len(run) > 0; {
 		if run, err = p.DecodeNext(run); err != nil {
 			return nil, err
 		}
-		receipts = append(receipts, m.publish(&p))
+		if !p.More && len(together) == 0 {
+			receipts = append(receipts, m.publish(&p))
+		} else if together = append(together, p); !p.More || len(run) == 0 {
+			receipts, together = append(receipts, m.publishTogether(together)...), nil
+		}
 	}
 	return receipts, nil
 }
 
 func (m *Machine) publish(p *proto.Publish) proto.Receipt {
-	if m.restoring {
-		return proto.Receipt{Err: m.config.Unfinished()}
+	// A letter that arrived before the stream closed must still be let go of.
+	if err := m.checkOpen(); err != nil && !m.senders.have(p.Postmark) {
+		return proto.Receipt{Err: err}
 	}
-	if seq, seen := m.seen.find(p.ID); seen {
+	if seq, repeated := m.repeats(p); repeated {
 		return proto.Receipt{Seq: seq, Duplicate: true}
 	}
-	if err := m.checkExpectations(p); err != nil {
+	total, err := m.prepare(p, new(trial))
+	if err != nil {
 		return proto.Receipt{Err: err}
 	}
-	if err := m.checkLimits(&p.Message); err != nil {
-		return proto.Receipt{Err: err}
+	return proto.Receipt{Seq: m.commit(p), Total: total}
+}
+
+// repeats returns the original's sequence, which is not known for a letter.
+func (m *Machine) repeats(p *proto.Publish) (seq uint64, repeated bool) {
+	if m.senders.have(p.Postmark) {
+		return 0, true
 	}
-	if err := m.checkBounds(&p.Message); err != nil {
-		return proto.Receipt{Err: err}
+	return m.seen.find(p.ID)
+}
+
+// prepare makes p into the message to store, or refuses it. It changes only p and t.
+func (m *Machine) prepare(p *proto.Publish, t *trial) (total string, err *proto.Error) {
+	if err := cmp.Or(m.checkAllowed(p, t), m.checkExpectations(p, t)); err != nil {
+		return "", err
 	}
-	seq := m.append(&p.Message)
+	if p.Delay > 0 {
+		p.NotBefore = after(m.now, p.Delay)
+	}
+	if p.Increment != "" {
+		if total, err = m.count(p, t); err != nil {
+			return "", err
+		}
+	}
+	return total, cmp.Or(m.checkLimits(p, t), m.checkBounds(&p.Message))
+}
+
+// count is the one place where Apply reads a body. A replica that cannot must stop.
+func (m *Machine) count(p *proto.Publish, t *trial) (total string, refusal *proto.Error) {
+	previous := t.last[p.Subject]
+	if previous == nil {
+		var err error
+		previous, err = m.lastOf(p.Subject)
+		if damage, ok := errors.AsType[*Damage](err); ok {
+			err = damage.Cause
+		}
+		m.unreadable = cmp.Or(m.unreadable, err)
+	}
+	return jsrules.Count(p, previous)
+}
+
+// commit stores a prepared publish.
+func (m *Machine) commit(p *proto.Publish) (seq uint64) {
+	seq = m.append(p, m.now)
 	m.lastID = p.ID
 	if p.ID != "" && m.config.DuplicateWindow > 0 {
 		m.seen.add(proto.RecentID{ID: p.ID, Seq: seq, Time: m.now})
 	}
-	return proto.Receipt{Seq: seq}
+	if p.Postmark.Sender != "" {
+		m.notePostmark(p.Postmark)
+	}
+	return seq
 }
 
-func (m *Machine) append(message *proto.Message) (seq uint64) {
+// append stores a message, and removes those that it replaces or pushes out.
+func (m *Machine) append(p *proto.Publish, time int64) (seq uint64) {
 	seq = m.store.Totals().LastSeq + 1
-	wanted := false
-	for _, c := range m.interestedIn(message.Subject) {
-		if c.notice(seq) {
-			wanted = true
-			m.stir(c)
-		}
+	if m.config.Republish != nil {
+		previous, _ := m.store.Last(subject.Filter{p.Subject})
+		m.announce(proto.Event{Kind: proto.MessageStored, Message: &proto.Stored{Seq: seq, Time: time, Message: p.Message}, Seq: previous.Seq})
 	}
-	if !wanted && m.config.Retention == proto.RetainInterest {
-		return m.store.Skip(m.now)
+	delayed := p.NotBefore > m.now
+	if wanted := m.notice(p.Subject, seq, delayed); wanted || m.config.Retention != proto.RetainInterest {
+		m.keep(&p.Message, time, delayed)
+	} else {
+		m.store.Skip(time)
 	}
-	m.store.Append(message, m.now)
-	m.countSubject(message.Subject)
-	m.trimSubject(message.Subject)
+	switch p.Rollup {
+	case proto.RollupSubject:
+		m.removeSubject(p.Subject, seq)
+	case proto.RollupAll:
+		m.removeMatches(nil, seq, math.MaxUint64)
+	case proto.RollupNone:
+	}
+	if p.Cancels != "" {
+		m.removeSubject(p.Cancels, seq)
+	}
+	m.trimSubject(p.Subject)
 	m.trimStream()
 	return seq
 }
 
-func (m *Machine) checkExpectations(p *proto.Publish) *proto.Error {
-	if p.ExpectSubjectSeq != nil {
-		last, _ := m.store.Last(subject.Filter{cmp.Or(p.ExpectSubject, p.Subject)})
-		if last.Seq != *p.ExpectSubjectSeq {
-			return wrongLastSequence(last.Seq)
+// notice counts a new message for each consumer that does not start after it.
+func (m *Machine) notice(subj string, seq uint64, delayed bool) (wanted bool) {
+	for _, c := range m.interestedIn(subj) {
+		switch {
+		case seq < c.Next:
+			continue
+		case delayed && !c.Config.Relay:
+			m.setDelayed(c, c.delayed+1)
+		default:
+			c.countAhead(seq)
+			m.stir(c)
 		}
+		wanted = true
 	}
-	if p.ExpectLastSeq != nil {
-		if last := m.store.Totals().LastSeq; last != *p.ExpectLastSeq {
-			return wrongLastSequence(last)
-		}
-	}
-	if p.ExpectLastID != "" && p.ExpectLastID != m.lastID {
-		// The id is cut short, since every such receipt is saved until it is confirmed.
-		return proto.Errorf(proto.CodeWrongLastID, "wrong last msg ID: %.128s", m.lastID)
-	}
-	return nil
+	return wanted
 }
 
-func wrongLastSequence(actual uint64) *proto.Error {
-	return proto.Errorf(proto.CodeWrongLastSequence, "wrong last sequence: %d", actual)
-}
-
-func (m *Machine) checkLimits(message *proto.Message) *proto.Error {
-	charge := m.charge(uint64(message.Size()), len(message.Header) > 0)
-	switch {
-	case message.OrderKey != "" || message.NotBefore != 0 || message.TTL != 0:
-		return proto.Errorf(proto.CodeUnsupported, "ordering keys, delayed delivery and per-message expiry are not supported")
-	case exceeds(uint64(len(message.Header)+len(message.Body)), m.config.MaxMessageSize):
-		return proto.Errorf(proto.CodeMessageTooLarge, "message size exceeds maximum allowed")
-	case exceeds(charge, m.config.MaxBytes):
-		// Even under discard old: it would evict everything, and then itself.
-		return errMaxBytes
-	case m.config.DiscardNew:
-		return m.checkRoom(message.Subject, charge)
+// keep is the way in for every message, as forget is the way out.
+func (m *Machine) keep(message *proto.Message, time int64, delayed bool) {
+	seq := m.store.Append(message, time)
+	m.countSubject(message.Subject)
+	if delayed {
+		m.delays.add(seq, message.NotBefore)
+		m.hidden.Add(seq)
 	}
-	return nil
-}
-
-var (
-	errMaxBytes      = proto.Errorf(proto.CodeMaxBytes, "maximum bytes exceeded")
-	errMaxMessages   = proto.Errorf(proto.CodeMaxMessages, "maximum messages exceeded")
-	errMaxPerSubject = proto.Errorf(proto.CodeMaxPerSubject, "maximum messages per subject exceeded")
-)
-
-// checkRoom refuses a message that would push another out, except the one that
-// it replaces under the limit per subject.
-func (m *Machine) checkRoom(subj string, charge uint64) *proto.Error {
-	messages, bytes := m.store.Totals().Messages+1, m.bytes()+charge
-	if m.config.MaxPerSubject > 0 && m.store.SubjectCount(subj) >= m.config.MaxPerSubject {
-		if m.config.DiscardNewPerSubject {
-			return errMaxPerSubject
-		}
-		oldest, _ := m.store.OldestOf(subj)
-		messages, bytes = messages-1, bytes-m.charge(uint64(oldest.Size), oldest.HasHeader)
+	if message.TTL > 0 {
+		m.lives.add(seq, after(time, message.TTL))
+	} else if message.TTL == proto.Forever {
+		m.immortal.Add(seq)
 	}
-	switch {
-	case exceeds(messages, m.config.MaxMessages):
-		return errMaxMessages
-	case exceeds(bytes, m.config.MaxBytes):
-		return errMaxBytes
+	if message.FireAt != 0 {
+		m.schedules.add(seq, message.FireAt)
 	}
-	return nil
-}
-
-func (m *Machine) charge(size uint64, hasHeader bool) uint64 {
-	if hasHeader {
-		return m.config.Charge(1, size, 1)
+	if message.Marker {
+		m.markers.Add(seq)
 	}
-	return m.config.Charge(1, size, 0)
 }
-
-func (m *Machine) bytes() uint64 {
-	totals := m.store.Totals()
-	return m.config.Charge(totals.Messages, totals.Size, totals.WithHeader)
-}
-
-func exceeds(value, limit uint64) bool { return limit > 0 && value > limit }

@@ -22,7 +22,8 @@ func (m *Machine) Info(options proto.InfoOptions) *proto.StreamInfo {
 	s := proto.StreamState{
 		Messages: totals.Messages, Bytes: m.bytes(),
 		FirstSeq: totals.FirstSeq, FirstTime: totals.FirstTime, LastSeq: totals.LastSeq, LastTime: totals.LastTime,
-		NumSubjects: totals.Subjects, Consumers: len(m.consumers),
+		NumSubjects: totals.Subjects, Consumers: len(m.consumers) - m.usage.relays,
+		Delayed: uint64(m.delays.size), Outbox: proto.OutboxState{Letters: m.outbox.byNumber.Len(), Problem: m.outbox.problem}, Sources: slices.Clone(m.sources),
 	}
 	if totals.Messages > 0 {
 		s.NumDeleted = totals.LastSeq - totals.FirstSeq + 1 - totals.Messages
@@ -38,6 +39,11 @@ func (m *Machine) Info(options proto.InfoOptions) *proto.StreamInfo {
 		s.Subjects, s.SubjectsMatched = m.countSubjects(options.SubjectFilter, options.SubjectOffset)
 	}
 	return &proto.StreamInfo{Config: m.config, State: s}
+}
+
+// Contents returns a report that has only the counts.
+func (m *Machine) Contents() *proto.ReplicaReport {
+	return &proto.ReplicaReport{Messages: m.store.Totals().Messages, Bytes: m.bytes(), Consumers: len(m.consumers) - m.usage.relays}
 }
 
 func (m *Machine) countSubjects(pattern string, offset int) (counts map[string]uint64, matched int) {
@@ -59,6 +65,9 @@ func Page[T any](all []T, offset, limit int) []T {
 
 // Lookup finds one message.
 func (m *Machine) Lookup(l proto.Lookup) (*proto.Stored, error) {
+	if l.Time != 0 {
+		l.Seq = m.store.SeqAtTime(l.Time)
+	}
 	ref, found := store.Ref{Seq: l.Seq}, true
 	if l.LastOf != "" {
 		ref, found = m.store.Last(subject.Filter{l.LastOf})
@@ -73,6 +82,16 @@ func (m *Machine) Lookup(l proto.Lookup) (*proto.Stored, error) {
 		return nil, err
 	}
 	return &stored, nil
+}
+
+// lastOf returns nil if the subject has no message.
+func (m *Machine) lastOf(subj string) (*proto.Message, error) {
+	ref, found := m.store.Last(subject.Filter{subj})
+	if !found {
+		return nil, nil
+	}
+	stored, err := m.get(ref.Seq)
+	return &stored.Message, err
 }
 
 // Damage is the error for a message whose stored bytes fail their checksum.
@@ -100,11 +119,38 @@ func (m *Machine) get(seq uint64) (proto.Stored, error) {
 // ConsumerNames returns every consumer's name, in order.
 func (m *Machine) ConsumerNames() []string { return slices.Sorted(maps.Keys(m.consumers)) }
 
-// ConsumerConfig returns nil if there is no such consumer. The result is valid
-// until the next entry, and must not be modified.
+// ListedConsumers is ConsumerNames without the relays.
+func (m *Machine) ListedConsumers() []string {
+	return slices.DeleteFunc(m.ConsumerNames(), func(name string) bool { return m.consumers[name].Config.Relay })
+}
+
+// Standing returns the events that tell a new leader's watchers what there is to do.
+func (m *Machine) Standing() []proto.Event {
+	events := []proto.Event{{Kind: proto.LeadBegan, Config: new(m.config)}}
+	if m.outbox.byNumber.Len() > 0 {
+		events = append(events, proto.Event{Kind: proto.LettersWaiting})
+	}
+	for _, c := range m.consumers {
+		if c.Config.DeliverTo != "" {
+			events = append(events, proto.Event{Kind: proto.ConsumerFound, Consumer: c.shown})
+		}
+	}
+	return events
+}
+
+// Delivered returns how far a consumer has delivered, and whether there is one.
+func (m *Machine) Delivered(name string) (proto.Position, bool) {
+	c := m.consumers[name]
+	if c == nil {
+		return proto.Position{}, false
+	}
+	return proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastDelivery}, true
+}
+
+// ConsumerConfig returns nil if there is no such consumer. The result must not be modified.
 func (m *Machine) ConsumerConfig(name string) *proto.ConsumerConfig {
 	if c := m.consumers[name]; c != nil {
-		return &c.Config
+		return c.shown
 	}
 	return nil
 }
@@ -116,24 +162,37 @@ func (m *Machine) ConsumerInfo(name string) *proto.ConsumerInfo {
 	if c == nil {
 		return nil
 	}
+	delivered, _ := m.Delivered(name)
+	dead := int(m.outbox.of(name).count())
 	return &proto.ConsumerInfo{
-		Config: c.Config, Created: c.Created,
-		Delivered:  proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastDelivery},
-		AckFloor:   m.ackFloor(c),
-		AckPending: c.pending.Len(), Redelivered: c.redelivered, Pending: c.unread,
+		Config: c.Config, Created: c.Created, Delivered: delivered, AckFloor: m.ackFloor(c),
+		AckPending: c.pending.Len() + dead, Redelivered: c.redelivered, Pending: c.unread, Delayed: c.delayed, DeadLetters: dead,
 	}
 }
 
-// ackFloor is the place up to which nothing awaits a delivery or a verdict.
+// ackFloor is the place up to which nothing awaits a delivery, a verdict or the outbox.
 func (m *Machine) ackFloor(c *consumer) proto.Position {
 	floor := proto.Position{Consumer: c.Deliveries, Stream: c.LastSeq, Time: c.LastAck}
-	if !c.backlog.IsEmpty() {
-		floor.Stream = min(floor.Stream, c.backlog.Minimum()-1)
+	below := func(seq uint64) { floor.Stream = min(floor.Stream, seq-1) }
+	for _, set := range [...]*seqSet{&c.backlog, m.outbox.of(c.Config.Name)} {
+		if !set.IsEmpty() {
+			below(set.Minimum())
+		}
 	}
+	for seq := range c.lines.keyOf {
+		below(seq)
+	}
+	if c.delayed > 0 {
+		for seq := range m.within(&m.delays.seqs, c.From, c.Config.Filters) {
+			below(seq)
+			break
+		}
+	}
+	// The lowest need not have gone out first: it may have been delayed, or in line.
 	c.pending.Scan(func(seq uint64, a attempt) bool {
-		floor.Consumer, floor.Stream = min(floor.Consumer, a.first-1), min(floor.Stream, seq-1)
-		// Only a work queue goes back for jobs, so elsewhere the lowest went out first.
-		return m.config.Retention == proto.RetainWorkQueue
+		floor.Consumer = min(floor.Consumer, a.first-1)
+		below(seq)
+		return true
 	})
 	if floor.Consumer == 0 {
 		floor.Stream = 0
@@ -157,7 +216,7 @@ func (m *Machine) Perishables() iter.Seq[Perishable] {
 			if c.Config.IdleLimit == 0 || m.restoring {
 				continue
 			}
-			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.Created, c.LastDelivery, c.LastAck, m.restored)}
+			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.Created, c.LastDelivery, c.LastAck, c.Config.PauseUntil, m.restored)}
 			c.pending.Scan(func(_ uint64, a attempt) bool {
 				p.BusyUntil = max(p.BusyUntil, a.deadline)
 				return true

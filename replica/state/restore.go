@@ -10,10 +10,15 @@ func (m *Machine) restore(p *proto.Part) *proto.Error {
 		return proto.Errorf(proto.CodeConflict, "stream %q is not being restored", m.config.Name)
 	case len(p.Messages) > 0:
 		return m.restoreMessages(p.Messages)
+	case len(p.Gone) > 0:
+		m.removeSpans(p.Gone)
+		return nil
 	case p.Tail != nil:
 		return m.restoreTail(p.Tail)
 	case len(p.IDs) > 0:
 		return m.restoreIDs(p.IDs)
+	case len(p.Letters) > 0:
+		return m.restoreLetters(p.Letters)
 	case p.Consumer != nil:
 		return m.restorePosition(p.Consumer)
 	case p.Held != nil:
@@ -32,18 +37,27 @@ func (m *Machine) restoreMessages(messages []proto.Stored) *proto.Error {
 		if !s.Restorable() || s.Seq <= totals.LastSeq || s.Time < totals.LastTime {
 			return m.misfit("message %d cannot follow message %d", s.Seq, totals.LastSeq)
 		}
-		if m.subjectBytes() >= m.bounds.subjectBytes {
-			return m.misfit("it has more subjects than a stream can hold")
+		timed := s.Delayed || s.Message.TTL > 0 || s.Message.FireAt != 0
+		if m.subjectBytes() >= m.bounds.subjectBytes || timed && m.timersFull() {
+			return m.misfit("it has more subjects, or timed messages, than a stream can hold")
 		}
-		for _, c := range m.interestedIn(s.Message.Subject) {
-			c.notice(s.Seq)
-		}
+		m.notice(s.Message.Subject, s.Seq, s.Delayed)
 		m.store.SkipTo(s.Seq-1, s.Time)
-		m.store.Append(&s.Message, s.Time)
-		m.countSubject(s.Message.Subject)
+		m.keep(&s.Message, s.Time, s.Delayed)
 		m.now = max(m.now, s.Time)
 	}
 	return nil
+}
+
+func (m *Machine) removeSpans(spans []proto.Span) {
+	for _, span := range spans {
+		for ref := range m.store.Scan(span.First, nil) {
+			if ref.Seq > span.Last {
+				break
+			}
+			m.remove(ref.Seq)
+		}
+	}
 }
 
 // restoreTail, like restoreMessages, moves the clock on if the archive is from a
@@ -54,13 +68,21 @@ func (m *Machine) restoreTail(t *proto.Tail) *proto.Error {
 	}
 	m.store.SkipTo(t.Seq, t.Time)
 	m.lastID, m.now = t.ID, max(m.now, t.Time)
+	for _, reached := range t.Sources {
+		if s := findSource(m.sources, reached.Key); s != nil {
+			*s = proto.SourceState{Key: reached.Key, Seq: reached.Seq}
+		}
+	}
 	return nil
 }
 
 func (m *Machine) restoreIDs(ids []proto.RecentID) *proto.Error {
 	for _, id := range ids {
-		if _, repeated := m.seen.find(id.ID); repeated || id.ID == "" || id.Time < m.seen.newest || id.Time > m.now {
-			return m.misfit("the id of message %d is repeated, or out of order", id.Seq)
+		if id.ID == "" || id.Time > m.now {
+			return m.misfit("the id of message %d is empty, or from the future", id.Seq)
+		}
+		if _, repeated := m.seen.find(id.ID); repeated || id.Time < m.seen.newest {
+			continue // an import that is resumed sends them again
 		}
 		if len(m.seen.queue) >= m.bounds.idBytes {
 			return m.misfit("it has more message ids than a stream can hold")
@@ -70,16 +92,25 @@ func (m *Machine) restoreIDs(ids []proto.RecentID) *proto.Error {
 	return nil
 }
 
+func (m *Machine) restoreLetters(letters []proto.Letter) *proto.Error {
+	for _, l := range letters {
+		if _, live := m.store.Ref(l.Seq); !live || (l.Reason == proto.Redriven) != (l.Consumer == "") || !m.post(l) {
+			return m.misfit("message %d cannot be in the outbox", l.Seq)
+		}
+	}
+	return nil
+}
+
 func (m *Machine) restorePosition(p *proto.ConsumerPosition) *proto.Error {
 	c := m.consumers[p.Config.Name]
 	if c == nil || !c.Config.Equal(&p.Config) {
 		return proto.Errorf(proto.CodeConflict, "consumer %q was changed while its stream was being restored", p.Config.Name)
 	}
-	if p.LastSeq >= p.Next {
+	if p.LastSeq >= p.Next || p.From > p.Next {
 		return m.misfit("consumer %q has an impossible position", p.Config.Name)
 	}
 	m.untrackAll(c)
-	c.Created, c.Next, c.LastSeq = p.Created, p.Next, p.LastSeq
+	c.Created, c.From, c.Next, c.LastSeq = p.Created, p.From, p.Next, p.LastSeq
 	c.Deliveries, c.LastDelivery, c.LastAck = p.Deliveries, p.LastDelivery, p.LastAck
 	m.recount(c)
 	return nil
@@ -92,15 +123,20 @@ func (m *Machine) restoreHeld(h *proto.Held) *proto.Error {
 	}
 	listed := map[uint64]bool{}
 	for _, seq := range h.Seqs() {
-		if ref, live := m.store.Ref(seq); !live || !c.Config.Filters.Match(ref.Subject) || c.needs(seq) || listed[seq] {
+		if ref, live := m.store.Ref(seq); !live || !c.Config.Filters.Match(ref.Subject) || m.needs(c, seq) || m.hides(c, seq) || listed[seq] {
 			return m.misfit("consumer %q cannot be holding message %d", h.Consumer, seq)
 		}
 		listed[seq] = true
 	}
-	for _, p := range h.Pending {
-		if !possibleCount(p.Count) {
+	for i, p := range h.Pending {
+		var key uint64
+		if i < len(h.Keys) && c.Config.OrderBy != proto.Unordered {
+			key = h.Keys[i]
+		}
+		if !possibleCount(p.Count) || len(c.lines.byKey[key]) > 0 {
 			return m.misfit("consumer %q has an impossible delivery of message %d", h.Consumer, p.Seq)
 		}
+		m.joinLine(c, p.Seq, key)
 		m.track(c, p.Seq, attempt{first: p.First, count: p.Count, deadline: p.Deadline})
 	}
 	c.backlog.AddMany(h.Backlog)
@@ -112,7 +148,7 @@ func (m *Machine) restoreHeld(h *proto.Held) *proto.Error {
 
 // endRestore serves the pulls that have waited, and starts idle limits afresh.
 func (m *Machine) endRestore() {
-	m.restored = m.now
+	m.restored, m.outcome.Posted = m.now, m.outbox.byNumber.Len() > 0
 	for _, c := range m.consumers {
 		m.stir(c)
 	}

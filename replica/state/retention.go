@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -8,10 +9,6 @@ import (
 	"github.com/flotillamq/flotilla/proto/subject"
 	"github.com/flotillamq/flotilla/store"
 )
-
-// maxExpiriesPerEntry keeps one entry short when much falls due at once. It is
-// part of the semantics: every replica must stop at the same message.
-const maxExpiriesPerEntry = 50_000
 
 // remove is the way out for every single message, so that no consumer is left
 // tracking it.
@@ -26,12 +23,46 @@ func (m *Machine) remove(seq uint64) bool {
 func (m *Machine) forget(ref store.Ref) {
 	m.countSubject(ref.Subject)
 	for _, c := range m.interestedIn(ref.Subject) {
-		if ref.Seq >= c.Next || c.backlog.CheckedRemove(ref.Seq) {
-			c.unread--
-		} else {
-			m.untrack(c, ref.Seq)
-		}
+		m.forgetFor(c, ref.Seq)
 	}
+	m.dropLetters(ref.Seq)
+	m.delays.remove(ref.Seq)
+	m.lives.remove(ref.Seq)
+	m.schedules.remove(ref.Seq)
+	m.hidden.Remove(ref.Seq)
+	m.immortal.Remove(ref.Seq)
+	m.markers.Remove(ref.Seq)
+}
+
+func (m *Machine) forgetFor(c *consumer, seq uint64) {
+	switch {
+	case m.awaits(c, seq):
+		m.setDelayed(c, c.delayed-1)
+	case m.hides(c, seq):
+	case seq >= c.Next || c.backlog.CheckedRemove(seq) || c.lines.waits(seq):
+		c.unread--
+		m.leaveLine(c, seq)
+	default:
+		m.untrack(c, seq)
+	}
+}
+
+// removeSubject removes the messages before a sequence that have exactly this subject.
+func (m *Machine) removeSubject(subj string, before uint64) {
+	for oldest, ok := m.store.OldestOf(subj); ok && oldest.Seq < before; oldest, ok = m.store.OldestOf(subj) {
+		m.remove(oldest.Seq)
+	}
+}
+
+func (m *Machine) removeMatches(filter subject.Filter, before, most uint64) (removed uint64) {
+	for ref := range m.store.Scan(0, filter) {
+		if removed == most || ref.Seq >= before {
+			break
+		}
+		m.remove(ref.Seq)
+		removed++
+	}
+	return removed
 }
 
 func (m *Machine) trimSubject(subj string) {
@@ -62,24 +93,11 @@ func (m *Machine) trimStream() {
 	}
 }
 
-func (m *Machine) expireMessages() {
-	if m.config.MaxAge == 0 {
-		return
-	}
-	for range maxExpiriesPerEntry {
-		totals := m.store.Totals()
-		if totals.Messages == 0 || after(totals.FirstTime, m.config.MaxAge) > m.now {
-			return
-		}
-		m.remove(totals.FirstSeq)
-	}
-}
-
 // release applies the retention policy to a message that a consumer has finished with.
 func (m *Machine) release(seq uint64) {
 	switch m.config.Retention {
 	case proto.RetainWorkQueue:
-		m.remove(seq)
+		m.retire(seq, m.remove)
 	case proto.RetainInterest:
 		if ref, ok := m.store.Ref(seq); ok && !m.needed(ref) {
 			m.remove(seq)
@@ -89,7 +107,7 @@ func (m *Machine) release(seq uint64) {
 }
 
 func (m *Machine) needed(ref store.Ref) bool {
-	return slices.ContainsFunc(m.interestedIn(ref.Subject), func(c *consumer) bool { return c.needs(ref.Seq) })
+	return m.outbox.holds(ref.Seq) || slices.ContainsFunc(m.interestedIn(ref.Subject), func(c *consumer) bool { return m.needs(c, ref.Seq) })
 }
 
 // sweep removes, under interest retention, the matches that nobody needs any more.
@@ -105,6 +123,9 @@ func (m *Machine) sweep(filter subject.Filter) {
 }
 
 func (m *Machine) removeOnRequest(r *proto.Remove) *proto.Error {
+	if m.config.Sealed {
+		return errSealed
+	}
 	if m.config.DenyDelete {
 		return proto.Errorf(proto.CodeDeleteDenied, "message delete not permitted")
 	}
@@ -123,6 +144,9 @@ func (m *Machine) removeOnRequest(r *proto.Remove) *proto.Error {
 var errMessageNotFound = proto.Errorf(proto.CodeMessageNotFound, "no message found")
 
 func (m *Machine) purge(p *proto.Purge) (purged uint64, err *proto.Error) {
+	if m.config.Sealed {
+		return 0, errSealed
+	}
 	if m.config.DenyPurge {
 		return 0, proto.Errorf(proto.CodePurgeDenied, "stream purge not permitted")
 	}
@@ -135,25 +159,22 @@ func (m *Machine) purge(p *proto.Purge) (purged uint64, err *proto.Error) {
 		matches := m.store.Count(0, filter)
 		most = matches - min(p.Keep, matches)
 	}
-	for ref := range m.store.Scan(0, filter) {
-		if purged == most || p.Before > 0 && ref.Seq >= p.Before {
-			break
-		}
-		m.remove(ref.Seq)
-		purged++
-	}
-	return purged, nil
+	return m.removeMatches(filter, cmp.Or(p.Before, math.MaxUint64), most), nil
 }
 
 func (m *Machine) purgeAll() (purged uint64) {
 	totals := m.store.Totals()
 	m.store.Clear()
 	m.usage.subjects, m.usage.nameBytes = 0, 0
+	m.delays, m.lives, m.schedules = newTimetable(), newTimetable(), newTimetable()
+	m.hidden, m.immortal, m.markers = seqSet{}, seqSet{}, seqSet{}
+	m.outbox = outbox{last: m.outbox.last}
 	for _, c := range m.consumers {
 		m.untrackAll(c)
 		c.unread = 0
 		c.Next = max(c.Next, totals.LastSeq+1)
 		c.LastSeq = c.Next - 1
+		m.stir(c)
 	}
 	return totals.Messages
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -27,14 +28,36 @@ type Saved struct {
 	Sessions  sessions           `cbor:"7,keyasint,omitempty"`
 	Consumers []savedConsumer    `cbor:"8,keyasint,omitempty"`
 	Restored  int64              `cbor:"9,keyasint,omitempty"`
+
+	Delays    *timetable `cbor:"10,keyasint,omitempty"`
+	Lives     *timetable `cbor:"11,keyasint,omitempty"`
+	Schedules *timetable `cbor:"12,keyasint,omitempty"`
+	Hidden    *seqSet    `cbor:"13,keyasint,omitempty"`
+	Immortal  *seqSet    `cbor:"14,keyasint,omitempty"`
+	Markers   *seqSet    `cbor:"15,keyasint,omitempty"`
+
+	LastLetter    uint64              `cbor:"16,keyasint,omitempty"`
+	OutboxProblem string              `cbor:"17,keyasint,omitempty"`
+	Bags          []savedBag          `cbor:"18,keyasint,omitempty"`
+	Senders       senders             `cbor:"19,keyasint,omitempty"`
+	Sources       []proto.SourceState `cbor:"20,keyasint,omitempty"`
+}
+
+// savedBag names its consumer and prefix once, and its letters leave them out.
+type savedBag struct {
+	Consumer string         `cbor:"1,keyasint,omitempty"`
+	Prefix   string         `cbor:"2,keyasint,omitempty"`
+	Letters  []proto.Letter `cbor:"3,keyasint"`
 }
 
 type savedConsumer struct {
-	Head      consumerHead   `cbor:"1,keyasint"`
-	Unread    uint64         `cbor:"2,keyasint,omitempty"`
-	Backlog   []uint64       `cbor:"3,keyasint,omitempty"`
-	Pending   []savedAttempt `cbor:"4,keyasint,omitempty"`
-	Exhausted []uint64       `cbor:"5,keyasint,omitempty"`
+	Head      consumerHead        `cbor:"1,keyasint"`
+	Unread    uint64              `cbor:"2,keyasint,omitempty"`
+	Backlog   *seqSet             `cbor:"3,keyasint,omitempty"`
+	Pending   []savedAttempt      `cbor:"4,keyasint,omitempty"`
+	Exhausted *seqSet             `cbor:"5,keyasint,omitempty"`
+	Delayed   uint64              `cbor:"6,keyasint,omitempty"`
+	Lines     map[uint64][]uint64 `cbor:"7,keyasint,omitempty"`
 }
 
 type savedAttempt struct {
@@ -48,17 +71,56 @@ func (m *Machine) Save() *Saved {
 	s := &Saved{
 		Version: m.version, Config: m.config, Revision: m.revision, Now: m.now,
 		LastID: m.lastID, Seen: proto.Raw(m.seen.queue), Sessions: m.sessions.clone(), Restored: m.restored,
+		Delays: m.delays.snapshot(), Lives: m.lives.snapshot(), Schedules: m.schedules.snapshot(),
+		Hidden: m.hidden.snapshot(), Immortal: m.immortal.snapshot(), Markers: m.markers.snapshot(),
+		LastLetter: m.outbox.last, OutboxProblem: m.outbox.problem, Bags: m.outbox.save(),
+		Senders: m.senders.clone(), Sources: slices.Clone(m.sources),
 	}
 	for _, name := range m.ConsumerNames() {
-		c := m.consumers[name]
-		saved := savedConsumer{Head: c.consumerHead, Unread: c.unread, Backlog: c.backlog.ToArray(), Exhausted: c.exhausted.ToArray()}
-		c.pending.Scan(func(seq uint64, a attempt) bool {
-			saved.Pending = append(saved.Pending, savedAttempt{Seq: seq, First: a.first, Count: a.count, Deadline: a.deadline})
-			return true
-		})
-		s.Consumers = append(s.Consumers, saved)
+		s.Consumers = append(s.Consumers, m.consumers[name].save())
 	}
 	return s
+}
+
+func (c *consumer) save() savedConsumer {
+	saved := savedConsumer{
+		Head: c.consumerHead, Unread: c.unread, Delayed: c.delayed,
+		Backlog: c.backlog.snapshot(), Exhausted: c.exhausted.snapshot(), Lines: maps.Clone(c.lines.byKey),
+	}
+	for key, line := range saved.Lines {
+		saved.Lines[key] = slices.Clone(line)
+	}
+	c.pending.Scan(func(seq uint64, a attempt) bool {
+		saved.Pending = append(saved.Pending, savedAttempt{Seq: seq, First: a.first, Count: a.count, Deadline: a.deadline})
+		return true
+	})
+	return saved
+}
+
+func (o *outbox) save() (bags []savedBag) {
+	places := map[string]int{}
+	for l := range o.from(0) {
+		place, known := places[l.Consumer]
+		if !known {
+			place, places[l.Consumer] = len(bags), len(bags)
+			bags = append(bags, savedBag{Consumer: l.Consumer, Prefix: l.Prefix})
+		}
+		l.Consumer, l.Prefix = "", ""
+		bags[place].Letters = append(bags[place].Letters, l)
+	}
+	return bags
+}
+
+// letters returns those of all the bags, in order of number.
+func (s *Saved) letters() (all []proto.Letter) {
+	for _, b := range s.Bags {
+		for _, l := range b.Letters {
+			l.Consumer, l.Prefix = b.Consumer, b.Prefix
+			all = append(all, l)
+		}
+	}
+	slices.SortFunc(all, func(a, b proto.Letter) int { return cmp.Compare(a.Number, b.Number) })
+	return all
 }
 
 // usualSavedBytes is a guess at the size of all but the message ids.
@@ -77,8 +139,8 @@ func decodeSaved(encoded []byte) (*Saved, error) {
 	if s.Version > proto.SemanticsVersion {
 		return nil, fmt.Errorf("the stream's state was %w: semantics version %d", proto.ErrNewerFormat, s.Version)
 	}
-	if err == nil && slices.Contains(slices.Collect(maps.Values(s.Sessions)), nil) {
-		err = errors.New("a session is empty")
+	if err == nil && (slices.Contains(slices.Collect(maps.Values(s.Sessions)), nil) || slices.Contains(slices.Collect(maps.Values(s.Senders)), nil)) {
+		err = errors.New("a session or a sender is empty")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("decode the stream's state: %w", err)
@@ -98,33 +160,61 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		restoring: s.Config.Restoring(), restored: s.Restored, bounds: statedBounds,
 		lastID: s.LastID, sessions: s.Sessions.clone(), consumers: map[string]*consumer{},
 		deadlines: btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),
+		pauses:    btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),
+		delays:    s.Delays.value(), lives: s.Lives.value(), schedules: s.Schedules.value(),
+		hidden: s.Hidden.value(), immortal: s.Immortal.value(), markers: s.Markers.value(),
+		outbox: outbox{last: s.LastLetter, problem: s.OutboxProblem}, senders: s.Senders.clone(), sources: s.Sources,
 	}
+	messages.SetCompression(m.config.Compress)
 	for subject := range messages.Subjects(nil) {
 		m.usage.subjects++
 		m.usage.nameBytes += len(subject.Subject)
 	}
-	m.seen.queue = make(idQueue, 0, len(s.Seen))
-	for id, err := range idQueue(s.Seen).all() {
-		if err != nil {
-			return nil, fmt.Errorf("decode the stream's state: %w", err)
-		}
-		m.seen.add(id)
-	}
-	for _, saved := range s.Consumers {
-		c := &consumer{consumerHead: saved.Head, unread: saved.Unread}
-		c.backlog.AddMany(saved.Backlog)
-		c.exhausted.AddMany(saved.Exhausted)
-		m.usage.exhausted += len(saved.Exhausted)
-		for _, a := range saved.Pending {
-			if !possibleCount(a.Count) {
-				return nil, fmt.Errorf("decode the stream's state: message %d has an impossible delivery", a.Seq)
-			}
-			m.track(c, a.Seq, attempt{first: a.First, count: a.Count, deadline: a.Deadline})
-		}
-		m.register(c)
+	if err := m.load(s); err != nil {
+		return nil, fmt.Errorf("decode the stream's state: %w", err)
 	}
 	m.takeOutcome()
 	return m, nil
+}
+
+func (m *Machine) load(s *Saved) error {
+	m.seen.queue = make(idQueue, 0, len(s.Seen))
+	for id, err := range idQueue(s.Seen).all() {
+		if err != nil {
+			return err
+		}
+		m.seen.add(id)
+	}
+	for _, l := range s.letters() {
+		if _, repeated := m.outbox.byNumber.Get(l.Number); repeated || !m.outbox.add(l) {
+			return fmt.Errorf("letter %d is repeated", l.Number)
+		}
+	}
+	for i := range s.Consumers {
+		if err := m.loadConsumer(&s.Consumers[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Machine) loadConsumer(saved *savedConsumer) error {
+	c := &consumer{consumerHead: saved.Head, unread: saved.Unread, backlog: saved.Backlog.value(), exhausted: saved.Exhausted.value()}
+	m.usage.exhausted += int(c.exhausted.count())
+	m.setDelayed(c, saved.Delayed)
+	for key, line := range saved.Lines {
+		for _, seq := range line {
+			m.joinLine(c, seq, key)
+		}
+	}
+	for _, a := range saved.Pending {
+		if !possibleCount(a.Count) {
+			return fmt.Errorf("message %d has an impossible delivery", a.Seq)
+		}
+		m.track(c, a.Seq, attempt{first: a.First, count: a.Count, deadline: a.Deadline})
+	}
+	m.register(c)
+	return nil
 }
 
 // Digest hashes the state and every message, as read back from the store.

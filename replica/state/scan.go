@@ -1,0 +1,85 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
+	"github.com/flotillamq/flotilla/store"
+)
+
+// Scan reads a run of messages.
+func (m *Machine) Scan(s proto.Scan) (*proto.Run, error) {
+	if s.FromTime != 0 {
+		s.From = m.store.SeqAtTime(s.FromTime)
+	}
+	if s.LastPerSubject {
+		return m.scanLasts(s)
+	}
+	run, err := m.readRun(s, func(yield func(uint64) bool) {
+		for ref := range m.store.Scan(s.From, s.Filter) {
+			if !yield(ref.Seq) {
+				return
+			}
+		}
+	})
+	if n := len(run.Messages); n > 0 {
+		run.Pending = m.store.Count(run.Messages[n-1].Seq+1, s.Filter)
+	}
+	return run, err
+}
+
+func (m *Machine) scanLasts(s proto.Scan) (*proto.Run, error) {
+	upTo := min(cmp.Or(s.UpTo, math.MaxUint64), m.store.Totals().LastSeq)
+	if s.UpToTime != 0 {
+		upTo = min(upTo, m.store.SeqAtTime(after(s.UpToTime, 1))-1)
+	}
+	var lasts []uint64
+	for state := range m.store.Subjects(s.Filter) {
+		if seq := m.lastUpTo(state, upTo); seq > 0 {
+			lasts = append(lasts, seq)
+		}
+		if len(lasts) > proto.MaxScanSubjects {
+			return nil, proto.Errorf(proto.CodeTooManyResults, "more than %d subjects match", proto.MaxScanSubjects)
+		}
+	}
+	lasts = slices.DeleteFunc(lasts, func(seq uint64) bool { return seq < s.From })
+	slices.Sort(lasts)
+	run, err := m.readRun(s, slices.Values(lasts))
+	run.Pending, run.UpTo = uint64(len(lasts)-len(run.Messages)), upTo
+	return run, err
+}
+
+// lastUpTo returns zero for none. It bisects, since the store searches only forwards.
+func (m *Machine) lastUpTo(state store.SubjectState, upTo uint64) (last uint64) {
+	if state.LastSeq <= upTo {
+		return state.LastSeq
+	}
+	for last < upTo {
+		middle := last + (upTo-last+1)/2
+		if ref, ok := m.store.Next(middle, subject.Filter{state.Subject}); ok && ref.Seq <= upTo {
+			last = ref.Seq
+		} else {
+			upTo = middle - 1
+		}
+	}
+	return last
+}
+
+func (m *Machine) readRun(s proto.Scan, seqs iter.Seq[uint64]) (*proto.Run, error) {
+	run, size := new(proto.Run), 0
+	for seq := range seqs {
+		stored, err := m.get(seq)
+		if err != nil {
+			return run, err
+		}
+		run.Messages, size = append(run.Messages, stored), size+stored.Message.Size()
+		if n := len(run.Messages); n == s.Limit || s.MaxBytes > 0 && size >= s.MaxBytes || size+n*itemBytes >= proto.MaxScanBytes {
+			break
+		}
+	}
+	return run, nil
+}
