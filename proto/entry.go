@@ -62,14 +62,16 @@ type Batch struct {
 	Acks      []Ack    `cbor:"4,keyasint,omitempty"`
 	Publishes Raw      `cbor:"5,keyasint,omitempty"` // a run of Publish
 	Command   *Command `cbor:"6,keyasint,omitempty"`
-	// Refused stands in for Publishes that the leader had no room for.
+	// Refused stands in for the messages that the leader had no room for.
 	Refused *Refusal `cbor:"7,keyasint,omitempty"`
 }
 
-// Refusal gives so many publishes the same error for their receipt.
+// Refusal gives so many publishes the same error for their receipt, and perhaps
+// the batch's command too.
 type Refusal struct {
 	Publishes int    `cbor:"1,keyasint"`
 	Err       *Error `cbor:"2,keyasint"`
+	Command   bool   `cbor:"3,keyasint,omitempty"`
 }
 
 // AckKind is a consumer's verdict on a delivery.
@@ -109,11 +111,6 @@ type Command struct {
 	Posted        *Posted      `cbor:"7,keyasint,omitempty"`
 	// Redrive puts these messages in the outbox. Each is removed once it has arrived.
 	Redrive []uint64 `cbor:"8,keyasint,omitempty"`
-}
-
-// Stores reports whether the command takes room, as a publish does.
-func (c *Command) Stores() bool {
-	return c != nil && (c.Restore != nil || c.Ingest != nil && len(c.Ingest.Copies) > 0)
 }
 
 // Purge removes the messages under Filter, or all: those below sequence Before

@@ -115,12 +115,12 @@ func (l *Leader) boardBatches(f *flight) {
 		}
 		taken++
 		batch, size := *call.Batch, call.Size
-		if noRoom != nil && batch.Command.Stores() {
+		if noRoom != nil && batch.Command != nil && batch.Command.Restore != nil {
 			l.answer(call, &wire.Answer{Err: noRoom})
 			continue
 		} else if noRoom != nil {
-			size -= len(batch.Publishes)
 			refuse(&batch, noRoom)
+			size -= len(call.Batch.Publishes) - len(batch.Publishes)
 		}
 		f.size += size
 		f.batches = append(f.batches, call)
@@ -140,7 +140,10 @@ func refuse(b *proto.Batch, why *proto.Error) {
 			return // Apply has the say on that
 		}
 	}
-	if refusal.Publishes > 0 {
+	if c := b.Command; c != nil && c.Ingest != nil && len(c.Ingest.Copies) > 0 {
+		b.Command, refusal.Command = nil, true
+	}
+	if refusal.Publishes > 0 || refusal.Command {
 		b.Publishes, b.Refused = nil, refusal
 	}
 }

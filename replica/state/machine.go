@@ -173,6 +173,8 @@ func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 	}
 	if b.Command != nil {
 		m.execute(b.Command, result)
+	} else if b.Refused != nil && b.Refused.Command {
+		result.Err = b.Refused.Err
 	}
 	m.sessions.record(b, result)
 	return Result{Batch: result}, nil
