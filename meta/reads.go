@@ -74,6 +74,12 @@ func (g *Group) Streams(tenant string) (streams []*proto.Assignment) {
 	return streams
 }
 
+// Mirrors names, from the local map, the tenant's streams that mirror the origin.
+func (g *Group) Mirrors(tenant, origin string) (names []string) {
+	g.machine.read(func(s *state.State) { names = s.Mirrors(tenant, origin) })
+	return names
+}
+
 // AllStreams returns every tenant's streams from the local map, oldest first.
 func (g *Group) AllStreams() (streams []*proto.Assignment) {
 	g.machine.read(func(s *state.State) { streams = slices.Collect(s.All()) })

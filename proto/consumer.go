@@ -3,7 +3,6 @@ package proto
 import (
 	"bytes"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -159,9 +158,6 @@ func (c *ConsumerConfig) Equal(other *ConsumerConfig) bool {
 // Admit decides whether c may be put on a stream that has the given consumers,
 // and reports whether that would change anything.
 func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter.Seq[*ConsumerConfig]) (changed bool, err error) {
-	if err := c.validate(stream); err != nil {
-		return false, err
-	}
 	var old *ConsumerConfig
 	var conflict error
 	others := 0
@@ -176,6 +172,9 @@ func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter
 		if conflict == nil && stream.Retention == RetainWorkQueue {
 			conflict = c.competesWith(other)
 		}
+	}
+	if err := c.Validate(stream, old); err != nil {
+		return false, err
 	}
 	switch {
 	case old == nil && mode == UpdateOnly:
@@ -193,8 +192,8 @@ func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter
 	case mode == CreateOnly:
 		return false, Errorf(CodeConsumerExists, "consumer %q exists with another configuration", c.Name)
 	}
-	if field := c.immutableChange(old); field != "" {
-		return false, Errorf(CodeConsumerImmutable, "%s can not be updated", field)
+	if err := c.checkUpdate(old); err != nil {
+		return false, err
 	}
 	return conflict == nil, conflict
 }
@@ -211,53 +210,35 @@ func (c *ConsumerConfig) competesWith(other *ConsumerConfig) error {
 	return nil
 }
 
-func (c *ConsumerConfig) immutableChange(old *ConsumerConfig) string {
+func (c *ConsumerConfig) checkUpdate(old *ConsumerConfig) error {
+	fixed := func(field string) error { return Errorf(CodeConsumerImmutable, "%s can not be updated", field) }
 	switch {
 	case c.Durable != old.Durable:
-		return "durability"
+		return fixed("durability")
 	case c.Start != old.Start:
-		return "deliver policy"
-	case c.StartSeq != old.StartSeq:
-		return "start sequence"
-	case c.StartTime != old.StartTime:
-		return "start time"
-	case c.Ack != old.Ack:
-		return "ack policy"
-	case c.MaxWaiting != old.MaxWaiting:
-		return "max waiting"
+		return fixed("deliver policy")
 	case c.Memory != old.Memory:
-		return "storage type"
+		return fixed("storage type")
+	case c.StartSeq != old.StartSeq:
+		return fixed("start sequence")
+	case c.StartTime != old.StartTime:
+		return fixed("start time")
+	case c.Ack != old.Ack:
+		return fixed("ack policy")
+	case c.Replay != old.Replay:
+		return fixed("replay policy")
+	case c.Heartbeat != old.Heartbeat:
+		return fixed("heart beats")
+	case c.FlowControl != old.FlowControl:
+		return fixed("flow control")
+	case c.DeliverTo != "" && old.DeliverTo == "":
+		return Errorf(CodeConsumerImmutable, "can not update pull consumer to push based")
+	case c.DeliverTo == "" && old.DeliverTo != "":
+		return Errorf(CodeConsumerImmutable, "can not update push consumer to pull based")
+	case c.MaxWaiting != old.MaxWaiting:
+		return fixed("max waiting")
 	case c.OrderBy != old.OrderBy || c.OrderHeader != old.OrderHeader:
-		return "ordering key"
-	}
-	return ""
-}
-
-func (c *ConsumerConfig) validate(stream *StreamConfig) error {
-	starts := []StartPolicy{StartAll, StartLast, StartNew, StartAtSeq, StartAtTime, StartLastPerSubject}
-	switch {
-	case !ValidName(c.Name):
-		return Errorf(CodeConsumerConfig, "consumer name %q is not valid: %s", c.Name, nameRule)
-	case !slices.Contains(starts, c.Start):
-		return Errorf(CodeConsumerConfig, "unknown start policy %q", c.Start)
-	case (c.Start == StartAtSeq) != (c.StartSeq != 0), c.Start != StartAtTime && c.StartTime != 0:
-		return Errorf(CodeConsumerConfig, "the start sequence or time does not fit start policy %q", c.Start)
-	case c.Ack != AckNone && c.Ack != AckAll && c.Ack != AckExplicit:
-		return Errorf(CodeConsumerConfig, "unknown ack policy %q", c.Ack)
-	case min(c.MaxAckPending, c.MaxWaiting, c.MaxPullBatch, c.MaxPullBytes) < 0, min(c.AckWait, c.MaxPullExpires, c.IdleLimit) < 0:
-		return Errorf(CodeConsumerConfig, "a consumer's limits and times cannot be negative")
-	case len(c.Backoff) > 0 && slices.Min(c.Backoff) <= 0:
-		return Errorf(CodeConsumerConfig, "every backoff must be positive")
-	case stream.Retention == RetainWorkQueue && c.Ack != AckExplicit && !c.Relay:
-		return Errorf(CodeWorkQueueAck, "a work queue's consumers need explicit acks")
-	case stream.Retention == RetainWorkQueue && c.Start != StartAll && !c.Relay:
-		return Errorf(CodeWorkQueueStart, "a work queue's consumers must start from its first message")
-	}
-	if bad, found := firstInvalid(c.Filters); found {
-		return Errorf(CodeConsumerConfig, "filter %q is not a valid subject", bad)
-	}
-	if a, b, found := firstOverlap(c.Filters); found {
-		return Errorf(CodeFiltersOverlap, "filter %q overlaps with %q", a, b)
+		return fixed("ordering key")
 	}
 	return nil
 }

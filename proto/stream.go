@@ -132,51 +132,6 @@ func (c *StreamConfig) Charge(messages, size, withHeader uint64) uint64 {
 	return size + 30*messages + 4*withHeader
 }
 
-// Validate checks the configuration on its own.
-func (c *StreamConfig) Validate() error {
-	switch {
-	case !ValidName(c.Name):
-		return Errorf(CodeStreamConfig, "stream name %q is not valid: %s", c.Name, nameRule)
-	case c.Retention != RetainLimits && c.Retention != RetainInterest && c.Retention != RetainWorkQueue:
-		return Errorf(CodeStreamConfig, "unknown retention policy %q", c.Retention)
-	case c.Replicas < 1 || c.Replicas > MaxReplicas:
-		return Errorf(CodeStreamConfig, "replicas must be between 1 and %d", MaxReplicas)
-	case c.MaxAge < 0 || c.DuplicateWindow < 0 || c.MaxConsumers < 0:
-		return Errorf(CodeStreamConfig, "max age, duplicate window and max consumers cannot be negative")
-	case c.MaxAge > 0 && c.DuplicateWindow > c.MaxAge:
-		return Errorf(CodeStreamConfig, "the duplicate window cannot be longer than max age")
-	case c.DiscardNewPerSubject && (!c.DiscardNew || c.MaxPerSubject == 0):
-		return Errorf(CodeStreamConfig, "discard new per subject needs discard new and a limit per subject")
-	case strings.Contains(c.SpreadBy, ":"):
-		return Errorf(CodeStreamConfig, `spread by takes a tag's key, such as "az", and not the tag %q`, c.SpreadBy)
-	}
-	for _, tag := range c.Tags {
-		if slices.Contains(c.ExcludedTags, tag) {
-			return Errorf(CodeStreamConfig, "tag %q is both required and excluded", tag)
-		}
-	}
-	if bad, found := firstInvalid(c.Subjects); found {
-		return Errorf(CodeStreamConfig, "subject %q is not valid", bad)
-	}
-	if a, b, found := firstOverlap(c.Subjects); found {
-		return Errorf(CodeStreamConfig, "subject %q overlaps with %q", a, b)
-	}
-	return nil
-}
-
-// ValidateUpdate checks that a stream configured as old may become c.
-func (c *StreamConfig) ValidateUpdate(old *StreamConfig) error {
-	switch {
-	case c.Memory != old.Memory:
-		return Errorf(CodeStreamConfig, "an update cannot change the storage type")
-	case (c.Retention == RetainWorkQueue) != (old.Retention == RetainWorkQueue):
-		return Errorf(CodeStreamConfig, "an update cannot change retention to or from work queue")
-	case old.DenyDelete && !c.DenyDelete, old.DenyPurge && !c.DenyPurge:
-		return Errorf(CodeStreamConfig, "an update cannot lift deny delete or deny purge")
-	}
-	return c.Validate()
-}
-
 const nameRule = `it needs 1 to 255 bytes of UTF-8 without spaces, control characters or any of . * > / \`
 
 // ValidName reports whether name can be a stream's or a consumer's.

@@ -8,7 +8,7 @@
 //   - A request acts at most once, however many copies of it are committed.
 //   - A stream's or a consumer's id is the index that created it.
 //   - An Assignment is never modified: a change makes a copy with a higher Revision.
-//   - No two streams of a tenant capture the same subject.
+//   - No two streams of a tenant capture the same subject, or copy a message in a circle.
 //   - Every member and leaver is on a peer, and a member leaves an Assignment only
 //     by a Settle for the Layout that it is leaving in, by its own Renew, or by an
 //     operator's RecoverStream.
@@ -55,6 +55,7 @@ type State struct {
 type tenant struct {
 	names    map[string]proto.StreamID
 	subjects subject.Tree[proto.StreamID]
+	mirrors  map[string][]string // sorted, by their origin's name
 }
 
 // New returns the state before the first entry.
@@ -154,6 +155,14 @@ func (s *State) Streams(tenant string) []*proto.Assignment {
 	return streams
 }
 
+// Mirrors returns, in order, the names of the tenant's streams that mirror the origin.
+func (s *State) Mirrors(tenant, origin string) []string {
+	if t := s.tenants[tenant]; t != nil {
+		return slices.Clone(t.mirrors[origin])
+	}
+	return nil
+}
+
 // All yields every tenant's streams, in no fixed order.
 func (s *State) All() iter.Seq[*proto.Assignment] { return maps.Values(s.streams) }
 
@@ -164,13 +173,17 @@ func (s *State) Load(node proto.NodeID) placement.Load { return s.load[node] }
 func (s *State) insert(a *proto.Assignment) {
 	t := s.tenants[a.Tenant]
 	if t == nil {
-		t = &tenant{names: map[string]proto.StreamID{}}
+		t = &tenant{names: map[string]proto.StreamID{}, mirrors: map[string][]string{}}
 		s.tenants[a.Tenant] = t
 	}
 	s.streams[a.ID] = a
 	t.names[a.Config.Name] = a.ID
 	for _, pattern := range a.Config.Subjects {
 		t.subjects.Add(pattern, a.ID)
+	}
+	if m := a.Config.Mirror; m != nil {
+		at, _ := slices.BinarySearch(t.mirrors[m.Stream], a.Config.Name)
+		t.mirrors[m.Stream] = slices.Insert(t.mirrors[m.Stream], at, a.Config.Name)
 	}
 	s.load.Add(a.Members)
 }
@@ -181,6 +194,12 @@ func (s *State) remove(a *proto.Assignment) {
 	delete(t.names, a.Config.Name)
 	for _, pattern := range a.Config.Subjects {
 		t.subjects.Remove(pattern, a.ID)
+	}
+	if m := a.Config.Mirror; m != nil {
+		t.mirrors[m.Stream] = slices.DeleteFunc(t.mirrors[m.Stream], func(name string) bool { return name == a.Config.Name })
+		if len(t.mirrors[m.Stream]) == 0 {
+			delete(t.mirrors, m.Stream)
+		}
 	}
 	if len(t.names) == 0 {
 		delete(s.tenants, a.Tenant)

@@ -164,7 +164,12 @@ func (s *State) checkStream(tenant string, c *proto.StreamConfig) error {
 			}
 		}
 	}
-	return nil
+	return c.CheckCycles(func(name string) *proto.StreamConfig {
+		if a := s.Stream(tenant, name); a != nil {
+			return &a.Config
+		}
+		return nil
+	})
 }
 
 // validText reports whether a snapshot would keep the strings as they are. JSON

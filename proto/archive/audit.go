@@ -66,6 +66,7 @@ func (a *audit) beginStream(s *Stream) error {
 	}
 	a.names[name], a.current = true, &streamAudit{config: s.Config}
 	a.current.config.LiftConsumerLimits()
+	a.current.config.Subjects = nil // they may have grown to cover a deliver subject
 	a.streams = append(a.streams, proto.RestoredStream{Tenant: s.Tenant, Name: s.Config.Name, Replicas: s.Config.Replicas})
 	return nil
 }

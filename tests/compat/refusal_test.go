@@ -20,16 +20,14 @@ func TestUnbuiltStreamFeaturesAreRefused(t *testing.T) {
 	onlyFlotilla(t)
 	a := newApp(t)
 	for field, value := range map[string]string{
-		"mirror": `{"name":"S"}`, "mirror_direct": `true`, "sources": `[{"name":"S"}]`, "republish": `{"dest":"a"}`,
-		"subject_transform": `{"dest":"a"}`, "compression": `"s2"`, "sealed": `true`, "first_seq": `5`,
-		"consumer_limits": `{"max_ack_pending":1}`, "allow_rollup_hdrs": `true`, "allow_msg_ttl": `true`,
-		"subject_delete_marker_ttl": `1000000000`, "allow_atomic": `true`, "allow_batched": `true`,
-		"allow_msg_counter": `true`, "allow_msg_schedules": `true`, "persist_mode": `"async"`,
+		"allow_batched": `true`, "template_owner": `"T"`,
 	} {
 		wantRefusal(t, a.call("STREAM.CREATE."+a.name, fmt.Sprintf(`{"name":%q,%q:%s}`, a.name, field, value)), field)
 	}
-	_, err := a.admin.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: a.name})
-	wantRefusal(t, err, "key-value")
+	for field, value := range map[string]string{"external": `{"api":"$JS.hub.API"}`, "domain": `"hub"`, "consumer": `{"name":"c"}`} {
+		wantRefusal(t, a.putStream("CREATE", "", fmt.Sprintf(`"mirror":{"name":"O",%q:%s}`, field, value)), field)
+		wantRefusal(t, a.putStream("CREATE", "", fmt.Sprintf(`"sources":[{"name":"O",%q:%s}]`, field, value)), field)
+	}
 }
 
 func TestUnbuiltConsumerFeaturesAreRefused(t *testing.T) {
@@ -39,21 +37,18 @@ func TestUnbuiltConsumerFeaturesAreRefused(t *testing.T) {
 		return a.call("CONSUMER.CREATE."+a.name, fmt.Sprintf(`{"stream_name":%q,"config":{%s}}`, a.name, fields))
 	}
 	for field, value := range map[string]string{
-		"deliver_subject": `"a"`, "deliver_group": `"g"`, "flow_control": `true`, "idle_heartbeat": `1000000000`,
-		"headers_only": `true`, "replay_policy": `"original"`, "rate_limit_bps": `1`, "sample_freq": `"50%"`,
-		"pause_until": `"2100-01-01T00:00:00Z"`, "priority_groups": `["g"]`, "priority_policy": `"overflow"`,
-		"priority_timeout": `1`, "ack_policy": `"flow_control"`,
+		"direct": `true`, "sourcing": `true`, "ack_policy": `"flow_control"`,
 	} {
 		wantRefusal(t, create(fmt.Sprintf(`%q:%s`, field, value)), field)
 	}
-	wantRefusal(t, create(`"metadata":{"flotilla.dead_letter":"dead"}`), "flotilla.dead_letter")
+	wantRefusal(t, create(`"metadata":{"flotilla.deadletter":"dead"}`), "flotilla.deadletter")
 	check(t, create(`"headers_only":false,"pause_until":"0001-01-01T00:00:00Z","priority_groups":null`))
 }
 
 func TestUnbuiltHeadersAreRefused(t *testing.T) {
 	onlyFlotilla(t)
 	a := withStream(t, jetstream.StreamConfig{Replicas: 1})
-	for _, name := range []string{"Nats-Rollup", "Nats-TTL", "Nats-Msg-Deliver-After", "Nats-Batch-Id", "Nats-Incr", "Nats-Schedule", "Nats-Schedule-Target"} {
+	for _, name := range []string{"Nats-Trace-Dest", "Nats-Trace-Only"} {
 		_, err := a.producer.PublishMsg(t.Context(), &nats.Msg{Subject: a.subject("a"), Header: nats.Header{name: {"1"}}})
 		wantRefusal(t, err, name)
 	}
@@ -63,7 +58,10 @@ func TestUnbuiltHeadersAreRefused(t *testing.T) {
 func TestOtherAPISubjectsAreRefused(t *testing.T) {
 	onlyFlotilla(t)
 	a := newApp(t)
-	for _, path := range []string{"CONSUMER.PAUSE.S.C", "CONSUMER.UNPIN.S.C", "SERVER.EVACUATE", "META.RESCUE", "NONSENSE"} {
+	for _, path := range []string{
+		"CONSUMER.RESET.S.C", "ACCOUNT.PURGE.a", "ACCOUNT.STREAM.MOVE.a.S", "ACCOUNT.STREAM.CANCEL_MOVE.a.S", "STREAM.CANCEL_MOVE.S",
+		"STREAM.PEER.EVACUATE.S", "CONSUMER.PEER.REMOVE.S.C", "CONSUMER.PEER.EVACUATE.S.C", "SERVER.EVACUATE", "META.RESCUE", "NONSENSE",
+	} {
 		wantRefusal(t, a.call(path, ""), path)
 	}
 }

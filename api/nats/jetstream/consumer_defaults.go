@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
+	"github.com/flotillamq/flotilla/proto/subject"
 )
 
 // JetStream's defaults for an ephemeral consumer, and for one that pins clients.
@@ -24,7 +25,8 @@ func ParseConsumerConfig(text []byte, stream *proto.StreamConfig) (proto.Consume
 		return proto.ConsumerConfig{}, err
 	}
 	in.Name = cmp.Or(in.Durable, in.Name)
-	return in.parse(stream)
+	config, err := in.parse(stream)
+	return config, cmp.Or(err, config.Validate(stream, &config))
 }
 
 // parse fills in the defaults of a configuration whose name is settled, and checks it.
@@ -82,6 +84,8 @@ func (c *consumerConfig) checkValues() error {
 		return errBackoffTooLong
 	case len(c.Description) > jsrules.MaxDescriptionBytes:
 		return errConsumerDescription.saying("consumer description is too long, maximum allowed is %d", jsrules.MaxDescriptionBytes)
+	case reserved(c.DeliverSubject):
+		return errBadDeliverSubject
 	case c.MaxExpires > 0 && c.MaxExpires < time.Millisecond:
 		return errMaxExpiresTooSmall
 	case c.Filter != "" && len(c.Filters) > 0:
@@ -94,6 +98,12 @@ func (c *consumerConfig) checkValues() error {
 		return errConsumerMetadata.saying("consumer metadata exceeds maximum size of %dKB", maxMetadataBytes>>10)
 	}
 	return nil
+}
+
+// reserved reports whether a message to the subject would pass for one of JetStream's own.
+func reserved(name string) bool {
+	return slices.ContainsFunc([]string{"$JS.API.>", "$JS.*.API.>", "$JS.ACK.>", "$JS.FC.>", "$JS.SNAPSHOT.>", "$JS.EVENT.>"},
+		func(pattern string) bool { return subject.Match(pattern, name) })
 }
 
 func (c *consumerConfig) checkStart(start proto.StartPolicy) error {

@@ -33,7 +33,7 @@ type position struct {
 	LastActive time.Time `json:"last_active,omitzero"`
 }
 
-func describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
+func (s *Service) describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
 	describe := func(p proto.Position) position { return position{p.Consumer, p.Stream, timestamp(p.Time)} }
 	out := consumerInfo{
 		Stream:      stream,
@@ -46,14 +46,15 @@ func describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
 		Redelivered: info.Redelivered,
 		Waiting:     info.Waiting,
 		Pending:     info.Pending,
-		Cluster:     describeGroup(&info.Group),
+		Cluster:     s.describeGroup(&info.Group),
 		PauseLeft:   pauseRemaining(info.Config.PauseUntil),
 		Groups:      convertAll(info.Pins, describePin),
 		Now:         time.Now().UTC(),
 	}
 	out.Paused = out.PauseLeft > 0
-	if info.Config.DeliverTo != "" { // its one pull is the sender's, open while someone subscribes
-		out.PushBound, out.Waiting = info.Waiting > 0, 0
+	if c := &info.Config; c.DeliverTo != "" {
+		out.PushBound = s.tenant.HasSubscriber(c.DeliverTo, c.DeliverGroup)
+		out.Waiting = 0 // its one pull is the sender's
 	}
 	return out
 }
@@ -82,10 +83,7 @@ func (s *Service) parsePutConsumer(req request) (proto.PutConsumer, error) {
 	if err := in.checkAgainst(req); err != nil {
 		return proto.PutConsumer{}, err
 	}
-	stream := &proto.StreamConfig{}
-	if a := s.tenant.Stream(req.stream); a != nil {
-		stream = &a.Config
-	}
+	stream := cmp.Or(s.configOf(req.stream), &proto.StreamConfig{}) // the engine reports a missing one
 	if in.Pedantic {
 		if err := in.Config.checkPedantic(stream); err != nil {
 			return proto.PutConsumer{}, err
@@ -136,19 +134,42 @@ func (s *Service) createDurable(ctx context.Context, req request) (response, err
 }
 
 func (s *Service) putConsumer(ctx context.Context, stream string, put proto.PutConsumer) (response, error) {
-	if a := s.tenant.Stream(stream); a != nil && put.Config.Replicas > a.Config.Replicas {
-		return nil, errConsumerReplicas
+	a := s.tenant.Stream(stream)
+	if a != nil {
+		if err := s.checkFit(put, a); err != nil {
+			return nil, err
+		}
 	}
 	info, err := s.tenant.PutConsumer(ctx, stream, put)
 	switch code := proto.CodeOf(err); {
 	case code == proto.CodeConsumerNotFound && put.Mode == proto.UpdateOnly:
 		return nil, errNoConsumerToUpdate
-	case code == proto.CodeWorkQueueAck && put.Config.Ack == proto.AckNone:
+	case code == proto.CodeWorkQueueAck && put.Config.Ack == proto.AckNone && put.Config.DeliverTo == "":
 		return nil, errWorkQueueWithoutAck
+	case code == proto.CodeConsumerConfig && a != nil: // find out which rule it breaks
+		return nil, cmp.Or(put.Config.Validate(&a.Config, nil), err)
 	case err != nil:
 		return nil, err
 	}
-	return &consumerResponse{consumerInfo: describeConsumer(stream, info)}, nil
+	return &consumerResponse{consumerInfo: s.describeConsumer(stream, info)}, nil
+}
+
+// checkFit has JetStream's rules for a consumer of that stream, beyond the engine's.
+func (s *Service) checkFit(put proto.PutConsumer, stream *proto.Assignment) error {
+	c := &put.Config
+	switch {
+	case c.Replicas > stream.Config.Replicas:
+		return errConsumerReplicas
+	case c.Replicas != 0 && c.Replicas != stream.Config.Replicas && stream.Config.Retention != proto.RetainLimits:
+		return errReplicasDiffer
+	}
+	if old := stream.Consumers[c.Name]; old != nil && put.Mode != proto.CreateOnly {
+		// A second subscriber must not take the consumer from one that is still there.
+		if from := old.Config.DeliverTo; from != "" && c.DeliverTo != "" && c.DeliverTo != from && s.tenant.HasInterest(from) {
+			return errConsumerInUse
+		}
+	}
+	return nil
 }
 
 func (s *Service) consumerInfo(ctx context.Context, req request) (response, error) {
@@ -159,7 +180,7 @@ func (s *Service) consumerInfo(ctx context.Context, req request) (response, erro
 	if err != nil {
 		return nil, err
 	}
-	return &consumerResponse{consumerInfo: describeConsumer(req.stream, info)}, nil
+	return &consumerResponse{consumerInfo: s.describeConsumer(req.stream, info)}, nil
 }
 
 func (s *Service) deleteConsumer(ctx context.Context, req request) (response, error) {
@@ -180,7 +201,7 @@ func (s *Service) consumerNames(ctx context.Context, req request) (response, err
 }
 
 func (s *Service) listConsumers(ctx context.Context, req request) (response, error) {
-	return pageOfConsumers(ctx, s.tenant, req, infosPerPage, describeConsumer)
+	return pageOfConsumers(ctx, s.tenant, req, infosPerPage, s.describeConsumer)
 }
 
 func pageOfConsumers[T any](ctx context.Context, tenant consumers, req request, limit int, describe func(string, *proto.ConsumerInfo) T) (response, error) {

@@ -38,6 +38,9 @@ var (
 	errNoPlacement      = &apiError{400, 10005, ""}
 	errMirrorFailed     = &apiError{500, 10029, ""}
 	errSourceFailed     = &apiError{500, 10045, ""}
+	errStreamUpdate     = &apiError{500, 10069, ""}
+	errMirrorTooSmall   = &apiError{400, 10030, "stream mirror must have max message size >= source"}
+	errSourceTooLarge   = &apiError{400, 10046, "stream source must have max message size >= target"}
 	errNothingToDelete  = &apiError{400, 10043, ""}
 
 	errPeerNotMember  = &apiError{400, 10040, ""}
@@ -65,6 +68,9 @@ var (
 	errBackoffTooLong      = &apiError{400, 10116, "max deliver is required to be > length of backoff values"}
 	errMaxExpiresTooSmall  = &apiError{400, 10115, "consumer max request expires needs to be >= 1ms"}
 	errConsumerReplicas    = &apiError{400, 10126, "consumer config replica count exceeds parent stream"}
+	errReplicasDiffer      = &apiError{400, 10134, "consumer config replicas must match interest retention stream's replicas"}
+	errBadDeliverSubject   = &apiError{400, 10112, "invalid push consumer deliver subject"}
+	errConsumerInUse       = &apiError{400, 10013, "consumer name already in use"}
 	errConsumerDescription = &apiError{400, 10107, ""}
 	errConsumerMetadata    = &apiError{400, 10135, ""}
 	errWorkQueueWithoutAck = &apiError{400, 10084, "consumer in pull mode requires explicit ack policy on workqueue stream"}
@@ -102,6 +108,18 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeMaxPerSubject:     {503, 10077, "maximum messages per subject exceeded"},
 	proto.CodeWrongLastSequence: {400, 10071, ""},
 	proto.CodeWrongLastID:       {400, 10070, ""},
+	proto.CodeMirrored:          {400, 10003, ""},
+	proto.CodeRollupDenied:      errRollup,
+	proto.CodeTTLDisabled:       {400, 10166, "per-message TTL is disabled"},
+	proto.CodeSchedulesDisabled: {400, 10188, "message schedules is disabled"},
+	proto.CodeNotASchedule:      {400, 10212, "message schedules invalid scheduler"},
+	proto.CodeCountersDisabled:  {400, 10168, "message counters is disabled"},
+	proto.CodeIncrementMissing:  {400, 10169, "message counter increment is missing"},
+	proto.CodeIncrementInvalid:  {400, 10171, "message counter increment is invalid"},
+	proto.CodeCounterBroken:     {400, 10172, "message counter is broken"},
+	proto.CodeAtomicDisabled:    errBatchDisabled,
+	proto.CodeAtomicDuplicate:   errBatchDuplicate,
+	proto.CodeAtomicExpectation: {400, 10164, "wrong last sequence"},
 
 	proto.CodeConsumerNotFound:    {404, 10014, "consumer not found"},
 	proto.CodeConsumerExists:      {400, 10148, "consumer already exists"},
@@ -129,6 +147,9 @@ func toAPIError(err error) *apiError {
 	}
 	if e, ok := errors.AsType[*apiError](err); ok {
 		return e
+	}
+	if breach, ok := errors.AsType[*proto.Breach](err); ok && breachErrors[breach.Rule] != nil {
+		return describeBreach(breach)
 	}
 	cause := proto.AsError(err)
 	kind := cmp.Or(engineErrors[cause.Code], errInternal)

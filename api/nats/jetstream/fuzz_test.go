@@ -51,6 +51,9 @@ func FuzzSession(f *testing.F) {
 	bodies := []string{
 		``, `{"offset":-1}`, `{"seq":1,"no_hdr":false}`, `{"peer":"n1"}`, `{"placement":{"preferred":"n1","tags":["t"]}}`,
 		`{"name":"S","subjects":["a.>"],"max_age":1000000000,"metadata":{"k":"v"}}`,
+		`{"sources":[{"name":"O","subject_transforms":[{"src":"a.*","dest":"b.$1"}]}],"republish":{"dest":"r.>"}}`,
+		`{"group":"g"}`, `{"pause_until":"2100-01-01T00:00:00Z"}`,
+		consumerBody(`"deliver_subject":"d","metadata":{"flotilla.order_by":"header:K"}`),
 		consumerBody(`"durable_name":"C","ack_policy":"all","backoff":[1,2],"filter_subjects":["a"]`),
 	}
 	for _, e := range endpoints {

@@ -67,11 +67,11 @@ func (s *Service) successor(leader string, wish *placement, votes func(*proto.No
 	case wish.Preferred != "" && wish.Preferred == leader:
 		// Clients wait for another leader after a success, some of them forever.
 		return "", errNoPlacement.saying("the preferred node %q is the leader already", leader)
-	case len(wish.Tags) == 0 && wish.engineCluster() == "":
+	case len(wish.Tags) == 0 && wish.engineCluster(s.clusterName) == "":
 		return wish.Preferred, nil
 	}
 	for _, node := range s.cluster.Cluster().Nodes {
-		if node.Name != leader && node.Online && votes(&node) && wish.admits(&node) {
+		if node.Name != leader && node.Online && votes(&node) && wish.admits(&node, s.clusterName) {
 			return node.Name, nil
 		}
 	}

@@ -17,8 +17,8 @@ type placement struct {
 }
 
 // engineCluster is empty for the cluster's own name, which every node has.
-func (p *placement) engineCluster() string {
-	if p.Cluster == ClusterName {
+func (p *placement) engineCluster(own string) string {
+	if p.Cluster == own {
 		return ""
 	}
 	return p.Cluster
@@ -36,9 +36,9 @@ func (p *placement) splitTags() (required, excluded []string) {
 }
 
 // admits reports whether the node has all that p asks for.
-func (p *placement) admits(node *proto.NodeInfo) bool {
+func (p *placement) admits(node *proto.NodeInfo, ownCluster string) bool {
 	required, excluded := p.splitTags()
-	if cluster := p.engineCluster(); cluster != "" {
+	if cluster := p.engineCluster(ownCluster); cluster != "" {
 		required = append(required, "cluster:"+cluster)
 	}
 	has := func(tag string) bool { return slices.Contains(node.Tags, tag) }
@@ -58,7 +58,7 @@ func describePlacement(c *proto.StreamConfig) placement {
 func (c *streamConfig) checkPlacement() error {
 	switch {
 	case c.Placement.Preferred != "":
-		return unsupported("placement.preferred")
+		return errStreamConfig.saying("preferred server not permitted in placement")
 	case slices.Contains(c.Placement.Tags, exclusionMark):
 		return errStreamConfig.saying("the placement tag %q names no tag to exclude", exclusionMark)
 	}

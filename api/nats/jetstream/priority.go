@@ -30,5 +30,8 @@ func (s *Service) unpinConsumer(ctx context.Context, req request) (response, err
 	if in.Group == "" {
 		return nil, errInvalidJSON.saying("invalid JSON: consumer group not specified")
 	}
+	if err := proto.CheckGroupName(in.Group); err != nil {
+		return nil, err
+	}
 	return &envelope{}, s.tenant.Unpin(ctx, req.stream, proto.Unpin{Consumer: req.consumer, Group: in.Group})
 }

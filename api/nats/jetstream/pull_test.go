@@ -26,12 +26,13 @@ func (f *fake) deliver(deliveries ...proto.Delivery) {
 
 func TestPullRequests(t *testing.T) {
 	for body, want := range map[string]proto.Pull{
-		``:                                    {Batch: 1},
-		` 25 `:                                {Batch: 25},
-		`{"batch":0,"group":"","id":null}`:    {Batch: 1},
-		`{"batch":2,"no_wait":true}`:          {Batch: 2, NoWait: true},
-		`{"expires":-5,"max_bytes":9}`:        {Batch: 1, MaxBytes: 9, Expires: 1},
-		`{"expires":1000,"idle_heartbeat":1}`: {Batch: 1, Expires: 1000, Heartbeat: shortestHeartbeat},
+		``:                                 {Batch: 1},
+		` 25 `:                             {Batch: 25},
+		`{"batch":0,"group":"","id":null}`: {Batch: 1},
+		`{"batch":2,"no_wait":true}`:       {Batch: 2, NoWait: true},
+		`{"group":"g","min_pending":2,"min_ack_pending":3,"id":"p","priority":9}`: {Batch: 1, Group: "g", MinPending: 2, MinAckPending: 3, Pin: "p", Rank: 9},
+		`{"expires":-5,"max_bytes":9}`:                                            {Batch: 1, MaxBytes: 9, Expires: 1},
+		`{"expires":1000,"idle_heartbeat":1}`:                                     {Batch: 1, Expires: 1000, Heartbeat: shortestHeartbeat},
 	} {
 		if got, err := parsePull([]byte(body)); err != nil || got != want {
 			t.Errorf("%s: got %+v, %v", body, got, err)
@@ -41,10 +42,11 @@ func TestPullRequests(t *testing.T) {
 
 func TestBadPulls(t *testing.T) {
 	for body, want := range map[string]string{
-		`many`:                              "invalid JSON",
-		`{"colour":1}`:                      "colour",
-		`{"group":"g"}`:                     "priority groups",
-		`{"expires":10,"idle_heartbeat":6}`: "heartbeat value too large",
+		`many`:            "invalid JSON",
+		`{"colour":1}`:    "colour",
+		`{"priority":-1}`: "between 0 and 9",
+		`{"id":"` + strings.Repeat("x", 256) + `"}`: "too long",
+		`{"expires":10,"idle_heartbeat":6}`:         "heartbeat value too large",
 	} {
 		f := newFake(t)
 		got := f.ask(nextSubject, "", body).header
@@ -97,6 +99,10 @@ func TestEndStatuses(t *testing.T) {
 		{proto.PullEnd{Reason: proto.EndExpired}, 1, 0, "408 Request Timeout" + remainder},
 		{proto.PullEnd{Reason: proto.EndNextTooLarge}, 1, 0, "409 Message Size Exceeds MaxBytes" + remainder},
 		{proto.PullEnd{Reason: proto.EndConsumerDeleted}, 0, 0, "409 Consumer Deleted"},
+		{proto.PullEnd{Reason: proto.EndPushBased}, 0, 0, "409 Consumer is push based"},
+		{proto.PullEnd{Reason: proto.EndBadRequest, Err: &proto.Error{Message: "why"}}, 0, 0, "400 Bad Request - why"},
+		{proto.PullEnd{Reason: proto.EndWrongPin}, 0, 0, "423 Nats-Pin-Id mismatch"},
+		{proto.PullEnd{Reason: proto.EndUnpinned}, 1, 0, "423 Nats-Wrong-Pin-Id" + remainder},
 		{proto.PullEnd{Reason: proto.EndLeaderChanged}, 0, 0, "409 Leadership Change"},
 		{proto.PullEnd{Reason: proto.EndTooManyWaiting}, 0, 0, "409 Exceeded MaxWaiting"},
 		{proto.PullEnd{Reason: proto.EndTooManyWaiting}, 0, time.Second, ""},
@@ -183,14 +189,14 @@ func TestAcks(t *testing.T) {
 		`+OK`:              {},
 		`+WPI`:             {Kind: proto.Progress},
 		`+TERM`:            {Kind: proto.Terminate},
-		`+TERM poison`:     {Kind: proto.Terminate},
+		`+TERM poison`:     {Kind: proto.Terminate, Reason: "poison"},
 		`-NAK`:             {Kind: proto.Nak},
 		`-NAK {"delay":7}`: {Kind: proto.Nak, Delay: 7},
 		`-NAK 5s`:          {Kind: proto.Nak, Delay: 5e9},
 		`-NAK soon`:        {Kind: proto.Nak},
 	} {
 		f := newFake(t)
-		want.Consumer, want.Seq = "C", 10
+		want.Consumer, want.Seq, want.ConsumerSeq = "C", 10, 3
 		if answer := f.ask(ackSubject, "", body); answer != (sent{}) || !slices.Equal(f.acks, []proto.Ack{want}) {
 			t.Errorf("%s: got %+v, answered with %q", body, f.acks, answer)
 		}
@@ -200,7 +206,7 @@ func TestAcks(t *testing.T) {
 func TestAckAndPull(t *testing.T) {
 	f := newFake(t)
 	f.handle(ackSubject, "", `+NXT {"batch":3}`)
-	if !slices.Equal(f.acks, []proto.Ack{{Consumer: "C", Seq: 10}}) || f.pull.Consumer != "C" || f.pull.Batch != 3 || len(f.sent) != 0 {
+	if !slices.Equal(f.acks, []proto.Ack{{Consumer: "C", Seq: 10, ConsumerSeq: 3}}) || f.pull.Consumer != "C" || f.pull.Batch != 3 || len(f.sent) != 0 {
 		t.Errorf("got %+v, %+v and %d answers", f.acks, f.pull, len(f.sent))
 	}
 }

@@ -120,6 +120,20 @@ func (s *Session) request(path string, m *proto.CoreMessage) {
 	}
 }
 
+// refuseDomain answers a request for a JetStream domain's API, unless a client serves it.
+func (s *Session) refuseDomain(m *proto.CoreMessage) (answered bool) {
+	rest, ours := strings.CutPrefix(m.Subject, "$JS.")
+	if !ours || m.Reply == "" {
+		return false
+	}
+	domain, path, _ := strings.Cut(rest, ".")
+	if !strings.HasPrefix(path, "API.") || s.tenant.HasInterest(m.Subject) {
+		return false
+	}
+	s.answer(m.Reply, nil, s.service.encode("system", nil, unsupported("the JetStream domain %q", domain)))
+	return true
+}
+
 // encode returns the JSON of an answer, and counts it.
 func (s *Service) encode(responseType string, result response, err error) []byte {
 	s.answered.Add(1)

@@ -19,19 +19,21 @@ func consumerBody(config string) string { return `{"stream_name":"S","config":{`
 
 func TestConfigurationIsEchoed(t *testing.T) {
 	const (
-		streamRest    = `"compression":"none","sealed":false,"allow_rollup_hdrs":false,"mirror_direct":false,"consumer_limits":{}`
+		streamRest    = `"compression":"none","sealed":false,"allow_rollup_hdrs":false,"mirror_direct":false,"consumer_limits":{},"allow_msg_ttl":false`
+		server        = `"_nats.ver":"` + ServerVersion + `","_nats.level":"2","_nats.req.level":"0"`
 		streamDefault = `"name":"S","subjects":["S"],"retention":"limits","max_consumers":-1,"max_msgs":-1,"max_bytes":-1,
 			"max_msgs_per_subject":-1,"max_msg_size":-1,"discard":"old","storage":"file","num_replicas":1,
-			"allow_direct":false,"deny_delete":false,"deny_purge":false,` + streamRest
+			"allow_direct":false,"deny_delete":false,"deny_purge":false,"metadata":{` + server + `},` + streamRest
 		streamFull = `"name":"S","description":"d","subjects":["a","b.>"],"retention":"workqueue","max_consumers":1,"max_msgs":2,
 			"max_bytes":3,"max_age":4000000000,"max_msgs_per_subject":5,"max_msg_size":6,"discard":"new","discard_new_per_subject":true,
 			"storage":"memory","num_replicas":3,"no_ack":true,"duplicate_window":1000000000,"placement":{"cluster":"east","tags":["t","!u"]},
-			"allow_direct":true,"deny_delete":true,"deny_purge":true,"metadata":{"k":"v","flotilla.spread_by":"az"},` + streamRest
-		consumerRest = `"name":"C","deliver_policy":"all","replay_policy":"instant","max_deliver":-1,"max_waiting":512,"num_replicas":0,`
+			"allow_direct":true,"deny_delete":true,"deny_purge":true,"metadata":{"k":"v","flotilla.spread_by":"az",` + server + `},` + streamRest
+		consumerRest = `"name":"C","deliver_policy":"all","replay_policy":"instant","max_deliver":-1,"max_waiting":512,"num_replicas":0,
+			"metadata":{` + server + `},`
 		consumerFull = `"durable_name":"C","name":"C","description":"d","deliver_policy":"by_start_time",
 			"opt_start_time":"2030-01-02T03:04:05.000000006Z","ack_policy":"all","ack_wait":7,"backoff":[7,8],"max_deliver":2,
 			"filter_subjects":["a"],"replay_policy":"instant","max_waiting":3,"max_ack_pending":-1,"max_batch":4,"max_bytes":5,
-			"max_expires":6000000,"inactive_threshold":9,"num_replicas":1,"mem_storage":true,"metadata":{"k":"v"}`
+			"max_expires":6000000,"inactive_threshold":9,"num_replicas":1,"mem_storage":true,"metadata":{"k":"v",` + server + `}`
 	)
 	for _, c := range []struct{ name, subject, body, want string }{
 		{"stream defaults", createStream, `{}`, streamDefault + `,"max_age":0,"duplicate_window":120000000000`},
@@ -81,7 +83,7 @@ func TestRefusals(t *testing.T) {
 		{createStream, ``, 10056, ""},
 		{createStream, `null`, 10056, ""},
 		{createStream, `{"num_replicas":-1}`, 10133, ""},
-		{createStream, `{"max_age":60}`, 10052, "nanoseconds"},
+		{createStream, `{"max_age":60}`, 10052, "100ms"},
 		{createStream, `{"description":"` + strings.Repeat("x", 4097) + `"}`, 10052, "description"},
 		{createStream, `{"subjects":[">"]}`, 10052, "no-ack"},
 		{createStream, `{"subjects":["*.ACK.>"]}`, 10052, "jetstream api"},
@@ -89,29 +91,28 @@ func TestRefusals(t *testing.T) {
 		{createStream, `{"placement":{"tags":["!"]}}`, 10052, "exclude"},
 		{createStream, `{"metadata":{"flotilla.spread":"az"}}`, 10003, "flotilla.spread is not supported"},
 		{createStream, `{"pedantic":true,"max_msgs":-2}`, 10157, ""},
-		{createStream, `{"compression":"s2"}`, 10003, "compression is not supported"},
-		{createStream, `{"consumer_limits":{"max_ack_pending":1}}`, 10003, "consumer_limits"},
+		{createStream, `{"compression":"zip"}`, 10025, "compression"},
 		{createConsumer, `{"stream_name":"T","config":{}}`, 10056, ""},
 		{createConsumer, `{"stream_name":"S"}`, 10078, ""},
 		{createConsumer, `{"stream_name":"S","config":{},"action":"replace"}`, 10025, "action"},
 		{createConsumer, `{"stream_name":"S","config":{"backoff":[1]},"pedantic":true}`, 10157, "backoff"},
 		{createConsumer, consumerBody(`"durable_name":"D"`), 10017, ""},
 		{createConsumer, consumerBody(`"num_replicas":2`), 10126, ""},
-		{createConsumer, consumerBody(`"deliver_subject":"d"`), 10003, "push consumers"},
-		{createConsumer, consumerBody(`"replay_policy":"original"`), 10003, "replay_policy"},
-		{createConsumer, consumerBody(`"metadata":{"flotilla.order_by":"subject"}`), 10003, "flotilla.order_by"},
+		{createConsumer, consumerBody(`"replay_policy":"fast"`), 10025, "replay_policy"},
+		{createConsumer, consumerBody(`"priority_policy":"first"`), 10025, "priority_policy"},
+		{createConsumer, consumerBody(`"metadata":{"flotilla.spread_by":"az"}`), 10003, "flotilla.spread_by"},
 		{createConsumer + ".a", consumerBody(`"filter_subject":"b"`), 10131, ""},
 		{apiPrefix + "CONSUMER.CREATE.S", consumerBody(`"durable_name":"D"`), 10020, ""},
 		{apiPrefix + "CONSUMER.DURABLE.CREATE.S.C", consumerBody(``), 10018, ""},
 		{apiPrefix + "STREAM.PURGE.S", `{"seq":1,"keep":1}`, 10003, "keep"},
 		{apiPrefix + "STREAM.PURGE.S", `{"filter":"a..b"}`, 10003, "a..b"},
 		{apiPrefix + "STREAM.MSG.GET.S", `{"seq":1,"batch":2}`, 10003, "batch"},
-		{apiPrefix + "CONSUMER.PAUSE.S.C", ``, 10003, "$JS.API.CONSUMER.PAUSE.S.C is not supported"},
+		{apiPrefix + "CONSUMER.RESET.S.C", ``, 10003, "$JS.API.CONSUMER.RESET.S.C is not supported"},
 		{apiPrefix + "STREAM.SNAPSHOT.S", `{"deliver_subject":"a b"}`, 10015, ""},
 		{apiPrefix + "STREAM.SNAPSHOT.S.extra", ``, 10003, "not supported"},
 		{apiPrefix + "STREAM.RESTORE.S", `{"config":{"name":"S"}}`, 10130, ""},
 		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"name":"S"}}`, 10056, ""},
-		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"sealed":true}}`, 10003, "sealed"},
+		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"allow_batched":true}}`, 10003, "allow_batched"},
 		{apiPrefix + "STREAM.PEER.REMOVE.S", `{}`, 10003, "peer is required"},
 		{apiPrefix + "SERVER.REMOVE", `{}`, 10003, "peer_id is required"},
 		{apiPrefix + "STREAM.INFO", ``, 10003, "not supported"},
@@ -142,7 +143,7 @@ func TestEngineErrors(t *testing.T) {
 }
 
 func TestRequiredAPILevel(t *testing.T) {
-	for level, want := range map[string]int{"1": 0, "2": 10185, "x": 10185} {
+	for level, want := range map[string]int{"2": 0, "3": 10185, "x": 10185} {
 		if got := errorIn(t, newFake(t).ask(apiPrefix+"INFO", "Nats-Required-Api-Level: "+level, "")); got.Number != want {
 			t.Errorf("level %s gave %+v", level, got)
 		}
@@ -216,7 +217,6 @@ func TestDirectGet(t *testing.T) {
 		{"S", `{"seq":7,"no_hdr":true}`, nil, sent{body: "x"}},
 		{"S", ``, nil, sent{header: "NATS/1.0 408 Empty Request\r\n\r\n"}},
 		{"S", `{`, nil, sent{header: "NATS/1.0 408 Malformed Request\r\n\r\n"}},
-		{"S", `{"multi_last":["a"]}`, nil, sent{header: "NATS/1.0 408 Bad Request - multi_last (batched gets) is not supported by Flotilla\r\n\r\n"}},
 		{"S.a", ``, proto.Errorf(proto.CodeMessageNotFound, ""), sent{header: "NATS/1.0 404 Message Not Found\r\n\r\n"}},
 		{"S.a", ``, proto.Errorf(proto.CodeUnavailable, "no quorum"), sent{header: "no responders: no quorum"}},
 	} {

@@ -16,7 +16,7 @@ const (
 	ServerVersion = "2.12.0"
 	// APILevel is that release's JetStream feature level.
 	APILevel = 2
-	// ClusterName is what clients show as the cluster's name.
+	// ClusterName is what clients show as the cluster's name, unless it is given one.
 	ClusterName = "flotilla"
 
 	apiPrefix = "$JS.API."
@@ -27,8 +27,10 @@ const (
 type Service struct {
 	tenant              Tenant
 	cluster             Cluster
+	clusterName         string
 	requests, transfers budget
 	pulls, longReplies  budget
+	staged              budget // of atomic batches
 	throttle            *throttle
 	answered, refusals  atomic.Uint64 // API requests since the node started
 }
@@ -39,13 +41,21 @@ func NewService(tenant Tenant, cluster Cluster, pullRoom func() int) *Service {
 	return &Service{
 		tenant:      tenant,
 		cluster:     cluster,
+		clusterName: ClusterName,
 		throttle:    newThrottle(pullRoom),
 		requests:    budget{count: nodeRequests, bytes: nodeRequestBytes},
 		transfers:   budget{count: nodeTransfers},
 		pulls:       budget{count: nodePulls, bytes: nodePullBytes},
+		staged:      budget{count: math.MaxInt, bytes: nodeBatchBytes},
 		longReplies: budget{count: math.MaxInt, bytes: nodeLongReplyBytes},
 	}
 }
+
+// SetClusterName names the cluster to clients. It must come before the first session.
+func (s *Service) SetClusterName(name string) { s.clusterName = name }
+
+// ClusterName returns what clients show as the cluster's name.
+func (s *Service) ClusterName() string { return s.clusterName }
 
 // Requests counts the API requests that were answered, and those of them that failed.
 func (s *Service) Requests() (answered, refused uint64) { return s.answered.Load(), s.refusals.Load() }
@@ -72,6 +82,7 @@ type Session struct {
 	workers   sync.WaitGroup
 	owed      debts
 
+	batches  stage
 	outgoing proto.Publish // reused for every publish
 }
 
@@ -88,6 +99,7 @@ func (s *Service) NewSession(ctx context.Context, client Client) *Session {
 		disconnect: disconnect,
 		requests:   budget{count: sessionRequests, bytes: sessionRequestBytes},
 		running:    make(chan struct{}, runningRequests),
+		batches:    stage{node: &s.staged, abandoned: s.adviseBatchAbandoned},
 		owed:       debts{cleared: make(chan struct{}, 1)},
 	}
 }
@@ -108,7 +120,7 @@ func (s *Session) Handle(m *proto.CoreMessage) (served bool) {
 	if strings.HasPrefix(m.Subject, transferPrefix) {
 		return s.transfers.receive(m) || served
 	}
-	return served
+	return served || s.refuseDomain(m)
 }
 
 func (s *Session) dispatch(path string, m *proto.CoreMessage) (served bool) {
@@ -132,10 +144,11 @@ func (s *Session) Subscribed(pattern string) { s.transfers.subscribed(pattern) }
 // Unsubscribed cancels the pulls that have lost their inbox with that pattern.
 func (s *Session) Unsubscribed(pattern string) { s.pulls.unsubscribed(pattern) }
 
-// Close cancels the session's pulls and transfers. If the server is stopping, it
+// Close cancels the session's pulls, batches and transfers. If the server is stopping, it
 // tells the pulls so.
 func (s *Session) Close(stopping bool) {
 	s.disconnect()
+	s.batches.close()
 	s.pulls.close(stopping)
 }
 

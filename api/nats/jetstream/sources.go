@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -78,4 +79,47 @@ func describeOrigins(info *proto.StreamInfo, kind *apiError, now time.Time) []so
 		out = append(out, report)
 	}
 	return out
+}
+
+// alternate is a stream that a reader could use for another's messages.
+type alternate struct {
+	Name    string `json:"name"`
+	Cluster string `json:"cluster"`
+}
+
+// alternates lists a stream that has mirrors, and then those.
+func (s *Service) alternates(stream string) []alternate {
+	mirrors := s.tenant.Mirrors(stream)
+	if len(mirrors) == 0 {
+		return nil
+	}
+	return convertAll(slices.Insert(mirrors, 0, stream), func(name string) alternate { return alternate{name, s.clusterName} })
+}
+
+// fitOrigins checks a configuration against the streams that it copies, and has a
+// mirror follow its origin in offering direct gets.
+func (s *Service) fitOrigins(c *proto.StreamConfig, strict bool) error {
+	for _, source := range c.Origins() {
+		origin := s.configOf(source.Stream)
+		switch tooSmall := origin != nil && c.MaxMessageSize > 0 && c.MaxMessageSize < origin.MaxMessageSize; {
+		case tooSmall && c.Mirror != nil:
+			return errMirrorTooSmall
+		case tooSmall:
+			return errSourceTooLarge
+		case origin == nil || c.Mirror == nil:
+		case strict && c.MirrorDirect != origin.AllowDirect:
+			return pedantic("origin stream has direct get set, mirror has it disabled")
+		default:
+			c.MirrorDirect = origin.AllowDirect
+		}
+	}
+	return c.CheckCycles(s.configOf)
+}
+
+// configOf returns nil for a stream that this node does not know.
+func (s *Service) configOf(stream string) *proto.StreamConfig {
+	if a := s.tenant.Stream(stream); a != nil {
+		return &a.Config
+	}
+	return nil
 }

@@ -75,7 +75,7 @@ var (
 )
 
 // toEngine translates a configuration whose defaults are filled in.
-func (c *streamConfig) toEngine() (proto.StreamConfig, error) {
+func (c *streamConfig) toEngine(ownCluster string) (proto.StreamConfig, error) {
 	retention, retentionErr := choose("retention", c.Retention, "limits", retentions)
 	discardNew, discardErr := choose("discard", c.Discard, "old", discardsNew)
 	memory, storageErr := choose("storage", c.Storage, "file", inMemory)
@@ -92,7 +92,7 @@ func (c *streamConfig) toEngine() (proto.StreamConfig, error) {
 		Tags:                 tags,
 		ExcludedTags:         excludedTags,
 		SpreadBy:             c.Metadata[spreadByKey],
-		Cluster:              c.Placement.engineCluster(),
+		Cluster:              c.Placement.engineCluster(ownCluster),
 		MaxMessages:          toLimit(c.MaxMsgs),
 		MaxBytes:             toLimit(c.MaxBytes),
 		MaxAge:               c.MaxAge,

@@ -16,11 +16,11 @@ func ParseStreamConfig(text []byte) (proto.StreamConfig, error) {
 	if err := decode(text, &in); err != nil {
 		return proto.StreamConfig{}, err
 	}
-	return in.parse(in.Name)
+	return in.parse(in.Name, ClusterName)
 }
 
 // parse fills in the defaults of the named stream's configuration, and checks it.
-func (c *streamConfig) parse(name string) (proto.StreamConfig, error) {
+func (c *streamConfig) parse(name, ownCluster string) (proto.StreamConfig, error) {
 	if c.Name = cmp.Or(c.Name, name); c.Name != name {
 		return proto.StreamConfig{}, errStreamMismatch
 	}
@@ -28,7 +28,7 @@ func (c *streamConfig) parse(name string) (proto.StreamConfig, error) {
 		return proto.StreamConfig{}, err
 	}
 	c.fillDefaults()
-	config, err := c.toEngine()
+	config, err := c.toEngine(ownCluster)
 	return config, cmp.Or(err, config.Validate(), jsrules.CheckSubjects(c.Subjects, c.NoAck))
 }
 
@@ -100,11 +100,11 @@ func (c *streamConfig) fillDefaults() {
 	if c.republishesTransformed() {
 		c.Republish.Source, c.Republish.Dest = c.Transform.Dest, c.Transform.Dest
 	}
-	if c.Pedantic || c.Sealed {
-		return // a pedantic request is refused for what it lacks
+	if c.Pedantic {
+		return // it is refused for what it lacks
 	}
 	c.AllowTTL = c.AllowTTL || c.MarkerTTL > 0
-	if !c.AllowRollup && (c.MarkerTTL > 0 || c.AllowSchedules) {
+	if !c.AllowRollup && !c.Sealed && (c.MarkerTTL > 0 || c.AllowSchedules) {
 		c.AllowRollup, c.DenyPurge = true, false
 	}
 }

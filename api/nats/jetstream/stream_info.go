@@ -48,7 +48,7 @@ type peerInfo struct {
 	Peer    proto.NodeID  `json:"peer"`
 }
 
-func describeStream(info *proto.StreamInfo) streamInfo {
+func (s *Service) describeStream(info *proto.StreamInfo) streamInfo {
 	state, now := &info.State, time.Now().UTC()
 	out := streamInfo{
 		Config:  describeStreamConfig(&info.Config),
@@ -66,7 +66,7 @@ func describeStream(info *proto.StreamInfo) streamInfo {
 			Deleted:     state.Deleted,
 			Consumers:   state.Consumers,
 		},
-		Cluster: describeGroup(&info.Group),
+		Cluster: s.describeGroup(&info.Group),
 		Now:     now,
 	}
 	if info.Config.Mirror != nil {
@@ -77,18 +77,22 @@ func describeStream(info *proto.StreamInfo) streamInfo {
 	return out
 }
 
-func describeGroup(group *proto.GroupInfo) clusterInfo {
-	cluster := clusterInfo{
-		Name:        ClusterName,
+func (s *Service) describeGroup(group *proto.GroupInfo) clusterInfo {
+	return clusterInfo{
+		Name:        s.clusterName,
 		RaftGroup:   "S-" + strconv.FormatUint(uint64(group.Stream), 10),
 		Leader:      group.Leader,
 		LeaderSince: timestamp(group.LeaderSince),
+		Followers:   describeFollowers(group),
 	}
+}
+
+func describeFollowers(group *proto.GroupInfo) (followers []peerInfo) {
 	for _, r := range group.Replicas {
 		if !r.Leader {
-			cluster.Followers = append(cluster.Followers,
+			followers = append(followers,
 				peerInfo{Name: r.Name, Current: r.Current, Offline: !r.Online, Silent: r.Silent, Lag: r.Lag, Peer: r.Node})
 		}
 	}
-	return cluster
+	return followers
 }

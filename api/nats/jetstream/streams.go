@@ -2,8 +2,10 @@ package jetstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -21,15 +23,18 @@ type streamResponse struct {
 }
 
 func (s *Service) createStream(ctx context.Context, req request) (response, error) {
-	_, config, err := parseStreamRequest(req)
+	in, config, err := s.parseStreamRequest(req)
 	if err != nil {
 		return nil, err
 	}
-	return streamOrError(s.tenant.CreateStream(ctx, config))
+	if err := cmp.Or(s.fitOrigins(&config, in.Pedantic), config.ValidateCreate()); err != nil {
+		return nil, err
+	}
+	return s.streamOrError(s.tenant.CreateStream(ctx, config))
 }
 
 func (s *Service) updateStream(ctx context.Context, req request) (response, error) {
-	in, config, err := parseStreamRequest(req)
+	in, config, err := s.parseStreamRequest(req)
 	if err != nil {
 		return nil, err
 	}
@@ -37,28 +42,53 @@ func (s *Service) updateStream(ctx context.Context, req request) (response, erro
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(all, func(a *proto.Assignment) bool { return a.Config.Name == config.Name }); i >= 0 {
-		in.keepUnsaid(&config, &all[i].Config)
+	i := slices.IndexFunc(all, func(a *proto.Assignment) bool { return a.Config.Name == config.Name })
+	if i < 0 {
+		return nil, proto.StreamNotFound(config.Name)
 	}
-	return streamOrError(s.tenant.UpdateStream(ctx, config))
+	old := all[i]
+	in.keepUnsaid(&config, &old.Config)
+	if err := cmp.Or(s.fitOrigins(&config, in.Pedantic), config.ValidateUpdate(&old.Config), checkConsumerLimits(&config, old)); err != nil {
+		return nil, err
+	}
+	return s.streamOrError(s.tenant.UpdateStream(ctx, config))
 }
 
-func parseStreamRequest(req request) (in streamConfig, config proto.StreamConfig, err error) {
+func (s *Service) parseStreamRequest(req request) (in streamConfig, config proto.StreamConfig, err error) {
 	// A stray request must not make a stream, or reset one to the defaults.
 	if body := bytes.TrimSpace(req.body); len(body) == 0 || string(body) == "null" {
 		return in, config, errStreamMismatch
 	}
 	if err = decode(req.body, &in); err == nil {
-		config, err = in.parse(req.stream)
+		config, err = in.parse(req.stream, s.clusterName)
 	}
 	return in, config, err
 }
 
-func streamOrError(info *proto.StreamInfo, err error) (response, error) {
+// checkConsumerLimits refuses new limits that a durable consumer is already beyond.
+func checkConsumerLimits(update *proto.StreamConfig, old *proto.Assignment) error {
+	idle, ackPending := update.ConsumerIdleLimit, update.ConsumerMaxAckPending
+	if idle == old.Config.ConsumerIdleLimit && ackPending == old.Config.ConsumerMaxAckPending {
+		return nil
+	}
+	var beyond []string
+	for name, c := range old.Consumers {
+		if idle > 0 && c.Config.IdleLimit > idle || ackPending > 0 && c.Config.MaxAckPending > ackPending {
+			beyond = append(beyond, name)
+		}
+	}
+	if len(beyond) == 0 {
+		return nil
+	}
+	slices.Sort(beyond)
+	return errStreamUpdate.saying("change to limits violates consumers: %.4000s", strings.Join(beyond, ", "))
+}
+
+func (s *Service) streamOrError(info *proto.StreamInfo, err error) (response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &streamResponse{streamInfo: describeStream(info)}, nil
+	return &streamResponse{streamInfo: s.describeStream(info)}, nil
 }
 
 func (s *Service) deleteStream(ctx context.Context, req request) (response, error) {
@@ -72,6 +102,7 @@ type streamInfoResponse struct {
 	envelope
 	paging // of the subjects
 	streamInfo
+	Alternates []alternate `json:"alternates,omitempty"`
 }
 
 func (s *Service) streamInfo(ctx context.Context, req request) (response, error) {
@@ -91,7 +122,7 @@ func (s *Service) streamInfo(ctx context.Context, req request) (response, error)
 	if err != nil {
 		return nil, err
 	}
-	out := &streamInfoResponse{streamInfo: describeStream(info)}
+	out := &streamInfoResponse{streamInfo: s.describeStream(info), Alternates: s.alternates(req.stream)}
 	if in.Filter != "" {
 		out.paging = paging{Total: info.State.SubjectsMatched, Offset: options.SubjectOffset, Limit: proto.MaxListed}
 	}
@@ -172,7 +203,7 @@ func (s *Service) listStreams(ctx context.Context, req request) (response, error
 			info = &proto.StreamInfo{Config: stream.Config, Created: stream.Created, Group: proto.GroupInfo{Stream: stream.ID}}
 			out.Missing = append(out.Missing, stream.Config.Name)
 		}
-		out.Streams = append(out.Streams, describeStream(info))
+		out.Streams = append(out.Streams, s.describeStream(info))
 	}
 	return out, nil
 }

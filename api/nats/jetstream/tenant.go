@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -35,9 +36,12 @@ type streams interface {
 	StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo
 	// Stream is a local lookup, and nil when there is none.
 	Stream(name string) *proto.Assignment
+	// Mirrors is local too.
+	Mirrors(origin string) []string
 	Purge(ctx context.Context, stream string, purge proto.Purge) (purged uint64, err error)
 	RemoveMessage(ctx context.Context, stream string, remove proto.Remove) error
 	GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error)
+	Scan(ctx context.Context, stream string, scan proto.Scan) (*proto.Run, error)
 }
 
 type consumers interface {
@@ -57,15 +61,19 @@ type operations interface {
 	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
 }
 
-// traffic is the hot path. Publish and Ack block only for back-pressure, and
+// traffic is the hot path. The publishes and Ack block only for back-pressure, and
 // call done, unless it is nil, once and on any goroutine. The rest never block.
 type traffic interface {
 	Route(subject string) *proto.Assignment
+	Prepare(stream *proto.Assignment, p *proto.Publish) error
 	Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt))
+	PublishAll(ctx context.Context, stream *proto.Assignment, run []proto.Publish, done func(proto.Receipt))
 	Ack(ctx context.Context, stream string, ack proto.Ack, done func(error))
 	Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func())
 	Broadcast(m *proto.CoreMessage) (matched bool)
+	Emit(m *proto.CoreMessage)
 	HasInterest(subject string) bool
+	HasSubscriber(subject, group string) bool
 }
 
 // Client is the connection behind a Session. Its methods are safe for
@@ -86,4 +94,5 @@ type Client interface {
 	// Subscribes reports whether the client has a subscription with that very pattern.
 	Subscribes(pattern string) bool
 	TakesHeaders() bool
+	Describe() advisory.Client
 }
