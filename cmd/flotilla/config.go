@@ -21,6 +21,7 @@ func newConfigCommand() *cobra.Command {
 and report the first mistake. FILE is short for --config FILE. Nothing is started,
 so a port that is taken or a data directory that is locked goes unnoticed.`,
 		Example: `  flotilla config check flotilla.yaml
+  flotilla config check nats-server.conf
   flotilla config check -c flotilla.yaml --name a --join a.internal,b.internal`,
 		RunE: checkConfig,
 	}
@@ -57,6 +58,7 @@ func checkConfig(cmd *cobra.Command, args []string) error {
 	page.Field("NATS", c.NATSAddr)
 	page.Field("HTTP", c.HTTPAddr)
 	page.Field("Admin", c.AdminAddr)
+	page.Field("Monitor", c.MonitorAddr)
 	page.Field("Cluster", c.ClusterAddr)
 	page.Field("Join", strings.Join(c.Join, ", "))
 	page.Field("Expect", fmt.Sprint(c.Expect))

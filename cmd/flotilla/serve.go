@@ -28,6 +28,9 @@ Every flag is also a variable and a key of the YAML file: --nats-addr is
 FLOTILLA_NATS_ADDR and nats_addr. Flags beat variables, which beat the file.
 An address of "off" disables that listener.
 
+The file may also be a nats-server.conf. Its keys that have no effect are named in
+warnings, and one that would leave the node less protected stops the start.
+
 SIGTERM and SIGINT stop the node, with exit status 0. SIGHUP reloads the log level.`,
 		Example: `  # One node, with its data in ./data
   flotilla serve
@@ -38,7 +41,10 @@ SIGTERM and SIGINT stop the node, with exit status 0. SIGHUP reloads the log lev
     --join a.internal,b.internal,c.internal --expect 3
 
   # Settings from a file
-  flotilla serve -c flotilla.yaml`,
+  flotilla serve -c flotilla.yaml
+
+  # In place of nats-server
+  flotilla serve -c nats-server.conf`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, run) },
 	}

@@ -1,5 +1,6 @@
-// Package config reads a node's settings from a YAML file, FLOTILLA_* variables
-// and flags, each of which overrides the one before.
+// Package config reads a node's settings from a file, FLOTILLA_* variables and
+// flags, each of which overrides the one before. The file is YAML, or a
+// nats-server.conf.
 //
 // Invariants:
 //   - A setting has one name: nats_addr in the file is FLOTILLA_NATS_ADDR and
@@ -7,6 +8,8 @@
 //   - A Config that Load returns is complete and valid.
 //   - An error names the key and where its value came from, and never holds a
 //     secret.
+//   - Each key of a nats-server.conf takes effect, is named in a warning, or stops
+//     the start. One that protects the server is never just warned of.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package config
@@ -32,11 +35,18 @@ type Config struct {
 	HTTPAddr    string
 	AdminAddr   string // when off, the operator routes are on HTTPAddr
 	SQSAddr     string
+	MonitorAddr string // off unless NATSAddr is on
 	ClusterAddr string // off only for a node that founds a cluster alone
+	// HTTPYields means that nobody chose HTTPAddr's port, so any will do if it is taken.
+	HTTPYields bool
 	// Advertise is a host without a port or brackets, or empty.
 	Advertise string
-	Insecure  bool
+	// NATSAdvertise, unless empty, replaces it for NATS clients. It is host:port,
+	// with an empty port for the listener's.
+	NATSAdvertise string
+	Insecure      bool
 
+	ClusterName string
 	// Join holds host:port pairs. A host may be a DNS name for many nodes.
 	Join []string
 	// Expect is the number of founders. With zero, the node never founds a cluster.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ const (
 // input is what a user gives. Variables and flags are separated by spaces.
 type input struct {
 	yaml       string // the contents of f.yaml, which is then passed with -c
+	conf       string // the same for n.conf
 	env, flags string
 	files      map[string]string
 }
@@ -32,6 +34,9 @@ func (in input) load(t *testing.T) (*Config, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	write := func(name, contents string) {
+		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+			t.Fatal(err)
+		}
 		if err := os.WriteFile(name, []byte(contents), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -43,6 +48,10 @@ func (in input) load(t *testing.T) (*Config, error) {
 	if in.yaml != "" {
 		write("f.yaml", in.yaml)
 		args = append(args, "-c", "f.yaml")
+	}
+	if in.conf != "" {
+		write("n.conf", in.conf)
+		args = append(args, "-c", "n.conf")
 	}
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	AddFlags(flags)
@@ -74,7 +83,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantEqual(t, "defaults", input{}.mustLoad(t), &Config{
-		Name: host, DataDir: "data", Expect: 1, RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
+		Name: host, ClusterName: "flotilla", DataDir: "data", Expect: 1, RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSAddr: "127.0.0.1:4222", QueueAddr: "127.0.0.1:5672", HTTPAddr: "127.0.0.1:9090",
 		SQSAddr: "127.0.0.1:9324", ClusterAddr: "127.0.0.1:6222",
 		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20, NATSMaxConnections: 65536, NATSMaxSubscriptions: 250000,
@@ -90,6 +99,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		"advertise": "a.example", "insecure": "true", "join": "a.example:5,b.example,::1", "expect": "3", "rebuild_after": "1m30s",
 		"cluster_key_file": "key", "nats_max_payload": "8MB", "nats_max_pending": "1GiB", "log_level": "debug", "log_format": "json",
 		"nats_max_pending_total": "1536MB", "nats_max_connections": "1000", "nats_max_subscriptions": "300",
+		"monitor_addr": ":6", "nats_advertise": "b.example:7", "cluster_name": "east",
 	}
 	want := &Config{
 		Name: "007", DataDir: "/srv/a", Tags: []string{"zone:a", "disk:ssd"}, NATSAddr: ":1",
@@ -98,6 +108,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		RebuildAfter: 90 * time.Second, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 1 << 30, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatJSON,
 		NATSMaxPendingTotal: 1536 << 20, NATSMaxConnections: 1000, NATSMaxSubscriptions: 300,
+		MonitorAddr: ":6", NATSAdvertise: "b.example:7", ClusterName: "east",
 	}
 	var all input
 	for key, text := range texts {
@@ -202,6 +213,9 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 		{input{flags: "--queue-addr 0.0.0.0:1"}, `pass --insecure`},
 		{input{flags: "--sqs-addr 0.0.0.0:1"}, `pass --insecure`},
 		{input{flags: "--http-addr 127.0.0.1:4222"}, `nats_addr (default) and http_addr (--http-addr) both use port 4222`},
+		{input{flags: "--monitor-addr :8222"}, `sees every client and stream; pass --insecure`},
+		{input{flags: "--monitor-addr localhost:8222 --nats-addr off"}, `but nats_addr (--nats-addr) is off`},
+		{input{flags: "--nats-advertise 0.0.0.0:1"}, `is not an address that others can reach`},
 		{input{flags: "--cluster-addr :9090"}, `both use port 9090`},
 
 		{input{flags: "-c missing.yaml"}, `configuration file: open missing.yaml:`},
@@ -222,8 +236,6 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 		{input{yaml: "name: a\n---\nname: b"}, `line 2: a second document`},
 		{input{yaml: "name: a\ndata_dir: caf\xe9"}, `f.yaml line 2 is not plain text`},
 		{input{yaml: strings.Repeat("#", maxFileBytes+1)}, `f.yaml is larger than 1MB`},
-		{input{flags: "-c nats-server.conf", files: map[string]string{"nats-server.conf": "port: 4222"}}, `reading a nats-server.conf is not supported yet`},
-		{input{yaml: "port: 4222\njetstream {\n}"}, `reading a nats-server.conf is not supported yet`},
 		{input{flags: "-c appsettings.json", files: map[string]string{"appsettings.json": "{}"}}, `appsettings.json is not supported yet`},
 		{input{yaml: `{"MelonMQ": {}}`}, `appsettings.json is not supported yet`},
 	} {

@@ -9,9 +9,15 @@ func FuzzFile(f *testing.F) {
 	f.Add([]byte("nats_addr: \"[::1]:4222\"\nnats_max_pending: 1GiB\nnats_max_connections: 10\nrebuild_after: 1h\n"))
 	f.Add([]byte("\xff\xfen\x00:\x00 \x00a\x00"))
 	f.Add([]byte("log:\n  level: debug\n---\n"))
+	f.Add([]byte("P: 1\nport: $P\nserver_tags: [a]\njetstream { store_dir: d, max_file: 4G }\nauthorization { timeout: 1 }\n"))
+	f.Add([]byte("cluster {\n listen: \":1\"\n authorization { user: u, pass: p }\n routes = [nats://u:p@self:1, b]\n}\n"))
 	f.Fuzz(func(_ *testing.T, raw []byte) {
 		l := loader{given: make(map[string]value)}
-		if values, err := parseFile("f.yaml", decode(raw)); err == nil && l.apply(values) == nil {
+		text := decode(raw)
+		if len(includesOf(text)) > 0 {
+			return
+		}
+		if file, err := parseFile("f", text, namedSelf); err == nil && l.apply(file.values) == nil {
 			l.fillJoinPorts()
 			_ = l.check()
 		}

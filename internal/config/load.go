@@ -15,6 +15,8 @@ type value struct {
 	setting *setting
 	text    string
 	origin  string // a file and line, a variable or a flag
+	// implied means that a nats-server.conf does not say all of it, and settleNATS may revise it.
+	implied bool
 }
 
 func (v value) String() string { return fmt.Sprintf("%s (%s)", v.setting.key, v.origin) }
@@ -50,8 +52,15 @@ func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, source := range [][]value{fromFile, env.values, fromFlags} {
-		if err := l.apply(source); err != nil {
+	l.Warnings = append(l.Warnings, fromFile.warnings...)
+	for _, values := range [][]value{fromFile.values, env.values, fromFlags} {
+		if err := l.apply(values); err != nil {
+			return nil, err
+		}
+	}
+	if fromFile.nats {
+		chosen := func(v value) bool { return v.setting.key == keyDataDir }
+		if err := l.settleNATS(slices.ContainsFunc(slices.Concat(env.values, fromFlags), chosen)); err != nil {
 			return nil, err
 		}
 	}

@@ -16,6 +16,9 @@ func (l *loader) check() error {
 	if l.NATSMaxPendingTotal > 0 && l.NATSMaxPendingTotal < l.NATSMaxPending {
 		return fmt.Errorf("%s is less than %s, which is for one client", l.describe(keyMaxPendingTotal), l.describe(keyMaxPending))
 	}
+	if l.MonitorAddr != "" && l.NATSAddr == "" {
+		return fmt.Errorf("%s reports on the NATS listener, but %s is off", l.describe(keyMonitorAddr), l.describe(keyNATSAddr))
+	}
 	if n := len(l.ClusterKey); n > 0 && n < advisedKeyBytes {
 		l.Warnings = append(l.Warnings, "the cluster key is short enough to guess; make one with: openssl rand -hex 32")
 	}
@@ -54,8 +57,12 @@ func (l *loader) checkListeners() error {
 		host, port, _ := net.SplitHostPort(address) // parseListener made it
 		// The cluster listener always authenticates: without a key, it admits nobody.
 		if s.key != keyClusterAddr && !isLoopback(host) && !l.Insecure {
-			return fmt.Errorf("%s: %s is not loopback, and anyone who reaches it has full rights; pass --insecure to allow that",
-				l.describe(s.key), address)
+			exposure := "has full rights"
+			if s.key == keyMonitorAddr {
+				exposure = "sees every client and stream"
+			}
+			return fmt.Errorf("%s: %s is not loopback, and anyone who reaches it %s; pass --insecure to allow that",
+				l.describe(s.key), address, exposure)
 		}
 		this := listener{s.key, host, port}
 		for _, other := range seen {

@@ -14,16 +14,28 @@ const variablePrefix = "FLOTILLA_"
 
 // The keys that rules refer to.
 const (
-	keyName            = "name"
-	keyClusterAddr     = "cluster_addr"
-	keyJoin            = "join"
-	keyExpect          = "expect"
-	keyClusterKey      = "cluster_key"
-	keyClusterKeyFile  = "cluster_key_file"
-	keyMaxPayload      = "nats_max_payload"
-	keyMaxPending      = "nats_max_pending"
-	keyMaxPendingTotal = "nats_max_pending_total"
-	keyLogLevel        = "log_level"
+	keyName             = "name"
+	keyDataDir          = "data_dir"
+	keyTag              = "tag"
+	keyNATSAddr         = "nats_addr"
+	keyQueueAddr        = "queue_addr"
+	keyHTTPAddr         = "http_addr"
+	keySQSAddr          = "sqs_addr"
+	keyMonitorAddr      = "monitor_addr"
+	keyAdvertise        = "advertise"
+	keyNATSAdvertise    = "nats_advertise"
+	keyClusterName      = "cluster_name"
+	keyClusterAddr      = "cluster_addr"
+	keyJoin             = "join"
+	keyExpect           = "expect"
+	keyClusterKey       = "cluster_key"
+	keyClusterKeyFile   = "cluster_key_file"
+	keyMaxPayload       = "nats_max_payload"
+	keyMaxPending       = "nats_max_pending"
+	keyMaxPendingTotal  = "nats_max_pending_total"
+	keyMaxConnections   = "nats_max_connections"
+	keyMaxSubscriptions = "nats_max_subscriptions"
+	keyLogLevel         = "log_level"
 )
 
 // kind is the shape of a setting's value. Help shows it after the flag's name.
@@ -55,28 +67,34 @@ type setting struct {
 var settings = []*setting{
 	define(keyName, kindText, "", "this node's name, unique in the cluster (default: the host name)",
 		parseName, func(c *Config) *string { return &c.Name }),
-	define("data_dir", kindPath, "data", "where the node keeps its data; locked against a second process",
+	define(keyDataDir, kindPath, "data", "where the node keeps its data; locked against a second process",
 		parsePath, func(c *Config) *string { return &c.DataDir }),
-	define("tag", kindList, "", "a key:value label for placing streams; repeatable",
+	define(keyTag, kindList, "", "a key:value label for placing streams; repeatable",
 		listOf(parseTag), func(c *Config) *[]string { return &c.Tags }),
 
-	define("nats_addr", kindAddress, "127.0.0.1:4222", "listener for NATS and JetStream clients",
+	define(keyNATSAddr, kindAddress, "127.0.0.1:4222", "listener for NATS and JetStream clients",
 		parseListener, func(c *Config) *string { return &c.NATSAddr }),
-	define("queue_addr", kindAddress, "127.0.0.1:5672", "listener for MelonMQ clients; not opened in this release",
+	define(keyQueueAddr, kindAddress, "127.0.0.1:5672", "listener for MelonMQ clients; not opened in this release",
 		parseListener, func(c *Config) *string { return &c.QueueAddr }),
-	define("http_addr", kindAddress, "127.0.0.1:9090", "listener for /livez, /readyz and the /v1 API",
+	define(keyHTTPAddr, kindAddress, "127.0.0.1:9090", "listener for /livez, /readyz and the /v1 API",
 		parseListener, func(c *Config) *string { return &c.HTTPAddr }),
 	define("admin_addr", kindAddress, off, "moves the operator routes from --http-addr to a listener of their own",
 		optional(parseListener), func(c *Config) *string { return &c.AdminAddr }),
-	define("sqs_addr", kindAddress, "127.0.0.1:9324", "listener for SQS clients; not opened in this release",
+	define(keySQSAddr, kindAddress, "127.0.0.1:9324", "listener for SQS clients; not opened in this release",
 		parseListener, func(c *Config) *string { return &c.SQSAddr }),
+	define(keyMonitorAddr, kindAddress, off, "listener for nats-server's /healthz, /varz, /jsz and /connz",
+		parseListener, func(c *Config) *string { return &c.MonitorAddr }),
 	define(keyClusterAddr, kindAddress, "127.0.0.1:"+defaultClusterPort, "listener for other nodes: gossip and replication",
 		parseListener, func(c *Config) *string { return &c.ClusterAddr }),
-	define("advertise", kindText, "", "the host that peers and clients should use (default: from the listeners)",
+	define(keyAdvertise, kindText, "", "the host that peers and clients should use (default: from the listeners)",
 		optional(parseAdvertised), func(c *Config) *string { return &c.Advertise }),
+	define(keyNATSAdvertise, kindText, "", "the host, or host:port, that NATS clients should use (default: --advertise)",
+		optional(parseAdvertisedAddress), func(c *Config) *string { return &c.NATSAdvertise }),
 	define("insecure", kindSwitch, "", "let clients without credentials connect from beyond loopback",
 		parseSwitch, func(c *Config) *bool { return &c.Insecure }),
 
+	define(keyClusterName, kindText, "flotilla", "the cluster's name, as NATS clients see it",
+		parseWord, func(c *Config) *string { return &c.ClusterName }),
 	define(keyJoin, kindList, "", "comma-separated cluster addresses or DNS names; may include this node's own",
 		listOf(parsePeer), func(c *Config) *[]string { return &c.Join }),
 	define(keyExpect, kindNumber, "", "how many nodes found the cluster; 0 never founds one (default: 1, or 0 with --join)",
@@ -100,9 +118,9 @@ var settings = []*setting{
 		parseSize, func(c *Config) *int { return &c.NATSMaxPending }),
 	define(keyMaxPendingTotal, kindSize, "", "when NATS clients together fall this far behind, the slowest are cut off (default: 8 times --nats-max-pending, or 512MB if more, within 1/4 of --max-memory)",
 		parseSize, func(c *Config) *int { return &c.NATSMaxPendingTotal }),
-	define("nats_max_connections", kindNumber, "65536", "how many NATS clients may be connected to this node",
+	define(keyMaxConnections, kindNumber, "65536", "how many NATS clients may be connected to this node",
 		parseLimit, func(c *Config) *int { return &c.NATSMaxConnections }),
-	define("nats_max_subscriptions", kindNumber, "250000", "how many subscriptions one NATS connection may have",
+	define(keyMaxSubscriptions, kindNumber, "250000", "how many subscriptions one NATS connection may have",
 		parseLimit, func(c *Config) *int { return &c.NATSMaxSubscriptions }),
 
 	define(keyLogLevel, kindText, "info", "trace, debug, info, warn or error; SIGHUP reloads it",

@@ -5,15 +5,12 @@ import "strings"
 // nearest returns the setting that an unknown key was probably meant to be, or nil.
 func nearest(key string) *setting {
 	key = strings.NewReplacer("-", "_", ".", "_", " ", "_").Replace(strings.ToLower(key))
-	var best *setting
-	fewest := len(key)/4 + 2 // one more than the edits that still look like a slip
-	for _, s := range settings {
-		if edits := editDistance(key, s.key); edits < fewest {
-			best, fewest = s, edits
-		}
+	keys := make([]string, len(settings))
+	for i, s := range settings {
+		keys[i] = s.key
 	}
-	if best != nil {
-		return best
+	if best := closest(key, keys); best != "" {
+		return lookup(best)
 	}
 	for _, s := range settings {
 		if hasWords(s.key, key) || hasWords(key, s.key) {
@@ -21,6 +18,17 @@ func nearest(key string) *setting {
 		}
 	}
 	return nil
+}
+
+// closest returns the candidate that key is a slip for, or nothing.
+func closest(key string, candidates []string) (best string) {
+	fewest := len(key)/4 + 2 // one more than the edits that still look like a slip
+	for _, candidate := range candidates {
+		if edits := editDistance(key, candidate); edits < fewest {
+			best, fewest = candidate, edits
+		}
+	}
+	return best
 }
 
 // hasWords reports whether part is a run of whole words of key.

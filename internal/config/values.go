@@ -59,6 +59,13 @@ func isWord(text string) bool {
 		!strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 }
 
+func parseWord(text string) (string, error) {
+	if !isWord(text) {
+		return "", fmt.Errorf("%q is not a word: use 1 to %d bytes without spaces", text, maxWordBytes)
+	}
+	return text, nil
+}
+
 func parseName(text string) (string, error) {
 	// A name is one segment of a URL's path, and one item of a list.
 	if !isWord(text) || strings.ContainsAny(text, "/,") {
@@ -185,6 +192,15 @@ func parseAdvertised(text string) (string, error) {
 		return "", fmt.Errorf("%q is not a host that others can reach: use a DNS name or an IP address, without a port", text)
 	}
 	return host, nil
+}
+
+// parseAdvertisedAddress leaves the port of a lone host empty.
+func parseAdvertisedAddress(text string) (string, error) {
+	address, err := parsePeer(text)
+	if host, _, _ := net.SplitHostPort(address); err != nil || isWildcard(host) {
+		return "", fmt.Errorf("%q is not an address that others can reach: use a host, or host:port", text)
+	}
+	return address, nil
 }
 
 func unbracket(host string) string {

@@ -4,41 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// The files of other brokers, known by name or by a section that ours never has.
-var foreignFiles = []struct {
-	what           string
-	name, contents *regexp.Regexp
-}{
-	{"nats-server.conf", regexp.MustCompile(`(?i)^nats.*\.conf$`), regexp.MustCompile(`(?m)^\s*(jetstream|cluster|authorization|accounts)\s*=?\s*\{`)},
-	{"MelonMQ appsettings.json", regexp.MustCompile(`(?i)^appsettings.*\.json$`), regexp.MustCompile(`"MelonMQ"\s*:\s*\{`)},
-}
-
-// readFile returns the settings in a YAML file. An empty path has none.
-func readFile(path string) ([]value, error) {
-	if path == "" {
-		return nil, nil
-	}
-	text, err := readText(path)
-	if err != nil {
-		return nil, fmt.Errorf("configuration file: %w", err)
-	}
-	return parseFile(path, text)
-}
-
-func parseFile(path, text string) ([]value, error) {
-	for _, foreign := range foreignFiles {
-		if foreign.name.MatchString(filepath.Base(path)) || foreign.contents.MatchString(text) {
-			return nil, fmt.Errorf("%s: reading a %s is not supported yet; write the settings as YAML (see docs/configuration.md)", path, foreign.what)
-		}
-	}
-	root, err := parseYAML(lineStart.ReplaceAllStringFunc(text, plainSpaces))
+func readYAML(path, text string) ([]value, error) {
+	root, err := parseYAML(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not valid YAML: %s", path, explain(err))
 	}
@@ -47,13 +19,6 @@ func parseFile(path, text string) ([]value, error) {
 	}
 	return readMapping(path, root)
 }
-
-// Text copied from a web page has no-break spaces, which YAML takes for content.
-// Before a line's value, they can only have been meant as spaces.
-var (
-	lineStart   = regexp.MustCompile(`(?m)^[ \x{a0}]*(-|\w+:)?[ \x{a0}]*`)
-	plainSpaces = strings.NewReplacer("\u00a0", " ").Replace
-)
 
 func explain(yamlErr error) string {
 	message := strings.TrimPrefix(yamlErr.Error(), "yaml: ")

@@ -1,0 +1,170 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/flotillamq/flotilla/proto/natswire"
+)
+
+// natsFile is a nats-server.conf on its way to becoming settings.
+type natsFile struct {
+	source
+	refusals []string
+
+	clients, monitor, peers, advertised endpoint
+	routes                              []route
+	login                               login // what routes to this server must give
+	verbosity                           value
+}
+
+// readNATS reports every key that stops the start at once, since each takes a decision.
+func readNATS(path, text string, local locator) (source, error) {
+	root, err := parseNATS(path, text)
+	if err != nil {
+		return source{}, err
+	}
+	f := &natsFile{source: source{nats: true}}
+	if err := f.readBlock(root, serverKeys); err != nil {
+		return source{}, err
+	}
+	if len(f.refusals) > 0 {
+		return source{}, fmt.Errorf("%s; remove what you can do without", strings.Join(f.refusals, "; "))
+	}
+	if f.verbosity.setting != nil {
+		f.values = append(f.values, f.verbosity)
+	}
+	f.setListeners(path)
+	f.setCluster(local)
+	return f.source, nil
+}
+
+func (f *natsFile) readBlock(block entry, keys natsKeys) error {
+	if _, ok := block.value.(map[string]any); !ok {
+		return block.errorf("expected a block in braces")
+	}
+	for _, e := range block.children() {
+		key, known := keys[e.key]
+		switch {
+		case known:
+			if err := key.read(f, e); err != nil {
+				return err
+			}
+		case e.variable:
+		case keys.seemsProtective(e):
+			f.refusals = append(f.refusals, e.origin()+": the key is unknown here, and looks meant to protect the server")
+		default:
+			f.ignore(e, keys.explainUnknown(e.key))
+		}
+	}
+	return nil
+}
+
+func (keys natsKeys) explainUnknown(key string) string {
+	if s := lookup(key); s != nil {
+		return "in this format the key is unknown; set " + s.variable()
+	}
+	if near := closest(key, slices.Sorted(maps.Keys(keys))); near != "" {
+		return "the key is unknown; did you mean " + near + "?"
+	}
+	return "the key is unknown"
+}
+
+func (f *natsFile) ignore(e entry, reason string) {
+	f.warnings = append(f.warnings, strings.TrimSuffix(e.origin()+" has no effect: "+reason, ": "))
+}
+
+func (f *natsFile) set(key, text, origin string) {
+	f.values = append(f.values, value{setting: lookup(key), text: text, origin: origin})
+}
+
+// sets is a key that means just what one of our settings does.
+func sets(key string) natsKey {
+	return reads(func(f *natsFile, e entry) error {
+		text, err := e.text()
+		f.set(key, text, e.origin())
+		return err
+	})
+}
+
+// setsUnlessZero is sets for a key whose zero asks for the default.
+func setsUnlessZero(key string) natsKey {
+	return reads(func(f *natsFile, e entry) error {
+		if e.value == int64(0) {
+			return nil
+		}
+		return sets(key).read(f, e)
+	})
+}
+
+func (f *natsFile) readMaxPayload(e entry) error {
+	if n, _ := e.value.(int64); n > maxPayloadBytes {
+		f.warnings = append(f.warnings, fmt.Sprintf("%s is lowered to %dMB, the most that Flotilla takes", e.origin(), maxPayloadBytes>>20))
+		e.value = int64(maxPayloadBytes)
+	}
+	return setsUnlessZero(keyMaxPayload).read(f, e)
+}
+
+func (f *natsFile) readMaxControlLine(e entry) error {
+	reason := "the limit is always " + strconv.Itoa(natswire.MaxControlLine) + " bytes"
+	if n, _ := e.value.(int64); n > 0 && n < natswire.MaxControlLine {
+		return refused(reason).read(f, e)
+	}
+	return ignored(reason).read(f, e)
+}
+
+// readVerbosity lets trace beat debug, in whichever order they come.
+func (f *natsFile) readVerbosity(e entry) error {
+	on, ok := e.value.(bool)
+	if !ok {
+		return e.errorf("expected true or false")
+	}
+	if level, _, _ := strings.Cut(e.key, "_"); on && f.verbosity.text != "trace" {
+		f.verbosity = value{setting: lookup(keyLogLevel), text: level, origin: e.origin()}
+	}
+	return nil
+}
+
+// serverTags is the tag setting for nats-server's tags, which need not be key:value.
+var serverTags = define(keyTag, kindList, "", "", listOf(parseWord), func(c *Config) *[]string { return &c.Tags })
+
+func (f *natsFile) readTags(e entry) error {
+	var tags []string
+	for _, item := range e.items() {
+		tag, err := item.text()
+		switch {
+		case err != nil:
+			return err
+		case strings.Contains(tag, ","):
+			return e.errorf("a tag cannot hold a comma; write a list, such as [a, b]")
+		case strings.EqualFold(tag, "!jetstream"):
+			return refused("!jetstream would not keep streams off this node; use flotilla node drain").read(f, e)
+		}
+		tags = append(tags, tag)
+	}
+	f.values = append(f.values, value{setting: serverTags, text: strings.Join(tags, ","), origin: e.origin()})
+	return nil
+}
+
+func (f *natsFile) readJetStream(e entry) error {
+	if _, ok := e.value.(map[string]any); ok {
+		return f.readBlock(e, jetStreamKeys)
+	}
+	return f.readJetStreamSwitch(e)
+}
+
+var switchedOn, switchedOff = regexp.MustCompile(`(?i)^(true|enabled?)$`), regexp.MustCompile(`(?i)^(false|disabled?)$`)
+
+func (f *natsFile) readJetStreamSwitch(e entry) error {
+	switch text := fmt.Sprint(e.value); {
+	case switchedOff.MatchString(text):
+		f.ignore(e, "JetStream is always on")
+	case !switchedOn.MatchString(text):
+		return e.errorf("expected true, false, enabled or disabled")
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// natsKeys says what becomes of each key of one block, under each of its spellings.
+type natsKeys map[string]natsKey
+
+type natsKey struct {
+	read func(*natsFile, entry) error
+	// guard means that the start stops, because the server would be weaker without the key.
+	guard bool
+}
+
+// spelled lets a table give several spellings in one string.
+func spelled(table natsKeys) natsKeys {
+	keys := natsKeys{}
+	for spellings, key := range table {
+		for spelling := range strings.FieldsSeq(spellings) {
+			keys[spelling] = key
+		}
+	}
+	return keys
+}
+
+func reads(read func(*natsFile, entry) error) natsKey { return natsKey{read: read} }
+
+// ignored is a key that has no effect. The reason may be empty.
+func ignored(reason string) natsKey {
+	return reads(func(f *natsFile, e entry) error {
+		f.ignore(e, reason)
+		return nil
+	})
+}
+
+// refused is a key that stops the start, unless it asks for nothing.
+func refused(reason string) natsKey {
+	return natsKey{guard: true, read: func(f *natsFile, e entry) error {
+		if e.blank() {
+			f.ignore(e, "")
+		} else {
+			f.refusals = append(f.refusals, e.origin()+": "+reason)
+		}
+		return nil
+	}}
+}
+
+var (
+	noCredentials = refused("Flotilla has no users or accounts, so every client would have full rights")
+	noPermissions = refused("Flotilla has no permissions, so every subject would be open")
+	noTLS         = refused("Flotilla has no TLS, so the traffic would be in the clear")
+	noLimit       = refused("Flotilla would not enforce this limit")
+)
+
+var serverKeys = spelled(natsKeys{
+	"server_name":                sets(keyName),
+	"server_tags":                reads((*natsFile).readTags),
+	"listen":                     reads(func(f *natsFile, e entry) error { return f.clients.readAddress(e) }),
+	"host net":                   reads(func(f *natsFile, e entry) error { return f.clients.readHost(e) }),
+	"port":                       reads(func(f *natsFile, e entry) error { return f.clients.readPort(e) }),
+	"http":                       reads(func(f *natsFile, e entry) error { return f.monitor.readAddress(e) }),
+	"http_port monitor_port":     reads(func(f *natsFile, e entry) error { return f.monitor.readPort(e) }),
+	"client_advertise":           sets(keyNATSAdvertise),
+	"max_payload":                reads((*natsFile).readMaxPayload),
+	"max_pending":                setsUnlessZero(keyMaxPending),
+	"max_connections max_conn":   sets(keyMaxConnections),
+	"max_subscriptions max_subs": setsUnlessZero(keyMaxSubscriptions),
+	"max_control_line":           reads((*natsFile).readMaxControlLine),
+	"debug trace trace_verbose":  reads((*natsFile).readVerbosity),
+	"store_dir storedir":         sets(keyDataDir),
+	"jetstream":                  reads((*natsFile).readJetStream),
+	"cluster":                    reads(func(f *natsFile, e entry) error { return f.readBlock(e, clusterKeys) }),
+
+	"authorization":                          {guard: true, read: func(f *natsFile, e entry) error { return f.readBlock(e, clientAuthorizationKeys) }},
+	"accounts no_auth_user default_sentinel": noCredentials,
+	"tls https https_port ocsp":              noTLS,
+	"max_sub_tokens max_subscription_tokens": noLimit,
+	"proxies":                                refused("Flotilla would not check which proxy a client comes through"),
+	"leaf leafnodes":                         refused("leaf nodes are not supported by Flotilla"),
+	"gateway":                                refused("gateways are not supported by Flotilla"),
+	"mqtt":                                   refused("MQTT is not supported by Flotilla"),
+	`operator operators root roots root_operator root_operators trusted trusted_keys resolver account_resolver
+	 accounts_resolver resolver_tls resolver_preload resolver_pinned_accounts`: refused("operator mode and its JWTs are not supported by Flotilla"),
+
+	"websocket ws":   ignored("no WebSocket listener is opened"),
+	"mappings maps":  ignored("messages keep the subjects that they are published to"),
+	"http_base_path": ignored("the monitoring routes are at the root"),
+	"logfile log_file logfile_size_limit log_size_limit logfile_max_num log_max_num syslog remote_syslog": ignored("the log goes to standard error"),
+	`logtime logtime_utc trace_headers max_traced_msg_len pidfile pid_file ports_file_dir prof_port prof_block_rate
+	 ping_interval ping_max write_deadline write_timeout lame_duck_duration lame_duck_grace_period proxy_protocol
+	 system_account system no_system_account no_system no_sys_acc no_header_support allow_non_tls ocsp_cache
+	 connect_error_reports reconnect_error_reports disable_sublist_cache no_sublist_cache server_metadata
+	 feature_flags default_js_domain no_fast_producer_stall max_closed_clients`: ignored(""),
+})
+
+var clientAuthorizationKeys = spelled(natsKeys{
+	"user username pass password token users auth_callout auth_hook proxy_required": noCredentials,
+	"permissions default_permission default_permissions":                            noPermissions,
+	"timeout": ignored(""),
+})
+
+var jetStreamKeys = spelled(natsKeys{
+	"store store_dir storedir": sets(keyDataDir),
+	"enable enabled":           reads((*natsFile).readJetStreamSwitch),
+
+	"key ek encryption_key prev_key prev_ek prev_encryption_key tpm": refused("Flotilla does not encrypt its files"),
+	"limits":     noLimit,
+	"unique_tag": refused("replicas could share a tag's value; give each stream the metadata flotilla.spread_by instead"),
+
+	"max_mem max_mem_store max_memory_store": ignored("memory streams are kept on disk; --max-memory bounds the process"),
+	"max_file max_file_store":                ignored("streams may fill the disk down to --min-free-bytes; give each a max_bytes"),
+	"sync sync_interval":                     ignored("every write is synced before it is acknowledged"),
+	"domain":                                 ignored("clients must use JetStream without a domain"),
+	`strict cipher extension_hint max_outstanding_catchup max_buffered_size max_buffered_msgs request_queue_limit
+	 info_queue_limit meta_compact meta_compact_size meta_compact_sync max_concurrent_io`: ignored(""),
+})
+
+var clusterKeys = spelled(natsKeys{
+	"name":                        sets(keyClusterName),
+	"listen":                      reads(func(f *natsFile, e entry) error { return f.peers.readAddress(e) }),
+	"host net":                    reads(func(f *natsFile, e entry) error { return f.peers.readHost(e) }),
+	"port":                        reads(func(f *natsFile, e entry) error { return f.peers.readPort(e) }),
+	"advertise cluster_advertise": reads(func(f *natsFile, e entry) error { return f.advertised.readAdvertised(e) }),
+	"routes":                      reads((*natsFile).readRoutes),
+
+	"authorization": {guard: true, read: func(f *natsFile, e entry) error { return f.readBlock(e, routeAuthorizationKeys) }},
+	"tls":           refused("Flotilla has no certificates for nodes, which prove themselves with the cluster key"),
+	"permissions":   noPermissions,
+
+	"no_advertise": ignored("clients are told every node's address"),
+	"connect_retries connect_backoff pool_size accounts compression ping_interval ping_max write_deadline write_timeout": ignored(""),
+})
+
+var routeAuthorizationKeys = spelled(natsKeys{
+	"user username": reads(func(f *natsFile, e entry) (err error) { f.login.user, err = e.text(); return err }),
+	"pass password": reads((*natsFile).readRoutePassword),
+
+	"token users auth_callout auth_hook proxy_required":  refused("nodes prove themselves with the cluster key alone"),
+	"permissions default_permission default_permissions": noPermissions,
+	"timeout": ignored(""),
+})
+
+// protections are the keys that guard something in whichever block they are.
+var protections = []string{"authorization", "accounts", "user", "users", "password", "token", "nkey", "permissions", "tls", "cert_file", "key_file"}
+
+// seemsProtective reports whether an unknown key is a guard that is misspelled or
+// in the wrong block, or holds one.
+func (keys natsKeys) seemsProtective(e entry) bool {
+	if slices.Contains(protections, e.key) {
+		return true
+	}
+	if near := closest(e.key, slices.Sorted(maps.Keys(keys))); keys[near].guard {
+		return true
+	}
+	return slices.ContainsFunc(e.items(), func(item entry) bool {
+		return slices.ContainsFunc(item.children(), natsKeys{}.seemsProtective)
+	})
+}
