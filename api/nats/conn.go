@@ -15,6 +15,7 @@ import (
 	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
@@ -36,6 +37,7 @@ type conn struct {
 	subs      subscriptions
 	jetStream *jetstream.Session
 	options   atomic.Pointer[natswire.Connect]
+	traffic   traffic
 
 	infoMu    sync.Mutex
 	sentInfo  *natswire.Info
@@ -52,12 +54,14 @@ func newConn(ctx context.Context, s *Server, id uint64, socket net.Conn) *conn {
 	c := &conn{server: s, id: id, socket: socket, out: newOutbox(socket, s.backlog, s.config.MaxPending)}
 	c.subs.limit, c.subs.nodeBytes = s.config.MaxSubscriptions, &s.subscriptionBytes
 	c.options.Store(natswire.DefaultConnect())
+	c.traffic.start = time.Now().UTC()
 	c.jetStream = s.jetStream.NewSession(ctx, c)
 	return c
 }
 
-// serve runs the connection from the greeting until nothing of it is left.
-func (c *conn) serve(ctx context.Context, admitted bool) {
+// serve runs the connection from the greeting until nothing of it is left, and
+// returns why it ended.
+func (c *conn) serve(ctx context.Context, admitted bool) error {
 	var writer sync.WaitGroup
 	writer.Go(c.out.run)
 	c.greet()
@@ -91,6 +95,7 @@ func (c *conn) serve(ctx context.Context, admitted bool) {
 			Int("max_pending_total", c.server.config.MaxPendingTotal).Msg("cut off a slow NATS consumer")
 	}
 	c.jetStream.Wait()
+	return cause
 }
 
 // linger discards what the client still sends. Closing a socket with unread
@@ -196,9 +201,13 @@ func (c *conn) publish(f *natswire.Frame) {
 		c.validSubject = subject.Valid(m.Subject)
 	}
 	m.Reply, m.Header, m.Body, m.Origin = string(f.Reply), f.Header, f.Body, c.id
+	c.count(&c.traffic.in, m.Header, m.Body)
 
-	served := false
-	if c.validSubject && (m.Reply == "" || subject.Valid(m.Reply)) {
+	served, why := false, ""
+	if err := jsrules.RefuseTraceOnly(m.Header); err != nil {
+		c.confirm()
+		why = err.Error()
+	} else if c.validSubject && (m.Reply == "" || subject.Valid(m.Reply)) {
 		c.confirm()
 		heard := c.server.config.Tenant.Broadcast(m)
 		served = c.jetStream.Handle(m) || c.server.monitor.Handle(m) || heard
@@ -207,7 +216,7 @@ func (c *conn) publish(f *natswire.Frame) {
 		c.out.sendFrame(natswire.InvalidPublishSubject.Frame())
 	}
 	if !served && m.Reply != "" {
-		c.NoResponders(m.Subject, m.Reply, "")
+		c.NoResponders(m.Subject, m.Reply, why)
 	}
 	m.Header, m.Body = nil, nil // or they would pin a buffer that the reader has outgrown
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
-	"github.com/flotillamq/flotilla/api/nats/monitor"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
@@ -39,7 +38,7 @@ func (s *Server) describe() *natswire.Info {
 		MaxPayload: s.config.MaxPayload,
 		JetStream:  true,
 		APILevel:   jetstream.APILevel,
-		Cluster:    jetstream.ClusterName,
+		Cluster:    s.jetStream.ClusterName(),
 		LameDuck:   s.lameDuck.Load(),
 	}
 	info.Host, info.Port = splitAddr(s.config.Listener.Addr())
@@ -50,18 +49,6 @@ func (s *Server) describe() *natswire.Info {
 		}
 	}
 	return info
-}
-
-func (s *Server) describeDoor() monitor.Door {
-	door := monitor.Door{MaxConnections: s.config.MaxConnections, MaxPending: s.config.MaxPending, SlowConsumers: s.slowConsumers.Load()}
-	door.APIRequests, door.APIErrors = s.jetStream.Requests()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	door.Connections, door.TotalConnections = len(s.conns), s.lastID
-	for c := range s.conns {
-		door.Subscriptions += c.subs.count()
-	}
-	return door
 }
 
 // splitAddr returns zero values for an address that is not a host and port.

@@ -38,7 +38,10 @@ type Config struct {
 	Listener net.Listener
 	Tenant   Tenant
 	Cluster  Cluster
+	Node     monitor.Node
 	Logger   zerolog.Logger
+
+	ClusterName string // as clients see it; flotilla
 
 	MaxMemory        int // the process's budget, which scales the shared bounds; none
 	MaxPayload       int // a publish's header and body; 1 MiB
@@ -80,9 +83,10 @@ type Server struct {
 	intake            *intake
 	subscriptionBytes atomic.Int64
 
-	mu     sync.Mutex
-	conns  map[*conn]struct{}
-	lastID uint64
+	mu       sync.Mutex
+	conns    map[*conn]struct{}
+	lastID   uint64
+	departed departures
 }
 
 // NewServer returns a Server that is ready to Serve.
@@ -96,7 +100,11 @@ func NewServer(config Config) *Server {
 		jetStream: jetstream.NewService(config.Tenant, config.Cluster, backlog.pullRoom),
 		conns:     make(map[*conn]struct{}),
 	}
-	s.monitor = monitor.New(monitor.Config{Bus: config.Tenant, Cluster: config.Cluster, Info: s.info.Load, Door: s.describeDoor})
+	s.jetStream.SetClusterName(cmp.Or(config.ClusterName, jetstream.ClusterName))
+	s.monitor = monitor.New(monitor.Config{
+		Bus: config.Tenant, Cluster: config.Cluster, Streams: s.jetStream, Node: config.Node,
+		Info: s.info.Load, Door: s.describeDoor, Clients: s.describeClients,
+	})
 	return s
 }
 
@@ -177,9 +185,10 @@ func (s *Server) serveSocket(ctx, work context.Context, socket net.Conn) {
 	}
 	s.mu.Unlock()
 
-	c.serve(ctx, admitted)
+	cause := c.serve(ctx, admitted)
 
 	s.mu.Lock()
 	delete(s.conns, c)
+	s.departed.add(c, cause)
 	s.mu.Unlock()
 }

@@ -26,6 +26,7 @@ type subscription struct {
 	conn    *conn
 	sid     string
 	pattern string
+	queue   string
 	cost    int
 	cancel  func() // set before anything can remove the subscription
 
@@ -34,7 +35,7 @@ type subscription struct {
 }
 
 func (c *conn) subscribe(f *natswire.Frame) {
-	sub := &subscription{conn: c, sid: string(f.SID), pattern: string(f.Subject)}
+	sub := &subscription{conn: c, sid: string(f.SID), pattern: string(f.Subject), queue: string(f.Queue)}
 	sub.cost = len(f.SID) + len(f.Subject) + len(f.Queue) + bytesPerToken*(strings.Count(sub.pattern, ".")+1)
 	switch {
 	case !subject.ValidPattern(sub.pattern):
@@ -44,7 +45,7 @@ func (c *conn) subscribe(f *natswire.Frame) {
 	case !c.subs.add(sub):
 		c.out.sendFrame(natswire.TooManySubscriptions.Frame())
 	default:
-		interest := proto.Subscription{Pattern: sub.pattern, Queue: string(f.Queue), Congested: c.Congested}
+		interest := proto.Subscription{Pattern: sub.pattern, Queue: sub.queue, Congested: c.Congested}
 		if !c.options.Load().Echo {
 			interest.SkipOrigin = c.id
 		}
@@ -80,6 +81,7 @@ func (s *subscription) deliver(m *proto.CoreMessage) (taken bool) {
 	if !s.conn.options.Load().Headers {
 		header = nil
 	}
+	s.conn.count(&s.conn.traffic.out, header, m.Body)
 	return s.conn.out.sendMessage(cmp.Or(m.Shown, m.Subject), s.sid, m.Reply, header, m.Body, m.Shown != "")
 }
 

@@ -2,25 +2,53 @@ package monitor
 
 import (
 	"context"
+	"net/http"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// jetStream counts the replicas that one node holds.
-type jetStream struct {
-	ID              proto.NodeID `json:"server_id"`
-	Now             time.Time    `json:"now"`
-	Storage         uint64       `json:"storage"`
-	Accounts        int          `json:"accounts"`
-	API             apiStats     `json:"api"`
-	Streams         int          `json:"streams"`
-	StreamsLeader   int          `json:"streams_leader"`
-	Consumers       int          `json:"consumers"`
-	ConsumersLeader int          `json:"consumers_leader"`
-	Messages        uint64       `json:"messages"`
-	Bytes           uint64       `json:"bytes"`
-	Meta            metaGroup    `json:"meta_cluster"`
+// jetStreamReport counts the replicas that one node holds.
+type jetStreamReport struct {
+	usage
+	ID              proto.NodeID    `json:"server_id"`
+	Now             time.Time       `json:"now"`
+	Config          capacity        `json:"config"`
+	Streams         int             `json:"streams"`
+	StreamsLeader   int             `json:"streams_leader"`
+	Consumers       int             `json:"consumers"`
+	ConsumersLeader int             `json:"consumers_leader"`
+	Messages        uint64          `json:"messages"`
+	Bytes           uint64          `json:"bytes"`
+	Meta            metaGroup       `json:"meta_cluster"`
+	Details         []accountDetail `json:"account_details,omitempty"`
+	Total           int             `json:"total"` // of accounts
+}
+
+// usage has all bytes as storage: memory streams are on disk too, and nothing is reserved.
+type usage struct {
+	Memory          uint64   `json:"memory"`
+	Storage         uint64   `json:"storage"`
+	ReservedMemory  uint64   `json:"reserved_memory"`
+	ReservedStorage uint64   `json:"reserved_storage"`
+	Accounts        int      `json:"accounts"`
+	API             apiStats `json:"api"`
+}
+
+// capacity is what the node could hold, against which tools measure its usage.
+type capacity struct {
+	MaxMemory  int    `json:"max_memory"`
+	MaxStorage uint64 `json:"max_storage"`
+	StoreDir   string `json:"store_dir,omitempty"`
+	SyncAlways bool   `json:"sync_always"`
+}
+
+type accountDetail struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	usage
+	Streams []jetstream.StreamDetail `json:"stream_detail,omitempty"`
 }
 
 type apiStats struct {
@@ -47,31 +75,61 @@ type peer struct {
 
 // jsz has data even beside an error, because the nats command crashes without.
 func (m *Monitor) jsz(ctx context.Context, q *query) *answer {
-	self, info, door := m.config.Cluster.Self(), m.config.Info(), m.config.Door()
-	out := &jetStream{
-		ID: self.ID, Now: time.Now().UTC(), Accounts: 1, Meta: describeMeta(info.Cluster, m.config.Cluster.Cluster()),
-		API: apiStats{Level: info.APILevel, Total: door.APIRequests, Errors: door.APIErrors},
-	}
-	switch {
-	case q.LeaderOnly && out.Meta.Leader != self.Name:
+	if q.LeaderOnly && m.config.Cluster.Cluster().Leader != m.config.Cluster.Self().Name {
 		return nil
-	case q.Account != "" && q.Account != proto.DefaultTenant:
-		return &answer{Data: out, Error: &refusal{404, "the only account is " + proto.DefaultTenant}}
 	}
-	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
-	defer cancel()
-	replicas, err := m.config.Cluster.Census(ctx, self.Name)
-	out.count(replicas)
-	switch {
-	case err != nil:
-		return &answer{Data: out, Error: &refusal{503, err.Error()}}
-	case q.Accounts || q.Streams || q.Consumers:
-		return &answer{Data: out, Error: &refusal{400, "JSZ by account, stream or consumer is not supported by Flotilla"}}
+	door := m.config.Door()
+	out, replicas, err := m.describeJetStream(ctx, &door)
+	if err == nil && q.wantsAccount() {
+		account := accountDetail{Name: proto.DefaultTenant, ID: proto.DefaultTenant, usage: out.usage}
+		if q.Streams || q.Consumers {
+			account.Streams, err = m.surveyStreams(ctx, q, replicas)
+		}
+		out.Details = []accountDetail{account}
+	}
+	if err != nil {
+		return &answer{Data: out, Error: &refusal{http.StatusServiceUnavailable, err.Error()}}
 	}
 	return &answer{Data: out}
 }
 
-func (j *jetStream) count(replicas []proto.ReplicaReport) {
+// wantsAccount reports whether the only account is named, or on the page that is asked for.
+func (q *query) wantsAccount() bool {
+	if q.Account != "" {
+		return isOurs(q.Account)
+	}
+	return (q.Accounts || q.Streams || q.Consumers) && q.Offset <= 0
+}
+
+func (m *Monitor) surveyStreams(ctx context.Context, q *query, replicas []proto.ReplicaReport) ([]jetstream.StreamDetail, error) {
+	survey := jetstream.Survey{Streams: map[proto.StreamID]bool{}, Consumers: q.Consumers, Config: q.Config, RaftGroups: q.RaftGroups}
+	for _, r := range replicas {
+		survey.Streams[r.Stream] = r.Leading || !q.LedOnly
+	}
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	return m.config.Streams.Survey(ctx, survey)
+}
+
+// describeJetStream returns a report even with an error. A node that is in no cluster
+// yet has no replicas.
+func (m *Monitor) describeJetStream(ctx context.Context, door *Door) (out *jetStreamReport, replicas []proto.ReplicaReport, err error) {
+	self, info := m.config.Cluster.Self(), m.config.Info()
+	out = &jetStreamReport{
+		ID: self.ID, Now: time.Now().UTC(), Total: 1, Meta: describeMeta(info.Cluster, m.config.Cluster.Cluster()),
+		usage: usage{Accounts: 1, API: apiStats{Level: info.APILevel, Total: door.APIRequests, Errors: door.APIErrors}},
+	}
+	if m.isMember() {
+		ctx, cancel := context.WithTimeout(ctx, censusTimeout)
+		defer cancel()
+		replicas, err = m.config.Cluster.Census(ctx, self.Name)
+	}
+	out.count(replicas)
+	out.Config = capacity{m.config.Node.MaxMemory, out.Storage + self.FreeBytes, m.config.Node.DataDir, true}
+	return out, replicas, err
+}
+
+func (j *jetStreamReport) count(replicas []proto.ReplicaReport) {
 	j.Streams = len(replicas)
 	for _, r := range replicas {
 		j.Consumers += r.Consumers

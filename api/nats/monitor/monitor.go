@@ -1,9 +1,10 @@
 // Package monitor answers the requests under $SYS.REQ with which NATS tools
-// survey a cluster. Each node listens like any subscriber, and speaks for itself.
+// survey a cluster, and the HTTP routes that they poll. Each node listens like any
+// subscriber, and speaks for itself.
 //
 // Invariants:
-//   - No answer needs a quorum, or another node.
-//   - Taking a request never blocks. Those beyond a bound are dropped.
+//   - No answer needs a quorum or another node, unless it is about single streams.
+//   - Taking a request from the bus never blocks. Those beyond a bound are dropped.
 //   - A figure that Flotilla does not keep is left out.
 //
 // It is not for import outside Flotilla, and may change in any release.
@@ -13,10 +14,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
@@ -28,6 +33,7 @@ const (
 	maxWaiting      = 256
 	maxRequestBytes = 4 << 10
 	censusTimeout   = 2 * time.Second
+	surveyTimeout   = 5 * time.Second
 )
 
 // Bus carries core messages.
@@ -43,21 +49,49 @@ type Cluster interface {
 	Census(ctx context.Context, node string) ([]proto.ReplicaReport, error)
 }
 
+// Streams asks the streams' leaders.
+type Streams interface {
+	Survey(ctx context.Context, survey jetstream.Survey) ([]jetstream.StreamDetail, error)
+	Probe(ctx context.Context, stream, consumer string) error
+}
+
 // Door is the state of a node's NATS listener.
 type Door struct {
-	MaxConnections, MaxPending int
+	MaxConnections, MaxSubscriptions, MaxPending, MaxPings int
+	PingInterval, WriteDeadline                            time.Duration
 
 	Connections, Subscriptions      int
 	TotalConnections, SlowConsumers uint64
 	APIRequests, APIErrors          uint64
+	Counts
+}
+
+// Node is what the NATS listener does not know of its node.
+type Node struct {
+	// Ready says why clients should use another node, or returns nil. Only Handler needs it.
+	Ready            func() error
+	Monitor, Cluster Address // zero for a listener that is off
+	Join             []string
+	DataDir          string
+	MaxMemory        int
+}
+
+// Address is a listener's.
+type Address struct {
+	Host string
+	Port int
 }
 
 // Config configures a Monitor.
 type Config struct {
 	Bus     Bus
 	Cluster Cluster
+	Streams Streams
+	Node    Node
 	Info    func() *natswire.Info
 	Door    func() Door
+	// Clients returns the connections, and the latest that have closed, in slices that it does not keep.
+	Clients func() (open, closed []Client)
 }
 
 // Monitor speaks for one node.
@@ -65,6 +99,8 @@ type Monitor struct {
 	config  Config
 	started time.Time
 	waiting chan request
+
+	clock, cpuPermille atomic.Int64
 }
 
 // report makes an answer, or nil if this node has none to give.
@@ -86,11 +122,29 @@ type query struct {
 	Tags    []string `json:"tags"`
 	Domain  string   `json:"domain"`
 
+	Offset int `json:"offset"`
+	Limit  int `json:"limit"`
+
+	// Of JSZ.
 	LeaderOnly bool   `json:"leader_only"`
 	Account    string `json:"account"`
 	Accounts   bool   `json:"accounts"`
 	Streams    bool   `json:"streams"`
 	Consumers  bool   `json:"consumer"`
+	Config     bool   `json:"config"`
+	RaftGroups bool   `json:"raft"`
+	LedOnly    bool   `json:"stream_leader_only"`
+
+	// Of CONNZ.
+	Sort          string          `json:"sort"`
+	State         connectionState `json:"state"`
+	Client        uint64          `json:"cid"`
+	ClientAccount string          `json:"acc"`
+	User          string          `json:"user"`
+	MQTTClient    string          `json:"mqtt_client"`
+	Subject       string          `json:"filter_subject"`
+	Subscriptions bool            `json:"subscriptions"`
+	Details       bool            `json:"subscriptions_detail"`
 }
 
 func (q *query) selects(s *server) bool {
@@ -110,7 +164,9 @@ func New(config Config) *Monitor {
 // Listen subscribes to the requests for every node and for this one. It returns
 // the function that answers them until its context ends, which must be called.
 func (m *Monitor) Listen() (serve func(context.Context)) {
-	reports := map[string]report{"": (*Monitor).statsz, ".STATSZ": (*Monitor).statsz, ".JSZ": (*Monitor).jsz, ".VARZ": (*Monitor).varz}
+	reports := map[string]report{
+		"": (*Monitor).statsz, ".STATSZ": (*Monitor).statsz, ".JSZ": (*Monitor).jsz, ".VARZ": (*Monitor).varz, ".CONNZ": (*Monitor).connz,
+	}
 	var cancels []func()
 	for _, addressee := range []string{"PING", string(m.config.Cluster.Self().ID)} {
 		for suffix, report := range reports {
@@ -121,6 +177,9 @@ func (m *Monitor) Listen() (serve func(context.Context)) {
 		}
 	}
 	return func(ctx context.Context) {
+		var pulse sync.WaitGroup
+		defer pulse.Wait()
+		pulse.Go(func() { m.pulse(ctx) })
 		m.serve(ctx)
 		for _, cancel := range cancels {
 			cancel()
@@ -132,12 +191,16 @@ func (m *Monitor) Listen() (serve func(context.Context)) {
 // after as many answers as there are members, so its own could displace the leader's.
 func membersOnly(inner report) report {
 	return func(m *Monitor, ctx context.Context, q *query) *answer {
-		self := m.config.Cluster.Self().ID
-		if !slices.ContainsFunc(m.config.Cluster.Cluster().Nodes, func(n proto.NodeInfo) bool { return n.ID == self }) {
+		if !m.isMember() {
 			return nil
 		}
 		return inner(m, ctx, q)
 	}
+}
+
+func (m *Monitor) isMember() bool {
+	self := m.config.Cluster.Self().ID
+	return slices.ContainsFunc(m.config.Cluster.Cluster().Nodes, func(n proto.NodeInfo) bool { return n.ID == self })
 }
 
 // Handle takes a local client's publish if it is for that client's own node
@@ -176,7 +239,7 @@ func (m *Monitor) answer(ctx context.Context, req request) (a *answer) {
 	var q query
 	self := m.describeServer()
 	if err := json.Unmarshal(req.body, &q); err != nil && len(req.body) > 0 {
-		a = &answer{Error: &refusal{400, "invalid JSON: " + err.Error()}}
+		a = refuse(http.StatusBadRequest, "invalid JSON: "+err.Error())
 	} else if q.selects(&self) {
 		a = req.report(m, ctx, &q)
 	}

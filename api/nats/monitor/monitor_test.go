@@ -27,20 +27,23 @@ func (fakeCluster) Cluster() proto.ClusterInfo {
 }
 
 func (fakeCluster) Census(context.Context, string) ([]proto.ReplicaReport, error) {
-	return []proto.ReplicaReport{{Leading: true, Messages: 1, Bytes: 10, Consumers: 2}, {Messages: 2, Bytes: 20, Consumers: 3}}, nil
+	return []proto.ReplicaReport{{Stream: 1, Leading: true, Messages: 1, Bytes: 10, Consumers: 2}, {Stream: 2, Messages: 2, Bytes: 20, Consumers: 3}}, nil
 }
 
 func newMonitor() *Monitor {
 	return New(Config{
 		Cluster: fakeCluster{},
 		Info:    func() *natswire.Info { return &natswire.Info{ServerName: nodes[0].Name, Cluster: "flotilla"} },
-		Door:    func() Door { return Door{} },
+		Door:    func() Door { return Door{Counts: Counts{InMessages: 1, InBytes: 2}} },
+		Streams: fakeStreams{},
+		Clients: fakeClients,
+		Node:    Node{Ready: func() error { return nil }},
 	})
 }
 
 func TestAnswers(t *testing.T) {
 	const silence = "null"
-	statsz, jsz := (*Monitor).statsz, (*Monitor).jsz
+	statsz, jsz, connz := (*Monitor).statsz, (*Monitor).jsz, (*Monitor).connz
 	for _, c := range []struct {
 		report     report
 		body, want string
@@ -56,8 +59,12 @@ func TestAnswers(t *testing.T) {
 		{jsz, `{}`, `{"name":"down","peer":"c","current":false,"offline":true}`},
 		{jsz, `{}`, `"cluster_size":4,"quorum_needed":2`},
 		{jsz, `{"leader_only":true}`, silence},
-		{jsz, `{"streams":true}`, `not supported`},
-		{jsz, `{"account":"other"}`, `"code":404`},
+		{jsz, `{"streams":true}`, `"stream_detail":[{"name":"1"`},
+		{jsz, `{"account":"other"}`, `"quorum_needed":2},"total":1}`},
+		{statsz, ``, `"received":{"msgs":1,"bytes":2}`},
+		{connz, `{"filter_subject":"b.*","subscriptions":true}`, `"total":1`},
+		{connz, `{"state":1}`, `"reason":"Client Closed"`},
+		{connz, `{"filter_subject":"a..b"}`, `"code":400`},
 	} {
 		got, err := json.Marshal(newMonitor().answer(t.Context(), request{report: c.report, body: []byte(c.body)}))
 		if err != nil || !strings.Contains(string(got), c.want) {
@@ -84,7 +91,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add([]byte(`{"server_name":"east","tags":["az:a"],"exact_match":false}`))
 	f.Add([]byte(`{"account":"$G","streams":true,"leader_only":false}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, report := range []report{(*Monitor).statsz, (*Monitor).jsz, (*Monitor).varz, (*Monitor).user} {
+		for _, report := range []report{(*Monitor).statsz, (*Monitor).jsz, (*Monitor).varz, (*Monitor).connz, (*Monitor).user} {
 			if _, err := json.Marshal(newMonitor().answer(t.Context(), request{report: report, body: body})); err != nil {
 				t.Error(err)
 			}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
 type answer struct {
@@ -22,6 +21,13 @@ type refusal struct {
 	Status      int    `json:"code"`
 	Description string `json:"description"`
 }
+
+func refuse(status int, description string) *answer {
+	return &answer{Error: &refusal{status, description}}
+}
+
+// isOurs reports whether a filter by account, which may be empty, admits the only one.
+func isOurs(account string) bool { return account == "" || account == proto.DefaultTenant }
 
 type server struct {
 	Name      string    `json:"name"`
@@ -52,6 +58,7 @@ type load struct {
 	Memory           uint64    `json:"mem"`
 	Cores            int       `json:"cores"`
 	MaxProcs         int       `json:"gomaxprocs"`
+	CPU              float64   `json:"cpu"`
 	Connections      int       `json:"connections"`
 	TotalConnections uint64    `json:"total_connections"`
 	Subscriptions    int       `json:"subscriptions"`
@@ -63,7 +70,7 @@ func (m *Monitor) describeLoad(door *Door) load {
 	metrics.Read(memory)
 	return load{
 		Start: m.started, Memory: memory[0].Value.Uint64() - memory[1].Value.Uint64(),
-		Cores: runtime.NumCPU(), MaxProcs: runtime.GOMAXPROCS(0),
+		Cores: runtime.NumCPU(), MaxProcs: runtime.GOMAXPROCS(0), CPU: m.cpuPercent(),
 		Connections: door.Connections, TotalConnections: door.TotalConnections,
 		Subscriptions: door.Subscriptions, SlowConsumers: door.SlowConsumers,
 	}
@@ -71,7 +78,9 @@ func (m *Monitor) describeLoad(door *Door) load {
 
 type stats struct {
 	load
-	Routes []route `json:"routes,omitempty"`
+	Sent     Flow    `json:"sent"`
+	Received Flow    `json:"received"`
+	Routes   []route `json:"routes,omitempty"`
 	// ActiveServers is how many answers a tool should wait for.
 	ActiveServers int `json:"active_servers"`
 }
@@ -82,7 +91,10 @@ type route struct {
 
 func (m *Monitor) statsz(context.Context, *query) *answer {
 	door := m.config.Door()
-	out := &stats{load: m.describeLoad(&door), ActiveServers: 1}
+	out := &stats{
+		load: m.describeLoad(&door), ActiveServers: 1,
+		Sent: Flow{door.OutMessages, door.OutBytes}, Received: Flow{door.InMessages, door.InBytes},
+	}
 	for _, node := range m.onlinePeers() {
 		out.Routes = append(out.Routes, route{node.Name})
 		if node.Addresses.NATS != "" {
@@ -100,35 +112,6 @@ func (m *Monitor) onlinePeers() (peers []proto.NodeInfo) {
 		}
 	}
 	return peers
-}
-
-type variables struct {
-	*natswire.Info
-	load
-	// JetStream hides Info's flag of that name: here tools expect an object.
-	JetStream struct{} `json:"jetstream"`
-	Cluster   struct {
-		Name string `json:"name"`
-	} `json:"cluster"`
-	Now            time.Time `json:"now"`
-	Uptime         string    `json:"uptime"`
-	Configured     time.Time `json:"config_load_time"`
-	MaxConnections int       `json:"max_connections"`
-	MaxPending     int       `json:"max_pending"`
-	Routes         int       `json:"routes"`
-	Tags           []string  `json:"tags,omitempty"`
-}
-
-func (m *Monitor) varz(context.Context, *query) *answer {
-	door := m.config.Door()
-	out := &variables{
-		Info: m.config.Info(), load: m.describeLoad(&door),
-		Now: time.Now().UTC(), Uptime: time.Since(m.started).Round(time.Second).String(), Configured: m.started,
-		MaxConnections: door.MaxConnections, MaxPending: door.MaxPending,
-		Routes: len(m.onlinePeers()), Tags: m.config.Cluster.Self().Tags,
-	}
-	out.Cluster.Name = out.Info.Cluster
-	return &answer{Data: out}
 }
 
 func (m *Monitor) user(context.Context, *query) *answer {
