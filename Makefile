@@ -1,8 +1,11 @@
-# Only Go and make are needed. `make help` lists the targets.
+# Only Go and make are needed, and Node.js for the tests with nats.js. `make help` lists the targets.
 
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NATS_CLI      := github.com/nats-io/natscli/nats@v0.5.0
 NATS_SERVER   := github.com/nats-io/nats-server/v2@v2.15.3
+
+# Its lock file pins nats.js.
+NATS_JS := tests/differential/natsjs
 
 PKG  ?= ./...
 ARGS ?=
@@ -26,7 +29,7 @@ install = go version -m .tools/$(1) 2>/dev/null | awk '$$1 == "mod" { print $$3 
 # $(call flag,NAME,VALUE) is nothing without a value.
 flag = $(if $(2),-$(1) $(2))
 
-.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server
+.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js
 
 build: ## Build bin/flotilla
 	CGO_ENABLED=0 go build -o bin/flotilla ./cmd/flotilla
@@ -42,7 +45,7 @@ go-test = export CGO_ENABLED=$(1) GORACE=atexit_sleep_ms=0; all=$$(go list $(PKG
 	[ -z "$$heavy" ] || go test $(2) -count=1 -timeout 30m -p $(TEST_JOBS) $$heavy $(ARGS) || status=1; \
 	exit $$status
 
-test: tool-nats tool-nats-server ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
+test: tool-nats tool-nats-server tool-nats-js ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
 ifeq ($(RACE),1)
 	@$(call go-test,1,-race)
 else
@@ -68,10 +71,10 @@ soak: ## Run faults against one cluster, for DURATION=30m; SEED chooses them
 fuzz: ## Run every fuzz target, for DURATION=10s each; narrow them with PKG
 	tests/fuzz.sh $(or $(DURATION),10s) $(PKG)
 
-tools: tool-lint tool-nats tool-nats-server ## Install golangci-lint, nats and nats-server into .tools
+tools: tool-lint tool-nats tool-nats-server tool-nats-js ## Install golangci-lint, nats and nats-server into .tools, and nats.js
 
-clean: ## Remove bin and .tools; data is kept
-	rm -rf bin .tools
+clean: ## Remove bin and the tools; data is kept
+	rm -rf bin .tools $(NATS_JS)/node_modules
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -84,3 +87,12 @@ tool-nats:
 
 tool-nats-server:
 	@$(call install,nats-server,$(NATS_SERVER))
+
+# The copy of the lock file shows what is installed, so a new pin replaces an old one.
+tool-nats-js:
+	@cd $(NATS_JS) && if ! command -v npm >/dev/null; then \
+		printf '\n*** WARNING: the tests with nats.js will be SKIPPED. They need Node.js and npm. ***\n\n' >&2; \
+	elif ! cmp -s package-lock.json node_modules/.installed; then \
+		echo 'Installing nats.js into $(NATS_JS)'; \
+		npm ci --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.installed; \
+	fi

@@ -26,6 +26,7 @@ type Node struct {
 	Tags   []string
 	Args   []string // further arguments
 	Env    []string // further variables
+	Conf   string   // further lines of nats-server's configuration
 
 	cluster *Cluster
 }

@@ -24,14 +24,19 @@ func Tool(t T, name string) string {
 			return path
 		}
 	}
-	missing := name + " is in neither .tools nor PATH; `make tools` installs it"
+	Missing(t, name+" is in neither .tools nor PATH; `make tools` installs it")
+	return ""
+}
+
+// Missing ends a test that lacks something: t is skipped, or failed when CI is set.
+func Missing(t T, what string) {
+	t.Helper()
 	if os.Getenv("CI") != "" {
-		t.Fatalf("%s", missing)
+		t.Fatalf("%s", what)
 	}
 	// A skip's own message is shown only with -v.
-	fmt.Fprintln(os.Stderr, "SKIPPED:", missing)
-	t.Skipf("%s", missing)
-	return ""
+	fmt.Fprintln(os.Stderr, "SKIPPED:", what)
+	t.Skipf("%s", what)
 }
 
 // Binary returns the path of flotilla, as Build makes it.

@@ -83,6 +83,7 @@ func natsCommand(t T, n *Node, syncAlways bool) Command {
 	if len(n.Join) > 0 {
 		fmt.Fprintf(&conf, "cluster {\n  name: test\n  listen: %q\n  routes: %s\n}\n", n.ClusterAddr, confList("nats://", n.Join))
 	}
+	conf.WriteString(n.Conf)
 	path := n.DataDir + ".conf"
 	if err := os.WriteFile(path, []byte(conf.String()), 0o600); err != nil {
 		t.Fatalf("configure %s: %v", n.Name, err)
