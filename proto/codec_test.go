@@ -31,6 +31,7 @@ func TestMessagesRoundTripInsideCBOR(t *testing.T) {
 		m := anyMessage.Draw(t, "message")
 		roundTrip(t, Stored{Seq: 1, Time: -2, Message: m})
 		roundTrip(t, Parcel{Pull: 1, Deliveries: []Delivery{{Seq: 2, Message: m}, {Seq: 3}}})
+		roundTrip(t, Copy{Seq: 1, Publish: anyPublish.Draw(t, "publish")})
 		roundTrip(t, struct{ Set, Unset *Message }{Set: &m})
 	})
 }
@@ -78,7 +79,7 @@ func TestOnlyTransientDataMayHaveUnknownFields(t *testing.T) {
 			t.Errorf("%s: DecodeTransient gave %+v, %v", name, got, err)
 		}
 	}
-	if err := Decode(Encode(fields{3: []byte("\x40\x01")}), new(Stored)); !errors.Is(err, ErrNewerFormat) {
+	if err := Decode(Encode(fields{3: []byte("\x70\x01")}), new(Stored)); !errors.Is(err, ErrNewerFormat) {
 		t.Errorf("in a message: %v", err)
 	}
 }
@@ -126,8 +127,17 @@ var goldenEntry = Entry{
 	}},
 }
 
-// A failure here means that logs and files already written would be misread.
-// The expected values are in CBOR's diagnostic notation.
+// wantEncoding takes a pointer, and CBOR's diagnostic notation.
+func wantEncoding(t *testing.T, value any, want string) {
+	t.Helper()
+	data := Encode(value)
+	wantEqual(t, must(cbor.Diagnose(data)), strings.Join(strings.Fields(want), " "))
+	decoded := reflect.New(reflect.TypeOf(value).Elem()).Interface()
+	wantEqual(t, Decode(data, decoded), nil)
+	wantEqual(t, decoded, value)
+}
+
+// A failure here, or in the next two, means that logs and files already written would be misread.
 func TestStoredEncodingsArePermanent(t *testing.T) {
 	const bareConsumer = `{"ack": "", "name": "", "start": ""}`
 	for _, c := range []struct {
@@ -168,16 +178,60 @@ func TestStoredEncodingsArePermanent(t *testing.T) {
 		{&[]Retention{RetainInterest, RetainWorkQueue}, `["interest", "workqueue"]`},
 		{&[]StartPolicy{StartAll, StartLast, StartNew, StartAtTime, StartLastPerSubject}, `["all", "last", "new", "time", "last_per_subject"]`},
 		{&[]AckPolicy{AckNone, AckAll}, `["none", "all"]`},
-		{&[]PutMode{CreateOrUpdate, UpdateOnly}, `["", "update"]`},
+		{&[]PutMode{CreateOrUpdate, UpdateOnly, PauseOnly}, `["", "update", "pause"]`},
 	} {
-		data := Encode(c.value)
-		wantEqual(t, must(cbor.Diagnose(data)), strings.Join(strings.Fields(c.want), " "))
-		decoded := reflect.New(reflect.TypeOf(c.value).Elem()).Interface()
-		wantEqual(t, Decode(data, decoded), nil)
-		wantEqual(t, decoded, c.value)
+		wantEncoding(t, c.value, c.want)
 	}
 	// The notation hides the width of numbers, which must be the shortest.
 	wantEqual(t, string(Encode(Entry{Version: 1, Term: 500, Time: -1})), "\xa3\x01\x01\x02\x19\x01\xf4\x03\x20")
+}
+
+func TestTheEncodingsOfTimersLettersAndCopiesArePermanent(t *testing.T) {
+	publish := Publish{Message: Message{Subject: "s"}}
+	letter := Letter{Number: 1, Seq: 2, Reason: Terminated, Time: 3, Consumer: "c", Prefix: "p", Deliveries: 4}
+	full := Errorf(CodeMaxBytes, "full")
+	const fullText = `{"code": "max_bytes", "message": "full"}`
+
+	wantEncoding(t, &Entry{
+		Deliveries: []Deliver{{Consumer: "c", Seqs: []uint64{1}, Keys: []uint64{2}}}, Firings: []Firing{{Seq: 3, Due: 4, Publish: &publish, Next: 5}},
+	}, `{1: 0, 2: 0, 3: 0, 4: [{1: "c", 2: [1], 3: [2]}], 9: [{1: 3, 2: 4, 3: h'0a01737800', 4: 5}]}`)
+	wantEncoding(t, &Ack{ConsumerSeq: 1, Reason: "r"}, `{1: "", 2: 0, 5: 1, 6: "r"}`)
+	wantEncoding(t, &BatchResult{Receipts: []Receipt{{Total: "1"}}, Redriven: 2}, `{1: [{4: "1"}], 6: 2}`)
+	wantEncoding(t, &Command{
+		Ingest: &Ingest{Source: "k", Origin: 1, After: 2, Copies: []Copy{{Seq: 3, Time: 4, Publish: publish}}, Lag: 5, Problem: full},
+		Posted: &Posted{Numbers: []uint64{6}, Problem: "p"}, Redrive: []uint64{7},
+	}, `{6: {1: "k", 2: 1, 3: 2, 4: [{1: 3, 2: 4, 3: h'0a01737800'}], 5: 5, 6: `+fullText+`}, 7: {1: [6], 2: "p"}, 8: [7]}`)
+	wantEncoding(t, &Part{
+		Messages: []Stored{{Delayed: true}}, Letters: []Letter{letter}, Held: &Held{Keys: []uint64{5}}, Gone: []Span{{First: 6, Last: 7}},
+		Tail: &Tail{Sources: []SourceState{{Key: "k", Origin: 1, Seq: 2, Lag: 3, Contact: 4, Problem: full}}},
+	}, `{1: [{1: 0, 2: 0, 3: h'', 4: true}], 2: {4: [{"key": "k", "lag": 3, "seq": 2, "origin": 1, "contact": 4, "problem": `+fullText+`}]},
+		5: {1: "", 5: [5]}, 6: [{1: 1, 2: 2, 3: "terminated", 4: 3, 5: "c", 6: "p", 7: 4}], 7: [[6, 7]]}`)
+	wantEncoding(t, &[]LetterReason{OutOfDeliveries, Expired, Redriven}, `["max_deliver", "expired", "redriven"]`)
+	// A stream finds how far it has copied a source by this.
+	wantEqual(t, Source{Stream: "S", StartSeq: 1, StartTime: 2, Filter: "f"}.Key(), "8edbcbfd56b59544")
+}
+
+func TestTheEncodingsOfOptionalSettingsArePermanent(t *testing.T) {
+	transform := Transform{Source: "a", Dest: "b"}
+	wantEncoding(t, &StreamConfig{
+		Sealed: true, FirstSeq: 1, Compress: true, AllowRollup: true, AllowTTL: true, AllowAtomic: true, AllowSchedules: true, Counters: true,
+		MarkerTTL: 2, Transform: &transform, Republish: &Republish{Transform: transform, HeadersOnly: true},
+		Mirror:            &Source{Stream: "M", StartSeq: 3, StartTime: 4, Filter: "f"},
+		Sources:           []Source{{Stream: "O", Transforms: []Transform{{}}}},
+		ConsumerIdleLimit: 5, ConsumerMaxAckPending: 6, MirrorDirect: true, AsyncPersist: true,
+	}, `{"name": "", "mirror": {"filter": "f", "stream": "M", "start_seq": 3, "start_time": 4}, "sealed": true,
+		"sources": [{"stream": "O", "transforms": [{}]}], "compress": true, "counters": true, "replicas": 0, "allow_ttl": true, "first_seq": 1,
+		"republish": {"dest": "b", "source": "a", "headers_only": true}, "retention": "", "transform": {"dest": "b", "source": "a"},
+		"marker_ttl": 2, "allow_atomic": true, "allow_rollup": true, "async_persist": true, "mirror_direct": true, "allow_schedules": true,
+		"consumer_idle_limit": 5, "consumer_max_ack_pending": 6}`)
+	wantEncoding(t, &ConsumerConfig{
+		DeadLetter: "d", OrderBy: OrderByHeader, OrderHeader: "h", PauseUntil: 1, HeadersOnly: true, Replay: true, RateLimit: 2, SampleRate: "3",
+		Priority: PriorityPinned, Groups: []string{"g"}, PinTTL: 4, DeliverTo: "t", DeliverGroup: "q", FlowControl: true, Heartbeat: 5, Relay: true,
+	}, `{"ack": "", "name": "", "relay": true, "start": "", "groups": ["g"], "replay": true, "pin_ttl": 4, "order_by": "header", "priority": "pinned",
+		"heartbeat": 5, "deliver_to": "t", "rate_limit": 2, "dead_letter": "d", "pause_until": 1, "sample_rate": "3", "flow_control": true,
+		"headers_only": true, "order_header": "h", "deliver_group": "q"}`)
+	wantEncoding(t, &[]OrderBy{OrderBySubject, OrderByKey}, `["subject", "key"]`)
+	wantEncoding(t, &[]PriorityPolicy{PriorityOverflow, PriorityRanked}, `["overflow", "ranked"]`)
 }
 
 func TestAFrameIsAHeadAndItsBulk(t *testing.T) {

@@ -99,8 +99,55 @@ func TestAdmitNamesWhatCannotChange(t *testing.T) {
 		"ack policy":     {consumer("c"), consumerWith(func(c *ConsumerConfig) { c.Ack = AckAll })},
 		"max waiting":    {consumer("c"), consumerWith(func(c *ConsumerConfig) { c.MaxWaiting = 1 })},
 		"storage type":   {consumer("c"), consumerWith(func(c *ConsumerConfig) { c.Memory = true })},
+		"ordering key":   {consumer("c"), consumerWith(func(c *ConsumerConfig) { c.OrderBy = OrderBySubject })},
 	} {
 		_, err := c[1].Admit(CreateOrUpdate, &StreamConfig{Retention: RetainLimits}, slices.Values(c[:1]))
 		wantEqual(t, err, Errorf(CodeConsumerImmutable, "%s can not be updated", field))
+	}
+}
+
+func TestOnlyAPauseChangesAPause(t *testing.T) {
+	old := consumerWith(func(c *ConsumerConfig) { c.Description, c.PauseUntil = "old", 1 })
+	asked := *consumerWith(func(c *ConsumerConfig) { c.Description, c.PauseUntil = "new", 2 })
+	for _, c := range []struct {
+		mode        PutMode
+		old         *ConsumerConfig
+		resolved    PutMode
+		description string
+		until       int64
+	}{
+		{CreateOrUpdate, nil, CreateOrUpdate, "new", 2},
+		{CreateOrUpdate, old, CreateOrUpdate, "new", 1},
+		{PauseOnly, old, UpdateOnly, "old", 2},
+		{PauseOnly, nil, UpdateOnly, "new", 2},
+	} {
+		got := PutConsumer{Config: asked, Mode: c.mode}.Resolve(c.old)
+		wantEqual(t, []any{got.Mode, got.Config.Description, got.Config.PauseUntil}, []any{c.resolved, c.description, c.until})
+	}
+	wantEqual(t, old.PauseUntil, int64(1))
+}
+
+func TestAdmitARelay(t *testing.T) {
+	relay := func(name string, filters ...string) *ConsumerConfig {
+		return &ConsumerConfig{Name: name, Filters: filters, Start: StartAtSeq, StartSeq: 5, Ack: AckAll, Relay: true}
+	}
+	full, workQueue := StreamConfig{Retention: RetainLimits, MaxConsumers: 1}, StreamConfig{Retention: RetainWorkQueue, MaxConsumers: 2}
+	for name, c := range map[string]struct {
+		stream StreamConfig
+		put    *ConsumerConfig
+		code   Code
+	}{
+		"past the limit":            {full, relay("new"), ""},
+		"takes nobody's place":      {workQueue, consumer("c", "c.*"), ""},
+		"the same starts it afresh": {workQueue, relay("r", "r.*"), ""},
+		"overlap in a queue":        {workQueue, relay("r", "a.1"), CodeWorkQueueOverlap},
+		"overlapped in a queue":     {workQueue, consumer("c", "r.1"), CodeWorkQueueOverlap},
+		"over a user's consumer":    {full, relay("a"), CodeConsumerExists},
+		"a user's consumer over it": {full, consumer("r"), CodeConsumerExists},
+	} {
+		changed, err := c.put.Admit(CreateOrUpdate, &c.stream, slices.Values([]*ConsumerConfig{consumer("a", "a.*"), relay("r", "r.*")}))
+		if CodeOf(err) != c.code || changed != (err == nil) {
+			t.Errorf("%s: got %v, %v; want %q", name, changed, err, c.code)
+		}
 	}
 }

@@ -24,22 +24,16 @@ func wantStable[T any](t *testing.T, data []byte) {
 	wantEqual(t, Encode(&second), canonical)
 }
 
-func seedPublish() *Publish {
-	return &Publish{
-		Message:       Message{Subject: "a.b", Header: []byte("h"), Body: []byte("b"), ID: "i", OrderKey: "k", NotBefore: 1, TTL: 2},
-		ExpectLastSeq: new(uint64(3)), ExpectLastID: "j", ExpectSubjectSeq: new(uint64(0)), ExpectSubject: "a.*",
-	}
-}
-
 func seedEntry() *Entry {
 	consumer := ConsumerConfig{Name: "c", Filters: []string{"a.*", "b"}, Start: StartAll, Ack: AckExplicit}
 	return &Entry{
-		Version: 1, Term: 2, Time: 3, Deliveries: []Deliver{{Consumer: "c", Seqs: []uint64{1}}},
+		Version: 1, Term: 2, Time: 3, Deliveries: []Deliver{{Consumer: "c", Seqs: []uint64{1}}}, Firings: []Firing{{Publish: &goldenPublish}},
 		Define: &Definition{Revision: 4, Config: StreamConfig{Name: "S"}, Put: []*ConsumerAssignment{{ID: 4, Config: consumer}}},
 		Batches: []Batch{
-			{Session: "x", Number: 1, Acks: []Ack{{Consumer: "c", Seq: 1}}, Publishes: seedPublish().AppendTo(nil)},
+			{Session: "x", Number: 1, Acks: []Ack{{Consumer: "c", Seq: 1}}, Publishes: goldenPublish.AppendTo(nil)},
 			{Refused: &Refusal{Publishes: 1, Err: Errorf(CodeNoRoom, "full")}, Command: &Command{PutEphemeral: &PutConsumer{Config: consumer}}},
-			{Command: &Command{Restore: &Part{Messages: []Stored{{Seq: 1, Message: seedPublish().Message}}, IDs: []RecentID{{ID: "i"}}}}},
+			{Command: &Command{Restore: &Part{Messages: []Stored{{Seq: 1, Message: goldenPublish.Message}}, IDs: []RecentID{{ID: "i"}}}}},
+			{Command: &Command{Ingest: &Ingest{Copies: []Copy{{Seq: 1, Publish: goldenPublish}}}, Posted: &Posted{Numbers: []uint64{1}}}},
 		},
 	}
 }
@@ -49,7 +43,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(Encode(&BatchResult{Receipts: []Receipt{{Seq: 1}}, Consumer: &ConsumerInfo{}}))
 	f.Add(Encode(&Assignment{ID: 1, Members: []MemberID{"a.1"}, Consumers: map[string]*ConsumerAssignment{"c": {}}}))
 	f.Add(Encode(&ReplicaReport{}))
-	f.Add(Encode(&Parcel{Pull: 1, Deliveries: []Delivery{{Seq: 1, Message: seedPublish().Message}}}))
+	f.Add(Encode(&Parcel{Pull: 1, Deliveries: []Delivery{{Seq: 1, Message: goldenPublish.Message}}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		wantStable[Entry](t, data)
 		wantStable[BatchResult](t, data)
@@ -75,7 +69,7 @@ func FuzzRaw(f *testing.F) {
 }
 
 func FuzzMessage(f *testing.F) {
-	f.Add(seedPublish().Message.AppendTo(nil))
+	f.Add(goldenPublish.Message.AppendTo(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var first, second Message
 		if first.Decode(data) != nil {
@@ -88,7 +82,7 @@ func FuzzMessage(f *testing.F) {
 }
 
 func FuzzPublishes(f *testing.F) {
-	f.Add(seedPublish().AppendTo(new(Publish).AppendTo(nil)))
+	f.Add(goldenPublish.AppendTo(new(Publish).AppendTo(nil)))
 	f.Fuzz(func(t *testing.T, run []byte) {
 		for len(run) > 0 {
 			var first, second Publish

@@ -50,7 +50,7 @@ func TestStreamHasALimitOfConsumers(t *testing.T) {
 	for len(consumers) < proto.MaxStreamConsumers {
 		consumers[proto.RandomID()] = &proto.ConsumerAssignment{}
 	}
-	wantRefusal(t, s, put(id, "more", ""), proto.CodeLimit, "10000 consumers")
+	wantRefusal(t, s, put(id, "more", ""), proto.CodeLimit, "20000 consumers")
 	mustApply(t, s, put(id, "first", "changed"))
 }
 

@@ -199,6 +199,25 @@ func TestChangesCopyTheAssignmentAndRaiseItsRevision(t *testing.T) {
 	}
 }
 
+func TestAPauseOutlastsUpdatesAndChangesNothingElse(t *testing.T) {
+	s := threePeers()
+	id := mustApply(t, s, create("t", "orders")).ID
+	pause := func(until int64) Entry {
+		return with(put(id, "billing", "ignored"), func(e *Entry) { e.PutConsumer.Put.Mode, e.PutConsumer.Put.Config.PauseUntil = proto.PauseOnly, until })
+	}
+	wantRefusal(t, s, pause(1), proto.CodeConsumerNotFound, "billing")
+	mustApply(t, s, put(id, "billing", "first"))
+	for _, step := range []struct {
+		entry Entry
+		want  string
+	}{{pause(7), "first 7"}, {put(id, "billing", "second"), "second 7"}, {pause(0), "second 0"}} {
+		c := mustApply(t, s, step.entry).Consumers["billing"].Config
+		if got := fmt.Sprint(c.Description, " ", c.PauseUntil); got != step.want {
+			t.Errorf("got %q, want %q", got, step.want)
+		}
+	}
+}
+
 func TestTenantsAreApartAndDeletionFreesAll(t *testing.T) {
 	s := threePeers()
 	ours, theirs := mustApply(t, s, create("t", "orders", "orders.*")), mustApply(t, s, create("u", "orders", "orders.*"))
@@ -297,7 +316,7 @@ func TestUnreadableEntries(t *testing.T) {
 	}{
 		{proto.Encode(fields{1: 2, 2: []int{1}}), true, "entry version 2"},
 		{proto.Encode(fields{1: 1, 50: 1}), true, "unknown field"},
-		{proto.Encode(fields{1: 1, 6: fields{2: map[string]any{"mirror": 1}}}), true, "unknown field"},
+		{proto.Encode(fields{1: 1, 6: fields{2: map[string]any{"novelty": 1}}}), true, "unknown field"},
 		{proto.Encode(fields{}), false, "needs a version"},
 		{proto.Encode(fields{1: 1, 7: fields{}, 11: fields{}}), false, "at most one operation"},
 		{[]byte{0xa1}, false, "malformed"},
