@@ -108,6 +108,13 @@ func wouldOverwrite(name string) error {
 	return proto.Errorf(proto.CodeStreamExists, "stream %q exists, and a restore never overwrites one", name)
 }
 
+func checkReplicas(asked int) error {
+	if asked < 0 || asked > proto.MaxReplicas {
+		return proto.Errorf(proto.CodeBadRequest, "replicas must be between 1 and %d", proto.MaxReplicas)
+	}
+	return nil
+}
+
 // place settles the number of replicas. Zero asks for the stream's own, or as many
 // as the cluster has nodes for. One that is merely offline does not lower it.
 func (a *arrival) place(replicas int, nodes []placement.Node) error {
@@ -119,9 +126,9 @@ func (a *arrival) place(replicas int, nodes []placement.Node) error {
 	}
 	a.Replicas, a.config.Replicas = request.Replicas, request.Replicas
 	if _, err := placement.Choose(request, nodes); err != nil {
-		return proto.Errorf(proto.CodeOf(err), "%v; nothing was restored: add or tag nodes, or ask for fewer replicas", err)
+		return proto.Errorf(proto.CodeOf(err), "%v; nothing was changed: add or tag nodes, or ask for fewer replicas", err)
 	}
-	return nil
+	return a.config.Validate() // not every setting suits any number
 }
 
 func mostReplicas(request placement.Request, nodes []placement.Node) int {
@@ -139,10 +146,12 @@ func mostReplicas(request placement.Request, nodes []placement.Node) int {
 }
 
 // staged is the configuration under which the stream is filled. It keeps what an
-// update could not change; the marker suspends retention by interest.
+// update could not change; the marker suspends retention by interest. It has no limits,
+// because an import may for a while hold messages that its original has let go.
 func (a *arrival) staged(restoreID string) proto.StreamConfig {
 	c := a.config
-	c.Subjects, c.MaxAge, c.AllowDirect = nil, 0, false
+	c.Subjects, c.MaxAge, c.AllowDirect, c.FirstSeq = nil, 0, false, 0
+	c.MaxMessages, c.MaxBytes, c.MaxPerSubject, c.DiscardNewPerSubject = 0, 0, 0, false
 	c.LiftConsumerLimits()
 	c.Metadata = map[string]string{proto.RestoreMarker: restoreID}
 	maps.Copy(c.Metadata, a.config.Metadata)

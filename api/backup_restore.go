@@ -32,8 +32,8 @@ func (s *Service) Restore(ctx context.Context, r io.Reader, options proto.Restor
 }
 
 func (s *Service) restore(ctx context.Context, r io.Reader, options proto.RestoreOptions, tenant string) (*proto.Restored, error) {
-	if options.Replicas < 0 || options.Replicas > proto.MaxReplicas {
-		return nil, proto.Errorf(proto.CodeBadRequest, "replicas must be between 1 and %d", proto.MaxReplicas)
+	if err := checkReplicas(options.Replicas); err != nil {
+		return nil, err
 	}
 	upload, err := newSpool(s.spoolDir)
 	if err != nil {
@@ -104,7 +104,7 @@ func (j *restoration) fill(ctx context.Context, in *archive.Reader) error {
 		case record.Stream != nil:
 			err = j.create(ctx)
 		case record.Part.Consumer != nil:
-			err = j.addConsumer(ctx, record.Part)
+			err = j.service.restoreConsumer(ctx, j.created[len(j.created)-1].ID, j.loader, record.Part.Consumer)
 		default:
 			err = j.loader.Load(ctx, record.Part)
 		}
@@ -149,19 +149,19 @@ func (j *restoration) create(ctx context.Context) error {
 	return j.awaitApplied(ctx, created)
 }
 
-func (j *restoration) addConsumer(ctx context.Context, part *proto.Part) error {
-	if err := j.flush(ctx); err != nil {
+// restoreConsumer has the meta group assign a consumer, and then loads its position.
+func (s *Service) restoreConsumer(ctx context.Context, stream proto.StreamID, loader *remote.Loader, p *proto.ConsumerPosition) error {
+	if err := loader.Flush(ctx); err != nil {
 		return err
 	}
-	put := proto.PutConsumer{Config: part.Consumer.Config, Mode: proto.CreateOnly}
-	a, err := j.service.meta.PutConsumer(ctx, j.created[len(j.created)-1].ID, put)
+	a, err := s.meta.PutConsumer(ctx, stream, proto.PutConsumer{Config: p.Config, Mode: proto.CreateOnly})
 	if err != nil {
 		return err
 	}
-	if err := j.awaitApplied(ctx, a); err != nil {
+	if err := s.streams.Stream(a).AwaitRevision(ctx, a.Revision); err != nil {
 		return err
 	}
-	return j.loader.Load(ctx, part)
+	return loader.Load(ctx, &proto.Part{Consumer: p})
 }
 
 func (j *restoration) awaitApplied(ctx context.Context, a *proto.Assignment) error {

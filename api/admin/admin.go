@@ -57,6 +57,8 @@ type Tenant interface {
 	Replicas
 	Messages
 	Consumers
+	DeadLetters
+	Import(ctx context.Context, step *proto.Import) (*proto.ImportState, error)
 	Backup(ctx context.Context, stream string, w io.Writer) error
 	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
 }
@@ -90,6 +92,7 @@ type Replicas interface {
 type Messages interface {
 	// Route looks in the same map as Stream.
 	Route(subject string) *proto.Assignment
+	Prepare(stream *proto.Assignment, p *proto.Publish) error
 	Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt))
 	Broadcast(m *proto.CoreMessage) (matched bool)
 	GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error)

@@ -10,10 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
@@ -139,6 +141,10 @@ func (f fakeTenant) Restore(_ context.Context, _ io.Reader, options proto.Restor
 	return &proto.Restored{}, f.note("RestoreTenant", options)
 }
 
+func (f fakeTenant) Import(_ context.Context, step *proto.Import) (*proto.ImportState, error) {
+	return &proto.ImportState{Stage: proto.CopyClosed, Replicas: 3, LastSeq: step.After}, f.note("Import", step.Step, step.Config.Name)
+}
+
 func (f fakeTenant) Stream(name string) *proto.Assignment {
 	if f.stale || name != f.assignment.Config.Name {
 		return nil
@@ -211,6 +217,10 @@ func (f fakeTenant) Recover(_ context.Context, stream, survivor string, force bo
 }
 
 func (f fakeTenant) AwaitSettled(context.Context, string) error { return f.note("AwaitSettled") }
+
+func (f fakeTenant) Prepare(stream *proto.Assignment, p *proto.Publish) error {
+	return jsrules.ReadHeader(p, &stream.Config, time.Now())
+}
 
 func (f fakeTenant) Publish(_ context.Context, _ *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {
 	f.published = *p

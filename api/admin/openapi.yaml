@@ -335,8 +335,8 @@ paths:
       operationId: publish
       summary: "Store a message, and send it to core subscribers"
       description: >-
-        Headers named Nats-* are stored, and mean what they do over NATS. Flotilla-Header-Name
-        is stored as Name. No other header is. The body may have up to 8 MiB.
+        Headers named Nats-* are stored, and mean what they do over NATS, but atomic batches are
+        refused. Flotilla-Header-Name is stored as Name. No other header is. The body may have up to 8 MiB.
       requestBody:
         content: {"*/*": {}}
       responses:
@@ -502,6 +502,60 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
         "307": {$ref: "#/components/responses/Redirect"}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/dead-letters:
+    parameters:
+      - $ref: "#/components/parameters/Tenant"
+    get:
+      operationId: listDeadLetterRoutes
+      summary: List the durable consumers that have a dead-letter prefix
+      responses:
+        "200":
+          description: By stream and name.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterRoutes"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/dead-letters:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: peekDeadLetters
+      summary: Read the dead letters that a stream holds
+      parameters:
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/DeadOrigin"
+        - $ref: "#/components/parameters/DeadConsumer"
+        - $ref: "#/components/parameters/DeadSubject"
+      responses:
+        "200":
+          description: A page, which may be empty before the end.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetters"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/redrive:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: redrive
+      summary: Move dead letters back to the streams that they came from
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Redrive"}}}
+      responses:
+        "200":
+          description: They have arrived.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Redriven"}}}
+        "202":
+          description: Some wait in the stream's outbox, and go on by themselves.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Redriven"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/backup:
     get:
       operationId: backUpCluster
@@ -543,6 +597,22 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Restored"}}}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/import:
+    parameters:
+      - $ref: "#/components/parameters/Tenant"
+    post:
+      operationId: importStep
+      summary: Take one step in copying a stream from another system
+      description: >-
+        This is what "flotilla import" calls. The body is a proto.Import in CBOR, and may change between
+        releases. Any step may be repeated, on any node. The copy takes no traffic until the last.
+      requestBody:
+        content: {application/cbor: {}}
+      responses:
+        "200":
+          description: The copy after the step.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImportState"}}}
+        default: {$ref: "#/components/responses/Failure"}
 components:
   parameters:
     Node: {name: node, in: path, required: true, schema: {type: string}}
@@ -554,6 +624,9 @@ components:
     Wait: {name: wait, in: query, schema: {type: boolean, default: true}, description: Whether to wait for the members to settle.}
     From: {name: from, in: query, schema: {type: integer, minimum: 0}, description: The least sequence.}
     Filter: {name: subject, in: query, schema: {type: string}, description: A subject pattern.}
+    DeadOrigin: {name: origin, in: query, schema: {type: string}, description: The stream that they came from.}
+    DeadConsumer: {name: consumer, in: query, schema: {type: string}, description: The consumer that gave up on them.}
+    DeadSubject: {name: subject, in: query, schema: {type: string}, description: A pattern for their original subject.}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
     Replicas: {name: replicas, in: query, schema: {type: integer, minimum: 0, maximum: 5}, description: "Every stream's. Without it, each keeps as many as fit."}
     Only: {name: stream, in: query, schema: {type: string}, description: Refuse an archive that holds anything but this stream.}
@@ -833,6 +906,77 @@ components:
         filter: {type: string, description: Only messages under this subject pattern.}
         before: {type: integer, minimum: 0, description: Only messages below this sequence.}
         keep: {type: integer, minimum: 0, description: Spare this many of the newest.}
+    DeadLetterRoutes:
+      type: object
+      required: [consumers]
+      properties:
+        consumers: {type: array, items: {$ref: "#/components/schemas/DeadLetterRoute"}}
+    DeadLetterRoute:
+      type: object
+      required: [stream, consumer, prefix, queues, waiting]
+      properties:
+        stream: {type: string}
+        consumer: {type: string}
+        prefix: {type: string}
+        queues:
+          type: array
+          description: The streams that capture its dead letters.
+          items:
+            type: object
+            required: [stream]
+            properties:
+              stream: {type: string}
+              messages: {type: integer, minimum: 0, description: All that it holds. Absent if it did not answer.}
+        waiting: {type: integer, minimum: 0, description: Letters that are still in the consumer's own stream.}
+        problem: {type: string}
+    DeadLetters:
+      type: object
+      required: [letters]
+      properties:
+        letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+        next: {type: integer, minimum: 1, description: The next page's from. Absent at the end.}
+    DeadLetter:
+      type: object
+      required: [seq, subject, time, headers, body, dead]
+      properties:
+        seq: {type: integer, minimum: 0}
+        subject: {type: string}
+        time: {type: string, format: date-time}
+        headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
+        body: {type: string, contentEncoding: base64}
+        dead:
+          type: object
+          description: What its Flotilla-Dead headers say.
+          required: [stream, consumer, seq, subject, deliveries, reason, time]
+          properties:
+            stream: {type: string}
+            consumer: {type: string}
+            seq: {type: integer, minimum: 0}
+            subject: {type: string}
+            deliveries: {type: integer, minimum: 0}
+            reason: {type: string, description: "max_deliver, terminated or expired."}
+            time: {type: string, format: date-time}
+    Redrive:
+      type: object
+      description: Either seqs alone, or all with any of the other fields.
+      properties:
+        seqs: {type: array, items: {type: integer, minimum: 1}, description: Up to 1000 sequences in this stream.}
+        all: {type: boolean, description: Take a page of the dead letters that the other fields select.}
+        origin: {type: string, description: The stream that they came from.}
+        consumer: {type: string, description: The consumer that gave up on them.}
+        subject: {type: string, description: A pattern for their original subject.}
+        from: {type: integer, minimum: 0, description: The least sequence.}
+        up_to: {type: integer, minimum: 0, description: The greatest. Defaults to the stream's last.}
+        limit: {type: integer, minimum: 0, maximum: 1000, description: Defaults to 1000.}
+    Redriven:
+      type: object
+      required: [redriven, waiting]
+      properties:
+        redriven: {type: integer, minimum: 0}
+        waiting: {type: integer, minimum: 0, description: Letters in the stream's outbox.}
+        problem: {type: string, description: Why they wait.}
+        next: {type: integer, minimum: 1, description: The next page's from. Absent at the end.}
+        up_to: {type: integer, minimum: 1, description: "The next page's, so that a letter that dies again is not taken again."}
     Purged:
       type: object
       required: [purged]
@@ -845,6 +989,7 @@ components:
         stream: {type: string}
         seq: {type: integer, minimum: 0, description: "Of the original, for a duplicate."}
         duplicate: {type: boolean}
+        total: {type: string, description: "The counter's value, in decimal, after a Nats-Incr."}
     Messages:
       type: object
       required: [messages]
@@ -919,6 +1064,14 @@ components:
         seqs: {type: array, items: {type: integer, minimum: 0}, description: "1 to 10000 stream sequences."}
         kind: {type: string, enum: [ack, nak, term, progress], description: Defaults to ack.}
         delay: {$ref: "#/components/schemas/Duration", description: Before a nak's redelivery.}
+    ImportState:
+      type: object
+      required: [stage, replicas, messages, last_seq]
+      properties:
+        stage: {type: string, enum: [absent, foreign, closed, open], description: A foreign copy is an unfinished one of another stream.}
+        replicas: {type: integer}
+        messages: {type: integer, minimum: 0}
+        last_seq: {type: integer, minimum: 0}
     Restored:
       type: object
       required: [streams]

@@ -73,9 +73,14 @@ var routeTable = []route{
 	{"POST /v1/streams/{stream}/consumers/{consumer}/pull", takesJSON(pull), nil},
 	{"POST /v1/streams/{stream}/consumers/{consumer}/ack", takesJSON(acknowledge), nil},
 
+	{"GET /v1/dead-letters", takesJSON(listDeadLetterRoutes), nil},
+	{"GET /v1/streams/{stream}/dead-letters", takesJSON(peekDeadLetters), []string{"from", "limit", "origin", "consumer", "subject"}},
+	{"POST /v1/streams/{stream}/redrive", takesJSON(redrive), nil},
+
 	{"GET /v1/backup", download(backUpCluster), nil},
 	{"GET /v1/streams/{stream}/backup", download(backUpStream), nil},
 	{"POST /v1/restore", takesBytes(restore), []string{"replicas", "stream"}},
+	{"POST /v1/import", takesBytes(importStep), nil},
 }
 
 // NewHandler serves the given routes, and answers 404 for the rest.

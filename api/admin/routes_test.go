@@ -22,7 +22,8 @@ func sample(rt route) (request, body string) {
 	return request, map[string]string{
 		"POST /v1/streams": `{"name":"S"}`, "POST " + orders + "/move": `{"nodes":["n2"]}`,
 		"POST " + orders + "/replace": `{"node":"n1"}`, "POST " + consumer + "/ack": `{"seqs":[4]}`,
-		"POST /v1/cluster/recover": `{"survivor":"n1"}`,
+		"POST /v1/cluster/recover": `{"survivor":"n1"}`, redriveOrders: `{"seqs":[4]}`,
+		"POST /v1/import":          string(proto.Encode(&proto.Import{})),
 	}[request]
 }
 

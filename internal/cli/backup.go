@@ -207,15 +207,22 @@ tenants, unless --tenant names another.`,
 	return cmd
 }
 
+func checkReplicasFlag(c *call, replicas int) error {
+	if c.cmd.Flags().Changed("replicas") && (replicas < 1 || replicas > proto.MaxReplicas) {
+		return fmt.Errorf("--replicas must be from 1 to %d", proto.MaxReplicas)
+	}
+	return nil
+}
+
 func restore(c *call, path string, replicas int) error {
 	request := client.Request{
 		Method: http.MethodPost, Path: client.Path("restore"), Unbounded: true,
 		Header: http.Header{"Content-Type": {"application/octet-stream"}},
 	}
-	if c.cmd.Flags().Changed("replicas") {
-		if replicas < 1 || replicas > proto.MaxReplicas {
-			return fmt.Errorf("--replicas must be from 1 to %d", proto.MaxReplicas)
-		}
+	if err := checkReplicasFlag(c, replicas); err != nil {
+		return err
+	}
+	if replicas > 0 {
 		request.Query = url.Values{"replicas": {strconv.Itoa(replicas)}}
 	}
 	file, err := os.Open(path)

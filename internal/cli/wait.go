@@ -127,6 +127,8 @@ type setback struct {
 
 const setbackShown = 3 * time.Second
 
+func (s *setback) fresh() bool { return s != nil && time.Since(s.at) < setbackShown }
+
 func (c *call) perform(j job) error {
 	c, stop := c.interruptible()
 	defer stop()
@@ -148,7 +150,7 @@ func (c *call) perform(j job) error {
 		outcome <- err
 	}()
 	for beside := c.with(running); beside.pause() == nil; {
-		if s := latest.Load(); s != nil && time.Since(s.at) < setbackShown {
+		if s := latest.Load(); s.fresh() {
 			progress.Show(display.Step{Text: retryingText(s.err)})
 		} else if step, err := j.measure(beside); err == nil {
 			progress.Show(step)

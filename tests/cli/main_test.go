@@ -42,13 +42,13 @@ func arguments(line string) []string {
 // A program built with the race detector otherwise sleeps for a second as it exits.
 const promptExit = "GORACE=atexit_sleep_ms=0"
 
-func run(t *testing.T, line string) (status int, stdout, stderr string) {
+func run(t *testing.T, line string, env ...string) (status int, stdout, stderr string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binary, arguments(line)...)
 	var out, errOut strings.Builder
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = []string{promptExit}, strings.NewReader("piped"), &out, &errOut
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(env, promptExit), strings.NewReader("piped"), &out, &errOut
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)
 	}

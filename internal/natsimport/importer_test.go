@@ -1,0 +1,219 @@
+package natsimport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+// rig is a nats-server, and a target that holds the copy of one stream.
+type rig struct {
+	*testing.T
+	js     jetstream.JetStream
+	origin *Origin
+
+	seqs     []uint64
+	state    proto.ImportState
+	finished *proto.Import
+	onLoad   func()
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{System: harness.NATS, Size: 1}).Nodes[0]
+	r := &rig{T: t, js: server.JetStream(), state: proto.ImportState{Stage: proto.CopyAbsent}, onLoad: func() {}}
+	var err error
+	r.origin, err = Connect(Access{URL: server.URL(), Timeout: harness.Patience})
+	r.check(err)
+	t.Cleanup(r.origin.Close)
+	return r
+}
+
+func (r *rig) check(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) create(config jetstream.StreamConfig) jetstream.Stream {
+	r.Helper()
+	s, err := r.js.CreateStream(r.Context(), config)
+	r.check(err)
+	return s
+}
+
+func (r *rig) publish(subject string, count, size int) {
+	r.Helper()
+	for range count {
+		_, err := r.js.Publish(r.Context(), subject, make([]byte, size))
+		r.check(err)
+	}
+}
+
+func (r *rig) take(_ context.Context, step *proto.Import) (*proto.ImportState, error) {
+	switch step.Step {
+	case proto.ImportBegin:
+		r.state.Stage = proto.CopyClosed
+	case proto.ImportLoad:
+		r.load(step.Part)
+	case proto.ImportFinish:
+		r.state.Stage, r.finished = proto.CopyOpen, step
+	case proto.ImportPlan:
+	}
+	return new(r.state), nil
+}
+
+func (r *rig) load(p *proto.Part) {
+	for _, m := range p.Messages {
+		r.seqs, r.state.LastSeq = append(r.seqs, m.Seq), m.Seq
+	}
+	for _, span := range p.Gone {
+		r.seqs = slices.DeleteFunc(r.seqs, func(seq uint64) bool { return span.First <= seq && seq <= span.Last })
+	}
+	if r.state.Messages = uint64(len(r.seqs)); p.Tail != nil {
+		r.state.LastSeq = p.Tail.Seq
+		r.onLoad()
+	}
+}
+
+func (r *rig) run(options Options) error {
+	options.Streams = []string{"S"}
+	im := New(r.origin, r.take, options)
+	im.pause = 0
+	r.check(im.Plan(r.Context()))
+	return im.Run(r.Context())
+}
+
+func TestAWalkFindsEveryMessageWhateverTheGapsAndSizes(t *testing.T) {
+	r := newRig(t)
+	const first = 1 << 40
+	s := r.create(jetstream.StreamConfig{Name: "S", Subjects: []string{"kept", "gone"}, FirstSeq: first, Storage: jetstream.MemoryStorage})
+	random, next := rand.New(rand.NewPCG(1, 2)), uint64(first)
+	var want []uint64
+	// Each stretch surprises lanes that have adapted to the one before.
+	for _, stretch := range []struct{ count, oneIn, size int }{{3000, 300, 0}, {700, 1, 0}, {30, 1, 200 << 10}, {300, 2, 0}, {50, 1 << 30, 0}} {
+		for range stretch.count {
+			subject, size := "gone", 0
+			if random.IntN(stretch.oneIn) == 0 {
+				subject, size, want = "kept", stretch.size, append(want, next)
+			}
+			r.check(r.js.Conn().Publish(subject, make([]byte, size)))
+			next++
+		}
+	}
+	r.publish("gone", 1, 0)
+	r.check(s.Purge(t.Context(), jetstream.WithPurgeSubject("gone")))
+	for _, span := range []proto.Span{{First: 1, Last: next + 9}, {First: want[5] + 1, Last: want[400]}} {
+		var got []uint64
+		r.check(r.origin.walk(t.Context(), "S", span, func(run []proto.Stored) error {
+			for _, m := range run {
+				got = append(got, m.Seq)
+			}
+			return nil
+		}))
+		if want := slices.DeleteFunc(slices.Clone(want), func(seq uint64) bool { return seq < span.First || seq > span.Last }); !slices.Equal(got, want) {
+			t.Errorf("%+v: walked %d messages, want %d", span, len(got), len(want))
+		}
+	}
+}
+
+func TestGapsThatAreTooManyToListAreFoundByReading(t *testing.T) {
+	r := newRig(t)
+	r.origin.mostListed = 0
+	s := r.create(jetstream.StreamConfig{Name: "S"})
+	r.publish("S", 9, 0)
+	r.check(r.run(Options{KeepClosed: true}))
+	for _, seq := range []uint64{1, 3, 5, 6, 9} {
+		r.check(s.DeleteMsg(t.Context(), seq))
+	}
+	r.check(r.run(Options{}))
+	if !slices.Equal(r.seqs, []uint64{2, 4, 7, 8}) || r.finished == nil {
+		t.Errorf("the copy has %v, and is %s", r.seqs, r.state.Stage)
+	}
+}
+
+func TestAGrowingStreamIsOpenedOnlyOnceItRests(t *testing.T) {
+	r := newRig(t)
+	r.create(jetstream.StreamConfig{Name: "S"})
+	r.publish("S", 1, 0)
+	more := maxRounds + 2
+	r.onLoad = func() {
+		if more--; more >= 0 {
+			r.publish("S", 1, 0)
+		}
+	}
+	if err := r.run(Options{}); !errors.Is(err, ErrInUse) || !strings.Contains(err.Error(), "S is taking messages") || r.finished != nil {
+		t.Fatalf("got %v, and the copy is %s", err, r.state.Stage)
+	}
+	r.check(r.run(Options{}))
+	if len(r.seqs) != maxRounds+3 || r.finished == nil {
+		t.Errorf("the copy has %v, and is %s", r.seqs, r.state.Stage)
+	}
+}
+
+func TestWhatHappensDuringTheCopyIsNoticed(t *testing.T) {
+	r := newRig(t)
+	s := r.create(jetstream.StreamConfig{Name: "S"})
+	c, err := s.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "c"})
+	r.check(err)
+	r.publish("S", 3, 0)
+	r.onLoad = func() {
+		m, err := c.Next()
+		r.check(err)
+		r.check(errors.Join(m.DoubleAck(t.Context()), s.DeleteMsg(t.Context(), 2)))
+	}
+	r.check(r.run(Options{}))
+	if next := r.finished.Consumers[0].Next; !slices.Equal(r.seqs, []uint64{1, 3}) || next != 2 {
+		t.Errorf("the copy has %v, and its consumer goes on at %d", r.seqs, next)
+	}
+
+	r.state.Stage, r.finished = proto.CopyClosed, nil
+	r.publish("S", 1, 0)
+	r.onLoad = func() {
+		r.check(r.js.DeleteStream(t.Context(), "S"))
+		r.create(jetstream.StreamConfig{Name: "S"})
+		r.publish("S", 4, 0)
+	}
+	if err := r.run(Options{}); err == nil || !strings.Contains(err.Error(), "created again") || r.finished != nil {
+		t.Errorf("got %v, and the copy is %s", err, r.state.Stage)
+	}
+}
+
+func TestASourceThatHasNotCaughtUpGoesOnFromItsLastHeader(t *testing.T) {
+	r := newRig(t)
+	r.create(jetstream.StreamConfig{Name: "A", Subjects: []string{"a.*"}})
+	r.publish("a.x", 2, 0)
+	r.publish("a.y", 3, 0)
+	s := r.create(jetstream.StreamConfig{Name: "S", Subjects: []string{"S"}, Sources: []*jetstream.StreamSource{
+		{Name: "A", FilterSubject: "a.x"}, {Name: "NEVER"},
+		{Name: "A", SubjectTransforms: []jetstream.SubjectTransformConfig{{Source: "a.y", Destination: "y"}, {Source: "a.z"}}},
+	}})
+	harness.Await(t, "the sources", func() error {
+		if info, err := s.Info(t.Context()); err != nil || info.State.Msgs != 5 {
+			return fmt.Errorf("%+v, %w", info, err)
+		}
+		return nil
+	})
+	r.check(r.js.DeleteStream(t.Context(), "A"))
+	r.publish("S", laneMessages+1, 0)
+	r.check(r.run(Options{}))
+	var got []uint64
+	for i, state := range r.finished.Tail.Sources {
+		if got = append(got, state.Seq); state.Key != r.finished.Config.Sources[i].Key() {
+			t.Errorf("source %d has the key %s", i, state.Key)
+		}
+	}
+	if !slices.Equal(got, []uint64{2, 0, 5}) {
+		t.Errorf("the sources go on after %v", got)
+	}
+}

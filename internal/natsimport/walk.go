@@ -1,0 +1,148 @@
+package natsimport
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+const (
+	// NATS gives one message for each request, so a walk reads several lanes at once.
+	// With a reply on its way in each, they must stay well short of the 64 MiB at which
+	// it drops a client as slow.
+	maxLanes      = 32
+	inFlightBytes = 24 << 20
+	// A lane ends early at either of these.
+	laneMessages = 256
+	laneBytes    = 1 << 20
+	firstWidth   = 16
+)
+
+// A lane is a range of sequences that is read in order.
+type lane struct {
+	proto.Span
+	messages []proto.Stored
+	bytes    int
+	// next is where the lane's knowledge ends: past Last, unless it filled up.
+	next uint64
+}
+
+func (l *lane) read(ctx context.Context, o *Origin, stream string, end uint64) error {
+	for l.next = l.First; l.next <= l.Last && len(l.messages) < laneMessages && l.bytes < laneBytes; {
+		m, err := o.next(ctx, stream, l.next)
+		switch {
+		case err != nil:
+			return err
+		case m == nil:
+			l.next = end + 1
+		case m.Seq > l.Last:
+			l.next = m.Seq
+		default:
+			l.messages, l.bytes, l.next = append(l.messages, *m), l.bytes+m.Message.Size(), m.Seq+1
+		}
+	}
+	return nil
+}
+
+// walk passes on the messages of a span, in order, a run at a time. The width of its
+// lanes follows what they find, so that gaps cost little and large messages stay bounded.
+func (o *Origin) walk(ctx context.Context, stream string, span proto.Span, visit func([]proto.Stored) error) error {
+	count := int(min(max(inFlightBytes/max(o.conn.MaxPayload(), 1), 1), maxLanes))
+	for width := uint64(firstWidth); span.First <= span.Last; {
+		lanes := cut(span, width, count)
+		reading, ctx := errgroup.WithContext(ctx)
+		for _, l := range lanes {
+			reading.Go(func() error { return l.read(ctx, o, stream, span.Last) })
+		}
+		if err := reading.Wait(); err != nil {
+			return err
+		}
+		var run []proto.Stored
+		run, span.First = join(lanes)
+		width = nextWidth(lanes, width)
+		if len(run) == 0 {
+			continue
+		}
+		if err := visit(run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cut returns the lanes that start a span.
+func cut(span proto.Span, width uint64, most int) (lanes []*lane) {
+	for first := span.First; first <= span.Last && len(lanes) < most; {
+		last := first + min(width-1, span.Last-first)
+		lanes, first = append(lanes, &lane{Span: proto.Span{First: first, Last: last}}), last+1
+	}
+	return lanes
+}
+
+// join returns the messages up to the first stretch that was left unread, and its start.
+func join(lanes []*lane) (run []proto.Stored, next uint64) {
+	for _, l := range lanes {
+		if run, next = append(run, l.messages...), l.next; next <= l.Last {
+			break
+		}
+	}
+	return run, next
+}
+
+func nextWidth(lanes []*lane, width uint64) uint64 {
+	roomy := true
+	for _, l := range lanes {
+		if l.next <= l.Last {
+			return max((l.next-l.First)/2, 1)
+		}
+		roomy = roomy && len(l.messages) < laneMessages/4 && l.bytes < laneBytes/4
+	}
+	if roomy && proto.Plausible(2*width, 0) {
+		return 2 * width
+	}
+	return width
+}
+
+// gaps passes on the sequences that a stream lacks between its first and its last. NATS
+// lists them only all at once, so where they are many, the stream is read again.
+func (o *Origin) gaps(ctx context.Context, stream string, seen *streamInfo, visit func([]proto.Span) error) error {
+	if seen.State.NumDeleted > o.mostListed {
+		return o.walkGaps(ctx, stream, proto.Span{First: seen.State.FirstSeq, Last: seen.State.LastSeq}, visit)
+	}
+	info, err := o.streamInfo(ctx, stream, true)
+	if err != nil {
+		return err
+	}
+	var gaps []proto.Span
+	if first := info.State.FirstSeq; first > 1 {
+		gaps = append(gaps, proto.Span{First: 1, Last: first - 1})
+	}
+	for _, seq := range info.State.Deleted {
+		if last := len(gaps) - 1; last >= 0 && gaps[last].Last+1 == seq {
+			gaps[last].Last = seq
+		} else {
+			gaps = append(gaps, proto.Span{First: seq, Last: seq})
+		}
+	}
+	return visit(gaps)
+}
+
+func (o *Origin) walkGaps(ctx context.Context, stream string, span proto.Span, visit func([]proto.Span) error) error {
+	next := span.First
+	err := o.walk(ctx, stream, span, func(run []proto.Stored) error {
+		var gaps []proto.Span
+		for _, m := range run {
+			if m.Seq > next {
+				gaps = append(gaps, proto.Span{First: next, Last: m.Seq - 1})
+			}
+			next = m.Seq + 1
+		}
+		return visit(gaps)
+	})
+	if err != nil || next > span.Last {
+		return err
+	}
+	return visit([]proto.Span{{First: next, Last: span.Last}})
+}
