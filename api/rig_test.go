@@ -41,6 +41,7 @@ func newRig(t *testing.T) *rig {
 	host, err := replica.Open(replica.Config{
 		FS: faultfs.New(1), WALDir: "/wal", StreamsDir: "/streams", Fresh: true, Mesh: links, Network: network,
 		DiskHealthy: func() bool { return true },
+		Announce:    func(lead *proto.Lead, event *proto.Event) { r.service.Announce(lead, event) },
 	})
 	r.must(err)
 	group, err := meta.Open(meta.Config{Dir: t.TempDir(), FS: vfs.Disk{}, Name: "a", Expect: 1, Mesh: links, Network: network})

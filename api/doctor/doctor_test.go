@@ -26,6 +26,25 @@ func consumer(c proto.ConsumerInfo) func(*Evidence) {
 	return func(e *Evidence) { e.Consumers = map[proto.StreamID][]*proto.ConsumerInfo{1: {&c}} }
 }
 
+func paused(e *Evidence) {
+	consumer(proto.ConsumerInfo{Pending: 5})(e)
+	e.Consumers[1][0].Config.PauseUntil = ago(-time.Hour)
+}
+
+func outbox(problem string) func(*Evidence) {
+	return func(e *Evidence) {
+		e.States = map[proto.StreamID]*proto.StreamState{1: {Outbox: proto.OutboxState{Letters: 9, Problem: problem}}}
+	}
+}
+
+func source(problem proto.Code) func(*Evidence) {
+	return func(e *Evidence) {
+		origin := proto.Source{Stream: "O"}
+		e.Streams[0].Config.Mirror = &origin
+		e.States = map[proto.StreamID]*proto.StreamState{1: {Sources: []proto.SourceState{{Key: origin.Key(), Problem: &proto.Error{Code: problem}}}}}
+	}
+}
+
 func TestFindings(t *testing.T) {
 	const three, sound = "a b c", "3 a* b c"
 	recent := proto.Position{Time: ago(time.Second)}
@@ -34,47 +53,53 @@ func TestFindings(t *testing.T) {
 		alter          func(*Evidence)
 		kinds, remedy  string // critical kinds have a !; the remedy is the last finding's
 	}{
-		"sound":               {three, sound, nil, "", ""},
-		"a sound move":        {"a b c d", "3 a* b d+? c-", nil, "", ""},
-		"offline":             {"a b c!", sound, nil, "node_offline", "flotilla node rm c"},
-		"no quorum at all":    {"a b! c!", sound, nil, "no_quorum! no_quorum! node_offline node_offline", "flotilla node rm c"},
-		"a lost only copy":    {three, "1 c!", nil, "no_quorum! replica_stopped", ""},
-		"no meta leader":      {three, sound, func(e *Evidence) { e.Leader, e.Self = "", "a" }, "no_leader!", "flotilla cluster recover --survivor a"},
-		"no stream leader":    {three, "3 a b c", nil, "no_leader!", "flotilla stream info S1"},
-		"a new stream":        {three, "3 a b? c?", func(e *Evidence) { e.Streams[0].Created = ago(time.Second) }, "", ""},
-		"a lost majority":     {"a b c d!^ e!^", "3 a5 d e", nil, "no_quorum! node_superseded node_superseded", "it lacks d, e"},
-		"lost":                {three, "3 a* b/ c", nil, "replica_lost", "flotilla stream info S1"},
-		"being renewed":       {three, "3 a* b& c", nil, "replica_lost", "flotilla stream info S1"},
-		"damaged":             {three, "3 a* b% c", nil, "replica_damaged", "flotilla stream replace S1 b"},
-		"a damaged only copy": {three, "1 a*%", nil, "replica_damaged!", "flotilla backup restore FILE"},
-		"superseded":          {"a b c!^ d", sound, nil, "node_superseded", "flotilla node info c"},
-		"under the floor":     {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.ShortOfDisk }, "disk_full!", "flotilla node drain b"},
-		"short of memory":     {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.ShortOfMemory }, "memory_short!", "flotilla node drain b"},
-		"strays":              {three, sound, func(e *Evidence) { e.Strays = map[proto.NodeID][]proto.StreamID{"b": {9}} }, "stray_replicas", "data directory"},
-		"mixed versions":      {three, sound, func(e *Evidence) { e.Nodes[1].Version = 2 }, "mixed_versions", "a, c with the newer build and then: flotilla cluster upgrade"},
-		"a pending upgrade":   {"a", "1 a*", func(e *Evidence) { e.Nodes[0].Version = 2 }, "upgrade_pending", "flotilla cluster upgrade"},
-		"stopped":             {three, "3 a* b! c", nil, "replica_stopped", "flotilla stream replace S1 b"},
-		"missing":             {three, "3 a* b? c", nil, "replica_missing", "flotilla stream replace S1 b"},
-		"short":               {"a b", "3 a* b", nil, "replica_missing", "flotilla stream scale S1 1"},
-		"silent":              {three, sound, func(e *Evidence) { e.Nodes[1].Reports = nil }, "node_silent", "flotilla node info b"},
-		"a failed disk":       {"a b# c", sound, nil, "disk_failed!", "flotilla node drain b"},
-		"a full disk":         {"a b# c", sound, func(e *Evidence) { e.Nodes[1].FreeBytes = 1 }, "disk_full!", "flotilla node drain b"},
-		"a low disk":          {three, sound, func(e *Evidence) { e.Nodes[1].FreeBytes = 1 << 29 }, "disk_full", "flotilla node drain b"},
-		"a stuck drain":       {"a b c~", sound, nil, "drain_stuck", "flotilla node undrain c"},
-		"a stuck move":        {"a b c d!", "3 a* b d+ c-", nil, "node_offline move_stuck", "flotilla stream replace S1 d"},
-		"skewed":              {three, "3 a* b c,3 a* b c,3 a* b c", nil, "leaders_skewed", "flotilla cluster rebalance"},
-		"one step-down":       {three, "3 a* b c,3 a* b c,3 a b* c", nil, "", ""},
-		"skewed for good":     {three, "1 a*,1 a*,1 a*", nil, "", ""},
-		"a busy replica":      {three, sound, replica(proto.ReplicaInfo{Lag: 9}), "", ""},
-		"an idle replica":     {three, sound, replica(proto.ReplicaInfo{Current: true, Silent: time.Hour}), "", ""},
-		"lagging":             {three, sound, replica(proto.ReplicaInfo{Lag: 5000}), "replica_lagging", "flotilla stream replace S1 b"},
-		"stalled":             {three, sound, replica(proto.ReplicaInfo{Lag: 9, Silent: time.Hour}), "replica_lagging", ""},
-		"an idle consumer":    {three, sound, consumer(proto.ConsumerInfo{}), "", ""},
-		"a new consumer":      {three, sound, consumer(proto.ConsumerInfo{Pending: 5, Created: ago(time.Minute)}), "", ""},
-		"a busy consumer":     {three, sound, consumer(proto.ConsumerInfo{Pending: 5, AckPending: 10, AckFloor: recent}), "", ""},
-		"no acks":             {three, sound, consumer(proto.ConsumerInfo{Pending: 5, AckPending: 10, Delivered: recent}), "consumer_stuck", "flotilla consumer info S1 C"},
-		"no workers":          {three, sound, consumer(proto.ConsumerInfo{Pending: 5}), "consumer_stuck", "flotilla consumer rm S1 C"},
-		"a name with marks":   {three, "3 a* b! c", func(e *Evidence) { e.Streams[0].Config.Name = "$it's" }, "replica_stopped", `replace '$it'\''s' b`},
+		"sound":                    {three, sound, nil, "", ""},
+		"a sound move":             {"a b c d", "3 a* b d+? c-", nil, "", ""},
+		"offline":                  {"a b c!", sound, nil, "node_offline", "flotilla node rm c"},
+		"no quorum at all":         {"a b! c!", sound, nil, "no_quorum! no_quorum! node_offline node_offline", "flotilla node rm c"},
+		"a lost only copy":         {three, "1 c!", nil, "no_quorum! replica_stopped", ""},
+		"no meta leader":           {three, sound, func(e *Evidence) { e.Leader, e.Self = "", "a" }, "no_leader!", "flotilla cluster recover --survivor a"},
+		"no stream leader":         {three, "3 a b c", nil, "no_leader!", "flotilla stream info S1"},
+		"a new stream":             {three, "3 a b? c?", func(e *Evidence) { e.Streams[0].Created = ago(time.Second) }, "", ""},
+		"a lost majority":          {"a b c d!^ e!^", "3 a5 d e", nil, "no_quorum! node_superseded node_superseded", "it lacks d, e"},
+		"lost":                     {three, "3 a* b/ c", nil, "replica_lost", "flotilla stream info S1"},
+		"being renewed":            {three, "3 a* b& c", nil, "replica_lost", "flotilla stream info S1"},
+		"damaged":                  {three, "3 a* b% c", nil, "replica_damaged", "flotilla stream replace S1 b"},
+		"a damaged only copy":      {three, "1 a*%", nil, "replica_damaged!", "flotilla backup restore FILE"},
+		"superseded":               {"a b c!^ d", sound, nil, "node_superseded", "flotilla node info c"},
+		"under the floor":          {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.ShortOfDisk }, "disk_full!", "flotilla node drain b"},
+		"short of memory":          {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.ShortOfMemory }, "memory_short!", "flotilla node drain b"},
+		"strays":                   {three, sound, func(e *Evidence) { e.Strays = map[proto.NodeID][]proto.StreamID{"b": {9}} }, "stray_replicas", "data directory"},
+		"mixed versions":           {three, sound, func(e *Evidence) { e.Nodes[1].Version = 2 }, "mixed_versions", "a, c with the newer build and then: flotilla cluster upgrade"},
+		"a pending upgrade":        {"a", "1 a*", func(e *Evidence) { e.Nodes[0].Version = 2 }, "upgrade_pending", "flotilla cluster upgrade"},
+		"stopped":                  {three, "3 a* b! c", nil, "replica_stopped", "flotilla stream replace S1 b"},
+		"missing":                  {three, "3 a* b? c", nil, "replica_missing", "flotilla stream replace S1 b"},
+		"short":                    {"a b", "3 a* b", nil, "replica_missing", "flotilla stream scale S1 1"},
+		"silent":                   {three, sound, func(e *Evidence) { e.Nodes[1].Reports = nil }, "node_silent", "flotilla node info b"},
+		"a failed disk":            {"a b# c", sound, nil, "disk_failed!", "flotilla node drain b"},
+		"a full disk":              {"a b# c", sound, func(e *Evidence) { e.Nodes[1].FreeBytes = 1 }, "disk_full!", "flotilla node drain b"},
+		"a low disk":               {three, sound, func(e *Evidence) { e.Nodes[1].FreeBytes = 1 << 29 }, "disk_full", "flotilla node drain b"},
+		"a stuck drain":            {"a b c~", sound, nil, "drain_stuck", "flotilla node undrain c"},
+		"a stuck move":             {"a b c d!", "3 a* b d+ c-", nil, "node_offline move_stuck", "flotilla stream replace S1 d"},
+		"skewed":                   {three, "3 a* b c,3 a* b c,3 a* b c", nil, "leaders_skewed", "flotilla cluster rebalance"},
+		"one step-down":            {three, "3 a* b c,3 a* b c,3 a b* c", nil, "", ""},
+		"skewed for good":          {three, "1 a*,1 a*,1 a*", nil, "", ""},
+		"a busy replica":           {three, sound, replica(proto.ReplicaInfo{Lag: 9}), "", ""},
+		"an idle replica":          {three, sound, replica(proto.ReplicaInfo{Current: true, Silent: time.Hour}), "", ""},
+		"lagging":                  {three, sound, replica(proto.ReplicaInfo{Lag: 5000}), "replica_lagging", "flotilla stream replace S1 b"},
+		"stalled":                  {three, sound, replica(proto.ReplicaInfo{Lag: 9, Silent: time.Hour}), "replica_lagging", ""},
+		"an idle consumer":         {three, sound, consumer(proto.ConsumerInfo{}), "", ""},
+		"a new consumer":           {three, sound, consumer(proto.ConsumerInfo{Pending: 5, Created: ago(time.Minute)}), "", ""},
+		"a busy consumer":          {three, sound, consumer(proto.ConsumerInfo{Pending: 5, AckPending: 10, AckFloor: recent}), "", ""},
+		"a paused consumer":        {three, sound, paused, "", ""},
+		"a full dead-letter queue": {three, sound, consumer(proto.ConsumerInfo{Pending: 5, AckPending: 10, DeadLetters: 10}), "", ""},
+		"a busy outbox":            {three, sound, outbox(""), "", ""},
+		"a stuck outbox":           {three, sound, outbox("full"), "outbox_stuck", "flotilla dlq ls"},
+		"a stuck source":           {three, sound, source(proto.CodeMaxBytes), "source_stuck", "flotilla stream info S1"},
+		"an origin's outage":       {three, sound, source(proto.CodeUnavailable), "", ""},
+		"no acks":                  {three, sound, consumer(proto.ConsumerInfo{Pending: 5, AckPending: 10, Delivered: recent}), "consumer_stuck", "flotilla consumer info S1 C"},
+		"no workers":               {three, sound, consumer(proto.ConsumerInfo{Pending: 5}), "consumer_stuck", "flotilla consumer rm S1 C"},
+		"a name with marks":        {three, "3 a* b! c", func(e *Evidence) { e.Streams[0].Config.Name = "$it's" }, "replica_stopped", `replace '$it'\''s' b`},
 	} {
 		e := Evidence{Cluster: topologytest.Cluster(test.nodes, strings.Split(test.streams, ",")...), Now: now, Version: 1}
 		if test.alter != nil {

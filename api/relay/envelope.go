@@ -19,6 +19,15 @@ func (e envelope) targetName() string {
 	return e.target.Config.Name
 }
 
+// outsize reports whether the letter would not fit even if its target were empty.
+func (e envelope) outsize() bool {
+	if e.err != nil {
+		return false
+	}
+	c := &e.target.Config
+	return c.MaxBytes > 0 && c.Charge(1, uint64(e.publish.Size()), 1) > c.MaxBytes
+}
+
 // address finds where the letter at i goes, by the map as it now is.
 func (o *outbox) address(mail *proto.Mail, i int) (e envelope) {
 	letter, m := &mail.Letters[i], &mail.Messages[i]

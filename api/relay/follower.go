@@ -13,8 +13,11 @@ import (
 	"github.com/flotillamq/flotilla/replica/wire"
 )
 
-// maxDismissal bounds the wait for an origin to drop a relay consumer.
-const maxDismissal = 10 * time.Second
+const (
+	// maxDismissal bounds the wait for an origin to drop a relay consumer.
+	maxDismissal    = 10 * time.Second
+	warningInterval = time.Minute
+)
 
 // follower copies one source into the stream that is led.
 type follower struct {
@@ -25,7 +28,8 @@ type follower struct {
 	log      zerolog.Logger
 	cancel   context.CancelFunc
 	retry    backoff
-	logged   *proto.Error
+	reached  uint64 // the position when it was last read
+	warned   time.Time
 }
 
 // follow starts and stops followers so that each of the sources has one.
@@ -79,7 +83,10 @@ func (f *follower) copy(ctx context.Context) error {
 	if err != nil {
 		return errInterrupted // a stream that does not answer takes no report either
 	}
-	s := &stint{follower: f, into: own, origin: origin, from: f.reach(origin), state: state}
+	s := &stint{follower: f, into: own, origin: origin, from: f.reach(origin), state: state, quota: maxIngestBytes}
+	if state.Problem != nil {
+		s.quota = 1
+	}
 	return s.pump(ctx)
 }
 
@@ -128,6 +135,9 @@ func (f *follower) committed(ctx context.Context) (own Stream, state proto.Sourc
 	}
 	states := answer.Stream.State.Sources
 	if i := slices.IndexFunc(states, func(s proto.SourceState) bool { return s.Key == f.key }); i >= 0 {
+		if states[i].Seq != f.reached {
+			f.reached, f.retry = states[i].Seq, 0
+		}
 		return own, states[i], nil
 	}
 	return nil, state, errInterrupted // the event that stops this follower is on its way
@@ -139,7 +149,6 @@ func (f *follower) report(ctx context.Context, problem *proto.Error) error {
 	if err != nil {
 		return err
 	}
-	f.note(problem)
 	if sameProblem(problem, state.Problem) {
 		return nil
 	}
@@ -148,24 +157,17 @@ func (f *follower) report(ctx context.Context, problem *proto.Error) error {
 
 // record changes what the stream says of the source, and leaves its position alone.
 func (f *follower) record(ctx context.Context, own Stream, state proto.SourceState, lag uint64, problem *proto.Error) error {
+	// A full stream that is being drained stops and starts all the time.
+	if problem != nil && !sameProblem(problem, state.Problem) && time.Since(f.warned) > warningInterval {
+		f.warned = time.Now()
+		f.log.Warn().Str("problem", problem.Message).Msg("copying has stopped")
+	}
 	report := &proto.Ingest{Source: f.key, Origin: state.Origin, After: state.Seq, Lag: lag, Problem: problem}
 	_, err := own.Execute(ctx, proto.Command{Ingest: report})
 	return err
 }
 
 func sameProblem(a, b *proto.Error) bool { return a == b || a != nil && b != nil && *a == *b }
-
-// note logs a problem, or with nil its end, once.
-func (f *follower) note(problem *proto.Error) {
-	switch {
-	case sameProblem(problem, f.logged):
-	case problem == nil:
-		f.log.Info().Msg("copying has resumed")
-	default:
-		f.log.Warn().Str("problem", problem.Message).Msg("copying has stopped")
-	}
-	f.logged = problem
-}
 
 // dismissIfUnwanted removes the relay consumer if the source or its stream has gone,
 // and not just this node's lead. Should it fail, the consumer's idle limit does so.

@@ -40,11 +40,13 @@ type shipment struct {
 }
 
 type outcome struct {
-	number uint64
-	err    *proto.Error
+	number  uint64
+	err     *proto.Error
+	outsize bool
 }
 
 func (l *lane) run() {
+	defer l.wake() // to look for letters that were left out
 	var retry backoff
 	for last, open := l.last(); open; last, open = l.last() {
 		changed := l.streams.Changed()
@@ -103,7 +105,7 @@ func (l *lane) ship(mail *proto.Mail, from, last uint64) shipment {
 		if s.count > 0 && (l.blocked || ctx.Err() != nil) {
 			break
 		}
-		l.forgetBetween(s.upTo+1, letter.Number) // their messages were removed
+		l.forgetBetween(s.upTo+1, letter.Number) // they are no longer there
 		s.upTo = letter.Number
 		if !l.holds(letter.Number) {
 			continue
@@ -115,7 +117,8 @@ func (l *lane) ship(mail *proto.Mail, from, last uint64) shipment {
 			continue
 		}
 		s.count++
-		done := func(r proto.Receipt) { s.outcomes <- outcome{letter.Number, r.Err} }
+		outsize := e.outsize()
+		done := func(r proto.Receipt) { s.outcomes <- outcome{letter.Number, r.Err, outsize} }
 		if e.err != nil {
 			done(proto.Receipt{Err: e.err})
 		} else {
@@ -134,7 +137,7 @@ func (l *lane) collect(s shipment) (arrived []uint64, refusal *proto.Error, err 
 			switch {
 			case o.err == nil:
 				arrived = append(arrived, o.number)
-			case !blocked && l.target != "" && refusesAll(o.err):
+			case !blocked && l.target != "" && o.blocks():
 				blocked, refusal = true, o.err
 			default:
 				refusal = cmp.Or(refusal, o.err)
@@ -147,10 +150,10 @@ func (l *lane) collect(s shipment) (arrived []uint64, refusal *proto.Error, err 
 	return arrived, refusal, nil
 }
 
-// refusesAll tells a refusal that the next letter would get too from one that is
+// blocks tells a refusal that the next letter would get too from one that is
 // about this letter, which must not hold the others up.
-func refusesAll(err *proto.Error) bool {
-	return err.Code != proto.CodeMessageTooLarge && err.Code != proto.CodeMaxPerSubject
+func (o outcome) blocks() bool {
+	return !o.outsize && o.err.Code != proto.CodeMessageTooLarge && o.err.Code != proto.CodeMaxPerSubject
 }
 
 func (l *lane) setProblem(refusal *proto.Error) {

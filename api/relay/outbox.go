@@ -16,10 +16,11 @@ import (
 type outbox struct {
 	*term
 
+	sorted uint64 // the last number that was given a lane
+
 	mu      sync.Mutex
-	sorting bool // a goroutine is at it
-	fresh   bool // letters have come since it last looked
-	sorted  uint64
+	sorting bool             // a goroutine is at it
+	fresh   bool             // letters have come since it last looked
 	lanes   map[string]*lane // by target; each has a goroutine
 
 	// posting keeps an older report from replacing a newer one.
@@ -41,19 +42,34 @@ func (o *outbox) wake() {
 func (o *outbox) sort() {
 	var retry backoff
 	for o.takeFresh() {
-		for more := true; more && o.ctx.Err() == nil; {
-			err := o.read(o.sorted+1, func(mail *proto.Mail) {
-				more = len(mail.Letters) > 0
-				for i, letter := range mail.Letters {
-					o.queue(o.address(mail, i).targetName(), letter.Number)
-					o.sorted = letter.Number
-				}
-			})
-			if err != nil {
-				retry.wait(o.ctx)
-			}
+		for o.ctx.Err() == nil && !o.sortAll() {
+			retry.wait(o.ctx)
 		}
 	}
+}
+
+// sortAll reports whether every letter has its lane.
+func (o *outbox) sortAll() bool {
+	var floor uint64
+	for more := true; more; {
+		err := o.read(o.sorted+1, func(mail *proto.Mail) {
+			more, floor = len(mail.Letters) > 0, mail.Floor
+			for i, letter := range mail.Letters {
+				o.queue(o.address(mail, i).targetName(), letter.Number)
+				o.sorted = letter.Number
+			}
+		})
+		if err != nil {
+			return false
+		}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if floor == 0 || len(o.lanes) > 0 {
+		return true
+	}
+	o.sorted = floor - 1 // a page leaves out a letter that is damaged, until it is repaired
+	return false
 }
 
 // takeFresh reports whether the sorter must go on.

@@ -56,7 +56,7 @@ type Stream interface {
 type Relay struct {
 	streams Map
 	reach   func(*proto.Assignment) Stream
-	log     zerolog.Logger
+	logger  zerolog.Logger
 	pages   *semaphore.Weighted
 	held    *semaphore.Weighted
 
@@ -64,8 +64,8 @@ type Relay struct {
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 
-	mu    sync.Mutex
-	terms map[*proto.Lead]*term // those that have had work
+	watching sync.Mutex
+	terms    map[*proto.Lead]*term // those that have had work
 }
 
 // term is the work of one proto.Lead.
@@ -83,7 +83,7 @@ type term struct {
 // New returns a relay that waits for Watch to be called.
 func New(streams Map, reach func(*proto.Assignment) Stream, logger zerolog.Logger) *Relay {
 	r := &Relay{
-		streams: streams, reach: reach, log: logger, terms: map[*proto.Lead]*term{},
+		streams: streams, reach: reach, logger: logger, terms: map[*proto.Lead]*term{},
 		pages: semaphore.NewWeighted(maxPages), held: semaphore.NewWeighted(maxHeldBytes),
 	}
 	r.running, r.stop = context.WithCancel(context.Background())
@@ -92,9 +92,9 @@ func New(streams Map, reach func(*proto.Assignment) Stream, logger zerolog.Logge
 
 // Close stops all work, and waits for it.
 func (r *Relay) Close() {
-	r.mu.Lock()
+	r.watching.Lock()
 	r.stop()
-	r.mu.Unlock()
+	r.watching.Unlock()
 	r.workers.Wait()
 }
 
@@ -103,8 +103,8 @@ func (r *Relay) Watch(lead *proto.Lead, event *proto.Event) {
 	if event.Kind != proto.LeadBegan && event.Kind != proto.StreamChanged && event.Kind != proto.LettersWaiting {
 		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.watching.Lock()
+	defer r.watching.Unlock()
 	switch {
 	case r.running.Err() != nil:
 	case event.Kind == proto.LettersWaiting:
@@ -120,13 +120,13 @@ func (r *Relay) termOf(lead *proto.Lead) *term {
 		return t
 	}
 	ctx, cancel := context.WithCancel(r.running)
-	t := &term{Relay: r, lead: lead, ctx: ctx, log: r.log.With().Str("stream", lead.Name).Logger()}
+	t := &term{Relay: r, lead: lead, ctx: ctx, log: r.logger.With().Str("stream", lead.Name).Logger()}
 	t.outbox = newOutbox(t)
 	r.terms[lead] = t
 	context.AfterFunc(lead.Context, func() {
 		cancel()
-		r.mu.Lock()
-		defer r.mu.Unlock()
+		r.watching.Lock()
+		defer r.watching.Unlock()
 		delete(r.terms, lead)
 	})
 	return t

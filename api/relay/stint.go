@@ -28,7 +28,10 @@ type stint struct {
 	from, into Stream
 	origin     *proto.Assignment
 	state      proto.SourceState // as it was committed last
-	copier     *copier
+	// quota is the bytes at which an Ingest goes. It starts low after a problem, since
+	// even a refused copy is written to the log.
+	quota  int
+	copier *copier
 }
 
 func (s *stint) pump(ctx context.Context) error {
@@ -144,7 +147,6 @@ func (s *stint) reportStart(ctx context.Context, lag uint64, problem *proto.Erro
 	if lag > 0 {
 		problem = cmp.Or(problem, s.state.Problem)
 	}
-	s.note(problem)
 	if lag == s.state.Lag && sameProblem(problem, s.state.Problem) && (s.state.Contact != 0 || problem != nil) {
 		return nil
 	}
@@ -168,11 +170,11 @@ func (s *stint) ingestAll(ctx context.Context, deliveries []proto.Delivery) erro
 			return err
 		}
 		copies, bytes = append(copies, made), bytes+made.Publish.Weight()+deliveryOverhead
-		if bytes >= maxIngestBytes || i == len(deliveries)-1 {
+		if bytes >= s.quota || i == len(deliveries)-1 {
 			if err := s.ingest(ctx, copies, d); err != nil {
 				return err
 			}
-			copies, bytes = nil, 0
+			copies, bytes, s.quota = nil, 0, min(max(s.quota, 4*bytes), maxIngestBytes)
 		}
 	}
 	return nil
@@ -203,7 +205,6 @@ func (s *stint) ingest(ctx context.Context, copies []proto.Copy, last *proto.Del
 		return err
 	}
 	s.state.Origin, s.state.Seq, s.retry = s.origin.ID, last.Seq, 0
-	s.note(nil)
 	if s.holds() {
 		// If this is lost, the next one settles it, or the next put.
 		s.from.Ack(ctx, proto.Ack{Consumer: s.consumer, Seq: last.Seq, ConsumerSeq: last.ConsumerSeq}, nil)

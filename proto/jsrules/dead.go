@@ -9,15 +9,17 @@ import (
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
+// DeadPrefix starts the names of the headers that a dead letter gains.
+const DeadPrefix = "Flotilla-Dead-"
+
 const (
-	deadPrefix     = "Flotilla-Dead-"
-	deadStream     = deadPrefix + "Stream"
-	deadConsumer   = deadPrefix + "Consumer"
-	deadSequence   = deadPrefix + "Sequence"
-	deadSubject    = deadPrefix + "Subject"
-	deadDeliveries = deadPrefix + "Deliveries"
-	deadReason     = deadPrefix + "Reason"
-	deadTime       = deadPrefix + "Time"
+	deadStream     = DeadPrefix + "Stream"
+	deadConsumer   = DeadPrefix + "Consumer"
+	deadSequence   = DeadPrefix + "Sequence"
+	deadSubject    = DeadPrefix + "Subject"
+	deadDeliveries = DeadPrefix + "Deliveries"
+	deadReason     = DeadPrefix + "Reason"
+	deadTime       = DeadPrefix + "Time"
 )
 
 // Death is what a dead letter's header says of where it came from, and why.
@@ -46,6 +48,7 @@ func DeadLetter(stream string, letter *proto.Letter, m *proto.Message) proto.Mes
 // ReadDeath reports whether a header names a stream and a subject to go back to.
 // Any client may have written it, so another field that is malformed reads as zero.
 func ReadDeath(header []byte) (d Death, isDead bool) {
+	const lastYear = 9999 // that RFC 3339, and so JSON, can hold
 	text := func(name string) string { return string(natswire.Value(header, name)) }
 	d = Death{Stream: text(deadStream), Consumer: text(deadConsumer), Subject: text(deadSubject), Reason: proto.LetterReason(text(deadReason))}
 	if !proto.ValidName(d.Stream) || !subject.Valid(d.Subject) {
@@ -53,12 +56,14 @@ func ReadDeath(header []byte) (d Death, isDead bool) {
 	}
 	d.Seq, _ = strconv.ParseUint(text(deadSequence), 10, 64)
 	d.Deliveries, _ = strconv.ParseUint(text(deadDeliveries), 10, 64)
-	d.Time, _ = time.Parse(time.RFC3339Nano, text(deadTime))
+	if t, err := time.Parse(time.RFC3339Nano, text(deadTime)); err == nil && t.UTC().Year() >= 0 && t.UTC().Year() <= lastYear {
+		d.Time = t.UTC()
+	}
 	return d, true
 }
 
 // Revive undoes DeadLetter. The stream is empty if m is not one.
 func Revive(m *proto.Message) (stream string, revived proto.Message) {
 	d, _ := ReadDeath(m.Header)
-	return d.Stream, proto.Message{Subject: d.Subject, Header: natswire.Omit(m.Header, deadPrefix), Body: m.Body, OrderKey: m.OrderKey}
+	return d.Stream, proto.Message{Subject: d.Subject, Header: natswire.Omit(m.Header, DeadPrefix), Body: m.Body, OrderKey: m.OrderKey}
 }

@@ -1,0 +1,37 @@
+package jsrules
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func TestADeadLetterCanBeRevived(t *testing.T) {
+	letter := &proto.Letter{Seq: 4, Reason: proto.Expired, Time: 1e9 + 1, Consumer: "c", Prefix: "dead.x", Deliveries: 2}
+	for _, header := range [][]byte{nil, []byte("NATS/1.0\r\nK: 1\r\nK: 2\r\nNats-TTL: 1s\r\n\r\n")} {
+		plain := proto.Message{Subject: "a.b", Header: header, Body: []byte("hi"), OrderKey: "k"}
+		m := plain
+		m.ID, m.TTL, m.NotBefore = "id", time.Second, 5
+		dead := DeadLetter("S", letter, &m)
+		if dead.Subject != "dead.x.a.b" || dead.ID != "" || dead.TTL != 0 || dead.NotBefore != 0 {
+			t.Errorf("the letter is %+v", dead)
+		}
+		want := Death{Stream: "S", Consumer: "c", Subject: "a.b", Seq: 4, Deliveries: 2, Reason: proto.Expired, Time: time.Unix(1, 1).UTC()}
+		if got, isDead := ReadDeath(dead.Header); got != want || !isDead {
+			t.Errorf("its death is %+v", got)
+		}
+		if stream, revived := Revive(&dead); stream != "S" || !reflect.DeepEqual(revived, plain) {
+			t.Errorf("revived %+v for %q", revived, stream)
+		}
+	}
+}
+
+func TestADeathNeedsAStreamAndASubject(t *testing.T) {
+	for _, fields := range []string{"", "Flotilla-Dead-Stream: S\r\n", "Flotilla-Dead-Stream: S\r\nFlotilla-Dead-Subject: a b\r\n", "Flotilla-Dead-Stream: a.b\r\nFlotilla-Dead-Subject: a\r\n"} {
+		if d, isDead := ReadDeath([]byte("NATS/1.0\r\n" + fields + "\r\n")); isDead {
+			t.Errorf("%q gave %+v", fields, d)
+		}
+	}
+}
