@@ -41,14 +41,14 @@ var consumerAdvisories = map[proto.EventKind]advisory.Kind{
 }
 
 func (h *Herald) advise(t *term, e *proto.Event) {
-	if e.Kind == proto.LeadBegan && e.Config.Replicas > 1 {
-		h.adviseOfElection(t)
+	if e.Kind == proto.LeadBegan || e.Kind == proto.ConsumerCreated && e.Consumer.Durable {
+		h.adviseOfElection(t, t.elections(e.Consumer))
 	}
 	if e.Consumer == nil || e.Consumer.Relay {
 		return
 	}
 	if kind, ok := consumerAdvisories[e.Kind]; ok {
-		t.event(kind, e.Consumer.Name).Send(t.tenant, func() advisory.Fields { return describe(e) })
+		t.event(kind, e.Consumer.Name).Send(t.tenant, func() advisory.Fields { return t.describe(e) })
 	}
 	t.adviseOfPause(e)
 }
@@ -57,16 +57,16 @@ func (t *term) event(kind advisory.Kind, consumer string) advisory.Event {
 	return advisory.Event{Kind: kind, Stream: t.Name, Consumer: consumer}
 }
 
-func describe(e *proto.Event) advisory.Fields {
+func (t *term) describe(e *proto.Event) advisory.Fields {
 	switch e.Kind {
 	case proto.ConsumerCreated:
 		return advisory.Fields{"action": "create"}
 	case proto.ConsumerDropped:
 		return advisory.Fields{"action": "delete"}
 	case proto.ClientPinned:
-		return advisory.Fields{"group": e.Group, "pinned_id": e.Detail}
+		return advisory.Fields{"account": t.Tenant, "group": e.Group, "pinned_id": e.Detail}
 	case proto.ClientUnpinned:
-		return advisory.Fields{"group": e.Group, "reason": e.Detail}
+		return advisory.Fields{"account": t.Tenant, "group": e.Group, "reason": e.Detail}
 	default:
 		return describeDelivery(e)
 	}
@@ -100,19 +100,28 @@ func (t *term) adviseOfPause(e *proto.Event) {
 	}
 }
 
-// adviseOfElection speaks for the stream's durable consumers too, since they share
-// its leader. Only the stream can say how its replicas stand, and that takes a goroutine.
-func (h *Herald) adviseOfElection(t *term) {
-	events := []advisory.Event{t.event(advisory.StreamLeaderElected, "")}
-	if a := t.tenant.Stream(t.Name); a != nil {
+// elections returns the wanted advisories that name a new consumer's leader or, given
+// none, the leader of the stream and of its durable consumers.
+func (t *term) elections(created *proto.ConsumerConfig) (events []advisory.Event) {
+	switch a := t.tenant.Stream(t.Name); {
+	case a == nil || a.Config.Replicas == 1:
+	case created != nil:
+		events = append(events, t.event(advisory.ConsumerLeaderElected, created.Name))
+	default:
+		events = append(events, t.event(advisory.StreamLeaderElected, ""))
 		for name := range a.Consumers {
 			events = append(events, t.event(advisory.ConsumerLeaderElected, name))
 		}
 	}
+	return slices.DeleteFunc(events, func(e advisory.Event) bool { return !e.Wanted(t.tenant) })
+}
+
+// adviseOfElection has to ask the stream how its replicas stand, and so takes a goroutine.
+func (h *Herald) adviseOfElection(t *term, events []advisory.Event) {
+	if len(events) == 0 {
+		return
+	}
 	h.spawn(func() {
-		if events = slices.DeleteFunc(events, func(e advisory.Event) bool { return !e.Wanted(t.tenant) }); len(events) == 0 {
-			return
-		}
 		ctx, cancel := context.WithCancel(t.Context)
 		defer cancel()
 		defer context.AfterFunc(h.ctx, cancel)()
@@ -121,9 +130,7 @@ func (h *Herald) adviseOfElection(t *term) {
 			return // the term is over
 		}
 		for _, e := range events {
-			e.Send(t.tenant, func() advisory.Fields {
-				return advisory.Fields{"leader": info.Group.Leader, "replicas": jetstream.Followers(&info.Group)}
-			})
+			e.Send(t.tenant, func() advisory.Fields { return jetstream.Election(&info.Group) })
 		}
 	})
 }

@@ -32,6 +32,3 @@ func Heartbeat(consumerSeq, seq uint64, more ...natswire.Field) []byte {
 		{Name: "Nats-Last-Stream", Value: strconv.FormatUint(seq, 10)},
 	}, more...)...)
 }
-
-// Followers returns a group's replicas other than its leader, ready for JSON.
-func Followers(group *proto.GroupInfo) any { return describeFollowers(group) }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/nats/advisory"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // The advisories that only the door can give. Package herald gives the engine's.
@@ -41,4 +42,9 @@ func (s *Session) adviseOfTransfer(kind advisory.Kind, stream string, fields adv
 // spanSince describes a transfer that ends now.
 func spanSince(start time.Time) advisory.Fields {
 	return advisory.Fields{"start": start.UTC(), "end": time.Now().UTC()}
+}
+
+// Election describes a group that has a new leader.
+func Election(group *proto.GroupInfo) advisory.Fields {
+	return advisory.Fields{"leader": group.Leader, "replicas": describeFollowers(group)}
 }
