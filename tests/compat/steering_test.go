@@ -82,3 +82,16 @@ func TestPushConsumerRefusesPulls(t *testing.T) {
 	afterCreate()
 	(&consumer{app: a, name: "c"}).pull("1").wantStatus("409 Consumer is push based")
 }
+
+func TestCLIAcceptsTheNewSettingsAndFigures(t *testing.T) {
+	a := withStream(t, jetstream.StreamConfig{Replicas: 1, Compression: jetstream.S2Compression, AllowMsgTTL: true, AllowAtomicPublish: true})
+	check(t, a.putStream("CREATE", "M", `"mirror":{"name":"@"}`))
+	check(t, a.putStream("CREATE", "S", `"sources":[{"name":"@"},{"name":"absent","subject_transforms":[{"src":"a","dest":"b"}]}]`))
+	a.consumer(jetstream.ConsumerConfig{Durable: "c", PriorityPolicy: jetstream.PriorityPolicyPinned, PriorityGroups: []string{"g"}})
+	c := newCLI(t)
+	c.run(a.expand("stream info @"), "S2 Compression", "Alternates")
+	c.run(a.expand("stream info @M"), "Mirror Information")
+	c.run(a.expand("stream info @S"), "Source Information", "absent")
+	c.run(a.expand("consumer pause @ c 1h --force"), "Paused")
+	c.run(a.expand("consumer info @ c"), "Paused Until", "Priority Policy")
+}

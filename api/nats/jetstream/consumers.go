@@ -135,8 +135,12 @@ func (s *Service) createDurable(ctx context.Context, req request) (response, err
 
 func (s *Service) putConsumer(ctx context.Context, stream string, put proto.PutConsumer) (response, error) {
 	a := s.tenant.Stream(stream)
+	var old *proto.ConsumerConfig
 	if a != nil {
-		if err := s.checkFit(put, a); err != nil {
+		if durable := a.Consumers[put.Config.Name]; durable != nil {
+			old = &durable.Config
+		}
+		if err := s.checkFit(put, &a.Config, old); err != nil {
 			return nil, err
 		}
 	}
@@ -147,7 +151,7 @@ func (s *Service) putConsumer(ctx context.Context, stream string, put proto.PutC
 	case code == proto.CodeWorkQueueAck && put.Config.Ack == proto.AckNone && put.Config.DeliverTo == "":
 		return nil, errWorkQueueWithoutAck
 	case code == proto.CodeConsumerConfig && a != nil: // find out which rule it breaks
-		return nil, cmp.Or(put.Config.Validate(&a.Config, nil), err)
+		return nil, cmp.Or(put.Config.Validate(&a.Config, old), err)
 	case err != nil:
 		return nil, err
 	}
@@ -155,19 +159,16 @@ func (s *Service) putConsumer(ctx context.Context, stream string, put proto.PutC
 }
 
 // checkFit has JetStream's rules for a consumer of that stream, beyond the engine's.
-func (s *Service) checkFit(put proto.PutConsumer, stream *proto.Assignment) error {
+func (s *Service) checkFit(put proto.PutConsumer, stream *proto.StreamConfig, old *proto.ConsumerConfig) error {
 	c := &put.Config
+	moves := old != nil && put.Mode != proto.CreateOnly && old.DeliverTo != "" && c.DeliverTo != "" && c.DeliverTo != old.DeliverTo
 	switch {
-	case c.Replicas > stream.Config.Replicas:
+	case c.Replicas > stream.Replicas:
 		return errConsumerReplicas
-	case c.Replicas != 0 && c.Replicas != stream.Config.Replicas && stream.Config.Retention != proto.RetainLimits:
+	case c.Replicas != 0 && c.Replicas != stream.Replicas && stream.Retention != proto.RetainLimits:
 		return errReplicasDiffer
-	}
-	if old := stream.Consumers[c.Name]; old != nil && put.Mode != proto.CreateOnly {
-		// A second subscriber must not take the consumer from one that is still there.
-		if from := old.Config.DeliverTo; from != "" && c.DeliverTo != "" && c.DeliverTo != from && s.tenant.HasInterest(from) {
-			return errConsumerInUse
-		}
+	case moves && s.tenant.HasInterest(old.DeliverTo): // it would be taken from a subscriber
+		return errConsumerInUse
 	}
 	return nil
 }

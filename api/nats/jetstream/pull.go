@@ -114,7 +114,7 @@ func (p *pull) inboxTokens() int { return strings.Count(p.inbox, ".") + 1 }
 // cost estimates the memory that the pull takes while it is open.
 func (p *pull) cost() int {
 	const bytesPerToken = 256
-	return len(p.requested) + len(p.inbox) + len(p.addresser.prefix) + bytesPerToken*p.inboxTokens()
+	return len(p.requested) + len(p.inbox) + len(p.addresser.prefix) + len(p.ask.Group) + len(p.ask.Pin) + bytesPerToken*p.inboxTokens()
 }
 
 // Deliver implements proto.PullSink.

@@ -70,7 +70,11 @@ func describeOrigins(info *proto.StreamInfo, kind *apiError, now time.Time) []so
 		}
 		config := describeSource(origin)
 		report := sourceInfo{Name: config.Name, Lag: state.Lag, Silent: -1, Filter: config.Filter, Transforms: config.Transforms}
-		if state.Contact != 0 {
+		switch {
+		case state.Contact == 0:
+		case state.Problem == nil: // an idle source reports nothing until it fails
+			report.Silent = 0
+		default:
 			report.Silent = max(now.Sub(timestamp(state.Contact)), 0) // two nodes' clocks
 		}
 		if state.Problem != nil {
