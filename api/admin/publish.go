@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net/http"
@@ -75,7 +76,7 @@ func (c *call) readPublish() (*proto.Publish, error) {
 	if p.Header, err = headerBlock(c.r.Header); err != nil {
 		return nil, err
 	}
-	if err := refuseBatch(p.Header); err != nil {
+	if err := cmp.Or(refuseBatch(p.Header), jsrules.RefuseTraceOnly(p.Header)); err != nil {
 		return nil, err
 	}
 	p.Body, err = c.readBody(maxBodyBytes)

@@ -64,7 +64,7 @@ type asked struct {
 	pattern, target, source, zone               []byte
 	firedTTL, firedRollup, next, scheduler      []byte
 	markerReason, kvOperation, copiedFrom       []byte
-	traceDest, traceOnly                        []byte
+	traceDest                                   []byte
 }
 
 func (a *asked) read(block []byte) {
@@ -121,8 +121,6 @@ func (a *asked) slot(name []byte) *[]byte {
 		return &a.copiedFrom
 	case traceDest:
 		return &a.traceDest
-	case traceOnly:
-		return &a.traceOnly
 	}
 	return nil
 }

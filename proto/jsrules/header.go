@@ -7,14 +7,11 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-const (
-	maxHeaderBytes = 64<<10 - 1
-	// maxIncrementDigits bounds the arithmetic that every replica does for a publish.
-	maxIncrementDigits = 1000
-)
+const maxHeaderBytes = 64<<10 - 1
 
 // The refusals that JetStream has a number for, beyond that of their code.
 var (
@@ -28,7 +25,7 @@ var (
 )
 
 var (
-	errIncrement = proto.Errorf(proto.CodeIncrementInvalid, "the header %s takes a whole number of at most %d digits", IncrementHeader, maxIncrementDigits)
+	errIncrement = proto.Errorf(proto.CodeIncrementInvalid, "the header %s takes a whole number of at most %d digits", IncrementHeader, maxCounterDigits)
 	errNotAlone  = proto.Errorf(proto.CodeIncrementInvalid, "the header %s cannot go with %s or %s*", IncrementHeader, RollupHeader, ExpectedPrefix)
 
 	errCountersOff = proto.Errorf(proto.CodeCountersDisabled, "the header %s needs a stream of counters", IncrementHeader)
@@ -50,6 +47,7 @@ func ReadHeader(p *proto.Publish, config *proto.StreamConfig, now time.Time) err
 	if len(p.Header) > maxHeaderBytes {
 		return ErrHeaderTooLarge
 	}
+	p.Header = natswire.WithoutStatus(p.Header) // or a consumer would take the message for a status
 	var a asked
 	a.read(p.Header)
 	p.ID, p.Marker = string(a.id), a.isMarker()
@@ -102,16 +100,30 @@ func (a *asked) readEffects(p *proto.Publish, config *proto.StreamConfig) {
 
 // refuseForeign refuses the headers that are not for a publisher to send here.
 func (a *asked) refuseForeign() *proto.Error {
-	const unsupported = "the header %s asks for message tracing, which is not supported by Flotilla"
 	switch {
 	case subject.Valid(string(a.traceDest)): // nats-server stores an invalid one, to end a trace
-		return proto.Errorf(proto.CodeUnsupported, unsupported, traceDest)
-	case a.traceOnly != nil:
-		return proto.Errorf(proto.CodeUnsupported, unsupported, traceOnly)
+		return noTracing(traceDest)
 	case a.copiedFrom != nil:
 		return ErrSourceHeader
 	}
 	return nil
+}
+
+// RefuseTraceOnly returns an error for a message that is meant only to be traced.
+// It must reach nobody: its sender counts on it having no effect.
+func RefuseTraceOnly(header []byte) error {
+	if !bytes.Contains(header, []byte(traceOnly)) { // the quick way past nearly every message
+		return nil
+	}
+	switch string(bytes.ToLower(natswire.Value(header, traceOnly))) {
+	case "1", "true", "on":
+		return noTracing(traceOnly)
+	}
+	return nil
+}
+
+func noTracing(name string) *proto.Error {
+	return proto.Errorf(proto.CodeUnsupported, "the header %s asks for message tracing, which is not supported by Flotilla", name)
 }
 
 func (a *asked) readConditions(p *proto.Publish, config *proto.StreamConfig) *proto.Error {
@@ -155,10 +167,8 @@ func (a *asked) readIncrement(p *proto.Publish, config *proto.StreamConfig) *pro
 }
 
 func isWholeNumber(text []byte) bool {
-	if len(text) > 0 && (text[0] == '+' || text[0] == '-') {
-		text = text[1:]
-	}
-	return len(text) > 0 && len(text) <= maxIncrementDigits && len(bytes.TrimLeft(text, "0123456789")) == 0
+	_, ok := parseCount(string(text))
+	return ok
 }
 
 func (a *asked) readRollup(p *proto.Publish, config *proto.StreamConfig) *proto.Error {

@@ -76,6 +76,19 @@ func Extend(block []byte, fields ...Field) []byte {
 	return closeHeader(b, fields)
 }
 
+// WithoutStatus returns a block that has only the version on its first line. That is
+// block itself if it has no status, and nil if it has nothing else.
+func WithoutStatus(block []byte) []byte {
+	switch _, fields, _ := bytes.Cut(block, []byte{'\n'}); {
+	case bytes.HasPrefix(block, []byte(headerVersion+LineEnd)):
+		return block
+	case len(fields) <= len(LineEnd):
+		return nil
+	default:
+		return append([]byte(headerVersion+LineEnd), fields...)
+	}
+}
+
 // Omit returns block without the fields whose names start with any of the prefixes.
 // That is block itself if it has none of them, and nil if it has no others.
 func Omit(block []byte, prefixes ...string) []byte {

@@ -28,6 +28,12 @@ func TestHeaderEncoding(t *testing.T) {
 		{Status(503, ""), "NATS/1.0 503\r\n\r\n"},
 		{Status(408, "Request Timeout", Field{"A", "1"}), "NATS/1.0 408 Request Timeout\r\nA: 1\r\n\r\n"},
 		{Status(400, "x\r\nA: forged"), "NATS/1.0 400 x  A: forged\r\n\r\n"},
+		{Omit([]byte("NATS/1.0\r\nAB: 1\r\nB: 2\r\nC: 3\r\n\r\n"), "A", "C"), "NATS/1.0\r\nB: 2\r\n\r\n"},
+		{Omit([]byte("NATS/1.0\r\nB:as it was\r\n\r\n"), "A"), "NATS/1.0\r\nB:as it was\r\n\r\n"},
+		{Omit([]byte("NATS/1.0\r\nA: 1\r\n\r\n"), "A"), ""},
+		{WithoutStatus([]byte("NATS/1.0 404 x\r\nA:1\r\n\r\n")), "NATS/1.0\r\nA:1\r\n\r\n"},
+		{WithoutStatus([]byte("NATS/1.0 404\r\n\r\n")), ""},
+		{Value([]byte("NATS/1.0\r\nAB: 0\r\nA: 1\r\nA: 2\r\n\r\n"), "A"), "1"},
 		{Amend(nil, Field{"A", "1"}), "NATS/1.0\r\nA: 1\r\n\r\n"},
 		{Amend([]byte("NATS/1.0 404\r\nA: old\r\nB: 2\r\n\r\n"), Field{"A", "1"}), "NATS/1.0\r\nB: 2\r\nA: 1\r\n\r\n"},
 	} {
