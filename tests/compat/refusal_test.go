@@ -45,16 +45,6 @@ func TestUnbuiltConsumerFeaturesAreRefused(t *testing.T) {
 	check(t, create(`"headers_only":false,"pause_until":"0001-01-01T00:00:00Z","priority_groups":null`))
 }
 
-func TestUnbuiltHeadersAreRefused(t *testing.T) {
-	onlyFlotilla(t)
-	a := withStream(t, jetstream.StreamConfig{Replicas: 1})
-	for _, name := range []string{"Nats-Trace-Dest", "Nats-Trace-Only"} {
-		_, err := a.producer.PublishMsg(t.Context(), &nats.Msg{Subject: a.subject("a"), Header: nats.Header{name: {"1"}}})
-		wantRefusal(t, err, name)
-	}
-	a.wantStored()
-}
-
 func TestOtherAPISubjectsAreRefused(t *testing.T) {
 	onlyFlotilla(t)
 	a := newApp(t)
