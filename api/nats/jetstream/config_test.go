@@ -105,10 +105,10 @@ func TestSourcesAreDescribed(t *testing.T) {
 	now := time.Unix(10, 0)
 	info := &proto.StreamInfo{
 		Config: proto.StreamConfig{Sources: []proto.Source{{Stream: "A", Filter: "f"}, {Stream: "B"}, {Stream: "C"}}},
-		State:  proto.StreamState{Sources: []proto.SourceState{{Lag: 3, Contact: 8e9}, {Contact: 8e9, Problem: proto.StreamNotFound("B")}}},
+		State:  proto.StreamState{Sources: []proto.SourceState{{Seq: 7, Lag: 3, Contact: 8e9}, {Contact: 8e9, Problem: proto.StreamNotFound("B")}}},
 	}
 	want := []sourceInfo{
-		{Name: "A", Lag: 3, Filter: "f"},
+		{Name: "A", Seq: 7, Lag: 3, Filter: "f"},
 		{Name: "B", Silent: 2 * time.Second, Error: &apiError{500, 10045, "stream not found"}},
 		{Name: "C", Silent: -1},
 	}

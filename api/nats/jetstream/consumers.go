@@ -105,6 +105,8 @@ func (in *consumerRequest) checkAgainst(req request) error {
 		return errDurableNotExpected
 	case config.Durable != "" && config.Durable != req.consumer:
 		return errDurableMismatch
+	case hasSeparator(req.consumer):
+		return errConsumerSeparator
 	case req.filter != "" && len(config.Filters) > 0:
 		return errFiltersInSubject
 	case req.filter != "" && req.filter != config.Filter:
@@ -174,7 +176,7 @@ func (s *Service) checkFit(put proto.PutConsumer, stream *proto.StreamConfig, ol
 }
 
 func (s *Service) consumerInfo(ctx context.Context, req request) (response, error) {
-	if err := decode(req.body, &struct{}{}); err != nil {
+	if err := checkEmpty(req.body); err != nil {
 		return nil, err
 	}
 	info, err := s.tenant.ConsumerInfo(ctx, req.stream, req.consumer)
@@ -185,7 +187,7 @@ func (s *Service) consumerInfo(ctx context.Context, req request) (response, erro
 }
 
 func (s *Service) deleteConsumer(ctx context.Context, req request) (response, error) {
-	if err := decode(req.body, &struct{}{}); err != nil {
+	if err := checkEmpty(req.body); err != nil {
 		return nil, err
 	}
 	return &successResponse{Success: true}, s.tenant.DeleteConsumer(ctx, req.stream, req.consumer)

@@ -37,6 +37,17 @@ func decode(body []byte, v any) error {
 	return nil
 }
 
+// checkEmpty is decode for a request that takes no arguments.
+func checkEmpty(body []byte) error {
+	if decode(body, &struct{}{}) != nil {
+		return errNotEmpty
+	}
+	return nil
+}
+
+// hasSeparator picks out the one kind of bad name that JetStream has numbers for.
+func hasSeparator(name string) bool { return strings.ContainsAny(name, `/\`) }
+
 // checkJSONBounds refuses text that is too long or too deep. It leaves the syntax
 // to the decoder.
 func checkJSONBounds(text []byte) error {

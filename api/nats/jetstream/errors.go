@@ -27,6 +27,7 @@ func (e *apiError) saying(format string, args ...any) *apiError {
 var (
 	errBadRequest      = &apiError{400, 10003, "bad request"}
 	errInvalidJSON     = &apiError{400, 10025, "invalid JSON"}
+	errNotEmpty        = &apiError{400, 10038, "expected an empty request payload"}
 	errTooManyRequests = &apiError{429, 10167, "too many requests"}
 	errAPILevel        = &apiError{412, 10185, "JetStream minimum api level required"}
 	errPedantic        = &apiError{400, 10157, "pedantic mode"}
@@ -34,6 +35,7 @@ var (
 
 	errStreamConfig     = &apiError{500, 10052, ""}
 	errStreamMismatch   = &apiError{400, 10056, "stream name in subject does not match request"}
+	errStreamSeparator  = &apiError{400, 10128, "Stream name can not contain path separators"}
 	errNegativeReplicas = &apiError{400, 10133, "replicas count cannot be negative"}
 	errNoPlacement      = &apiError{400, 10005, ""}
 	errMirrorFailed     = &apiError{500, 10029, ""}
@@ -53,6 +55,7 @@ var (
 	errSubjectWithoutSeq = &apiError{400, 10193, "missing sequence for expected last sequence per subject"}
 
 	errConsumerConfig      = &apiError{500, 10012, ""}
+	errConsumerSeparator   = &apiError{400, 10127, "Consumer name can not contain path separators"}
 	errNoConsumerConfig    = &apiError{400, 10078, "consumer config required"}
 	errNoConsumerToUpdate  = &apiError{400, 10149, "consumer does not exist"}
 	errDurableMismatch     = &apiError{400, 10017, "consumer name in subject does not match durable name in request"}

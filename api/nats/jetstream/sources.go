@@ -53,7 +53,8 @@ func describeSource(s proto.Source) source {
 type sourceInfo struct {
 	Name       string        `json:"name"`
 	Lag        uint64        `json:"lag"`
-	Silent     time.Duration `json:"active"` // -1 before the first contact
+	Seq        uint64        `json:"seq,omitempty"` // the last one copied; a mirror's state says it
+	Silent     time.Duration `json:"active"`        // -1 before the first contact
 	Error      *apiError     `json:"error,omitempty"`
 	Filter     string        `json:"filter_subject,omitempty"`
 	Transforms []transform   `json:"subject_transforms,omitempty"`
@@ -70,6 +71,9 @@ func describeOrigins(info *proto.StreamInfo, kind *apiError, now time.Time) []so
 		}
 		config := describeSource(origin)
 		report := sourceInfo{Name: config.Name, Lag: state.Lag, Silent: -1, Filter: config.Filter, Transforms: config.Transforms}
+		if info.Config.Mirror == nil {
+			report.Seq = state.Seq
+		}
 		switch {
 		case state.Contact == 0:
 		case state.Problem == nil: // an idle source reports nothing until it fails

@@ -47,6 +47,8 @@ func (c *streamConfig) refuseUnbuilt() error {
 func (c *streamConfig) checkValues() error {
 	tooShort := func(d time.Duration) bool { return d > 0 && d < jsrules.ShortestWindow }
 	switch {
+	case hasSeparator(c.Name):
+		return errStreamSeparator
 	case len(c.Description) > jsrules.MaxDescriptionBytes:
 		return errStreamConfig.saying("stream description is too long, maximum allowed is %d", jsrules.MaxDescriptionBytes)
 	case metadataTooLarge(c.Metadata):

@@ -33,7 +33,7 @@ type streamState struct {
 
 type clusterInfo struct {
 	Name        string     `json:"name"`
-	RaftGroup   string     `json:"raft_group"`
+	RaftGroup   string     `json:"raft_group,omitempty"`
 	Leader      string     `json:"leader,omitempty"`
 	LeaderSince time.Time  `json:"leader_since,omitzero"`
 	Followers   []peerInfo `json:"replicas,omitempty"`
@@ -78,13 +78,16 @@ func (s *Service) describeStream(info *proto.StreamInfo) streamInfo {
 }
 
 func (s *Service) describeGroup(group *proto.GroupInfo) clusterInfo {
-	return clusterInfo{
+	cluster := clusterInfo{
 		Name:        s.clusterName,
-		RaftGroup:   "S-" + strconv.FormatUint(uint64(group.Stream), 10),
 		Leader:      group.Leader,
 		LeaderSince: timestamp(group.LeaderSince),
 		Followers:   describeFollowers(group),
 	}
+	if len(group.Replicas) != 1 { // as in nats-server, where a lone replica has none
+		cluster.RaftGroup = "S-" + strconv.FormatUint(uint64(group.Stream), 10)
+	}
+	return cluster
 }
 
 func describeFollowers(group *proto.GroupInfo) (followers []peerInfo) {

@@ -20,6 +20,8 @@ const listTimeout = 3 * time.Second
 type streamResponse struct {
 	envelope
 	streamInfo
+	// DidCreate is set for a repeat too, as in a cluster of nats-servers.
+	DidCreate bool `json:"did_create,omitempty"`
 }
 
 func (s *Service) createStream(ctx context.Context, req request) (response, error) {
@@ -30,7 +32,11 @@ func (s *Service) createStream(ctx context.Context, req request) (response, erro
 	if err := cmp.Or(s.fitOrigins(&config, in.Pedantic), config.ValidateCreate()); err != nil {
 		return nil, err
 	}
-	return s.streamOrError(s.tenant.CreateStream(ctx, config))
+	info, err := s.tenant.CreateStream(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &streamResponse{streamInfo: s.describeStream(info), DidCreate: true}, nil
 }
 
 func (s *Service) updateStream(ctx context.Context, req request) (response, error) {
@@ -51,7 +57,11 @@ func (s *Service) updateStream(ctx context.Context, req request) (response, erro
 	if err := cmp.Or(s.fitOrigins(&config, in.Pedantic), config.ValidateUpdate(&old.Config), checkConsumerLimits(&config, old)); err != nil {
 		return nil, err
 	}
-	return s.streamOrError(s.tenant.UpdateStream(ctx, config))
+	info, err := s.tenant.UpdateStream(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &streamResponse{streamInfo: s.describeStream(info)}, nil
 }
 
 func (s *Service) parseStreamRequest(req request) (in streamConfig, config proto.StreamConfig, err error) {
@@ -84,15 +94,8 @@ func checkConsumerLimits(update *proto.StreamConfig, old *proto.Assignment) erro
 	return errStreamUpdate.saying("change to limits violates consumers: %.4000s", strings.Join(beyond, ", "))
 }
 
-func (s *Service) streamOrError(info *proto.StreamInfo, err error) (response, error) {
-	if err != nil {
-		return nil, err
-	}
-	return &streamResponse{streamInfo: s.describeStream(info)}, nil
-}
-
 func (s *Service) deleteStream(ctx context.Context, req request) (response, error) {
-	if err := decode(req.body, &struct{}{}); err != nil {
+	if err := checkEmpty(req.body); err != nil {
 		return nil, err
 	}
 	return &successResponse{Success: true}, s.tenant.DeleteStream(ctx, req.stream)
@@ -123,7 +126,7 @@ func (s *Service) streamInfo(ctx context.Context, req request) (response, error)
 		return nil, err
 	}
 	out := &streamInfoResponse{streamInfo: s.describeStream(info), Alternates: s.alternates(req.stream)}
-	if in.Filter != "" {
+	if info.State.SubjectsMatched > 0 {
 		out.paging = paging{Total: info.State.SubjectsMatched, Offset: options.SubjectOffset, Limit: proto.MaxListed}
 	}
 	return out, nil
