@@ -153,6 +153,22 @@ func TestATargetThatFailsHoldsUpNoOther(t *testing.T) {
 	r.wantFindings("")
 }
 
+func TestLettersThatWaitFollowANewPrefix(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.create(streamOf("JOBS", "jobs"))
+	r.create(streamOf("OLD", "old.>"))
+	r.create(streamOf("NEW", "new.>"))
+	r.must(r.putWorker("JOBS", "w", "old"))
+	r.must(r.DeleteStream(r.ctx, "OLD"))
+	r.store("jobs", "a")
+	r.reject("JOBS", "w", 1)
+	r.awaitOutbox("JOBS", 1, `no stream captures "old.jobs"`)
+	r.must(r.putWorker("JOBS", "w", "new"))
+	r.awaitContents("NEW", "1:new.jobs=a")
+	r.awaitOutbox("JOBS", 0, "")
+}
+
 func TestALetterThatCannotFitHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -236,6 +236,11 @@ func TestARelayConsumerGoesWithItsSource(t *testing.T) {
 	r.create(origin)
 	for name, remove := range map[string]func(){
 		"dropped": func() { r.update(streamOf("dropped", "own")) },
+		"sealed": func() {
+			config := r.Stream("sealed").Config
+			config.Sealed = true
+			r.update(config)
+		},
 		"deleted": func() { r.must(r.DeleteStream(r.ctx, "deleted")) },
 	} {
 		r.create(sourcing(name, proto.Source{Stream: "O", Filter: "o." + name}))

@@ -18,14 +18,8 @@ func (b *backoff) wait(ctx context.Context) {
 	pause := min(max(2*time.Duration(*b), firstPause), lastPause)
 	*b = backoff(pause)
 	// What one outage has stopped should not all come back at the same instant.
-	await(ctx, nil, pause-rand.N(pause/4))
-}
-
-// await returns when the signal comes, or after limit, or when ctx ends.
-func await(ctx context.Context, signal <-chan struct{}, limit time.Duration) {
 	select {
-	case <-signal:
-	case <-time.After(limit):
+	case <-time.After(pause - rand.N(pause/4)):
 	case <-ctx.Done():
 	}
 }

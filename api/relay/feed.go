@@ -59,7 +59,7 @@ func (f *feed) Deliver(parcel *proto.Parcel, consumed func()) {
 	} else {
 		consumed()
 	}
-	f.signal()
+	signal(f.arrived)
 }
 
 func (f *feed) admit(parcel *proto.Parcel) error {
@@ -92,12 +92,13 @@ func (f *feed) End(end proto.PullEnd) {
 	default:
 		f.err = errInterrupted
 	}
-	f.signal()
+	signal(f.arrived)
 }
 
-func (f *feed) signal() {
+// signal never blocks: one that is waiting in the channel stands for this one too.
+func signal(c chan<- struct{}) {
 	select {
-	case f.arrived <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }

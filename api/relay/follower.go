@@ -32,6 +32,14 @@ type follower struct {
 	warned   time.Time
 }
 
+// activeOrigins returns the origins that a stream is now taking messages from.
+func activeOrigins(config *proto.StreamConfig) []proto.Source {
+	if config.Sealed || config.Restoring() {
+		return nil
+	}
+	return config.Origins()
+}
+
 // follow starts and stops followers so that each of the sources has one.
 func (t *term) follow(sources []proto.Source) {
 	old := t.followers
@@ -60,9 +68,6 @@ func (f *follower) run(ctx context.Context) {
 	defer f.dismissIfUnwanted()
 	for ctx.Err() == nil {
 		err := f.copy(ctx)
-		if errors.Is(err, errNoRoom) {
-			f.awaitRoom(ctx)
-		}
 		if problem, ok := errors.AsType[*proto.Error](err); ok && ctx.Err() == nil {
 			if f.report(ctx, problem) == nil && problem.Code == proto.CodeStreamNotFound {
 				f.awaitOrigin(ctx)
@@ -100,10 +105,14 @@ func (f *follower) findOrigin(ctx context.Context) (*proto.Assignment, error) {
 			return nil, err
 		}
 	}
-	if origin := f.lookUpOrigin(); origin != nil {
+	switch origin := f.lookUpOrigin(); {
+	case origin == nil:
+		return nil, proto.StreamNotFound(f.source.Stream)
+	case origin.Config.Restoring():
+		return nil, origin.Config.Unfinished()
+	default:
 		return origin, nil
 	}
-	return nil, proto.StreamNotFound(f.source.Stream)
 }
 
 func (f *follower) awaitOrigin(ctx context.Context) {
@@ -115,13 +124,6 @@ func (f *follower) awaitOrigin(ctx context.Context) {
 		}
 	}
 	f.retry = 0
-}
-
-// awaitRoom waits its turn until the largest message would fit.
-func (f *follower) awaitRoom(ctx context.Context) {
-	if f.held.Acquire(ctx, proto.MaxMessageBytes) == nil {
-		f.held.Release(proto.MaxMessageBytes)
-	}
 }
 
 // committed reads how far the source has been copied.
@@ -178,7 +180,7 @@ func (f *follower) dismissIfUnwanted() {
 		return
 	}
 	own, origin := f.streams.StreamByID(f.lead.Stream), f.lookUpOrigin()
-	if origin == nil || own != nil && slices.ContainsFunc(own.Config.Origins(), func(s proto.Source) bool { return s.Key() == f.key }) {
+	if origin == nil || own != nil && slices.ContainsFunc(activeOrigins(&own.Config), func(s proto.Source) bool { return s.Key() == f.key }) {
 		return
 	}
 	_, _ = f.reach(origin).Execute(ctx, proto.Command{DropEphemeral: f.consumer})

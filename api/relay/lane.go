@@ -61,8 +61,17 @@ func (l *lane) run() {
 		}
 		retry.wait(l.ctx)
 		if err == nil && l.target == "" {
-			await(l.ctx, changed, unroutedPause)
+			l.awaitRoute(changed)
 		}
+	}
+}
+
+func (l *lane) awaitRoute(mapChanged <-chan struct{}) {
+	select {
+	case <-mapChanged:
+	case <-l.readdressed:
+	case <-time.After(unroutedPause):
+	case <-l.ctx.Done():
 	}
 }
 

@@ -16,7 +16,9 @@ import (
 type outbox struct {
 	*term
 
-	sorted uint64 // the last number that was given a lane
+	// readdressed says that a consumer's letters may have a new prefix.
+	readdressed chan struct{}
+	sorted      uint64 // the last number that was given a lane
 
 	mu      sync.Mutex
 	sorting bool             // a goroutine is at it
@@ -28,7 +30,9 @@ type outbox struct {
 	reported string
 }
 
-func newOutbox(t *term) *outbox { return &outbox{term: t, lanes: map[string]*lane{}} }
+func newOutbox(t *term) *outbox {
+	return &outbox{term: t, lanes: map[string]*lane{}, readdressed: make(chan struct{}, 1)}
+}
 
 func (o *outbox) wake() {
 	o.mu.Lock()

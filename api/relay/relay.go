@@ -100,29 +100,36 @@ func (r *Relay) Close() {
 
 // Watch is a proto.LeadWatcher.
 func (r *Relay) Watch(lead *proto.Lead, event *proto.Event) {
-	if event.Kind != proto.LeadBegan && event.Kind != proto.StreamChanged && event.Kind != proto.LettersWaiting {
-		return
-	}
-	r.watching.Lock()
-	defer r.watching.Unlock()
-	switch {
-	case r.running.Err() != nil:
-	case event.Kind == proto.LettersWaiting:
-		r.termOf(lead).outbox.wake()
-	case event.Config.Restoring():
-	case r.terms[lead] != nil || len(event.Config.Origins()) > 0:
-		r.termOf(lead).follow(event.Config.Origins())
+	switch event.Kind {
+	case proto.LeadBegan, proto.StreamChanged:
+		origins := activeOrigins(event.Config)
+		r.inTerm(lead, len(origins) > 0, func(t *term) { t.follow(origins) })
+	case proto.LettersWaiting:
+		r.inTerm(lead, true, func(t *term) { t.outbox.wake() })
+	case proto.ConsumerChanged:
+		r.inTerm(lead, false, func(t *term) { signal(t.outbox.readdressed) })
 	}
 }
 
-func (r *Relay) termOf(lead *proto.Lead) *term {
-	if t := r.terms[lead]; t != nil {
-		return t
+// inTerm calls do with the lead's term, which it begins only if there is new work.
+func (r *Relay) inTerm(lead *proto.Lead, begin bool, do func(*term)) {
+	r.watching.Lock()
+	defer r.watching.Unlock()
+	if r.running.Err() != nil {
+		return
 	}
+	if r.terms[lead] == nil && begin {
+		r.terms[lead] = r.newTerm(lead)
+	}
+	if t := r.terms[lead]; t != nil {
+		do(t)
+	}
+}
+
+func (r *Relay) newTerm(lead *proto.Lead) *term {
 	ctx, cancel := context.WithCancel(r.running)
 	t := &term{Relay: r, lead: lead, ctx: ctx, log: r.logger.With().Str("stream", lead.Name).Logger()}
 	t.outbox = newOutbox(t)
-	r.terms[lead] = t
 	context.AfterFunc(lead.Context, func() {
 		cancel()
 		r.watching.Lock()
