@@ -10,6 +10,7 @@
 //     fast as the client reads. Pulls wait while the node holds too many messages.
 //   - A backup or restore belongs to one connection, moves only as fast as its
 //     slower side, and ends when its client leaves or falls silent.
+//   - An atomic batch belongs to one connection, and reaches the engine whole or not at all.
 //   - A failure never looks like an acknowledgement, whatever the client's options.
 //
 // It is not for import outside Flotilla, and may change in any release.
