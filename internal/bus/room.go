@@ -90,7 +90,7 @@ func (b *Bus) handleRoom(r *mesh.Request) {
 		return
 	}
 	b.workers.Go(func() {
-		ctx, cancel := context.WithTimeout(b.ctx, roomPatience)
+		ctx, cancel := context.WithTimeout(b.ctx, roomPatience/2) // to answer before the asker gives up
 		defer cancel()
 		if awaitListeners(ctx, local) {
 			r.Reply()

@@ -46,5 +46,9 @@ func spanSince(start time.Time) advisory.Fields {
 
 // Election describes a group that has a new leader.
 func Election(group *proto.GroupInfo) advisory.Fields {
-	return advisory.Fields{"leader": group.Leader, "replicas": describeFollowers(group)}
+	var replicas []peerInfo // the leader too, unlike in a stream's information
+	for _, r := range group.Replicas {
+		replicas = append(replicas, describePeer(r))
+	}
+	return advisory.Fields{"leader": group.Leader, "replicas": replicas}
 }

@@ -93,9 +93,12 @@ func (s *Service) describeGroup(group *proto.GroupInfo) clusterInfo {
 func describeFollowers(group *proto.GroupInfo) (followers []peerInfo) {
 	for _, r := range group.Replicas {
 		if !r.Leader {
-			followers = append(followers,
-				peerInfo{Name: r.Name, Current: r.Current, Offline: !r.Online, Silent: r.Silent, Lag: r.Lag, Peer: r.Node})
+			followers = append(followers, describePeer(r))
 		}
 	}
 	return followers
+}
+
+func describePeer(r proto.ReplicaInfo) peerInfo {
+	return peerInfo{Name: r.Name, Current: r.Current, Offline: !r.Online, Silent: r.Silent, Lag: r.Lag, Peer: r.Node}
 }
