@@ -1,13 +1,18 @@
 package compat
 
 import (
+	"bytes"
 	"context"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -63,6 +68,28 @@ func (c *cli) expect(success bool, line string, want []string) {
 	}
 }
 
+// exit is how a command in the background ended.
+type exit struct {
+	output []byte
+	err    error
+}
+
+func (c *cli) start(line string) <-chan exit {
+	cmd, exited := c.command(c.t.Context(), line), make(chan exit, 1)
+	go func() {
+		output, err := cmd.CombinedOutput()
+		exited <- exit{output, err}
+	}()
+	return exited
+}
+
+func (e exit) want(t *testing.T, text string) {
+	t.Helper()
+	if e.err != nil || !bytes.Contains(e.output, []byte(text)) {
+		t.Fatalf("nats ended with the error %v, and should have printed %q:\n%s", e.err, text, e.output)
+	}
+}
+
 func TestCLIStreamsAndConsumers(t *testing.T) {
 	t.Parallel()
 	c, name := newCLI(t), uniqueName(t)
@@ -105,17 +132,86 @@ func TestCLICore(t *testing.T) {
 	c.run("request "+a.subject("request")+" question", "re:question")
 	c.run("request "+a.subject("nobody")+" question", "No responders")
 
-	var output strings.Builder
-	sub := c.command(t.Context(), "sub "+a.subject("sub")+" --count 1")
-	sub.Stdout, sub.Stderr = &output, &output
-	check(t, sub.Start())
-	exited := make(chan error, 1)
-	go func() { exited <- sub.Wait() }()
+	exited := c.start("sub " + a.subject("sub") + " --count 1")
 	harness.Await(t, "nats sub to get a message", func() error {
 		check(t, conn.Publish(a.subject("sub"), []byte("greetings")))
 		return differ(len(exited), 1)
 	})
-	if err := <-exited; err != nil || !strings.Contains(output.String(), "greetings") {
-		t.Fatalf("nats sub: %v\n%s", err, &output)
+	(<-exited).want(t, "greetings")
+}
+
+func TestCLIKeyValue(t *testing.T) {
+	t.Parallel()
+	c, name := newCLI(t), uniqueName(t)
+	c.run("kv add "+name+" --history 5 --replicas 3 --marker-ttl 1m", "History Kept: 5", "Per-Key TTL Supported: true")
+	afterCreate()
+	c.run("kv create " + name + " colour red")
+	c.run("kv update " + name + " colour green 1")
+	c.fail("kv update "+name+" colour blue 1", "wrong last sequence: 2")
+	c.run("kv put " + name + " size large")
+	c.run("kv get "+name+" colour", "revision: 2", "green")
+	c.run("kv history "+name+" colour", "red", "green")
+	c.run("kv ls "+name, "colour", "size")
+	c.run("kv del " + name + " size --force")
+	c.run("kv purge " + name + " colour --force")
+	c.run("kv compact " + name + " --force")
+	c.run("kv ls", name)
+	c.run("kv del " + name + " --force")
+}
+
+func TestCLIObjects(t *testing.T) {
+	t.Parallel()
+	c, name, dir := newCLI(t), uniqueName(t), t.TempDir()
+	content, in, out := drive.Noise(3, 1<<20), filepath.Join(dir, "in"), filepath.Join(dir, "out")
+	check(t, os.WriteFile(in, content, 0o600))
+	c.run("object add "+name+" --replicas 3", "Replicas: 3")
+	afterCreate()
+	c.run("object put "+name+" "+in+" --name file --no-progress", "Chunks: 8")
+	afterCreate()
+	c.run("object ls "+name, "file │ 1.0 MiB")
+	c.run("object get " + name + " file --no-progress --output " + out)
+	got, err := os.ReadFile(out)
+	check(t, err)
+	equal(t, "the content is the same", bytes.Equal(got, content), true)
+	c.run("object seal "+name+" --force", "Sealed: true")
+	c.run("object del " + name + " --force")
+}
+
+func TestCLIBench(t *testing.T) {
+	t.Parallel()
+	c, name := newCLI(t), uniqueName(t)
+	bench := func(mode, flags string) {
+		t.Helper()
+		c.run("bench "+mode+" --msgs 200 --no-progress "+flags, "msgs/sec")
 	}
+	stream, bucket := "--stream "+name, "--bucket "+name
+	exited := c.start("bench sub " + name + ".core --msgs 200 --no-progress")
+	harness.Await(t, "nats bench sub to get its messages", func() error {
+		bench("pub "+name+".core", "")
+		return differ(len(exited), 1)
+	})
+	(<-exited).want(t, "msgs/sec")
+
+	// Not by --create, which always asks for the fast batches of API level 3.
+	c.run("stream add " + name + " --subjects " + name + " --replicas 3 --allow-batch --defaults")
+	afterCreate()
+	for _, mode := range []string{"sync", "async", "atomic"} {
+		bench("js pub "+mode+" "+name, stream)
+	}
+	for _, mode := range []string{"ordered", "consume", "fetch", "get sync", "get batch"} {
+		bench("js "+mode, stream)
+	}
+	c.run("kv add " + name + " --replicas 3")
+	afterCreate()
+	bench("kv put", bucket+" --replicas 3 --maxbytes 16MB")
+	bench("kv get", bucket)
+}
+
+func TestCLISubscribesToAStream(t *testing.T) {
+	a := withStream(t, jetstream.StreamConfig{})
+	a.publish("first", "second")
+	c := newCLI(t)
+	c.run("sub --stream "+a.name+" --all --count 2", "first", "second")
+	c.run("consumer add "+a.name+" push --target to."+a.name+" --flow-control --heartbeat 1s --defaults", "Delivery Subject: to."+a.name, "Flow Control: true")
+	c.run("sub to."+a.name+" --ack --count 2", "first", "second")
 }

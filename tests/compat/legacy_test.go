@@ -82,3 +82,40 @@ func TestLegacyEphemeralConsumer(t *testing.T) {
 		return differ(info.State.Consumers, 0)
 	})
 }
+
+func TestLegacyPushSubscription(t *testing.T) {
+	a := withStream(t, jetstream.StreamConfig{})
+	a.publish("a")
+	p := a.pusher(jetstream.ConsumerConfig{})
+	js, bind := legacy(t, 2), nats.Bind(a.name, "push")
+	sub, err := js.SubscribeSync("", bind)
+	check(t, err)
+	m, err := sub.NextMsg(patience)
+	check(t, err)
+	check(t, m.AckSync())
+	if _, err := js.SubscribeSync("", bind); err == nil {
+		t.Fatal("a second subscription was bound to the consumer")
+	}
+
+	check(t, sub.Unsubscribe())
+	atOnce(t, "binding again", func() (err error) {
+		sub, err = js.SubscribeSync("", bind)
+		return err
+	})
+	p.awaitBound(true)
+}
+
+func TestLegacyQueueSubscription(t *testing.T) {
+	a := withStream(t, jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy})
+	bodies := make(chan string, 3)
+	for node := range 2 {
+		_, err := legacy(t, node).QueueSubscribe(a.subject("*"), "workers", func(m *nats.Msg) { bodies <- string(m.Data) })
+		check(t, err)
+		afterCreate()
+	}
+	for _, body := range []string{"a", "b", "c"} {
+		a.publish(body)
+		equal(t, "body", receive(t, bodies), body)
+	}
+	harness.Await(t, "the acks to empty the queue", func() error { return a.holds() })
+}

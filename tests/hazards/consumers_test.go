@@ -8,10 +8,10 @@ import (
 
 	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/faults"
+	"github.com/flotillamq/flotilla/tests/harness"
 )
 
 // A new leader got an ack for a delivery that it never knew of, and skipped the earlier messages.
-// The report also covers push consumers, which Flotilla does not have.
 // https://github.com/nats-io/nats-server/pull/6469
 func TestAnAckAfterAFailoverSkipsNothing(t *testing.T) {
 	c := start(t, faults.Options{})
@@ -32,6 +32,50 @@ func TestAnAckAfterAFailoverSkipsNothing(t *testing.T) {
 	}
 	drive.Confirm(t, again...)
 	drive.WantStanding(t, consumer, drive.Standing{Deliveries: 19, LastDelivered: 10, AckFloor: 10})
+}
+
+// The same, for a push consumer with flow control.
+func TestAnAckAfterAFailoverSkipsNothingThatWasPushed(t *testing.T) {
+	c := start(t, faults.Options{})
+	drive.CreateStream(t, c.Nodes[0].JetStream(), "JOBS", 3)
+	leader := c.AwaitCurrent("JOBS")
+	js := c.Live(leader)[0].JetStream()
+	drive.Publish(t, js, "JOBS", 1, 10)
+	consumer, err := js.CreatePushConsumer(t.Context(), "JOBS", jetstream.ConsumerConfig{
+		Durable: "worker", DeliverSubject: "work", AckWait: time.Second, FlowControl: true, IdleHeartbeat: time.Second,
+	})
+	must(t, err)
+	pushed := make(chan jetstream.Msg, 1000)
+	consuming, err := consumer.Consume(func(msg jetstream.Msg) { pushed <- msg })
+	must(t, err)
+	defer consuming.Stop()
+	next := func() (jetstream.Msg, uint64) {
+		select {
+		case msg := <-pushed:
+			return msg, drive.Metadata(t, msg).Sequence.Stream
+		case <-time.After(harness.Patience):
+			t.Fatal("gave up waiting for a delivery")
+			return nil, 0
+		}
+	}
+
+	tenth, seq := next()
+	for seq != 10 {
+		tenth, seq = next()
+	}
+	leader.Kill()
+	drive.Confirm(t, tenth)
+	for again := map[uint64]bool{}; len(again) < 9; {
+		if msg, seq := next(); seq != 10 { // whose ack may have come after its deadline
+			drive.Confirm(t, msg)
+			again[seq] = true
+		}
+	}
+	info, err := consumer.Info(t.Context())
+	must(t, err)
+	if info.AckFloor.Stream != 10 || info.NumAckPending != 0 || info.NumPending != 0 {
+		t.Fatalf("the ack floor is %d, with %d unacknowledged and %d pending", info.AckFloor.Stream, info.NumAckPending, info.NumPending)
+	}
 }
 
 // After a power loss the ack floor fell back, or stood beyond the end of the stream.
