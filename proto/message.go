@@ -44,6 +44,8 @@ type Stored struct {
 	Message Message `cbor:"3,keyasint"`
 	// Delayed is set in an archive, on a message that had not yet fallen due.
 	Delayed bool `cbor:"4,keyasint,omitempty"`
+	// Retired is set in an archive, on a message that stayed only for the outbox.
+	Retired bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Messages are the hot path, so they are coded by hand, in the protocol

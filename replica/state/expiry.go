@@ -60,7 +60,7 @@ func (m *Machine) nextByAge() timer {
 
 // expire removes a message, and leaves a marker if its subject is then empty.
 func (m *Machine) expire(seq uint64) bool {
-	if m.config.MarkerTTL == 0 || m.config.Mirror != nil || m.markers.Contains(seq) {
+	if m.config.MarkerTTL == 0 || m.config.Mirror != nil || m.config.Sealed || m.markers.Contains(seq) {
 		return m.remove(seq)
 	}
 	ref, _ := m.store.Ref(seq)

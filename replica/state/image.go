@@ -72,12 +72,13 @@ func (im *Image) Parts(emit func(*proto.Part) error) error {
 
 func (im *Image) messages(emit func(*proto.Part) error) error {
 	p := packer[proto.Stored]{ship: func(run []proto.Stored) error { return emit(&proto.Part{Messages: run}) }}
-	delays, schedules := im.saved.Delays.value(), map[uint64]int64{}
+	hidden, delays, schedules := im.saved.Hidden.value(), im.saved.Delays.value(), map[uint64]int64{}
 	for due := range im.saved.Schedules.value().all() {
 		schedules[due.seq] = due.at
 	}
 	err := im.contents.Messages(func(s proto.Stored) error {
 		s.Delayed, s.Message.FireAt = delays.has(s.Seq), schedules[s.Seq]
+		s.Retired = hidden.Contains(s.Seq) && !s.Delayed
 		return p.add(s, s.Message.Size()+len(s.Message.ID)+len(s.Message.OrderKey))
 	})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
-	"github.com/flotillamq/flotilla/proto/subject"
 )
 
 // maxRefused is more publishes than a batch can hold.
@@ -106,8 +105,8 @@ func (m *Machine) commit(p *proto.Publish) (seq uint64) {
 func (m *Machine) append(p *proto.Publish, time int64) (seq uint64) {
 	seq = m.store.Totals().LastSeq + 1
 	if m.config.Republish != nil {
-		previous, _ := m.store.Last(subject.Filter{p.Subject})
-		m.announce(proto.Event{Kind: proto.MessageStored, Message: &proto.Stored{Seq: seq, Time: time, Message: p.Message}, Seq: previous.Seq})
+		previous := m.lastSeqOf(p.Subject)
+		m.announce(proto.Event{Kind: proto.MessageStored, Message: &proto.Stored{Seq: seq, Time: time, Message: p.Message}, Seq: previous})
 	}
 	delayed := p.NotBefore > m.now
 	if wanted := m.notice(p.Subject, seq, delayed); wanted || m.config.Retention != proto.RetainInterest {

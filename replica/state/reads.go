@@ -84,13 +84,27 @@ func (m *Machine) Lookup(l proto.Lookup) (*proto.Stored, error) {
 	return &stored, nil
 }
 
+// lastSeqOf takes a subject as it is spelled, even with a wildcard. It returns zero for none.
+func (m *Machine) lastSeqOf(subj string) uint64 {
+	if subject.Literal(subj) {
+		last, _ := m.store.Last(subject.Filter{subj})
+		return last.Seq
+	}
+	for s := range m.store.Subjects(subject.Filter{subj}) {
+		if s.Subject == subj {
+			return s.LastSeq
+		}
+	}
+	return 0
+}
+
 // lastOf returns nil if the subject has no message.
 func (m *Machine) lastOf(subj string) (*proto.Message, error) {
-	ref, found := m.store.Last(subject.Filter{subj})
-	if !found {
+	seq := m.lastSeqOf(subj)
+	if seq == 0 {
 		return nil, nil
 	}
-	stored, err := m.get(ref.Seq)
+	stored, err := m.get(seq)
 	return &stored.Message, err
 }
 
@@ -194,8 +208,8 @@ func (m *Machine) ackFloor(c *consumer) proto.Position {
 		below(seq)
 		return true
 	})
-	if floor.Consumer == 0 {
-		floor.Stream = 0
+	if floor.Consumer == 0 && c.Deliveries > 0 && c.From > 0 {
+		below(c.From) // until the first ack, it stays where the consumer started
 	}
 	return floor
 }

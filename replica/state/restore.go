@@ -41,7 +41,11 @@ func (m *Machine) restoreMessages(messages []proto.Stored) *proto.Error {
 		if m.subjectBytes() >= m.bounds.subjectBytes || timed && m.timersFull() {
 			return m.misfit("it has more subjects, or timed messages, than a stream can hold")
 		}
-		m.notice(s.Message.Subject, s.Seq, s.Delayed)
+		if s.Retired && !s.Delayed {
+			m.hidden.Add(s.Seq)
+		} else {
+			m.notice(s.Message.Subject, s.Seq, s.Delayed)
+		}
 		m.store.SkipTo(s.Seq-1, s.Time)
 		m.keep(&s.Message, s.Time, s.Delayed)
 		m.now = max(m.now, s.Time)

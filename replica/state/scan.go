@@ -60,7 +60,11 @@ func (m *Machine) lastUpTo(state store.SubjectState, upTo uint64) (last uint64) 
 	}
 	for last < upTo {
 		middle := last + (upTo-last+1)/2
-		if ref, ok := m.store.Next(middle, subject.Filter{state.Subject}); ok && ref.Seq <= upTo {
+		ref, ok := m.store.Next(middle, subject.Filter{state.Subject})
+		for ok && ref.Subject != state.Subject { // it has a wildcard
+			ref, ok = m.store.Next(ref.Seq+1, subject.Filter{state.Subject})
+		}
+		if ok && ref.Seq <= upTo {
 			last = ref.Seq
 		} else {
 			upTo = middle - 1

@@ -5,7 +5,6 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
-	"github.com/flotillamq/flotilla/proto/subject"
 )
 
 const (
@@ -65,12 +64,12 @@ func (m *Machine) fire(f proto.Firing) {
 	if _, live := m.store.Ref(f.Seq); live && f.Next != 0 {
 		m.schedules.add(f.Seq, max(f.Next, m.now+1))
 	} else {
-		m.remove(f.Seq)
+		m.retire(f.Seq, m.remove)
 	}
 }
 
 func (m *Machine) checkCancels(subj string) *proto.Error {
-	if last, ok := m.store.Last(subject.Filter{subj}); ok && !m.schedules.has(last.Seq) {
+	if last := m.lastSeqOf(subj); last != 0 && !m.schedules.has(last) {
 		return proto.Errorf(proto.CodeNotASchedule, "the last message of %.200q is not a schedule", subj)
 	}
 	return nil
