@@ -8,8 +8,8 @@ import (
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
+// Bounds on a stream's sources, and on the transforms of each.
 const (
-	// MaxSources bounds a stream's sources, and MaxTransforms those of one source.
 	MaxSources    = 1024
 	MaxTransforms = 1024
 )

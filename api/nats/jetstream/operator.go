@@ -67,6 +67,8 @@ func (s *Service) successor(leader string, wish *placement, votes func(*proto.No
 	case wish.Preferred != "" && wish.Preferred == leader:
 		// Clients wait for another leader after a success, some of them forever.
 		return "", errNoPlacement.saying("the preferred node %q is the leader already", leader)
+	case wish.Preferred != "" && !s.knowsNode(wish.Preferred):
+		return "", errNoPlacement.saying("preferred server %q not known", wish.Preferred)
 	case len(wish.Tags) == 0 && wish.engineCluster(s.clusterName) == "":
 		return wish.Preferred, nil
 	}
@@ -114,7 +116,15 @@ func (s *Service) removeServer(ctx context.Context, req request) (response, erro
 	if peer == "" {
 		return nil, errBadRequest.saying("peer or peer_id is required")
 	}
-	return &successResponse{Success: true}, s.cluster.RemoveNode(ctx, s.nodeName(peer))
+	err := s.cluster.RemoveNode(ctx, s.nodeName(peer))
+	if proto.CodeOf(err) == proto.CodeNodeNotFound {
+		err = toAPIError(err).saying("server is not a member of the cluster")
+	}
+	return &successResponse{Success: true}, err
+}
+
+func (s *Service) knowsNode(name string) bool {
+	return slices.ContainsFunc(s.cluster.Cluster().Nodes, func(node proto.NodeInfo) bool { return node.Name == name })
 }
 
 // nodeName turns a node's id into its name, and leaves anything else as it is.

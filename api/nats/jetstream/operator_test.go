@@ -29,6 +29,7 @@ func TestSuccessorFollowsThePlacement(t *testing.T) {
 		`{"cluster":"flotilla"}`:              "",
 		`{"preferred":"east"}`:                "east",
 		`{"preferred":"leader"}`:              refused,
+		`{"preferred":"nobody"}`:              refused,
 		`{"tags":["ssd"]}`:                    "old",
 		`{"tags":["ssd","!old"]}`:             "east",
 		`{"cluster":"east"}`:                  "east",
