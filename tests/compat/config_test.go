@@ -147,10 +147,10 @@ func TestEachBadOriginHasItsError(t *testing.T) {
 
 func TestStreamsCannotCopyInACircle(t *testing.T) {
 	a := newApp(t)
-	check(t, a.putStream("CREATE", "A", `"subjects":["@.a"],"max_msg_size":100,"sources":[{"name":"@B","filter_subject":"@.b"}]`))
+	check(t, a.putStream("CREATE", "A", `"subjects":["@.a"],"max_msg_size":100,"sources":[{"name":"@B","filter_subject":"@.b"},{"name":"@C"}]`))
 	afterCreate()
+	a.wantAnswer("a circle", a.putStream("CREATE", "C", `"mirror":{"name":"@A"}`), "10052 detected cycle")
 	for _, c := range [][2]string{
-		{`"subjects":["@.b"],"sources":[{"name":"@A"}]`, "10052 detected cycle"},
 		{`"mirror":{"name":"@A"},"max_msg_size":99`, "10030 stream mirror must have max message size >= source"},
 		{`"sources":[{"name":"@A"}],"max_msg_size":99`, "10046 stream source must have max message size >= target"},
 		{`"subjects":["@.b"],"sources":[{"name":"@A","filter_subject":"@.a"}]`, ""},
