@@ -99,10 +99,10 @@ func (s *Server) describeDoor() monitor.Door {
 	door.APIRequests, door.APIErrors = s.jetStream.Requests()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	door.Connections, door.TotalConnections, door.Counts = len(s.conns), s.lastID, s.departed.counts
+	door.Connections, door.TotalConnections, door.Traffic = len(s.conns), s.lastID, s.departed.counts
 	for c := range s.conns {
 		door.Subscriptions += c.subs.count()
-		door.Counts.Add(monitor.CountsOf(c.traffic.in.read(), c.traffic.out.read()))
+		door.Traffic.Add(monitor.CountsOf(c.traffic.in.read(), c.traffic.out.read()))
 	}
 	return door
 }

@@ -102,7 +102,7 @@ func (e entry) blank() bool {
 // parseNATS returns a file as one block, with its variables and includes resolved.
 func parseNATS(path, text string) (root entry, err error) {
 	defer func() {
-		if recover() != nil { // the parser panics on some unbalanced brackets
+		if recover() != nil { // the parser checks its stack of blocks by panicking
 			err = fmt.Errorf("%s is not a valid nats-server.conf: check its brackets", path)
 		}
 	}()

@@ -50,7 +50,8 @@ func TestCLISurveysTheCluster(t *testing.T) {
 	c.run("server report jetstream 3 --account $G", "JetStream Summary")
 	c.run("server info n2", "Server information for n2", "Maximum Payload: 1.0 MiB")
 	c.run("account info", "Account: $G")
-	c.run("request $SYS.REQ.SERVER.PING.CONNZ {}", "No responders")
+	c.run("request $SYS.REQ.SERVER.PING.CONNZ {}", `"num_connections"`)
+	c.run("request $SYS.REQ.SERVER.PING.ROUTEZ {}", "No responders")
 }
 
 func TestCLIBackupAndRestore(t *testing.T) {

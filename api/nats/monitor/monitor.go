@@ -63,7 +63,7 @@ type Door struct {
 	Connections, Subscriptions      int
 	TotalConnections, SlowConsumers uint64
 	APIRequests, APIErrors          uint64
-	Counts
+	Traffic                         Counts
 }
 
 // Node is what the NATS listener does not know of its node.

@@ -34,7 +34,7 @@ func newMonitor() *Monitor {
 	return New(Config{
 		Cluster: fakeCluster{},
 		Info:    func() *natswire.Info { return &natswire.Info{ServerName: nodes[0].Name, Cluster: "flotilla"} },
-		Door:    func() Door { return Door{Counts: Counts{InMessages: 1, InBytes: 2}} },
+		Door:    func() Door { return Door{Traffic: Counts{InMessages: 1, InBytes: 2}} },
 		Streams: fakeStreams{},
 		Clients: fakeClients,
 		Node:    Node{Ready: func() error { return nil }},

@@ -93,7 +93,7 @@ func (m *Monitor) statsz(context.Context, *query) *answer {
 	door := m.config.Door()
 	out := &stats{
 		load: m.describeLoad(&door), ActiveServers: 1,
-		Sent: Flow{door.OutMessages, door.OutBytes}, Received: Flow{door.InMessages, door.InBytes},
+		Sent: Flow{door.Traffic.OutMessages, door.Traffic.OutBytes}, Received: Flow{door.Traffic.InMessages, door.Traffic.InBytes},
 	}
 	for _, node := range m.onlinePeers() {
 		out.Routes = append(out.Routes, route{node.Name})

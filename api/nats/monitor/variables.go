@@ -71,6 +71,6 @@ func (m *Monitor) varz(ctx context.Context, _ *query) *answer {
 		JetStream: jetStreamVariables{js.Config, js.usage, js.Meta},
 
 		Now: time.Now().UTC(), Uptime: span(time.Since(m.started)), Configured: m.started,
-		load: m.describeLoad(&door), Counts: door.Counts, Routes: peers, Remotes: peers,
+		load: m.describeLoad(&door), Counts: door.Traffic, Routes: peers, Remotes: peers,
 	}}
 }
