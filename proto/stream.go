@@ -89,6 +89,7 @@ type StreamConfig struct {
 	// These are only kept for the client to read back.
 	MirrorDirect bool `json:"mirror_direct,omitempty"`
 	AsyncPersist bool `json:"async_persist,omitempty"`
+	FastBatches  bool `json:"fast_batches,omitempty"`
 
 	// Memory changes only how bytes are counted: the stream is as durable as any.
 	Memory bool `json:"memory,omitempty"`

@@ -21,7 +21,7 @@ import (
 func TestGreeting(t *testing.T) {
 	f := serve(t, Config{})
 	info := f.dial().info
-	if info.ServerName != "n1" || !strings.HasPrefix(info.Version, "2.10.") || info.Proto != 1 || !info.Headers || !info.JetStream ||
+	if info.ServerName != "n1" || !strings.HasPrefix(info.Version, "2.12.") || info.Proto != 1 || !info.Headers || !info.JetStream ||
 		info.MaxPayload != 1<<20 || info.ClientIP != "127.0.0.1" || fmt.Sprintf("%s:%d", info.Host, info.Port) != f.addr {
 		t.Errorf("got %+v", info)
 	}

@@ -192,10 +192,8 @@ func TestCLIBench(t *testing.T) {
 	})
 	(<-exited).want(t, "msgs/sec")
 
-	// Not by --create, which always asks for the fast batches of API level 3.
-	c.run("stream add " + name + " --subjects " + name + " --replicas 3 --allow-batch --defaults")
-	afterCreate()
-	for _, mode := range []string{"sync", "async", "atomic"} {
+	bench("js pub sync "+name, stream+" --create --replicas 3 --maxbytes 16MB")
+	for _, mode := range []string{"async", "atomic"} {
 		bench("js pub "+mode+" "+name, stream)
 	}
 	for _, mode := range []string{"ordered", "consume", "fetch", "get sync", "get batch"} {

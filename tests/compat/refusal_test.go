@@ -20,7 +20,7 @@ func TestUnbuiltStreamFeaturesAreRefused(t *testing.T) {
 	onlyFlotilla(t)
 	a := newApp(t)
 	for field, value := range map[string]string{
-		"allow_batched": `true`, "template_owner": `"T"`,
+		"template_owner": `"T"`,
 	} {
 		wantRefusal(t, a.call("STREAM.CREATE."+a.name, fmt.Sprintf(`{"name":%q,%q:%s}`, a.name, field, value)), field)
 	}

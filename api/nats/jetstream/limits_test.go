@@ -31,7 +31,7 @@ func TestShortagesAndLimitsKeepTheEnginesWords(t *testing.T) {
 
 func TestRequestsAreBounded(t *testing.T) {
 	nested := func(depth int) string {
-		return `{"allow_batched":` + strings.Repeat(`{"a":`, depth-1) + "null" + strings.Repeat("}", depth)
+		return `{"template_owner":` + strings.Repeat(`{"a":`, depth-1) + "null" + strings.Repeat("}", depth)
 	}
 	long := strings.Repeat("a", jsrules.MaxSubjectBytes+1)
 	for name, c := range map[string]struct {

@@ -15,7 +15,7 @@ import (
 // fastBatchSuffix ends the reply subject of each message of a fast batch.
 const fastBatchSuffix = ".$FI"
 
-var errFastBatch = &apiError{400, 10205, "batch publish is disabled: allow_batched (fast batches) is not supported by Flotilla"}
+var errFastBatch = &apiError{400, 10205, "batch publish is disabled: fast batches are not supported by Flotilla, even with allow_batched"}
 
 // publish hands a message to the stream that captures it.
 func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"math"
 	"strconv"
 	"strings"
 
@@ -104,7 +105,7 @@ func (s *Session) request(path string, m *proto.CoreMessage) {
 		s.answer(reply, nil, s.service.encode("system", nil, unsupported("%s", m.Subject)))
 		return
 	}
-	if needsHigherLevel(m.Header) {
+	if requiredLevel(m.Header) > e.level() {
 		s.answer(reply, nil, s.service.encode(e.responseType, nil, errAPILevel))
 		return
 	}
@@ -159,12 +160,26 @@ func marshal(v any) []byte {
 	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
 }
 
-func needsHigherLevel(header []byte) bool {
+func needsHigherLevel(header []byte) bool { return requiredLevel(header) > APILevel }
+
+// requiredLevel is beyond any level if it cannot be read.
+func requiredLevel(header []byte) int {
 	for name, value := range natswire.Fields(header) {
 		if string(name) == "Nats-Required-Api-Level" {
-			level, err := strconv.Atoi(string(value))
-			return err != nil || level > APILevel
+			if level, err := strconv.Atoi(string(value)); err == nil {
+				return level
+			}
+			return math.MaxInt
 		}
 	}
-	return false
+	return 0
+}
+
+// level is the highest that a call may require. Of a stream's settings, level 3
+// adds only allow_batched, which is kept.
+func (e *endpoint) level() int {
+	if e.path == "STREAM.CREATE" || e.path == "STREAM.UPDATE" {
+		return max(APILevel, 3)
+	}
+	return APILevel
 }

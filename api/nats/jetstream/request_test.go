@@ -115,7 +115,7 @@ func TestRefusals(t *testing.T) {
 		{apiPrefix + "STREAM.SNAPSHOT.S.extra", ``, 10003, "not supported"},
 		{apiPrefix + "STREAM.RESTORE.S", `{"config":{"name":"S"}}`, 10130, ""},
 		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"name":"S"}}`, 10056, ""},
-		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"allow_batched":true}}`, 10003, "allow_batched"},
+		{apiPrefix + "STREAM.RESTORE.T", `{"config":{"template_owner":"T"}}`, 10003, "template_owner"},
 		{apiPrefix + "STREAM.PEER.REMOVE.S", `{}`, 10003, "peer is required"},
 		{apiPrefix + "SERVER.REMOVE", `{}`, 10003, "peer_id is required"},
 		{apiPrefix + "STREAM.INFO", ``, 10003, "not supported"},
@@ -150,6 +150,16 @@ func TestRequiredAPILevel(t *testing.T) {
 		if got := errorIn(t, newFake(t).ask(apiPrefix+"INFO", "Nats-Required-Api-Level: "+level, "")); got.Number != want {
 			t.Errorf("level %s gave %+v", level, got)
 		}
+	}
+}
+
+func TestAStreamsSettingsMayRequireLevel3(t *testing.T) {
+	f := newFake(t)
+	if got := f.ask(createStream, "Nats-Required-Api-Level: 3", `{"allow_batched":true}`).body; !strings.Contains(got, `"allow_batched":true`) {
+		t.Errorf("level 3 gave %s", got)
+	}
+	if got := errorIn(t, f.ask(createStream, "Nats-Required-Api-Level: 4", "{}")); got.Number != 10185 {
+		t.Errorf("level 4 gave %+v", got)
 	}
 }
 

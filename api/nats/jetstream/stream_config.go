@@ -47,6 +47,8 @@ type streamConfig struct {
 	AllowAtomic    bool           `json:"allow_atomic,omitempty"`
 	Counters       bool           `json:"allow_msg_counter,omitempty"`
 	AllowSchedules bool           `json:"allow_msg_schedules,omitempty"`
+	// AllowBatched permits what is refused anyway. "nats bench" sets it on every stream.
+	AllowBatched bool `json:"allow_batched,omitempty"`
 
 	// Pedantic belongs to the request: it refuses a value that would be adjusted.
 	Pedantic bool `json:"pedantic,omitempty"`
@@ -55,7 +57,6 @@ type streamConfig struct {
 
 // unbuiltStreamFields is for refuseUnbuilt.
 type unbuiltStreamFields struct {
-	AllowBatched  any `json:"allow_batched,omitempty" feature:"fast batch publishing"`
 	TemplateOwner any `json:"template_owner,omitempty" feature:"stream templates"`
 }
 
@@ -123,6 +124,7 @@ func (c *streamConfig) toEngine(ownCluster string) (proto.StreamConfig, error) {
 		AllowAtomic:           c.AllowAtomic,
 		Counters:              c.Counters,
 		AllowSchedules:        c.AllowSchedules,
+		FastBatches:           c.AllowBatched,
 	}
 	if c.Mirror != nil {
 		out.Mirror = new(c.Mirror.toEngine())
@@ -170,6 +172,7 @@ func describeStreamConfig(c *proto.StreamConfig) streamConfig {
 		AllowAtomic:    c.AllowAtomic,
 		Counters:       c.Counters,
 		AllowSchedules: c.AllowSchedules,
+		AllowBatched:   c.FastBatches,
 	}
 	if c.AsyncPersist {
 		out.PersistMode = nameOf(true, persistsAsync)
