@@ -96,6 +96,7 @@ type Messages interface {
 	Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt))
 	Broadcast(m *proto.CoreMessage) (matched bool)
 	GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error)
+	Scan(ctx context.Context, stream string, scan proto.Scan) (*proto.Run, error)
 	RemoveMessage(ctx context.Context, stream string, remove proto.Remove) error
 	Purge(ctx context.Context, stream string, purge proto.Purge) (purged uint64, err error)
 }
@@ -105,6 +106,8 @@ type Consumers interface {
 	Consumers(ctx context.Context, stream string, offset, limit int) (page []*proto.ConsumerInfo, total int, err error)
 	ConsumerInfo(ctx context.Context, stream, name string) (*proto.ConsumerInfo, error)
 	PutConsumer(ctx context.Context, stream string, put proto.PutConsumer) (*proto.ConsumerInfo, error)
+	PauseConsumer(ctx context.Context, stream, name string, until int64) (*proto.ConsumerInfo, error)
+	Unpin(ctx context.Context, stream string, unpin proto.Unpin) error
 	DeleteConsumer(ctx context.Context, stream, name string) error
 	Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func())
 	Ack(ctx context.Context, stream string, ack proto.Ack, done func(error))

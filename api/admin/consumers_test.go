@@ -38,20 +38,39 @@ func TestPutConsumer(t *testing.T) {
 	want(t, f.ask("PUT "+orders+"/consumers/f", `{"start_seq":3}`), 201, `"start":"sequence","start_seq":3`)
 }
 
-func TestAnUpdateKeepsWhatHTTPCannotSay(t *testing.T) {
+func TestEveryFieldOfAConsumerIsKept(t *testing.T) {
+	const config = `{"filters":["a"],"start":"sequence","start_seq":3,"ack":"explicit","ack_wait":"1s","max_deliver":2,"max_ack_pending":4,` +
+		`"description":"d","backoff":["1s","5s"],"idle_limit":"6s","dead_letter":"dead","order_by":"header","order_header":"K",` +
+		`"headers_only":true,"replay":true,"sample_rate":"7%","priority":"pinned","groups":["g"],"pin_ttl":"8s",` +
+		`"deliver_to":"out","deliver_group":"q","flow_control":true,"heartbeat":"9s","rate_limit":10}`
+	f := newFake()
+	want(t, f.ask("PUT "+orders+"/consumers/d", config), 201, config)
+	if waiting := f.consumers[0].Config.MaxWaiting; waiting != 0 {
+		t.Errorf("a push consumer has max waiting %d", waiting)
+	}
+}
+
+func TestANewConsumerTakesItsStreamsLimits(t *testing.T) {
+	f := newFake()
+	f.assignment.Config.ConsumerMaxAckPending, f.assignment.Config.ConsumerIdleLimit = 7, time.Hour
+	want(t, f.ask("PUT "+consumer, ""), 200, `"max_ack_pending":-1}`)
+	want(t, f.ask("PUT "+orders+"/consumers/d", `{"priority":"pinned"}`), 201, `"max_ack_pending":7,"idle_limit":"1h0m0s"`, `"pin_ttl":"2m0s"`)
+}
+
+func TestAPutChangesOnlyWhatItNames(t *testing.T) {
 	f := newFake()
 	old := &f.consumers[0].Config
-	old.MaxWaiting, old.Description, old.AckWait, old.Backoff = 9, "d", time.Second, []time.Duration{time.Second, time.Minute}
+	fill(reflect.ValueOf(old).Elem())
+	old.Name, old.Start, old.StartSeq = "c", proto.StartAtTime, 0
 	expected := *old
-	expected.MaxAckPending = 5
-	want(t, f.ask("PUT "+consumer, `{"max_ack_pending":5}`), 200)
+	expected.MaxAckPending, expected.DeadLetter = 5, ""
+	want(t, f.ask("PUT "+consumer, `{"max_ack_pending":5,"dead_letter":"","replay":null}`), 200)
 	if got := f.consumers[0].Config; !reflect.DeepEqual(got, expected) {
-		t.Errorf("put %+v", got)
+		t.Errorf("put %+v, want %+v", got, expected)
 	}
-	want(t, f.ask("PUT "+consumer, `{"ack_wait":"5s"}`), 200, `"ack_wait":"5s"`)
-	if got := f.consumers[0].Config.Backoff; got != nil {
-		t.Errorf("backoff %v still overrides ack_wait", got)
-	}
+	want(t, f.ask("PUT "+consumer, `{"ack_wait":"5s"}`), 400, "backoff")
+	want(t, f.ask("PUT "+consumer, `{"backoff":["7s"]}`), 200, `"ack_wait":"7s"`)
+	want(t, f.ask("PUT "+consumer, `{"ack_wait":"5s","backoff":[]}`), 200, `"ack_wait":"5s"`)
 }
 
 func TestConsumers(t *testing.T) {
@@ -61,6 +80,8 @@ func TestConsumers(t *testing.T) {
 	c.Delivered, c.AckFloor = proto.Position{Stream: 6, Time: 1e9}, proto.Position{Stream: 5}
 	want(t, f.ask("GET "+consumer, ""), 200, `{"name":"c","stream":"ORDERS","pending":1,"ack_pending":2,"redelivered":3,"waiting":4,`+
 		`"delivered_seq":6,"ack_floor_seq":5,"last_delivery":"1970-01-01T00:00:01Z","config":`)
+	c.Delayed, c.DeadLetters, c.Config.PauseUntil, c.Pins = 7, 8, 1e9, []proto.Pin{{Group: "free"}, {Group: "g", ID: "p", Since: 2e9}}
+	want(t, f.ask("GET "+consumer, ""), 200, `"delayed":7,"dead_letters":8,"pins":[{"group":"g","id":"p","since":"1970-01-01T00:00:02Z"}]}`)
 	for i := range consumersPerPage {
 		f.consumers = append(f.consumers, &proto.ConsumerInfo{Config: proto.ConsumerConfig{Name: fmt.Sprint("d", i)}})
 	}
@@ -72,17 +93,17 @@ func TestConsumers(t *testing.T) {
 func TestAPullKeepsWhatItGotHoweverItEnds(t *testing.T) {
 	f, consumed := newFake(), 0
 	f.onPull = func(p proto.Pull, sink proto.PullSink) {
-		if !p.NoWait || p.Expires != time.Second {
+		if !p.NoWait || p.Expires != time.Second || fmt.Sprintln(p.Group, p.MinPending, p.MinAckPending, p.Pin, p.Rank) != "g 1 2 p 3\n" {
 			t.Errorf("asked for %+v", p)
 		}
 		for i, m := range f.messages {
-			d := proto.Delivery{Seq: m.Seq, Time: m.Time, Message: m.Message, Count: 2, Pending: uint64(1 - i)}
+			d := proto.Delivery{Seq: m.Seq, Time: m.Time, Message: m.Message, Count: 2, Pending: uint64(1 - i), ConsumerSeq: 8}
 			sink.Deliver(&proto.Parcel{Deliveries: []proto.Delivery{d}}, func() { consumed++ })
 		}
 		sink.End(proto.PullEnd{Reason: proto.EndLeaderChanged})
 	}
-	want(t, f.ask(pullOrders, `{"batch":5,"wait":"1s"}`), 200,
-		`{"messages":[`+fourth+`,"deliveries":2,"pending":1},`+sixth+`,"deliveries":2,"pending":0}]}`)
+	want(t, f.ask(pullOrders, `{"batch":5,"wait":"1s","group":"g","min_pending":1,"min_ack_pending":2,"pin":"p","rank":3}`), 200,
+		`{"messages":[`+fourth+`,"deliveries":2,"pending":1,"consumer_seq":8},`+sixth+`,"deliveries":2,"pending":0,"consumer_seq":8}]}`)
 	f.wantCalls(t, "Pull c 5 16777216")
 	if consumed != 2 {
 		t.Errorf("consumed %d parcels, want 2", consumed)
@@ -103,6 +124,10 @@ func TestAnEmptyPullSaysWhy(t *testing.T) {
 		{proto.PullEnd{Reason: proto.EndBatchOverLimit, Limit: 3}, 400, "exceed 3"},
 		{proto.PullEnd{Reason: proto.EndExpiresOverLimit, Limit: 1e9}, 400, "exceed 1s"},
 		{proto.PullEnd{Reason: proto.EndNextTooLarge}, 413, "message_too_large"},
+		{proto.PullEnd{Reason: proto.EndPushBased}, 409, "pushes"},
+		{proto.PullEnd{Reason: proto.EndBadRequest, Err: proto.Errorf(proto.CodeBadRequest, "why")}, 400, "why"},
+		{proto.PullEnd{Reason: proto.EndWrongPin}, 409, "not_pinned"},
+		{proto.PullEnd{Reason: proto.EndUnpinned}, 409, "not_pinned"},
 	} {
 		f := newFake()
 		f.onPull = func(_ proto.Pull, sink proto.PullSink) { sink.End(c.end) }
@@ -154,7 +179,7 @@ func TestAcks(t *testing.T) {
 	want(t, f.ask(ack, `{"seqs":[4,6]}`), 200)
 	want(t, f.ask(ack, `{"seqs":[4],"kind":"term"}`), 200)
 	want(t, f.ask(ack, `{"seqs":[4],"kind":"progress"}`), 200)
-	f.wantCalls(t, "Ack {c 4 0 0}", "Ack {c 6 0 0}", "Ack {c 4 2 0}", "Ack {c 4 3 0}")
+	f.wantCalls(t, "Ack {c 4 0 0 0 }", "Ack {c 6 0 0 0 }", "Ack {c 4 2 0 0 }", "Ack {c 4 3 0 0 }")
 	f.failures["Ack 6"] = errNoLeader
 	want(t, f.ask(ack, `{"seqs":[6]}`), 503)
 	want(t, f.ask(ack, `{"seqs":[6,4]}`), 504, "only 1 of 2")

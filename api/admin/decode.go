@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"reflect"
@@ -15,7 +16,11 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-const maxJSONBytes = 1 << 20
+const (
+	maxJSONBytes = 1 << 20
+	// maxObjects bounds a list of them: decoded, each takes many times its text.
+	maxObjects = 4096
+)
 
 func (c *call) readBody(limit int64) ([]byte, error) {
 	tooLarge := proto.Errorf(schema.CodeRequestTooLarge, "the body cannot exceed %d bytes", limit)
@@ -36,7 +41,7 @@ func (c *call) readBody(limit int64) ([]byte, error) {
 	return body, nil
 }
 
-// decode reads a JSON object into a flat struct. An empty body, like null, leaves
+// decode reads a JSON object into a struct. An empty body, like null, leaves
 // it as it is. It goes field by field, because encoding/json lets a field repeat,
 // ignores the case of names, and does not say which duration or time was wrong.
 func decode(body []byte, into any) error {
@@ -50,10 +55,16 @@ func decode(body []byte, into any) error {
 	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
 		return badRequest("the body is not valid JSON: %v", err)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if opening, _ := decoder.Token(); opening != json.Delim('{') {
+	if body[0] != '{' {
 		return badRequest("the body must be a JSON object")
 	}
+	return decodeObject(body, reflect.ValueOf(into).Elem(), "")
+}
+
+// decodeObject takes a valid object. The prefix leads to it, for errors.
+func decodeObject(text []byte, into reflect.Value, prefix string) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	_, _ = decoder.Token() // the opening brace
 	fields, seen := fieldsOf(into), map[string]bool{}
 	for decoder.More() {
 		key, _ := decoder.Token() // in a valid object, always a string
@@ -61,20 +72,62 @@ func decode(body []byte, into any) error {
 		field, known := fields[name]
 		switch {
 		case !known:
-			return badRequest("unknown field %.100q", name)
+			return badRequest("unknown field %.100q", prefix+name)
 		case seen[name]:
-			return badRequest("field %q is given twice", name)
-		case decoder.Decode(field.Addr().Interface()) != nil:
-			return badRequest("field %q must be %s", name, expected(field.Type()))
+			return badRequest("field %q is given twice", prefix+name)
+		}
+		var value json.RawMessage
+		_ = decoder.Decode(&value) // it is valid
+		if err := decodeValue(value, field, prefix+name); err != nil {
+			return err
 		}
 		seen[name] = true
 	}
 	return nil
 }
 
-func fieldsOf(structure any) map[string]reflect.Value {
+// decodeValue goes as deep as the type has objects, whatever the text has.
+func decodeValue(text json.RawMessage, into reflect.Value, path string) error {
+	var items []json.RawMessage
+	switch t := into.Type(); {
+	case t.Kind() == reflect.Pointer && string(text) != "null":
+		into.Set(reflect.New(t.Elem()))
+		return decodeValue(text, into.Elem(), path)
+	case isObject(t) && text[0] == '{':
+		return decodeObject(text, into, path+".")
+	case t.Kind() == reflect.Slice && isObject(t.Elem()) && text[0] == '[' && json.Unmarshal(text, &items) == nil:
+		if len(items) > maxObjects {
+			return badRequest("field %q cannot have more than %d items", path, maxObjects)
+		}
+		into.Set(reflect.MakeSlice(t, len(items), len(items)))
+		for i, item := range items {
+			if err := decodeValue(item, into.Index(i), fmt.Sprintf("%s[%d]", path, i)); err != nil {
+				return err
+			}
+		}
+	case json.Unmarshal(text, into.Addr().Interface()) != nil:
+		return badRequest("field %q must be %s", path, expected(t))
+	}
+	return nil
+}
+
+func isObject(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]()
+}
+
+// overlay gives each field of a struct the value of the patch's field of that name,
+// unless that is nil.
+func overlay[T any](into *T, patch any) {
+	for field, value := range reflect.ValueOf(patch).Fields() {
+		if !value.IsNil() {
+			reflect.ValueOf(into).Elem().FieldByName(field.Name).Set(value.Elem())
+		}
+	}
+}
+
+func fieldsOf(structure reflect.Value) map[string]reflect.Value {
 	fields := map[string]reflect.Value{}
-	for field, value := range reflect.ValueOf(structure).Elem().Fields() {
+	for field, value := range structure.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		fields[name] = value
 	}
@@ -93,6 +146,8 @@ func expected(t reflect.Type) string {
 		return expected(t.Elem())
 	case reflect.Slice:
 		return "a list, each item " + expected(t.Elem())
+	case reflect.Struct:
+		return "an object"
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int:

@@ -31,6 +31,7 @@ type fake struct {
 	assignment *proto.Assignment
 	stale      bool // its map lacks the stream until it catches up
 	group      proto.GroupInfo
+	state      proto.StreamState
 	messages   []proto.Stored
 	consumers  []*proto.ConsumerInfo
 	held       int // replicas on a node
@@ -58,6 +59,7 @@ func newFake() *fake {
 		group: proto.GroupInfo{Leader: "n1", Replicas: []proto.ReplicaInfo{
 			{Name: "n1", Leader: true, Online: true, Current: true}, {Name: "n2", Lag: 7},
 		}},
+		state: proto.StreamState{Messages: 2, Bytes: 90, FirstSeq: 4, LastSeq: 6, Consumers: 1},
 		messages: []proto.Stored{
 			{Seq: 4, Time: 1e9, Message: proto.Message{Subject: "orders.a", Header: []byte("NATS/1.0\r\nK: 1\r\nK: 2\r\n\r\n"), Body: []byte("hi")}},
 			{Seq: 6, Time: 2e9, Message: proto.Message{Subject: "orders.b"}},
@@ -172,8 +174,7 @@ func (f fakeTenant) StreamInfo(_ context.Context, name string, _ proto.InfoOptio
 		return nil, err
 	}
 	group := proto.GroupInfo{Leader: f.group.Leader, Replicas: slices.Clone(f.group.Replicas)}
-	state := proto.StreamState{Messages: 2, Bytes: 90, FirstSeq: 4, LastSeq: 6, Consumers: 1}
-	return &proto.StreamInfo{Config: f.assignment.Config, State: state, Group: group}, nil
+	return &proto.StreamInfo{Config: f.assignment.Config, State: f.state, Group: group}, nil
 }
 
 func (f fakeTenant) StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo {
@@ -235,11 +236,21 @@ func (f fakeTenant) Broadcast(m *proto.CoreMessage) bool {
 
 func (f fakeTenant) GetMessage(_ context.Context, _ string, l proto.Lookup) (*proto.Stored, error) {
 	for _, m := range f.messages {
-		if l.NextOf == "" && m.Seq == l.Seq || l.NextOf != "" && m.Seq >= l.Seq && subject.Match(l.NextOf, m.Message.Subject) {
+		if m.Seq == l.Seq {
 			return &m, nil
 		}
 	}
 	return nil, proto.Errorf(proto.CodeMessageNotFound, "no message")
+}
+
+func (f fakeTenant) Scan(_ context.Context, _ string, s proto.Scan) (*proto.Run, error) {
+	run, size := new(proto.Run), 0
+	for _, m := range f.messages {
+		if m.Seq >= s.From && s.Filter.Match(m.Message.Subject) && len(run.Messages) < s.Limit && size < s.MaxBytes {
+			run.Messages, size = append(run.Messages, m), size+m.Message.Size()
+		}
+	}
+	return run, nil
 }
 
 func (f fakeTenant) RemoveMessage(_ context.Context, _ string, r proto.Remove) error {
@@ -265,6 +276,15 @@ func (f fakeTenant) ConsumerInfo(_ context.Context, _, name string) (*proto.Cons
 func (f fakeTenant) PutConsumer(_ context.Context, _ string, put proto.PutConsumer) (*proto.ConsumerInfo, error) {
 	f.consumers = []*proto.ConsumerInfo{{Config: put.Config}}
 	return f.consumers[0], f.note("PutConsumer", put.Config.Name)
+}
+
+func (f fakeTenant) PauseConsumer(_ context.Context, _, name string, until int64) (*proto.ConsumerInfo, error) {
+	f.consumers[0].Config.PauseUntil = until
+	return f.consumers[0], f.note("PauseConsumer", name)
+}
+
+func (f fakeTenant) Unpin(_ context.Context, _ string, unpin proto.Unpin) error {
+	return f.note("Unpin", unpin)
 }
 
 func (f fakeTenant) DeleteConsumer(_ context.Context, _, name string) error {

@@ -38,7 +38,8 @@ func FuzzRequest(f *testing.F) {
 
 // What decode accepts, it reads as encoding/json does.
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{"null", `{"name":"S","max_age":"1h","tags":["a"],"max_bytes":7}`, `{"name":"S","name":"T"}`, `{"tags":[[]]}`} {
+	for _, seed := range []string{"null", `{"name":"S","max_age":"1h","tags":["a"],"max_bytes":7}`, `{"name":"S","name":"T"}`, `{"tags":[[]]}`,
+		`{"mirror":{},"sources":[null,{"stream":"A","transforms":[{"dest":"b"}]},{"transforms":null}]}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {

@@ -12,9 +12,7 @@ import (
 
 const (
 	defaultPeek = 10
-	// maxBatch and maxBatchBytes bound a peek or a pull. The largest message fits.
-	maxBatch      = 1000
-	maxBatchBytes = 16 << 20
+	maxBatch    = 1000 // of a peek or a pull
 )
 
 func getMessage(c *call, _ none) (*schema.Message, error) {
@@ -48,28 +46,19 @@ func (c *call) locateMessage() (seq uint64, err error) {
 func peek(c *call, _ none) (*schema.Messages, error) {
 	from, fromErr := c.number("from", 1, 0, math.MaxUint64)
 	limit, limitErr := c.number("limit", defaultPeek, 1, maxBatch)
-	filter := cmp.Or(c.query.Get("subject"), ">")
+	filter := c.query.Get("subject")
 	if err := cmp.Or(fromErr, limitErr, checkFilter("subject", filter)); err != nil {
 		return nil, err
 	}
 	if _, err := c.locate(); err != nil {
 		return nil, err
 	}
-	list, room := []schema.Message{}, maxBatchBytes
-	for range limit {
-		stored, err := c.tenant.GetMessage(c.ctx(), c.stream, proto.Lookup{Seq: from, NextOf: filter})
-		if proto.CodeOf(err) == proto.CodeMessageNotFound {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		if room -= stored.Message.Size(); room < 0 {
-			break
-		}
-		list, from = append(list, describeMessage(stored)), stored.Seq+1
+	run, err := c.tenant.Scan(c.ctx(), c.stream, proto.Scan{From: from, Filter: subject.FilterOf(filter), Limit: int(limit), MaxBytes: proto.MaxScanBytes})
+	if err != nil {
+		return nil, err
 	}
-	return &schema.Messages{Messages: list}, nil
+	list := convert(run.Messages, func(m proto.Stored) schema.Message { return describeMessage(&m) })
+	return &schema.Messages{Messages: orEmpty(list)}, nil
 }
 
 func purge(c *call, in schema.Purge) (*schema.Purged, error) {
@@ -97,5 +86,6 @@ func describeMessage(stored *proto.Stored) schema.Message {
 	}
 	return schema.Message{
 		Seq: stored.Seq, Subject: stored.Message.Subject, Time: timeOf(stored.Time), Headers: headers, Body: orEmpty(stored.Message.Body),
+		NotBefore: timeOf(stored.Message.NotBefore),
 	}
 }

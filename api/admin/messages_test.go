@@ -82,7 +82,7 @@ func TestPeek(t *testing.T) {
 func TestAPeekIsBoundedInBytes(t *testing.T) {
 	f := newFake()
 	// A header without fields counts, and costs the test nothing to encode.
-	large := []byte(strings.Repeat("x", maxBatchBytes/2))
+	large := []byte(strings.Repeat("x", proto.MaxScanBytes))
 	f.messages[0].Message.Header, f.messages[1].Message.Header = large, large
 	if got := replyOf[schema.Messages](t, f.ask("GET "+orders+"/messages", "")); len(got.Messages) != 1 {
 		t.Errorf("got %d messages, want 1", len(got.Messages))

@@ -377,7 +377,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
       responses:
         "200":
-          description: Up to 16 MiB of messages. Only an empty list means the end.
+          description: Messages, up to the one that passes 4 MiB. Only an empty list means the end.
           headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
           content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}
         "307": {$ref: "#/components/responses/Redirect"}
@@ -463,6 +463,58 @@ paths:
           description: Done.
           headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
           content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/consumers/{consumer}/pause:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Consumer"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: pauseConsumer
+      summary: Hold a consumer's deliveries back
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}
+      responses:
+        "200":
+          description: The consumer.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/consumers/{consumer}/resume:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Consumer"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: resumeConsumer
+      summary: End a pause
+      responses:
+        "200":
+          description: The consumer.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/streams/{stream}/consumers/{consumer}/unpin:
+    parameters:
+      - $ref: "#/components/parameters/Stream"
+      - $ref: "#/components/parameters/Consumer"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: unpinConsumer
+      summary: Free a priority group for the next client that pulls
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Unpin"}}}
+      responses:
+        "200":
+          description: The consumer.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumer"}}}
         "307": {$ref: "#/components/responses/Redirect"}
         default: {$ref: "#/components/responses/Failure"}
   /v1/streams/{stream}/consumers/{consumer}/pull:
@@ -807,7 +859,7 @@ components:
       description: A field that is absent or zero takes its default. A limit of zero is no limit.
       properties:
         name: {type: string, description: "1 to 255 bytes without spaces or any of . * > / \\"}
-        subjects: {type: array, items: {type: string}, description: Defaults to the name.}
+        subjects: {type: array, items: {type: string}, description: "Defaults to the name, unless there is a mirror or a source."}
         replicas: {type: integer, description: "From 1 to 5. Defaults to 3, or to the number of nodes if that is less."}
         retention: {type: string, enum: [limits, interest, workqueue], description: Defaults to limits.}
         max_messages: {type: integer, minimum: 0}
@@ -823,6 +875,24 @@ components:
         excluded_tags: {type: array, items: {type: string}, description: A node must have none of them.}
         spread_by: {type: string, description: "A tag's key, whose value must differ between replicas."}
         cluster: {type: string, description: "Admits only nodes tagged cluster:<it>."}
+        compress: {type: boolean, description: Store new messages with S2.}
+        first_seq: {type: integer, minimum: 0, description: The sequence of a new stream's first message.}
+        sealed: {type: boolean, description: "Refuses every change to the messages, for good. Only a PATCH can set it."}
+        deny_delete: {type: boolean, description: Cannot be lifted.}
+        deny_purge: {type: boolean, description: Cannot be lifted.}
+        allow_direct: {type: boolean, description: Answer NATS clients' direct gets.}
+        allow_rollup: {type: boolean}
+        allow_ttl: {type: boolean, description: Cannot be turned off.}
+        allow_atomic: {type: boolean}
+        allow_schedules: {type: boolean, description: "Needs allow_rollup, and cannot be turned off."}
+        counters: {type: boolean, description: Cannot be changed.}
+        marker_ttl: {$ref: "#/components/schemas/Duration", description: "How long a marker stands for a subject's expired messages. Needs allow_ttl and allow_rollup."}
+        consumer_idle_limit: {$ref: "#/components/schemas/Duration", description: "The default, and the most, for a consumer's idle_limit."}
+        consumer_max_ack_pending: {type: integer, description: "The default, and the most, for a consumer's max_ack_pending."}
+        transform: {$ref: "#/components/schemas/Transform"}
+        republish: {$ref: "#/components/schemas/Republish"}
+        mirror: {$ref: "#/components/schemas/Source"}
+        sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
     StreamPatch:
       type: object
       description: The fields of a StreamConfig to change. One that is absent or null stays as it is.
@@ -844,6 +914,61 @@ components:
         excluded_tags: {type: array, items: {type: string}}
         spread_by: {type: string}
         cluster: {type: string}
+        compress: {type: boolean}
+        first_seq: {type: integer, minimum: 0}
+        sealed: {type: boolean}
+        deny_delete: {type: boolean}
+        deny_purge: {type: boolean}
+        allow_direct: {type: boolean}
+        allow_rollup: {type: boolean}
+        allow_ttl: {type: boolean}
+        allow_atomic: {type: boolean}
+        allow_schedules: {type: boolean}
+        counters: {type: boolean}
+        marker_ttl: {$ref: "#/components/schemas/Duration"}
+        consumer_idle_limit: {$ref: "#/components/schemas/Duration"}
+        consumer_max_ack_pending: {type: integer}
+        transform: {$ref: "#/components/schemas/Transform"}
+        republish: {$ref: "#/components/schemas/Republish"}
+        mirror: {$ref: "#/components/schemas/Source"}
+        sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+    Transform:
+      type: object
+      description: Maps the subjects that match source, with the functions of NATS. In a PATCH, {} removes it.
+      properties:
+        source: {type: string, description: Defaults to every subject.}
+        dest: {type: string}
+    Republish:
+      type: object
+      description: Sends each stored message on as a core NATS message. In a PATCH, {} removes it.
+      properties:
+        source: {type: string, description: Defaults to every subject.}
+        dest: {type: string}
+        headers_only: {type: boolean}
+    Source:
+      type: object
+      description: A stream to copy from. In a PATCH, a mirror of {} makes the stream an ordinary one.
+      properties:
+        stream: {type: string}
+        start_seq: {type: integer, minimum: 0}
+        start_time: {type: string, format: date-time}
+        filter: {type: string}
+        transforms: {type: array, items: {$ref: "#/components/schemas/Transform"}, description: In place of a filter.}
+    SourceState:
+      type: object
+      required: [stream, seq, lag]
+      properties:
+        stream: {type: string}
+        seq: {type: integer, minimum: 0, description: The last one copied.}
+        lag: {type: integer, minimum: 0}
+        problem: {type: string}
+    Outbox:
+      type: object
+      description: The dead letters and redriven messages that wait to move to another stream.
+      required: [letters]
+      properties:
+        letters: {type: integer}
+        problem: {type: string}
     Streams:
       type: object
       required: [streams]
@@ -863,6 +988,10 @@ components:
         moving: {type: boolean, description: Its members are changing.}
         replicas: {type: array, items: {$ref: "#/components/schemas/Replica"}}
         config: {$ref: "#/components/schemas/StreamConfig"}
+        restoring: {type: boolean, description: "A restore or an import has not finished, so it takes no traffic."}
+        delayed: {type: integer, minimum: 0, description: Messages that are not yet due.}
+        outbox: {$ref: "#/components/schemas/Outbox"}
+        sources: {type: array, items: {$ref: "#/components/schemas/SourceState"}, description: "The mirror's, or one for each source."}
     Replica:
       type: object
       required: [node, leader, online, current, lag, joining, leaving]
@@ -944,6 +1073,7 @@ components:
         time: {type: string, format: date-time}
         headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
         body: {type: string, contentEncoding: base64}
+        not_before: {type: string, format: date-time, description: When a delayed message is due.}
         dead:
           type: object
           description: What its Flotilla-Dead headers say.
@@ -1004,9 +1134,10 @@ components:
         time: {type: string, format: date-time}
         headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
         body: {type: string, contentEncoding: base64}
+        not_before: {type: string, format: date-time, description: When a delayed message is due.}
     ConsumerConfig:
       type: object
-      description: A field that is absent or zero takes its default.
+      description: "In a request, a field that is zero takes its default. So does one that is absent or null, unless the consumer exists: then it stays as it is."
       properties:
         filters: {type: array, items: {type: string}}
         start: {type: string, enum: [all, last, new, sequence, time, last_per_subject], description: "Defaults to all, or to what start_seq or start_time implies."}
@@ -1016,6 +1147,23 @@ components:
         ack_wait: {$ref: "#/components/schemas/Duration", description: Defaults to 30s.}
         max_deliver: {type: integer, minimum: 0, description: Zero is no limit.}
         max_ack_pending: {type: integer, description: Defaults to 1000; -1 is no limit.}
+        description: {type: string}
+        backoff: {type: array, items: {$ref: "#/components/schemas/Duration"}, description: "Replaces ack_wait, delivery by delivery. The last repeats."}
+        idle_limit: {$ref: "#/components/schemas/Duration", description: Removes the consumer after that long unused.}
+        dead_letter: {type: string, description: A subject prefix that some stream captures.}
+        order_by: {type: string, enum: ["", subject, header, key], description: Lets each key have one message out at a time. Cannot be changed.}
+        order_header: {type: string, description: "The header that holds the key, for order_by header."}
+        headers_only: {type: boolean}
+        replay: {type: boolean, description: Send old messages at their original pace.}
+        sample_rate: {type: string, description: "The share of acks to report, such as 30%."}
+        priority: {type: string, enum: ["", overflow, pinned, ranked]}
+        groups: {type: array, items: {type: string}, description: "With a priority, each pull must name one."}
+        pin_ttl: {$ref: "#/components/schemas/Duration", description: How long a pinned client may go without a pull. Defaults to 2m.}
+        deliver_to: {type: string, description: "Makes it a push consumer, which sends to this NATS subject. The rest goes only with that."}
+        deliver_group: {type: string}
+        flow_control: {type: boolean, description: Needs a heartbeat.}
+        heartbeat: {$ref: "#/components/schemas/Duration"}
+        rate_limit: {type: integer, minimum: 0, description: Bits a second.}
     Consumers:
       type: object
       required: [consumers]
@@ -1036,11 +1184,38 @@ components:
         last_delivery: {type: string, format: date-time}
         last_ack: {type: string, format: date-time}
         config: {$ref: "#/components/schemas/ConsumerConfig"}
+        delayed: {type: integer, minimum: 0, description: Messages that are not in pending until they are due.}
+        dead_letters: {type: integer, description: "Of ack_pending, those that wait in the stream's outbox."}
+        paused_until: {type: string, format: date-time}
+        pins: {type: array, items: {$ref: "#/components/schemas/Pin"}}
+    Pin:
+      type: object
+      required: [group, id, since]
+      properties:
+        group: {type: string}
+        id: {type: string}
+        since: {type: string, format: date-time}
+    Pause:
+      type: object
+      description: Exactly one of these.
+      properties:
+        until: {type: string, format: date-time}
+        for: {$ref: "#/components/schemas/Duration"}
+    Unpin:
+      type: object
+      required: [group]
+      properties:
+        group: {type: string}
     Pull:
       type: object
       properties:
         batch: {type: integer, description: From 1 to 1000. Defaults to 1.}
         wait: {$ref: "#/components/schemas/Duration", description: "For the first message, up to 5m. Defaults to no wait."}
+        group: {type: string, description: One of the consumer's priority groups.}
+        min_pending: {type: integer, minimum: 0, description: "With priority overflow, take nothing until this or the next is reached."}
+        min_ack_pending: {type: integer, minimum: 0}
+        pin: {type: string, description: "With priority pinned, the Nats-Pin-Id of the last delivery."}
+        rank: {type: integer, description: "With priority ranked, from 0 to 9. The lowest is served first."}
     Deliveries:
       type: object
       required: [messages]
@@ -1048,15 +1223,17 @@ components:
         messages: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
     Delivery:
       type: object
-      required: [seq, subject, time, headers, body, deliveries, pending]
+      required: [seq, subject, time, headers, body, deliveries, pending, consumer_seq]
       properties:
         seq: {type: integer, minimum: 0}
         subject: {type: string}
         time: {type: string, format: date-time}
         headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
         body: {type: string, contentEncoding: base64}
+        not_before: {type: string, format: date-time, description: When a delayed message is due.}
         deliveries: {type: integer, minimum: 0, description: "1 the first time."}
         pending: {type: integer, minimum: 0, description: Undelivered messages behind it.}
+        consumer_seq: {type: integer, minimum: 0, description: Counts the consumer's deliveries.}
     Ack:
       type: object
       required: [seqs]
@@ -1064,6 +1241,8 @@ components:
         seqs: {type: array, items: {type: integer, minimum: 0}, description: "1 to 10000 stream sequences."}
         kind: {type: string, enum: [ack, nak, term, progress], description: Defaults to ack.}
         delay: {$ref: "#/components/schemas/Duration", description: Before a nak's redelivery.}
+        reason: {type: string, description: "For a term's advisory, up to 1 KiB."}
+        consumer_seqs: {type: array, items: {type: integer, minimum: 0}, description: "One for each of seqs. With them, ack all spares the delayed messages that went out later."}
     ImportState:
       type: object
       required: [stage, replicas, messages, last_seq]

@@ -16,6 +16,8 @@ const (
 	// pullGrace is how long past its wait a pull may take, before its leader counts as frozen.
 	pullGrace       = 15 * time.Second
 	maxPullAttempts = 4
+	maxPullBytes    = 16 << 20 // the largest message fits
+	maxRank         = 9
 	maxAcks         = 10_000
 )
 
@@ -28,6 +30,8 @@ func pull(c *call, in schema.Pull) (*schema.Deliveries, error) {
 		return nil, badRequest(`field "batch" must be from 1 to %d`, maxBatch)
 	case wait < 0 || wait > maxPullWait:
 		return nil, badRequest(`field "wait" must be from 0s to %v`, maxPullWait)
+	case in.Rank < 0 || in.Rank > maxRank:
+		return nil, badRequest(`field "rank" must be from 0 to %d`, maxRank)
 	}
 	if _, err := c.locate(); err != nil {
 		return nil, err
@@ -35,7 +39,10 @@ func pull(c *call, in schema.Pull) (*schema.Deliveries, error) {
 	expires := time.Now().Add(wait)
 	ctx, cancel := context.WithDeadline(c.ctx(), expires.Add(pullGrace))
 	defer cancel()
-	ask := proto.Pull{Consumer: c.consumer, Batch: max(in.Batch, 1), MaxBytes: maxBatchBytes, Expires: wait, NoWait: true}
+	ask := proto.Pull{
+		Consumer: c.consumer, Batch: max(in.Batch, 1), MaxBytes: maxPullBytes, Expires: wait, NoWait: true,
+		Group: in.Group, MinPending: in.MinPending, MinAckPending: in.MinAckPending, Pin: in.Pin, Rank: in.Rank,
+	}
 	for attempt := 1; ; attempt++ {
 		messages, end := collect(ctx, c.tenant, c.stream, ask)
 		switch again := attempt < maxPullAttempts; {
@@ -94,7 +101,7 @@ func (b *basket) messages() []schema.Delivery {
 	list := make([]schema.Delivery, len(deliveries))
 	for i, d := range deliveries {
 		message := describeMessage(&proto.Stored{Seq: d.Seq, Time: d.Time, Message: d.Message})
-		list[i] = schema.Delivery{Message: message, Deliveries: d.Count, Pending: d.Pending}
+		list[i] = schema.Delivery{Message: message, Deliveries: d.Count, Pending: d.Pending, ConsumerSeq: d.ConsumerSeq}
 	}
 	return list
 }
@@ -116,6 +123,12 @@ func pullError(consumer string, end proto.PullEnd) error {
 		return badRequest(`field "wait" cannot exceed %v for consumer %q`, time.Duration(end.Limit), consumer)
 	case proto.EndNextTooLarge:
 		return proto.Errorf(proto.CodeMessageTooLarge, "the next message is larger than consumer %q lets one pull take", consumer)
+	case proto.EndPushBased:
+		return proto.Errorf(proto.CodeConflict, "consumer %q pushes its messages to NATS subscribers, and cannot be pulled from", consumer)
+	case proto.EndBadRequest:
+		return badRequest("the pull does not fit the priority and the groups of consumer %q: %v", consumer, end.Err)
+	case proto.EndWrongPin, proto.EndUnpinned:
+		return proto.Errorf(schema.CodeNotPinned, "consumer %q is not pinned to this client; pull again without a pin", consumer)
 	default:
 		return proto.Errorf(proto.CodeUnavailable, "the stream's leader did not finish the pull")
 	}
@@ -135,13 +148,20 @@ func acknowledge(c *call, in schema.Ack) (*none, error) {
 		return nil, badRequest(`field "kind" must be ack, nak, term or progress, not %.100q`, in.Kind)
 	case in.Delay < 0 || in.Delay > 0 && kind != proto.Nak:
 		return nil, badRequest(`field "delay" goes only with kind nak, and cannot be negative`)
+	case len(in.Reason) > proto.MaxReasonBytes || in.Reason != "" && kind != proto.Terminate:
+		return nil, badRequest(`field "reason" goes only with kind term, and cannot exceed %d bytes`, proto.MaxReasonBytes)
+	case len(in.ConsumerSeqs) > 0 && len(in.ConsumerSeqs) != len(in.Seqs):
+		return nil, badRequest(`field "consumer_seqs" must have one for each of "seqs", or none`)
 	}
 	if _, err := c.locate(); err != nil {
 		return nil, err
 	}
 	results := make(chan error, len(in.Seqs))
-	for _, seq := range in.Seqs {
-		ack := proto.Ack{Consumer: c.consumer, Seq: seq, Kind: kind, Delay: int64(in.Delay)}
+	for i, seq := range in.Seqs {
+		ack := proto.Ack{Consumer: c.consumer, Seq: seq, Kind: kind, Delay: int64(in.Delay), Reason: in.Reason}
+		if len(in.ConsumerSeqs) > 0 {
+			ack.ConsumerSeq = in.ConsumerSeqs[i]
+		}
 		c.tenant.Ack(c.ctx(), c.stream, ack, func(err error) { results <- err })
 	}
 	return &none{}, awaitAcks(c.ctx(), results)

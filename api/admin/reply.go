@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/json"
+	"math"
 	"net/http"
 	"time"
 
@@ -94,6 +95,29 @@ func timeOf(nanoseconds int64) time.Time {
 	return time.Unix(0, nanoseconds).UTC()
 }
 
+const timeRange = "between 1970 and 2262"
+
+// fitsEngine reports whether a time is zero, or within timeRange.
+func fitsEngine(t time.Time) bool {
+	return t.IsZero() || !t.Before(time.Unix(0, 0)) && !t.After(time.Unix(0, math.MaxInt64))
+}
+
+// nanosOf undoes timeOf, for a time that fitsEngine.
+func nanosOf(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
+}
+
+// convert returns nil for an empty list.
+func convert[A, B any](list []A, f func(A) B) (converted []B) {
+	for _, item := range list {
+		converted = append(converted, f(item))
+	}
+	return converted
+}
+
 var statuses = map[proto.Code]int{
 	schema.CodeRedirect: http.StatusTemporaryRedirect,
 
@@ -112,6 +136,7 @@ var statuses = map[proto.Code]int{
 
 	schema.CodeNotFound:        http.StatusNotFound,
 	schema.CodeTenantNotFound:  http.StatusNotFound,
+	proto.CodeUnknownGroup:     http.StatusNotFound,
 	proto.CodeNodeNotFound:     http.StatusNotFound,
 	proto.CodeStreamNotFound:   http.StatusNotFound,
 	proto.CodeConsumerNotFound: http.StatusNotFound,
@@ -119,6 +144,7 @@ var statuses = map[proto.Code]int{
 
 	schema.CodeMethodNotAllowed: http.StatusMethodNotAllowed,
 
+	schema.CodeNotPinned:          http.StatusConflict,
 	proto.CodeUnsafe:              http.StatusConflict,
 	proto.CodeConflict:            http.StatusConflict,
 	proto.CodeNoPlacement:         http.StatusConflict,

@@ -70,6 +70,9 @@ var routeTable = []route{
 	{"GET /v1/streams/{stream}/consumers/{consumer}", takesJSON(getConsumer), nil},
 	{"PUT /v1/streams/{stream}/consumers/{consumer}", takesJSON(putConsumer), nil},
 	{"DELETE /v1/streams/{stream}/consumers/{consumer}", takesJSON(deleteConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/pause", takesJSON(pauseConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/resume", takesJSON(resumeConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/unpin", takesJSON(unpinConsumer), nil},
 	{"POST /v1/streams/{stream}/consumers/{consumer}/pull", takesJSON(pull), nil},
 	{"POST /v1/streams/{stream}/consumers/{consumer}/ack", takesJSON(acknowledge), nil},
 

@@ -13,26 +13,10 @@ import (
 const usualReplicas = 3
 
 // newStreamConfig fills in defaults.
-func newStreamConfig(in schema.StreamConfig, cluster proto.ClusterInfo) (proto.StreamConfig, error) {
-	config := proto.StreamConfig{
-		Name:            in.Name,
-		Description:     in.Description,
-		Subjects:        in.Subjects,
-		Retention:       cmp.Or(in.Retention, proto.RetainLimits),
-		Replicas:        cmp.Or(in.Replicas, defaultReplicas(cluster)),
-		Tags:            in.Tags,
-		ExcludedTags:    in.ExcludedTags,
-		SpreadBy:        in.SpreadBy,
-		Cluster:         in.Cluster,
-		MaxMessages:     in.MaxMessages,
-		MaxBytes:        in.MaxBytes,
-		MaxAge:          time.Duration(in.MaxAge),
-		MaxMessageSize:  in.MaxMessageSize,
-		MaxPerSubject:   in.MaxPerSubject,
-		MaxConsumers:    in.MaxConsumers,
-		DuplicateWindow: time.Duration(in.DuplicateWindow),
-	}
-	err := cmp.Or(setDiscard(&config, cmp.Or(in.Discard, schema.DiscardOld)), complete(&config))
+func newStreamConfig(in schema.StreamConfig, cluster proto.ClusterInfo) (config proto.StreamConfig, err error) {
+	in.Retention, in.Discard = cmp.Or(in.Retention, proto.RetainLimits), cmp.Or(in.Discard, schema.DiscardOld)
+	in.Replicas = cmp.Or(in.Replicas, defaultReplicas(cluster))
+	err = applyStreamConfig(&config, &in)
 	return config, err
 }
 
@@ -54,54 +38,45 @@ func patchStreamConfig(config proto.StreamConfig, in schema.StreamPatch) (proto.
 	if in.Name != nil && *in.Name != config.Name {
 		return config, badStreamConfig("name cannot be changed")
 	}
-	set(&config.Description, in.Description)
-	set(&config.Subjects, in.Subjects)
-	set(&config.Retention, in.Retention)
-	set(&config.Replicas, in.Replicas)
-	set(&config.Tags, in.Tags)
-	set(&config.ExcludedTags, in.ExcludedTags)
-	set(&config.SpreadBy, in.SpreadBy)
-	set(&config.Cluster, in.Cluster)
-	set(&config.MaxMessages, in.MaxMessages)
-	set(&config.MaxBytes, in.MaxBytes)
-	set(&config.MaxAge, (*time.Duration)(in.MaxAge))
-	set(&config.MaxMessageSize, in.MaxMessageSize)
-	set(&config.MaxPerSubject, in.MaxPerSubject)
-	set(&config.MaxConsumers, in.MaxConsumers)
-	if config.MaxAge > 0 { // a window that the patch does not mention follows max_age down
-		config.DuplicateWindow = min(config.DuplicateWindow, config.MaxAge)
+	settings := describeStreamConfig(&config)
+	overlay(&settings, in)
+	if in.DuplicateWindow == nil && settings.MaxAge > 0 { // it follows max_age down
+		settings.DuplicateWindow = min(settings.DuplicateWindow, settings.MaxAge)
 	}
-	set(&config.DuplicateWindow, (*time.Duration)(in.DuplicateWindow))
-	if in.Discard != nil {
-		if err := setDiscard(&config, *in.Discard); err != nil {
-			return config, err
-		}
-	}
-	err := complete(&config)
+	err := applyStreamConfig(&config, &settings)
 	return config, err
 }
 
-func set[T any](field, value *T) {
-	if value != nil {
-		*field = *value
+// applyStreamConfig undoes describeStreamConfig.
+func applyStreamConfig(c *proto.StreamConfig, in *schema.StreamConfig) error {
+	if in.Discard != schema.DiscardOld && in.Discard != schema.DiscardNew {
+		return badStreamConfig("discard must be %q or %q, not %.100q", schema.DiscardOld, schema.DiscardNew, in.Discard)
 	}
-}
+	c.Name, c.Description, c.Subjects, c.Retention = in.Name, in.Description, in.Subjects, in.Retention
+	c.Replicas, c.Tags, c.ExcludedTags, c.SpreadBy, c.Cluster = in.Replicas, in.Tags, in.ExcludedTags, in.SpreadBy, in.Cluster
 
-func setDiscard(config *proto.StreamConfig, discard string) error {
-	if discard != schema.DiscardOld && discard != schema.DiscardNew {
-		return badStreamConfig("discard must be %q or %q, not %.100q", schema.DiscardOld, schema.DiscardNew, discard)
+	c.MaxMessages, c.MaxBytes, c.MaxPerSubject, c.MaxAge = in.MaxMessages, in.MaxBytes, in.MaxPerSubject, time.Duration(in.MaxAge)
+	c.MaxMessageSize, c.DiscardNew, c.DuplicateWindow = in.MaxMessageSize, in.Discard == schema.DiscardNew, time.Duration(in.DuplicateWindow)
+	c.MaxConsumers, c.ConsumerMaxAckPending, c.ConsumerIdleLimit = in.MaxConsumers, in.ConsumerMaxAckPending, time.Duration(in.ConsumerIdleLimit)
+
+	c.Compress, c.FirstSeq, c.Counters, c.MarkerTTL = in.Compress, in.FirstSeq, in.Counters, time.Duration(in.MarkerTTL)
+	c.Sealed, c.DenyDelete, c.DenyPurge, c.AllowDirect = in.Sealed, in.DenyDelete, in.DenyPurge, in.AllowDirect
+	c.AllowRollup, c.AllowTTL, c.AllowAtomic, c.AllowSchedules = in.AllowRollup, in.AllowTTL, in.AllowAtomic, in.AllowSchedules
+	if err := applyRouting(c, in); err != nil {
+		return err
 	}
-	config.DiscardNew = discard == schema.DiscardNew
-	return nil
+	return complete(c)
 }
 
 // complete fills in the defaults that depend on other fields, and refuses what a
 // NATS client could not have set, and so could not read back.
 func complete(c *proto.StreamConfig) error {
-	if len(c.Subjects) == 0 {
-		c.Subjects = []string{c.Name}
+	if len(c.Origins()) == 0 {
+		c.DuplicateWindow = cmp.Or(c.DuplicateWindow, jsrules.DefaultDuplicateWindow(c.MaxAge))
+		if len(c.Subjects) == 0 {
+			c.Subjects = []string{c.Name}
+		}
 	}
-	c.DuplicateWindow = cmp.Or(c.DuplicateWindow, jsrules.DefaultDuplicateWindow(c.MaxAge))
 	if len(c.Description) > jsrules.MaxDescriptionBytes {
 		return badStreamConfig("description cannot exceed %d bytes", jsrules.MaxDescriptionBytes)
 	}
@@ -136,7 +111,7 @@ func describeStreamConfig(c *proto.StreamConfig) schema.StreamConfig {
 	if c.DiscardNew {
 		discard = schema.DiscardNew
 	}
-	return schema.StreamConfig{
+	out := schema.StreamConfig{
 		Name:            c.Name,
 		Description:     c.Description,
 		Subjects:        orEmpty(c.Subjects),
@@ -154,5 +129,22 @@ func describeStreamConfig(c *proto.StreamConfig) schema.StreamConfig {
 		MaxConsumers:    c.MaxConsumers,
 		Discard:         discard,
 		DuplicateWindow: schema.Duration(c.DuplicateWindow),
+
+		Compress:              c.Compress,
+		FirstSeq:              c.FirstSeq,
+		Sealed:                c.Sealed,
+		DenyDelete:            c.DenyDelete,
+		DenyPurge:             c.DenyPurge,
+		AllowDirect:           c.AllowDirect,
+		AllowRollup:           c.AllowRollup,
+		AllowTTL:              c.AllowTTL,
+		AllowAtomic:           c.AllowAtomic,
+		AllowSchedules:        c.AllowSchedules,
+		Counters:              c.Counters,
+		MarkerTTL:             schema.Duration(c.MarkerTTL),
+		ConsumerIdleLimit:     schema.Duration(c.ConsumerIdleLimit),
+		ConsumerMaxAckPending: c.ConsumerMaxAckPending,
 	}
+	describeRouting(&out, c)
+	return out
 }

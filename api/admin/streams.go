@@ -85,6 +85,7 @@ func describeStream(info *proto.StreamInfo, a *proto.Assignment) *schema.Stream 
 		Name: info.Config.Name, Leader: info.Group.Leader, Config: describeStreamConfig(&info.Config),
 		Messages: info.State.Messages, Bytes: info.State.Bytes, FirstSeq: info.State.FirstSeq, LastSeq: info.State.LastSeq,
 		Consumers: info.State.Consumers, Moving: a != nil && !a.Settled(), Replicas: make([]schema.Replica, len(info.Group.Replicas)),
+		Restoring: info.Config.Restoring(), Delayed: info.State.Delayed, Outbox: info.State.Outbox, Sources: describeSourceStates(info),
 	}
 	for i, r := range info.Group.Replicas {
 		out.Replicas[i] = schema.Replica{

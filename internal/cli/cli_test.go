@@ -32,7 +32,7 @@ func TestDestructionNeedsConsent(t *testing.T) {
 		"stream rm S", "stream purge S", "consumer rm S C", "node rm a",
 		"stream recover S --survivor a", "cluster recover --survivor a", "cluster upgrade",
 		"stream scale S 1 --no-wait", "stream edit S --replicas 2 --no-wait",
-		"stream edit S --max-messages 99", "stream edit S --max-age 7d", "stream edit S --retention interest",
+		"stream edit S --max-messages 99", "stream edit S --max-age 7d", "stream edit S --retention interest", "stream edit S --seal",
 	} {
 		m := anyChange(t)
 		m.typed = "y\n"
@@ -56,9 +56,10 @@ func TestDestructionNeedsConsent(t *testing.T) {
 
 func TestAnEditSendsOnlyWhatIsGiven(t *testing.T) {
 	for flags, want := range map[string]string{
-		"--max-messages 0 --tag=":            `{"max_messages":0,"tags":[]}`,
-		"--max-messages 101 --replicas 5":    `{"replicas":5,"max_messages":101}`,
-		"--max-bytes 2GB --max-age 2d --yes": `{"max_bytes":2147483648,"max_age":"48h0m0s"}`,
+		"--max-messages 0 --tag=":                 `{"max_messages":0,"tags":[]}`,
+		"--max-messages 101 --replicas 5":         `{"replicas":5,"max_messages":101}`,
+		"--max-bytes 2GB --max-age 2d --yes":      `{"max_bytes":2147483648,"max_age":"48h0m0s"}`,
+		"--compress=false --transform= --source=": `{"compress":false,"transform":{},"sources":[]}`,
 	} {
 		m := anyChange(t)
 		m.succeeds("stream edit S --no-wait --tenant T " + flags)
@@ -85,6 +86,10 @@ func TestMistakesReachNoServer(t *testing.T) {
 		"stream purge S -y --subject=":          "--subject is empty",
 		"stream purge S -y --before 0":          "at least 1",
 		"stream ls --server=":                   "--server is empty",
+		"stream add S --transform a":            "SOURCE=DEST",
+		"consumer add S C --order-by colour":    "header:NAME",
+		"consumer edit S C":                     "no setting to change",
+		"consumer pause S C":                    "[for until]",
 		"pub a b -H novalue":                    "not name:value",
 		"pub a b -H a(b:c":                      "cannot carry",
 		"backup create f --tenant T":            "every tenant",

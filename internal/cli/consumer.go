@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +19,8 @@ import (
 func (a *app) consumer() *cobra.Command {
 	return Group("consumer", "Create, inspect and delete consumers", `  flotilla consumer add ORDERS billing
   flotilla consumer lag`,
-		a.consumerList(), a.consumerInfo(), a.consumerAdd(), a.consumerRemove(), a.consumerLag(), a.consumerNext())
+		a.consumerList(), a.consumerInfo(), a.consumerAdd(), a.consumerEdit(), a.consumerRemove(),
+		a.consumerPause(), a.consumerResume(), a.consumerUnpin(), a.consumerLag(), a.consumerNext())
 }
 
 // consumerRoute is the route of the consumer that the arguments name, or one below it.
@@ -60,57 +60,19 @@ func (a *app) consumerInfo() *cobra.Command {
 func renderConsumer(page *display.Page, k schema.Consumer) {
 	page.Field("Consumer", k.Name)
 	page.Field("Stream", k.Stream)
+	page.Field("Paused until", unlessZero(k.PausedUntil, timestamp))
 	page.Field("Pending", display.Count(k.Pending))
+	page.Field("Delayed", unlessZero(k.Delayed, display.Count))
 	page.Field("Unacknowledged", display.Count(k.AckPending))
+	page.Field("In the outbox", unlessZero(k.DeadLetters, display.Count))
 	page.Field("Redelivered", display.Count(k.Redelivered))
 	page.Field("Waiting pulls", display.Count(k.Waiting))
+	page.Field("Pinned", strings.Join(collect(k.Pins, func(p schema.Pin) string { return p.Group + " to " + p.ID }), ", "))
 	page.Field("Delivered up to", fmt.Sprint(k.DeliveredSeq))
 	page.Field("Acknowledged up to", fmt.Sprint(k.AckFloorSeq))
 	page.Field("Last delivery", display.Ago(k.LastDelivery))
 	page.Field("Last ack", display.Ago(k.LastAck))
-	page.Field("Filters", strings.Join(k.Config.Filters, ", "))
-	page.Field("Start", string(k.Config.Start))
-	page.Field("Start sequence", unlessZero(k.Config.StartSeq, display.Count))
-	page.Field("Start time", unlessZero(k.Config.StartTime, timestamp))
-	page.Field("Ack", string(k.Config.Ack))
-	page.Field("Ack wait", unlessZero(k.Config.AckWait, schema.Duration.String))
-	page.Field("Max deliveries", unlessZero(k.Config.MaxDeliver, display.Count))
-	page.Field("Max unacknowledged", unlessZero(max(k.Config.MaxAckPending, 0), display.Count))
-}
-
-func (a *app) consumerAdd() *cobra.Command {
-	var config schema.ConsumerConfig
-	cmd := a.command(&cobra.Command{
-		Use:     "add STREAM NAME",
-		Aliases: []string{"create"},
-		Short:   "Create a durable pull consumer",
-		Long: `Create a durable pull consumer. By default it starts at the first message, and
-needs an ack for each. If the consumer exists, it keeps its position and takes
-these settings in place of its own.`,
-		Example: `  flotilla consumer add ORDERS billing
-  flotilla consumer add ORDERS europe --filter 'orders.eu.>' --start new --ack-wait 1m`,
-	}, func(c *call) error {
-		if config.StartSeq > 0 {
-			config.Start = cmp.Or(config.Start, proto.StartAtSeq)
-		} else if !config.StartTime.IsZero() {
-			config.Start = cmp.Or(config.Start, proto.StartAtTime)
-		}
-		request := client.Request{Method: http.MethodPut, Path: client.Path(consumerRoute(c)...), JSON: config, Repeatable: true}
-		return present(c, request, func(page *display.Page, k schema.Consumer) {
-			page.Line("Consumer %s of %s has %s pending.", k.Name, k.Stream, display.Plural(k.Pending, "message"))
-		})
-	})
-	flags := cmd.Flags()
-	flags.StringSliceVar(&config.Filters, "filter", nil, "deliver only subjects under this `pattern`; repeatable")
-	choiceFlag(cmd, &config.Start, "start", "where to begin", proto.StartAll, proto.StartNew, proto.StartLast, proto.StartLastPerSubject)
-	flags.Uint64Var(&config.StartSeq, "start-seq", 0, "begin at this `sequence`")
-	flags.TimeVar(&config.StartTime, "start-time", time.Time{}, []string{time.RFC3339}, "begin at this RFC 3339 `time`")
-	choiceFlag(cmd, &config.Ack, "ack", "what settles a delivery", proto.AckExplicit, proto.AckAll, proto.AckNone)
-	flags.Var((*span)(&config.AckWait), "ack-wait", "deliver again after this long without an ack")
-	flags.Uint64Var(&config.MaxDeliver, "max-deliver", 0, "deliver a message at most `n` times")
-	flags.IntVar(&config.MaxAckPending, "max-ack-pending", 0, "pause at `n` unacknowledged messages; -1 never does")
-	cmd.MarkFlagsMutuallyExclusive("start", "start-seq", "start-time")
-	return cmd
+	renderConsumerConfig(page, k.Config)
 }
 
 func (a *app) consumerRemove() *cobra.Command {
@@ -207,6 +169,7 @@ again after the consumer's ack wait. To look without taking, use "stream peek".`
 	}, func(c *call) error { return next(c, pull, ack) })
 	cmd.Flags().IntVarP(&pull.Batch, "count", "n", 1, "take up to `n` messages")
 	cmd.Flags().Var((*span)(&pull.Wait), "wait", "how long to wait for the first")
+	cmd.Flags().StringVar(&pull.Group, "group", "", "the priority group's `name`, if the consumer has any")
 	cmd.Flags().BoolVar(&ack, "ack", false, "acknowledge them, once they are printed")
 	return cmd
 }
@@ -221,9 +184,9 @@ func next(c *call, pull schema.Pull, ack bool) error {
 	if err != nil {
 		return err
 	}
-	var seqs []uint64
+	var seqs, consumerSeqs []uint64
 	for _, d := range r.value.Messages {
-		seqs = append(seqs, d.Seq)
+		seqs, consumerSeqs = append(seqs, d.Seq), append(consumerSeqs, d.ConsumerSeq)
 	}
 	err = r.show(c, func(page *display.Page, r schema.Deliveries) {
 		for _, d := range r.Messages {
@@ -236,7 +199,7 @@ func next(c *call, pull schema.Pull, ack bool) error {
 	if err != nil || !ack || len(seqs) == 0 {
 		return err
 	}
-	request = client.Post(schema.Ack{Seqs: seqs, Kind: schema.KindAck}, consumerRoute(c, "ack")...)
+	request = client.Post(schema.Ack{Seqs: seqs, ConsumerSeqs: consumerSeqs, Kind: schema.KindAck}, consumerRoute(c, "ack")...)
 	request.Repeatable = true
 	if _, err := fetch[schema.Empty](c, request); err != nil {
 		return fmt.Errorf("acknowledge: %w", err)

@@ -30,6 +30,9 @@ func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.
 
 // renderMessage indents all but the first line, so that no body can pass for another message.
 func renderMessage(page *display.Page, m schema.Message, remark string) {
+	if !m.NotBefore.IsZero() {
+		remark += "  (not before " + timestamp(m.NotBefore) + ")"
+	}
 	page.Line("#%d  %s  %s%s", m.Seq, timestamp(m.Time), m.Subject, remark)
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
 		for _, value := range m.Headers[name] {
@@ -189,6 +192,7 @@ func (f *follower) print(c *call, raw []byte) error {
 func (a *app) pub() *cobra.Command {
 	var id string
 	var headers []string
+	var delay span
 	cmd := a.command(&cobra.Command{
 		Use:     "pub SUBJECT [BODY]",
 		Aliases: []string{"publish"},
@@ -197,6 +201,9 @@ func (a *app) pub() *cobra.Command {
 		Example: `  flotilla pub orders.new '{"id":7}'
   flotilla pub orders.new --id order-7 -H 'Source: shop' < order.json`,
 	}, func(c *call) error {
+		if delay > 0 {
+			headers = append(headers, "Nats-Msg-Deliver-After:"+delay.String())
+		}
 		header, err := messageHeader(headers, id)
 		if err != nil {
 			return err
@@ -208,14 +215,18 @@ func (a *app) pub() *cobra.Command {
 		request := client.Post(nil, "publish", c.args[0])
 		request.Header, request.Body = header, func() io.Reader { return bytes.NewReader(body) }
 		return present(c, request, func(page *display.Page, r schema.Published) {
-			if r.Duplicate {
+			switch {
+			case r.Duplicate:
 				page.Line("Not stored again: it is a duplicate of #%d in %s.", r.Seq, r.Stream)
-			} else {
+			case r.Total != "":
+				page.Line("Stored as #%d in %s; the total is %s.", r.Seq, r.Stream, r.Total)
+			default:
 				page.Line("Stored as #%d in %s.", r.Seq, r.Stream)
 			}
 		})
 	})
 	cmd.Flags().StringVar(&id, "id", "", "the message's Nats-Msg-Id, which makes it safe to publish again")
+	cmd.Flags().Var(&delay, "delay", "keep it from consumers for this long")
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header, as `name:value`; repeatable")
 	return cmd
 }

@@ -56,6 +56,8 @@ func streamState(s schema.Stream) string {
 	switch {
 	case s.Leader == "":
 		return "leaderless"
+	case s.Restoring:
+		return "restoring"
 	case s.Moving:
 		return "moving"
 	case len(s.Replicas) < s.Config.Replicas || slices.ContainsFunc(s.Replicas, func(r schema.Replica) bool { return !r.Online }):
@@ -101,10 +103,24 @@ func renderStream(page *display.Page, s schema.Stream) {
 		if s.Messages > 0 {
 			page.Field("Sequences", fmt.Sprintf("%d to %d", s.FirstSeq, s.LastSeq))
 		}
+		page.Field("Delayed", unlessZero(s.Delayed, display.Count))
+		page.Field("In the outbox", unlessZero(s.Outbox.Letters, display.Count))
+		page.Field("Outbox problem", s.Outbox.Problem)
 		page.Field("Consumers", display.Count(s.Consumers))
 	}
 	renderStreamConfig(page, s.Config)
+	if len(s.Sources) > 0 {
+		page.Gap()
+		page.Row("ORIGIN", "COPIED UP TO", "LAG", "PROBLEM")
+	}
+	for _, origin := range s.Sources {
+		page.Row(origin.Stream, fmt.Sprint(origin.Seq), display.Count(origin.Lag), origin.Problem)
+	}
 	page.Gap()
+	renderReplicas(page, s)
+}
+
+func renderReplicas(page *display.Page, s schema.Stream) {
 	page.Row("NODE", "ROLE", "STATE", "LAG")
 	for _, r := range s.Replicas {
 		role, state, lag := "follower", "behind", display.Count(r.Lag)

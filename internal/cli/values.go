@@ -74,3 +74,21 @@ func (s *span) Set(text string) error {
 	*s = span(d)
 	return nil
 }
+
+// spans is a flag that takes spans with commas between.
+type spans []schema.Duration
+
+func (*spans) Type() string     { return "durations" }
+func (s *spans) String() string { return strings.Join(collect(*s, schema.Duration.String), ",") }
+
+func (s *spans) Set(text string) error {
+	*s = spans{}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+		var one span
+		if err := one.Set(word); err != nil {
+			return err
+		}
+		*s = append(*s, schema.Duration(one))
+	}
+	return nil
+}

@@ -23,6 +23,7 @@ const (
 	DefaultAckWait       = 30 * time.Second
 	DefaultMaxAckPending = 1000
 	DefaultMaxWaiting    = 512
+	DefaultPinTTL        = 2 * time.Minute
 )
 
 // Bounds on a stream's configuration.

@@ -35,8 +35,13 @@ func TestMain(m *testing.M) {
 }
 
 // arguments splits a command line at its spaces, and points it at the cluster.
+// Two single quotes stand for an empty argument.
 func arguments(line string) []string {
-	return append(strings.Fields(line), "--server", servers)
+	words := strings.Fields(line)
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, "''", "")
+	}
+	return append(words, "--server", servers)
 }
 
 // A program built with the race detector otherwise sleeps for a second as it exits.

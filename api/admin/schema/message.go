@@ -9,6 +9,8 @@ type Message struct {
 	Time    time.Time           `json:"time"`
 	Headers map[string][]string `json:"headers"`
 	Body    []byte              `json:"body"`
+	// NotBefore is when a delayed message is, or was, due.
+	NotBefore time.Time `json:"not_before,omitzero"`
 }
 
 // Messages answers a peek, in order of sequence.
@@ -28,13 +30,21 @@ type Published struct {
 type Pull struct {
 	Batch int      `json:"batch,omitempty"`
 	Wait  Duration `json:"wait,omitempty"`
+
+	// The rest is for a consumer with a priority, as in proto.Pull.
+	Group         string `json:"group,omitempty"`
+	MinPending    uint64 `json:"min_pending,omitempty"`
+	MinAckPending uint64 `json:"min_ack_pending,omitempty"`
+	Pin           string `json:"pin,omitempty"`
+	Rank          int    `json:"rank,omitempty"`
 }
 
 // Delivery is a message that a consumer has been given.
 type Delivery struct {
 	Message
-	Deliveries uint64 `json:"deliveries"` // 1 the first time
-	Pending    uint64 `json:"pending"`    // undelivered messages behind it
+	Deliveries  uint64 `json:"deliveries"`   // 1 the first time
+	Pending     uint64 `json:"pending"`      // undelivered messages behind it
+	ConsumerSeq uint64 `json:"consumer_seq"` // counts the consumer's deliveries
 }
 
 // Deliveries answers a Pull.
@@ -55,4 +65,9 @@ type Ack struct {
 	Seqs  []uint64 `json:"seqs"`
 	Kind  string   `json:"kind,omitempty"`
 	Delay Duration `json:"delay,omitempty"`
+	// Reason goes with KindTerm, into the advisory.
+	Reason string `json:"reason,omitempty"`
+	// ConsumerSeqs is empty, or has those of the deliveries. With them, a consumer that
+	// acknowledges all spares the delayed messages that went out later.
+	ConsumerSeqs []uint64 `json:"consumer_seqs,omitempty"`
 }

@@ -36,6 +36,7 @@ const (
 	CodeNotReady         proto.Code = "not_ready"
 	CodeRequestTooLarge  proto.Code = "request_too_large"
 	CodeWrongStream      proto.Code = "wrong_stream" // Nats-Expected-Stream names another
+	CodeNotPinned        proto.Code = "not_pinned"   // a pull's pin is not the consumer's
 )
 
 // Failure is the body of every reply whose status is not 2xx.

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/flotillamq/flotilla/proto"
+import (
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+)
 
 // The values of StreamConfig.Discard: which message goes when a stream is full.
 const (
@@ -27,6 +31,25 @@ type StreamConfig struct {
 	ExcludedTags    []string        `json:"excluded_tags"`
 	SpreadBy        string          `json:"spread_by"`
 	Cluster         string          `json:"cluster"`
+
+	Compress              bool      `json:"compress,omitempty"`
+	FirstSeq              uint64    `json:"first_seq,omitempty"`
+	Sealed                bool      `json:"sealed,omitempty"`
+	DenyDelete            bool      `json:"deny_delete,omitempty"`
+	DenyPurge             bool      `json:"deny_purge,omitempty"`
+	AllowDirect           bool      `json:"allow_direct,omitempty"`
+	AllowRollup           bool      `json:"allow_rollup,omitempty"`
+	AllowTTL              bool      `json:"allow_ttl,omitempty"`
+	AllowAtomic           bool      `json:"allow_atomic,omitempty"`
+	AllowSchedules        bool      `json:"allow_schedules,omitempty"`
+	Counters              bool      `json:"counters,omitempty"`
+	MarkerTTL             Duration  `json:"marker_ttl,omitempty"`
+	ConsumerIdleLimit     Duration  `json:"consumer_idle_limit,omitempty"`
+	ConsumerMaxAckPending int       `json:"consumer_max_ack_pending,omitempty"`
+	Transform             Transform `json:"transform,omitzero"`
+	Republish             Republish `json:"republish,omitzero"`
+	Mirror                Source    `json:"mirror,omitzero"`
+	Sources               []Source  `json:"sources,omitempty"`
 }
 
 // StreamPatch changes the fields of a StreamConfig that are not nil.
@@ -48,6 +71,47 @@ type StreamPatch struct {
 	ExcludedTags    *[]string        `json:"excluded_tags,omitempty"`
 	SpreadBy        *string          `json:"spread_by,omitempty"`
 	Cluster         *string          `json:"cluster,omitempty"`
+
+	Compress              *bool      `json:"compress,omitempty"`
+	FirstSeq              *uint64    `json:"first_seq,omitempty"`
+	Sealed                *bool      `json:"sealed,omitempty"`
+	DenyDelete            *bool      `json:"deny_delete,omitempty"`
+	DenyPurge             *bool      `json:"deny_purge,omitempty"`
+	AllowDirect           *bool      `json:"allow_direct,omitempty"`
+	AllowRollup           *bool      `json:"allow_rollup,omitempty"`
+	AllowTTL              *bool      `json:"allow_ttl,omitempty"`
+	AllowAtomic           *bool      `json:"allow_atomic,omitempty"`
+	AllowSchedules        *bool      `json:"allow_schedules,omitempty"`
+	Counters              *bool      `json:"counters,omitempty"`
+	MarkerTTL             *Duration  `json:"marker_ttl,omitempty"`
+	ConsumerIdleLimit     *Duration  `json:"consumer_idle_limit,omitempty"`
+	ConsumerMaxAckPending *int       `json:"consumer_max_ack_pending,omitempty"`
+	Transform             *Transform `json:"transform,omitempty"`
+	Republish             *Republish `json:"republish,omitempty"`
+	Mirror                *Source    `json:"mirror,omitempty"`
+	Sources               *[]Source  `json:"sources,omitempty"`
+}
+
+// Transform maps the subjects that match Source. The zero one is none.
+type Transform struct {
+	Source string `json:"source,omitempty"`
+	Dest   string `json:"dest,omitempty"`
+}
+
+// Republish sends stored messages on as core messages. The zero one is none.
+type Republish struct {
+	Source      string `json:"source,omitempty"`
+	Dest        string `json:"dest,omitempty"`
+	HeadersOnly bool   `json:"headers_only,omitempty"`
+}
+
+// Source is a stream to copy from. As a mirror, the zero one is none.
+type Source struct {
+	Stream     string      `json:"stream,omitempty"`
+	StartSeq   uint64      `json:"start_seq,omitempty"`
+	StartTime  time.Time   `json:"start_time,omitzero"`
+	Filter     string      `json:"filter,omitempty"`
+	Transforms []Transform `json:"transforms,omitempty"`
 }
 
 // Stream describes a stream. Without a leader, its counts are unknown and zero.
@@ -62,6 +126,20 @@ type Stream struct {
 	Moving    bool         `json:"moving"` // its members are changing
 	Replicas  []Replica    `json:"replicas"`
 	Config    StreamConfig `json:"config"`
+
+	// Restoring streams take no traffic: a restore or an import has not finished.
+	Restoring bool              `json:"restoring,omitempty"`
+	Delayed   uint64            `json:"delayed,omitempty"` // of Messages, those that are not yet due
+	Outbox    proto.OutboxState `json:"outbox,omitzero"`
+	Sources   []SourceState     `json:"sources,omitempty"` // the mirror's, or one for each source
+}
+
+// SourceState is how far a stream has copied another.
+type SourceState struct {
+	Stream  string `json:"stream"`
+	Seq     uint64 `json:"seq"` // the last one copied
+	Lag     uint64 `json:"lag"`
+	Problem string `json:"problem,omitempty"`
 }
 
 // Replica is one copy of a stream.

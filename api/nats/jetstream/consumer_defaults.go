@@ -11,11 +11,8 @@ import (
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-// JetStream's defaults for an ephemeral consumer, and for one that pins clients.
-const (
-	defaultIdleLimit = 5 * time.Second
-	defaultPinTTL    = 2 * time.Minute
-)
+// defaultIdleLimit is JetStream's for an ephemeral consumer.
+const defaultIdleLimit = 5 * time.Second
 
 // ParseConsumerConfig translates from JetStream's JSON the configuration of a named
 // consumer of the stream.
@@ -60,7 +57,7 @@ func (c *consumerConfig) fillDefaults(stream *proto.StreamConfig) {
 		c.InactiveThreshold = cmp.Or(c.InactiveThreshold, defaultIdleLimit)
 	}
 	if priorityPolicies[c.PriorityPolicy] == proto.PriorityPinned {
-		c.PinTTL = cmp.Or(max(c.PinTTL, 0), defaultPinTTL)
+		c.PinTTL = cmp.Or(max(c.PinTTL, 0), jsrules.DefaultPinTTL)
 	}
 }
 
