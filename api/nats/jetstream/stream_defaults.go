@@ -90,6 +90,9 @@ func (c *streamConfig) checkPedantic() error {
 }
 
 func (c *streamConfig) fillDefaults() {
+	if c.Mirror != nil {
+		c.DuplicateWindow = 0 // a mirror keeps no ids, though clients ask for a window
+	}
 	if !c.copies() {
 		c.DuplicateWindow = cmp.Or(c.DuplicateWindow, jsrules.DefaultDuplicateWindow(c.MaxAge))
 		if len(c.Subjects) == 0 {

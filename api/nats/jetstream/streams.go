@@ -32,11 +32,12 @@ func (s *Service) createStream(ctx context.Context, req request) (response, erro
 	if err := cmp.Or(s.fitOrigins(&config, in.Pedantic), config.ValidateCreate()); err != nil {
 		return nil, err
 	}
+	existing := s.tenant.Stream(config.Name)
 	info, err := s.tenant.CreateStream(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	return &streamResponse{streamInfo: s.describeStream(info), DidCreate: true}, nil
+	return &streamResponse{streamInfo: s.describeStream(info), DidCreate: existing == nil || existing.ID != info.Group.Stream}, nil
 }
 
 func (s *Service) updateStream(ctx context.Context, req request) (response, error) {
