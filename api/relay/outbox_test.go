@@ -21,11 +21,13 @@ type office struct {
 	relay *Relay
 	lead  *proto.Lead
 
-	mu      sync.Mutex
-	letters []proto.Letter
-	damaged uint64 // the number that pages leave out
-	offered map[string]int
-	reports []string
+	mu       sync.Mutex
+	letters  []proto.Letter
+	damaged  uint64 // the number that pages leave out
+	failures int    // of the next commands
+	offered  map[string]int
+	marks    []proto.Postmark
+	reports  []string
 }
 
 // officeMap has a stream for each subject.
@@ -71,7 +73,7 @@ func (o *office) Query(_ context.Context, q wire.Query) (*wire.Answer, error) {
 	const pageSize = 2
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	mail := new(proto.Mail)
+	mail := &proto.Mail{Sender: "own"}
 	for _, l := range o.letters {
 		mail.Floor = o.letters[0].Number
 		if l.Number >= q.MailFrom && l.Number != o.damaged && len(mail.Letters) < pageSize {
@@ -84,6 +86,9 @@ func (o *office) Query(_ context.Context, q wire.Query) (*wire.Answer, error) {
 func (o *office) Execute(_ context.Context, c proto.Command) (*proto.BatchResult, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.failures--; o.failures >= 0 {
+		return nil, proto.Errorf(proto.CodeUnavailable, "no quorum")
+	}
 	o.letters = slices.DeleteFunc(o.letters, func(l proto.Letter) bool { return slices.Contains(c.Posted.Numbers, l.Number) })
 	if len(c.Posted.Numbers) == 0 {
 		o.reports = append(o.reports, c.Posted.Problem)
@@ -94,6 +99,7 @@ func (o *office) Execute(_ context.Context, c proto.Command) (*proto.BatchResult
 func (o *office) Publish(_ context.Context, p *proto.Publish, done func(proto.Receipt)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.marks = append(o.marks, p.Postmark)
 	switch o.offered[fmt.Sprint(p.Subject, p.Postmark.Number)]++; p.Subject {
 	case "silent.s":
 	case "full.s":
@@ -120,6 +126,18 @@ func TestAFullTargetIsProbedAndReportedOnce(t *testing.T) {
 		defer o.mu.Unlock()
 		if probes := o.offered["full.s1"]; probes < 10 || probes > 100 || o.offered["full.s2"] > 1 || len(o.reports) != 1 {
 			t.Errorf("offered %v, and reported %q", o.offered, o.reports)
+		}
+	})
+}
+
+func TestALetterThatGoesAgainKeepsItsPostmark(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOffice(t)
+		o.failures = 1
+		o.add("good", 7)
+		o.wantLeft(t)
+		if mark := (proto.Postmark{Sender: "own", Number: 7, Floor: 7}); !slices.Equal(o.marks, []proto.Postmark{mark, mark}) {
+			t.Errorf("the postmarks were %v", o.marks)
 		}
 	})
 }

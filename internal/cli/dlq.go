@@ -141,7 +141,7 @@ func (a *app) dlqRedrive() *cobra.Command {
 	var s schema.Redrive
 	var count int
 	cmd := a.command(&cobra.Command{
-		Use:   "redrive STREAM [SEQ...]",
+		Use:   "redrive STREAM [SEQ]...",
 		Short: "Send dead letters back to the streams that they came from",
 		Long: `Move dead letters out of STREAM: those at the given sequences, or with --all those that
 it holds now. Each is stored once, as a new message, in the stream that it came from,

@@ -69,3 +69,11 @@ func TestAVagueRedriveReachesNoServer(t *testing.T) {
 		t.Errorf("sent %q", m.requests)
 	}
 }
+
+func TestRedriveTakesManySequences(t *testing.T) {
+	m := newMock(t, script{redriveDead: {schema.Redriven{Redriven: 2}}})
+	m.succeeds("dlq redrive DEAD 17 18", "Redrove 2 letters")
+	if got := m.changes(); !slices.Equal(got, []string{redriveDead + ` {"seqs":[17,18]}`}) {
+		t.Errorf("sent %q", got)
+	}
+}

@@ -34,14 +34,19 @@ func TestDeadLettersSurviveFailover(t *testing.T) {
 	for round, leaders := range [][2]*harness.Node{{victim, other}, {other, victim}, {victim, victim}} {
 		drive.StepDown(c, "JOBS", leaders[0])
 		drive.StepDown(c, "DEAD", leaders[1])
-		for i, msg := range drive.Fetch(t, worker, each) {
-			if i == each/2 {
-				drive.Nak(t, js.Conn(), msg) // its answer shows that letters are on their way
-				victim.Kill()
-			} else if err := []func() error{msg.Term, msg.Nak}[i%2](); err != nil {
-				t.Fatal(err)
-			}
+		msgs := drive.Fetch(t, worker, each)
+		// A target that is frozen stores the letters after their sender has died unanswered.
+		if round == 0 {
+			other.Freeze()
 		}
+		giveUp(t, js, msgs[:each/2])
+		drive.ConsumerInfo(t, worker) // these leave time for the letters to set out
+		giveUp(t, js, msgs[each/2:each-2])
+		drive.ConsumerInfo(t, worker)
+		if victim.Kill(); round == 0 {
+			other.Thaw()
+		}
+		giveUp(t, js, msgs[each-2:])
 		dead := uint64((round + 1) * each)
 		awaitState(t, js, "JOBS", total, total-dead)
 		awaitState(t, js, "DEAD", dead, dead)
@@ -60,6 +65,17 @@ func TestDeadLettersSurviveFailover(t *testing.T) {
 	wantEachOnce(t, drive.Fetch(t, worker, total))
 	drive.WantIdentical(t, c, "JOBS", 3)
 	drive.WantIdentical(t, c, "DEAD", 3)
+}
+
+// giveUp terminates every other message, and hands the rest back, of which the last is confirmed.
+func giveUp(t *testing.T, js jetstream.JetStream, msgs []jetstream.Msg) {
+	t.Helper()
+	for i, msg := range msgs[:len(msgs)-1] {
+		if err := []func() error{msg.Term, msg.Nak}[i%2](); err != nil {
+			t.Fatal(err)
+		}
+	}
+	drive.Nak(t, js.Conn(), msgs[len(msgs)-1])
 }
 
 // redriveThroughAKill has the letters wait for room, so that the kill finds most in the outbox.
