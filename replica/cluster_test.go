@@ -43,6 +43,7 @@ type cluster struct {
 	gateway    atomic.Pointer[remote.Client]
 	renewals   sync.Map // the lost members that may be replaced
 	log        logtest.Buffer
+	events     eventLog
 
 	checkpointBytes int64
 }
@@ -109,7 +110,7 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 	}
 	n.host, err = Open(Config{
 		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
-		CheckpointBytes: cmp.Or(c.checkpointBytes, testCheckpointBytes), ScrubRate: n.scrubRate, Renew: c.renew,
+		CheckpointBytes: cmp.Or(c.checkpointBytes, testCheckpointBytes), ScrubRate: n.scrubRate, Renew: c.renew, Announce: c.events.add,
 		DiskHealthy: func() bool { return true },
 		Logger:      zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),
 		Settle: func(_ context.Context, _ proto.StreamID, layout uint64) error {
@@ -207,17 +208,34 @@ func (c *cluster) info() *proto.StreamInfo {
 }
 
 func (c *cluster) startPublish(via proto.NodeID, body string) <-chan proto.Receipt {
+	return c.startSend(via, job(body))
+}
+
+func job(body string) proto.Publish {
+	return proto.Publish{Message: proto.Message{Subject: "s", Body: []byte(body)}}
+}
+
+func (c *cluster) startSend(via proto.NodeID, p proto.Publish) <-chan proto.Receipt {
 	receipt := make(chan proto.Receipt, 1)
-	p := proto.Publish{Message: proto.Message{Subject: "s", Body: []byte(body)}}
 	c.via(via).Publish(c.t.Context(), &p, func(r proto.Receipt) { receipt <- r })
 	return receipt
 }
 
 func (c *cluster) publish(body string) uint64 {
 	c.t.Helper()
-	receipt := receive(c.t, c.startPublish("gateway", body))
+	return c.send(job(body))
+}
+
+func (c *cluster) send(p proto.Publish) uint64 {
+	c.t.Helper()
+	receipt := receive(c.t, c.startSend("gateway", p))
 	c.must(receipt.Err.Err())
 	return receipt.Seq
+}
+
+func (c *cluster) configure(change func(*proto.StreamConfig)) {
+	c.reassign(func(a *proto.Assignment) { change(&a.Config) })
+	c.info()
 }
 
 // publishPast writes until a replica's log no longer has the entry at index.

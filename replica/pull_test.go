@@ -47,6 +47,41 @@ func (c *cluster) worker() *proto.ConsumerInfo {
 	return c.query(wire.Query{Consumer: "worker"}).Consumers[0]
 }
 
+func (c *cluster) updateWorker(change func(*proto.ConsumerConfig)) {
+	c.reassign(func(a *proto.Assignment) {
+		worker := *a.Consumers["worker"]
+		worker.Revision = a.Revision
+		change(&worker.Config)
+		a.Consumers["worker"] = &worker
+	})
+}
+
+func (c *cluster) judge(kind proto.AckKind, seq uint64) {
+	c.t.Helper()
+	done := make(chan error, 1)
+	c.via("gateway").Ack(c.t.Context(), proto.Ack{Consumer: "worker", Seq: seq, Kind: kind}, func(err error) { done <- err })
+	c.must(receive(c.t, done))
+}
+
+// wantDelivery takes a parcel that has this message alone.
+func (c *cluster) wantDelivery(s *sink, seq uint64) proto.Delivery {
+	c.t.Helper()
+	p := receive(c.t, s.parcels)
+	if p.consumed(); len(p.Deliveries) != 1 || p.Deliveries[0].Seq != seq {
+		c.t.Fatalf("got %+v; want message %d", p.Deliveries, seq)
+	}
+	return p.Deliveries[0]
+}
+
+// wantDelivered counts after an entry in which more could have been planned.
+func (c *cluster) wantDelivered(want uint64) {
+	c.t.Helper()
+	c.worker()
+	if got := c.worker().Delivered.Consumer; got != want {
+		c.t.Fatalf("there were %d deliveries; want %d", got, want)
+	}
+}
+
 func (c *cluster) awaitWaiting(pulls int) {
 	c.t.Helper()
 	c.await("the waiting pulls", func() bool { return c.worker().Waiting == pulls })
@@ -88,11 +123,7 @@ func TestPullsOfOneClientShareABurstInOrder(t *testing.T) {
 	s := c.pull(proto.Pull{Batch: 100})
 	c.via("gateway").Pull(proto.Pull{Consumer: "worker", Batch: 100}, &sink{parcels: s.parcels, ended: make(chan proto.PullEnd, 1)})
 	c.awaitWaiting(2)
-	c.reassign(func(a *proto.Assignment) { // eight become available at once
-		worker := *a.Consumers["worker"]
-		worker.Revision, worker.Config.MaxAckPending = a.Revision, 0
-		a.Consumers["worker"] = &worker
-	})
+	c.updateWorker(func(config *proto.ConsumerConfig) { config.MaxAckPending = 0 }) // eight become available at once
 	for _, first := range []uint64{2, 6} {
 		if d := receive(t, s.parcels).Deliveries; len(d) != 4 || d[0].Seq != first || d[3].Seq != first+3 {
 			t.Fatalf("got %+v; want four from %d on", d, first)
@@ -146,6 +177,41 @@ func TestAPullRunsOnlyAWindowAheadOfItsClient(t *testing.T) {
 		next = receive(t, s.parcels)
 	}
 	c.wantEnd(s, proto.EndFilled)
+}
+
+func TestAPushConsumerTakesOnlyItsSenderAndKeepsToItsWindow(t *testing.T) {
+	c := newCluster(t, "a")
+	c.addWorker(nil)
+	c.wantEnd(c.pull(proto.Pull{Batch: 1, Push: true}), proto.EndPushBased)
+	c.addWorker(func(config *proto.ConsumerConfig) { config.DeliverTo = "inbox" })
+	c.wantEnd(c.pull(proto.Pull{Batch: 1}), proto.EndPushBased)
+	c.publish("one")
+	c.publish("two")
+	s := c.pull(proto.Pull{Batch: 2, Push: true, Window: 1})
+	c.awaitWaiting(1)
+	c.wantDelivered(1)
+	c.wantDelivery(s, 1)
+	c.wantDelivery(s, 2)
+}
+
+func TestAPullThatWillNotWaitStillFindsAFreeKeyBehindALongLine(t *testing.T) {
+	c := newCluster(t, "a")
+	c.addWorker(func(config *proto.ConsumerConfig) { config.OrderBy = proto.OrderByKey })
+	busy := job(strings.Repeat("x", 1<<20))
+	busy.OrderKey = "busy"
+	c.wantDelivery(c.pull(proto.Pull{Batch: 1}), c.send(busy))
+	for range 5 { // more than one entry puts in line
+		c.send(busy)
+	}
+	free := c.publish("free")
+	s := c.pull(proto.Pull{Batch: 2, NoWait: true})
+	c.wantDelivery(s, free)
+	c.wantEnd(s, proto.EndDrained)
+
+	s = c.pull(proto.Pull{Batch: 1})
+	c.awaitWaiting(1)
+	c.judge(proto.Acknowledge, 1)
+	c.wantDelivery(s, 2)
 }
 
 func TestHowPullsEnd(t *testing.T) {

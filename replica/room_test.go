@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store"
@@ -52,6 +53,23 @@ func TestWithoutRoomOnAMajorityOnlyPublishesAreRefused(t *testing.T) {
 		t.Errorf("the next message has sequence %d", next)
 	}
 	c.wantIdentical("a", "b", "c")
+}
+
+func TestWithoutRoomCopiesAreRefusedAndSchedulesWait(t *testing.T) {
+	c := newCluster(t, "a")
+	source := proto.Source{Stream: "O"}
+	c.configure(func(config *proto.StreamConfig) { config.AllowSchedules, config.Sources = true, []proto.Source{source} })
+	seq := c.send(scheduleIn(time.Hour))
+	c.runShort(proto.ShortOfDisk, "a")
+	c.skewClocks(time.Hour)
+	ingest := proto.Command{Ingest: &proto.Ingest{Source: source.Key(), Copies: []proto.Copy{{Seq: 1, Publish: job("copy")}}}}
+	if _, err := c.via("gateway").Execute(t.Context(), ingest); proto.CodeOf(err) != proto.CodeNoRoom || c.info().State.LastSeq != seq {
+		t.Fatalf("copying gave %v, and left %+v", err, c.info().State)
+	}
+	c.runShort(0, "a")
+	c.await("the schedule to fire", func() bool { return c.info().State.LastSeq == seq+1 })
+	_, err := c.via("gateway").Execute(t.Context(), ingest)
+	c.must(err)
 }
 
 func TestAShortageOfMemoryOnOneVoterRefusesPublishes(t *testing.T) {

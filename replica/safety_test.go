@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -296,4 +298,32 @@ func (c *cluster) editLog(id proto.NodeID, edit func(*wal.Log)) {
 	c.must(err)
 	edit(w.Logs()[0])
 	c.must(w.Close())
+}
+
+func TestAtomicRunsLandWholeAndOnceThroughAFailover(t *testing.T) {
+	const runs, length = 40, 3
+	c := newCluster(t, "a", "b", "c")
+	c.configure(func(config *proto.StreamConfig) { config.AllowAtomic = true })
+	leader, followers := c.leader()
+	receipts := make(chan proto.Receipt, runs)
+	for i := range runs {
+		if i == runs/2 {
+			c.powerOff(leader)
+		}
+		run := slices.Repeat([]proto.Publish{job(fmt.Sprint(i))}, length)
+		c.via("gateway").PublishAll(t.Context(), run, func(r proto.Receipt) { receipts <- r })
+		c.startPublish(followers[0], "between")
+	}
+	for range runs {
+		c.must(receive(t, receipts).Err.Err())
+	}
+	places := map[string][]uint64{}
+	for _, m := range c.query(wire.Query{Scan: &proto.Scan{}}).Run.Messages {
+		places[string(m.Message.Body)] = append(places[string(m.Message.Body)], m.Seq)
+	}
+	for i := range runs {
+		if seqs := places[fmt.Sprint(i)]; len(seqs) != length || seqs[length-1]-seqs[0] != length-1 {
+			t.Errorf("run %d is at %v", i, seqs)
+		}
+	}
 }

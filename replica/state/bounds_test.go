@@ -2,9 +2,12 @@ package state_test
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -112,4 +115,125 @@ func TestARestoreIsHeldToTheBounds(t *testing.T) {
 	}
 	wantCode(t, s.load(proto.Part{Messages: messages}), proto.CodeBadArchive)
 	wantCode(t, s.load(proto.Part{IDs: ids}), proto.CodeBadArchive)
+}
+
+func TestTimersAreBoundedTogether(t *testing.T) {
+	s := smallStream(t, proto.StreamConfig{AllowTTL: true})
+	s.sendAll(delayed("a", time.Second), delayed("a", time.Hour), lasting("a", time.Hour), lasting("a", time.Hour))
+	s.restartSmall()
+	wantCode(t, s.send(delayed("a", time.Hour)).Err, proto.CodeLimit)
+	wantCode(t, s.send(lasting("a", time.Hour)).Err, proto.CodeLimit)
+	s.sendAll(on("a"), lasting("a", proto.Forever))
+	s.pass(time.Second)
+	s.sendAll(delayed("a", time.Hour))
+}
+
+func TestADelayedMessageCountsForEachConsumerThatAwaitsIt(t *testing.T) {
+	s := smallStream(t, proto.StreamConfig{})
+	s.durable(filtered("c"))
+	s.durable(filtered("d"))
+	s.sendAll(slices.Repeat([]proto.Publish{delayed("a", time.Hour)}, 3)...)
+	s.restartSmall()
+	wantCode(t, s.send(delayed("a", time.Hour)).Err, proto.CodeLimit)
+	wantCode(t, s.ephemeral(filtered("e")).Err, proto.CodeLimit)
+	s.dropDurable("d")
+	s.sendAll(delayed("a", time.Hour))
+}
+
+func TestAFullOutboxStallsOnlyThoseWhoFillIt(t *testing.T) {
+	s := smallStream(t, proto.StreamConfig{AllowTTL: true})
+	s.durable(burying("hog"))
+	s.durable(filtered("c"))
+	s.sendAll(on("a"), on("a"), on("a"), on("a"), lasting("a", time.Second))
+	s.pull("hog", 3)
+	s.judge("hog", proto.Nak, 1, 2, 3)
+	s.restartSmall()
+	s.pass(time.Second)
+	s.wantNothingDue()
+	s.wantPull("hog")
+	equal(t, "deliveries to the other", len(s.pull("c", 2)), 2)
+	wantCode(t, s.redrive(4).Err, proto.CodeLimit)
+
+	s.posted(1, 2)
+	s.pass(0)
+	s.wantLetters(3, 5)
+	s.wantPull("hog", 4)
+}
+
+func TestAConsumerLooksAheadOnlySoFar(t *testing.T) {
+	s := smallStream(t, proto.StreamConfig{})
+	s.publish("a", "a", "a", "a", "a", "b")
+	s.durable(bySubject("c"))
+	s.durable(bySubject("d"))
+	s.wantPull("c", 1)
+	s.wantPull("d", 1)
+	s.restartSmall()
+	s.wantPull("c")
+	s.ack("c", 1)
+	list(t, "stirred", sorted(s.outcome.Stirred), "c", "d")
+	s.wantPull("c", 2, 6)
+	s.wantPull("d")
+	s.dropDurable("c")
+	s.ack("d", 1)
+	s.wantPull("d", 2, 6)
+}
+
+func TestTheSenderThatWasSilentLongestIsForgotten(t *testing.T) {
+	s := smallStream(t, proto.StreamConfig{})
+	for _, sender := range []string{"z", "y", "x"} {
+		s.pass(time.Second)
+		s.restartSmall()
+		s.sendLetter(sender, 1, 1)
+	}
+	list(t, "repeats", []bool{s.sendLetter("y", 1, 1).Duplicate, s.sendLetter("z", 1, 1).Duplicate}, true, false)
+}
+
+func TestAScanIsBounded(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.sendAll(slices.Repeat([]proto.Publish{withBody("0", strings.Repeat("x", proto.MaxScanBytes/2))}, 3)...)
+	run, err := s.Scan(proto.Scan{})
+	check(t, err)
+	list(t, "read, and left", []int{len(run.Messages), int(run.Pending)}, 2, 1)
+
+	var subjects []string
+	for i := range proto.MaxScanSubjects + 1 {
+		subjects = append(subjects, strconv.Itoa(i))
+	}
+	s.publish(subjects...)
+	_, err = s.Scan(proto.Scan{LastPerSubject: true})
+	equal(t, "the code", proto.CodeOf(err), proto.CodeTooManyResults)
+	run, err = s.Scan(proto.Scan{LastPerSubject: true, UpTo: s.state().LastSeq - 1})
+	check(t, err)
+	equal(t, "subjects", len(run.Messages), proto.MaxScanSubjects)
+}
+
+// The model knows no bounds, so here it only aims the generator.
+func TestAMachineAtItsBoundsAgreesWithATwinThatRestarts(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r, small, twin := newTrial(t), newReplica(t, 0), newReplica(t, 0)
+		defer func() {
+			for _, machine := range []*replica{r.machine, r.twin, small, twin} {
+				machine.store.Close()
+			}
+		}()
+		for i := range 30 {
+			small.Shrink()
+			twin.Shrink()
+			e := *r.log[i].entry
+			e.Deliveries = nil
+			for _, name := range small.ConsumerNames() {
+				deliveries, plan := small.plan(name, 5)
+				twinDeliveries, _ := twin.plan(name, 5)
+				equal(t, "the twin's deliveries", twinDeliveries, deliveries)
+				e.Deliveries = append(e.Deliveries, plan)
+			}
+			equal(t, "the twin's results", twin.mustApply(&e).Results, small.mustApply(&e).Results)
+			kept, counted := small.Usage()
+			equal(t, "usage", kept, counted)
+			if r.step(); r.oneIn(8) {
+				twin.restart()
+			}
+		}
+		equal(t, "the twin's digest", twin.digest(), small.digest())
+	})
 }

@@ -4,7 +4,8 @@ package state
 func (m *Machine) Shrink() {
 	m.bounds = bounds{
 		consumers: 3, consumerBytes: 1000, sessions: 3, idBytes: 30, newSubjectBytes: 100, subjectBytes: 130,
-		pending: 6, exhausted: 6, backlog: 3, version: m.bounds.version,
+		pending: 6, exhausted: 6, backlog: 3, timers: 4, delayed: 6, letters: 3, senders: 2, inLine: 6, inLineEach: 4,
+		version: m.bounds.version,
 	}
 }
 
@@ -21,6 +22,11 @@ func (m *Machine) Usage() (kept, counted any) {
 	for _, c := range m.consumers {
 		u.pending += c.pending.Len()
 		u.exhausted += int(c.exhausted.GetCardinality())
+		u.delayed += int(c.delayed)
+		u.inLine += c.lines.waiting()
+		if c.Config.Relay {
+			u.relays++
+		}
 	}
 	return m.usage, u
 }

@@ -35,6 +35,15 @@ func (r *replica) files() map[string][]byte {
 	return files
 }
 
+// damage flips a bit of a stored message that has the text.
+func (r *replica) damage(text string) {
+	for name, data := range r.files() {
+		if at := bytes.Index(data, []byte(text)); at >= 0 {
+			check(r.t, r.fs.FlipBit(name, int64(at), 0))
+		}
+	}
+}
+
 func TestAnEntryOfANewerVersionIsNotApplied(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{})
 	before := s.digest()
@@ -108,11 +117,7 @@ func TestTheDigestFindsDamageBehindAnEarlierRead(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{})
 	s.write(proto.Batch{Publishes: run(on("a"), withBody("b", "fragile"), on("a"))})
 	s.digest()
-	for name, data := range s.files() {
-		if at := bytes.Index(data, []byte("fragile")); at >= 0 {
-			check(t, s.fs.FlipBit(name, int64(at), 0))
-		}
-	}
+	s.damage("fragile")
 	_, err := s.Digest()
 	equal(t, "the code", proto.CodeOf(err), proto.CodeDamaged)
 }
@@ -121,11 +126,7 @@ func TestADamagedMessageIsNeverReturned(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{})
 	s.durable(filtered("c"))
 	s.write(proto.Batch{Publishes: run(on("a"), withBody("b", "fragile"), on("a"))})
-	for name, data := range s.files() {
-		if at := bytes.Index(data, []byte("fragile")); at >= 0 {
-			check(t, s.fs.FlipBit(name, int64(at), 0))
-		}
-	}
+	s.damage("fragile")
 	wantDamage := func(err error) {
 		t.Helper()
 		damage, ok := errors.AsType[*state.Damage](err)

@@ -14,7 +14,11 @@ func (r *replica) exercise() {
 	for range r.Perishables() {
 		continue
 	}
+	r.Standing()
+	_, _ = r.Mail(1)
+	_, _ = r.Scan(proto.Scan{LastPerSubject: true, UpTo: 3})
 	e := &proto.Entry{Time: r.Now()}
+	e.Firings, _, _ = r.Firings(r.Now())
 	for _, name := range r.ConsumerNames() {
 		r.ConsumerInfo(name)
 		cursor := r.Cursor(name)
@@ -30,6 +34,7 @@ func (r *replica) exercise() {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(busyStream(f).Save().Encode())
+	f.Add(timedStream(f).Save().Encode())
 	f.Add(proto.Encode(map[int]any{7: map[string]any{"no session": nil}}))
 	f.Add(proto.Encode(map[int]any{6: []byte{1, 1, 9, 'x'}}))
 	f.Fuzz(func(t *testing.T, saved []byte) {
@@ -49,13 +54,14 @@ func FuzzLoad(f *testing.F) {
 
 // Any log may fail, but none may panic, or leave a state that a restart changes.
 func FuzzApply(f *testing.F) {
-	busy := busyStream(f)
-	f.Add(proto.Encode(busy.log))
-	config, parts := busy.backUp()
-	restored := stage(f, config, parts, busy.clock)
-	restored.open(config)
-	f.Add(proto.Encode(restored.log))
-	check(f, restored.store.Close())
+	for _, s := range []*stream{busyStream(f), timedStream(f)} {
+		f.Add(proto.Encode(s.log))
+		config, parts := s.backUp()
+		restored := stage(f, config, parts, s.clock)
+		restored.open(config)
+		f.Add(proto.Encode(restored.log))
+		check(f, restored.store.Close())
+	}
 	f.Add(proto.Encode([]proto.Entry{{Define: &proto.Definition{Revision: 1, Put: []*proto.ConsumerAssignment{nil}}}}))
 
 	f.Fuzz(func(t *testing.T, log []byte) {

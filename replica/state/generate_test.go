@@ -1,7 +1,6 @@
 package state_test
 
 import (
-	"bytes"
 	"maps"
 	"math"
 	"slices"
@@ -27,6 +26,8 @@ type generator struct {
 	t          *rapid.T
 	model      *model
 	assignment proto.Assignment
+	// plain leaves out all but limits, retention and acks, which so get runs of their own.
+	plain bool
 }
 
 func pick[T any](g *generator, from ...T) T { return rapid.SampledFrom(from).Draw(g.t, "pick") }
@@ -62,6 +63,11 @@ func (g *generator) time() int64 {
 	return g.model.now + int64(pick(g, 0, time.Second, 0, 2*time.Second))
 }
 
+// soon is a time that a few entries will reach, or that has just passed.
+func (g *generator) soon() int64 {
+	return g.model.now + int64(pick(g, 2*time.Second, 5*time.Second, 0, time.Minute, -time.Second))
+}
+
 func (g *generator) streamConfig() proto.StreamConfig {
 	c := proto.StreamConfig{
 		Name: "S", Replicas: 1, Memory: g.oneIn(4),
@@ -75,6 +81,48 @@ func (g *generator) streamConfig() proto.StreamConfig {
 	if c.MaxAge > 0 {
 		c.DuplicateWindow = min(c.DuplicateWindow, c.MaxAge)
 	}
+	for _, add := range streamFeatures {
+		if with := c; !g.plain && g.oneIn(add.rarity) {
+			if add.to(&with); with.Validate() == nil {
+				c = with
+			}
+		}
+	}
+	return c
+}
+
+var streamFeatures = []struct {
+	rarity int
+	to     func(*proto.StreamConfig)
+}{
+	{8, func(c *proto.StreamConfig) { c.Mirror = &proto.Source{Stream: "A"} }},
+	{16, func(c *proto.StreamConfig) { c.Counters = true }},
+	{4, func(c *proto.StreamConfig) { c.Sources = []proto.Source{{Stream: "A"}, {Stream: "B"}} }},
+	{2, func(c *proto.StreamConfig) { c.AllowRollup = true }},
+	{2, func(c *proto.StreamConfig) { c.AllowTTL = true }},
+	{4, func(c *proto.StreamConfig) { c.AllowTTL, c.AllowRollup, c.MarkerTTL = true, true, 3*time.Second }},
+	{4, func(c *proto.StreamConfig) { c.AllowSchedules, c.AllowRollup = true, true }},
+	// With all three limits, a run that would just fit may be refused.
+	{2, func(c *proto.StreamConfig) { c.AllowAtomic = !c.DiscardNew || c.MaxBytes == 0 || c.MaxPerSubject == 0 }},
+	{4, func(c *proto.StreamConfig) { c.Compress = true }},
+	{8, func(c *proto.StreamConfig) { c.FirstSeq = 100 }},
+	{8, func(c *proto.StreamConfig) {
+		c.Republish = &proto.Republish{Transform: proto.Transform{Source: "k.>", Dest: "out.>"}}
+	}},
+}
+
+// streamUpdate keeps what cannot change.
+func (g *generator) streamUpdate(old proto.StreamConfig) proto.StreamConfig {
+	if !g.plain && g.oneIn(16) {
+		old.Sealed = true
+		old.ApplySeal()
+		return old
+	}
+	c := g.streamConfig()
+	c.Memory, c.Counters, c.AllowTTL = old.Memory, old.Counters, c.AllowTTL || old.AllowTTL
+	if c.AllowSchedules = c.AllowSchedules || old.AllowSchedules; !g.oneIn(4) {
+		c.Mirror = old.Mirror
+	}
 	return c
 }
 
@@ -84,13 +132,44 @@ func (g *generator) consumerConfig(name string, old *proto.ConsumerConfig) proto
 		Backoff:    rarely(g, []time.Duration{time.Second, 3 * time.Second}, []time.Duration{2 * time.Second, math.MaxInt64}),
 		MaxDeliver: pick[uint64](g, 2, 0, 1, 3), MaxAckPending: pick(g, 0, 2, 1, 5),
 	})
-	if old != nil {
+	switch {
+	case old != nil:
 		c.Start, c.StartSeq, c.StartTime, c.Ack = old.Start, old.StartSeq, old.StartTime, old.Ack
-		return c
+	case g.assignment.Config.Retention != proto.RetainWorkQueue:
+		g.position(&c)
 	}
-	if g.assignment.Config.Retention == proto.RetainWorkQueue {
-		return c
+	if !g.plain {
+		g.extend(&c, old)
 	}
+	return c
+}
+
+func (g *generator) extend(c, old *proto.ConsumerConfig) {
+	c.HeadersOnly = g.oneIn(8)
+	if g.oneIn(8) {
+		c.PauseUntil = g.soon()
+	}
+	if c.Ack != proto.AckNone && g.oneIn(2) {
+		c.DeadLetter = pick(g, "dead", "lost")
+	}
+	if old != nil {
+		c.OrderBy = old.OrderBy
+	} else if c.Ack == proto.AckExplicit && g.oneIn(2) {
+		c.OrderBy = pick(g, proto.OrderBySubject, proto.OrderByHeader, proto.OrderByKey)
+	}
+	if c.OrderBy == proto.OrderByHeader {
+		c.OrderHeader = "Colour"
+	}
+}
+
+func (g *generator) relayConfig(name string) proto.ConsumerConfig {
+	return proto.ConsumerConfig{
+		Name: name, Relay: true, Filters: pick(g, someFilters...), Start: proto.StartAtSeq, StartSeq: g.seq(),
+		Ack: pick(g, proto.AckAll, proto.AckNone), AckWait: pick(g, someWaits...),
+	}
+}
+
+func (g *generator) position(c *proto.ConsumerConfig) {
 	c.Ack = pick(g, proto.AckExplicit, proto.AckAll, proto.AckNone)
 	switch c.Start = pick(g, proto.StartAll, proto.StartLastPerSubject, proto.StartAtSeq, proto.StartAtTime, proto.StartLast, proto.StartNew); c.Start {
 	case proto.StartAtSeq:
@@ -98,7 +177,6 @@ func (g *generator) consumerConfig(name string, old *proto.ConsumerConfig) proto
 	case proto.StartAtTime:
 		c.StartTime = g.model.now + int64(time.Duration(1-g.upTo(8))*time.Second)
 	}
-	return c
 }
 
 // reassign makes one change that the meta group would accept, or none.
@@ -108,7 +186,7 @@ func (g *generator) reassign() {
 	a.Consumers = maps.Clone(a.Consumers)
 	switch {
 	case g.oneIn(4):
-		if config := g.streamConfig(); config.ValidateUpdate(&a.Config) == nil {
+		if config := g.streamUpdate(a.Config); config.ValidateUpdate(&a.Config) == nil {
 			a.Config = config
 		}
 	case g.oneIn(4):
@@ -133,72 +211,4 @@ func (g *generator) assign(name string) {
 	if changed, _ := put.Config.Admit(proto.CreateOrUpdate, &a.Config, slices.Values(existing)); changed {
 		a.Consumers[name] = &put
 	}
-}
-
-func (g *generator) batch(session string) proto.Batch {
-	b := proto.Batch{Session: session, Number: 1}
-	if gateway := g.model.gateways[session]; gateway != nil {
-		b.Number = gateway.last + 1
-	}
-	if g.oneIn(8) {
-		b.Number = uint64(max(int(b.Number)+1-g.upTo(5), 0))
-	}
-	b.Confirmed = uint64(max(int(b.Number)-g.upTo(4), 0))
-	for range g.upTo(3) {
-		b.Acks = append(b.Acks, g.ack())
-	}
-	for range g.upTo(3) {
-		p := g.publish()
-		b.Publishes = p.AppendTo(b.Publishes)
-	}
-	if g.oneIn(16) {
-		b.Publishes, b.Refused = nil, &proto.Refusal{Publishes: 1 + g.upTo(2), Err: refusal(proto.CodeNoRoom)}
-	}
-	if g.oneIn(4) {
-		b.Command = g.command()
-	}
-	return b
-}
-
-func (g *generator) ack() proto.Ack {
-	ack := proto.Ack{Consumer: pick(g, someNames...), Seq: g.seq(), Kind: pick(g, proto.Nak, proto.Acknowledge, proto.Progress, proto.Terminate)}
-	if c := g.model.consumers[ack.Consumer]; c != nil && !g.oneIn(4) {
-		ack.Seq = pick(g, append(c.inPhase(out, overdue, givenUp), ack.Seq)...)
-	}
-	if ack.Kind == proto.Nak && g.oneIn(2) {
-		ack.Delay = int64(pick(g, 2*time.Second, time.Minute, -1, math.MaxInt64))
-	}
-	return ack
-}
-
-func (g *generator) publish() proto.Publish {
-	p := proto.Publish{Message: proto.Message{Subject: pick(g, someSubjects...), Header: rarely(g, []byte("header")), ID: rarely(g, "i", "j", "k")}}
-	if size := g.upTo(40); size > 0 {
-		p.Body = bytes.Repeat([]byte{byte(size)}, size)
-	}
-	if !g.oneIn(4) {
-		return p
-	}
-	p.ExpectLastSeq, p.ExpectLastID = rarely(g, new(g.model.last.Seq), new(g.seq())), rarely(g, "i", "j")
-	if g.oneIn(2) {
-		p.ExpectSubject = rarely(g, "k.>", "z")
-		p.ExpectSubjectSeq = new(pick(g, g.model.lastUnder(p.Subject), g.model.lastUnder("k.>"), 0))
-	}
-	return p
-}
-
-func (g *generator) command() *proto.Command {
-	switch name := pick(g, someNames...); {
-	case g.oneIn(2):
-		var old *proto.ConsumerConfig
-		if c := g.model.consumers[name]; c != nil {
-			old = &c.config
-		}
-		return &proto.Command{PutEphemeral: &proto.PutConsumer{Config: g.consumerConfig(name, old), Mode: rarely(g, proto.CreateOnly, proto.UpdateOnly)}}
-	case g.oneIn(2):
-		return &proto.Command{Remove: &proto.Remove{Seq: g.seq(), Erase: g.oneIn(2)}}
-	case g.oneIn(4):
-		return &proto.Command{DropEphemeral: name}
-	}
-	return &proto.Command{Purge: &proto.Purge{Filter: rarely(g, "k.*", "z"), Before: rarely(g, g.seq()), Keep: pick[uint64](g, 0, 3, 1)}}
 }

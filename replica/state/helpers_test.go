@@ -2,9 +2,12 @@ package state_test
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,8 +38,16 @@ func check(t failer, err error) {
 func equal[T any](t failer, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
+		t.Fatalf("%s:\n got %s\nwant %s", what, show(got), show(want))
 	}
+}
+
+// show follows pointers, where fmt gives addresses.
+func show(v any) string {
+	if text, err := json.Marshal(v); err == nil && string(text) != "{}" {
+		return string(text)
+	}
+	return fmt.Sprintf("%+v", v)
 }
 
 func list[T comparable](t failer, what string, got []T, want ...T) {
@@ -265,6 +276,13 @@ func withID(id string) proto.Publish {
 	return proto.Publish{Message: proto.Message{Subject: "a", ID: id}}
 }
 
+func coloured(colour string) []byte { return []byte("NATS/1.0\r\nColour: " + colour + "\r\n\r\n") }
+
+func colourOf(header []byte) string {
+	_, colour, _ := strings.Cut(string(header), "Colour: ")
+	return strings.TrimSpace(colour)
+}
+
 func run(publishes ...proto.Publish) (encoded []byte) {
 	for _, p := range publishes {
 		encoded = p.AppendTo(encoded)
@@ -284,6 +302,12 @@ func (s *stream) publish(subjects ...string) {
 	for _, subject := range subjects {
 		publishes = append(publishes, on(subject))
 	}
+	s.sendAll(publishes...)
+}
+
+// sendAll stores the publishes, in one batch.
+func (s *stream) sendAll(publishes ...proto.Publish) {
+	s.t.Helper()
 	for _, receipt := range s.write(proto.Batch{Publishes: run(publishes...)}).Receipts {
 		check(s.t, receipt.Err.Err())
 	}
@@ -293,7 +317,7 @@ func (s *stream) publish(subjects ...string) {
 func (s *stream) pull(consumer string, most int) []proto.Delivery {
 	s.t.Helper()
 	deliveries, plan := s.plan(consumer, most)
-	if len(deliveries) > 0 {
+	if len(plan.Seqs) > 0 {
 		s.commit(proto.Entry{Deliveries: []proto.Deliver{plan}})
 	}
 	return deliveries
@@ -302,11 +326,21 @@ func (s *stream) pull(consumer string, most int) []proto.Delivery {
 // wantPull takes all that the consumer has to give.
 func (s *stream) wantPull(consumer string, want ...uint64) {
 	s.t.Helper()
-	var got []uint64
-	for _, d := range s.pull(consumer, len(want)+10) {
-		got = append(got, d.Seq)
+	list(s.t, "deliveries to "+consumer, seqsOf(s.pull(consumer, len(want)+10)), want...)
+}
+
+func seqsOf(deliveries []proto.Delivery) (seqs []uint64) {
+	for _, d := range deliveries {
+		seqs = append(seqs, d.Seq)
 	}
-	list(s.t, "deliveries to "+consumer, got, want...)
+	return seqs
+}
+
+// mail returns the first page of the outbox.
+func (r *replica) mail() *proto.Mail {
+	mail, err := r.Mail(1)
+	check(r.t, err)
+	return mail
 }
 
 func (s *stream) judge(consumer string, kind proto.AckKind, seqs ...uint64) {

@@ -83,11 +83,13 @@ func TestMaxMessageSizeCountsHeaderAndBody(t *testing.T) {
 	wantCode(t, s.send(p).Err, proto.CodeMessageTooLarge)
 }
 
-func TestReservedMessageFieldsAreRefused(t *testing.T) {
-	s := newStream(t, proto.StreamConfig{})
-	for _, m := range []proto.Message{{Subject: "a", OrderKey: "k"}, {Subject: "a", NotBefore: 1}, {Subject: "a", TTL: time.Second}} {
-		wantCode(t, s.send(proto.Publish{Message: m}).Err, proto.CodeUnsupported)
+func TestImpossibleFieldsAreRefused(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{AllowTTL: true, AllowSchedules: true})
+	for _, m := range []proto.Message{{OrderKey: strings.Repeat("k", proto.MaxOrderKeyBytes+1)}, {NotBefore: -1}, {TTL: -2}, {FireAt: -1}} {
+		m.Subject = "a"
+		wantCode(t, s.send(proto.Publish{Message: m}).Err, proto.CodeBadRequest)
 	}
+	wantCode(t, s.send(delayed("a", -1)).Err, proto.CodeBadRequest)
 	s.wantMessages()
 }
 

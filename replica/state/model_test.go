@@ -18,11 +18,21 @@ type model struct {
 	revision  uint64
 	now       int64
 	messages  []proto.Stored
-	last      proto.Stored // the last publish accepted, whatever became of it
+	last      proto.Stored // the last message stored, whatever became of it
+	lastID    string
 	ids       map[string]proto.Stored
 	consumers map[string]*modelConsumer
 	gateways  map[string]*modelGateway
 	dropped   []string // by the last entry
+
+	delayed   map[uint64]bool
+	retired   map[uint64]bool  // gone for consumers, and kept only for the outbox
+	outlived  map[uint64]bool  // their TTLs have been dealt with
+	schedules map[uint64]int64 // when each fires next
+	letters   []*proto.Letter
+	problem   string                  // of the outbox
+	postmarks map[proto.Postmark]bool // that were stored
+	sources   map[string]proto.SourceState
 }
 
 type modelGateway struct {
@@ -32,7 +42,11 @@ type modelGateway struct {
 }
 
 func newModel() *model {
-	return &model{ids: map[string]proto.Stored{}, consumers: map[string]*modelConsumer{}, gateways: map[string]*modelGateway{}}
+	return &model{
+		ids: map[string]proto.Stored{}, consumers: map[string]*modelConsumer{}, gateways: map[string]*modelGateway{},
+		delayed: map[uint64]bool{}, retired: map[uint64]bool{}, outlived: map[uint64]bool{}, schedules: map[uint64]int64{},
+		postmarks: map[proto.Postmark]bool{}, sources: map[string]proto.SourceState{},
+	}
 }
 
 func refusal(code proto.Code) *proto.Error { return &proto.Error{Code: code} }
@@ -42,8 +56,9 @@ func later(t int64, d time.Duration) int64 {
 	return int64(min(uint64(t)+uint64(d), math.MaxInt64))
 }
 
-// advance is the first part of an entry: its time, and its deliveries.
-func (m *model) advance(e *proto.Entry) {
+// advance is the first part of an entry: its time, and its deliveries. A plan
+// may list more messages than were sent, by consumer: those that are to wait for their keys.
+func (m *model) advance(e *proto.Entry, sent map[string][]proto.Delivery) {
 	now := max(m.now, e.Time)
 	for name, g := range m.gateways {
 		if g.idle += min(time.Duration(now-m.now), time.Minute); g.idle > 10*time.Minute {
@@ -52,13 +67,26 @@ func (m *model) advance(e *proto.Entry) {
 	}
 	m.now, m.dropped = now, nil
 	for _, d := range e.Deliveries {
-		m.consumers[d.Consumer].deliver(d.Seqs, m.now)
+		c := m.consumers[d.Consumer]
+		c.passed = max(c.passed, slices.Max(d.Seqs))
+		for _, delivery := range sent[d.Consumer] {
+			if c.deliver(delivery.Seq, m.now); c.config.Ack == proto.AckNone {
+				m.settle(c, delivery.Seq)
+			}
+		}
 	}
 }
 
 // finish is the rest. It takes the assignment that the entry's definition was made from.
 func (m *model) finish(e *proto.Entry, a *proto.Assignment) (results []*proto.BatchResult, refusals []proto.Code) {
 	m.tidy()
+	for _, f := range e.Firings {
+		m.fire(f)
+	}
+	m.expireMessages()
+	m.endDelays()
+	m.expireDeliveries()
+	m.expireIDs()
 	for _, name := range e.DropIdle {
 		m.dropEphemeral(name)
 	}
@@ -73,19 +101,24 @@ func (m *model) finish(e *proto.Entry, a *proto.Assignment) (results []*proto.Ba
 }
 
 func (m *model) tidy() {
-	c := m.config
-	m.removeIf(func(s proto.Stored) bool {
-		return c.MaxAge > 0 && later(s.Time, c.MaxAge) <= m.now || c.Retention == proto.RetainInterest && !m.wanted(s.Seq)
-	})
+	m.removeIf(func(s proto.Stored) bool { return m.config.Retention == proto.RetainInterest && !m.wanted(s.Seq) })
 	m.messages = m.withinSubjectLimit(m.messages)
 	for m.overLimit(m.messages) != "" {
 		m.messages = m.messages[1:]
 	}
-	maps.DeleteFunc(m.ids, func(_ string, s proto.Stored) bool { return later(s.Time, c.DuplicateWindow) <= m.now })
-	for _, consumer := range m.consumers {
-		maps.DeleteFunc(consumer.duties, func(seq uint64, _ *duty) bool { return m.find(seq) == nil })
-		consumer.expire(m.now)
+	for _, c := range m.consumers {
+		maps.DeleteFunc(c.duties, func(seq uint64, _ *duty) bool { return m.find(seq) == nil })
 	}
+	maps.DeleteFunc(m.delayed, func(seq uint64, _ bool) bool { return m.find(seq) == nil })
+	maps.DeleteFunc(m.schedules, func(seq uint64, _ int64) bool { return m.find(seq) == nil })
+	if m.letters = slices.DeleteFunc(m.letters, func(l *proto.Letter) bool { return m.find(l.Seq) == nil }); len(m.letters) == 0 {
+		m.problem = ""
+	}
+}
+
+func (m *model) remove(seq uint64) bool {
+	defer m.tidy()
+	return m.removeIf(func(s proto.Stored) bool { return s.Seq == seq }) > 0
 }
 
 func (m *model) removeIf(doomed func(proto.Stored) bool) (removed uint64) {
@@ -111,7 +144,7 @@ func (m *model) wanted(seq uint64) bool {
 			return true
 		}
 	}
-	return false
+	return m.inOutbox(seq)
 }
 
 func (m *model) withinSubjectLimit(messages []proto.Stored) (kept []proto.Stored) {
@@ -177,18 +210,16 @@ func (m *model) perform(b proto.Batch) *proto.BatchResult {
 			result.Orphans = append(result.Orphans, i)
 			continue
 		}
-		if settled := c.judge(ack, m.now); settled && m.config.Retention == proto.RetainWorkQueue {
-			m.removeIf(func(s proto.Stored) bool { return s.Seq == ack.Seq })
-		}
+		m.judge(c, ack)
+		m.expireDeliveries()
 		m.tidy()
 	}
-	for rest := []byte(b.Publishes); len(rest) > 0; {
-		var p proto.Publish
-		rest, _ = p.DecodeNext(rest)
-		result.Receipts = append(result.Receipts, m.publish(p))
-	}
+	result.Receipts = m.publishAll(b.Publishes)
 	for b.Refused != nil && len(result.Receipts) < b.Refused.Publishes {
 		result.Receipts = append(result.Receipts, proto.Receipt{Err: b.Refused.Err})
+	}
+	if b.Refused != nil && b.Refused.Command {
+		result.Err = b.Refused.Err
 	}
 	if b.Command != nil {
 		m.command(b.Command, result)
@@ -197,74 +228,28 @@ func (m *model) perform(b proto.Batch) *proto.BatchResult {
 	return result
 }
 
-func (m *model) publish(p proto.Publish) proto.Receipt {
-	if original, seen := m.ids[p.ID]; seen {
-		return proto.Receipt{Seq: original.Seq, Duplicate: true}
-	}
-	s := proto.Stored{Seq: m.last.Seq + 1, Time: m.now, Message: p.Message}
-	if code := cmp.Or(m.unmet(p), m.unfit(s)); code != "" {
-		return proto.Receipt{Err: refusal(code)}
-	}
-	m.messages, m.last = append(m.messages, s), s
-	if p.ID != "" {
-		m.ids[p.ID] = s
-	}
-	for _, c := range m.consumers {
-		if s.Seq > c.passed && c.config.Filters.Match(p.Subject) {
-			c.duties[s.Seq] = new(duty)
-		}
-	}
-	m.tidy()
-	return proto.Receipt{Seq: s.Seq}
-}
-
-func (m *model) lastUnder(pattern string) (seq uint64) {
-	for _, s := range m.matching(subject.Filter{pattern}) {
-		seq = s.Seq
-	}
-	return seq
-}
-
-func (m *model) unmet(p proto.Publish) proto.Code {
-	switch {
-	case p.ExpectSubjectSeq != nil && *p.ExpectSubjectSeq != m.lastUnder(cmp.Or(p.ExpectSubject, p.Subject)),
-		p.ExpectLastSeq != nil && *p.ExpectLastSeq != m.last.Seq:
-		return proto.CodeWrongLastSequence
-	case p.ExpectLastID != "" && p.ExpectLastID != m.last.Message.ID:
-		return proto.CodeWrongLastID
-	}
-	return ""
-}
-
-func (m *model) unfit(s proto.Stored) proto.Code {
-	with := m.withinSubjectLimit(append(slices.Clone(m.messages), s))
-	switch c := m.config; {
-	case c.MaxMessageSize > 0 && uint64(len(s.Message.Header)+len(s.Message.Body)) > c.MaxMessageSize:
-		return proto.CodeMessageTooLarge
-	case m.overLimit([]proto.Stored{s}) != "":
-		return proto.CodeMaxBytes
-	case c.DiscardNewPerSubject && len(with) == len(m.messages):
-		return proto.CodeMaxPerSubject
-	case c.DiscardNew:
-		return m.overLimit(with)
-	}
-	return ""
-}
-
 func (m *model) command(c *proto.Command, result *proto.BatchResult) {
 	switch {
+	case m.config.Sealed && (c.Purge != nil || c.Remove != nil || c.Redrive != nil):
+		result.Err = refusal(proto.CodeSealed)
 	case c.Purge != nil && m.config.DenyPurge:
 		result.Err = refusal(proto.CodePurgeDenied)
 	case c.Purge != nil:
 		result.Purged = m.purge(*c.Purge)
-	case c.Remove != nil && m.config.DenyDelete:
+	case (c.Remove != nil || c.Redrive != nil) && m.config.DenyDelete:
 		result.Err = refusal(proto.CodeDeleteDenied)
 	case c.Remove != nil:
-		if m.removeIf(func(s proto.Stored) bool { return s.Seq == c.Remove.Seq }) == 0 {
+		if !m.remove(c.Remove.Seq) {
 			result.Err = refusal(proto.CodeMessageNotFound)
 		}
 	case c.PutEphemeral != nil:
-		result.Consumer, result.Err = m.putEphemeral(c.PutEphemeral)
+		result.Consumer, result.Err = m.putEphemeral(*c.PutEphemeral)
+	case c.Redrive != nil:
+		result.Redriven = m.redrive(c.Redrive)
+	case c.Posted != nil:
+		m.posted(c.Posted)
+	case c.Ingest != nil:
+		result.Err = m.ingest(c.Ingest)
 	case !m.dropEphemeral(c.DropEphemeral):
 		result.Err = refusal(proto.CodeConsumerNotFound)
 	}
@@ -287,8 +272,17 @@ func (m *model) purge(p proto.Purge) uint64 {
 
 func (m *model) state() proto.StreamState {
 	s := proto.StreamState{
-		Messages: uint64(len(m.messages)), Bytes: m.bytes(m.messages), Consumers: len(m.consumers),
+		Messages: uint64(len(m.messages)), Bytes: m.bytes(m.messages), Delayed: uint64(len(m.delayed)),
 		LastSeq: m.last.Seq, LastTime: m.last.Time, Subjects: map[string]uint64{},
+		Outbox: proto.OutboxState{Letters: len(m.letters), Problem: m.problem},
+	}
+	for _, c := range m.consumers {
+		if !c.config.Relay {
+			s.Consumers++
+		}
+	}
+	for _, origin := range m.config.Origins() {
+		s.Sources = append(s.Sources, m.sources[origin.Key()])
 	}
 	if len(m.messages) > 0 {
 		s.FirstSeq, s.FirstTime = m.messages[0].Seq, m.messages[0].Time
@@ -306,22 +300,27 @@ func (m *model) state() proto.StreamState {
 	return s
 }
 
-// nextDue is when a message or a delivery next expires, or the last id does.
-func (m *model) nextDue() int64 {
-	due, lastID := int64(math.MaxInt64), int64(0)
-	for _, s := range m.ids {
-		lastID = max(lastID, later(s.Time, m.config.DuplicateWindow))
+func (m *model) scan(s proto.Scan) *proto.Run {
+	run, found := new(proto.Run), m.matching(s.Filter)
+	if s.LastPerSubject {
+		run.UpTo = min(cmp.Or(s.UpTo, m.last.Seq), m.last.Seq)
+		lasts := map[string]uint64{}
+		for _, stored := range found {
+			if stored.Seq <= run.UpTo {
+				lasts[stored.Message.Subject] = stored.Seq
+			}
+		}
+		found = slices.DeleteFunc(found, func(stored proto.Stored) bool { return lasts[stored.Message.Subject] != stored.Seq })
 	}
-	if lastID > 0 {
-		due = lastID
-	}
-	if m.config.MaxAge > 0 && len(m.messages) > 0 {
-		due = min(due, later(m.messages[0].Time, m.config.MaxAge))
-	}
-	for _, c := range m.consumers {
-		for _, seq := range c.inPhase(out) {
-			due = min(due, c.duties[seq].deadline)
+	size := 0
+	for _, stored := range found {
+		switch {
+		case stored.Seq < s.From || stored.Time < s.FromTime:
+		case s.Limit > 0 && len(run.Messages) == s.Limit || s.MaxBytes > 0 && size >= s.MaxBytes:
+			run.Pending++
+		default:
+			run.Messages, size = append(run.Messages, stored), size+stored.Message.Size()
 		}
 	}
-	return due
+	return run
 }

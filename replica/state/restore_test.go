@@ -63,23 +63,23 @@ func (s *stream) open(config proto.StreamConfig) {
 	s.update(func(c *proto.StreamConfig) { *c = config })
 }
 
-func wantSameStream(t failer, got, want *replica) {
-	t.Helper()
-	options := proto.InfoOptions{Deleted: true, SubjectFilter: ">"}
-	equal(t, "the stream", got.Info(options), want.Info(options))
-	list(t, "consumers", got.ConsumerNames(), want.ConsumerNames()...)
-	for _, name := range want.ConsumerNames() {
-		equal(t, "consumer "+name, got.ConsumerInfo(name), want.ConsumerInfo(name))
-		gotNext, _ := got.plan(name, 1000)
-		wantNext, _ := want.plan(name, 1000)
-		equal(t, "deliveries to "+name, gotNext, wantNext)
+// archived leaves out what an archive does not carry: reports, and the numbers of letters.
+func (r *replica) archived() (*proto.StreamInfo, []*proto.Part) {
+	info := r.Info(proto.InfoOptions{Deleted: true, SubjectFilter: ">"})
+	info.State.Outbox.Problem = ""
+	for i, s := range info.State.Sources {
+		info.State.Sources[i] = proto.SourceState{Key: s.Key, Seq: s.Seq}
 	}
-	_, gotParts := got.backUp()
-	_, wantParts := want.backUp()
-	equal(t, "another backup", gotParts, wantParts)
+	_, parts := r.backUp()
+	for _, p := range parts {
+		for i := range p.Letters {
+			p.Letters[i].Number = 0
+		}
+	}
+	return info, parts
 }
 
-// The generator covers every retention policy, limit and kind of consumer.
+// The generator covers every retention policy, limit, feature and kind of consumer.
 func TestARestoredMachineEqualsTheOriginal(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := newTrial(t)
@@ -88,17 +88,26 @@ func TestARestoredMachineEqualsTheOriginal(t *testing.T) {
 		for range 20 {
 			r.step()
 		}
-		original := r.machine
-		config, parts := original.backUp()
-		now := original.Now() + int64(pick(r.generator, 0, 2*time.Second, time.Hour))
-		restored := stage(t, config, parts, now)
+		config, parts := r.machine.backUp()
+		// With dead letters or markers, it matters which of two things expires first.
+		staged, now := r.model.now, r.model.now+int64(pick(r.generator, 0, 2*time.Second, time.Hour))
+		if r.plain {
+			staged = now
+		}
+		restored := stage(t, config, parts, staged)
 		defer func() { restored.store.Close() }()
 		restored.restart()
 		restored.open(config)
+		restored.pass(time.Duration(now - staged))
 
 		// DropIdle passes over durable consumers.
-		original.mustApply(&proto.Entry{Time: now, DropIdle: someNames})
-		wantSameStream(t, restored.replica, original)
+		r.commit(&proto.Entry{Time: staged, DropIdle: someNames}, nil, nil)
+		r.commit(&proto.Entry{Time: now}, nil, nil)
+		r.compareConsumersOf("the restored machine's ", restored.replica)
+		gotInfo, gotParts := restored.archived()
+		wantInfo, wantParts := r.machine.archived()
+		equal(t, "the stream", gotInfo, wantInfo)
+		equal(t, "another backup", gotParts, wantParts)
 	})
 }
 
@@ -205,4 +214,59 @@ func TestPartsThatDoNotFitAreRefused(t *testing.T) {
 	}
 	s.wantMessages(2, 3, 5)
 	s.wantCounts("c", 1, 0)
+}
+
+func TestNothingHappensToAStreamUntilItsRestoreEnds(t *testing.T) {
+	s := scheduling(t, proto.StreamConfig{AllowTTL: true, MarkerTTL: time.Hour, FirstSeq: 11})
+	s.durable(bySubject("c"))
+	s.sendAll(on("a"), on("a"), delayed("b", time.Minute), lasting("c", time.Minute), s.schedule("@every 1m"))
+	s.wantPull("c", 11, 14, 15)
+	s.redrive(11)
+	config, parts := s.backUp()
+	r := stage(t, config, parts, s.clock)
+	defer r.store.Close()
+	r.fireAfter(10 * time.Minute)
+	r.wantNothingDue()
+	r.wantMessages(11, 12, 13, 14, 15)
+	r.wantLetters()
+
+	r.open(config)
+	equal(t, "the letters are announced", r.outcome.Posted, true)
+	r.wantLetters(11)
+	r.fireAfter(0)
+	r.wantMessages(11, 12, 13, 15, 16, 17)
+	r.wantPull("c", 13, 16, 17)
+	r.ack("c", 11)
+	r.wantPull("c", 12)
+}
+
+func TestARestoreBuriesNoMessageAgain(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{AllowTTL: true})
+	s.durable(burying("done"))
+	s.durable(burying("waiting"))
+	s.sendAll(lasting("a", time.Second))
+	s.pass(time.Second)
+	s.posted(1)
+	config, parts := s.backUp()
+	r := stage(t, config, parts, s.clock)
+	defer r.store.Close()
+	r.open(config)
+	r.wantLetters(1)
+	r.posted(1)
+	r.wantMessages()
+}
+
+func TestAnImportMayRepeatItselfAndTakeMessagesBack(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{Metadata: marker, DenyDelete: true, DuplicateWindow: time.Hour})
+	stored := func(seq uint64) proto.Stored {
+		return proto.Stored{Seq: seq, Time: epoch, Message: proto.Message{Subject: "a"}}
+	}
+	ids := proto.Part{IDs: []proto.RecentID{{ID: "i", Seq: 1, Time: epoch}}}
+	for _, p := range []proto.Part{
+		{Messages: []proto.Stored{stored(1), stored(2), stored(3)}}, {Tail: &proto.Tail{Seq: 4, Time: epoch}}, ids,
+		{Messages: []proto.Stored{stored(5), stored(6)}}, ids, {Gone: []proto.Span{{First: 2, Last: 5}, {First: 7, Last: math.MaxUint64}}},
+	} {
+		wantCode(t, s.load(p), "")
+	}
+	s.wantMessages(1, 6)
 }

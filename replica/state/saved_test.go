@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"flag"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,13 +15,13 @@ import (
 
 var rewriteGolden = flag.Bool("rewrite", false, "rewrite the files in testdata")
 
-// busyStream has some of everything that is saved.
+// busyStream and timedStream have some of everything that is saved.
 func busyStream(t testing.TB) *stream {
 	s := newStream(t, proto.StreamConfig{
 		Description: "d", Metadata: map[string]string{"k": "v"}, Subjects: []string{"*"}, Tags: []string{"t"},
 		MaxMessages: 100, MaxBytes: 10_000, MaxAge: time.Hour, MaxMessageSize: 1000, MaxPerSubject: 10, MaxConsumers: 5,
 		DiscardNew: true, DiscardNewPerSubject: true, DuplicateWindow: time.Minute, DenyDelete: true,
-		Memory: true, AllowDirect: true, NoAck: true,
+		Memory: true, AllowDirect: true, NoAck: true, Sources: []proto.Source{origin},
 	})
 	s.publish("a", "b", "c", "d", "e", "f", "purged")
 	s.durable(proto.ConsumerConfig{
@@ -46,57 +47,96 @@ func busyStream(t testing.TB) *stream {
 		{Session: "y", Number: 2, Confirmed: 2, Command: put(proto.ConsumerConfig{Name: "f", Start: proto.StartAtTime, StartTime: 1, Ack: proto.AckNone})},
 		{Session: "y", Number: 3, Command: put(proto.ConsumerConfig{Name: "e", Start: proto.StartAtSeq, StartSeq: 2, Ack: proto.AckAll})},
 	}})
+	s.ingest(4, 0, 6)
 	s.update(func(c *proto.StreamConfig) { c.DenyPurge = true })
 	s.pass(time.Second)
 	return s
 }
 
+func timedStream(t testing.TB) *stream {
+	s := newStream(t, proto.StreamConfig{
+		Subjects: []string{"*"}, AllowTTL: true, AllowRollup: true, AllowSchedules: true, MarkerTTL: time.Hour,
+	})
+	s.sendAll(lasting("marked", time.Second))
+	s.pass(time.Second)
+	s.durable(proto.ConsumerConfig{Name: "c", Start: proto.StartNew, OrderBy: proto.OrderBySubject, DeadLetter: "dead"})
+	s.sendAll(on("a"), on("a"), on("a"), delayed("b", time.Hour), lasting("c", time.Second), lasting("d", proto.Forever))
+	s.wantPull("c", 3, 7, 8)
+	s.judge("c", proto.Terminate, 3)
+	s.sendAll(proto.Publish{Message: proto.Message{Subject: "e", FireAt: epoch + int64(time.Hour)}})
+	s.sendLetter("p", 5, 3)
+	s.redrive(8)
+	s.ephemeral(relay(7))
+	s.pass(time.Second)
+	s.command(proto.Command{Posted: &proto.Posted{Problem: "no target"}})
+	return s
+}
+
 // The format is permanent. If this fails, checkpoints on users' disks may no
-// longer load: add a version rather than rewrite the file.
+// longer load: add a version rather than rewrite the files.
 func TestFormatVersion1(t *testing.T) {
-	const golden = "testdata/version1.hex"
 	s := busyStream(t)
+	s.reloadFrom("testdata/version1.hex")
+	equal(t, "redelivered", s.ConsumerInfo("c").Redelivered, 1)
+	s.wantPull("c", 3, 5, 6, 8, 9)
+
+	s = timedStream(t)
+	s.reloadFrom("testdata/version1-timed.hex")
+	s.wantLetters(3, 8, 7)
+	s.wantPull("c", 4, 9)
+}
+
+// reloadFrom loads a file, which must hold what the stream saves.
+func (s *stream) reloadFrom(golden string) {
+	s.t.Helper()
 	if *rewriteGolden {
 		var lines []byte
-		for rest := s.Save().Encode(); len(rest) > 0; rest = rest[min(32, len(rest)):] {
-			lines = append(hex.AppendEncode(lines, rest[:min(32, len(rest))]), '\n')
+		for chunk := range slices.Chunk(s.Save().Encode(), 32) {
+			lines = append(hex.AppendEncode(lines, chunk), '\n')
 		}
-		check(t, os.WriteFile(golden, lines, 0o600))
+		check(s.t, os.WriteFile(golden, lines, 0o600))
 	}
 	text, err := os.ReadFile(golden)
-	check(t, err)
+	check(s.t, err)
 	want := strings.Join(strings.Fields(string(text)), "")
-	equal(t, "saved", hex.EncodeToString(s.Save().Encode()), want)
+	equal(s.t, "saved", hex.EncodeToString(s.Save().Encode()), want)
 
 	saved, err := hex.DecodeString(want)
-	check(t, err)
+	check(s.t, err)
 	s.Machine, err = state.Load(s.store, saved)
-	check(t, err)
-	equal(t, "loaded, and saved again", hex.EncodeToString(s.Save().Encode()), want)
-	equal(t, "redelivered", s.ConsumerInfo("c").Redelivered, 1)
-	s.wantPull("c", 3, 5, 6, 8)
+	check(s.t, err)
+	equal(s.t, "loaded, and saved again", hex.EncodeToString(s.Save().Encode()), want)
 }
 
 // Replicas of different releases compare digests during an upgrade.
 func TestDigestVersion1(t *testing.T) {
-	equal(t, "digest", busyStream(t).digest(), "ea3a35a85df1dc31b11fe4fbb4596accb3e082aa2ab91cb765a0ce48b8c7eed7")
+	equal(t, "digest", busyStream(t).digest(), "057a4c96e71ebdbed1bd465921c56c33a93a003460c0f8ebde46c494bb590e01")
+	equal(t, "digest", timedStream(t).digest(), "8f1d64bbd31916c227f84913728443c9c41f3b909f4c36f98c3d09ae0b48ad49")
 }
 
 func TestASavedStateIsUntouchedByLaterEntries(t *testing.T) {
-	s := busyStream(t)
-	saved := s.Save()
-	want := saved.Encode()
-	meanwhile := make(chan []byte, 1)
-	go func() { meanwhile <- saved.Encode() }()
-	s.offer("x", 4, 2)
-	s.send(withID("another"))
-	s.ack("c", 1, 2, 3)
-	s.pull("c", 9)
-	s.durable(proto.ConsumerConfig{Name: "c", Start: proto.StartLastPerSubject, Filters: []string{"a"}})
-	s.pass(time.Hour)
-	s.send(withID("later"))
-	equal(t, "encoded meanwhile", <-meanwhile, want)
-	equal(t, "encoded afterwards", saved.Encode(), want)
+	for _, s := range []*stream{busyStream(t), timedStream(t)} {
+		saved := s.Save()
+		want := saved.Encode()
+		meanwhile := make(chan []byte, 1)
+		go func() { meanwhile <- saved.Encode() }()
+		s.offer("x", 4, 2)
+		s.send(withID("another"))
+		s.send(delayed("a", time.Minute))
+		s.sendLetter("p", 6, 6)
+		s.ingest(4, 6, 7)
+		s.tryRemove(5)
+		s.posted(1, 3)
+		s.ack("c", 1, 2, 3)
+		s.pull("c", 9)
+		config := *s.ConsumerConfig("c")
+		config.Filters = []string{"a"}
+		s.durable(config)
+		s.pass(time.Hour)
+		s.send(withID("later"))
+		equal(t, "encoded meanwhile", <-meanwhile, want)
+		equal(t, "encoded afterwards", saved.Encode(), want)
+	}
 }
 
 func TestTheDigestCoversMessagesAndConsumers(t *testing.T) {
