@@ -16,7 +16,8 @@ type Pull struct {
 	NoWait bool `cbor:"6,keyasint,omitempty"`
 	// Heartbeat has an empty Parcel sent after that long without one.
 	Heartbeat time.Duration `cbor:"7,keyasint,omitempty"`
-	// Push must be set for a consumer with DeliverTo, and for no other.
+	// Push must be set for a consumer with DeliverTo, and for no other. Only the
+	// leader's own node may set it.
 	Push bool `cbor:"8,keyasint,omitempty"`
 
 	// The rest is for a consumer with a PriorityPolicy.

@@ -131,6 +131,11 @@ func (q *queue) idleFor(now time.Time) time.Duration {
 // admitPull queues or refuses a pull. It returns false, having done neither, if
 // the consumer is not known to exist.
 func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
+	if call.Pull.Push && call.Node != l.mesh.Self() {
+		// It is a former leader's, and would take turns with this node's own.
+		l.answer(call, &wire.Answer{End: &proto.PullEnd{Reason: proto.EndLeaderChanged}})
+		return true
+	}
 	var config proto.ConsumerConfig
 	sound := l.view(func(m *state.Machine) {
 		if c := m.ConsumerConfig(call.Pull.Consumer); c != nil {
