@@ -138,6 +138,7 @@ func (j *importation) plan() (*arrival, error) {
 func (j *importation) admitConsumers() error {
 	stream := j.in.Config
 	stream.LiftConsumerLimits()
+	stream.Subjects = nil // they may have grown to cover a deliver subject
 	var rivals []*proto.ConsumerConfig
 	for i := range j.in.Consumers {
 		p := &j.in.Consumers[i]

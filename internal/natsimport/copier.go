@@ -34,9 +34,7 @@ type copier struct {
 	pruned bool
 	// unrest is why the last look does not allow the copy to open, or empty.
 	unrest string
-	// sources has the positions that the last look made certain of, by label.
-	sources map[string]uint64
-	notes   []string
+	notes  []string
 
 	counted struct{ done, total uint64 } // its share of the progress
 }
@@ -205,7 +203,6 @@ func (c *copier) lookAgain(ctx context.Context) error {
 		c.unrest = fmt.Sprintf("has %d messages, and its copy %d", state.Messages, c.state.Messages)
 	default:
 		c.unrest = ""
-		return c.settleSources(ctx)
 	}
 	return nil
 }

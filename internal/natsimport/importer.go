@@ -25,7 +25,7 @@ import (
 const (
 	// quickRounds are what originals at rest need: to copy, to prune, and to compare.
 	quickRounds = 3
-	// The rounds after those are a pause apart, which outlasts a source's heartbeat in all.
+	// The rounds after those are a pause apart, for a source or a last ack to settle.
 	maxRounds  = quickRounds + 5
 	roundPause = 500 * time.Millisecond
 )

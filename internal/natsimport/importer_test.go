@@ -189,7 +189,7 @@ func TestWhatHappensDuringTheCopyIsNoticed(t *testing.T) {
 	}
 }
 
-func TestASourceThatHasNotCaughtUpGoesOnFromItsLastHeader(t *testing.T) {
+func TestASourcesPositionComesFromNATSOrElseFromItsLastHeader(t *testing.T) {
 	r := newRig(t)
 	r.create(jetstream.StreamConfig{Name: "A", Subjects: []string{"a.*"}})
 	r.publish("a.x", 2, 0)
@@ -204,16 +204,23 @@ func TestASourceThatHasNotCaughtUpGoesOnFromItsLastHeader(t *testing.T) {
 		}
 		return nil
 	})
-	r.check(r.js.DeleteStream(t.Context(), "A"))
 	r.publish("S", laneMessages+1, 0)
-	r.check(r.run(Options{}))
-	var got []uint64
-	for i, state := range r.finished.Tail.Sources {
-		if got = append(got, state.Seq); state.Key != r.finished.Config.Sources[i].Key() {
-			t.Errorf("source %d has the key %s", i, state.Key)
+	c := &copier{Importer: New(r.origin, r.take, Options{}), name: "S"}
+	wantPositions := func(want ...uint64) {
+		t.Helper()
+		states, err := c.sourceStates(t.Context())
+		r.check(err)
+		for i, state := range states {
+			if state.Seq != want[i] || state.Key != c.seen.config.Sources[i].Key() {
+				t.Errorf("source %d has %+v, want sequence %d", i, state, want[i])
+			}
 		}
 	}
-	if !slices.Equal(got, []uint64{2, 0, 5}) {
-		t.Errorf("the sources go on after %v", got)
+	r.check(s.Purge(t.Context(), jetstream.WithPurgeSubject("a.x")))
+	r.check(c.look(t.Context()))
+	wantPositions(2, 0, 5)
+	c.seen.Sources = nil // as from an older server
+	if wantPositions(0, 0, 5); len(c.notes) != 1 {
+		t.Errorf("the notes are %q", c.notes)
 	}
 }

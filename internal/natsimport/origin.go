@@ -21,7 +21,6 @@ const retryPause = 250 * time.Millisecond
 // JetStream's numbers for the errors that the importer expects.
 const (
 	errNoMessage = 10037
-	errNoStream  = 10059
 	errDisabled  = 10076
 	errNoAccount = 10039
 )

@@ -28,7 +28,6 @@ type streamInfo struct {
 	envelope
 	Config  json.RawMessage `json:"config"`
 	Created time.Time       `json:"created"`
-	Now     time.Time       `json:"ts"`
 	Cluster group           `json:"cluster"`
 	Sources []sourceInfo    `json:"sources"`
 	State   struct {

@@ -3,26 +3,13 @@ package natsimport
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
-)
-
-// NATS does not say how far a stream has copied a source. Its messages do, in a header,
-// but the latest may have been consumed, and would then be copied again. So a source
-// that has had time to catch up is taken to stand at the end of its origin.
-const (
-	// catchUpTime is how long after its origin's last message a source must have been heard from.
-	catchUpTime = 500 * time.Millisecond
-	// maxSilence is when NATS itself gives a source up as stalled.
-	maxSilence = 10 * time.Second
 )
 
 type sourceInfo struct {
@@ -32,9 +19,8 @@ type sourceInfo struct {
 		Source string `json:"src"`
 		Dest   string `json:"dest"`
 	} `json:"subject_transforms"`
-	Lag    uint64        `json:"lag"`
-	Silent time.Duration `json:"active"` // negative if it was never heard from
-	Error  *apiError     `json:"error"`
+	// Seq is the last one copied. Older servers leave it out.
+	Seq uint64 `json:"seq"`
 }
 
 func (s *sourceInfo) label() string {
@@ -57,56 +43,34 @@ func labelOf(s proto.Source) string {
 	return s.Stream + " " + strings.Join(filters, "\f") + " " + strings.Join(dests, "\f")
 }
 
-// settleSources notes the positions of the sources that have caught up. One that is
-// about to counts as unrest.
-func (c *copier) settleSources(ctx context.Context) error {
-	c.sources = map[string]uint64{}
-	for _, s := range c.seen.Sources {
-		if s.Lag > 0 || s.Error != nil || s.Silent < 0 || s.Silent > maxSilence {
-			continue
-		}
-		origin, err := c.origin.streamInfo(ctx, s.Name, false)
-		switch {
-		case isError(err, errNoStream):
-		case err != nil:
-			return err
-		case c.seen.Now.IsZero(): // before version 2.10
-		case c.seen.Now.Add(-s.Silent).Sub(origin.State.LastTime) < catchUpTime:
-			c.unrest = "is still copying from " + s.Name
-		default:
-			c.sources[s.label()] = origin.State.LastSeq
-		}
-	}
-	return nil
-}
-
 // sourceStates says where the copy is to go on with its mirror or its sources.
 func (c *copier) sourceStates(ctx context.Context) (states []proto.SourceState, err error) {
 	config := &c.seen.config
 	if config.Mirror != nil {
 		return []proto.SourceState{{Key: config.Mirror.Key(), Seq: c.seen.State.LastSeq}}, nil
 	}
-	for _, s := range config.Sources {
-		if _, known := c.sources[labelOf(s)]; !known {
-			c.notes = append(c.notes, fmt.Sprintf("its source %s had not caught up, and goes on after the last message from it that is still stored", s.Stream))
+	reached := map[string]uint64{}
+	for _, s := range c.seen.Sources {
+		if s.Seq > 0 {
+			reached[s.label()] = s.Seq
 		}
 	}
-	if err := c.searchHeaders(ctx); err != nil {
+	if len(config.Sources) > 0 && len(reached) == 0 && c.seen.State.Messages < c.seen.State.LastSeq {
+		c.notes = append(c.notes, "NATS does not say how far its sources were copied, so each goes on after the last of its messages that is still stored")
+	}
+	if err := c.searchHeaders(ctx, reached); err != nil {
 		return nil, err
 	}
 	for _, s := range config.Sources {
-		states = append(states, proto.SourceState{Key: s.Key(), Seq: c.sources[labelOf(s)]})
+		states = append(states, proto.SourceState{Key: s.Key(), Seq: reached[labelOf(s)]})
 	}
 	return states, nil
 }
 
-// searchHeaders reads back from the stream's end, in growing spans, until it has a
-// position for every source.
-func (c *copier) searchHeaders(ctx context.Context) error {
-	unknown := func(s proto.Source) bool {
-		_, known := c.sources[labelOf(s)]
-		return !known
-	}
+// searchHeaders adds the positions that are missing from reached, by label. It reads
+// back from the stream's end, in growing spans, until it has them all.
+func (c *copier) searchHeaders(ctx context.Context, reached map[string]uint64) error {
+	unknown := func(s proto.Source) bool { return reached[labelOf(s)] == 0 }
 	first, last := max(c.seen.State.FirstSeq, 1), c.seen.State.LastSeq
 	for width := uint64(laneMessages); last >= first && slices.ContainsFunc(c.seen.config.Sources, unknown); width *= 2 {
 		span, latest := proto.Span{First: last - min(width-1, last-first), Last: last}, map[string]uint64{}
@@ -121,8 +85,10 @@ func (c *copier) searchHeaders(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		maps.Copy(latest, c.sources)
-		c.sources, last = latest, span.First-1
+		for label, seq := range latest {
+			reached[label] = cmp.Or(reached[label], seq)
+		}
+		last = span.First - 1
 	}
 	return nil
 }

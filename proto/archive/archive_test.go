@@ -42,8 +42,12 @@ func held(name string, seq uint64) Record {
 	return Record{Part: &proto.Part{Held: &proto.Held{Consumer: name, Pending: []proto.Outstanding{{Seq: seq, First: 1, Count: 2, Deadline: 9}}}}}
 }
 
+func letter(seq uint64, prefix string) Record {
+	return Record{Part: &proto.Part{Letters: []proto.Letter{{Number: 1, Seq: seq, Reason: proto.Terminated, Consumer: "c", Prefix: prefix}}}}
+}
+
 func sample() []Record {
-	return []Record{stream("A"), message(2), message(4), tail(6), ids(4), consumer("c"), held("c", 2), stream("B"), tail(0)}
+	return []Record{stream("A"), message(2), message(4), tail(6), ids(4), letter(2, "dead"), consumer("c"), held("c", 2), stream("B"), tail(0)}
 }
 
 func must(t testing.TB, err error) {
@@ -164,7 +168,15 @@ func TestImpossibleStreamsAreNeitherWrittenNorRead(t *testing.T) {
 	marked.Stream.Config.Metadata = map[string]string{proto.RestoreMarker: ""}
 	wrapping := held("c", 2)
 	wrapping.Part.Held.Pending[0].Count = math.MaxUint64
+	late, keyed, sourced := consumer("c"), held("c", 2), tail(0)
+	late.Part.Consumer.From, keyed.Part.Held.Keys, sourced.Part.Tail.Sources = 6, []uint64{1, 2}, []proto.SourceState{{Seq: math.MaxUint64}}
 	for words, records := range map[string][]Record{
+		"only an import":           {stream("A"), {Part: &proto.Part{Gone: []proto.Span{{First: 1, Last: 1}}}}},
+		"outbox holds message 1":   {stream("A"), message(2), tail(2), letter(1, "dead")},
+		"impossible letter":        {stream("A"), message(2), tail(2), letter(2, "dead.*")},
+		"or has an impossible pos": {stream("A"), tail(0), late},
+		"ordering keys":            {stream("A"), message(2), tail(2), consumer("c"), keyed},
+		"one of its sources":       {stream("A"), sourced},
 		"impossible delivery":      {stream("A"), message(2), tail(2), consumer("c"), wrapping},
 		"is empty":                 {stream("A"), {Part: &proto.Part{}}},
 		"belongs to no stream":     {message(1)},

@@ -132,6 +132,9 @@ func (s *streamAudit) addTail(t *proto.Tail) error {
 	if t.Seq < s.last.Seq || t.Time < s.last.Time || !proto.Plausible(t.Seq, t.Time) {
 		return errors.New("its tail does not follow its messages")
 	}
+	if slices.ContainsFunc(t.Sources, func(source proto.SourceState) bool { return !proto.Plausible(source.Seq, 0) }) {
+		return errors.New("one of its sources has an impossible position")
+	}
 	s.last, s.hasTail = *t, true
 	return nil
 }
@@ -151,8 +154,21 @@ func (s *streamAudit) addLetters(letters []proto.Letter) error {
 		if !s.live.Contains(l.Seq) {
 			return fmt.Errorf("the outbox holds message %d, which the stream does not", l.Seq)
 		}
+		if !possibleLetter(&l) {
+			return fmt.Errorf("the outbox has an impossible letter for message %d", l.Seq)
+		}
 	}
 	return nil
+}
+
+func possibleLetter(l *proto.Letter) bool {
+	switch l.Reason {
+	case proto.Redriven:
+		return l.Consumer == ""
+	case proto.OutOfDeliveries, proto.Terminated, proto.Expired:
+		return proto.ValidName(l.Consumer) && subject.Valid(l.Prefix) && subject.Literal(l.Prefix)
+	}
+	return false
 }
 
 func (s *streamAudit) addConsumer(p *proto.ConsumerPosition) error {
@@ -166,7 +182,7 @@ func (s *streamAudit) addConsumer(p *proto.ConsumerPosition) error {
 		return fmt.Errorf("consumer %q: %w", p.Config.Name, err)
 	case s.position != nil && p.Config.Name <= s.position.Config.Name:
 		return fmt.Errorf("consumer %q is repeated, or out of order", p.Config.Name)
-	case !p.Config.Durable || p.LastSeq >= p.Next:
+	case !p.Config.Durable || p.LastSeq >= p.Next || p.From > p.Next:
 		return fmt.Errorf("consumer %q is not durable, or has an impossible position", p.Config.Name)
 	}
 	s.consumers, s.position = append(s.consumers, &p.Config), p
