@@ -52,6 +52,7 @@ type ReplicaReport struct {
 	HandedAgo time.Duration `json:"handed_ago,omitempty"`
 	Messages  uint64        `json:"messages,omitempty"`
 	Bytes     uint64        `json:"bytes,omitempty"`
+	Memory    bool          `json:"memory,omitempty"` // the stream's storage
 	Consumers int           `json:"consumers,omitempty"`
 	Fault     string        `json:"fault,omitempty"` // why it has stopped
 	// Lost means that its log or its vote is gone. It is replaced once the rest have a majority.

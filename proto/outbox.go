@@ -54,4 +54,6 @@ type Posted struct {
 type OutboxState struct {
 	Letters int    `json:"letters"`
 	Problem string `json:"problem,omitempty"`
+	// Dropped counts the letters whose messages a limit or a user removed while they waited.
+	Dropped uint64 `json:"dropped,omitempty"`
 }

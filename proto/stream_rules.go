@@ -3,7 +3,6 @@ package proto
 import (
 	"bytes"
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -87,8 +86,8 @@ func (c *StreamConfig) checkBasics() error {
 		return RuleWindowBeyondAge.broken("the duplicate window cannot be longer than max age")
 	case c.MaxConsumers < 0 || c.ConsumerMaxAckPending < 0 || c.ConsumerIdleLimit < 0:
 		return Errorf(CodeStreamConfig, "the limits on consumers cannot be negative")
-	case c.FirstSeq > math.MaxInt64: // so that sequences never wrap
-		return Errorf(CodeStreamConfig, "the first sequence cannot exceed %d", math.MaxInt64)
+	case c.FirstSeq > maxFirstSeq:
+		return Errorf(CodeStreamConfig, "the first sequence cannot exceed %d", maxFirstSeq)
 	case c.AllowRollup && c.DenyPurge:
 		return RuleRollupPurge.broken("a stream that denies purges cannot allow rollups")
 	}
@@ -204,3 +203,6 @@ func (c *StreamConfig) checkRepublish() error {
 	}
 	return nil
 }
+
+// maxFirstSeq leaves a stream more Plausible sequences than it can ever use.
+const maxFirstSeq uint64 = 1 << 61

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -162,7 +163,7 @@ func (l *lane) collect(s shipment) (arrived []uint64, refusal *proto.Error, err 
 // blocks tells a refusal that the next letter would get too from one that is
 // about this letter, which must not hold the others up.
 func (o outcome) blocks() bool {
-	return !o.outsize && o.err.Code != proto.CodeMessageTooLarge && o.err.Code != proto.CodeMaxPerSubject
+	return !o.outsize && !slices.Contains([]proto.Code{proto.CodeMessageTooLarge, proto.CodeMaxPerSubject, proto.CodeConsumerNotFound}, o.err.Code)
 }
 
 func (l *lane) setProblem(refusal *proto.Error) {

@@ -44,6 +44,8 @@ func Count(p *proto.Publish, previous *proto.Message) (total string, refusal *pr
 	if len(shares) > 0 {
 		text, _ := json.Marshal(shares) // maps of strings cannot fail
 		p.Header = natswire.Amend(p.Header, append(fields, natswire.Field{Name: sharesField, Value: string(text)})...)
+	} else {
+		p.Header = natswire.Omit(p.Header, sharesField) // a client's would be read as ours next time
 	}
 	p.Body = []byte(`{"val":"` + total + `"}`)
 	return total, nil

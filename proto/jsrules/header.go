@@ -68,7 +68,8 @@ func ReadHeader(p *proto.Publish, config *proto.StreamConfig, now time.Time) err
 // sets no conditions and no delay, and passes over what is malformed or what config
 // does not allow. A mirror leaves ids, counting and firing to its origin.
 func ReadCopy(p *proto.Publish, config *proto.StreamConfig, mirror bool) {
-	if len(p.Header) == 0 {
+	// A dead letter's headers were meant for the stream that it died in.
+	if _, dead := ReadDeath(p.Header); dead || len(p.Header) == 0 {
 		return
 	}
 	var a asked

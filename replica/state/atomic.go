@@ -12,6 +12,7 @@ import (
 // checked whole before any of it is stored, since the store cannot take a message back.
 // The zero trial is that of a publish on its own.
 type trial struct {
+	copied   bool   // another stream has accepted it, so its publisher can no longer be told
 	messages uint64 // that they add, as far as DiscardNew is concerned
 	bytes    uint64
 	written  map[string]uint64         // by subject

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -83,6 +84,22 @@ func (m *Machine) checkExpectations(p *proto.Publish, t *trial) *proto.Error {
 
 func wrongLastSequence(actual uint64) *proto.Error {
 	return proto.Errorf(proto.CodeWrongLastSequence, "wrong last sequence: %d", actual)
+}
+
+// checkPurpose refuses what would be acknowledged, and yet could reach no consumer.
+func (m *Machine) checkPurpose(p *proto.Publish, t *trial) *proto.Error {
+	if p.Postmark.Sender != "" && m.config.Retention == proto.RetainInterest && len(m.interestedIn(p.Subject)) == 0 {
+		return proto.Errorf(proto.CodeConsumerNotFound, "it keeps only what a consumer wants, and none wants %.200q", p.Subject)
+	}
+	delay := time.Duration(p.NotBefore - m.now)
+	switch {
+	case delay <= 0 || t.copied || p.TTL == proto.Forever:
+	case p.TTL > 0 && delay >= p.TTL:
+		return proto.Errorf(proto.CodeBadRequest, "the message's TTL of %v would remove it before its delay ends", p.TTL)
+	case m.config.MaxAge > 0 && delay >= m.config.MaxAge:
+		return proto.Errorf(proto.CodeBadRequest, "the stream's max age of %v would remove the message before its delay ends", m.config.MaxAge)
+	}
+	return nil
 }
 
 func (m *Machine) checkLimits(p *proto.Publish, t *trial) *proto.Error {

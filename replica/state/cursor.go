@@ -132,16 +132,31 @@ func (cur *Cursor) nextFresh() (seq uint64, ok bool) {
 	var ref store.Ref
 	switch {
 	case cur.fresh == cur.room || cur.Winded():
+	case cur.claimed != nil && !m.mayLookAhead(c, cur.linedUp):
+		return cur.nextCalled()
 	case cur.backlog.HasNext():
 		return cur.backlog.PeekNext(), true
 	case cur.fresh+uint64(c.lines.waiting()+cur.linedUp) == c.unread:
-	case cur.claimed != nil && !m.mayLookAhead(c, cur.linedUp):
 	case c.Config.Relay:
 		ref, ok = m.store.Next(cur.aheadFrom, c.Config.Filters)
 	default:
 		ref, ok = m.nextOutside(&m.hidden, cur.aheadFrom, c.Config.Filters)
 	}
 	return ref.Seq, ok
+}
+
+// nextCalled skips through the backlog to a message whose turn has come. Any other
+// might have to join a line.
+func (cur *Cursor) nextCalled() (seq uint64, ok bool) {
+	if !cur.backlog.HasNext() {
+		return 0, false
+	}
+	called := cur.consumer.lines.called.Iterator()
+	if called.AdvanceIfNeeded(cur.backlog.PeekNext()); !called.HasNext() {
+		return 0, false
+	}
+	cur.backlog.AdvanceIfNeeded(called.PeekNext())
+	return called.PeekNext(), true
 }
 
 // mustWait decides as joinLine will, when the plan is applied.

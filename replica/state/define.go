@@ -40,7 +40,7 @@ func (m *Machine) define(d *proto.Definition) {
 	m.revision, m.config, m.restoring = d.Revision, d.Config, d.Config.Restoring()
 	m.store.SetCompression(m.config.Compress)
 	m.followSources()
-	if old.Name == "" && m.config.FirstSeq > 1 && proto.Plausible(m.config.FirstSeq, 0) && !m.restoring {
+	if old.Name == "" && m.config.FirstSeq > 1 && !m.restoring {
 		m.store.SkipTo(m.config.FirstSeq-1, 0)
 	}
 	if !old.Equal(&m.config) {
@@ -71,7 +71,9 @@ func (m *Machine) define(d *proto.Definition) {
 	if old.MaxPerSubject != m.config.MaxPerSubject {
 		m.trimSubjects()
 	}
-	m.trimStream()
+	if !m.config.DiscardNew || old.MaxMessages != m.config.MaxMessages || old.MaxBytes != m.config.MaxBytes {
+		m.trimStream()
+	}
 	m.expireMessages()
 	m.expireIDs()
 }

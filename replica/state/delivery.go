@@ -96,7 +96,7 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 			m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryAcked, Elapsed: m.sinceDelivery(c, a)})
 		}
 		if c.Config.Ack == proto.AckAll {
-			m.finishBefore(c, ack.Seq, cmp.Or(ack.ConsumerSeq, math.MaxUint64))
+			m.finishBefore(c, ack.Seq, cmp.Or(ack.ConsumerSeq, math.MaxUint64), a.first)
 		}
 		m.finish(c, ack.Seq)
 	case proto.Terminate:
@@ -148,14 +148,16 @@ func (m *Machine) finish(c *consumer, seq uint64) {
 }
 
 // finishBefore settles what lies before limit in the stream, and had gone out by a
-// delivery. A message that was delayed may lie before it, and have gone out since.
-func (m *Machine) finishBefore(c *consumer, limit, delivery uint64) {
+// delivery. Delays upset that order both ways: a message that lies before may have
+// gone out since, and those that follow may have gone out before limit's first.
+func (m *Machine) finishBefore(c *consumer, limit, delivery, first uint64) {
 	var earlier []uint64
 	c.pending.Scan(func(seq uint64, a attempt) bool {
-		if seq < limit && a.first <= delivery {
+		settled := seq < limit && a.first <= delivery || a.first < first
+		if settled {
 			earlier = append(earlier, seq)
 		}
-		return seq < limit
+		return settled || seq <= limit
 	})
 	for _, seq := range earlier {
 		m.finish(c, seq)

@@ -46,8 +46,15 @@ func (m *Machine) nextByAge() timer {
 	if m.config.MaxAge == 0 || totals.Messages == 0 || m.frozen() {
 		return timer{at: never}
 	}
+	for !m.unspared.IsEmpty() {
+		seq := m.unspared.Minimum()
+		if ref, live := m.store.Ref(seq); live && !m.spared(seq) {
+			return timer{after(ref.Time, m.config.MaxAge), seq}
+		}
+		m.unspared.Remove(seq)
+	}
 	ref, found := store.Ref{Seq: totals.FirstSeq, Time: totals.FirstTime}, true
-	for found && (m.immortal.Contains(ref.Seq) || m.outbox.holds(ref.Seq)) {
+	for found && m.spared(ref.Seq) {
 		m.sparedTo = max(m.sparedTo, ref.Seq)
 		ref, found = m.nextOutside(&m.immortal, m.sparedTo+1, nil)
 	}
@@ -57,6 +64,8 @@ func (m *Machine) nextByAge() timer {
 	}
 	return timer{after(ref.Time, m.config.MaxAge), ref.Seq}
 }
+
+func (m *Machine) spared(seq uint64) bool { return m.immortal.Contains(seq) || m.outbox.holds(seq) }
 
 // expire removes a message, and leaves a marker if its subject is then empty.
 func (m *Machine) expire(seq uint64) bool {

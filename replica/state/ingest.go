@@ -71,13 +71,13 @@ func (m *Machine) storeCopies(s *proto.SourceState, in *proto.Ingest) *proto.Err
 func (m *Machine) storeCopy(c *proto.Copy) *proto.Error {
 	switch {
 	case m.config.Mirror == nil:
-		return m.publish(&c.Publish).Err
+		return m.publish(&c.Publish, trial{copied: true}).Err
 	case m.config.Sealed:
 		return errSealed
 	case !proto.Plausible(c.Seq, c.Time):
 		return proto.Errorf(proto.CodeBadRequest, "message %d has an impossible place in its stream", c.Seq)
 	}
-	if _, err := m.prepare(&c.Publish, new(trial)); err != nil {
+	if _, err := m.prepare(&c.Publish, &trial{copied: true}); err != nil {
 		return err
 	}
 	m.now = max(m.now, c.Time) // no stored time may lie in the stream's future

@@ -12,8 +12,9 @@ import (
 // lines keep a consumer's messages in order for each key. The first of a line
 // holds the key, and is pending or in the backlog. The rest wait their turn.
 type lines struct {
-	byKey map[uint64][]uint64
-	keyOf map[uint64]uint64 // by sequence
+	byKey  map[uint64][]uint64
+	keyOf  map[uint64]uint64 // by sequence
+	called seqSet            // the firsts that are in the backlog
 }
 
 func (l *lines) waiting() int { return len(l.keyOf) - len(l.byKey) }
@@ -26,6 +27,7 @@ func (l *lines) waits(seq uint64) bool { return l.has(seq) && l.byKey[l.keyOf[se
 func (m *Machine) joinLine(c *consumer, seq, key uint64) (first bool) {
 	l := &c.lines
 	if key == 0 || l.has(seq) {
+		l.called.Remove(seq)
 		return true
 	}
 	if l.byKey == nil {
@@ -47,6 +49,7 @@ func (m *Machine) leaveLine(c *consumer, seq uint64) {
 		return
 	}
 	delete(l.keyOf, seq)
+	l.called.Remove(seq)
 	line := l.byKey[key]
 	if len(line) == 1 {
 		delete(l.byKey, key)
@@ -58,6 +61,7 @@ func (m *Machine) leaveLine(c *consumer, seq uint64) {
 	l.byKey[key] = line[1:]
 	if i == 0 {
 		c.backlog.Add(line[1])
+		l.called.Add(line[1])
 	}
 	m.usage.inLine--
 	m.stir(c)

@@ -48,8 +48,9 @@ type Machine struct {
 
 	delays, lives, schedules  *timetable // by NotBefore, by the end of TTL, by the next firing
 	hidden, immortal, markers seqSet
-	// sparedTo only saves time: MaxAge removes no message up to it.
+	// These only save time: up to sparedTo, MaxAge can remove no message outside unspared.
 	sparedTo uint64
+	unspared seqSet
 
 	outbox  outbox
 	senders senders

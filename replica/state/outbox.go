@@ -23,6 +23,7 @@ const (
 // outlives its consumer, but not its message.
 type outbox struct {
 	last     uint64 // the number of the newest letter
+	dropped  uint64
 	problem  string
 	byNumber btree.Map[uint64, proto.Letter] // without Prefix, which is their bag's
 	bySeq    map[uint64][]uint64             // numbers
@@ -64,6 +65,9 @@ func (o *outbox) add(l proto.Letter) bool {
 	o.bySeq[l.Seq], o.last = append(o.bySeq[l.Seq], l.Number), max(o.last, l.Number)
 	return true
 }
+
+// clear also frees the maps, which do not shrink by themselves.
+func (o *outbox) clear() { *o = outbox{last: o.last, dropped: o.dropped + uint64(o.byNumber.Len())} }
 
 // readdress sends the letters that wait to a consumer's new prefix.
 func (o *outbox) readdress(c *proto.ConsumerConfig) {
@@ -160,12 +164,14 @@ func (m *Machine) takeLetter(number uint64) (l proto.Letter, found bool) {
 		delete(o.bags, l.Consumer)
 	}
 	if o.byNumber.Len() == 0 {
-		*o = outbox{last: o.last}
+		o.clear()
 	}
 	if c := m.consumers[l.Consumer]; c != nil {
 		m.stir(c)
 	}
-	m.sparedTo = min(m.sparedTo, l.Seq-1)
+	if l.Seq <= m.sparedTo {
+		m.unspared.Add(l.Seq)
+	}
 	return l, true
 }
 
@@ -173,6 +179,7 @@ func (m *Machine) takeLetter(number uint64) (l proto.Letter, found bool) {
 func (m *Machine) dropLetters(seq uint64) {
 	for m.outbox.holds(seq) {
 		m.takeLetter(m.outbox.bySeq[seq][0])
+		m.outbox.dropped++
 	}
 }
 

@@ -27,7 +27,7 @@ func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err erro
 			return nil, err
 		}
 		if !p.More && len(together) == 0 {
-			receipts = append(receipts, m.publish(&p))
+			receipts = append(receipts, m.publish(&p, trial{}))
 		} else if together = append(together, p); !p.More || len(run) == 0 {
 			receipts, together = append(receipts, m.publishTogether(together)...), nil
 		}
@@ -35,7 +35,7 @@ func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err erro
 	return receipts, nil
 }
 
-func (m *Machine) publish(p *proto.Publish) proto.Receipt {
+func (m *Machine) publish(p *proto.Publish, t trial) proto.Receipt {
 	// A letter that arrived before the stream closed must still be let go of.
 	if err := m.checkOpen(); err != nil && !m.senders.have(p.Postmark) {
 		return proto.Receipt{Err: err}
@@ -43,7 +43,7 @@ func (m *Machine) publish(p *proto.Publish) proto.Receipt {
 	if seq, repeated := m.repeats(p); repeated {
 		return proto.Receipt{Seq: seq, Duplicate: true}
 	}
-	total, err := m.prepare(p, new(trial))
+	total, err := m.prepare(p, &t)
 	if err != nil {
 		return proto.Receipt{Err: err}
 	}
@@ -71,7 +71,7 @@ func (m *Machine) prepare(p *proto.Publish, t *trial) (total string, err *proto.
 			return "", err
 		}
 	}
-	return total, cmp.Or(m.checkLimits(p, t), m.checkBounds(&p.Message))
+	return total, cmp.Or(m.checkPurpose(p, t), m.checkLimits(p, t), m.checkBounds(&p.Message))
 }
 
 // count is the one place where Apply reads a body. A replica that cannot must stop.
@@ -125,7 +125,10 @@ func (m *Machine) append(p *proto.Publish, time int64) (seq uint64) {
 		m.removeSubject(p.Cancels, seq)
 	}
 	m.trimSubject(p.Subject)
-	m.trimStream()
+	// Otherwise it has claimed its room, or is a marker, which goes over rather than push a message out.
+	if !m.config.DiscardNew {
+		m.trimStream()
+	}
 	return seq
 }
 

@@ -23,7 +23,7 @@ func (m *Machine) Info(options proto.InfoOptions) *proto.StreamInfo {
 		Messages: totals.Messages, Bytes: m.bytes(),
 		FirstSeq: totals.FirstSeq, FirstTime: totals.FirstTime, LastSeq: totals.LastSeq, LastTime: totals.LastTime,
 		NumSubjects: totals.Subjects, Consumers: len(m.consumers) - m.usage.relays,
-		Delayed: uint64(m.delays.size), Outbox: proto.OutboxState{Letters: m.outbox.byNumber.Len(), Problem: m.outbox.problem}, Sources: slices.Clone(m.sources),
+		Delayed: uint64(m.delays.size), Outbox: proto.OutboxState{Letters: m.outbox.byNumber.Len(), Problem: m.outbox.problem, Dropped: m.outbox.dropped}, Sources: slices.Clone(m.sources),
 	}
 	if totals.Messages > 0 {
 		s.NumDeleted = totals.LastSeq - totals.FirstSeq + 1 - totals.Messages
@@ -43,7 +43,7 @@ func (m *Machine) Info(options proto.InfoOptions) *proto.StreamInfo {
 
 // Contents returns a report that has only the counts.
 func (m *Machine) Contents() *proto.ReplicaReport {
-	return &proto.ReplicaReport{Messages: m.store.Totals().Messages, Bytes: m.bytes(), Consumers: len(m.consumers) - m.usage.relays}
+	return &proto.ReplicaReport{Messages: m.store.Totals().Messages, Bytes: m.bytes(), Memory: m.config.Memory, Consumers: len(m.consumers) - m.usage.relays}
 }
 
 func (m *Machine) countSubjects(pattern string, offset int) (counts map[string]uint64, matched int) {
@@ -232,7 +232,9 @@ func (m *Machine) Perishables() iter.Seq[Perishable] {
 			}
 			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.Created, c.LastDelivery, c.LastAck, c.Config.PauseUntil, m.restored)}
 			c.pending.Scan(func(_ uint64, a attempt) bool {
-				p.BusyUntil = max(p.BusyUntil, a.deadline)
+				if a.deadline != never {
+					p.BusyUntil = max(p.BusyUntil, a.deadline)
+				}
 				return true
 			})
 			if !yield(p) {

@@ -168,7 +168,7 @@ func (m *Machine) purgeAll() (purged uint64) {
 	m.usage.subjects, m.usage.nameBytes = 0, 0
 	m.delays, m.lives, m.schedules = newTimetable(), newTimetable(), newTimetable()
 	m.hidden, m.immortal, m.markers = seqSet{}, seqSet{}, seqSet{}
-	m.outbox = outbox{last: m.outbox.last}
+	m.outbox.clear()
 	for _, c := range m.consumers {
 		m.untrackAll(c)
 		c.unread = 0

@@ -36,11 +36,12 @@ type Saved struct {
 	Immortal  *seqSet    `cbor:"14,keyasint,omitempty"`
 	Markers   *seqSet    `cbor:"15,keyasint,omitempty"`
 
-	LastLetter    uint64              `cbor:"16,keyasint,omitempty"`
-	OutboxProblem string              `cbor:"17,keyasint,omitempty"`
-	Bags          []savedBag          `cbor:"18,keyasint,omitempty"`
-	Senders       senders             `cbor:"19,keyasint,omitempty"`
-	Sources       []proto.SourceState `cbor:"20,keyasint,omitempty"`
+	LastLetter     uint64              `cbor:"16,keyasint,omitempty"`
+	OutboxProblem  string              `cbor:"17,keyasint,omitempty"`
+	Bags           []savedBag          `cbor:"18,keyasint,omitempty"`
+	Senders        senders             `cbor:"19,keyasint,omitempty"`
+	Sources        []proto.SourceState `cbor:"20,keyasint,omitempty"`
+	DroppedLetters uint64              `cbor:"21,keyasint,omitempty"`
 }
 
 // savedBag names its consumer and prefix once, and its letters leave them out.
@@ -73,7 +74,7 @@ func (m *Machine) Save() *Saved {
 		LastID: m.lastID, Seen: proto.Raw(m.seen.queue), Sessions: m.sessions.clone(), Restored: m.restored,
 		Delays: m.delays.snapshot(), Lives: m.lives.snapshot(), Schedules: m.schedules.snapshot(),
 		Hidden: m.hidden.snapshot(), Immortal: m.immortal.snapshot(), Markers: m.markers.snapshot(),
-		LastLetter: m.outbox.last, OutboxProblem: m.outbox.problem, Bags: m.outbox.save(),
+		LastLetter: m.outbox.last, DroppedLetters: m.outbox.dropped, OutboxProblem: m.outbox.problem, Bags: m.outbox.save(),
 		Senders: m.senders.clone(), Sources: slices.Clone(m.sources),
 	}
 	for _, name := range m.ConsumerNames() {
@@ -163,7 +164,7 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		pauses:    btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),
 		delays:    s.Delays.value(), lives: s.Lives.value(), schedules: s.Schedules.value(),
 		hidden: s.Hidden.value(), immortal: s.Immortal.value(), markers: s.Markers.value(),
-		outbox: outbox{last: s.LastLetter, problem: s.OutboxProblem}, senders: s.Senders.clone(), sources: s.Sources,
+		outbox: outbox{last: s.LastLetter, dropped: s.DroppedLetters, problem: s.OutboxProblem}, senders: s.Senders.clone(), sources: s.Sources,
 	}
 	messages.SetCompression(m.config.Compress)
 	for subject := range messages.Subjects(nil) {
@@ -204,7 +205,9 @@ func (m *Machine) loadConsumer(saved *savedConsumer) error {
 	m.setDelayed(c, saved.Delayed)
 	for key, line := range saved.Lines {
 		for _, seq := range line {
-			m.joinLine(c, seq, key)
+			if m.joinLine(c, seq, key) && c.backlog.Contains(seq) {
+				c.lines.called.Add(seq)
+			}
 		}
 	}
 	for _, a := range saved.Pending {

@@ -58,7 +58,7 @@ func (m *Machine) fire(f proto.Firing) {
 	if !m.schedules.take(timer{f.Due, f.Seq}) {
 		return
 	}
-	if f.Publish != nil && m.publish(f.Publish).Err != nil && f.Next == 0 {
+	if f.Publish != nil && m.publish(f.Publish, trial{}).Err != nil && f.Next == 0 {
 		f.Next = after(m.now, refirePause)
 	}
 	if _, live := m.store.Ref(f.Seq); live && f.Next != 0 {

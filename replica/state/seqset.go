@@ -4,10 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"math"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
-	"github.com/flotillamq/flotilla/proto"
 )
 
 // seqSet is a set of sequences. The zero seqSet is empty.
@@ -94,7 +93,7 @@ func (s *seqSet) UnmarshalBinary(b []byte) error {
 	var end, members uint64
 	for len(b) > 0 {
 		gap, length, rest, ok := twoUvarints(b)
-		if members += min(length, maxMembers); !ok || members >= maxMembers || !proto.Plausible(gap, 0) || !proto.Plausible(end+gap, 0) {
+		if members += min(length, maxMembers); !ok || members >= maxMembers || gap > math.MaxInt64 || end+gap > math.MaxInt64 {
 			return errors.New("a set of sequences is malformed")
 		}
 		s.AddRange(end+gap, end+gap+length)
