@@ -32,7 +32,7 @@ func TestTheMiniaturePatchesApply(t *testing.T) {
 
 func startThreeNodes(t *testing.T, binary string) *trial {
 	replicas := map[string]int{workload.Log: 3, workload.Queue: 3, workload.Registers: 3}
-	tr := startTrial(t, schedule.Schedule{Nodes: 3, Replicas: replicas}, binary, newTotals())
+	tr := startTrial(t, schedule.Schedule{Nodes: 3, Replicas: replicas, Plain: true}, binary, newTotals())
 	tr.beginRound()
 	return tr
 }

@@ -42,7 +42,7 @@ func startTrial(t harness.T, s schedule.Schedule, binary string, sum *totals) *t
 	for _, n := range tr.cluster.Nodes {
 		tr.record.started(n)
 	}
-	workload.Create(t, tr.cluster.Nodes[0], s.Replicas)
+	workload.Create(t, tr.cluster.Nodes[0], s.Plain, s.Replicas)
 	return tr
 }
 
@@ -74,7 +74,7 @@ func (tr *trial) beginRound() {
 	tr.record.beginRound(tr.round)
 	tr.awaitWhole()
 	tr.load = workload.Start(tr.t, tr.cluster.Nodes, workload.Options{
-		Seed: tr.schedule.Seed, Round: tr.round, Began: tr.record.began, Bulk: tr.schedule.Stock,
+		Seed: tr.schedule.Seed, Round: tr.round, Began: tr.record.began, Bulk: tr.schedule.Stock, Plain: tr.schedule.Plain,
 	})
 	tr.load.AwaitProgress()
 }

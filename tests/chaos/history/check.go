@@ -18,6 +18,12 @@ var (
 	ErrMiscounted      = errors.New("a delivery was forgotten")
 	ErrUndelivered     = errors.New("the consumer skipped a message")
 	ErrNotLinearizable = errors.New("a register is not linearizable")
+	ErrEarly           = errors.New("a message was delivered or removed before its time")
+	ErrOverstayed      = errors.New("a message outlived its TTL")
+	ErrKeyShared       = errors.New("two messages of one key were out at once")
+	ErrUnfaithful      = errors.New("a mirror, source or watcher differs from its origin")
+	ErrTorn            = errors.New("an atomic batch is not whole")
+	ErrWrongTotal      = errors.New("a counter is wrong")
 	ErrInconclusive    = errors.New("the history proves too little")
 )
 
@@ -32,7 +38,10 @@ const (
 func (h *History) Check() error {
 	v := verdict{counts: map[error]int{}}
 	for _, s := range h.Streams {
-		s.check(&v)
+		s.check(&v, nil)
+	}
+	if h.Features != nil {
+		h.Features.check(&v, h.Registers)
 	}
 	checkRegisters(&v, h.Registers)
 	h.checkChanges(&v)
@@ -54,11 +63,18 @@ func (h *History) Tally() map[string]int {
 		"register swaps":  count(h.Registers, func(op RegisterOp) bool { return op.wrote() && op.Access == Swap }),
 	}
 	for _, s := range h.Streams {
-		tally["publishes to "+s.Name] = count(s.Publishes, Publish.stored)
-		tally["duplicates to "+s.Name] = count(s.Publishes, func(p Publish) bool { return p.Duplicate })
-		tally["confirmed acks of "+s.Name] = count(s.Acks, func(a Ack) bool { return a.Outcome == Done })
+		s.tally(tally)
+	}
+	if h.Features != nil {
+		h.Features.tally(tally)
 	}
 	return tally
+}
+
+func (s *Stream) tally(into map[string]int) {
+	into["publishes to "+s.Name] = count(s.Publishes, Publish.stored)
+	into["duplicates to "+s.Name] = count(s.Publishes, func(p Publish) bool { return p.Duplicate })
+	into["confirmed acks of "+s.Name] = count(s.Acks, func(a Ack) bool { return a.Outcome == Done })
 }
 
 // Failures counts the writes that were not acknowledged, by outcome.

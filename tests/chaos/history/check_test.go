@@ -14,6 +14,10 @@ func at(call int, outcome Outcome) Request {
 	return Request{Client: "c", Call: time.Duration(call), Return: time.Duration(call + 1), Outcome: outcome}
 }
 
+func delivery(call int, m Message, count, consumerSeq uint64) Delivery {
+	return Delivery{Request: at(call, Done), Message: m, Count: count, ConsumerSeq: consumerSeq}
+}
+
 // soundStream publishes message n at time 10n, and again at 100+10n. It delivers
 // it at 200+10n, and confirms its ack at once.
 func soundStream(name string, workQueue bool) *Stream {
@@ -24,8 +28,8 @@ func soundStream(name string, workQueue bool) *Stream {
 		m := Message{uint64(n), Content{ID: fmt.Sprint("id", n)}}
 		s.Publishes = append(s.Publishes, Publish{Request: at(10*n, Done), Content: m.Content, Seq: m.Seq})
 		resends = append(resends, Publish{Request: at(100+10*n, Done), Content: Content{ID: m.ID, Attempt: 1}, Seq: m.Seq, Duplicate: true})
-		s.Deliveries = append(s.Deliveries, Delivery{at(200+10*n, Done), m, 1, m.Seq})
-		s.Acks = append(s.Acks, Ack{at(202+10*n, Done), m.Seq})
+		s.Deliveries = append(s.Deliveries, delivery(200+10*n, m, 1, m.Seq))
+		s.Acks = append(s.Acks, Ack{Request: at(202+10*n, Done), Seq: m.Seq})
 		if !workQueue {
 			messages = append(messages, m)
 		}
@@ -71,8 +75,8 @@ func (s *Stream) extend(content Content) {
 	for i := range s.Readings {
 		s.Readings[i].LastSeq, s.Readings[i].Messages = m.Seq, append(s.Readings[i].Messages, m)
 	}
-	s.Deliveries = append(s.Deliveries, Delivery{at(400, Done), m, 1, m.Seq})
-	s.Acks = append(s.Acks, Ack{at(402, Done), m.Seq})
+	s.Deliveries = append(s.Deliveries, delivery(400, m, 1, m.Seq))
+	s.Acks = append(s.Acks, Ack{Request: at(402, Done), Seq: m.Seq})
 }
 
 func (s *Stream) attempt(outcome Outcome, content Content, seq uint64) {
@@ -80,7 +84,7 @@ func (s *Stream) attempt(outcome Outcome, content Content, seq uint64) {
 }
 
 func (s *Stream) redeliver(call int, count, consumerSeq uint64) {
-	s.Deliveries = append(s.Deliveries, Delivery{at(call, Done), s.Deliveries[0].Message, count, consumerSeq})
+	s.Deliveries = append(s.Deliveries, delivery(call, s.Deliveries[0].Message, count, consumerSeq))
 }
 
 var fresh = Content{ID: "fresh"}

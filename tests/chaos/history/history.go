@@ -41,12 +41,15 @@ type History struct {
 	Listings  []Listing
 	// Denials were answered with "not found", about a stream or consumer that nobody deletes.
 	Denials []Request
+	// Features is nil if the workload left them out.
+	Features *Features
 }
 
 // Stream is the history of a stream that has one durable consumer, and no limits.
 type Stream struct {
 	Name      string
 	WorkQueue bool
+	Keyed     bool   // its consumer keeps the order of each subject, and no other
 	Base      uint64 // its last sequence before the round, when it was empty
 
 	Publishes  []Publish
@@ -60,6 +63,7 @@ type Content struct {
 	ID      string // for deduplication
 	Attempt int    // among the publishes of that id
 	Sum     uint32
+	Delay   time.Duration `json:",omitempty"`
 }
 
 // Message is a content at a sequence of a stream.
@@ -84,12 +88,16 @@ type Delivery struct {
 	Message
 	Count       uint64 // 1 the first time
 	ConsumerSeq uint64
+	Subject     string
+	// These are on the stream's clock. SentBy, if known, is no earlier than the delivery.
+	Stored, SentBy time.Time
 }
 
 // Ack is one attempt to have an acknowledgement confirmed.
 type Ack struct {
 	Request
-	Seq uint64
+	Seq       uint64
+	Terminate bool `json:",omitempty"`
 }
 
 // Reading is all that a stream held at the end, as read through one node.

@@ -15,14 +15,14 @@ func (l ledger) seqs() []uint64 { return slices.Sorted(maps.Keys(l)) }
 // stored reports whether the cluster said that this very attempt was stored.
 func (p Publish) stored() bool { return p.Outcome == Done && !p.Duplicate }
 
-func (s *Stream) check(v *verdict) {
+func (s *Stream) check(v *verdict, dead []DeadLetter) {
 	seen := s.compileLedger(v)
 	s.checkReadings(v, seen)
 	s.checkAcknowledged(v, seen)
 	s.checkOrigins(v, seen)
 	s.checkRealTimeOrder(v, seen)
 	s.checkConnectionOrder(v)
-	s.checkConsumer(v, seen)
+	s.checkConsumer(v, seen, dead)
 }
 
 func (s *Stream) compileLedger(v *verdict) ledger {

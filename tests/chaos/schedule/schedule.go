@@ -33,7 +33,7 @@ const (
 	longFault  = 12 * time.Second
 )
 
-var streams = []string{workload.Log, workload.Queue, workload.Registers}
+var streams = workload.Streams(false)
 
 // Schedule is a cluster, and an endless series of rounds for it.
 type Schedule struct {
@@ -43,6 +43,8 @@ type Schedule struct {
 	// Stock asks for the product's own thresholds, and enough bytes to pass them.
 	// Otherwise they are shrunk, so that a light load meets many more checkpoints.
 	Stock bool
+	// Plain asks for the least load. No seed gives it.
+	Plain bool
 }
 
 // New returns the schedule of a seed.

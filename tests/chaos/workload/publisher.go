@@ -25,6 +25,10 @@ const (
 
 	duplicateEvery = 5 // steps
 	subjects       = 7
+
+	delayHeader = "Nats-Msg-Deliver-After"
+	delayEvery  = 3 // messages of a Keyed stream
+	delayStep   = 100 * time.Millisecond
 )
 
 // publisher sends a window of messages at a time, and waits for them all.
@@ -73,6 +77,9 @@ func (p *publisher) send(c *client, numbers []int) (unacknowledged []int) {
 func (p *publisher) compose(c *client, number int) *nats.Msg {
 	msg := nats.NewMsg(fmt.Sprintf("%s.%d", p.stream.Name, number%subjects))
 	msg.Header.Set(jetstream.MsgIDHeader, fmt.Sprintf("%s-%d", c.name, number))
+	if p.stream.Keyed && number%delayEvery == 0 {
+		msg.Header.Set(delayHeader, (time.Duration(1+c.random.IntN(15)) * delayStep).String())
+	}
 	size := c.random.IntN(smallBody)
 	if p.bulk > 0 {
 		size = c.random.IntN(bulkBody)
@@ -107,6 +114,7 @@ func (c *client) publish(msg *nats.Msg) func() history.Publish {
 func contentOf(subject string, header nats.Header, body []byte) history.Content {
 	content := history.Content{ID: header.Get(jetstream.MsgIDHeader)}
 	_, _ = fmt.Sscanf(string(body[:min(len(body), 16)]), "%d\n", &content.Attempt) // a garbled body fails by its sum
+	content.Delay, _ = time.ParseDuration(header.Get(delayHeader))
 	content.Sum = crc32.Update(crc32.ChecksumIEEE([]byte(subject)), crc32.IEEETable, body)
 	return content
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -17,9 +18,13 @@ const readBatch = 500
 func (l *Load) ReadBack() {
 	l.t.Helper()
 	h := l.History()
-	for _, n := range *l.nodes.Load() {
+	nodes, streams := *l.nodes.Load(), h.Streams
+	if l.features != nil {
+		streams = append(slices.Clip(streams), l.features.Jobs)
+	}
+	for _, n := range nodes {
 		js := n.JetStream()
-		for _, s := range h.Streams {
+		for _, s := range streams {
 			harness.Await(l.t, "a reading of "+s.Name+" through "+n.Name, func() error {
 				reading, err := read(context.Background(), js, s)
 				if reading.Node = n.Name; err == nil {
@@ -29,8 +34,11 @@ func (l *Load) ReadBack() {
 			})
 		}
 		js.Conn().Close()
-		streams := scratchStreams(l.t, n, fmt.Sprintf("%s%d-", scratchPrefix, l.options.Round))
-		h.Listings = append(h.Listings, history.Listing{Node: n.Name, Streams: streams})
+		scratch := scratchStreams(l.t, n, fmt.Sprintf("%s%d-", scratchPrefix, l.options.Round))
+		h.Listings = append(h.Listings, history.Listing{Node: n.Name, Streams: scratch})
+	}
+	if l.features != nil {
+		l.readFeatures(nodes[0])
 	}
 }
 
@@ -42,7 +50,8 @@ func read(ctx context.Context, js jetstream.JetStream, s *history.Stream) (readi
 	state := stream.CachedInfo().State
 	reading.LastSeq = state.LastSeq
 	if !s.WorkQueue {
-		reading.Messages, err = readAll(ctx, stream)
+		messages, err := readAll(ctx, stream)
+		reading.Messages = each(messages, messageOf)
 		return reading, err
 	}
 	if state.Msgs == 0 {
@@ -57,7 +66,7 @@ func read(ctx context.Context, js jetstream.JetStream, s *history.Stream) (readi
 }
 
 // readAll fails if an election loses or repeats a delivery, as it may without acks.
-func readAll(ctx context.Context, stream jetstream.Stream) (messages []history.Message, err error) {
+func readAll(ctx context.Context, stream jetstream.Stream) (messages []jetstream.Msg, err error) {
 	reader, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: harness.Patience})
 	if err != nil {
 		return nil, err
@@ -70,7 +79,7 @@ func readAll(ctx context.Context, stream jetstream.Stream) (messages []history.M
 		}
 		for msg := range batch.Messages() {
 			d := deliveryOf(msg)
-			if messages = append(messages, d.Message); d.ConsumerSeq != uint64(len(messages)) {
+			if messages = append(messages, msg); d.ConsumerSeq != uint64(len(messages)) {
 				return nil, fmt.Errorf("delivery %d came in place of %d", d.ConsumerSeq, len(messages))
 			}
 		}

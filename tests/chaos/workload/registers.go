@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -41,7 +42,7 @@ func (u *registerUser) step(c *client) {
 }
 
 func (c *client) registerSubject(key int) string {
-	return fmt.Sprintf("%s.r%d.%d", Registers, c.load.options.Round, key)
+	return c.load.prefix(Registers) + strconv.Itoa(key)
 }
 
 func (u *registerUser) read(c *client, key int) (ok bool) {

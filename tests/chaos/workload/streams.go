@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,19 +30,46 @@ const (
 	ackWait = time.Second
 )
 
+var plainStreams = []jetstream.StreamConfig{
+	{Name: Log}, {Name: Queue, Retention: jetstream.WorkQueuePolicy}, {Name: Registers, MaxMsgsPerSubject: 1},
+}
+
+var consumers = map[string]jetstream.ConsumerConfig{
+	Log:   {},
+	Queue: {},
+	jobs:  {MaxDeliver: jobDeliveries, Metadata: map[string]string{"flotilla.order_by": "subject", "flotilla.dead_letter": dead}},
+}
+
+// Streams returns the names of those that a load needs.
+func Streams(plain bool) (names []string) {
+	for _, config := range configs(plain) {
+		names = append(names, config.Name)
+	}
+	return names
+}
+
+func configs(plain bool) []jetstream.StreamConfig {
+	if plain {
+		return plainStreams
+	}
+	return slices.Concat(plainStreams, featureStreams)
+}
+
 // Create makes the streams, with that many replicas of each, and their consumers.
-func Create(t harness.T, n *harness.Node, replicas map[string]int) {
+func Create(t harness.T, n *harness.Node, plain bool, replicas map[string]int) {
 	t.Helper()
 	ctx, js := context.Background(), n.JetStream()
 	defer js.Conn().Close()
-	for _, config := range []jetstream.StreamConfig{
-		{Name: Log}, {Name: Queue, Retention: jetstream.WorkQueuePolicy}, {Name: Registers, MaxMsgsPerSubject: 1},
-	} {
-		config.Subjects, config.Replicas, config.Duplicates = []string{config.Name + ".>"}, replicas[config.Name], 2*MaxClockJump
+	for _, config := range configs(plain) {
+		config.Replicas = replicas[config.Name]
+		if config.Mirror == nil && config.Sources == nil {
+			config.Subjects, config.Duplicates = []string{config.Name + ".>"}, 2*MaxClockJump
+		}
 		harness.Await(t, config.Name+" to be created", func() error {
 			stream, err := js.CreateStream(ctx, config)
-			if err == nil && config.Name != Registers {
-				_, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: durable, AckWait: ackWait})
+			if consumer, ok := consumers[config.Name]; ok && err == nil {
+				consumer.Durable, consumer.AckWait = durable, ackWait
+				_, err = stream.CreateConsumer(ctx, consumer)
 			}
 			return err
 		})
@@ -63,17 +91,20 @@ func lastSeq(t harness.T, n *harness.Node, stream string) uint64 {
 	return insist[status](t, n, http.MethodGet, "/v1/streams/"+stream, nil).LastSeq
 }
 
+// empty purges a stream, and returns its last sequence.
+func empty(t harness.T, n *harness.Node, stream string) (base uint64) {
+	t.Helper()
+	if base = lastSeq(t, n, stream); base > 0 {
+		// The bound makes it harmless for an attempt to land late.
+		insist[any](t, n, http.MethodPost, "/v1/streams/"+stream+"/purge", map[string]uint64{"before": base + 1})
+	}
+	return base
+}
+
 // reset removes what earlier rounds left, and returns the histories to begin with.
 func reset(t harness.T, n *harness.Node) []*history.Stream {
 	t.Helper()
-	purge := func(stream string) (base uint64) {
-		if base = lastSeq(t, n, stream); base > 0 {
-			// The bound makes it harmless for an attempt to land late.
-			insist[any](t, n, http.MethodPost, "/v1/streams/"+stream+"/purge", map[string]uint64{"before": base + 1})
-		}
-		return base
-	}
-	purge(Registers)
+	empty(t, n, Registers)
 	harness.Await(t, "the scratch streams to be deleted", func() error {
 		for _, name := range scratchStreams(t, n, scratchPrefix) {
 			if err := n.HTTP(http.MethodDelete, "/v1/streams/"+name, nil); err != nil {
@@ -82,7 +113,7 @@ func reset(t harness.T, n *harness.Node) []*history.Stream {
 		}
 		return nil
 	})
-	return []*history.Stream{{Name: Log, Base: purge(Log)}, {Name: Queue, Base: purge(Queue), WorkQueue: true}}
+	return []*history.Stream{{Name: Log, Base: empty(t, n, Log)}, {Name: Queue, Base: empty(t, n, Queue), WorkQueue: true}}
 }
 
 func scratchStreams(t harness.T, n *harness.Node, prefix string) (names []string) {
@@ -102,8 +133,9 @@ func awaitDrained(t harness.T, n *harness.Node, stream string) {
 		var left struct {
 			Pending    int `json:"pending"`
 			AckPending int `json:"ack_pending"`
+			Delayed    int `json:"delayed"`
 		}
-		if err := n.HTTP(http.MethodGet, "/v1/streams/"+stream+"/consumers/"+durable, &left); err != nil || left.Pending+left.AckPending == 0 {
+		if err := n.HTTP(http.MethodGet, "/v1/streams/"+stream+"/consumers/"+durable, &left); err != nil || left.Pending+left.AckPending+left.Delayed == 0 {
 			return err
 		}
 		return fmt.Errorf("it has %+v", left)

@@ -17,6 +17,8 @@ const (
 	fetchWait        = 250 * time.Millisecond
 	// dropEvery is how rarely a worker ignores a delivery, which must then come again.
 	dropEvery = 50
+	// Of every doomEvery messages of a Keyed stream, one is always refused and one terminated.
+	doomEvery = 8
 )
 
 // worker pulls from its stream's durable consumer. It asks once for each ack to be
@@ -44,25 +46,52 @@ func (w *worker) step(c *client) {
 	for msg := range batch.Messages() {
 		d := deliveryOf(msg)
 		d.Request = c.end(pull, nil)
+		if d.Delay > 0 {
+			d.SentBy = lastDelivery(c, consumer)
+		}
 		record(c.load, &w.stream.Deliveries, d)
 		if c.load.finishing.Load() || c.random.IntN(dropEvery) > 0 {
-			acks.Go(func() { w.confirm(c, d.Seq, msg) })
+			acks.Go(func() { w.answer(c, d.Seq, msg) })
 		}
 	}
 	c.end(pull, batch.Error())
 }
 
+// lastDelivery returns the time of a consumer's latest delivery on its stream's clock, or zero.
+func lastDelivery(c *client, consumer jetstream.Consumer) (at time.Time) {
+	c.do(func(ctx context.Context) error {
+		info, err := consumer.Info(ctx)
+		if err == nil && info.Delivered.Last != nil {
+			at = *info.Delivered.Last
+		}
+		return err
+	})
+	return at
+}
+
 func deliveryOf(msg jetstream.Msg) (d history.Delivery) {
-	d.Content = contentOf(msg.Subject(), msg.Headers(), msg.Data())
+	d.Subject, d.Content = msg.Subject(), contentOf(msg.Subject(), msg.Headers(), msg.Data())
 	// Without metadata it stays at sequence 0, where the checker finds it.
 	if meta, err := msg.Metadata(); err == nil {
-		d.Seq, d.ConsumerSeq, d.Count = meta.Sequence.Stream, meta.Sequence.Consumer, meta.NumDelivered
+		d.Seq, d.ConsumerSeq, d.Count, d.Stored = meta.Sequence.Stream, meta.Sequence.Consumer, meta.NumDelivered, meta.Timestamp
 	}
 	return d
 }
 
-func (w *worker) confirm(c *client, seq uint64, msg jetstream.Msg) {
-	ack := history.Ack{Request: c.do(msg.DoubleAck), Seq: seq}
+// answer confirms an ack, except for the messages that are to become dead letters.
+func (w *worker) answer(c *client, seq uint64, msg jetstream.Msg) {
+	ack, verdict := history.Ack{Seq: seq}, "+ACK"
+	switch {
+	case w.stream.Keyed && seq%doomEvery == 0:
+		_ = msg.Nak() // if it is lost, the delivery times out
+		return
+	case w.stream.Keyed && seq%doomEvery == 1:
+		ack.Terminate, verdict = true, "+TERM"
+	}
+	ack.Request = c.do(func(ctx context.Context) error {
+		_, err := c.js.Conn().RequestWithContext(ctx, msg.Reply(), []byte(verdict))
+		return err
+	})
 	record(c.load, &w.stream.Acks, ack)
 	if ack.Outcome == history.Done {
 		c.progress.Add(1)

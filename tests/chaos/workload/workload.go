@@ -2,7 +2,7 @@
 //
 // Invariants:
 //   - The library never retries or reconnects for a client. So each record is of
-//     one request, on one connection, to one node.
+//     one request, on one connection, to one node. Only an ordered consumer mends itself.
 //   - A request counts as refused only if the cluster said so. Silence, a broken
 //     connection and an internal error leave its outcome unknown.
 //   - A publisher resends until it is acknowledged. After Finish, an attempt that
@@ -36,6 +36,8 @@ type Options struct {
 	Began time.Time
 	// Bulk adds megabytes a second, which a stock build needs to reach its checkpoints.
 	Bulk bool
+	// Plain keeps to publishes, pulls, registers and changes of streams.
+	Plain bool
 }
 
 // Load is the running clients. Only the goroutine of its T may call its methods.
@@ -50,8 +52,9 @@ type Load struct {
 	finishing            atomic.Bool
 	producers, consumers sync.WaitGroup
 
-	mu      sync.Mutex
-	history history.History
+	mu       sync.Mutex
+	history  history.History
+	features *features // nil if Plain
 }
 
 // Start empties the streams that Create made, and starts the clients. The caller
@@ -62,6 +65,9 @@ func Start(t harness.T, nodes []*harness.Node, o Options) *Load {
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.Use(nodes)
 	l.history.Streams = reset(t, nodes[0])
+	if !o.Plain {
+		l.startFeatures(nodes[0])
+	}
 	for _, s := range l.history.Streams {
 		// At first every node has a publisher to every stream.
 		for range nodes {
@@ -71,9 +77,7 @@ func Start(t harness.T, nodes []*harness.Node, o Options) *Load {
 		if o.Bulk && !s.WorkQueue {
 			l.produce("bulk", bulkPause, (&publisher{stream: s, window: 1, bulk: bulkBytes}).step)
 		}
-		for range workersPerStream {
-			l.launch(&l.consumers, "worker", workerPause, func() bool { return true }, (&worker{stream: s}).step)
-		}
+		l.employ(s)
 	}
 	for range nodes {
 		l.produce("registers", registerPause*time.Duration(len(nodes)), new(registerUser).step)
@@ -87,6 +91,16 @@ func (l *Load) Use(nodes []*harness.Node) { l.nodes.Store(new(slices.Clone(nodes
 
 func (l *Load) produce(role string, pause time.Duration, step func(*client)) {
 	l.launch(&l.producers, role, pause, func() bool { return !l.finishing.Load() }, step)
+}
+
+func (l *Load) employ(s *history.Stream) {
+	for range workersPerStream {
+		l.consume("worker", (&worker{stream: s}).step)
+	}
+}
+
+func (l *Load) consume(role string, step func(*client)) {
+	l.launch(&l.consumers, role, workerPause, func() bool { return true }, step)
 }
 
 // launch starts a client that takes steps, about a pause apart, while it is wanted.
@@ -107,6 +121,9 @@ func (l *Load) launch(crew *sync.WaitGroup, role string, pause time.Duration, wa
 }
 
 func (l *Load) now() time.Duration { return time.Since(l.options.Began) }
+
+// prefix begins the subjects of a stream that are this round's alone.
+func (l *Load) prefix(stream string) string { return fmt.Sprintf("%s.r%d.", stream, l.options.Round) }
 
 func record[T any](l *Load, records *[]T, r T) {
 	l.mu.Lock()
@@ -148,8 +165,12 @@ func (l *Load) Finish() {
 	if l.producers.Wait(); !impatience.Stop() {
 		l.t.Fatalf("gave up waiting for the last writes to be acknowledged")
 	}
+	n := (*l.nodes.Load())[0]
 	for _, s := range l.history.Streams {
-		awaitDrained(l.t, (*l.nodes.Load())[0], s.Name)
+		awaitDrained(l.t, n, s.Name)
+	}
+	if l.features != nil {
+		l.awaitFeatures(n)
 	}
 	l.Stop()
 }
