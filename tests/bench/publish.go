@@ -23,6 +23,7 @@ const (
 type pipeline struct {
 	js       jetstream.JetStream
 	subjects []string // in turn
+	header   nats.Header
 	payload  []byte
 	window   int
 	outcomes chan error // one for each publish
@@ -47,7 +48,7 @@ func (p *pipeline) run(t *trial, more func(sent int) bool) (sent int) {
 	defer cancel()
 	for acked := 0; ; acked++ {
 		for ; sent-acked < p.window && more(sent); sent++ {
-			_, err := p.js.PublishAsync(p.subjects[sent%len(p.subjects)], p.payload)
+			_, err := p.js.PublishMsgAsync(&nats.Msg{Subject: p.subjects[sent%len(p.subjects)], Header: p.header, Data: p.payload})
 			t.must(err, "publish")
 		}
 		if acked == sent {
@@ -59,6 +60,14 @@ func (p *pipeline) run(t *trial, more func(sent int) bool) (sent int) {
 		case <-ctx.Done():
 			t.Fatalf("%d publishes were never answered: %v", sent-acked, ctx.Err())
 		}
+	}
+}
+
+// fill publishes that many messages, however long it takes.
+func (p *pipeline) fill(t *trial, messages int) {
+	const stretch = 100 * restartSubjects // short enough for one run's time limit
+	for left := messages; left > 0; left -= stretch {
+		p.run(t, func(sent int) bool { return sent < min(left, stretch) })
 	}
 }
 

@@ -81,10 +81,7 @@ func load(t *trial, messages int) (last []byte) {
 	for i := range p.subjects {
 		p.subjects[i] = streamName + "." + strconv.Itoa(i)
 	}
-	const stretch = 100 * restartSubjects // short enough for one run's time limit
-	for left := messages; left > 0; left -= stretch {
-		p.run(t, func(sent int) bool { return sent < min(left, stretch) })
-	}
+	p.fill(t, messages)
 	return p.payload
 }
 

@@ -32,17 +32,22 @@ func onTarget() *results {
 	r.add(overloadGrowth, harness.Flotilla, 1.05)
 	r.add(overloadPressure, harness.Flotilla, 10)
 	r.add(overloadFailures, harness.Flotilla, 0)
+	for _, m := range []burdenMetrics{amidDelayed, amidConsumers} {
+		r.add(m.publishShare, harness.Flotilla, 0.7)
+		r.add(m.deliverShare, harness.Flotilla, 0.7)
+	}
 	return r
 }
 
 func TestEachTargetCanBeMissed(t *testing.T) {
-	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 18 {
+	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 22 {
 		t.Errorf("results on target missed %d:\n%s", missed, table)
 	}
 	for m, value := range map[metric]float64{
 		pipelined1K: 29_000, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
 		loneRestart.fullTime: 5.01, loneRestart.fullMemory: 300 << 20, followerRestart.smallTime: 1.6, followerRestart.smallMemory: 99 << 20,
 		overloadMemory: overloadBudget, overloadGrowth: 1.06, overloadFailures: 1,
+		amidDelayed.publishShare: 0.69, amidDelayed.deliverShare: 0.69, amidConsumers.publishShare: 0.69, amidConsumers.deliverShare: 0.69,
 	} {
 		r := onTarget()
 		if m == followerRestart.smallTime || m == followerRestart.smallMemory { // divisors, of which the largest counts
@@ -59,7 +64,7 @@ func TestWhatWasNotMeasuredDoesNotPass(t *testing.T) {
 	if table, missed := newResults(allSystems).judge(targetSizes); missed != 0 || strings.Contains(table, "pass") {
 		t.Errorf("no results missed %d:\n%s", missed, table)
 	}
-	if table, _ := onTarget().judge(sizes{10, 10, time.Second}); strings.Count(table, "not measured") != 13 {
+	if table, _ := onTarget().judge(sizes{10, 10, 10, 10, time.Second}); strings.Count(table, "not measured") != 17 {
 		t.Errorf("small runs were judged as full ones:\n%s", table)
 	}
 }
@@ -94,7 +99,7 @@ func TestSummaries(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	for _, args := range []string{"-scenarios kill,nap", "-systems nats,", "-repeats 0", "kill"} {
+	for _, args := range []string{"-scenarios kill,nap", "-systems nats,", "-repeats 0", "-consumers 0", "kill"} {
 		if _, err := parseSettings(strings.Fields(args)); err == nil {
 			t.Errorf("%q was accepted", args)
 		}

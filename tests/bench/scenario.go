@@ -56,6 +56,8 @@ func rate(label string) []metric { return []metric{{label: label, unit: perSecon
 // quickToLoad leaves out the system that syncs each message alone.
 var quickToLoad = []harness.System{harness.Flotilla, harness.NATS}
 
+var flotillaAlone = []harness.System{harness.Flotilla}
+
 var allScenarios = []scenario{
 	{name: "pipelined-128", metrics: rate("pipelined publish, 128 B"), measure: pipelined(128)},
 	{name: "pipelined-1k", metrics: []metric{pipelined1K}, measure: pipelined(messageSize)},
@@ -74,7 +76,9 @@ var allScenarios = []scenario{
 	{name: "restart", metrics: loneRestart.list(), measure: restart, once: true, byName: true, nodes: 1, only: quickToLoad},
 	{name: "restart-follower", metrics: followerRestart.list(), measure: restart, once: true, byName: true, only: quickToLoad},
 	// A server that does not push back could take all the machine's memory.
-	{name: "overload", metrics: overloadMetrics, measure: overload, once: true, byName: true, only: []harness.System{harness.Flotilla}},
+	{name: "overload", metrics: overloadMetrics, measure: overload, once: true, byName: true, only: flotillaAlone},
+	{name: "delayed", metrics: amidDelayed.list(), measure: burdened(addDelayed), once: true, byName: true, only: flotillaAlone},
+	{name: "consumers", metrics: amidConsumers.list(), measure: burdened(addConsumers), once: true, byName: true, only: flotillaAlone},
 }
 
 // trial is one run of one scenario on one cluster.

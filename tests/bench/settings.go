@@ -17,11 +17,12 @@ var allSystems = []harness.System{harness.Flotilla, harness.NATS, harness.NATSSy
 // sizes are the settings that targets depend on.
 type sizes struct {
 	idleStreams, restartMessages int
+	delayedMessages, bystanders  int
 	overloadWindow               time.Duration
 }
 
 // targetSizes are the defaults. At other sizes, the targets are not judged.
-var targetSizes = sizes{idleStreams: 500, restartMessages: 10_000_000, overloadWindow: time.Minute}
+var targetSizes = sizes{idleStreams: 500, restartMessages: 10_000_000, delayedMessages: 1_000_000, bystanders: 10_000, overloadWindow: time.Minute}
 
 type settings struct {
 	scenarios        []scenario
@@ -39,7 +40,7 @@ func parseSettings(args []string) (*settings, error) {
 	s := &settings{}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	usual := slices.DeleteFunc(slices.Clone(allScenarios), func(sc scenario) bool { return sc.byName })
-	scenarioList := flags.String("scenarios", strings.Join(names(usual), ","), "what to measure; also restart, restart-follower and overload")
+	scenarioList := flags.String("scenarios", strings.Join(names(usual), ","), "what to measure; also restart, restart-follower, overload, delayed and consumers")
 	systemList := flags.String("systems", strings.Join(names(allSystems), ","), "the servers to measure")
 	flags.DurationVar(&s.duration, "duration", 2*time.Second, "the measured part of one run")
 	flags.DurationVar(&s.warmUp, "warm-up", 500*time.Millisecond, "load before the measured part")
@@ -52,6 +53,8 @@ func parseSettings(args []string) (*settings, error) {
 	flags.DurationVar(&s.idleWindow, "idle-window", 15*time.Second, "how long idle CPU is measured")
 	flags.IntVar(&s.restartMessages, "restart-messages", targetSizes.restartMessages, "messages at the second restart; the first has a tenth")
 	flags.DurationVar(&s.overloadWindow, "overload-window", targetSizes.overloadWindow, "how long the overload lasts")
+	flags.IntVar(&s.delayedMessages, "delayed-messages", targetSizes.delayedMessages, "messages that wait in the delayed scenario")
+	flags.IntVar(&s.bystanders, "consumers", targetSizes.bystanders, "filtered consumers in the consumers scenario, and subjects in that and in delayed")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
@@ -63,6 +66,9 @@ func parseSettings(args []string) (*settings, error) {
 	}
 	if s.restartMessages < restartGrowth || s.overloadWindow <= 0 {
 		return nil, fmt.Errorf("-restart-messages must be at least %d, and -overload-window positive", restartGrowth)
+	}
+	if s.delayedMessages <= 0 || s.bystanders <= 0 {
+		return nil, errors.New("-delayed-messages and -consumers must be positive")
 	}
 	var scenarioErr, systemErr, dirErr error
 	s.scenarios, scenarioErr = choose(allScenarios, *scenarioList)
@@ -100,7 +106,10 @@ func (s *settings) describe() string {
 		"Messages are 1 KB unless stated.\n"+
 		"- Idle: %d streams with %d consumers each; one window of %v after %v of quiet; the sum of the three processes.\n"+
 		"- Restart: one run; a full stream has %s messages of %d B on %s subjects; timed from the start of the process.\n"+
-		"- Overload: one run of %v; %d streams, each flooded through both live nodes while the third is frozen.\n",
+		"- Overload: one run of %v; %d streams, each flooded through both live nodes while the third is frozen.\n"+
+		"- Delayed and consumers: one cluster, on which the burdened stream is held to the better of a plain one before it and one after; messages of %d B on %s subjects, "+
+		"all pulled by one worker. The burden is %s messages that the worker awaits, or a durable consumer for each subject.\n",
 		s.repeats, s.duration, s.warmUp, node, s.idleStreams, idleConsumers, s.idleWindow, s.idleSettle,
-		withCommas(s.restartMessages), restartMessageSize, withCommas(restartSubjects), s.overloadWindow, overloadStreams)
+		withCommas(s.restartMessages), restartMessageSize, withCommas(restartSubjects), s.overloadWindow, overloadStreams,
+		burdenMessageSize, withCommas(s.bystanders), withCommas(s.delayedMessages))
 }

@@ -22,6 +22,8 @@ func (r *results) targets(at sizes) []target {
 		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A lone node", loneRestart)),
 		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A follower", followerRestart)),
 		judgedIf(at.overloadWindow >= targetSizes.overloadWindow, r.overloadTargets()),
+		judgedIf(at.delayedMessages == targetSizes.delayedMessages, r.burdenTargets("A million delayed messages", amidDelayed)),
+		judgedIf(at.bystanders == targetSizes.bystanders, r.burdenTargets("10,000 filtered consumers", amidConsumers)),
 	)
 }
 
@@ -76,6 +78,14 @@ func (r *results) overloadTargets() []target {
 		{"An overloaded node stays under " + megabytes.format(overloadBudget), megabytes, memory, memory < overloadBudget},
 		{"Its memory levels off: the last third is at most 5% above the middle one", ratio, growth, growth <= 1.05},
 		{"Overload slows publishers, and fails none", count, failed, failed == 0},
+	}
+}
+
+func (r *results) burdenTargets(burden string, m burdenMetrics) []target {
+	publish, deliver := r.of(m.publishShare, harness.Flotilla, median), r.of(m.deliverShare, harness.Flotilla, median)
+	return []target{
+		{burden + " leave publishing within 30% of its usual rate", ratio, publish, publish >= 0.7},
+		{burden + " leave delivery within 30% of its usual rate", ratio, deliver, deliver >= 0.7},
 	}
 }
 
