@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,12 @@ func TestEveryFixtureOpensWholeAndTakesWrites(t *testing.T) {
 				wantRedelivered(t, js, held)
 			}
 			for _, s := range want.Streams {
-				wantWritable(t, js, s)
+				if !slices.ContainsFunc(want.Features, func(set featureSet) bool { return set.has(s.Config.Name) }) {
+					wantWritable(t, js, s)
+				}
+			}
+			for _, set := range want.Features {
+				wantFeaturesGoOn(t, js, set)
 			}
 			drive.CreateStream(t, js, "AFTERWARDS", want.Nodes)
 

@@ -16,9 +16,10 @@ import (
 // inventory is what clients saw of a fixture before its nodes ended. It is kept
 // in the fixture, which so owes nothing to the code that filled it.
 type inventory struct {
-	Nodes   int
-	Streams []streamRecord
-	Held    []heldDelivery
+	Nodes    int
+	Streams  []streamRecord
+	Held     []heldDelivery
+	Features []featureSet
 }
 
 type streamRecord struct {

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxFixtureBytes = 300_000
+	maxFixtureBytes = 400_000
 	forever         = 200 * 365 * 24 * time.Hour
 	erasedBody      = "this body is erased"
 )
@@ -38,6 +38,7 @@ type filler struct {
 	replicas  int
 	published int
 	held      []heldDelivery
+	features  []featureSet
 }
 
 func writeFixture(t *testing.T, name string, nodes int) {
@@ -46,6 +47,7 @@ func writeFixture(t *testing.T, name string, nodes int) {
 		n.Binary, n.DataDir = binary, filepath.Join(dir, n.Name)
 	}})
 	f := &filler{t: t, js: c.Nodes[0].JetStream(), replicas: nodes}
+	f.fillFeatures("SAVED", 20<<10)
 	checkpointed := f.fill("SAVED")
 	for _, stream := range checkpointed {
 		f.erase(stream)
@@ -55,6 +57,7 @@ func writeFixture(t *testing.T, name string, nodes int) {
 		harness.Await(t, n.Name+" to write every kind of file", func() error { return hasEveryFile(n.DataDir, len(checkpointed)) })
 	}
 	f.fill("LOGGED")
+	f.fillFeatures("LOGGED", 1)
 	for _, stream := range checkpointed {
 		f.publish(stream, 2, 0)
 	}
@@ -68,7 +71,7 @@ func writeFixture(t *testing.T, name string, nodes int) {
 		}
 		f.publish(checkpointed[0], 2, 0)
 	}
-	text, err := json.MarshalIndent(inventory{Nodes: nodes, Streams: listStreams(t, f.js), Held: f.held}, "", " ")
+	text, err := json.MarshalIndent(inventory{Nodes: nodes, Streams: listStreams(t, f.js), Held: f.held, Features: f.features}, "", " ")
 	must(t, err)
 	victim.Kill()
 	for _, n := range c.Live() {
@@ -111,9 +114,8 @@ func (f *filler) fill(prefix string) (streams []jetstream.Stream) {
 		{Name: "QUEUE", Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew, MaxBytes: 1 << 20},
 	} {
 		config.Name = prefix + "_" + config.Name
-		config.Subjects, config.Replicas, config.Duplicates = []string{config.Name + ".*"}, f.replicas, forever
-		stream, err := f.js.CreateStream(f.t.Context(), config)
-		must(f.t, err)
+		config.Subjects, config.Duplicates = []string{config.Name + ".*"}, forever
+		stream := f.create(config)
 		worker := f.consumer(stream, jetstream.ConsumerConfig{Durable: "worker", MaxDeliver: 5})
 		f.publish(stream, 9, 0)
 		f.work(worker)
