@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/flotillamq/flotilla/meta"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // WatchReplicas makes Ready fail while trouble does, which says why a replica on
@@ -15,9 +16,10 @@ func (s *Service) WatchReplicas(trouble func() error) { s.trouble = trouble }
 // autopilot rests. Requests are still served.
 func (s *Service) Retire() { s.retired.Store(true) }
 
-// Ready says why clients should use another node, or returns nil.
+// Ready says why clients should use another node, or returns nil. A quota is no
+// reason: a stream's nodes reach theirs together, and it takes clients to empty it.
 func (s *Service) Ready() error {
-	short, noQuorum := s.mesh.Shortage(s.mesh.Self()), s.meta.CheckQuorum()
+	short, noQuorum := s.mesh.Shortage(s.mesh.Self())&(proto.ShortOfDisk|proto.ShortOfMemory), s.meta.CheckQuorum()
 	switch {
 	case s.retired.Load():
 		return unavailable("this node is shutting down")

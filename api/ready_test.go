@@ -11,12 +11,12 @@ import (
 func TestReadinessGivesItsReason(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.short.Store(uint32(proto.ShortOfDisk | proto.ShortOfMemory))
+	r.short.Store(uint32(proto.ShortOfDisk | proto.ShortOfMemory | proto.OverMemoryQuota))
 	r.awaitReadiness("this node is short of disk and memory")
-	if got := r.service.Cluster().Nodes[0].Shortages; !slices.Equal(got, []string{"disk", "memory"}) {
+	if got := r.service.Cluster().Nodes[0].Shortages; !slices.Equal(got, []string{"disk", "memory", "memory_quota"}) {
 		t.Errorf("the node's shortages are %q", got)
 	}
-	r.short.Store(0)
+	r.short.Store(uint32(proto.OverFileQuota | proto.OverMemoryQuota))
 	r.awaitReadiness("<nil>")
 	r.service.WatchReplicas(func() error { return errors.New("a replica has stopped") })
 	r.awaitReadiness("a replica has stopped")

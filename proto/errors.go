@@ -18,7 +18,7 @@ const (
 	CodeUnavailable    Code = "unavailable"     // no leader or no quorum; nothing was done
 	CodeOutcomeUnknown Code = "outcome_unknown" // the write may or may not have been committed
 	CodeDamaged        Code = "damaged"         // stored bytes failed their checksum
-	CodeNoRoom         Code = "no_room"         // nodes are short of disk or memory; nothing was stored
+	CodeNoRoom         Code = "no_room"         // nodes are short of disk or memory, or over a quota; nothing was stored
 	CodeLimit          Code = "limit"           // one of the stated limits was reached
 )
 

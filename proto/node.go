@@ -1,5 +1,7 @@
 package proto
 
+import "slices"
+
 // Addresses are where clients reach a node. A closed listener has none.
 type Addresses struct {
 	NATS  string `json:"nats,omitempty"`
@@ -17,7 +19,29 @@ type Shortage uint8
 const (
 	ShortOfDisk Shortage = 1 << iota
 	ShortOfMemory
+	OverFileQuota
+	OverMemoryQuota
 )
+
+// Quota is a bound that a node may put on the bytes of its replicas of one kind of storage.
+type Quota struct {
+	Storage, Setting string
+	Shortage         Shortage // of a node that is over it
+}
+
+// The quotas.
+var (
+	FileQuota   = Quota{"file", "max_file_store", OverFileQuota}
+	MemoryQuota = Quota{"memory", "max_memory_store", OverMemoryQuota}
+)
+
+// Quotas has the bytes that each allows. One that is missing bounds nothing.
+type Quotas map[Quota]uint64
+
+// Overdrawn lists the quotas that s says are exceeded.
+func (s Shortage) Overdrawn() []Quota {
+	return slices.DeleteFunc([]Quota{FileQuota, MemoryQuota}, func(q Quota) bool { return !s.Has(q.Shortage) })
+}
 
 // Has reports whether s includes any of those.
 func (s Shortage) Has(those Shortage) bool { return s&those != 0 }
@@ -30,6 +54,9 @@ func (s Shortage) Names() []string {
 	}
 	if s.Has(ShortOfMemory) {
 		names = append(names, "memory")
+	}
+	for _, q := range s.Overdrawn() {
+		names = append(names, q.Storage+"_quota")
 	}
 	return names
 }

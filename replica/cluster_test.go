@@ -55,6 +55,7 @@ type node struct {
 	client *remote.Client
 
 	scrubRate int
+	quotas    proto.Quotas
 	shortage  atomic.Uint32
 	skew      atomic.Int64
 }
@@ -102,7 +103,7 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 		config.Healthy = func() bool { return host.Load().Healthy() }
 		config.FreeBytes = func() uint64 { return 64 }
 		config.Now = func() time.Time { return time.Now().Add(time.Duration(n.skew.Load())) }
-		config.Shortage = func() proto.Shortage { return proto.Shortage(n.shortage.Load()) }
+		config.Shortage = func() proto.Shortage { return proto.Shortage(n.shortage.Load()) | host.Load().Overdrawn() }
 	})
 	n.client = remote.NewClient(n.mesh, func(proto.StreamID) *proto.Assignment { return c.assignment.Load() })
 	if id == "gateway" {
@@ -110,7 +111,7 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 	}
 	n.host, err = Open(Config{
 		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
-		CheckpointBytes: cmp.Or(c.checkpointBytes, testCheckpointBytes), ScrubRate: n.scrubRate, Renew: c.renew, Announce: c.events.add,
+		CheckpointBytes: cmp.Or(c.checkpointBytes, testCheckpointBytes), ScrubRate: n.scrubRate, Quotas: n.quotas, Renew: c.renew, Announce: c.events.add,
 		DiskHealthy: func() bool { return true },
 		Logger:      zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),
 		Settle: func(_ context.Context, _ proto.StreamID, layout uint64) error {

@@ -22,6 +22,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
@@ -68,6 +69,8 @@ type Config struct {
 	DiskHealthy func() bool
 	// ShortOfDisk is whether the node starts so. From then on, the mesh says.
 	ShortOfDisk bool
+	// Quotas take effect through the mesh, which must report Overdrawn.
+	Quotas proto.Quotas
 	// ScrubRate is how many bytes a second are checked for damage. With zero, none are.
 	ScrubRate int
 	// CheckpointBytes is the least log that earns a checkpoint, and how much is
@@ -85,6 +88,7 @@ type Host struct {
 	checkpoints        chan struct{}       // a semaphore
 	sending, receiving *semaphore.Weighted // checkpoints
 	shared             leader.Node
+	quotaLog           zerolog.Logger // lets a line a minute through
 
 	// amnesia is the mark of a WAL that replaced a damaged one, until every member that
 	// the old one may have held is known.
@@ -115,6 +119,7 @@ func Open(config Config) (*Host, error) {
 		checkpoints: make(chan struct{}, concurrentCheckpoints),
 		sending:     semaphore.NewWeighted(concurrentTransfers), receiving: semaphore.NewWeighted(concurrentTransfers),
 		shared:   leader.Node{Mesh: config.Mesh},
+		quotaLog: config.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		replicas: map[proto.StreamID]*replica{}, orphans: map[proto.StreamID]bool{},
 	}
 	if err := h.openWAL(); err != nil {

@@ -48,14 +48,18 @@ func (r *replica) roomyMajority() bool {
 }
 
 // Room says why the stream takes no publishes, or returns nil. A minority that is short
-// of disk is spared instead. That would not help one that is short of memory, which only
-// entries can free.
+// of disk is spared instead. That would not help one that is short of memory or over
+// a quota, which only entries can mend.
 func (l leadership) Room() *proto.Error {
 	var full []string
+	quota := l.quota()
 	for _, m := range l.roster().voters {
 		switch shortage := l.host.Mesh.Shortage(m.Node()); {
 		case shortage.Has(proto.ShortOfMemory) && l.canReceive(m):
 			return proto.Errorf(proto.CodeNoRoom, "stream %s takes no messages for now: node %s is short of memory", l.streamName(), l.host.nodeName(m.Node()))
+		case shortage.Has(quota.Shortage) && l.canReceive(m):
+			return proto.Errorf(proto.CodeNoRoom, "stream %s takes no messages for now: node %s is over its %s; reads, acks, purges and deletes still work",
+				l.streamName(), l.host.nodeName(m.Node()), quota.Setting)
 		case shortage.Has(proto.ShortOfDisk):
 			full = append(full, l.host.nodeName(m.Node()))
 		}

@@ -743,7 +743,7 @@ components:
         healthy: {type: boolean, description: "Online, with a working disk."}
         free_bytes: {type: integer, minimum: 0}
         replicas: {type: integer, description: "Assigned to it, those that are leaving included."}
-        shortages: {type: array, items: {type: string, enum: [disk, memory]}, description: What it has too little of to take publishes.}
+        shortages: {type: array, items: {type: string, enum: [disk, memory, file_quota, memory_quota]}, description: What it has too little of to take publishes.}
         superseded: {type: boolean, description: A node with other data has taken its name.}
         version: {type: integer, description: The highest semantics version that its build supports.}
     Addresses:
@@ -769,7 +769,7 @@ components:
         healthy: {type: boolean, description: "Online, with a working disk."}
         free_bytes: {type: integer, minimum: 0}
         replicas: {type: integer, description: "Assigned to it, those that are leaving included."}
-        shortages: {type: array, items: {type: string, enum: [disk, memory]}, description: What it has too little of to take publishes.}
+        shortages: {type: array, items: {type: string, enum: [disk, memory, file_quota, memory_quota]}, description: What it has too little of to take publishes.}
         superseded: {type: boolean, description: A node with other data has taken its name.}
         version: {type: integer, description: The highest semantics version that its build supports.}
         leaders: {type: integer}
@@ -969,6 +969,7 @@ components:
       properties:
         letters: {type: integer}
         problem: {type: string}
+        dropped: {type: integer, description: Letters whose messages a limit or a user removed while they waited.}
     Streams:
       type: object
       required: [streams]

@@ -28,6 +28,7 @@ const (
 	kindDiskFailed     = "disk_failed"
 	kindDiskFull       = "disk_full"
 	kindMemoryShort    = "memory_short"
+	kindOverQuota      = "over_quota"
 	kindNodeSuperseded = "node_superseded"
 	kindMixedVersions  = "mixed_versions"
 	kindUpgradePending = "upgrade_pending"

@@ -68,6 +68,7 @@ func TestFindings(t *testing.T) {
 		"a damaged only copy":      {three, "1 a*%", nil, "replica_damaged!", "flotilla backup restore FILE"},
 		"superseded":               {"a b c!^ d", sound, nil, "node_superseded", "flotilla node info c"},
 		"under the floor":          {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.ShortOfDisk }, "disk_full!", "flotilla node drain b"},
+		"over a quota":             {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.OverFileQuota }, "over_quota!", "flotilla node drain b"},
 		"short of memory":          {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.ShortOfMemory }, "memory_short!", "flotilla node drain b"},
 		"strays":                   {three, sound, func(e *Evidence) { e.Strays = map[proto.NodeID][]proto.StreamID{"b": {9}} }, "stray_replicas", "data directory"},
 		"mixed versions":           {three, sound, func(e *Evidence) { e.Nodes[1].Version = 2 }, "mixed_versions", "a, c with the newer build and then: flotilla cluster upgrade"},

@@ -32,6 +32,10 @@ func (e *exam) node(n topology.Node) {
 		e.alarm(kindMemoryShort, "if it lasts, raise the node's max_memory, or: "+drain,
 			"node %s is short of memory, and its streams refuse publishes", n.Name)
 	}
+	for _, quota := range n.Shortage.Overdrawn() {
+		e.alarm(kindOverQuota, "purge or delete a "+quota.Storage+" stream, raise the node's "+quota.Setting+", or: "+drain,
+			"node %s is over its %s, and its %s streams refuse publishes", n.Name, quota.Setting, quota.Storage)
+	}
 	if strays := e.Strays[n.ID]; len(strays) > 0 {
 		e.warn(kindStrayReplicas, "restore those streams from a backup if they matter; then stop the node, and delete streams/ID in its data directory",
 			"node %s keeps the files of streams that the recovered cluster does not know, with the ids %v", n.Name, strays)

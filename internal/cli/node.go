@@ -47,7 +47,11 @@ func nodeState(n proto.NodeInfo) string {
 		state = "unhealthy"
 	}
 	for _, resource := range n.Shortages {
-		state += ",low-" + resource
+		if storage, isQuota := strings.CutSuffix(resource, "_quota"); isQuota {
+			state += ",over-" + storage + "-quota"
+		} else {
+			state += ",low-" + resource
+		}
 	}
 	if n.Superseded {
 		state += ",superseded"

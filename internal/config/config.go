@@ -21,6 +21,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/internal/telemetry"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // Config is a node's settings.
@@ -63,6 +64,9 @@ type Config struct {
 	MinFreeBytes int
 	// MaxMemory is the memory that the node keeps within. Zero gives a share of the machine's.
 	MaxMemory int
+	// MaxFileStore and MaxMemoryStore bound the bytes of the node's replicas, by their
+	// streams' storage. Nil is no bound, and zero admits nothing.
+	MaxFileStore, MaxMemoryStore *uint64
 	// ScrubRate is how many stored bytes a second are checked in the background.
 	ScrubRate int
 
@@ -87,6 +91,18 @@ func (Secret) String() string { return "[secret]" }
 
 // MarshalText implements encoding.TextMarshaler.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Quotas returns those that are set.
+func (c *Config) Quotas() proto.Quotas {
+	quotas := proto.Quotas{}
+	if c.MaxFileStore != nil {
+		quotas[proto.FileQuota] = *c.MaxFileStore
+	}
+	if c.MaxMemoryStore != nil {
+		quotas[proto.MemoryQuota] = *c.MaxMemoryStore
+	}
+	return quotas
+}
 
 // NeedsRestart returns the keys that differ in next, and that a running node
 // cannot adopt.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
@@ -98,6 +99,23 @@ func setsUnlessZero(key string) natsKey {
 			return nil
 		}
 		return sets(key).read(f, e)
+	})
+}
+
+// quotedSize counts in powers of 1024, though the same without quotes counts in thousands.
+var quotedSize = regexp.MustCompile(`^[0-9]+[KMGT]$`)
+
+// setsQuota takes a negative size for no quota: nats-server then goes by the machine's.
+func setsQuota(quota proto.Quota) natsKey {
+	return reads(func(f *natsFile, e entry) error {
+		text, err := e.text()
+		if n, _ := e.value.(int64); n < 0 {
+			text = off
+		} else if quotedSize.MatchString(text) {
+			text += "B"
+		}
+		f.set(quota.Setting, text, e.origin())
+		return err
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // natsKeys says what becomes of each key of one block, under each of its spellings.
@@ -110,8 +112,8 @@ var jetStreamKeys = spelled(natsKeys{
 	"limits":     noLimit,
 	"unique_tag": refused("replicas could share a tag's value; give each stream the metadata flotilla.spread_by instead"),
 
-	"max_mem max_mem_store max_memory_store": ignored("memory streams are kept on disk; --max-memory bounds the process"),
-	"max_file max_file_store":                ignored("streams may fill the disk down to --min-free-bytes; give each a max_bytes"),
+	"max_mem max_mem_store max_memory_store": setsQuota(proto.MemoryQuota),
+	"max_file max_file_store":                setsQuota(proto.FileQuota),
 	"sync sync_interval":                     ignored("every write is synced before it is acknowledged"),
 	"domain":                                 ignored("clients must use JetStream without a domain"),
 	`strict cipher extension_hint max_outstanding_catchup max_buffered_size max_buffered_msgs request_queue_limit

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/internal/telemetry"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // namedSelf is a locator that asks no name server.
@@ -154,11 +155,28 @@ func TestTheRoutesPasswordIsTheClusterKey(t *testing.T) {
 	}
 }
 
+func TestQuotas(t *testing.T) {
+	file, memory := proto.FileQuota, proto.MemoryQuota
+	for _, c := range []struct {
+		in   input
+		want proto.Quotas
+	}{
+		{input{}, proto.Quotas{}},
+		{input{flags: "--max-file-store 2TB --max-memory-store 0"}, proto.Quotas{file: 2 << 40, memory: 0}},
+		{input{yaml: "max_file_store: off", env: "FLOTILLA_MAX_MEMORY_STORE=1KB"}, proto.Quotas{memory: 1024}},
+		{input{conf: "jetstream { max_file: 4G, max_mem: 1GB }"}, proto.Quotas{file: 4e9, memory: 1 << 30}},
+		{input{conf: `jetstream { max_file: "4G", max_mem_store: -1 }`}, proto.Quotas{file: 4 << 30}},
+		{input{conf: "jetstream {\nmax_file_store: 10Gi\nmax_memory_store: 0\n}"}, proto.Quotas{file: 10 << 30, memory: 0}},
+		{input{conf: "jetstream { max_file: 1 }", flags: "--max-file-store off"}, proto.Quotas{}},
+	} {
+		wantEqual(t, fmt.Sprint(c.in), c.in.mustLoad(t).Quotas(), c.want)
+	}
+}
+
 func TestNATSKeysWithoutEffectAreNamed(t *testing.T) {
 	for conf, want := range map[string]string{
 		"\nwrite_deadline: 2s":                    "write_deadline in n.conf line 2 has no effect",
-		"jetstream {\n max_file_store: 4G\n}":     "jetstream.max_file_store in n.conf line 2 has no effect: streams may fill",
-		"jetstream { max_mem: 1GB }":              "jetstream.max_mem in n.conf line 1 has no effect",
+		"jetstream {\n sync_interval: 1m\n}":      "jetstream.sync_interval in n.conf line 2 has no effect: every write",
 		"jetstream: disabled":                     "JetStream is always on",
 		"jetstream { enabled: false }":            "JetStream is always on",
 		"websocket { port: 1 }":                   "no WebSocket listener",
@@ -210,6 +228,8 @@ func TestNATSFilesThatStopTheStart(t *testing.T) {
 		"cluster { routes: [\"nats://a:hunter2 @b\"] }":              "route 1 is not a URL",
 		"cluster { routes: [\"nats://hunter2:1/x@b\"] }":             "route 1 is not a URL",
 		"cluster: 6222":                                              "expected a block",
+		"jetstream { max_file: lots }":                               "off means no quota",
+		"jetstream { max_mem: true }":                                "expected text or a whole number",
 		"jetstream: maybe":                                           "expected true, false",
 		"port: 70000":                                                "not a number from 0 to 65535",
 		"port: [a, b]":                                               "expected text or a whole number",

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/internal/telemetry"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 const variablePrefix = "FLOTILLA_"
@@ -110,6 +111,10 @@ var settings = []*setting{
 		parseSize, func(c *Config) *int { return &c.MinFreeBytes }),
 	define("max_memory", kindSize, "", "publishes are refused as the node nears this (default: 3/4 of the machine's or container's memory)",
 		parseSize, func(c *Config) *int { return &c.MaxMemory }),
+	define(proto.FileQuota.Setting, kindSize, off, "while the node's file streams hold more than this together, they refuse publishes",
+		parseQuota, func(c *Config) **uint64 { return &c.MaxFileStore }),
+	define(proto.MemoryQuota.Setting, kindSize, off, "while the node's memory streams hold more than this together, they refuse publishes",
+		parseQuota, func(c *Config) **uint64 { return &c.MaxMemoryStore }),
 	define("scrub_rate", kindSize, "8MB", "how much stored data is checked for damage each second",
 		parseSize, func(c *Config) *int { return &c.ScrubRate }),
 	define(keyMaxPayload, kindSize, "1MB", "the largest NATS message, header and body together; at most 8MB",

@@ -24,7 +24,9 @@ const (
 
 var (
 	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
-	sizePattern = regexp.MustCompile(`^([0-9]+) ?(?:([KMG])I?B|B)?$`)
+	sizePattern = regexp.MustCompile(`^([0-9]+) ?(?:([KMGT])I?B|B)?$`)
+
+	errZeroSize = errors.New("the size must be more than zero")
 )
 
 // optional lets empty text undo what an earlier source set.
@@ -138,17 +140,29 @@ func parseDuration(text string) (time.Duration, error) {
 func parseSize(text string) (int, error) {
 	match := sizePattern.FindStringSubmatch(strings.ToUpper(text))
 	if match == nil {
-		return 0, fmt.Errorf("%q is not a size: use a whole number of bytes, KB, MB or GB, such as 8MB", text)
+		return 0, fmt.Errorf("%q is not a size: use a whole number of bytes, KB, MB, GB or TB, such as 8MB", text)
 	}
-	shift := map[string]int{"K": 10, "M": 20, "G": 30}[match[2]]
+	shift := map[string]int{"K": 10, "M": 20, "G": 30, "T": 40}[match[2]]
 	n, err := strconv.Atoi(match[1])
 	switch {
 	case err != nil || n > math.MaxInt>>shift:
 		return 0, fmt.Errorf("%s is too large", text)
 	case n == 0:
-		return 0, errors.New("the size must be more than zero")
+		return 0, errZeroSize
 	}
 	return n << shift, nil
+}
+
+// parseQuota returns nil for off. Zero is a quota like any other, as it is to nats-server.
+func parseQuota(text string) (*uint64, error) {
+	if strings.EqualFold(text, off) {
+		return nil, nil
+	}
+	n, err := parseSize(text)
+	if err != nil && !errors.Is(err, errZeroSize) {
+		return nil, fmt.Errorf("%w; off means no quota", err)
+	}
+	return new(uint64(n)), nil
 }
 
 func parsePayloadSize(text string) (int, error) {

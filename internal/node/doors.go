@@ -150,6 +150,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 func (d *doors) describeNode(c *config.Config, e *engine) monitor.Node {
 	node := monitor.Node{
 		Ready: e.gateway.Ready, Cluster: addressOf(c.ClusterAddr), Join: c.Join, DataDir: c.DataDir, MaxMemory: int(min(e.memory, math.MaxInt)),
+		Quotas: c.Quotas(),
 	}
 	if d.monitor != nil {
 		node.Monitor = addressOf(d.monitor.Addr().String())

@@ -70,7 +70,13 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	links, err := mesh.New(mesh.Config{
 		ID: dir.ID, Name: c.Name, Tags: c.Tags, Addresses: addresses,
 		Listen: c.ClusterAddr, Advertise: c.Advertise, Join: c.Join, Key: c.ClusterKey,
-		Dial: m.Dial, Now: m.Now, FreeBytes: resources.FreeBytes, Shortage: resources.Shortage,
+		Dial: m.Dial, Now: m.Now, FreeBytes: resources.FreeBytes,
+		Shortage: func() proto.Shortage {
+			if h := replicas.Load(); h != nil {
+				return resources.Shortage() | h.Overdrawn()
+			}
+			return resources.Shortage()
+		},
 		Healthy: func() bool { h := replicas.Load(); return h == nil || h.Healthy() },
 		Logger:  logger,
 	})
@@ -86,7 +92,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	var metaDisk atomic.Pointer[meta.Group]
 	host, err := replica.Open(replica.Config{
 		FS: disk, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), AsideDir: dir.AsideDir(), Fresh: dir.Fresh,
-		Mesh: links, Network: network, ScrubRate: c.ScrubRate, ShortOfDisk: resources.Shortage().Has(proto.ShortOfDisk), Logger: logger,
+		Mesh: links, Network: network, ScrubRate: c.ScrubRate, Quotas: c.Quotas(), ShortOfDisk: resources.Shortage().Has(proto.ShortOfDisk), Logger: logger,
 		DiskHealthy: func() bool { g := metaDisk.Load(); return resources.Healthy() && (g == nil || g.DiskHealthy()) },
 		Announce:    func(lead *proto.Lead, event *proto.Event) { gateway.Announce(lead, event) },
 		Renew: func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error {

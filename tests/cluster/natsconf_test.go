@@ -174,8 +174,8 @@ var monitoredAlike = map[string]string{
 	"/healthz?account=$G&stream=T":                         `.`,
 	"/healthz?account=$G&stream=S&consumer=D&details=true": `.`,
 	"/varz": `^\.(server_name|host|http_host|proto|max_(payload|pending|connections|control_line)|ping_.*|write_deadline|tags.*|` +
-		`connections|total_connections|slow_consumers|remotes|leafnodes|cluster.(name|addr)|jetstream.(meta.(name|cluster_size)|stats.(storage|memory|accounts)))$`,
-	"/jsz": `^\.(streams|consumers|messages|bytes|storage|memory|accounts|total|meta_cluster.(name|cluster_size)|account_details.*)$`,
+		`connections|total_connections|slow_consumers|remotes|leafnodes|cluster.(name|addr)|jetstream.(config.max_(memory|storage)|meta.(name|cluster_size)|stats.(storage|memory|accounts)))$`,
+	"/jsz": `^\.(streams|consumers|messages|bytes|storage|memory|config.max_(memory|storage)|accounts|total|meta_cluster.(name|cluster_size)|account_details.*)$`,
 	"/jsz?consumers=true&config=true": `details.0.(name|id)$|stream_detail.0.(name|cluster.name|config.(name|subjects.0|num_replicas)|state.(messages|bytes|last_seq|consumer_count))$|` +
 		`consumer_detail.0.(name|stream_name|num_(ack_pending|waiting)|config.durable_name)$`,
 	"/jsz?streams=true":   `stream_detail.0.(name$|config|consumer_detail)`,
@@ -220,7 +220,7 @@ func TestAClusterStartsFromNATSServersFiles(t *testing.T) {
 	n.awaitLeaf(t, "/varz", ".in_msgs", 2.0)
 	// nats-server counts this only on the consumer's leader, so it is not compared.
 	n.awaitLeaf(t, "/jsz?consumers=true", ".account_details.0.stream_detail.0.consumer_detail.0.num_pending", 1.0)
-	n.AwaitLog("jetstream.max_file in " + n.file + " line 6 has no effect")
+	n.AwaitLog("write_deadline in " + filepath.Join(filepath.Dir(n.file), "shared.conf") + " line 5 has no effect")
 	writeConf(t, filepath.Join(filepath.Dir(n.file), "shared.conf"), sharedConf+"debug: true\nmax_payload: 1MB\n")
 	if err := syscall.Kill(n.PID(), syscall.SIGHUP); err != nil {
 		t.Fatal(err)

@@ -26,7 +26,7 @@ type jetStreamReport struct {
 	Total           int             `json:"total"` // of accounts
 }
 
-// usage has all bytes as storage: memory streams are on disk too, and nothing is reserved.
+// usage divides the bytes as the quotas do, though memory streams are on disk too. Nothing is reserved.
 type usage struct {
 	Memory          uint64   `json:"memory"`
 	Storage         uint64   `json:"storage"`
@@ -38,7 +38,7 @@ type usage struct {
 
 // capacity is what the node could hold, against which tools measure its usage.
 type capacity struct {
-	MaxMemory  int    `json:"max_memory"`
+	MaxMemory  uint64 `json:"max_memory"`
 	MaxStorage uint64 `json:"max_storage"`
 	StoreDir   string `json:"store_dir,omitempty"`
 	SyncAlways bool   `json:"sync_always"`
@@ -125,8 +125,20 @@ func (m *Monitor) describeJetStream(ctx context.Context, door *Door) (out *jetSt
 		replicas, err = m.config.Cluster.Census(ctx, self.Name)
 	}
 	out.count(replicas)
-	out.Config = capacity{m.config.Node.MaxMemory, out.Storage + self.FreeBytes, m.config.Node.DataDir, true}
+	node := &m.config.Node
+	out.Config = capacity{
+		MaxMemory:  node.quotaOr(proto.MemoryQuota, uint64(node.MaxMemory)),
+		MaxStorage: node.quotaOr(proto.FileQuota, out.Storage+self.FreeBytes),
+		StoreDir:   node.DataDir, SyncAlways: true,
+	}
 	return out, replicas, err
+}
+
+func (n *Node) quotaOr(quota proto.Quota, otherwise uint64) uint64 {
+	if limit, set := n.Quotas[quota]; set {
+		return limit
+	}
+	return otherwise
 }
 
 func (j *jetStreamReport) count(replicas []proto.ReplicaReport) {
@@ -135,12 +147,15 @@ func (j *jetStreamReport) count(replicas []proto.ReplicaReport) {
 		j.Consumers += r.Consumers
 		j.Messages += r.Messages
 		j.Bytes += r.Bytes
+		if r.Memory {
+			j.Memory += r.Bytes
+		}
 		if r.Leading {
 			j.StreamsLeader++
 			j.ConsumersLeader += r.Consumers
 		}
 	}
-	j.Storage = j.Bytes
+	j.Storage = j.Bytes - j.Memory
 }
 
 // describeMeta lists the nodes without a vote too: tools look here for the id of

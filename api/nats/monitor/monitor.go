@@ -74,6 +74,7 @@ type Node struct {
 	Join             []string
 	DataDir          string
 	MaxMemory        int
+	Quotas           proto.Quotas
 }
 
 // Address is a listener's.
