@@ -208,6 +208,14 @@ func (c *copier) lookAgain(ctx context.Context) error {
 }
 
 func (c *copier) finish(ctx context.Context) error {
+	for i := range c.seen.consumers {
+		p := &c.seen.consumers[i]
+		if delivered, floorless := c.seen.floorless[p.Config.Name]; floorless {
+			if err := c.findStart(ctx, p, delivered); err != nil {
+				return err
+			}
+		}
+	}
 	sources, err := c.sourceStates(ctx)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -27,12 +28,14 @@ type rig struct {
 	onLoad   func()
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigOf(t, 1) }
+
+func newRigOf(t *testing.T, servers int) *rig {
 	t.Parallel()
-	server := harness.Start(t, harness.Options{System: harness.NATS, Size: 1}).Nodes[0]
+	server := harness.Start(t, harness.Options{System: harness.NATS, Size: servers}).Nodes[0]
 	r := &rig{T: t, js: server.JetStream(), state: proto.ImportState{Stage: proto.CopyAbsent}, onLoad: func() {}}
 	var err error
-	r.origin, err = Connect(Access{URL: server.URL(), Timeout: harness.Patience})
+	r.origin, err = Connect(Access{URL: server.URL(), Timeout: 5 * time.Second, RetryFor: harness.Patience})
 	r.check(err)
 	t.Cleanup(r.origin.Close)
 	return r
@@ -222,5 +225,36 @@ func TestASourcesPositionComesFromNATSOrElseFromItsLastHeader(t *testing.T) {
 	c.seen.Sources = nil // as from an older server
 	if wantPositions(0, 0, 5); len(c.notes) != 1 {
 		t.Errorf("the notes are %q", c.notes)
+	}
+}
+
+func TestAReplicatedConsumerWithoutAnAckFloorDoesNotGetThePast(t *testing.T) {
+	r := newRigOf(t, 3)
+	s := r.create(jetstream.StreamConfig{Name: "S", Subjects: []string{"a", "b"}, Replicas: 3})
+	r.publish("a", 3, 0)
+	r.publish("b", 1, 0)
+	third, err := s.GetMsg(t.Context(), 3)
+	r.check(err)
+	var consumers []jetstream.Consumer
+	for _, config := range []jetstream.ConsumerConfig{
+		{Durable: "all"},
+		{Durable: "last", DeliverPolicy: jetstream.DeliverLastPolicy, FilterSubject: "a"},
+		{Durable: "new", DeliverPolicy: jetstream.DeliverNewPolicy},
+		{Durable: "time", DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &third.Time},
+	} {
+		c, err := s.CreateConsumer(t.Context(), config)
+		r.check(err)
+		consumers = append(consumers, c)
+	}
+	r.publish("a", 2, 0)
+	for _, c := range slices.Repeat(consumers, 2) {
+		_, err := c.Next()
+		r.check(err)
+	}
+	r.check(r.run(Options{}))
+	for i, want := range []uint64{1, 3, 5, 3} {
+		if p := r.finished.Consumers[i]; p.Next != want {
+			t.Errorf("consumer %s goes on at %d, want %d", p.Config.Name, p.Next, want)
+		}
 	}
 }

@@ -93,9 +93,11 @@ func (o *Origin) consumers(ctx context.Context, stream string) (all []consumerIn
 // A snapshot is an original at one look, in Flotilla's terms.
 type snapshot struct {
 	*streamInfo
-	config          proto.StreamConfig
-	consumers       []proto.ConsumerPosition
-	ackPending      int // of all those
+	config     proto.StreamConfig
+	consumers  []proto.ConsumerPosition
+	ackPending int // of all those
+	// floorless has, by name, the last delivery of each consumer whose ack floor says nothing.
+	floorless       map[string]uint64
 	problems, notes []string
 }
 
@@ -108,7 +110,7 @@ func (o *Origin) snapshot(ctx context.Context, stream string) (*snapshot, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{streamInfo: info}
+	s := &snapshot{streamInfo: info, floorless: map[string]uint64{}}
 	if s.config, err = jetstream.ParseStreamConfig(info.Config); err != nil {
 		s.problems = append(s.problems, err.Error())
 	}
@@ -132,26 +134,14 @@ func (s *snapshot) addConsumer(info *consumerInfo) {
 	case err != nil:
 		s.problems = append(s.problems, fmt.Sprintf("consumer %s: %v", info.Name, err))
 	default:
-		p := info.position(config)
-		s.consumers, s.ackPending = append(s.consumers, p), s.ackPending+info.AckPending
+		s.consumers, s.ackPending = append(s.consumers, info.position(config)), s.ackPending+info.AckPending
 		if info.AckPending > 0 {
-			s.notes = append(s.notes, fmt.Sprintf("consumer %s has unacknowledged deliveries, and gets the messages from %d to %d again",
-				info.Name, p.Next, info.Delivered.Stream))
+			s.notes = append(s.notes, fmt.Sprintf("consumer %s has unacknowledged deliveries, and gets all from the first of those up to message %d again",
+				info.Name, info.Delivered.Stream))
 		}
-	}
-}
-
-// position starts a consumer after its ack floor: NATS does not say which of the later
-// deliveries are settled, unless all are.
-func (c *consumerInfo) position(config proto.ConsumerConfig) proto.ConsumerPosition {
-	settled := c.AckFloor.Stream
-	if c.AckPending == 0 {
-		settled = max(settled, c.Delivered.Stream)
-	}
-	next := max(settled+1, config.StartSeq)
-	return proto.ConsumerPosition{
-		Config: config, Created: nanos(c.Created), Next: next, From: next, LastSeq: next - 1,
-		Deliveries: c.Delivered.Consumer, LastDelivery: nanos(c.Delivered.Time), LastAck: nanos(c.AckFloor.Time),
+		if info.AckPending > 0 && info.AckFloor.Stream == 0 {
+			s.floorless[info.Name] = info.Delivered.Stream
+		}
 	}
 }
 

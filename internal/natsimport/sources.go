@@ -3,7 +3,6 @@ package natsimport
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -67,30 +66,24 @@ func (c *copier) sourceStates(ctx context.Context) (states []proto.SourceState, 
 	return states, nil
 }
 
-// searchHeaders adds the positions that are missing from reached, by label. It reads
-// back from the stream's end, in growing spans, until it has them all.
+// searchHeaders adds the positions that are missing from reached, by label.
 func (c *copier) searchHeaders(ctx context.Context, reached map[string]uint64) error {
-	unknown := func(s proto.Source) bool { return reached[labelOf(s)] == 0 }
-	first, last := max(c.seen.State.FirstSeq, 1), c.seen.State.LastSeq
-	for width := uint64(laneMessages); last >= first && slices.ContainsFunc(c.seen.config.Sources, unknown); width *= 2 {
-		span, latest := proto.Span{First: last - min(width-1, last-first), Last: last}, map[string]uint64{}
-		err := c.origin.walk(ctx, c.name, span, func(run []proto.Stored) error {
-			for _, m := range run {
-				if label, seq, ok := readSourceHeader(m.Message.Header); ok {
-					latest[label] = seq
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
+	missing := map[string]bool{}
+	for _, s := range c.seen.config.Sources {
+		if label := labelOf(s); reached[label] == 0 {
+			missing[label] = true
 		}
-		for label, seq := range latest {
-			reached[label] = cmp.Or(reached[label], seq)
-		}
-		last = span.First - 1
 	}
-	return nil
+	if len(missing) == 0 {
+		return nil
+	}
+	return c.origin.walkBack(ctx, c.name, proto.Span{First: c.seen.State.FirstSeq, Last: c.seen.State.LastSeq}, func(m *proto.Stored) bool {
+		if label, seq, ok := readSourceHeader(m.Message.Header); ok && missing[label] {
+			reached[label] = seq
+			delete(missing, label)
+		}
+		return len(missing) > 0
+	})
 }
 
 // readSourceHeader reads "<stream> <sequence> <filters> <destinations>", and ignores

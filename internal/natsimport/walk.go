@@ -2,6 +2,7 @@ package natsimport
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,8 @@ const (
 	laneMessages = 256
 	laneBytes    = 1 << 20
 	firstWidth   = 16
+	// maxWindow bounds the sequences that a walk backwards holds at a time.
+	maxWindow = 1 << 14
 )
 
 // A lane is a range of sequences that is read in order.
@@ -103,6 +106,33 @@ func nextWidth(lanes []*lane, width uint64) uint64 {
 		return 2 * width
 	}
 	return width
+}
+
+// walkBack passes on a span's messages without their bodies, the newest first, until
+// visit returns false.
+func (o *Origin) walkBack(ctx context.Context, stream string, span proto.Span, visit func(*proto.Stored) bool) error {
+	span.First = max(span.First, 1)
+	for width := uint64(laneMessages); span.First <= span.Last; {
+		var found []proto.Stored
+		window := proto.Span{First: span.Last - min(width-1, span.Last-span.First), Last: span.Last}
+		err := o.walk(ctx, stream, window, func(run []proto.Stored) error {
+			for _, m := range run {
+				m.Message.Body = nil
+				found = append(found, m)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		for i := range slices.Backward(found) {
+			if !visit(&found[i]) {
+				return nil
+			}
+		}
+		span.Last, width = window.First-1, min(2*width, maxWindow)
+	}
+	return nil
 }
 
 // gaps passes on the sequences that a stream lacks between its first and its last. NATS
