@@ -192,6 +192,35 @@ func TestWhatHappensDuringTheCopyIsNoticed(t *testing.T) {
 	}
 }
 
+func TestOnlyExpiryMayGoOnInAStreamAtRest(t *testing.T) {
+	r := newRig(t)
+	config := jetstream.StreamConfig{Name: "S"}
+	s := r.create(config)
+	consumer, err := s.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "c"})
+	r.check(err)
+	r.publish("S", 4, 0)
+	c := &copier{Importer: New(r.origin, r.take, Options{}), name: "S"}
+	r.check(c.plan(t.Context()))
+	var delivery jetstream.Msg
+	for _, step := range []struct {
+		change func() error
+		unrest string
+	}{
+		{func() error { return nil }, ""},
+		{func() (err error) { delivery, err = consumer.Next(); return err }, "has consumers at work"},
+		{func() error { return delivery.DoubleAck(t.Context()) }, "has consumers at work"},
+		{func() error { return s.DeleteMsg(t.Context(), 2) }, "has 3 messages, and its copy 4"},
+		{func() error { config.MaxAge = time.Hour; _, err := r.js.UpdateStream(t.Context(), config); return err }, "is being reconfigured"},
+		{func() error { return s.DeleteMsg(t.Context(), 1) }, ""}, // as its age would
+	} {
+		r.check(c.catchUp(t.Context()))
+		r.check(step.change())
+		if r.check(c.lookAgain(t.Context())); c.unrest != step.unrest {
+			t.Fatalf("the stream %q, want %q", c.unrest, step.unrest)
+		}
+	}
+}
+
 func TestASourcesPositionComesFromNATSOrElseFromItsLastHeader(t *testing.T) {
 	r := newRig(t)
 	r.create(jetstream.StreamConfig{Name: "A", Subjects: []string{"a.*"}})

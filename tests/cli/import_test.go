@@ -281,8 +281,12 @@ func TestImportedStreamsGoOnCopyingExpiringAndFiring(t *testing.T) {
 		"Nats-Schedule": {"@at " + time.Now().Add(2*time.Second).Format(time.RFC3339Nano)}, "Nats-Schedule-Target": {"itimed.fired"},
 	}}))(t)
 	succeeds(t, m.command+" --stream I_TIMED")
+	timed := must(m.new.Stream(ctx, "I_TIMED"))(t)
+	harness.Await(t, "the schedule", func() error {
+		_, err := timed.GetLastMsgForSubject(ctx, "itimed.fired")
+		return err
+	})
 	m.awaitMessages(m.new, "I_TIMED", 1)
-	must(must(m.new.Stream(ctx, "I_TIMED"))(t).GetLastMsgForSubject(ctx, "itimed.fired"))(t)
 }
 
 func TestWhatCannotBeImportedIsNamedBeforeAnythingIsCopied(t *testing.T) {
@@ -401,7 +405,9 @@ func TestAnImportSurvivesTheKillOfALeaderAndOfItself(t *testing.T) {
 	release <- struct{}{}
 	awaitHeld()
 	m.check(first.Process.Kill())
-	<-ended
+	if <-ended == nil {
+		t.Fatal("the import finished in spite of the kill")
+	}
 
 	partial := decode[natsimport.Report](t, m.command+" --dry-run").Streams[0].Copy
 	if partial.Stage != proto.CopyClosed || partial.Messages == 0 || partial.Messages == messages {
