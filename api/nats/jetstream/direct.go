@@ -111,8 +111,7 @@ func (d *direct) sendRun() error {
 		}
 		messagesLeft, bytesLeft = messagesLeft-len(run.Messages), bytesLeft-d.sendPage(run)
 		if len(run.Messages) == 0 || run.Pending == 0 || messagesLeft <= 0 || bytesLeft <= 0 {
-			d.session.answer(d.reply, d.endStatus(run), nil)
-			return nil
+			return d.endRun(scan, run)
 		}
 		if !d.session.tenant.HasInterest(d.reply) {
 			return nil
@@ -161,12 +160,28 @@ func (d *direct) progress(pending uint64) []natswire.Field {
 	}
 }
 
-func (d *direct) endStatus(last *proto.Run) []byte {
+// endRun sends the status that follows a run's last page.
+func (d *direct) endRun(scan proto.Scan, last *proto.Run) error {
+	matched := d.previous > 0
+	if !matched && d.get.isMulti() && d.get.Seq > 1 {
+		// With matches before its start, it is the end of an earlier run.
+		scan.From, scan.Limit = 0, 1
+		earlier, err := d.session.tenant.Scan(d.session.ctx, d.stream, scan)
+		if err != nil {
+			return err
+		}
+		matched = len(earlier.Messages) > 0
+	}
+	d.session.answer(d.reply, d.endStatus(last, matched), nil)
+	return nil
+}
+
+func (d *direct) endStatus(last *proto.Run, matched bool) []byte {
 	fields := d.progress(last.Pending)
 	switch multi := d.get.isMulti(); {
-	case d.previous == 0 && !multi:
+	case !matched && !multi:
 		return statusNoMessage
-	case d.previous == 0 && d.get.Seq <= 1: // from further on, it is the end of an earlier run
+	case !matched:
 		return statusNoResults
 	case multi:
 		fields = append(fields, natswire.Field{Name: "Nats-UpTo-Sequence", Value: strconv.FormatUint(last.UpTo, 10)})
