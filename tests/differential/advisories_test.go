@@ -25,7 +25,7 @@ func (s *side) noteEvent(m *nats.Msg) {
 	s.t.Helper()
 	var event map[string]any
 	s.check(json.Unmarshal(m.Data, &event))
-	for _, key := range []string{"id", "leader", "server", "client", "ack_time"} {
+	for _, key := range []string{"id", "leader", "server", "client", "ack_time", "bytes"} {
 		if event[key] != nil {
 			event[key] = "<made up>"
 		}
@@ -66,6 +66,19 @@ func TestDeliveryAdvisories(t *testing.T) {
 		s.answer("-NAK", m[2])
 		events.eventOf("MSG_NAKED")
 		s.awaitField("STREAM.INFO.~log", "state.messages", 1)
+	})
+}
+
+func TestAuditAdvisory(t *testing.T) {
+	compareAlone(t, func(s *side) {
+		events := s.listen("$JS.EVENT.ADVISORY.API")
+		s.api("STREAM.DELETE.~", "")
+		m := events.next()
+		for !strings.Contains(string(m.Data), s.name) {
+			m = events.next()
+		}
+		events.close()
+		s.noteEvent(m)
 	})
 }
 

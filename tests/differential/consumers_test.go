@@ -212,6 +212,22 @@ func TestPendingIsExact(t *testing.T) {
 	})
 }
 
+func TestPurgeUnderAConsumer(t *testing.T) {
+	compare(t, func(s *side) {
+		s.stream("~", "")
+		s.consumer("c", explicit, `"filter_subject":"~.a"`)
+		s.fill("a a b a a")
+		s.fetch("c", 1)
+		for _, purge := range []string{`{"keep":3}`, ""} {
+			s.api("STREAM.PURGE.~", purge)
+			s.consumerInfo("c")
+		}
+		s.fill("a")
+		s.fetch("c", 1)
+		s.consumer("last", `"deliver_policy":"last_per_subject","filter_subject":"~.none"`)
+	})
+}
+
 func TestWorkQueue(t *testing.T) {
 	compareReplicated(t, func(s *side) {
 		s.stream("~", `"retention":"workqueue"`)

@@ -43,6 +43,8 @@ func TestDirectGet(t *testing.T) {
 			{"multi_last":["~.>"],"seq":5}
 			{"multi_last":["~.a"],"up_to_time":"2200-01-01T00:00:00Z"}
 			{"multi_last":["~.a"],"up_to_time":"2020-01-01T00:00:00Z"}
+			{"multi_last":["~.>"],"seq":7}
+			{"multi_last":["~.none"],"seq":2}
 			{"multi_last":["~.none"]}`) {
 			s.open("$JS.API.DIRECT.GET.~", body).take(untilStatus)
 		}

@@ -19,6 +19,22 @@ func TestRollups(t *testing.T) {
 	})
 }
 
+func TestOrderOfLimits(t *testing.T) {
+	compare(t, func(s *side) {
+		s.stream("~", `"allow_rollup_hdrs":true,"max_msgs":2`)
+		s.fill("a b")
+		s.publish("~.b", "", "Nats-Rollup: sub")
+		s.read("STREAM.MSG.GET.~", `{"seq":1}`)
+
+		s.stream("~two", "")
+		for _, subject := range []string{"~two.a", "~two.b", "~two.b"} {
+			s.publish(subject, "")
+		}
+		s.configure("UPDATE", "~two", `"max_msgs":2,"max_msgs_per_subject":1`)
+		s.read("STREAM.MSG.GET.~two", `{"seq":1}`)
+	})
+}
+
 func TestSubjectTransforms(t *testing.T) {
 	compare(t, func(s *side) {
 		s.stream("~", "")
@@ -38,6 +54,7 @@ func TestSubjectTransforms(t *testing.T) {
 		}
 		s.fill("unmatched")
 		s.contents("~")
+		s.update("~", `"subject_transform":{"src":"~.*","dest":"x.{{wildcard(0)}}"}`)
 	})
 }
 
@@ -141,6 +158,15 @@ func TestAtomicBatches(t *testing.T) {
 	})
 }
 
+func TestBatchOverTwoConnections(t *testing.T) {
+	compare(t, func(s *side) {
+		s.stream("~", `"allow_atomic":true`)
+		s.publish("~.a", "", batch("shared", 1)...)
+		s.conn = s.far
+		s.publish("~.a", "", batch("shared", 2, "Nats-Batch-Commit: 1")...)
+	})
+}
+
 func TestSchedules(t *testing.T) {
 	const target, later = "Nats-Schedule-Target: ~.out", "Nats-Schedule: @at 2200-01-01T00:00:00Z"
 	compareReplicated(t, func(s *side) {
@@ -168,6 +194,7 @@ func TestSchedules(t *testing.T) {
 		s.publish("~.plan", "due", "Nats-Schedule: @at 2020-01-01T00:00:00Z", target, "Nats-Schedule-TTL: 1h", "Colour: red", "Nats-Msg-Id: plan")
 		s.awaitField("STREAM.INFO.~", "state.last_seq", 5)
 		s.contents("~")
+		s.publish("~.plan", "", "Nats-Schedule: 0 0 0 1 1 *", target, "Nats-Schedule-Time-Zone: Local")
 	})
 }
 

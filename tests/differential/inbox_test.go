@@ -97,6 +97,7 @@ func (s *side) pull(consumer, body string) *inbox {
 // fetch records the next messages of a consumer, and waits for them all.
 func (s *side) fetch(consumer string, count int) []*nats.Msg {
 	s.t.Helper()
+	s.converge()
 	in := s.pull(consumer, fmt.Sprintf(`{"batch":%d}`, count))
 	defer in.close()
 	messages := in.take(count)

@@ -14,11 +14,12 @@ var intended = []difference{
 	{
 		topic:    "Fast batches, `eob` commits, message tracing, consumer reset, the `flow_control` ack policy, `external` streams, and the subjects that evacuate, move, rescue or purge an account",
 		nats:     "Served",
-		flotilla: "Refused by name",
+		flotilla: "Refused by name. `allow_batched` is only kept, so that `nats bench` can make its stream",
 		reason:   "They belong to later API levels, to accounts or to leaf nodes",
 		seen: []pattern{
-			{scenario: `^LaterAPI`, field: `^error$`, ours: `is not supported by Flotilla"$`},
+			{scenario: `^LaterAPI`, field: `^error$`, ours: `not supported by Flotilla`},
 			{scenario: `^LaterAPI`, field: `^type$`, ours: `system_response`},
+			{step: `"allow_batched"`, field: `_nats\.req\.level$`, ours: `^"0"$`},
 		},
 	},
 	{
@@ -58,11 +59,17 @@ var intended = []difference{
 		seen:   []pattern{{scenario: `^MessageBeyondMaxBytes`, field: `^error$`, ours: `^"503/10077 `}},
 	},
 	{
-		topic: "An unknown field in a pull; a consumer without `config`; some cycles of sources", nats: "Accepted", flotilla: "Refused",
+		topic: "A stream's configuration without `name`", nats: "Refused with 400/10056", flotilla: "Takes the name in the subject",
+		reason: "Nothing is in doubt",
+		seen:   []pattern{{step: `^STREAM\.CREATE\.~ \{\}$`, field: `^error$`, ours: `absent`}},
+	},
+	{
+		topic: "An unknown field in a pull; a consumer without `config`; some cycles of sources; `wildcard(0)`; the time zone `Local`", nats: "Accepted", flotilla: "Refused",
 		reason: "A mistake is reported when it is made",
 		seen: []pattern{
 			{step: `^CONSUMER\.MSG\.NEXT.*"bogus"`},
 			{field: `^error$`, ours: `^"400/10078 `, theirs: `absent`},
+			{step: `wildcard\(0\)|Time-Zone: Local`, field: `^error$`, theirs: `absent`},
 			{scenario: `^SourceCycles`, step: `^STREAM\.UPDATE\.~ `, field: `^error$`, ours: `detected cycle`},
 		},
 	},
@@ -72,9 +79,29 @@ var intended = []difference{
 		seen:   []pattern{{scenario: `^PartialBatchWithoutWaiting/R1`, field: `^2\.header\.`}},
 	},
 	{
-		topic: "A write over a key of a full stream that discards new messages", nats: "Stored on one replica, and refused on three", flotilla: "Stored",
-		reason: "It replaces a message, so the stream does not grow",
-		seen:   []pattern{{scenario: `^ReplaceInFullStream/R3`, field: `^error$`, theirs: `^"503/10077 `}},
+		topic: "A write over a key of a full stream that discards new messages", nats: "Refused on three replicas, and on one if it is larger", flotilla: "Stored if it fits",
+		reason: "The message that it replaces makes room",
+		seen:   []pattern{{scenario: `^ReplaceInFullStream`, field: `^error$`, ours: `absent`, theirs: `^"503/10077 `}},
+	},
+	{
+		topic: "A rollup in a full stream, or an update that lowers two limits", nats: "The oldest messages are dropped first",
+		flotilla: "The rollup, or the limit per subject, makes room first",
+		reason:   "No message is dropped without need",
+		seen:     []pattern{{scenario: `^OrderOfLimits`, field: `^error$`, ours: `absent`, theirs: `^"404/10037 `}},
+	},
+	{
+		topic: "An atomic batch, or a pull, and its connection", nats: "Another connection may finish the batch, and a pull lasts as long as its inbox",
+		flotilla: "Each ends with the connection that began it",
+		reason:   "What a connection holds is bounded, and freed with it",
+		seen: []pattern{
+			{scenario: `^BatchOverTwoConnections`, field: `^error$`, theirs: `absent`},
+			{scenario: `^PullForAnotherConnection`, field: `^num_waiting$`, ours: `^0$`},
+		},
+	},
+	{
+		topic: "`max_bytes`", nats: "Reserves that much storage", flotilla: "Is only a limit",
+		reason: "Streams share a disk, which is watched as a whole",
+		seen:   []pattern{{scenario: `^AccountInfo`, field: `^reserved_(memory|storage)$`, ours: `^0$`}},
 	},
 	{
 		topic: "`+TERM` under the ack policy `all`", nats: "Also acknowledges every earlier message", flotilla: "Ends that message alone",
@@ -82,9 +109,23 @@ var intended = []difference{
 		seen:   []pattern{{scenario: `^TermUnderAckAll`, field: `^(ack_floor\.\w+_seq|num_ack_pending)$`}},
 	},
 	{
-		topic: "`ack_floor.stream_seq`", nats: "Moves only with an acknowledgement", flotilla: "Also passes the messages that the consumer does not want",
+		topic: "`ack_floor`", nats: "Moves only with an acknowledgement", flotilla: "Also passes the messages that the consumer does not want, and the sequences that redeliveries used",
 		reason: "It is worked out from what is pending",
-		seen:   []pattern{{scenario: `^(FloorUnderAFilter|RandomConsumers|WorkQueue|InterestRetention)`, field: `^ack_floor\.stream_seq$`, greater: true}},
+		seen: []pattern{
+			{scenario: `^(FloorUnderAFilter|RandomConsumers|WorkQueue|InterestRetention)`, field: `^ack_floor\.(stream|consumer)_seq$`, greater: true},
+			// A replicated consumer's floor is set just after its creation is answered.
+			{scenario: `/R3$`, step: `^CONSUMER\.CREATE`, field: `^ack_floor\.stream_seq$`, theirs: `^0$`},
+		},
+	},
+	{
+		topic: "Deleting or purging a message that awaits its ack", nats: "Counts as `+TERM`, and a partial purge moves `delivered`", flotilla: "The consumer only forgets it",
+		reason: "No client gave a verdict, or got a delivery",
+		seen:   []pattern{{scenario: `^PurgeUnderAConsumer`, step: `^CONSUMER\.INFO`, field: `^(ack_floor\.last_active|\w+\.stream_seq)$`}},
+	},
+	{
+		topic: "`last_per_subject` when nothing matches", nats: "`delivered` starts one before the stream's last sequence", flotilla: "At the last",
+		reason: "It is where a consumer of new messages starts",
+		seen:   []pattern{{scenario: `^PurgeUnderAConsumer`, step: `last_per_subject`, field: `\.stream_seq$`, greater: true}},
 	},
 	{
 		topic: "A message that has used up `max_deliver`", nats: "Stays in `num_redelivered`", flotilla: "Leaves it",
@@ -122,9 +163,10 @@ var intended = []difference{
 		},
 	},
 	{
-		topic: "The deleted messages of a stream that never had any", nats: "Sequence 0", flotilla: "None",
-		reason: "There is no such sequence",
+		topic: "A stream that never had a message", nats: "Lists sequence 0 as deleted, and has `first_seq` 1 once purged", flotilla: "Lists none, and stays at 0",
+		reason: "Nothing has happened to it",
 		seen: []pattern{
+			{field: `^state\.first_seq$`, ours: `^0$`, theirs: `^1$`},
 			{field: `^state\.deleted\.0$`, ours: `absent`, theirs: `^0$`},
 			{field: `^state\.num_deleted$`, ours: `absent`, theirs: `^1$`, step: `"deleted_details"`},
 		},
@@ -139,8 +181,12 @@ var intended = []difference{
 		},
 	},
 	{
-		topic: "A consumer's `last_active` times after a restore or an election", nats: "Forgotten", flotilla: "Kept",
-		reason: "They are part of the replicated state",
-		seen:   []pattern{{scenario: `^(BackupAndRestore|StepDown)`, field: `\.last_active$`, theirs: `absent`}},
+		topic: "A consumer's `last_active` times", nats: "Forgotten at a restore or an election, and not moved by `-NAK` or `+WPI`",
+		flotilla: "Kept, and moved by every verdict",
+		reason:   "They are replicated, and decide when the consumer is idle",
+		seen: []pattern{
+			{scenario: `^(BackupAndRestore|StepDown)`, field: `\.last_active$`, theirs: `absent`},
+			{step: `^CONSUMER\.INFO`, field: `^ack_floor\.last_active$`, theirs: `absent`},
+		},
 	},
 }

@@ -66,6 +66,7 @@ func TestLibraryPublishAndConsume(t *testing.T) {
 		for _, future := range futures {
 			s.note("an asynchronous publish", receive(s, future.Ok()))
 		}
+		s.converge()
 
 		consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "c", FilterSubjects: []string{s.expand("~.a"), s.expand("~.b")}})
 		s.check(err)

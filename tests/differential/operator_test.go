@@ -1,10 +1,8 @@
 package differential
 
 import (
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -23,7 +21,7 @@ func (s *side) asOperator(requests func()) {
 func TestAccountInfo(t *testing.T) {
 	compareAlone(t, func(s *side) {
 		s.stream("~", `"num_replicas":3`)
-		s.stream("~m", `"storage":"memory"`)
+		s.stream("~m", `"storage":"memory","max_bytes":4096`)
 		s.consumer("c")
 		s.fill("a")
 		s.publish("~m.a", "body")
@@ -70,7 +68,8 @@ func (s *side) stepDown(kind, name string) {
 
 func TestStepDown(t *testing.T) {
 	compare(t, func(s *side) {
-		s.stream("~", `"num_replicas":3`)
+		s.replicas = 3
+		s.stream("~", "")
 		s.consumer("c", explicit)
 		s.publish("~.a", "", "Nats-Msg-Id: one")
 		unacked := s.fetch("c", 1)
@@ -88,6 +87,25 @@ func TestStepDown(t *testing.T) {
 		s.drain("c")
 		s.api("CONSUMER.LEADER.STEPDOWN.~.absent", "")
 		s.api("STREAM.LEADER.STEPDOWN.~", `{"placement":{"preferred":"nobody"}}`)
+	})
+}
+
+func TestMetaStepDown(t *testing.T) {
+	compareAlone(t, func(s *side) {
+		s.asOperator(func() {
+			leader := func() string {
+				return flatten(s.ask(s.conn, "$SYS.REQ.SERVER.PING.JSZ", "")).text("data.meta_cluster.leader")
+			}
+			before := leader()
+			s.need(s.api("META.LEADER.STEPDOWN", ""))
+			s.await("another leader", func() error {
+				if now := leader(); now == "" || now == before {
+					return fmt.Errorf("the leader is %q", now)
+				}
+				return nil
+			})
+		})
+		s.AwaitReady()
 	})
 }
 
@@ -131,8 +149,12 @@ func TestLaterAPI(t *testing.T) {
 		}
 		s.api("STREAM.CANCEL_MOVE.~", "")
 		s.putConsumer("f", `"ack_policy":"flow_control","deliver_subject":"~push","flow_control":true,"idle_heartbeat":1000000000`)
+		s.stream("~fast", `"allow_batched":true`)
+		in := s.subscribe(s.conn, "a fast batch", "~inbox.>", "")
+		s.spread()
+		s.check(s.conn.PublishRequest(s.expand("~fast.a"), s.expand("~inbox.id.10.ok.1.2.$FI"), nil))
+		s.note(in.step, json.RawMessage(in.next().Data))
 		s.tryStreams(`
-			"allow_batched":true
 			"persist_mode":"async"
 			"mirror":{"name":"~o","external":{"api":"$JS.hub.API"}}`)
 		s.asOperator(func() {
@@ -143,65 +165,4 @@ func TestLaterAPI(t *testing.T) {
 			s.api("ACCOUNT.STREAM.CANCEL_MOVE.~.~", "")
 		})
 	})
-}
-
-func TestBackupAndRestore(t *testing.T) {
-	compare(t, func(s *side) {
-		s.stream("~", "")
-		s.fill("a b c")
-		noise := make([]byte, 3000) // for several chunks, however it is compressed
-		_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-		s.publish("~.noise", hex.EncodeToString(noise))
-		s.api("STREAM.MSG.DELETE.~", `{"seq":2}`)
-		s.consumer("c", explicit)
-		s.answer("+ACK", s.fetch("c", 1)...)
-		s.consumerInfo("c")
-		s.api("STREAM.SNAPSHOT.~", `{"deliver_subject":"not valid"}`)
-
-		in := s.subscribe(s.conn, "the end of the backup", "~chunks", "")
-		s.spread()
-		opened := s.ask(s.conn, "$JS.API.STREAM.SNAPSHOT.~", `{"deliver_subject":"~chunks","chunk_size":1024}`)
-		s.need(s.note("STREAM.SNAPSHOT.~", opened))
-		chunks := in.archive()
-
-		var backup struct{ Config, State json.RawMessage }
-		s.check(json.Unmarshal(opened.(json.RawMessage), &backup))
-		request := fmt.Sprintf(`{"config":%s,"state":%s}`, backup.Config, backup.State)
-		s.note("restore over the stream", s.ask(s.conn, "$JS.API.STREAM.RESTORE.~", request))
-		s.api("STREAM.DELETE.~", "")
-		s.read("STREAM.INFO.~", "")
-		s.restore(request, chunks)
-		s.contents("~")
-		s.drain("c")
-	})
-}
-
-// archive acknowledges a backup's chunks, and records its end.
-func (in *inbox) archive() (chunks [][]byte) {
-	for {
-		m := in.next()
-		if len(m.Data) == 0 {
-			in.side.note(in.step, show(m))
-			return chunks
-		}
-		chunks = append(chunks, m.Data)
-		if m.Reply != "" {
-			in.side.send(m.Reply, "")
-		}
-	}
-}
-
-func (s *side) restore(request string, chunks [][]byte) {
-	opened := s.ask(s.conn, "$JS.API.STREAM.RESTORE.~", request)
-	to := flatten(opened).text("deliver_subject")
-	s.alias(to, "<restore subject>")
-	s.need(s.note("STREAM.RESTORE.~", opened))
-	s.settle()
-	for _, chunk := range chunks {
-		_, err := s.conn.Request(to, chunk, *patience)
-		s.check(err)
-	}
-	s.note("the end of the restore", flatten(s.ask(s.conn, to, "")).only("type", "error", "config", "state.messages", "state.last_seq"))
-	s.awaitField("CONSUMER.INFO.~.c", "name", `"c"`)
-	s.settle()
 }

@@ -58,8 +58,10 @@ func (c cli) show(line string) {
 
 func TestCLIStreams(t *testing.T) {
 	compareCLI(t, func(s *side, c cli) {
+		s.replicas = 3
 		c.do("stream add ~ --subjects ~.> --replicas 3 --compression s2 --allow-msg-ttl --allow-batch --defaults")
 		c.do("pub --jetstream --count 3 ~.a body{{Count}}")
+		s.converge()
 		c.do("stream edit ~ --max-msgs 10 --force")
 		c.do("consumer add ~ worker --pull --defaults")
 		c.do("consumer add ~ pushed --target ~push --heartbeat 5s --flow-control --defaults")
@@ -113,7 +115,7 @@ func TestNatsJS(t *testing.T) {
 			compare(t, func(s *side) {
 				ctx, cancel := context.WithTimeout(s.t.Context(), *patience)
 				defer cancel()
-				cmd := exec.CommandContext(ctx, node, "natsjs/flows.js", flow, s.conn.ConnectedAddr(), s.name, fmt.Sprint(s.lags))
+				cmd := exec.CommandContext(ctx, node, "natsjs/flows.js", flow, s.name, s.URL(), fmt.Sprint(s.lags))
 				var complaints bytes.Buffer
 				cmd.Stderr = &complaints
 				output, err := cmd.Output()

@@ -97,6 +97,9 @@ func TestReplaceInFullStream(t *testing.T) {
 	compareReplicated(t, func(s *side) {
 		s.stream("~", `"max_msgs_per_subject":1,"max_msgs":2,"discard":"new"`)
 		s.fill("a b c a")
+		s.stream("~kv", `"max_msgs_per_subject":1,"max_bytes":60,"discard":"new"`)
+		s.publish("~kv.a", "short")
+		s.publish("~kv.a", "a bit longer")
 	})
 }
 

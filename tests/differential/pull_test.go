@@ -192,6 +192,24 @@ func TestWaitingPulls(t *testing.T) {
 	})
 }
 
+func TestPullForAnotherConnection(t *testing.T) {
+	compare(t, func(s *side) {
+		s.stream("~", "")
+		s.consumer("c")
+		in := s.listen("~inbox")
+		asker := s.connect(0)
+		s.check(asker.PublishRequest(s.expand("$JS.API.CONSUMER.MSG.NEXT.~.c"), s.expand("~inbox"), []byte("2")))
+		s.awaitField("CONSUMER.INFO.~.c", "num_waiting", 1)
+		s.fill("a")
+		in.take(1)
+		asker.Close()
+		if !s.lags {
+			s.awaitField("CONSUMER.INFO.~.c", "num_waiting", 0)
+		}
+		s.consumerInfo("c")
+	})
+}
+
 func TestPause(t *testing.T) {
 	compareReplicated(t, func(s *side) {
 		s.stream("~", "")

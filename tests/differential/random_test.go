@@ -51,6 +51,8 @@ type walk struct {
 	last      int                    // the stream's last sequence
 	consumers []string               // those that exist
 	unacked   map[string][]*nats.Msg // by consumer
+
+	size, perSubject, discard string // the stream's limits, as further members of its JSON
 }
 
 func (w *walk) run(steps int, operations ...func()) {
@@ -74,12 +76,15 @@ func (w *walk) write(header ...string) {
 func (w *walk) writePlain() { w.write() }
 
 func (w *walk) writeWithHeader() {
+	last := "Nats-Rollup: " + pick(w.dice, "sub", "sub", "sub", "all")
+	if w.size != "" { // a rollup in a full stream is meant to differ
+		last = "Colour: red"
+	}
 	w.write(pick(w.dice,
 		fmt.Sprint("Nats-Msg-Id: ", w.IntN(6)),
 		fmt.Sprint("Nats-Expected-Last-Sequence: ", w.last+w.IntN(2)),
 		fmt.Sprint("Nats-Expected-Last-Subject-Sequence: ", pick(w.dice, 0, w.last, w.sequence())),
-		"Nats-Rollup: "+pick(w.dice, "sub", "sub", "sub", "all"),
-		"Colour: red"))
+		last))
 }
 
 func (w *walk) get() {
@@ -89,7 +94,18 @@ func (w *walk) get() {
 		fmt.Sprintf(`{"seq":%d,"next_by_subj":%q}`, w.sequence(), w.filter())))
 }
 
-func (w *walk) remove() { w.api("STREAM.MSG.DELETE.~", fmt.Sprintf(`{"seq":%d}`, w.sequence())) }
+// remove spares a message that awaits its ack, whose removal is meant to differ.
+func (w *walk) remove() {
+	seq := w.sequence()
+	for _, held := range w.unacked {
+		for _, m := range held {
+			if meta, err := m.Metadata(); err != nil || meta.Sequence.Stream == uint64(seq) {
+				return
+			}
+		}
+	}
+	w.api("STREAM.MSG.DELETE.~", fmt.Sprintf(`{"seq":%d}`, seq))
+}
 
 func (w *walk) purge() {
 	w.api("STREAM.PURGE.~", object(
@@ -98,25 +114,38 @@ func (w *walk) purge() {
 	w.streamInfo("~")
 }
 
-func (w *walk) limits() string {
-	return `"allow_direct":true,"allow_rollup_hdrs":true` +
-		pick(w.dice, "", `,"max_msgs":8`, `,"max_bytes":400`) +
-		pick(w.dice, "", `,"max_msgs_per_subject":1`, `,"max_msgs_per_subject":3`) +
-		pick(w.dice, "", "", `,"discard":"new"`)
-}
-
-// changeLimits reads the state afterwards: nats-server answers an update before it has applied them.
-func (w *walk) changeLimits() {
-	w.configure("UPDATE", "~", w.limits())
+// changeLimit changes one at a time, and never sets all three, to keep clear of
+// intended differences.
+func (w *walk) changeLimit() {
+	size, perSubject, discard := w.size, w.perSubject, w.discard
+	switch w.IntN(3) {
+	case 0:
+		size = pick(w.dice, "", `,"max_msgs":8`, `,"max_bytes":400`)
+	case 1:
+		perSubject = pick(w.dice, "", `,"max_msgs_per_subject":1`, `,"max_msgs_per_subject":3`)
+	default:
+		discard = pick(w.dice, "", `,"discard":"new"`)
+	}
+	if size != "" && perSubject != "" && discard != "" {
+		return
+	}
+	w.size, w.perSubject, w.discard = size, perSubject, discard
+	// nats-server answers an update before it has applied the limits.
+	w.configure("UPDATE", "~", walkSettings+w.size+w.perSubject+w.discard)
 	w.streamInfo("~")
 }
+
+const walkSettings = `"allow_direct":true,"allow_rollup_hdrs":true`
 
 func TestRandomStorage(t *testing.T) {
 	compareSeeded(t, func(s *side, d dice) {
 		w := &walk{side: s, dice: d}
-		s.stream("~", w.limits())
+		s.stream("~", walkSettings)
+		for range 3 {
+			w.changeLimit()
+		}
 		w.run(100, w.writePlain, w.writePlain, w.writePlain, w.writePlain, w.writeWithHeader, w.writeWithHeader, w.writeWithHeader,
-			w.get, w.get, w.remove, w.purge, func() { s.streamInfo("~") }, w.changeLimits)
+			w.get, w.get, w.remove, w.purge, func() { s.streamInfo("~") }, w.changeLimit)
 	})
 }
 
@@ -126,12 +155,14 @@ func (w *walk) addConsumer() {
 		return
 	}
 	w.streamInfo("~")
-	filter := fmt.Sprintf(`"filter_subject":%q`, w.filter())
-	answer := w.putConsumer(name, `"ack_wait":600000000000`,
-		pick(w.dice, explicit, explicit, explicit, `"ack_policy":"all"`),
-		pick(w.dice, filter, filter, `"filter_subjects":["~.a.x","~.b.*"]`),
-		pick(w.dice, "", "", "", `"deliver_policy":"new"`, `"deliver_policy":"last"`, `"deliver_policy":"last_per_subject"`,
-			fmt.Sprintf(`"deliver_policy":"by_start_sequence","opt_start_seq":%d`, w.sequence())))
+	filter := w.filter()
+	start := pick(w.dice, "", "", "", `"deliver_policy":"new"`, `"deliver_policy":"last"`, `"deliver_policy":"last_per_subject"`,
+		fmt.Sprintf(`"deliver_policy":"by_start_sequence","opt_start_seq":%d`, w.sequence()))
+	filters := fmt.Sprintf(`"filter_subject":%q`, filter)
+	if w.read("STREAM.MSG.GET.~", fmt.Sprintf(`{"last_by_subj":%q}`, filter))["error"] != "" {
+		filters, start = `"filter_subjects":["~.a.x","~.b.*"]`, "" // where the last of nothing lies is meant to differ
+	}
+	answer := w.putConsumer(name, `"ack_wait":600000000000`, pick(w.dice, explicit, explicit, explicit, `"ack_policy":"all"`), filters, start)
 	if answer["error"] == "" {
 		w.consumers = append(w.consumers, name)
 	}
@@ -186,7 +217,7 @@ func TestRandomConsumers(t *testing.T) {
 		s.stream("~", fmt.Sprintf(`"retention":%q`, pick(d, "limits", "interest", "workqueue")))
 		consume, judge := w.onConsumer(w.consume), w.onConsumer(w.judgeOne)
 		churn := func() { pick(d, w.addConsumer, w.addConsumer, w.addConsumer, w.onConsumer(w.dropConsumer))() }
-		w.run(100, w.writePlain, w.writePlain, w.writePlain, w.writePlain, consume, consume, judge, judge, judge, churn, churn)
+		w.run(100, w.writePlain, w.writePlain, w.writePlain, w.writePlain, consume, consume, judge, judge, judge, churn, churn, w.remove)
 	})
 }
 

@@ -104,6 +104,7 @@ func (s *side) fill(tokens string) {
 	for token := range strings.FieldsSeq(tokens) {
 		s.publish("~."+token, token)
 	}
+	s.converge()
 }
 
 // send publishes without a reply subject.
@@ -159,6 +160,7 @@ const explicit = `"ack_policy":"explicit"`
 // putConsumer creates or updates a durable consumer of the stream "~".
 func (s *side) putConsumer(name string, settings ...string) fields {
 	s.t.Helper()
+	s.converge()
 	config := object(append(settings, fmt.Sprintf(`"durable_name":%q`, name))...)
 	return s.api("CONSUMER.CREATE.~."+name, `{"config":`+config+`,"stream_name":"~"}`)
 }

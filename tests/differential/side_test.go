@@ -1,7 +1,6 @@
 package differential
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -121,50 +120,4 @@ func (s *side) look(step string, read func() any) fields {
 
 func (s *side) behind(step string, value any) bool {
 	return len(s.seen) < len(s.expected) && !agree(s.scenario, s.expected[len(s.seen)], s.observation(step, flatten(value)))
-}
-
-func (s *side) await(what string, condition func() error) {
-	s.t.Helper()
-	harness.AwaitWithin(s.t, *patience, what, condition)
-}
-
-// awaitField repeats a request of the API until a field of its answer has that value.
-func (s *side) awaitField(path, field string, want any) {
-	s.t.Helper()
-	s.await(fmt.Sprintf("%s of %s to be %v", field, path, want), func() error {
-		answer := flatten(s.ask(s.conn, "$JS.API."+path, ""))
-		if got := cmp.Or(answer[field], absent); got != fmt.Sprint(want) {
-			return fmt.Errorf("it is %s %s", got, answer["error"])
-		}
-		return nil
-	})
-}
-
-// spread waits until every node knows of the subscriptions that the others have
-// so far. Interest travels in order, so one more from each node shows it.
-func (s *side) spread() {
-	s.t.Helper()
-	conns := []*nats.Conn{s.conn, s.far, s.third}
-	for _, subscriber := range conns {
-		marker, err := subscriber.Subscribe(nats.NewInbox(), func(m *nats.Msg) { _ = m.Respond(nil) })
-		s.check(err)
-		s.check(subscriber.Flush())
-		for _, publisher := range conns {
-			s.await("interest to spread", func() error {
-				// Until the inbox has spread too, an answer is lost.
-				_, err := publisher.Request(marker.Subject, nil, time.Second)
-				return err
-			})
-		}
-		s.check(marker.Unsubscribe())
-	}
-}
-
-// settle follows a change of streams or consumers. In nats-server each has its
-// own subscriptions, which other nodes hear of later.
-func (s *side) settle() {
-	s.t.Helper()
-	if s.lags {
-		s.spread()
-	}
 }

@@ -55,6 +55,7 @@ func (b bucket) get(key string) {
 
 // snapshot records what a new watcher is told before it has caught up.
 func (b bucket) snapshot(step, keys string, options ...jetstream.WatchOpt) {
+	b.side.converge()
 	b.side.look(step, func() any {
 		watcher, err := b.Watch(b.ctx, keys, options...)
 		b.side.check(err)
@@ -166,6 +167,7 @@ func TestObjectStore(t *testing.T) {
 				s.alias(info.NUID, "<id>")
 			}
 			s.outcome("Put "+name, info, err)
+			s.converge()
 			s.look("GetInfo "+name, func() any { return result(store.GetInfo(ctx, name)) })
 		}
 		put("file", "replaced")

@@ -238,6 +238,7 @@ func TestGetDeleteAndPurge(t *testing.T) {
 	compareReplicated(t, func(s *side) {
 		s.stream("~", "")
 		s.api("STREAM.PURGE.~", "")
+		s.streamInfo("~")
 		s.fill("a b c a b c a b c a b c")
 		s.publish("~.h", "", "Colour: red", "Colour: blue")
 		for _, body := range []string{`{"seq":2}`, `{"seq":2}`, `{"seq":1,"no_erase":true}`, `{"seq":99}`, `{"seq":0}`, ``} {

@@ -1,16 +1,16 @@
-// The main flows of nats.js. Usage: node flows.js FLOW ADDRESS NAME LAGS
+// The main flows of nats.js. Usage: node flows.js FLOW NAME URL,URL,URL LAGS
 // Each step prints a line of JSON, which the Go test records.
 import { webcrypto } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 
 globalThis.crypto ??= webcrypto; // nats.js needs it as it loads, and Node.js 18 lacks it
-const { connect } = await import("@nats-io/transport-node");
+const { connect, createInbox } = await import("@nats-io/transport-node");
 const { jetstream, jetstreamManager } = await import("@nats-io/jetstream");
 const { Kvm } = await import("@nats-io/kv");
 const { Objm } = await import("@nats-io/obj");
 
-const [flow, servers, name, lags] = process.argv.slice(2);
-const nc = await connect({ servers, reconnect: false });
+const [flow, name, urls, lags] = process.argv.slice(2);
+const [nc, ...others] = await Promise.all(urls.split(",").map((servers) => connect({ servers, reconnect: false })));
 const js = jetstream(nc, { timeout: 60_000 });
 const jsm = await jetstreamManager(nc, { timeout: 60_000 });
 
@@ -20,10 +20,18 @@ async function step(step, action) {
   console.log(JSON.stringify({ step, answer: answer ?? null }));
 }
 
-// created lets nats-server's other nodes hear of a new stream or consumer.
+// spread waits until our node knows of the subscriptions that another has so far.
+// Interest travels in order, so one more shows it.
+async function spread(other) {
+  const marker = createInbox();
+  other.subscribe(marker, { callback: (_, m) => m.respond() });
+  while (!(await nc.request(marker).catch(() => null))) await sleep(5);
+}
+
+// created follows the making of a stream or a consumer, which nats-server's other nodes hear of later.
 async function created(promise) {
   const result = await promise;
-  if (lags === "true") await sleep(300);
+  if (lags === "true") await Promise.all(others.map(spread));
   return result;
 }
 
@@ -69,7 +77,7 @@ const flows = {
   },
 
   async consumers() {
-    await fillStream({ num_replicas: 3 });
+    await fillStream({});
     const add = (durable_name, settings) => created(jsm.consumers.add(name, { durable_name, ack_policy: "explicit", ...settings }));
     const acked = async (m) => ({ ...showMsg(m), confirmed: await m.ackAck() });
     await step("a missing consumer", () => js.consumers.get(name, "pulled"));
@@ -109,5 +117,4 @@ const flows = {
 };
 
 await flows[flow]();
-await nc.close();
-process.exit(0); // a closed consumer may leave a timer behind
+process.stdout.write("", () => process.exit(0)); // open connections would keep Node.js running
