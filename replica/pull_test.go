@@ -26,9 +26,17 @@ func (s *sink) Deliver(p *proto.Parcel, consumed func()) { s.parcels <- parcel{p
 func (s *sink) End(end proto.PullEnd)                    { s.ended <- end }
 
 func (c *cluster) pull(p proto.Pull) *sink {
+	if p.Push {
+		leader, _ := c.leader()
+		return c.pullVia(leader, p)
+	}
+	return c.pullVia("gateway", p)
+}
+
+func (c *cluster) pullVia(node proto.NodeID, p proto.Pull) *sink {
 	s := &sink{parcels: make(chan parcel, 1000), ended: make(chan proto.PullEnd, 1)}
 	p.Consumer = "worker"
-	s.cancel = c.via("gateway").Pull(p, s)
+	s.cancel = c.via(node).Pull(p, s)
 	return s
 }
 
@@ -185,6 +193,7 @@ func TestAPushConsumerTakesOnlyItsSenderAndKeepsToItsWindow(t *testing.T) {
 	c.wantEnd(c.pull(proto.Pull{Batch: 1, Push: true}), proto.EndPushBased)
 	c.addWorker(func(config *proto.ConsumerConfig) { config.DeliverTo = "inbox" })
 	c.wantEnd(c.pull(proto.Pull{Batch: 1}), proto.EndPushBased)
+	c.wantEnd(c.pullVia("gateway", proto.Pull{Batch: 1, Push: true}), proto.EndLeaderChanged)
 	c.publish("one")
 	c.publish("two")
 	s := c.pull(proto.Pull{Batch: 2, Push: true, Window: 1})

@@ -35,3 +35,11 @@ func TestADeathNeedsAStreamAndASubject(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyOfADeadLetterObeysNoneOfItsOldHeaders(t *testing.T) {
+	const lines = "Nats-Msg-Id: i|Nats-TTL: 1s|Nats-Rollup: all"
+	letter := &proto.Letter{Seq: 4, Reason: proto.Expired, Consumer: "c", Prefix: "dead"}
+	p := &proto.Publish{Message: DeadLetter("S", letter, &publishWith(lines).Message)}
+	ReadCopy(p, permissive(), false)
+	wantEffects(t, lines, p, proto.Publish{})
+}

@@ -178,6 +178,21 @@ func TestAConsumerLooksAheadOnlySoFar(t *testing.T) {
 	s.wantPull("d", 2, 6)
 }
 
+func TestMessagesThatFallDueAreHeldToTheBoundOnLines(t *testing.T) {
+	s := smallStream(t, proto.StreamConfig{})
+	s.durable(bySubject("c"))
+	s.sendAll(delayed("b", time.Second), delayed("a", time.Second))
+	s.publish("a", "b", "a", "a", "a", "b")
+	s.wantPull("c", 3, 4)
+	s.pass(time.Second)
+	s.wantPull("c")
+	s.ack("c", 4) // which makes room for one more in line
+	s.restartSmall()
+	s.wantPull("c", 8)
+	s.ack("c", 8)
+	s.wantPull("c", 1)
+}
+
 func TestTheSenderThatWasSilentLongestIsForgotten(t *testing.T) {
 	s := smallStream(t, proto.StreamConfig{})
 	for _, sender := range []string{"z", "y", "x"} {

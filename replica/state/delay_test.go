@@ -57,6 +57,39 @@ func TestAckAllSparesADelayedMessageThatWentOutLater(t *testing.T) {
 	s.wantPull("c", 1)
 }
 
+func TestAckAllOfADelayedMessageSettlesThoseThatOvertookIt(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.durable(proto.ConsumerConfig{Name: "c", Ack: proto.AckAll})
+	s.sendAll(delayed("a", time.Second), on("a"))
+	s.wantPull("c", 2)
+	s.pass(time.Second)
+	s.publish("a")
+	s.wantPull("c", 1, 3)
+	s.ack("c", 1)
+	s.judge("c", proto.Nak, 1, 2, 3)
+	s.wantPull("c", 3)
+}
+
+func TestAReaderThatResumesGetsTheDelayedMessagesThatItHadPassed(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.sendAll(delayed("a", time.Second), on("a"), on("a"))
+	s.ephemeral(proto.ConsumerConfig{Name: "c", Ack: proto.AckNone, Start: proto.StartAtSeq, StartSeq: 3})
+	s.pass(time.Second)
+	s.wantPull("c", 1, 3)
+}
+
+func TestADelayThatItsMessageWouldNotOutliveIsRefused(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{AllowTTL: true, MaxAge: time.Hour, Sources: []proto.Source{origin}})
+	with := func(delay, ttl time.Duration) proto.Publish {
+		return proto.Publish{Message: proto.Message{Subject: "a", TTL: ttl}, Delay: delay}
+	}
+	wantCode(t, s.send(with(time.Minute, time.Minute)).Err, proto.CodeBadRequest)
+	wantCode(t, s.send(with(time.Hour, 0)).Err, proto.CodeBadRequest)
+	s.sendAll(with(time.Minute-1, time.Minute), with(time.Hour-1, 0), with(time.Hour, proto.Forever))
+	copied := &proto.Ingest{Source: origin.Key(), Copies: []proto.Copy{{Seq: 1, Publish: with(time.Hour, 0)}}}
+	wantCode(t, s.command(proto.Command{Ingest: copied}).Err, "")
+}
+
 // There are more than one entry may show, and than a timetable keeps of removed ones.
 func TestManyDelayedMessagesFallDueOverSeveralEntries(t *testing.T) {
 	const early, late = 26_000, 29_000

@@ -53,6 +53,14 @@ func TestOnlyASubjectsLastMessageLeavesAMarker(t *testing.T) {
 	s.wantMessages(3)
 }
 
+func TestAMarkerPushesNothingOutOfAStreamThatDiscardsNewMessages(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{AllowTTL: true, AllowRollup: true, MarkerTTL: time.Minute, DiscardNew: true, MaxBytes: 70})
+	s.sendAll(on("kept"), lasting("a", time.Second))
+	s.pass(time.Second)
+	s.durable(filtered("c"))
+	s.wantMessages(1, 3)
+}
+
 func TestTimeLeavesASealedStreamAsItIs(t *testing.T) {
 	s := scheduling(t, proto.StreamConfig{AllowTTL: true, MarkerTTL: time.Minute})
 	s.durable(proto.ConsumerConfig{Name: "c", DeadLetter: "dead"})

@@ -186,6 +186,8 @@ func (g *generator) scan() proto.Scan {
 	}
 	if s.LastPerSubject && g.oneIn(2) {
 		s.UpTo = g.seq()
+	} else if s.LastPerSubject {
+		s.UpToTime = rarely(g, g.model.now-int64(2*time.Second), g.model.now)
 	}
 	return s
 }

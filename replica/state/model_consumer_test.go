@@ -137,10 +137,8 @@ func (m *model) settle(c *modelConsumer, seq uint64) {
 func (m *model) judge(c *modelConsumer, ack proto.Ack) {
 	c.lastAck = m.now
 	if ack.Kind == proto.Acknowledge && c.config.Ack == proto.AckAll && ack.Seq <= c.delivered.Stream {
-		for _, seq := range c.inPhase(out, overdue, givenUp) {
-			if d := c.duties[seq]; seq < ack.Seq && (ack.ConsumerSeq == 0 || d.sentAs[0] <= ack.ConsumerSeq || d.phase == givenUp) {
-				m.settle(c, seq)
-			}
+		for _, seq := range c.coveredBy(ack) {
+			m.settle(c, seq)
 		}
 	}
 	switch d := c.duties[ack.Seq]; {
@@ -155,6 +153,24 @@ func (m *model) judge(c *modelConsumer, ack proto.Ack) {
 	case ack.Kind == proto.Progress:
 		c.startTimer(d, m.now)
 	}
+}
+
+// coveredBy lists what else an ack settles under AckAll: the earlier messages that had
+// gone out by then, and the run of later ones that went out before it did.
+func (c *modelConsumer) coveredBy(ack proto.Ack) (seqs []uint64) {
+	var first uint64
+	if d := c.duties[ack.Seq]; d != nil && (d.phase == out || d.phase == overdue) {
+		first = d.sentAs[0]
+	}
+	for _, seq := range c.inPhase(out, overdue, givenUp) {
+		switch d := c.duties[seq]; {
+		case seq < ack.Seq && (ack.ConsumerSeq == 0 || d.sentAs[0] <= ack.ConsumerSeq || d.phase == givenUp), d.sentAs[0] < first && d.phase != givenUp:
+			seqs = append(seqs, seq)
+		case seq > ack.Seq && d.phase != givenUp:
+			return seqs
+		}
+	}
+	return seqs
 }
 
 func (m *model) info(c *modelConsumer) *proto.ConsumerInfo {

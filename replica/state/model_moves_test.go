@@ -147,9 +147,9 @@ func (m *model) ingest(in *proto.Ingest) *proto.Error {
 
 func (m *model) copy(c proto.Copy) *proto.Error {
 	if m.closed() != proto.CodeMirrored {
-		return m.publish(c.Publish).Err
+		return m.publish(c.Publish, true).Err
 	}
-	if _, code := m.judgePublish(&c.Publish, nil); code != "" {
+	if _, code := m.judgePublish(&c.Publish, nil, true); code != "" {
 		return refusal(code)
 	}
 	m.store(c.Publish, c.Seq, c.Time)

@@ -3,8 +3,10 @@ package state_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -21,7 +23,7 @@ func (m *model) publishAll(encoded []byte) (receipts []proto.Receipt) {
 		case p.More || len(together) > 1:
 			receipts = append(receipts, m.publishTogether(together)...)
 		default:
-			receipts = append(receipts, m.publish(p))
+			receipts = append(receipts, m.publish(p, false))
 		}
 		together = nil
 	}
@@ -38,14 +40,14 @@ func (m *model) closed() proto.Code {
 	return ""
 }
 
-func (m *model) publish(p proto.Publish) proto.Receipt {
+func (m *model) publish(p proto.Publish, copied bool) proto.Receipt {
 	if m.hasLetter(p.Postmark) {
 		return proto.Receipt{Duplicate: true}
 	}
 	if original, seen := m.ids[p.ID]; seen && m.closed() == "" {
 		return proto.Receipt{Seq: original.Seq, Duplicate: true}
 	}
-	total, code := m.judgePublish(&p, nil)
+	total, code := m.judgePublish(&p, nil, copied)
 	if code = cmp.Or(m.closed(), code); code != "" {
 		return proto.Receipt{Err: refusal(code)}
 	}
@@ -66,7 +68,7 @@ func (m *model) publishTogether(all []proto.Publish) (receipts []proto.Receipt) 
 		if seen || m.hasLetter(p.Postmark) || p.ID != "" && slices.ContainsFunc(earlier, func(s proto.Stored) bool { return s.Message.ID == p.ID }) {
 			code = proto.CodeAtomicDuplicate
 		} else {
-			total, code = m.judgePublish(p, earlier)
+			total, code = m.judgePublish(p, earlier, false)
 		}
 		earlier, receipts = append(earlier, proto.Stored{Message: p.Message}), append(receipts, proto.Receipt{Total: total})
 	}
@@ -80,7 +82,7 @@ func (m *model) publishTogether(all []proto.Publish) (receipts []proto.Receipt) 
 }
 
 // judgePublish completes p's message, given those that are to be stored with it.
-func (m *model) judgePublish(p *proto.Publish, earlier []proto.Stored) (total string, code proto.Code) {
+func (m *model) judgePublish(p *proto.Publish, earlier []proto.Stored, copied bool) (total string, code proto.Code) {
 	if p.Delay > 0 {
 		p.NotBefore = later(m.now, p.Delay)
 	}
@@ -97,7 +99,7 @@ func (m *model) judgePublish(p *proto.Publish, earlier []proto.Stored) (total st
 		total = strconv.Itoa(sum)
 		p.Body = fmt.Appendf(nil, `{"val":%q}`, total)
 	}
-	return total, cmp.Or(m.forbidden(p, earlier), m.unmet(p, earlier), m.unfit(p, m.withinSubjectLimit(before)))
+	return total, cmp.Or(m.forbidden(p, earlier), m.unmet(p, earlier), m.futile(p, copied), m.unfit(p, m.withinSubjectLimit(before)))
 }
 
 func (m *model) forbidden(p *proto.Publish, earlier []proto.Stored) proto.Code {
@@ -137,6 +139,19 @@ func (m *model) unmet(p *proto.Publish, earlier []proto.Stored) proto.Code {
 		return proto.CodeAtomicExpectation
 	case p.ExpectLastID != "" && p.ExpectLastID != m.lastID:
 		return proto.CodeWrongLastID
+	}
+	return ""
+}
+
+// futile refuses what no consumer could get. A copy's publisher can no longer be told.
+func (m *model) futile(p *proto.Publish, copied bool) proto.Code {
+	matched := slices.ContainsFunc(slices.Collect(maps.Values(m.consumers)), func(c *modelConsumer) bool { return c.config.Filters.Match(p.Subject) })
+	goneByThen := func(life time.Duration) bool { return life > 0 && p.NotBefore-m.now >= int64(life) }
+	switch {
+	case p.Postmark.Sender != "" && m.config.Retention == proto.RetainInterest && !matched:
+		return proto.CodeConsumerNotFound
+	case !copied && p.TTL != proto.Forever && (goneByThen(p.TTL) || goneByThen(m.config.MaxAge)):
+		return proto.CodeBadRequest
 	}
 	return ""
 }

@@ -30,6 +30,7 @@ type model struct {
 	outlived  map[uint64]bool  // their TTLs have been dealt with
 	schedules map[uint64]int64 // when each fires next
 	letters   []*proto.Letter
+	lost      uint64                  // letters that went with their messages
 	problem   string                  // of the outbox
 	postmarks map[proto.Postmark]bool // that were stored
 	sources   map[string]proto.SourceState
@@ -103,7 +104,7 @@ func (m *model) finish(e *proto.Entry, a *proto.Assignment) (results []*proto.Ba
 func (m *model) tidy() {
 	m.removeIf(func(s proto.Stored) bool { return m.config.Retention == proto.RetainInterest && !m.wanted(s.Seq) })
 	m.messages = m.withinSubjectLimit(m.messages)
-	for m.overLimit(m.messages) != "" {
+	for !m.config.DiscardNew && m.overLimit(m.messages) != "" {
 		m.messages = m.messages[1:]
 	}
 	for _, c := range m.consumers {
@@ -111,7 +112,9 @@ func (m *model) tidy() {
 	}
 	maps.DeleteFunc(m.delayed, func(seq uint64, _ bool) bool { return m.find(seq) == nil })
 	maps.DeleteFunc(m.schedules, func(seq uint64, _ int64) bool { return m.find(seq) == nil })
-	if m.letters = slices.DeleteFunc(m.letters, func(l *proto.Letter) bool { return m.find(l.Seq) == nil }); len(m.letters) == 0 {
+	had := len(m.letters)
+	m.letters = slices.DeleteFunc(m.letters, func(l *proto.Letter) bool { return m.find(l.Seq) == nil })
+	if m.lost += uint64(had - len(m.letters)); len(m.letters) == 0 {
 		m.problem = ""
 	}
 }
@@ -274,7 +277,7 @@ func (m *model) state() proto.StreamState {
 	s := proto.StreamState{
 		Messages: uint64(len(m.messages)), Bytes: m.bytes(m.messages), Delayed: uint64(len(m.delayed)),
 		LastSeq: m.last.Seq, LastTime: m.last.Time, Subjects: map[string]uint64{},
-		Outbox: proto.OutboxState{Letters: len(m.letters), Problem: m.problem},
+		Outbox: proto.OutboxState{Letters: len(m.letters), Problem: m.problem, Dropped: m.lost},
 	}
 	for _, c := range m.consumers {
 		if !c.config.Relay {
@@ -304,6 +307,9 @@ func (m *model) scan(s proto.Scan) *proto.Run {
 	run, found := new(proto.Run), m.matching(s.Filter)
 	if s.LastPerSubject {
 		run.UpTo = min(cmp.Or(s.UpTo, m.last.Seq), m.last.Seq)
+		if i := slices.IndexFunc(m.messages, func(stored proto.Stored) bool { return stored.Time > s.UpToTime }); s.UpToTime != 0 && i >= 0 {
+			run.UpTo = m.messages[i].Seq - 1
+		}
 		lasts := map[string]uint64{}
 		for _, stored := range found {
 			if stored.Seq <= run.UpTo {

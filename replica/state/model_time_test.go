@@ -109,7 +109,7 @@ func (m *model) fire(f proto.Firing) {
 		return
 	}
 	delete(m.schedules, f.Seq)
-	if f.Publish != nil && m.publish(*f.Publish).Err != nil && f.Next == 0 {
+	if f.Publish != nil && m.publish(*f.Publish, false).Err != nil && f.Next == 0 {
 		f.Next = later(m.now, 5*time.Second)
 	}
 	if f.Next == 0 {

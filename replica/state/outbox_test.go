@@ -77,6 +77,26 @@ func TestLettersOutliveTheirConsumerAndFollowItsPrefix(t *testing.T) {
 	s.wantMessages()
 }
 
+func TestLettersThatGoWithTheirMessagesAreCounted(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{MaxMessages: 3})
+	s.publish("a", "a", "a")
+	s.redrive(1, 2, 3)
+	s.publish("a")
+	s.posted(2)
+	s.restart()
+	equal(t, "after a limit", s.state().Outbox, proto.OutboxState{Letters: 1, Dropped: 1})
+	s.purge(proto.Purge{})
+	equal(t, "after a purge", s.state().Outbox, proto.OutboxState{Dropped: 2})
+}
+
+func TestAnInterestStreamRefusesALetterThatNobodyWants(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{Retention: proto.RetainInterest})
+	s.durable(filtered("other", "b"))
+	wantCode(t, s.sendLetter("p", 1, 1).Err, proto.CodeConsumerNotFound)
+	s.durable(filtered("c", "a"))
+	equal(t, "the receipt", s.sendLetter("p", 1, 1), proto.Receipt{Seq: 1})
+}
+
 func TestARedrivenMessageGoesOnceItHasArrived(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{})
 	s.publish("a", "b")

@@ -29,6 +29,20 @@ func TestInfoFollowsAStreamFromNewToEmptied(t *testing.T) {
 	equal(t, "emptied", s.state(), proto.StreamState{FirstSeq: 8, LastSeq: 7, LastTime: s.clock, Consumers: 1})
 }
 
+func TestALookupByTimeFindsTheFirstThatIsNoEarlier(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.publish("a")
+	s.pass(time.Second)
+	s.publish("b", "a")
+	for lookup, want := range map[proto.Lookup]uint64{{Time: epoch}: 1, {Time: epoch + 1}: 2, {Time: epoch + 1, NextOf: "a"}: 3} {
+		stored, err := s.Lookup(lookup)
+		check(t, err)
+		equal(t, "the sequence", stored.Seq, want)
+	}
+	_, err := s.Lookup(proto.Lookup{Time: s.clock + 1})
+	equal(t, "beyond the last", proto.CodeOf(err), proto.CodeMessageNotFound)
+}
+
 func TestLookup(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{})
 	s.publish("k.a", "k.b", "k.a", "k.b", "z")

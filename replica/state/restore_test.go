@@ -66,7 +66,7 @@ func (s *stream) open(config proto.StreamConfig) {
 // archived leaves out what an archive does not carry: reports, and the numbers of letters.
 func (r *replica) archived() (*proto.StreamInfo, []*proto.Part) {
 	info := r.Info(proto.InfoOptions{Deleted: true, SubjectFilter: ">"})
-	info.State.Outbox.Problem = ""
+	info.State.Outbox = proto.OutboxState{Letters: info.State.Outbox.Letters}
 	for i, s := range info.State.Sources {
 		info.State.Sources[i] = proto.SourceState{Key: s.Key, Seq: s.Seq}
 	}

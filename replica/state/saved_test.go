@@ -139,6 +139,20 @@ func TestASavedStateIsUntouchedByLaterEntries(t *testing.T) {
 	}
 }
 
+func TestTheHighestFirstSequenceCanBeSaved(t *testing.T) {
+	const first = 1 << 61
+	config := proto.StreamConfig{Name: "S", Replicas: 1, Retention: proto.RetainLimits, FirstSeq: first + 1}
+	equal(t, "one more", proto.CodeOf(config.Validate()), proto.CodeStreamConfig)
+	s := newStream(t, proto.StreamConfig{FirstSeq: first})
+	s.durable(filtered("c"))
+	s.sendAll(delayed("a", time.Second), on("a"))
+	s.restart()
+	s.wantPull("c", first+1)
+	s.pass(time.Second)
+	s.restart()
+	s.wantPull("c", first)
+}
+
 func TestTheDigestCoversMessagesAndConsumers(t *testing.T) {
 	digest := func(m proto.Message, acked uint64) string {
 		s := newStream(t, proto.StreamConfig{})

@@ -90,3 +90,11 @@ func TestHugeDurationsMeanNever(t *testing.T) {
 		s.wantPull(name)
 	}
 }
+
+func TestADeliveryWithoutADeadlineKeepsNoConsumerAlive(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.ephemeral(proto.ConsumerConfig{Name: "c", IdleLimit: time.Minute})
+	s.publish("a")
+	s.pull("c", 1)
+	equal(t, "busy until", slices.Collect(s.Perishables())[0].BusyUntil, s.clock)
+}
