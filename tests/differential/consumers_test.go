@@ -224,7 +224,19 @@ func TestPurgeUnderAConsumer(t *testing.T) {
 		}
 		s.fill("a")
 		s.fetch("c", 1)
-		s.consumer("last", `"deliver_policy":"last_per_subject","filter_subject":"~.none"`)
+	})
+}
+
+func TestLastOfNothing(t *testing.T) {
+	compare(t, func(s *side) {
+		s.stream("~", "")
+		s.fill("a a")
+		for _, policy := range []string{"last", "last_per_subject"} {
+			s.consumer(policy, fmt.Sprintf(`"deliver_policy":%q,"filter_subject":"~.late"`, policy))
+		}
+		s.fill("late")
+		s.fetch("last", 1)
+		s.fetch("last_per_subject", 1)
 	})
 }
 

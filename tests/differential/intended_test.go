@@ -123,9 +123,9 @@ var intended = []difference{
 		seen:   []pattern{{scenario: `^PurgeUnderAConsumer`, step: `^CONSUMER\.INFO`, field: `^(ack_floor\.last_active|\w+\.stream_seq)$`}},
 	},
 	{
-		topic: "`last_per_subject` when nothing matches", nats: "`delivered` starts one before the stream's last sequence", flotilla: "At the last",
+		topic: "`last` or `last_per_subject` when nothing matches", nats: "`delivered` starts before the stream's last sequence", flotilla: "At the last",
 		reason: "It is where a consumer of new messages starts",
-		seen:   []pattern{{scenario: `^PurgeUnderAConsumer`, step: `last_per_subject`, field: `\.stream_seq$`, greater: true}},
+		seen:   []pattern{{scenario: `^LastOfNothing`, step: `^CONSUMER\.CREATE`, field: `\.stream_seq$`, greater: true}},
 	},
 	{
 		topic: "A message that has used up `max_deliver`", nats: "Stays in `num_redelivered`", flotilla: "Leaves it",

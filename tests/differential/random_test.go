@@ -155,14 +155,15 @@ func (w *walk) addConsumer() {
 		return
 	}
 	w.streamInfo("~")
-	filter := w.filter()
-	start := pick(w.dice, "", "", "", `"deliver_policy":"new"`, `"deliver_policy":"last"`, `"deliver_policy":"last_per_subject"`,
-		fmt.Sprintf(`"deliver_policy":"by_start_sequence","opt_start_seq":%d`, w.sequence()))
-	filters := fmt.Sprintf(`"filter_subject":%q`, filter)
-	if w.read("STREAM.MSG.GET.~", fmt.Sprintf(`{"last_by_subj":%q}`, filter))["error"] != "" {
-		filters, start = `"filter_subjects":["~.a.x","~.b.*"]`, "" // where the last of nothing lies is meant to differ
-	}
-	answer := w.putConsumer(name, `"ack_wait":600000000000`, pick(w.dice, explicit, explicit, explicit, `"ack_policy":"all"`), filters, start)
+	filter := fmt.Sprintf(`"filter_subject":%q`, w.filter())
+	filter = pick(w.dice, filter, filter, `"filter_subjects":["~.a.x","~.b.*"]`)
+	// last_per_subject is left to the key-value sequences: with acks or deletes,
+	// nats-server's counts go wrong, and its floor passes unacknowledged messages.
+	view := pick(w.dice, filter, filter, filter,
+		filter+`,"deliver_policy":"new"`,
+		filter+fmt.Sprintf(`,"deliver_policy":"by_start_sequence","opt_start_seq":%d`, w.sequence()),
+		`"deliver_policy":"last"`)
+	answer := w.putConsumer(name, `"ack_wait":600000000000`, pick(w.dice, explicit, explicit, explicit, `"ack_policy":"all"`), view)
 	if answer["error"] == "" {
 		w.consumers = append(w.consumers, name)
 	}
@@ -214,7 +215,11 @@ func (w *walk) judgeOne(name string) {
 func TestRandomConsumers(t *testing.T) {
 	compareSeeded(t, func(s *side, d dice) {
 		w := &walk{side: s, dice: d, unacked: map[string][]*nats.Msg{}}
-		s.stream("~", fmt.Sprintf(`"retention":%q`, pick(d, "limits", "interest", "workqueue")))
+		retention := pick(d, "limits", "interest", "workqueue")
+		if retention == "interest" {
+			s.replicas = 1 // nats-server's replicas can come to disagree on what is still wanted
+		}
+		s.stream("~", fmt.Sprintf(`"retention":%q`, retention))
 		consume, judge := w.onConsumer(w.consume), w.onConsumer(w.judgeOne)
 		churn := func() { pick(d, w.addConsumer, w.addConsumer, w.addConsumer, w.onConsumer(w.dropConsumer))() }
 		w.run(100, w.writePlain, w.writePlain, w.writePlain, w.writePlain, consume, consume, judge, judge, judge, churn, churn, w.remove)
