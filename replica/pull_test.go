@@ -208,14 +208,16 @@ func TestAPullThatWillNotWaitStillFindsAFreeKeyBehindALongLine(t *testing.T) {
 	c.addWorker(func(config *proto.ConsumerConfig) { config.OrderBy = proto.OrderByKey })
 	busy := job(strings.Repeat("x", 1<<20))
 	busy.OrderKey = "busy"
-	c.wantDelivery(c.pull(proto.Pull{Batch: 1}), c.send(busy))
-	for range 5 { // more than one entry puts in line
+	for range 7 { // more than one entry puts in line
 		c.send(busy)
 	}
 	free := c.publish("free")
-	s := c.pull(proto.Pull{Batch: 2, NoWait: true})
+	s := c.pull(proto.Pull{Batch: 3, NoWait: true})
+	if c.wantEnd(s, proto.EndDrained); len(s.parcels) != 2 {
+		t.Fatalf("it got %d parcels; want one for each key", len(s.parcels))
+	}
+	c.wantDelivery(s, 1)
 	c.wantDelivery(s, free)
-	c.wantEnd(s, proto.EndDrained)
 
 	s = c.pull(proto.Pull{Batch: 1})
 	c.awaitWaiting(1)

@@ -12,9 +12,14 @@ import (
 
 const aMoment = 200 * time.Millisecond
 
+// skewClocks waits too, since a node believes a large jump only once it has heard the others.
 func (c *cluster) skewClocks(by time.Duration) {
+	then := time.Now().Add(by).Round(0)
 	for _, n := range c.nodes {
-		n.skew.Add(int64(by))
+		n.skew.Store(int64(by))
+	}
+	for _, n := range c.nodes {
+		c.await("the clocks", func() bool { return !n.mesh.Now().Before(then) })
 	}
 }
 
@@ -31,9 +36,6 @@ func TestAnIdleLeaderWakesForWhatFallsDue(t *testing.T) {
 	for name, begin := range map[string]func(*cluster){
 		"a delay":    func(c *cluster) { c.send(proto.Publish{Message: proto.Message{Subject: "fired"}, Delay: aMoment}) },
 		"a schedule": func(c *cluster) { c.send(scheduleIn(aMoment)) },
-		"a TTL": func(c *cluster) { // its marker is what arrives
-			c.send(proto.Publish{Message: proto.Message{Subject: "fired", TTL: aMoment}, Delay: time.Hour})
-		},
 		"a pause": func(c *cluster) {
 			c.updateWorker(func(config *proto.ConsumerConfig) { config.PauseUntil = time.Now().Add(aMoment).UnixNano() })
 			c.worker()
@@ -43,7 +45,7 @@ func TestAnIdleLeaderWakesForWhatFallsDue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, "a")
 			c.configure(func(config *proto.StreamConfig) {
-				config.AllowSchedules, config.AllowTTL, config.MarkerTTL = true, true, time.Hour
+				config.AllowSchedules = true
 			})
 			c.addWorker(func(config *proto.ConsumerConfig) { config.Filters = []string{"fired"} })
 			s := c.pull(proto.Pull{Batch: 1})
@@ -54,6 +56,18 @@ func TestAnIdleLeaderWakesForWhatFallsDue(t *testing.T) {
 				t.Errorf("it came after %v", time.Since(began))
 			}
 		})
+	}
+}
+
+func TestAnIdleLeaderWakesForATTL(t *testing.T) {
+	c := newCluster(t, "a")
+	c.configure(func(config *proto.StreamConfig) { config.AllowTTL, config.MarkerTTL = true, time.Hour })
+	c.addWorker(nil)
+	s := c.pull(proto.Pull{Batch: 2})
+	c.awaitWaiting(1)
+	stored := c.wantDelivery(s, c.send(proto.Publish{Message: proto.Message{Subject: "s", TTL: aMoment}}))
+	if marker := c.wantDelivery(s, stored.Seq+1); !marker.Message.Marker || marker.Time < stored.Time+int64(aMoment) {
+		t.Errorf("%+v followed %+v", marker, stored)
 	}
 }
 

@@ -48,6 +48,12 @@ func TestARunNeverPushesOutWhatDiscardNewKeeps(t *testing.T) {
 	s.wantMessages(1, 2)
 }
 
+func TestARunCountsTowardsASubjectsLimitAsItGoes(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{AllowAtomic: true, DiscardNew: true, DiscardNewPerSubject: true, MaxPerSubject: 2})
+	wantCode(t, s.sendTogether(on("a"), on("a"), on("a"))[0].Err, proto.CodeMaxPerSubject)
+	wantCode(t, s.sendTogether(on("a"), on("a"), on("b"))[0].Err, "")
+}
+
 func TestCountersAddUpBySubjectAndBeyondAnyWord(t *testing.T) {
 	const large = "18446744073709551616"
 	s := newStream(t, proto.StreamConfig{Counters: true, AllowAtomic: true, MaxPerSubject: 1})

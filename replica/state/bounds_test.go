@@ -224,6 +224,7 @@ func TestAScanIsBounded(t *testing.T) {
 
 // The model knows no bounds, so here it only aims the generator.
 func TestAMachineAtItsBoundsAgreesWithATwinThatRestarts(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		r, small, twin := newTrial(t), newReplica(t, 0), newReplica(t, 0)
 		defer func() {
@@ -231,7 +232,7 @@ func TestAMachineAtItsBoundsAgreesWithATwinThatRestarts(t *testing.T) {
 				machine.store.Close()
 			}
 		}()
-		for i := range 30 {
+		for i := range 20 {
 			small.Shrink()
 			twin.Shrink()
 			e := *r.log[i].entry

@@ -77,6 +77,20 @@ func TestLettersOutliveTheirConsumerAndFollowItsPrefix(t *testing.T) {
 	s.wantMessages()
 }
 
+func TestMaxAgeSparesALetterOnlyUntilItHasArrived(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{MaxAge: time.Minute})
+	s.durable(burying("c"))
+	s.publish("a", "a", "a")
+	s.pull("c", 2)
+	s.judge("c", proto.Nak, 1, 2)
+	s.pass(time.Minute)
+	s.wantMessages(1, 2)
+	s.posted(2)
+	s.wantDueIn(0)
+	s.pass(0)
+	s.wantMessages(1)
+}
+
 func TestLettersThatGoWithTheirMessagesAreCounted(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{MaxMessages: 3})
 	s.publish("a", "a", "a")

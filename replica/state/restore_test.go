@@ -81,6 +81,7 @@ func (r *replica) archived() (*proto.StreamInfo, []*proto.Part) {
 
 // The generator covers every retention policy, limit, feature and kind of consumer.
 func TestARestoredMachineEqualsTheOriginal(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		r := newTrial(t)
 		defer r.machine.store.Close()
