@@ -22,12 +22,13 @@ const (
 // With the marker, a stream would be left out of backups and replaced by a restore.
 var errMarkerReserved = proto.Errorf(proto.CodeStreamConfig, "the metadata key %s is reserved for restores", proto.RestoreMarker)
 
-// CreateStream succeeds, and changes nothing, if an equal stream exists.
+// CreateStream succeeds, and changes nothing, if an equal stream exists. The meta group
+// refuses an invalid configuration; a door that needs the Breach validates it first.
 func (t *Tenant) CreateStream(ctx context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {
 	if config.Restoring() {
 		return nil, errMarkerReserved
 	}
-	if err := config.ValidateCreate(); err != nil {
+	if err := config.CheckNew(); err != nil {
 		return nil, err
 	}
 	existing := t.Stream(config.Name)

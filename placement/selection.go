@@ -80,16 +80,16 @@ func (s *selection) obstacle(n Node) string {
 
 // brokenRule says why n's tags rule it out. It is empty if they do not.
 func (r Request) brokenRule(n Node) string {
-	if r.Cluster != "" && !slices.Contains(n.Tags, "cluster:"+r.Cluster) {
+	if r.Cluster != "" && !proto.HasTag(n.Tags, "cluster:"+r.Cluster) {
 		return fmt.Sprintf("is not in cluster %q", r.Cluster)
 	}
 	for _, tag := range r.Tags {
-		if !slices.Contains(n.Tags, tag) {
+		if !proto.HasTag(n.Tags, tag) {
 			return fmt.Sprintf("lacks tag %q", tag)
 		}
 	}
 	for _, tag := range r.ExcludedTags {
-		if slices.Contains(n.Tags, tag) {
+		if proto.HasTag(n.Tags, tag) {
 			return fmt.Sprintf("has excluded tag %q", tag)
 		}
 	}
@@ -102,8 +102,8 @@ func (r Request) brokenRule(n Node) string {
 // zone returns n's first tag with the key SpreadBy, if there is one.
 func (r Request) zone(n Node) string {
 	for _, tag := range n.Tags {
-		if key, _, found := strings.Cut(tag, ":"); found && key != "" && key == r.SpreadBy {
-			return tag
+		if key, _, found := strings.Cut(tag, ":"); found && key != "" && proto.FoldTag(key) == proto.FoldTag(r.SpreadBy) {
+			return proto.FoldTag(tag)
 		}
 	}
 	return ""

@@ -159,7 +159,7 @@ func (c *ConsumerConfig) Equal(other *ConsumerConfig) bool {
 // and reports whether that would change anything.
 func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter.Seq[*ConsumerConfig]) (changed bool, err error) {
 	var old *ConsumerConfig
-	var conflict error
+	var rivals []*ConsumerConfig
 	others := 0
 	for other := range existing {
 		if other.Name == c.Name {
@@ -169,13 +169,14 @@ func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter
 		if !other.Relay {
 			others++
 		}
-		if conflict == nil && stream.Retention == RetainWorkQueue {
-			conflict = c.competesWith(other)
+		if stream.Retention == RetainWorkQueue {
+			rivals = append(rivals, other)
 		}
 	}
 	if err := c.Validate(stream, old); err != nil {
 		return false, err
 	}
+	conflict := c.checkRivals(rivals)
 	switch {
 	case old == nil && mode == UpdateOnly:
 		return false, ConsumerNotFound(c.Name)
@@ -196,18 +197,6 @@ func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter
 		return false, err
 	}
 	return conflict == nil, conflict
-}
-
-// competesWith returns the same error whichever rival it is given, so that the
-// order of a stream's consumers cannot show in a replicated result.
-func (c *ConsumerConfig) competesWith(other *ConsumerConfig) error {
-	switch {
-	case len(c.Filters) == 0:
-		return Errorf(CodeWorkQueueUnfiltered, "an unfiltered consumer must be a work queue's only one")
-	case c.Filters.Overlaps(other.Filters):
-		return Errorf(CodeWorkQueueOverlap, "a work queue's consumers cannot have overlapping filters")
-	}
-	return nil
 }
 
 func (c *ConsumerConfig) checkUpdate(old *ConsumerConfig) error {

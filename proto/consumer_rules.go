@@ -116,6 +116,9 @@ func (c *ConsumerConfig) checkFits(stream *StreamConfig, old *ConsumerConfig) er
 }
 
 func (c *ConsumerConfig) checkFilters() error {
+	if err := checkPatternCount(CodeConsumerConfig, "a consumer's filters", c.Filters); err != nil {
+		return err
+	}
 	if bad, found := firstInvalid(c.Filters); found {
 		return RuleFilter.broken("filter %q is not a valid subject", bad)
 	}
@@ -194,6 +197,29 @@ func (c *ConsumerConfig) checkWorkQueue(stream *StreamConfig) error {
 		return Errorf(CodeWorkQueueAck, "a work queue's consumers need explicit acks")
 	case c.Start != StartAll:
 		return Errorf(CodeWorkQueueStart, "a work queue's consumers must start from its first message")
+	}
+	return nil
+}
+
+// checkRivals checks a valid consumer against the others of its work queue. Their
+// order does not show in the error, which is a replicated result.
+func (c *ConsumerConfig) checkRivals(rivals []*ConsumerConfig) error {
+	if len(rivals) == 0 {
+		return nil
+	}
+	if len(c.Filters) == 0 {
+		return Errorf(CodeWorkQueueUnfiltered, "an unfiltered consumer must be a work queue's only one")
+	}
+	comparisons, own := 0, countWildcards(c.Filters)
+	for _, rival := range rivals {
+		comparisons += own*len(rival.Filters) + countWildcards(rival.Filters)*len(c.Filters)
+	}
+	if comparisons > maxRivalComparisons {
+		return Errorf(CodeConsumerConfig, "the work queue's consumers have too many filters, and too many with wildcards, to rule out an overlap")
+	}
+	overlaps := c.Filters.Overlapper()
+	if slices.ContainsFunc(rivals, func(rival *ConsumerConfig) bool { return overlaps(rival.Filters) }) {
+		return Errorf(CodeWorkQueueOverlap, "a work queue's consumers cannot have overlapping filters")
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func TestAnyStreamCanBeSealedAndUpdatedAfter(t *testing.T) {
 		sealed.ApplySeal()
 		wantEqual(t, sealed.ValidateUpdate(open), nil)
 		wantEqual(t, sealed.ValidateUpdate(sealed), nil)
-		wantEqual(t, CodeOf(sealed.ValidateCreate()), CodeStreamConfig)
+		wantEqual(t, CodeOf(sealed.CheckNew()), CodeStreamConfig)
 	}
 }
 

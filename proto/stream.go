@@ -17,6 +17,15 @@ const (
 	MaxNameBytes = 255
 )
 
+// Bounds on a list of subjects or filters. Overlaps are sought while a log entry is
+// applied, and a pattern with a wildcard may have to be compared with every other.
+const (
+	maxPatterns    = 32768
+	maxComparisons = 1 << 20 // those with wildcards, times all
+	// maxRivalComparisons is between a consumer and the rest of its work queue's.
+	maxRivalComparisons = 4 * maxComparisons
+)
+
 // Retention says when a stream lets a message go, besides its limits.
 type Retention string
 
@@ -141,6 +150,35 @@ func ValidName(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool {
 			return unicode.IsSpace(r) || unicode.IsControl(r) || strings.ContainsRune(`.*>/\`, r)
 		})
+}
+
+// FoldTag returns the form in which tags are compared: their case does not count.
+func FoldTag(tag string) string { return strings.ToLower(tag) }
+
+// HasTag reports whether tag is one of tags.
+func HasTag(tags []string, tag string) bool {
+	tag = FoldTag(tag)
+	return slices.ContainsFunc(tags, func(own string) bool { return FoldTag(own) == tag })
+}
+
+// checkPatternCount must pass before firstOverlap is called.
+func checkPatternCount(code Code, what string, patterns []string) error {
+	switch all := len(patterns); {
+	case all > maxPatterns:
+		return Errorf(code, "%s cannot number more than %d", what, maxPatterns)
+	case all*countWildcards(patterns) > maxComparisons:
+		return Errorf(code, "%s number %d, so at most %d of them can have wildcards", what, all, maxComparisons/all)
+	}
+	return nil
+}
+
+func countWildcards(patterns []string) (count int) {
+	for _, p := range patterns {
+		if !subject.Literal(p) {
+			count++
+		}
+	}
+	return count
 }
 
 func firstInvalid(patterns []string) (string, bool) {

@@ -21,13 +21,13 @@ func (c *StreamConfig) Validate() error {
 	)
 }
 
-// ValidateCreate checks that a client may ask for a new stream configured as c.
-// A restore may make any valid one.
-func (c *StreamConfig) ValidateCreate() error {
+// CheckNew checks that a client may ask for a new stream configured as c, if c is
+// valid. A restore may make any valid one.
+func (c *StreamConfig) CheckNew() error {
 	if c.Sealed {
 		return RuleCreateSealed.broken("a new stream cannot be sealed")
 	}
-	return c.Validate()
+	return nil
 }
 
 // ValidateUpdate checks that a stream configured as old may become c.
@@ -98,8 +98,12 @@ func (c *StreamConfig) checkTags() error {
 	if strings.Contains(c.SpreadBy, ":") {
 		return Errorf(CodeStreamConfig, `spread by takes a tag's key, such as "az", and not the tag %q`, c.SpreadBy)
 	}
+	excluded := make(map[string]bool, len(c.ExcludedTags))
+	for _, tag := range c.ExcludedTags {
+		excluded[FoldTag(tag)] = true
+	}
 	for _, tag := range c.Tags {
-		if slices.Contains(c.ExcludedTags, tag) {
+		if excluded[FoldTag(tag)] {
 			return Errorf(CodeStreamConfig, "tag %q is both required and excluded", tag)
 		}
 	}
@@ -173,6 +177,9 @@ func (c *StreamConfig) checkPersistence() error {
 }
 
 func (c *StreamConfig) checkSubjects() error {
+	if err := checkPatternCount(CodeStreamConfig, "a stream's subjects", c.Subjects); err != nil {
+		return err
+	}
 	if bad, found := firstInvalid(c.Subjects); found {
 		return RuleSubject.broken("subject %q is not valid", bad)
 	}

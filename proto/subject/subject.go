@@ -98,13 +98,21 @@ func (f Filter) Match(subject string) bool {
 }
 
 // Overlaps reports whether some subject passes both filters.
-func (f Filter) Overlaps(other Filter) bool {
-	for _, a := range f.Patterns() {
-		for _, b := range other.Patterns() {
-			if Overlap(a, b) {
+func (f Filter) Overlaps(other Filter) bool { return f.Overlapper()(other) }
+
+// Overlapper returns Overlaps for many calls. It never compares two literal patterns
+// one by one.
+func (f Filter) Overlapper() func(other Filter) bool {
+	var own Tree[struct{}]
+	for _, p := range f.Patterns() {
+		own.Add(p, struct{}{})
+	}
+	return func(other Filter) bool {
+		for _, p := range other.Patterns() {
+			for range own.Overlapping(p) {
 				return true
 			}
 		}
+		return false
 	}
-	return false
 }

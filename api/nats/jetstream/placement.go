@@ -41,7 +41,7 @@ func (p *placement) admits(node *proto.NodeInfo, ownCluster string) bool {
 	if cluster := p.engineCluster(ownCluster); cluster != "" {
 		required = append(required, "cluster:"+cluster)
 	}
-	has := func(tag string) bool { return slices.Contains(node.Tags, tag) }
+	has := func(tag string) bool { return proto.HasTag(node.Tags, tag) }
 	lacks := func(tag string) bool { return !has(tag) }
 	return (p.Preferred == "" || p.Preferred == node.Name) &&
 		!slices.ContainsFunc(required, lacks) && !slices.ContainsFunc(excluded, has)

@@ -29,7 +29,7 @@ func (s *Service) createStream(ctx context.Context, req request) (response, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.fitOrigins(&config, in.Pedantic), config.ValidateCreate()); err != nil {
+	if err := s.fitOrigins(&config, in.Pedantic); err != nil {
 		return nil, err
 	}
 	existing := s.tenant.Stream(config.Name)

@@ -152,7 +152,7 @@ func (q *query) selects(s *server) bool {
 	fits := func(value, wanted string) bool {
 		return wanted == "" || value == wanted || !q.Exact && strings.Contains(value, wanted)
 	}
-	lacks := func(tag string) bool { return !slices.Contains(s.Tags, tag) }
+	lacks := func(tag string) bool { return !proto.HasTag(s.Tags, tag) }
 	return fits(s.Name, q.Name) && fits(s.Cluster, q.Cluster) && fits(s.Host, q.Host) &&
 		!slices.ContainsFunc(q.Tags, lacks) && q.Domain == ""
 }
