@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -22,39 +23,55 @@ const (
 	captureComplaintInterval = 10 * time.Second
 )
 
-// The headers that name the streams which a message has been through. Republishing
-// adds the first, and a push into a stream the second.
-const (
-	RepublishedFromHeader = "Nats-Stream"
-	PushedFromHeader      = "Flotilla-Via"
-)
+var errCapturesFull = errors.New("the stream does not keep up")
+
+// viaHeader names each stream that has republished or pushed a captured message.
+const viaHeader = "Flotilla-Via"
 
 // Emit sends a message of the cluster's own as if a client had published it: to its
 // subscribers, and into the stream that captures its subject. It never blocks, so
 // a stream that falls far behind misses some.
-func (t *Tenant) Emit(m *proto.CoreMessage) {
+func (t *Tenant) Emit(m *proto.CoreMessage) { t.Republish("", m) }
+
+// Republish is Emit for a message that comes from a stream.
+func (t *Tenant) Republish(from string, m *proto.CoreMessage) {
 	t.Broadcast(m)
-	if a := t.Route(m.Subject); a != nil {
-		kept := *m
-		kept.Header, kept.Body = bytes.Clone(m.Header), bytes.Clone(m.Body)
-		t.service.captures.add(t, a, &kept)
+	if into := t.Route(m.Subject); into != nil {
+		t.service.captures.add(t, into, &proto.CoreMessage{Subject: m.Subject, Header: via(from, m.Header), Body: bytes.Clone(m.Body)})
 	}
 }
 
-// Capture stores a message of the cluster's own in the stream that Route gave,
-// unless it has been through that stream: it would go round for ever. It blocks
-// only for back-pressure, and nobody hears of a refusal.
-func (t *Tenant) Capture(ctx context.Context, stream *proto.Assignment, m *proto.CoreMessage) {
+// Capture stores a stream's delivery in the stream that Route gave. It blocks only
+// for back-pressure, and nobody hears of a refusal.
+func (t *Tenant) Capture(ctx context.Context, from string, into *proto.Assignment, m *proto.CoreMessage) {
+	t.storeCaptured(ctx, into, &proto.CoreMessage{Subject: cmp.Or(m.Shown, m.Subject), Header: via(from, m.Header), Body: m.Body})
+}
+
+// via returns a copy of the header that names the stream, if there is one.
+func via(stream string, header []byte) []byte {
+	if stream == "" {
+		return bytes.Clone(header)
+	}
+	return natswire.Extend(header, natswire.Field{Name: viaHeader, Value: stream})
+}
+
+// storeCaptured leaves out a message that has been through the stream: it would go
+// round for ever.
+func (t *Tenant) storeCaptured(ctx context.Context, stream *proto.Assignment, m *proto.CoreMessage) {
 	for name, value := range natswire.Fields(m.Header) {
-		if (string(name) == RepublishedFromHeader || string(name) == PushedFromHeader) && string(value) == stream.Config.Name {
+		if string(name) == viaHeader && string(value) == stream.Config.Name {
 			return
 		}
 	}
-	p := proto.Publish{Message: proto.Message{Subject: cmp.Or(m.Shown, m.Subject), Header: m.Header, Body: m.Body}}
-	if t.MapSubject(stream, &p) == nil {
-		jsrules.ReadCopy(&p, &stream.Config, false)
-		t.Publish(ctx, stream, &p, nil)
+	p := proto.Publish{Message: proto.Message{Subject: m.Subject, Header: m.Header, Body: m.Body}}
+	err := t.MapSubject(stream, &p)
+	if err = cmp.Or(err, jsrules.CheckBounds(p.Subject, p.Header).Err()); err != nil {
+		t.service.captures.refuse(t, stream, err)
+		return
 	}
+	jsrules.ReadCopy(&p, &stream.Config, false)
+	p.FireAt = 0 // a schedule fires in the stream that checked its target
+	t.Publish(ctx, stream, &p, nil)
 }
 
 // captures holds the emitted messages that wait for their streams. A stream has a
@@ -88,7 +105,7 @@ func (c *captures) add(t *Tenant, stream *proto.Assignment, m *proto.CoreMessage
 	case c.closed:
 		return
 	case c.bytes+cost > maxCaptureBytes, q != nil && q.bytes+cost > maxStreamCaptureBytes:
-		c.drop(t, stream)
+		c.drop(t, stream, errCapturesFull)
 		return
 	case q == nil:
 		if c.queues == nil {
@@ -103,18 +120,24 @@ func (c *captures) add(t *Tenant, stream *proto.Assignment, m *proto.CoreMessage
 	c.bytes += cost
 }
 
+func (c *captures) refuse(t *Tenant, stream *proto.Assignment, why error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drop(t, stream, why)
+}
+
 // drop needs c.mu.
-func (c *captures) drop(t *Tenant, stream *proto.Assignment) {
+func (c *captures) drop(t *Tenant, stream *proto.Assignment, why error) {
 	if c.dropped++; time.Since(c.complained) >= captureComplaintInterval {
 		c.complained = time.Now()
-		t.service.log.Warn().Str("stream", stream.Config.Name).Uint64("dropped", c.dropped).
-			Msg("dropping advisories or republished messages for a stream that does not keep up")
+		t.service.log.Warn().Str("stream", stream.Config.Name).Uint64("dropped", c.dropped).Err(why).
+			Msg("dropping advisories, deliveries or republished messages that a stream captures")
 	}
 }
 
 func (c *captures) work(t *Tenant, q *captureQueue) {
 	for stream, m := c.next(q, nil); m != nil; stream, m = c.next(q, m) {
-		t.Capture(t.service.serving, stream, m)
+		t.storeCaptured(t.service.serving, stream, m)
 	}
 }
 

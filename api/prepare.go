@@ -29,8 +29,8 @@ func (t *Tenant) MapSubject(stream *proto.Assignment, p *proto.Publish) error {
 		return proto.Errorf(proto.CodeStreamConfig, "the subject transform of stream %q: %v", stream.Config.Name, err)
 	}
 	mapped, _ := mapping.Apply(p.Subject)
-	if len(mapped) > jsrules.MaxSubjectBytes {
-		return proto.Errorf(proto.CodeBadRequest, "the transform of stream %q makes the subject longer than %d bytes", stream.Config.Name, jsrules.MaxSubjectBytes)
+	if fault := jsrules.CheckBounds(mapped, nil); fault != nil {
+		return proto.Errorf(fault.Code, "after the transform of stream %q, %v", stream.Config.Name, fault)
 	}
 	p.Subject = mapped
 	return nil

@@ -75,25 +75,30 @@ func (t *Tenant) BroadcastPatiently(ctx context.Context, m *proto.CoreMessage) (
 	return t.service.bus.PublishPatiently(ctx, t.name, m)
 }
 
-// AwaitRoom reports whether those who subscribe to that very subject, on every
-// node, have room for more. It waits for about a second at most.
-func (t *Tenant) AwaitRoom(ctx context.Context, subject string) bool {
-	return t.service.bus.AwaitRoom(ctx, t.name, subject)
+// AwaitRoom reports whether a member of that queue group has room for more or, if
+// queue is empty, all who subscribe to that very subject outside groups. It waits for
+// about a second at most.
+func (t *Tenant) AwaitRoom(ctx context.Context, subject, queue string) bool {
+	return t.service.bus.AwaitRoom(ctx, t.name, subject, queue)
 }
 
-// HasSubscriber reports whether anyone, on any node, subscribes to that very
-// subject, in that queue group or, if queue is empty, in none. A stream that lists
-// the subject does.
+// HasClient reports whether a client, on any node, subscribes to that very subject,
+// in that queue group or, if queue is empty, in none.
+func (t *Tenant) HasClient(subject, queue string) bool {
+	return t.service.bus.HasSubscriber(t.name, subject, queue)
+}
+
+// HasSubscriber is HasClient, but counts a stream that lists the subject too.
 func (t *Tenant) HasSubscriber(subject, queue string) bool {
-	if t.service.bus.HasSubscriber(t.name, subject, queue) {
+	if t.HasClient(subject, queue) {
 		return true
 	}
 	a := t.Route(subject)
 	return queue == "" && a != nil && slices.Contains(a.Config.Subjects, subject)
 }
 
-// WatchSubscribers has changed called whenever such a subscriber, other than a
-// stream, comes or goes. changed must neither block nor use the Tenant.
+// WatchSubscribers has changed called whenever such a client comes or goes.
+// changed must neither block nor use the Tenant.
 func (t *Tenant) WatchSubscribers(subject, queue string, changed func()) (cancel func()) {
 	return t.service.bus.WatchSubscribers(t.name, subject, queue, changed)
 }

@@ -22,6 +22,6 @@ type Subscription struct {
 	// SkipOrigin, if set, leaves out the messages with that Origin.
 	SkipOrigin uint64
 	// Congested, if set, returns nil while the subscriber has room, or else a channel
-	// that closes when it may have. Only senders that can wait ask.
+	// that closes when it may have. A queue group prefers its other members meanwhile.
 	Congested func() <-chan struct{}
 }

@@ -6,7 +6,7 @@
 //     messages in order for as long as the link between their nodes lives.
 //   - A message crosses a link at most once, and only towards interest.
 //   - The publishing node picks one node for each queue group, in proportion to
-//     its members. That node picks the member.
+//     its members. That node picks the member. Both pass over the congested, if they can.
 //   - No message overtakes the interest that its node declared before it, so an
 //     answer always finds the inbox of its request.
 //   - Messages may be dropped when a link is full. Interest never is: it waits.
@@ -61,6 +61,7 @@ type listener struct {
 	skipOrigin uint64                        // local
 	congested  func() <-chan struct{}        // local, and may be nil
 	peer       *peer                         // remote
+	probe      atomic.Pointer[probe]         // remote, while it is not known to have room
 }
 
 // New returns a running bus. Call it before the mesh starts.

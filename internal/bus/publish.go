@@ -106,15 +106,25 @@ func (f *fanOut) offerAll(listeners []*listener) {
 	}
 }
 
-// offerToOne draws members of a queue group until one takes the message.
+// offerToOne draws members of a queue group until one takes the message. The
+// congested come last, in the order in which they were drawn.
 func (f *fanOut) offerToOne(group []*listener) {
+	var room [usualMatches]*listener
+	congested := room[:0]
 	for len(group) > 0 {
 		i := draw(group)
-		if f.offer(group[i]) {
+		if l := group[i]; l.congestion() != nil {
+			congested = append(congested, l)
+		} else if f.offer(l) {
 			return
 		}
 		group[i] = group[len(group)-1]
 		group = group[:len(group)-1]
+	}
+	for _, l := range congested {
+		if f.offer(l) {
+			return
+		}
 	}
 }
 

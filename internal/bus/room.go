@@ -31,39 +31,59 @@ func (b *Bus) PublishPatiently(ctx context.Context, tenant string, m *proto.Core
 	})
 }
 
-// AwaitRoom reports whether those who subscribe to that very subject, on every
-// node, have been handed what was published here so far, and have room for more.
-// It waits for about a second at most. Subscribers with wildcards are onlookers,
-// and hold nobody up.
-func (b *Bus) AwaitRoom(ctx context.Context, tenant, subject string) bool {
+// AwaitRoom reports whether a subject's subscribers, on whichever nodes, have been
+// handed what was published here so far, and have room for more. With a queue, one
+// member of that group is enough. Without, it takes all who subscribe to that very
+// subject outside groups. Any other subscriber is an onlooker, and holds nobody up.
+// It waits for about a second at most.
+func (b *Bus) AwaitRoom(ctx context.Context, tenant, subject, queue string) bool {
 	ctx, cancel := context.WithTimeout(ctx, roomPatience)
 	defer cancel()
-	local, peers := b.addressees(tenant, subject)
-	for _, p := range peers {
-		if !b.askForRoom(ctx, p, tenant, subject) {
+	about := topic{tenant, subject, queue}
+	local, remote := b.addressees(about)
+	if queue != "" {
+		b.probeAll(ctx, about, remote)
+		return awaitAny(ctx, append(local, remote...))
+	}
+	for _, l := range remote {
+		if !b.askForRoom(ctx, l.peer, about, 0) {
 			return false
 		}
 	}
-	return awaitListeners(ctx, local)
+	return awaitAll(ctx, local)
 }
 
-// addressees returns who subscribes to that very subject.
-func (b *Bus) addressees(tenant, subject string) (local []*listener, peers []*peer) {
-	for _, l := range b.match(nil, tenant, subject) {
+// addressees leaves out the onlookers.
+func (b *Bus) addressees(about topic) (local, remote []*listener) {
+	for _, l := range b.match(nil, about.tenant, about.pattern) {
 		switch {
-		case l.pattern != subject:
-		case l.peer == nil && l.congested != nil:
+		case l.queue != about.queue, l.queue == "" && l.pattern != about.pattern:
+		case l.peer == nil:
 			local = append(local, l)
-		case l.peer != nil && !slices.Contains(peers, l.peer):
-			peers = append(peers, l.peer)
+		default:
+			remote = append(remote, l)
 		}
 	}
-	return local, peers
+	return local, remote
+}
+
+// congestion returns nil if l has room, as far as this node knows, or else a channel
+// that closes when it may have.
+func (l *listener) congestion() <-chan struct{} {
+	if l.congested != nil {
+		return l.congested()
+	}
+	if p := l.probe.Load(); p != nil {
+		return p.ended
+	}
+	return nil
 }
 
 // askForRoom takes a peer that is gone, or that cannot say, to have room.
-func (b *Bus) askForRoom(ctx context.Context, p *peer, tenant, subject string) bool {
-	answer, err := b.mesh.Call(ctx, p.id, roomService, sealRecord(appendText(appendText(nil, tenant), subject), 0))
+func (b *Bus) askForRoom(ctx context.Context, p *peer, about topic, flags uint64) bool {
+	ctx, cancel := context.WithTimeout(ctx, roomPatience)
+	defer cancel()
+	answer, err := b.mesh.Call(ctx, p.id, roomService, encodeQuestion(about, flags))
 	if errors.Is(err, mesh.ErrBusy) {
 		pause(ctx)
 		return false
@@ -74,36 +94,50 @@ func (b *Bus) askForRoom(ctx context.Context, p *peer, tenant, subject string) b
 // handleRoom starts a goroutine only for a question that has to wait. The bound
 // on a link's open calls bounds their number.
 func (b *Bus) handleRoom(r *mesh.Request) {
-	question, _ := openRecord(r.Body)
-	tenant, subject := question.text(), question.text()
-	if question.broken {
-		b.malformed(r.From, errMalformed)
-		r.Fail(errMalformed)
+	about, flags, err := parseQuestion(r.Body)
+	if err != nil {
+		b.malformed(r.From, err)
+		r.Fail(err)
 		return
 	}
-	local, _ := b.addressees(tenant, subject)
-	local = slices.DeleteFunc(local, func(l *listener) bool { return l.congested() == nil })
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if len(local) == 0 || b.ctx.Err() != nil {
-		r.Reply()
-		return
+	local, _ := b.addressees(about)
+	await, roomy := awaitAll, !slices.ContainsFunc(local, func(l *listener) bool { return l.congestion() != nil })
+	if about.queue != "" {
+		await, roomy = awaitAny, blockade(local) == nil
 	}
-	b.workers.Go(func() {
+	answerLater := func() {
 		ctx, cancel := context.WithTimeout(b.ctx, roomPatience/2) // to answer before the asker gives up
 		defer cancel()
-		if awaitListeners(ctx, local) {
-			r.Reply()
-		} else {
-			r.Reply(answerNoRoom)
-		}
-	})
+		answerRoom(r, await(ctx, local))
+	}
+	if roomy || flags&flagAtOnce != 0 || !b.spawn(answerLater) {
+		answerRoom(r, roomy || b.ctx.Err() != nil) // a closed bus holds nobody up
+	}
 }
 
-// awaitListeners reports whether each had room, or had left, before ctx ended.
-func awaitListeners(ctx context.Context, local []*listener) bool {
+func answerRoom(r *mesh.Request, roomy bool) {
+	if roomy {
+		r.Reply()
+	} else {
+		r.Reply(answerNoRoom)
+	}
+}
+
+// spawn runs work on a goroutine that Close waits for, unless it is too late.
+func (b *Bus) spawn(work func()) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	open := b.ctx.Err() == nil
+	if open {
+		b.workers.Go(work)
+	}
+	return open
+}
+
+// awaitAll reports whether each had room, or had left, before ctx ended.
+func awaitAll(ctx context.Context, local []*listener) bool {
 	for _, l := range local {
-		for wait := l.congested(); wait != nil && l.weight() > 0; wait = l.congested() {
+		for wait := l.congestion(); wait != nil && l.weight() > 0; wait = l.congestion() {
 			select {
 			case <-wait:
 			case <-ctx.Done():

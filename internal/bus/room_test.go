@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -46,9 +47,9 @@ func TestWatchSubscribers(t *testing.T) {
 }
 
 // congest subscribes a client that has no room until relieve is called.
-func (n node) congest(pattern string) (asked *atomic.Int64, relieve func()) {
+func (n node) congest(pattern, queue string) (asked *atomic.Int64, relieve func()) {
 	asked, room := new(atomic.Int64), make(chan struct{})
-	n.Subscribe(tenant, proto.Subscription{Pattern: pattern, Congested: func() <-chan struct{} {
+	n.Subscribe(tenant, proto.Subscription{Pattern: pattern, Queue: queue, Congested: func() <-chan struct{} {
 		select {
 		case <-room:
 			return nil
@@ -62,18 +63,19 @@ func (n node) congest(pattern string) (asked *atomic.Int64, relieve func()) {
 
 func TestAwaitRoom(t *testing.T) {
 	_, a, b, _ := startCluster(t)
-	b.congest(">") // an onlooker
+	b.congest(">", "") // onlookers
+	b.congest("*", "q")
 	for subject, n := range map[string]node{"here": a, "there": b} {
 		t.Run(subject, func(t *testing.T) {
 			t.Parallel()
-			asked, relieve := n.congest(subject)
+			asked, relieve := n.congest(subject, "")
 			drain(t, a, b)
-			if a.AwaitRoom(t.Context(), tenant, subject) {
+			if a.AwaitRoom(t.Context(), tenant, subject, "") {
 				t.Fatal("a congested subscriber has room")
 			}
 			before, answer := asked.Load(), make(chan bool, 1)
 			go func() {
-				for !a.AwaitRoom(t.Context(), tenant, subject) && t.Context().Err() == nil {
+				for !a.AwaitRoom(t.Context(), tenant, subject, "") && t.Context().Err() == nil {
 					continue
 				}
 				answer <- true
@@ -83,6 +85,65 @@ func TestAwaitRoom(t *testing.T) {
 			eventually(t, "there is room", func() bool { return len(answer) > 0 })
 		})
 	}
+}
+
+func TestAQueueGroupGoesOnWithoutItsCongestedMembers(t *testing.T) {
+	t.Parallel()
+	_, a, b, c := startCluster(t)
+	for subject, at := range map[string]struct{ stuck, healthy node }{
+		"here": {a, a}, "there": {b, b}, "apart": {b, c}, "near": {b, a}, "far": {a, b},
+	} {
+		at.stuck.congest(subject, "q")
+		at.stuck.congest(subject, "") // an onlooker
+		got := at.healthy.count(subject, "q")
+		drain(t, a, b, c)
+		if !a.AwaitRoom(t.Context(), tenant, subject, "q") {
+			t.Fatalf("%s: the group has no room", subject)
+		}
+		eventually(t, "the healthy member is known to have room", func() bool {
+			local, remote := a.addressees(topic{tenant, subject, "q"})
+			return slices.ContainsFunc(append(local, remote...), func(l *listener) bool { return l.congestion() == nil })
+		})
+		for range 50 {
+			a.say(subject)
+		}
+		drain(t, a, b, c)
+		wantCounts(t, "[50]", got)
+	}
+}
+
+func TestAQueueGroupWaitsUntilAMemberHasRoom(t *testing.T) {
+	t.Parallel()
+	_, a, b, c := startCluster(t)
+	a.congest("x", "q")
+	c.congest("x", "q")
+	_, relieve := b.congest("x", "q")
+	drain(t, a, b, c)
+	brief, cancel := context.WithTimeout(t.Context(), 2*probeGrace)
+	defer cancel()
+	if a.AwaitRoom(brief, tenant, "x", "q") {
+		t.Fatal("a congested group has room")
+	}
+	if !a.say("x") {
+		t.Error("no congested member took a message")
+	}
+	relieve()
+	eventually(t, "there is room", func() bool { return a.AwaitRoom(t.Context(), tenant, "x", "q") })
+}
+
+func TestASilentNodeDoesNotHoldUpAQueueGroup(t *testing.T) {
+	t.Parallel()
+	_, a, b, _ := startCluster(t)
+	b.count("x", "q")
+	got := a.count("x", "q")
+	drain(t, a, b)
+	stall(t, a, b)
+	for range 50 {
+		if !a.AwaitRoom(t.Context(), tenant, "x", "q") || !a.say("x") {
+			t.Fatal("the group has no room")
+		}
+	}
+	wantCounts(t, "[50]", got)
 }
 
 func TestAPatientPublisherLosesNothingToAFullLink(t *testing.T) {
@@ -106,7 +167,7 @@ func TestAPatientPublisherLosesNothingToAFullLink(t *testing.T) {
 	a.PublishPatiently(ended, tenant, &proto.CoreMessage{Subject: "x"}) // gives up
 	release()
 	sending.Wait()
-	eventually(t, "all has been handed over", func() bool { return a.AwaitRoom(t.Context(), tenant, "x") })
+	eventually(t, "all has been handed over", func() bool { return a.AwaitRoom(t.Context(), tenant, "x", "") })
 	if got.Load() != senders*each {
 		t.Fatalf("%d of %d messages arrived", got.Load(), senders*each)
 	}

@@ -15,7 +15,7 @@ import (
 //	interest: records of {tenant, pattern, queue, members}; no members ends the interest
 //	message:  a record of {tenant, subject, shown, reply, flags, number of queues, queues, header length},
 //	          then the header and the body
-//	room:     a call with a record of {tenant, subject}; the answer is empty if there is room
+//	room:     a call with a record of {tenant, subject, queue, flags}; the answer is empty if there is room
 //
 // A later release may add fields at the end of a record, and this one skips
 // them. Any other change needs a new version in the service's name.
@@ -25,7 +25,10 @@ var (
 	roomService     = mesh.Service{Name: "bus.room.1", Lane: mesh.LaneCore}
 )
 
-const flagPlain = 1
+const (
+	flagPlain  = 1 // of a message
+	flagAtOnce = 1 // of a question about room
+)
 
 var errMalformed = errors.New("malformed core message or interest")
 
@@ -46,6 +49,10 @@ func appendText(b []byte, text string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
+func appendTopic(b []byte, t topic) []byte {
+	return appendText(appendText(appendText(b, t.tenant), t.pattern), t.queue)
+}
+
 // sealRecord puts a length before the bytes from start on.
 func sealRecord(b []byte, start int) []byte {
 	var room [binary.MaxVarintLen64]byte
@@ -57,14 +64,12 @@ func sealRecord(b []byte, start int) []byte {
 }
 
 func appendDeclaration(b []byte, t topic, members uint64) []byte {
-	start := len(b)
-	b = appendText(appendText(appendText(b, t.tenant), t.pattern), t.queue)
-	return sealRecord(binary.AppendUvarint(b, members), start)
+	return sealRecord(binary.AppendUvarint(appendTopic(b, t), members), len(b))
 }
 
 func nextDeclaration(b []byte) (d declaration, rest []byte, err error) {
 	r, rest := openRecord(b)
-	d.tenant, d.pattern, d.queue, d.members = r.text(), r.text(), r.text(), r.number()
+	d.topic, d.members = r.topic(), r.number()
 	if r.broken || d.members > math.MaxUint32 { // sums of members must not overflow
 		return declaration{}, nil, errMalformed
 	}
@@ -109,6 +114,18 @@ func parseEnvelope(b []byte) (*envelope, error) {
 	return e, nil
 }
 
+func encodeQuestion(about topic, flags uint64) []byte {
+	return sealRecord(binary.AppendUvarint(appendTopic(nil, about), flags), 0)
+}
+
+func parseQuestion(b []byte) (about topic, flags uint64, err error) {
+	r, _ := openRecord(b)
+	if about, flags = r.topic(), r.number(); r.broken {
+		return topic{}, 0, errMalformed
+	}
+	return about, flags, nil
+}
+
 // record reads fields in turn. After the first fault, it yields only zeros.
 type record struct {
 	bytes  []byte
@@ -143,3 +160,5 @@ func (r *record) text() string {
 	r.at += int(length)
 	return r.copied[r.at-int(length) : r.at]
 }
+
+func (r *record) topic() topic { return topic{r.text(), r.text(), r.text()} }

@@ -22,7 +22,12 @@ func Marker(subject string, life time.Duration) proto.Message {
 
 // DropBody leaves the length of a message's body in its place.
 func DropBody(m *proto.Message) {
-	m.Header, m.Body = natswire.Amend(m.Header, natswire.Field{Name: "Nats-Msg-Size", Value: strconv.Itoa(len(m.Body))}), nil
+	m.Header, m.Body = natswire.Amend(m.Header, BodySize(m)), nil
+}
+
+// BodySize is the field that stands in for a message's body.
+func BodySize(m *proto.Message) natswire.Field {
+	return natswire.Field{Name: "Nats-Msg-Size", Value: strconv.Itoa(len(m.Body))}
 }
 
 // ShowPin tells the client that gets a message the id that it is pinned by.

@@ -28,11 +28,23 @@ var (
 	errIncrement = proto.Errorf(proto.CodeIncrementInvalid, "the header %s takes a whole number of at most %d digits", IncrementHeader, maxCounterDigits)
 	errNotAlone  = proto.Errorf(proto.CodeIncrementInvalid, "the header %s cannot go with %s or %s*", IncrementHeader, RollupHeader, ExpectedPrefix)
 
-	errCountersOff = proto.Errorf(proto.CodeCountersDisabled, "the header %s needs a stream of counters", IncrementHeader)
+	errSubjectTooLong = proto.Errorf(proto.CodeBadRequest, "a message's subject cannot exceed %d bytes", MaxSubjectBytes)
+	errCountersOff    = proto.Errorf(proto.CodeCountersDisabled, "the header %s needs a stream of counters", IncrementHeader)
 )
 
 func badHeader(name, why string) *proto.Error {
 	return proto.Errorf(proto.CodeBadRequest, "the header %s %s", name, why)
+}
+
+// CheckBounds refuses a subject or a header that is too long to be stored.
+func CheckBounds(subject string, header []byte) *proto.Error {
+	switch {
+	case len(subject) > MaxSubjectBytes:
+		return errSubjectTooLong
+	case len(header) > maxHeaderBytes:
+		return ErrHeaderTooLarge
+	}
+	return nil
 }
 
 // ReadHeader sets what p's header asks of a stream. It may replace p.Header, but
@@ -44,10 +56,11 @@ func ReadHeader(p *proto.Publish, config *proto.StreamConfig, now time.Time) err
 	if len(p.Header) == 0 {
 		return nil
 	}
-	if len(p.Header) > maxHeaderBytes {
-		return ErrHeaderTooLarge
+	if fault := CheckBounds(p.Subject, p.Header); fault != nil {
+		return fault
 	}
 	p.Header = natswire.WithoutStatus(p.Header) // or a consumer would take the message for a status
+	p.Header = unmarked(p.Header)
 	var a asked
 	a.read(p.Header)
 	p.ID, p.Marker = string(a.id), a.isMarker()
@@ -68,8 +81,7 @@ func ReadHeader(p *proto.Publish, config *proto.StreamConfig, now time.Time) err
 // sets no conditions and no delay, and passes over what is malformed or what config
 // does not allow. A mirror leaves ids, counting and firing to its origin.
 func ReadCopy(p *proto.Publish, config *proto.StreamConfig, mirror bool) {
-	// A dead letter's headers were meant for the stream that it died in.
-	if _, dead := ReadDeath(p.Header); dead || len(p.Header) == 0 {
+	if len(p.Header) == 0 || spent(p.Header) {
 		return
 	}
 	var a asked
@@ -80,6 +92,8 @@ func ReadCopy(p *proto.Publish, config *proto.StreamConfig, mirror bool) {
 		return
 	}
 	p.ID = string(a.id)
+	// Only an import needs this: a stream with schedules has no sources, and a
+	// captured copy is never a schedule.
 	if config.AllowSchedules && a.pattern != nil {
 		p.FireAt, _ = a.firstFiring(time.Now())
 	}

@@ -35,6 +35,9 @@ func (a *asked) readSchedule(p *proto.Publish, config *proto.StreamConfig, now t
 	if fault == nil {
 		fault = a.checkFiring(p.Subject, config)
 	}
+	if fault == nil { // the layout is as long as any time in it
+		fault = CheckBounds(firedSubject(string(a.target), config), a.firedHeader(p.Header, p.Subject, time.RFC3339Nano))
+	}
 	if fault != nil {
 		return faultIf(config.AllowSchedules, fault, errSchedulesOff)
 	}
@@ -101,9 +104,9 @@ func (a *asked) readCancellation(p *proto.Publish) *proto.Error {
 }
 
 // Fire returns what a schedule publishes for the firing that was due, or nil if it
-// cannot be read, and when it fires next: after now, or never, which is zero. last
-// returns a subject's last message, or nil. The publish shares its body with that
-// message or the schedule.
+// cannot be read or would be out of bounds, and when it fires next: after now, or
+// never, which is zero. last returns a subject's last message, or nil. The publish
+// shares its body with that message or the schedule.
 func Fire(schedule *proto.Stored, due, now int64, last func(subject string) *proto.Message, config *proto.StreamConfig) (p *proto.Publish, next int64) {
 	var a asked
 	a.read(schedule.Message.Header)
@@ -124,6 +127,9 @@ func Fire(schedule *proto.Stored, due, now int64, last func(subject string) *pro
 	p = new(proto.Publish)
 	p.Subject, p.Body, p.OrderKey = firedSubject(string(a.target), config), content.Body, content.OrderKey
 	p.Header = a.firedHeader(content.Header, schedule.Message.Subject, following)
+	if CheckBounds(p.Subject, p.Header) != nil {
+		return nil, next
+	}
 	var fired asked
 	fired.read(p.Header)
 	fired.readEffects(p, config)

@@ -317,3 +317,22 @@ func TestAMessageDoesNotGoRoundBetweenStreams(t *testing.T) {
 	check(t, err)
 	equal(t, "the second message", string(awaitMessage(t, a.stream, 2).Data), "b")
 }
+
+func TestADeliveryDoesNotGoRoundBetweenStreams(t *testing.T) {
+	onlyFlotilla(t)
+	a := newApp(t)
+	there, back := "there."+a.name, a.subject("back")
+	a.createStream(jetstream.StreamConfig{Subjects: []string{a.subject("a"), back}})
+	other := a.other(jetstream.StreamConfig{Subjects: []string{there}})
+	for stream, to := range map[jetstream.Stream]string{a.stream: there, other: back} {
+		_, err := stream.CreatePushConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "on", DeliverSubject: to, AckPolicy: jetstream.AckNonePolicy})
+		check(t, err)
+	}
+	a.publish("a")
+	equal(t, "the way that it came", awaitMessage(t, other, 1).Header.Values("Flotilla-Via"), []string{a.name})
+
+	// One that has not been there follows the same way, and would be behind it.
+	_, err := a.producer.Publish(t.Context(), there, []byte("b"))
+	check(t, err)
+	equal(t, "the second message", string(awaitMessage(t, a.stream, 2).Data), "b")
+}

@@ -111,12 +111,15 @@ func (h *Herald) refresh(f *feed) {
 	if f.unwatch == nil {
 		f.unwatch = f.term.tenant.WatchSubscribers(f.subject, f.queue, func() { h.mark(f) })
 	}
-	bound := f.term.tenant.HasSubscriber(f.subject, f.queue)
+	hasClient := f.term.tenant.HasClient(f.subject, f.queue)
+	bound := hasClient || f.term.tenant.HasSubscriber(f.subject, f.queue)
 	if f.sender != nil && (!bound || f.sender.spent.Load()) {
 		f.stopSending()
 	}
 	if f.sender == nil && bound && f.term.Context.Err() == nil {
-		f.sender = startSender(h, f)
+		f.sender = startSender(h, f, hasClient)
+	} else if f.sender != nil {
+		f.sender.setHasClient(hasClient)
 	}
 }
 

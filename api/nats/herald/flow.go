@@ -78,6 +78,13 @@ func (f *flow) reminders() []natswire.Field {
 	return []natswire.Field{{Name: "Nats-Consumer-Stalled", Value: f.request.subject}}
 }
 
+// reset forgets what the clients owed, once they have all left.
+func (f *flow) reset() {
+	if f.close(); f != nil {
+		f.window, f.outstanding = firstFlowWindow, 0
+	}
+}
+
 // close forgets the open request.
 func (f *flow) close() {
 	if f != nil && f.request != nil {

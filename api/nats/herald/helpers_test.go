@@ -23,6 +23,7 @@ type rig struct {
 	lead    *proto.Lead
 	endTerm context.CancelFunc
 
+	capturer  atomic.Pointer[proto.Assignment]
 	congested atomic.Bool
 	consumed  atomic.Int64 // parcels
 	lastSeq   uint64
@@ -153,11 +154,24 @@ func (r *rig) answer(subject string) {
 }
 
 func (r *rig) Stream(string) *proto.Assignment { return nil }
-func (r *rig) Route(string) *proto.Assignment  { return nil }
+func (r *rig) Route(string) *proto.Assignment  { return r.capturer.Load() }
 func (r *rig) HasInterest(subject string) bool { return r.HasSubscriber(subject, "") }
 func (r *rig) Emit(m *proto.CoreMessage)       { r.BroadcastPatiently(context.Background(), m) }
 
-func (r *rig) HasSubscriber(subject, _ string) bool {
+func (r *rig) Republish(_ string, m *proto.CoreMessage) { r.Emit(m) }
+
+func (r *rig) Capture(context.Context, string, *proto.Assignment, *proto.CoreMessage) {}
+
+// capture has a stream list the subject "to".
+func (r *rig) capture() {
+	r.capturer.Store(new(proto.Assignment))
+}
+
+func (r *rig) HasSubscriber(subject, queue string) bool {
+	return r.HasClient(subject, queue) || r.capturer.Load() != nil
+}
+
+func (r *rig) HasClient(subject, _ string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.subscribers[subject]
@@ -197,7 +211,7 @@ func (r *rig) BroadcastPatiently(_ context.Context, m *proto.CoreMessage) bool {
 	return true
 }
 
-func (r *rig) AwaitRoom(ctx context.Context, _ string) bool {
+func (r *rig) AwaitRoom(ctx context.Context, _, _ string) bool {
 	if !r.congested.Load() {
 		return true
 	}

@@ -38,13 +38,15 @@ type Tenant interface {
 	Stream(name string) *proto.Assignment
 	StreamInfo(ctx context.Context, name string, options proto.InfoOptions) (*proto.StreamInfo, error)
 	Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func())
-	Capture(ctx context.Context, stream *proto.Assignment, m *proto.CoreMessage)
+	Capture(ctx context.Context, from string, into *proto.Assignment, m *proto.CoreMessage)
+	Republish(from string, m *proto.CoreMessage)
 
 	Subscribe(s proto.Subscription, deliver func(*proto.CoreMessage) (taken bool)) (cancel func())
+	HasClient(subject, queue string) bool
 	HasSubscriber(subject, queue string) bool
 	WatchSubscribers(subject, queue string, changed func()) (cancel func())
 	BroadcastPatiently(ctx context.Context, m *proto.CoreMessage) (matched bool)
-	AwaitRoom(ctx context.Context, subject string) bool
+	AwaitRoom(ctx context.Context, subject, queue string) bool
 }
 
 // Config configures a Herald.

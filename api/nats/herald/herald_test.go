@@ -50,8 +50,8 @@ func TestAPullIsOpenOnlyForASubscriber(t *testing.T) {
 func TestAStreamThatBecomesASubscriberIsNoticed(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.tell(proto.Event{Kind: proto.ConsumerFound, Consumer: &proto.ConsumerConfig{Name: "c", DeliverTo: "to"}})
+		r.capture()
 		r.mu.Lock()
-		r.subscribers["to"] = true
 		close(r.mapChanged)
 		r.mapChanged = make(chan struct{})
 		r.mu.Unlock()
@@ -127,6 +127,24 @@ func TestFlowControlHoldsTheEngineBack(t *testing.T) {
 	})
 }
 
+// The rig's broadcasts are always heard, as they are while a wildcard looks on.
+func TestFlowControlIsOnlyForClients(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.capture()
+		p := r.push(proto.ConsumerConfig{FlowControl: true, Heartbeat: time.Second})
+		r.deliver(p, firstFlowWindow)
+		r.wantSent("mF", 0)
+		r.subscribe("to", false)
+		r.wantSent("", 1)
+		r.deliver(p, firstFlowWindow, firstFlowWindow)
+		r.wantSent("mm", 2)
+		r.subscribe("to", true)
+		r.deliver(p, 1)
+		r.deliver(p, firstFlowWindow)
+		r.wantSent("mmF", 3)
+	})
+}
+
 func TestDeliveriesWaitForRoom(t *testing.T) {
 	withRig(t, func(r *rig) {
 		p := r.push(proto.ConsumerConfig{})
@@ -157,7 +175,7 @@ func TestRepublishingForgesNothingOfJetStreams(t *testing.T) {
 	withRig(t, func(r *rig) {
 		republish := &proto.Republish{Transform: proto.Transform{Source: "in.>", Dest: ">"}}
 		r.tell(proto.Event{Kind: proto.StreamChanged, Config: &proto.StreamConfig{Name: "S", Republish: republish}})
-		for _, to := range []string{"$JS.EVENT.ADVISORY.API", "$JS.FC.S.c.1", "$JS.mine"} {
+		for _, to := range []string{"$JS.EVENT.ADVISORY.API", "$JS.FC.S.c.1", "$JS.hub.API.INFO", strings.Repeat("x", natswire.MaxControlLine+1), "$JS.mine"} {
 			r.subscribe(to, true)
 			message := proto.Message{Subject: "in." + to, Header: []byte("NATS/1.0\r\nNats-Stream: R\r\n\r\n")}
 			r.tell(proto.Event{Kind: proto.MessageStored, Message: &proto.Stored{Seq: 2, Message: message}})

@@ -1,13 +1,10 @@
 package herald
 
 import (
-	"slices"
 	"strconv"
-	"strings"
-	"time"
 
-	"github.com/flotillamq/flotilla/api"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
@@ -38,26 +35,18 @@ func (r *republisher) send(tenant Tenant, stored *proto.Stored, previous uint64)
 	}
 	m := &stored.Message
 	to, ok := r.mapping.Apply(m.Subject)
-	if !ok || !subject.Valid(to) || reserved(to) || !tenant.HasInterest(to) && tenant.Route(to) == nil {
+	if !ok || !sendable(to) || !tenant.HasInterest(to) && tenant.Route(to) == nil {
 		return
 	}
-	body, fields := m.Body, []natswire.Field{
-		{Name: api.RepublishedFromHeader, Value: r.stream},
-		{Name: "Nats-Subject", Value: m.Subject},
-		{Name: "Nats-Sequence", Value: strconv.FormatUint(stored.Seq, 10)},
-		{Name: "Nats-Time-Stamp", Value: time.Unix(0, stored.Time).UTC().Format(time.RFC3339Nano)},
-		{Name: "Nats-Last-Sequence", Value: strconv.FormatUint(previous, 10)},
-	}
+	body, fields := m.Body, append(jsrules.Whereabouts(r.stream, stored), natswire.Field{Name: jsrules.LastSequenceHeader, Value: strconv.FormatUint(previous, 10)})
 	if r.headersOnly {
-		body, fields = nil, append(fields, natswire.Field{Name: "Nats-Msg-Size", Value: strconv.Itoa(len(m.Body))})
+		body, fields = nil, append(fields, jsrules.BodySize(m))
 	}
-	tenant.Emit(&proto.CoreMessage{Subject: to, Header: natswire.Extend(m.Header, fields...), Body: body})
+	tenant.Republish(r.stream, &proto.CoreMessage{Subject: to, Header: natswire.Extend(m.Header, fields...), Body: body})
 }
 
-// reserved reports whether a subject is JetStream's own. A publisher must not be
-// able to steer its message onto one, and so forge an advisory.
-func reserved(to string) bool {
-	rest, ok := strings.CutPrefix(to, "$JS.")
-	area, _, _ := strings.Cut(rest, ".")
-	return ok && slices.Contains([]string{"API", "ACK", "FC", "SNAPSHOT", "EVENT"}, area)
+// sendable reports whether a client could have published to the subject. A publisher
+// must not be able to steer its message onto one of JetStream's, and so forge an advisory.
+func sendable(to string) bool {
+	return subject.Valid(to) && jsrules.CheckBounds(to, nil) == nil && !jsrules.Reserved(to)
 }

@@ -7,10 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/flotillamq/flotilla/api"
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
 const (
@@ -29,6 +27,9 @@ type sender struct {
 	ctx    context.Context // ends at stop
 	stop   func()
 	spent  atomic.Bool // the pull has ended, and it is time for another
+	// hasClient is unset while only a stream subscribes. That answers no request for
+	// flow control, and nor need an onlooker: the stream holds the sender up itself.
+	hasClient atomic.Bool
 
 	mu      sync.Mutex
 	mail    mail
@@ -48,8 +49,9 @@ type sender struct {
 
 // mail is what has come for a sender's goroutine.
 type mail struct {
-	parcels []parcel
-	ended   bool
+	parcels  []parcel
+	ended    bool
+	deserted bool // the last client has left
 }
 
 type parcel struct {
@@ -61,9 +63,10 @@ type parcel struct {
 // position is how far a consumer has delivered.
 type position struct{ consumerSeq, seq uint64 }
 
-func startSender(h *Herald, f *feed) *sender {
+func startSender(h *Herald, f *feed, hasClient bool) *sender {
 	ctx, cancel := context.WithCancel(h.ctx)
 	s := &sender{herald: h, feed: f, tenant: f.term.tenant, ctx: ctx, addresser: jetstream.NewAddresser(f.term.Name, f.consumer, f.subject)}
+	s.hasClient.Store(hasClient)
 	if f.flowControl {
 		s.flow = newFlow(s.tenant, f.term.Name, f.consumer, s.rouse)
 	}
@@ -91,6 +94,12 @@ func (s *sender) Deliver(p *proto.Parcel, consumed func()) {
 // another pull follows.
 func (s *sender) End(proto.PullEnd) { s.post(func(m *mail) { m.ended = true }) }
 
+func (s *sender) setHasClient(has bool) {
+	if s.hasClient.Swap(has) && !has {
+		s.post(func(m *mail) { m.deserted = true })
+	}
+}
+
 func (s *sender) rouse() { s.post(func(*mail) {}) }
 
 // post changes the mail, and sees that the goroutine looks at it.
@@ -114,6 +123,9 @@ func (s *sender) take() (m mail, happened bool) {
 
 func (s *sender) work() {
 	for m, ok := s.take(); ok; m, ok = s.take() {
+		if m.deserted {
+			s.flow.reset()
+		}
 		for i, p := range m.parcels {
 			m.parcels[i] = parcel{} // let it go as soon as it is sent
 			s.sendParcel(p)
@@ -158,7 +170,7 @@ func (s *sender) awaitRoom() {
 
 // hasRoom waits for a while if it has to.
 func (s *sender) hasRoom() bool {
-	if s.unchecked >= roomInterval && s.tenant.AwaitRoom(s.ctx, s.feed.subject) {
+	if s.unchecked >= roomInterval && s.tenant.AwaitRoom(s.ctx, s.feed.subject, s.feed.queue) {
 		s.unchecked = 0
 	}
 	return s.unchecked < roomInterval
@@ -168,16 +180,14 @@ func (s *sender) sendDelivery(d *proto.Delivery, capturer *proto.Assignment) {
 	m := &s.message
 	*m = s.addresser.Address(d)
 	defer func() { *m = proto.CoreMessage{} }()
-	heard := s.tenant.BroadcastPatiently(s.ctx, m)
+	s.tenant.BroadcastPatiently(s.ctx, m)
 	size := len(m.Subject) + len(m.Reply) + len(m.Header) + len(m.Body)
 	s.unchecked += size
 	s.position = position{d.ConsumerSeq, max(d.Seq, s.position.seq)}
 	if capturer != nil {
-		m.Header = natswire.Extend(m.Header, natswire.Field{Name: api.PushedFromHeader, Value: s.feed.term.Name})
-		s.tenant.Capture(s.ctx, capturer, m)
+		s.tenant.Capture(s.ctx, s.feed.term.Name, capturer, m)
 	}
-	// A stream answers no request for flow control: it holds the sender up itself.
-	if heard {
+	if s.hasClient.Load() {
 		s.sendFlowRequest(s.flow.spend(size))
 	}
 }

@@ -39,7 +39,7 @@ type batchKey struct {
 
 type batch struct {
 	run     []proto.Publish
-	charges []int // to the budgets, for each message
+	charge  int // to the budgets
 	size    int
 	expires time.Time
 	timer   *time.Timer
@@ -97,10 +97,10 @@ func (st *stage) extend(b *batch, part *batchPart) *apiError {
 		return errBatchTooLong
 	case b.size+size > proto.MaxAtomicBytes:
 		return errBatchTooHeavy
-	case st.bytes+charge > sessionBatchBytes || !st.node.take(charge):
+	case st.bytes+charge > sessionBatchBytes || !st.node.takeBytes(charge):
 		return errTooManyBatches
 	}
-	b.run, b.charges = append(b.run, proto.Publish{Message: part.message}), append(b.charges, charge)
+	b.run, b.charge = append(b.run, proto.Publish{Message: part.message}), b.charge+charge
 	b.size, st.bytes = b.size+size, st.bytes+charge
 	return nil
 }
@@ -130,10 +130,8 @@ func (st *stage) remove(key batchKey) *batch {
 }
 
 func (st *stage) refund(b *batch) {
-	for _, charge := range b.charges {
-		st.bytes -= charge
-		st.node.give(charge)
-	}
+	st.bytes -= b.charge
+	st.node.giveBytes(b.charge)
 }
 
 // release gives back the room of a batch that add returned.

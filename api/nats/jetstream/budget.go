@@ -23,20 +23,21 @@ type budget struct {
 	count, bytes int
 }
 
-func (b *budget) take(size int) bool {
+func (b *budget) take(size int) bool { return b.spend(1, size) }
+func (b *budget) give(size int)      { b.spend(-1, -size) }
+
+// takeBytes and giveBytes leave the count alone, so several takes can be given back as one.
+func (b *budget) takeBytes(size int) bool { return b.spend(0, size) }
+func (b *budget) giveBytes(size int)      { b.spend(0, -size) }
+
+func (b *budget) spend(count, size int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.count == 0 || b.bytes < size {
+	if b.count < count || b.bytes < size {
 		return false
 	}
-	b.count, b.bytes = b.count-1, b.bytes-size
+	b.count, b.bytes = b.count-count, b.bytes-size
 	return true
-}
-
-func (b *budget) give(size int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.count, b.bytes = b.count+1, b.bytes+size
 }
 
 // spawn runs the work for request m on a goroutine of its own, and reports

@@ -8,7 +8,6 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
-	"github.com/flotillamq/flotilla/proto/subject"
 )
 
 // defaultIdleLimit is JetStream's for an ephemeral consumer.
@@ -81,7 +80,7 @@ func (c *consumerConfig) checkValues() error {
 		return errBackoffTooLong
 	case len(c.Description) > jsrules.MaxDescriptionBytes:
 		return errConsumerDescription.saying("consumer description is too long, maximum allowed is %d", jsrules.MaxDescriptionBytes)
-	case reserved(c.DeliverSubject):
+	case jsrules.Reserved(c.DeliverSubject):
 		return errBadDeliverSubject
 	case c.MaxExpires > 0 && c.MaxExpires < time.Millisecond:
 		return errMaxExpiresTooSmall
@@ -95,12 +94,6 @@ func (c *consumerConfig) checkValues() error {
 		return errConsumerMetadata.saying("consumer metadata exceeds maximum size of %dKB", maxMetadataBytes>>10)
 	}
 	return nil
-}
-
-// reserved reports whether a message to the subject would pass for one of JetStream's own.
-func reserved(name string) bool {
-	return slices.ContainsFunc([]string{"$JS.API.>", "$JS.*.API.>", "$JS.ACK.>", "$JS.FC.>", "$JS.SNAPSHOT.>", "$JS.EVENT.>"},
-		func(pattern string) bool { return subject.Match(pattern, name) })
 }
 
 func (c *consumerConfig) checkStart(start proto.StartPolicy) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
@@ -84,6 +85,8 @@ func (d *direct) serve() error {
 		d.session.answer(d.reply, statusNoMessage, nil)
 	case proto.CodeTooManyResults:
 		d.session.answer(d.reply, statusTooManyResults, nil)
+	case proto.CodeBadRequest:
+		d.session.answer(d.reply, badGetStatus(toAPIError(err)), nil)
 	default:
 		return err
 	}
@@ -156,7 +159,7 @@ func (d *direct) sendPage(run *proto.Run) (size int) {
 func (d *direct) progress(pending uint64) []natswire.Field {
 	return []natswire.Field{
 		{Name: "Nats-Num-Pending", Value: strconv.FormatUint(pending, 10)},
-		{Name: "Nats-Last-Sequence", Value: strconv.FormatUint(d.previous, 10)},
+		{Name: jsrules.LastSequenceHeader, Value: strconv.FormatUint(d.previous, 10)},
 	}
 }
 
@@ -193,12 +196,7 @@ func (d *direct) send(stored *proto.Stored, more ...natswire.Field) {
 	var header []byte
 	// Without their subjects, the answers to multi_last could not be told apart.
 	if !d.get.NoHeader || d.get.isMulti() {
-		header = natswire.Amend(stored.Message.Header, append([]natswire.Field{
-			{Name: "Nats-Stream", Value: d.stream},
-			{Name: "Nats-Subject", Value: stored.Message.Subject},
-			{Name: "Nats-Sequence", Value: strconv.FormatUint(stored.Seq, 10)},
-			{Name: "Nats-Time-Stamp", Value: timestamp(stored.Time).Format(time.RFC3339Nano)},
-		}, more...)...)
+		header = natswire.Amend(stored.Message.Header, append(jsrules.Whereabouts(d.stream, stored), more...)...)
 	}
 	d.session.answerWhenRoom(d.reply, header, stored.Message.Body)
 }

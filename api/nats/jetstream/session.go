@@ -46,7 +46,7 @@ func NewService(tenant Tenant, cluster Cluster, pullRoom func() int) *Service {
 		requests:    budget{count: nodeRequests, bytes: nodeRequestBytes},
 		transfers:   budget{count: nodeTransfers},
 		pulls:       budget{count: nodePulls, bytes: nodePullBytes},
-		staged:      budget{count: math.MaxInt, bytes: nodeBatchBytes},
+		staged:      budget{bytes: nodeBatchBytes},
 		longReplies: budget{count: math.MaxInt, bytes: nodeLongReplyBytes},
 	}
 }
