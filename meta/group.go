@@ -34,6 +34,9 @@ type Config struct {
 	Cluster proto.ClusterID
 	// Expect is the number of founders. With zero, the node only ever joins.
 	Expect int
+	// ExpectAmong and ExpectUnsure say how Expect came about, as in founding.Config.
+	ExpectAmong  int
+	ExpectUnsure bool
 	// HasSeeds says that the mesh has addresses to join. A lone founder then gives
 	// it a few seconds to meet an existing cluster, instead of founding at once.
 	HasSeeds bool
@@ -125,6 +128,7 @@ func (g *Group) load() (err error) {
 	}
 	g.founder, err = founding.Open(founding.Config{
 		FS: c.FS, Dir: c.Dir, ID: g.mesh.Self(), Name: g.self.Name, Tags: g.self.Tags, Expect: c.Expect,
+		Among: c.ExpectAmong, Unsure: c.ExpectUnsure,
 		HasData: disk.Exists(c.Dir), Network: foundingNetwork{g.mesh},
 	})
 	if err != nil {

@@ -52,6 +52,10 @@ type Config struct {
 	Join []string
 	// Expect is the number of founders. With zero, the node never founds a cluster.
 	Expect int
+	// ExpectAmong is how many nodes Expect is a majority of, if it comes from the routes of
+	// a nats-server.conf. ExpectUnsure says that those do not list this node beside others.
+	ExpectAmong  int
+	ExpectUnsure bool
 	// ClusterKey is empty only for a node that founds a cluster alone. If
 	// ClusterKeyFile is set, it was read from there.
 	ClusterKey     Secret

@@ -11,7 +11,8 @@ import (
 type source struct {
 	values   []value
 	warnings []string
-	nats     bool // it is a nats-server.conf
+	nats     bool   // it is a nats-server.conf
+	census   census // of its routes
 }
 
 // readFile returns the settings in a file of any format. An empty path has none.

@@ -60,7 +60,7 @@ func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
 	}
 	if fromFile.nats {
 		chosen := func(v value) bool { return v.setting.key == keyDataDir }
-		if err := l.settleNATS(slices.ContainsFunc(slices.Concat(env.values, fromFlags), chosen)); err != nil {
+		if err := l.settleNATS(fromFile.census, slices.ContainsFunc(slices.Concat(env.values, fromFlags), chosen)); err != nil {
 			return nil, err
 		}
 	}

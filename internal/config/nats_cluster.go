@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -77,17 +78,40 @@ func (f *natsFile) setCluster(local locator) {
 		join = append(join, net.JoinHostPort(r.host, r.port))
 	}
 	f.imply(keyJoin, strings.Join(join, ","), f.routes[0].origin)
-	f.imply(keyExpect, strconv.Itoa(founders(1+f.countOthers(local))), f.routes[0].origin)
+	f.census = f.countNodes(local)
+	f.imply(keyExpect, strconv.Itoa(f.census.founders()), f.routes[0].origin)
 }
 
 func (f *natsFile) imply(key, text, origin string) {
 	f.values = append(f.values, value{setting: lookup(key), text: text, origin: origin, implied: true})
 }
 
-// founders is a majority of the nodes, so that they cannot found two clusters. Every
-// node must reach the same figure, and with a majority those of a cluster of three
-// do, whether their routes list all nodes, the others, the next or one seed.
-func founders(nodes int) int { return max(nodes/2+1, 2) }
+// census is what a node's routes say of its cluster.
+type census struct {
+	nodes int // this one, and the others in the routes
+	// listed says that the routes name this node beside others, so it is a founder.
+	// Otherwise they may name all the others, or some seeds, or many nodes by one name.
+	listed bool
+}
+
+// founders is a majority of the nodes, so that they cannot found two clusters.
+func (c census) founders() int { return max(c.nodes/2+1, 2) }
+
+// settleFounders tells the founding how far it can trust a count that came from the routes.
+func (l *loader) settleFounders(c census) {
+	switch {
+	case !l.given[keyExpect].implied:
+	case !l.given[keyJoin].implied: // the count falls with the routes
+		l.Expect = 0
+		delete(l.given, keyExpect)
+	default:
+		if l.ExpectAmong, l.ExpectUnsure = c.nodes, !c.listed; l.ExpectUnsure {
+			l.Warnings = append(l.Warnings, fmt.Sprintf("%s does not tell how many nodes there are, so %d found a new cluster, unless seeds do; "+
+				"to be sure of one cluster, list the same founders in every node's routes, or pass --expect with a majority of the nodes to each",
+				l.given[keyExpect].origin, l.Expect))
+		}
+	}
+}
 
 // setKey makes the cluster key of the routes' password. With several, no node could
 // tell which the others would choose.
@@ -108,8 +132,7 @@ func (f *natsFile) setKey() {
 	}
 }
 
-// countOthers counts the routes that do not lead back to this node.
-func (f *natsFile) countOthers(local locator) int {
+func (f *natsFile) countNodes(local locator) census {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
 	own := make([]bool, len(f.routes))
@@ -128,7 +151,7 @@ func (f *natsFile) countOthers(local locator) int {
 			others[r.endpoint] = true
 		}
 	}
-	return len(others)
+	return census{nodes: 1 + len(others), listed: len(others) > 0 && slices.Contains(own, true)}
 }
 
 func (f *natsFile) isOwn(ctx context.Context, r endpoint, local locator) bool {

@@ -92,10 +92,11 @@ func sets(key string) natsKey {
 	})
 }
 
-// setsUnlessZero is sets for a key whose zero asks for the default.
-func setsUnlessZero(key string) natsKey {
+// setsIfPositive is sets for a limit whose zero asks for the default. So does a
+// negative one, which to nats-server is no limit.
+func setsIfPositive(key string) natsKey {
 	return reads(func(f *natsFile, e entry) error {
-		if e.value == int64(0) {
+		if n, ok := e.value.(int64); ok && n <= 0 {
 			return nil
 		}
 		return sets(key).read(f, e)
@@ -124,7 +125,7 @@ func (f *natsFile) readMaxPayload(e entry) error {
 		f.warnings = append(f.warnings, fmt.Sprintf("%s is lowered to %dMB, the most that Flotilla takes", e.origin(), maxPayloadBytes>>20))
 		e.value = int64(maxPayloadBytes)
 	}
-	return setsUnlessZero(keyMaxPayload).read(f, e)
+	return setsIfPositive(keyMaxPayload).read(f, e)
 }
 
 func (f *natsFile) readMaxControlLine(e entry) error {

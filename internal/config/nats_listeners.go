@@ -85,17 +85,13 @@ func (f *natsFile) setListener(key string, p endpoint, path string) {
 
 // settleNATS decides what a nats-server.conf leaves unsaid, now that variables and
 // flags have had their say.
-func (l *loader) settleNATS(dataDirChosen bool) error {
+func (l *loader) settleNATS(routed census, dataDirChosen bool) error {
 	l.confine(keyNATSAddr, &l.NATSAddr)
 	l.confine(keyMonitorAddr, &l.MonitorAddr)
 	if _, given := l.given[keyHTTPAddr]; !given {
 		l.yieldHTTPPort()
 	}
-	// The count of founders came from the routes, and falls with them.
-	if l.given[keyExpect].implied && !l.given[keyJoin].implied {
-		l.Expect = 0
-		delete(l.given, keyExpect)
-	}
+	l.settleFounders(routed)
 	// There, cluster.advertise is for peers alone.
 	if host, _, _ := net.SplitHostPort(l.NATSAddr); l.NATSAdvertise == "" && l.given[keyAdvertise].implied && !isWildcard(host) {
 		l.NATSAdvertise = net.JoinHostPort(host, "")

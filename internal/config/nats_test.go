@@ -56,7 +56,7 @@ func TestANATSServerFile(t *testing.T) {
 	wantEqual(t, "settings", c, &Config{
 		Name: "n1", DataDir: "/srv/include nats.conf", Tags: []string{"az:a", "ssd"}, ClusterName: "east",
 		NATSAddr: "127.0.0.1:4333", MonitorAddr: "127.0.0.1:8333", ClusterAddr: "127.0.0.1:6001", HTTPAddr: "127.0.0.1:9090", HTTPYields: true,
-		Join: []string{"127.0.0.1:6001", "127.0.0.1:6002", "127.0.0.1:6003"}, Expect: 2, ClusterKey: Secret("ruser:top/secret-enough"),
+		Join: []string{"127.0.0.1:6001", "127.0.0.1:6002", "127.0.0.1:6003"}, Expect: 2, ExpectAmong: 3, ClusterKey: Secret("ruser:top/secret-enough"),
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 4e9, NATSMaxConnections: 10, NATSMaxSubscriptions: 20,
 		RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatAuto,
 	})
@@ -126,6 +126,28 @@ func TestFoundersAreAMajorityOfTheNodes(t *testing.T) {
 		in := input{conf: "cluster { port: 1, routes: [nats://127.0.0.1:2] }", env: keyVariable, flags: flags}
 		wantEqual(t, flags, in.mustLoad(t).Expect, want)
 	}
+}
+
+func TestRoutesThatLeaveTheFoundersInDoubt(t *testing.T) {
+	for _, c := range []struct {
+		routes, flags string
+		among         int
+		unsure        bool
+	}{
+		{"1, 2, 3", "", 3, false}, {"2, 3, 4", "", 4, true}, {"2", "", 2, true}, {"1", "", 1, true},
+		{"2, 3, 4", "--expect 3", 0, false}, {"2, 3, 4", "--join b", 0, false},
+	} {
+		routes := "127.0.0.1:" + strings.ReplaceAll(c.routes, ", ", "', '127.0.0.1:")
+		got := input{conf: "host: localhost\ncluster { port: 1, routes: ['" + routes + "'] }", env: keyVariable, flags: c.flags}.mustLoad(t)
+		warned := strings.Contains(fmt.Sprint(got.Warnings), "--expect")
+		wantEqual(t, fmt.Sprint(c), []any{got.ExpectAmong, got.ExpectUnsure, warned}, []any{c.among, c.unsure, c.unsure})
+	}
+}
+
+func TestANegativeLimitMeansTheDefault(t *testing.T) {
+	got := input{conf: "max_subscriptions: -1\nmax_payload: -1\nmax_pending: -1"}.mustLoad(t)
+	want := input{conf: "# nothing"}.mustLoad(t)
+	wantEqual(t, "limits", []int{got.NATSMaxSubscriptions, got.NATSMaxPayload, got.NATSMaxPending}, []int{want.NATSMaxSubscriptions, want.NATSMaxPayload, want.NATSMaxPending})
 }
 
 func TestIsLocal(t *testing.T) {

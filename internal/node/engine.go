@@ -117,6 +117,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 
 	group, err = meta.Open(meta.Config{
 		Dir: dir.MetaDir(), AsideDir: dir.AsideDir(), FS: disk, Cluster: host.Cluster(), Name: c.Name, Expect: c.Expect, HasSeeds: len(c.Join) > 0,
+		ExpectAmong: c.ExpectAmong, ExpectUnsure: c.ExpectUnsure,
 		Mesh: links, Network: network, Logger: logger,
 	})
 	if err != nil {

@@ -16,9 +16,18 @@ type status struct {
 	Tags    []string       `cbor:"3,keyasint,omitempty"`
 	Expect  int            `cbor:"4,keyasint,omitempty"`
 	Reaches []proto.NodeID `cbor:"5,keyasint,omitempty"`
+	Among   int            `cbor:"6,keyasint,omitempty"`
+	Unsure  bool           `cbor:"7,keyasint,omitempty"`
 }
 
 func (s *status) node() proto.NodeID { return s.Record.Member.Node() }
+
+// defersTo reports whether other looks like one of the seeds that s joins, and has
+// counted itself on top of. The seeds may found a cluster without s, so s must not
+// make up the number for a second.
+func (s *status) defersTo(other *status) bool {
+	return s.Unsure && other.Expect != 0 && other.Among < s.Among && (!other.Unsure || other.Expect < s.Expect)
+}
 
 // Answer serves another node's call. It may wait for the disk.
 func (n *Node) Answer(body []byte) ([]byte, error) {
@@ -47,8 +56,8 @@ func (n *Node) answer(r request) (*status, error) {
 		}
 	}
 	s := &status{Record: n.record, Name: n.config.Name, Tags: n.config.Tags, Reaches: reaches}
-	if n.rejoining == nil {
-		s.Expect = n.config.Expect
+	if n.rejoining == nil && !n.deferring {
+		s.Expect, s.Among, s.Unsure = n.config.Expect, n.config.Among, n.config.Unsure
 	}
 	return s, nil
 }

@@ -9,6 +9,7 @@
 //   - A charter takes effect only after each founder has durably accepted it.
 //   - A node that meets a member of a cluster adopts that cluster's charter.
 //   - A node that is rejoining is never a founder, and adopts no other cluster's charter.
+//   - A node that is unsure whether it is a founder leaves that to the seeds that it meets.
 //   - A node's charter, once committed, never changes.
 //   - A node mints its own member id and keeps it in its record, so a node that
 //     lost the record is never taken for the founder that it was.
@@ -88,6 +89,11 @@ type Config struct {
 	Tags []string
 	// Expect is the number of founders. With zero, the node is never one.
 	Expect int
+	// Among is how many nodes Expect is a majority of, if it was worked out from the
+	// addresses that the node joins. It is zero if an operator chose Expect.
+	Among int
+	// Unsure says that those addresses may be of seeds, which found the cluster without this node.
+	Unsure bool
 	// HasData says that the node holds files that it makes only after its record.
 	HasData bool
 	Network Network
@@ -106,6 +112,9 @@ type Node struct {
 	rejoining *proto.ClusterID
 	// reinstated is a charter that needs no other node's word.
 	reinstated *Charter
+	// deferring is set once an unsure node has met a seed. It stays so if the seed is
+	// cut off, since the other seeds may then be founding the cluster.
+	deferring bool
 }
 
 // Open loads the node's record, or starts one.

@@ -110,22 +110,16 @@ func (n *Node) call(ctx context.Context, node proto.NodeID, r request) (*status,
 // chooseFounders returns the first Expect nodes by name, if it is time to found
 // the cluster and this node's turn to propose.
 func (n *Node) chooseFounders(survey []*status) ([]*status, error) {
-	expect := n.config.Expect
-	if expect == 0 {
-		return nil, errors.New("no reachable node belongs to a cluster, and this one expects no founders")
+	willing := slices.DeleteFunc(slices.Clone(survey), func(s *status) bool { return s.Expect == 0 || slices.ContainsFunc(survey, s.defersTo) })
+	expect, err := n.expectation(willing)
+	if err != nil {
+		return nil, err
 	}
-	var willing []*status
 	for _, s := range survey {
-		if s.Expect != 0 && s.Expect != expect {
-			return nil, fmt.Errorf("node %q expects %d founders and this one expects %d; they must agree", s.Name, s.Expect, expect)
-		}
 		for _, other := range s.Reaches {
 			if !slices.ContainsFunc(survey, func(known *status) bool { return known.node() == other }) {
 				return nil, fmt.Errorf("node %q reaches node %s, and this one does not", s.Name, other)
 			}
-		}
-		if s.Expect != 0 {
-			willing = append(willing, s)
 		}
 	}
 	slices.SortFunc(willing, func(a, b *status) int {
@@ -142,6 +136,30 @@ func (n *Node) chooseFounders(survey []*status) ([]*status, error) {
 		return nil, errOvertaken
 	}
 	return distinct[:expect], nil
+}
+
+// expectation returns how many founders it takes, if this node is to be one. An
+// unsure node goes along with a higher figure than its own.
+func (n *Node) expectation(willing []*status) (int, error) {
+	if n.config.Expect == 0 {
+		return 0, errors.New("no reachable node belongs to a cluster, and this one expects no founders")
+	}
+	if !slices.ContainsFunc(willing, func(s *status) bool { return s.node() == n.config.ID }) {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.deferring = true
+		return 0, errors.New("this node leaves the founding to the seeds in its routes; pass --expect to make it a founder")
+	}
+	expect := n.config.Expect
+	if n.config.Unsure {
+		expect = slices.MaxFunc(willing, func(a, b *status) int { return cmp.Compare(a.Expect, b.Expect) }).Expect
+	}
+	for _, s := range willing {
+		if s.Expect > expect || s.Expect < expect && !s.Unsure {
+			return 0, fmt.Errorf("node %q expects %d founders and this one expects %d; they must agree", s.Name, s.Expect, expect)
+		}
+	}
+	return expect, nil
 }
 
 // unfinished returns the charter of an earlier round if that may have taken
