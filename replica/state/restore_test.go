@@ -75,6 +75,9 @@ func (r *replica) archived() (*proto.StreamInfo, []*proto.Part) {
 		for i := range p.Letters {
 			p.Letters[i].Number = 0
 		}
+		if p.Held != nil && p.Held.Keys == nil { // which means the same as keys of zero
+			p.Held.Keys = make([]uint64, len(p.Held.Pending))
+		}
 	}
 	return info, parts
 }

@@ -47,7 +47,7 @@ func busyStream(t testing.TB) *stream {
 		{Session: "y", Number: 2, Confirmed: 2, Command: put(proto.ConsumerConfig{Name: "f", Start: proto.StartAtTime, StartTime: 1, Ack: proto.AckNone})},
 		{Session: "y", Number: 3, Command: put(proto.ConsumerConfig{Name: "e", Start: proto.StartAtSeq, StartSeq: 2, Ack: proto.AckAll})},
 	}})
-	s.ingest(4, 0, 6)
+	wantCode(t, s.ingest(4, 0, 6), "")
 	s.update(func(c *proto.StreamConfig) { c.DenyPurge = true })
 	s.pass(time.Second)
 	return s
@@ -124,8 +124,8 @@ func TestASavedStateIsUntouchedByLaterEntries(t *testing.T) {
 		s.send(withID("another"))
 		s.send(delayed("a", time.Minute))
 		s.sendLetter("p", 6, 6)
-		s.ingest(4, 6, 7)
-		s.tryRemove(5)
+		_ = s.ingest(4, 6, 7) // only one of the two has a source, and one allows deletes
+		_ = s.tryRemove(5)
 		s.posted(1, 3)
 		s.ack("c", 1, 2, 3)
 		s.pull("c", 9)

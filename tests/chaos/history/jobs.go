@@ -62,12 +62,13 @@ func (f *Features) checkDeadLetters(v *verdict) {
 	for seq, letters := range groupBy(f.DeadLetters, func(l DeadLetter) uint64 { return l.Seq }) {
 		l := letters[0]
 		wasTerminated := slices.ContainsFunc(acks[seq], func(a Ack) bool { return a.Terminate && a.Outcome != Refused })
+		hadCause := l.Reason == terminated && wasTerminated || l.Reason == outOfDeliveries && l.Deliveries == f.MaxDeliver
 		switch {
 		case len(letters) > 1:
 			v.add(ErrDuplicated, "one message became the dead letters %+v", letters)
 		case !slices.Contains(f.Jobs.Readings[0].Messages, l.Message):
 			v.add(ErrInvented, "%s never had the dead letter %+v", f.Jobs.Name, l)
-		case !(l.Reason == terminated && wasTerminated || l.Reason == outOfDeliveries && l.Deliveries == f.MaxDeliver):
+		case !hadCause:
 			v.add(ErrInvented, "the dead letter %+v had no cause", l)
 		case slices.ContainsFunc(deliveries[seq], func(d Delivery) bool { return d.Count > l.Deliveries }):
 			v.add(ErrMiscounted, "the dead letter %+v had the deliveries %+v", l, deliveries[seq])
