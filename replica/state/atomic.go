@@ -14,7 +14,7 @@ import (
 type trial struct {
 	copied   bool   // another stream has accepted it, so its publisher can no longer be told
 	messages uint64 // that they add, as far as DiscardNew is concerned
-	bytes    uint64
+	bytes    int64
 	written  map[string]uint64         // by subject
 	last     map[string]*proto.Message // of each subject
 	ids      map[string]bool

@@ -117,23 +117,22 @@ func (m *Machine) checkLimits(p *proto.Publish, t *trial) *proto.Error {
 }
 
 // claimRoom refuses a message that would push another out, except the one that
-// it replaces under the limit per subject.
+// it replaces under the limit per subject. What adds nothing always fits.
 func (m *Machine) claimRoom(p *proto.Publish, charge uint64, t *trial) *proto.Error {
-	// These may wrap below zero, and come right when the stream's own are added.
-	messages, bytes := t.messages+1, t.bytes+charge
+	messages, bytes := t.messages+1, t.bytes+int64(charge)
 	if earlier := t.written[p.Subject]; m.config.MaxPerSubject > 0 && m.store.SubjectCount(p.Subject)+earlier >= m.config.MaxPerSubject {
 		if m.config.DiscardNewPerSubject && p.Rollup == proto.RollupNone {
 			return errMaxPerSubject
 		}
 		if messages--; earlier == 0 { // or else it is not known which one goes
 			oldest, _ := m.store.OldestOf(p.Subject)
-			bytes -= m.charge(uint64(oldest.Size), oldest.HasHeader)
+			bytes -= int64(m.charge(uint64(oldest.Size), oldest.HasHeader))
 		}
 	}
 	switch {
-	case exceeds(m.store.Totals().Messages+messages, m.config.MaxMessages):
+	case messages > 0 && exceeds(m.store.Totals().Messages+messages, m.config.MaxMessages):
 		return errMaxMessages
-	case exceeds(m.bytes()+bytes, m.config.MaxBytes):
+	case bytes > 0 && exceeds(m.bytes()+uint64(bytes), m.config.MaxBytes):
 		return errMaxBytes
 	}
 	t.messages, t.bytes = messages, bytes

@@ -116,7 +116,8 @@ func (m *Machine) position(c *consumer) {
 	}
 	// One without acks that starts at a sequence is how a client resumes. It has no
 	// other way to ask for the delayed messages that it had passed.
-	if resumes := c.Config.Start == proto.StartAtSeq && c.Config.Ack == proto.AckNone; !resumes && c.Config.Start != proto.StartLastPerSubject {
+	resumes := c.Config.Start == proto.StartAtSeq && c.Config.Ack == proto.AckNone && c.Next <= totals.LastSeq+1
+	if !resumes && c.Config.Start != proto.StartLastPerSubject {
 		c.From = c.Next
 	}
 	c.LastSeq = c.Next - 1

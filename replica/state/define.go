@@ -71,9 +71,7 @@ func (m *Machine) define(d *proto.Definition) {
 	if old.MaxPerSubject != m.config.MaxPerSubject {
 		m.trimSubjects()
 	}
-	if !m.config.DiscardNew || old.MaxMessages != m.config.MaxMessages || old.MaxBytes != m.config.MaxBytes {
-		m.trimStream()
-	}
+	m.trimStream()
 	m.expireMessages()
 	m.expireIDs()
 }

@@ -43,12 +43,12 @@ func TestLoweredLimitsApplyAtOnce(t *testing.T) {
 		lower func(*proto.StreamConfig)
 		left  []uint64
 	}{
-		"messages":          {func(c *proto.StreamConfig) { c.MaxMessages = 2 }, []uint64{4, 5}},
-		"under discard new": {func(c *proto.StreamConfig) { c.MaxMessages, c.DiscardNew = 2, true }, []uint64{4, 5}},
-		"bytes":             {func(c *proto.StreamConfig) { c.MaxBytes = 2*31 - 1 }, []uint64{5}},
-		"age":               {func(c *proto.StreamConfig) { c.MaxAge = time.Minute }, []uint64{3, 4, 5}},
-		"per subject":       {func(c *proto.StreamConfig) { c.MaxPerSubject = 1 }, []uint64{1, 3, 5}},
-		"per subject first": {func(c *proto.StreamConfig) { c.MaxPerSubject, c.MaxMessages = 1, 3 }, []uint64{1, 3, 5}},
+		"messages":                  {func(c *proto.StreamConfig) { c.MaxMessages = 2 }, []uint64{4, 5}},
+		"but not under discard new": {func(c *proto.StreamConfig) { c.MaxMessages, c.DiscardNew = 2, true }, []uint64{1, 2, 3, 4, 5}},
+		"bytes":                     {func(c *proto.StreamConfig) { c.MaxBytes = 2*31 - 1 }, []uint64{5}},
+		"age":                       {func(c *proto.StreamConfig) { c.MaxAge = time.Minute }, []uint64{3, 4, 5}},
+		"per subject":               {func(c *proto.StreamConfig) { c.MaxPerSubject = 1 }, []uint64{1, 3, 5}},
+		"per subject first":         {func(c *proto.StreamConfig) { c.MaxPerSubject, c.MaxMessages = 1, 3 }, []uint64{1, 3, 5}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStream(t, proto.StreamConfig{})

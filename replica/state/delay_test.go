@@ -78,6 +78,15 @@ func TestAReaderThatResumesGetsTheDelayedMessagesThatItHadPassed(t *testing.T) {
 	s.wantPull("c", 1, 3)
 }
 
+func TestAReaderThatStartsInTheFutureAwaitsNothingBeforeThat(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{})
+	s.ephemeral(proto.ConsumerConfig{Name: "c", Ack: proto.AckNone, Start: proto.StartAtSeq, StartSeq: 2})
+	s.sendAll(delayed("a", time.Second), on("a"))
+	s.pass(time.Second)
+	equal(t, "delayed", s.ConsumerInfo("c").Delayed, 0)
+	s.wantPull("c", 2)
+}
+
 func TestADelayThatItsMessageWouldNotOutliveIsRefused(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{AllowTTL: true, MaxAge: time.Hour, Sources: []proto.Source{origin}})
 	with := func(delay, ttl time.Duration) proto.Publish {

@@ -142,7 +142,7 @@ func (c *savedConsumer) parts() []*proto.Part {
 		var held proto.Held
 		for _, a := range run {
 			held.Pending = append(held.Pending, proto.Outstanding{Seq: a.Seq, First: a.First, Count: a.Count, Deadline: a.Deadline})
-			if len(keys) > 0 {
+			if h.Config.OrderBy != proto.Unordered {
 				held.Keys = append(held.Keys, keys[a.Seq])
 			}
 		}

@@ -103,3 +103,12 @@ func TestEvictionLeavesNoConsumerWaitingForTheMessage(t *testing.T) {
 	s.wantNothingDue()
 	s.wantPull("c", 3, 4)
 }
+
+func TestAStreamOverItsLimitsTakesOnlyWhatAddsNothing(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{DiscardNew: true, MaxPerSubject: 1})
+	s.publish("a", "b", "c")
+	s.update(func(c *proto.StreamConfig) { c.MaxMessages, c.MaxBytes = 1, 40 })
+	s.publish("a")
+	wantCode(t, s.write(proto.Batch{Publishes: run(on("d"))}).Receipts[0].Err, proto.CodeMaxMessages)
+	s.wantMessages(2, 3, 4)
+}

@@ -10,7 +10,6 @@ func (m *model) adopt(a *proto.Assignment) {
 	if m.revision == 0 && a.Config.FirstSeq > 0 {
 		m.last.Seq = a.Config.FirstSeq - 1
 	}
-	resized := m.config.MaxMessages != a.Config.MaxMessages || m.config.MaxBytes != a.Config.MaxBytes
 	m.config, m.revision = a.Config, a.Revision
 	m.followSources()
 	for name, c := range m.consumers {
@@ -30,9 +29,6 @@ func (m *model) adopt(a *proto.Assignment) {
 		}
 	}
 	m.tidy()
-	for resized && m.overLimit(m.messages) != "" {
-		m.remove(m.messages[0].Seq)
-	}
 	m.expireMessages()
 	m.expireIDs()
 }
@@ -138,7 +134,7 @@ func (m *model) start(c *modelConsumer) {
 	}
 	c.passed = max(first, c.config.StartSeq) - 1
 	c.delivered.Stream = c.passed
-	if resumes := c.config.Start == proto.StartAtSeq && c.config.Ack == proto.AckNone; !resumes && c.config.Start != proto.StartLastPerSubject {
+	if resumes := c.config.Start == proto.StartAtSeq && c.config.Ack == proto.AckNone && c.passed <= m.last.Seq; !resumes && c.config.Start != proto.StartLastPerSubject {
 		c.from = c.passed + 1
 	}
 	for _, seq := range latest {

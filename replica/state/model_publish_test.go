@@ -166,8 +166,11 @@ func (m *model) unfit(p *proto.Publish, before []proto.Stored) proto.Code {
 		return proto.CodeMaxBytes
 	case c.DiscardNewPerSubject && len(with) == len(before) && p.Rollup == proto.RollupNone:
 		return proto.CodeMaxPerSubject
-	case c.DiscardNew:
-		return m.overLimit(with)
+	case !c.DiscardNew:
+	case c.MaxMessages > 0 && uint64(len(with)) > max(c.MaxMessages, uint64(len(m.messages))):
+		return proto.CodeMaxMessages
+	case c.MaxBytes > 0 && m.bytes(with) > max(c.MaxBytes, m.bytes(m.messages)):
+		return proto.CodeMaxBytes
 	}
 	return ""
 }

@@ -125,24 +125,21 @@ func (m *Machine) append(p *proto.Publish, time int64) (seq uint64) {
 		m.removeSubject(p.Cancels, seq)
 	}
 	m.trimSubject(p.Subject)
-	// Otherwise it has claimed its room, or is a marker, which goes over rather than push a message out.
-	if !m.config.DiscardNew {
-		m.trimStream()
-	}
+	m.trimStream()
 	return seq
 }
 
 // notice counts a new message for each consumer that does not start after it.
 func (m *Machine) notice(subj string, seq uint64, delayed bool) (wanted bool) {
 	for _, c := range m.interestedIn(subj) {
-		switch {
-		case seq < c.Next:
-			continue
-		case delayed && !c.Config.Relay:
+		switch hidden := delayed && !c.Config.Relay; {
+		case hidden && seq >= c.From:
 			m.setDelayed(c, c.delayed+1)
-		default:
+		case !hidden && seq >= c.Next:
 			c.countAhead(seq)
 			m.stir(c)
+		default:
+			continue
 		}
 		wanted = true
 	}

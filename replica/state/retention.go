@@ -85,7 +85,12 @@ func (m *Machine) trimSubjects() {
 	}
 }
 
+// trimStream drops nothing under DiscardNew, though a marker or a lowered limit may
+// leave such a stream over its limits.
 func (m *Machine) trimStream() {
+	if m.config.DiscardNew {
+		return
+	}
 	for exceeds(m.store.Totals().Messages, m.config.MaxMessages) || exceeds(m.bytes(), m.config.MaxBytes) {
 		if !m.remove(m.store.Totals().FirstSeq) {
 			return
