@@ -115,17 +115,20 @@ func selects(s *proto.DeadSelection, m *proto.Message) bool {
 
 // Redrive sends a page of the selected dead letters back to the streams that they came from.
 func (t *Tenant) Redrive(ctx context.Context, stream string, s proto.DeadSelection) (*proto.Redrive, error) {
+	r, err := t.newRedrive(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
 	page, err := t.DeadLetters(ctx, stream, s)
 	if err != nil {
 		return nil, err
 	}
-	var r redrive
 	for i := range page.Letters {
 		if err := r.add(ctx, t, &page.Letters[i]); err != nil {
 			return nil, err
 		}
 	}
-	outcome, err := r.send(ctx, t, stream)
+	outcome, err := r.send(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +138,10 @@ func (t *Tenant) Redrive(ctx context.Context, stream string, s proto.DeadSelecti
 
 // RedriveThese is Redrive for the given messages, each of which must be a dead letter.
 func (t *Tenant) RedriveThese(ctx context.Context, stream string, seqs []uint64) (*proto.Redrive, error) {
-	var r redrive
+	r, err := t.newRedrive(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
 	for _, seq := range slices.Compact(slices.Sorted(slices.Values(seqs))) {
 		m, err := t.GetMessage(ctx, stream, proto.Lookup{Seq: seq})
 		if proto.CodeOf(err) == proto.CodeMessageNotFound {
@@ -148,17 +154,53 @@ func (t *Tenant) RedriveThese(ctx context.Context, stream string, seqs []uint64)
 			return nil, err
 		}
 	}
-	return r.send(ctx, t, stream)
+	return r.send(ctx, t)
 }
 
-// redrive is the sequences of dead letters that have somewhere to go.
-type redrive []uint64
+// redrive is the dead letters of one stream that have somewhere to go.
+type redrive struct {
+	from *proto.StreamConfig
+	seqs []uint64
+}
 
-// add refuses a letter that could only get stuck in the outbox.
+// newRedrive refuses a mirror: its origin would keep the letters, to be redriven again.
+func (t *Tenant) newRedrive(ctx context.Context, stream string) (*redrive, error) {
+	a, err := t.find(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
+	if mirror := a.Config.Mirror; mirror != nil {
+		return nil, proto.Errorf(proto.CodeConflict, "stream %q is a mirror: redrive from its origin, %q", stream, mirror.Stream)
+	}
+	return &redrive{from: &a.Config}, nil
+}
+
+// refuseCopy refuses a letter that a source has copied from a stream that still has it.
+func (r *redrive) refuseCopy(ctx context.Context, t *Tenant, m *proto.Stored, d jsrules.Death) error {
+	p, copied := jsrules.ReadSourced(m.Message.Header)
+	if !copied || len(r.from.Sources) == 0 || p.Stream == r.from.Name {
+		return nil
+	}
+	original, err := t.GetMessage(ctx, p.Stream, proto.Lookup{Seq: p.Seq})
+	if code := proto.CodeOf(err); code == proto.CodeStreamNotFound || code == proto.CodeMessageNotFound {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if same, _ := jsrules.ReadDeath(original.Message.Header); same != d {
+		return nil
+	}
+	return proto.Errorf(proto.CodeConflict, "message %d is a copy of message %d of stream %q: redrive it from there", m.Seq, p.Seq, p.Stream)
+}
+
+// add refuses a letter that could only get stuck in the outbox, or go back twice.
 func (r *redrive) add(ctx context.Context, t *Tenant, m *proto.Stored) error {
 	d, dead := jsrules.ReadDeath(m.Message.Header)
 	if !dead {
 		return proto.Errorf(proto.CodeBadRequest, "message %d is not a dead letter", m.Seq)
+	}
+	if err := r.refuseCopy(ctx, t, m, d); err != nil {
+		return err
 	}
 	home, err := t.find(ctx, d.Stream)
 	why := ""
@@ -174,17 +216,17 @@ func (r *redrive) add(ctx context.Context, t *Tenant, m *proto.Stored) error {
 	case home.Config.Counters:
 		why = "holds counters"
 	default:
-		*r = append(*r, m.Seq)
+		r.seqs = append(r.seqs, m.Seq)
 		return nil
 	}
 	return proto.Errorf(proto.CodeConflict, "message %d cannot go back to stream %q, which %s", m.Seq, d.Stream, why)
 }
 
 // send puts the letters in the outbox, and waits a while for that to empty.
-func (r redrive) send(ctx context.Context, t *Tenant, stream string) (*proto.Redrive, error) {
-	outcome := new(proto.Redrive)
-	if len(r) > 0 {
-		result, err := t.execute(ctx, stream, proto.Command{Redrive: r})
+func (r *redrive) send(ctx context.Context, t *Tenant) (*proto.Redrive, error) {
+	stream, outcome := r.from.Name, new(proto.Redrive)
+	if len(r.seqs) > 0 {
+		result, err := t.execute(ctx, stream, proto.Command{Redrive: r.seqs})
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
@@ -46,7 +47,10 @@ func (r *rig) reject(stream, consumer string, count int) {
 
 func (r *rig) awaitOutbox(stream string, letters int, problem string) {
 	r.t.Helper()
-	r.awaitText(fmt.Sprint(proto.OutboxState{Letters: letters, Problem: problem}), func() string { return fmt.Sprint(r.stateOf(stream).Outbox) })
+	r.awaitText(fmt.Sprint(letters, " ", problem), func() string {
+		outbox := r.stateOf(stream).Outbox
+		return fmt.Sprint(outbox.Letters, " ", outbox.Problem)
+	})
 }
 
 func TestADeadLetterGoesThereAndBack(t *testing.T) {
@@ -74,7 +78,7 @@ func TestADeadLetterGoesThereAndBack(t *testing.T) {
 
 	_, err := r.Redrive(r.ctx, "DEAD", proto.DeadSelection{Subject: "*.in.a", Origin: "JOBS", Consumer: "w", Limit: 10})
 	r.must(err)
-	r.wantHeader(r.awaitContents("JOBS", "3:jobs.in.a=x")[0], "Nats-Msg-Id: 1", "Nats-Expected-Stream: JOBS")
+	r.wantHeader(r.awaitContents("JOBS", "3:jobs.in.a=x")[0], "Nats-Msg-Id: 1", "Nats-Expected-Stream: JOBS", "Flotilla-Redriven: true")
 	r.awaitContents("DEAD", "2:kept.jobs.in.b=y")
 
 	r.store("dead.other", "z")
@@ -84,6 +88,37 @@ func TestADeadLetterGoesThereAndBack(t *testing.T) {
 			t.Errorf("a redrive of %d gave %v, want %q", seq, err, want)
 		}
 	}
+}
+
+func TestALetterGoesBackOnceAndItsCopiesFollow(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, config := range []proto.StreamConfig{
+		streamOf("JOBS", "jobs"), sourcing("ALL", proto.Source{Stream: "JOBS"}),
+		streamOf("DEAD", "dead.>"), mirrorOf("MIRROR", proto.Source{Stream: "DEAD"}), sourcing("ARCHIVE", proto.Source{Stream: "DEAD"}),
+	} {
+		if config.Mirror == nil {
+			config.DuplicateWindow = time.Hour
+		}
+		r.create(config)
+	}
+	r.must(r.putWorker("JOBS", "w", "dead"))
+	r.store("jobs", "a", "Nats-Msg-Id", "1")
+	r.reject("JOBS", "w", 1)
+	for _, stream := range []string{"MIRROR", "ARCHIVE"} {
+		r.awaitContents(stream, "1:dead.jobs=a")
+		_, all := r.Redrive(r.ctx, stream, proto.DeadSelection{Limit: 1})
+		_, one := r.RedriveThese(r.ctx, stream, []uint64{1})
+		for _, err := range []error{all, one} {
+			if proto.CodeOf(err) != proto.CodeConflict || !strings.Contains(err.Error(), `"DEAD"`) {
+				t.Fatalf("a redrive from %s gave %v", stream, err)
+			}
+		}
+	}
+	r.must(r.RemoveMessage(r.ctx, "DEAD", proto.Remove{Seq: 1}))
+	_, err := r.RedriveThese(r.ctx, "ARCHIVE", []uint64{1})
+	r.must(err)
+	r.awaitContents("ALL", "1:jobs=a 2:jobs=a")
 }
 
 func TestLettersKeepTheirOrderOverManyPages(t *testing.T) {
@@ -189,6 +224,9 @@ func TestALetterThatCannotFitHoldsUpNoOther(t *testing.T) {
 	r.reject("JOBS", "w", 1)
 	r.awaitContents("DEAD", "1:dead.jobs=small 2:dead.jobs=next")
 	r.awaitOutbox("JOBS", 0, "")
+	if dropped := r.stateOf("JOBS").Outbox.Dropped; dropped != 1 {
+		t.Errorf("%d letters count as dropped", dropped)
+	}
 }
 
 func TestDeadLettersNeedSomewhereElseToGo(t *testing.T) {

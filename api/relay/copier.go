@@ -1,17 +1,13 @@
 package relay
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
-
-const everything = ">"
 
 // copier makes the copies of one source's messages.
 type copier struct {
@@ -24,20 +20,14 @@ type copier struct {
 }
 
 func newCopier(config *proto.StreamConfig, into Stream, source *proto.Source, origin proto.StreamID) (*copier, error) {
-	c := &copier{config: config, into: into, name: source.Stream, identity: fmt.Sprintf("%08x", uint64(origin))}
-	filters, dests := []string{cmp.Or(source.Filter, everything)}, []string{everything}
-	if len(source.Transforms) > 0 {
-		filters, dests = nil, nil
-	}
+	c := &copier{config: config, into: into, name: source.Stream, selection: jsrules.Selection(source), identity: fmt.Sprintf("%08x", uint64(origin))}
 	for _, t := range source.Transforms {
 		mapping, err := subject.NewMapping(t.Source, t.Dest)
 		if err != nil {
 			return nil, proto.Errorf(proto.CodeStreamConfig, "the transform of %q: %v", t.Source, err)
 		}
 		c.transforms = append(c.transforms, mapping)
-		filters, dests = append(filters, cmp.Or(t.Source, everything)), append(dests, cmp.Or(t.Dest, everything))
 	}
-	c.selection = strings.Join(filters, "\f") + " " + strings.Join(dests, "\f")
 	return c, nil
 }
 

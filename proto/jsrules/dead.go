@@ -1,6 +1,7 @@
 package jsrules
 
 import (
+	"bytes"
 	"strconv"
 	"time"
 
@@ -20,6 +21,11 @@ const (
 	deadDeliveries = DeadPrefix + "Deliveries"
 	deadReason     = DeadPrefix + "Reason"
 	deadTime       = DeadPrefix + "Time"
+
+	// earlierPrefix stands for DeadPrefix in the headers of a letter's last death but one.
+	earlierPrefix = DeadPrefix + "Earlier-"
+	// redrivenHeader marks a message that has come back, and whose headers did not act again.
+	redrivenHeader = "Flotilla-Redriven"
 )
 
 // Death is what a dead letter's header says of where it came from, and why.
@@ -32,8 +38,10 @@ type Death struct {
 
 // DeadLetter returns what a letter of the named stream publishes. Its header is the
 // message's, but is not to be read again: the id and the conditions there were met once.
+// It keeps one earlier death, and no more, so that a loop of consumers cannot swell it.
 func DeadLetter(stream string, letter *proto.Letter, m *proto.Message) proto.Message {
-	header := natswire.Amend(m.Header,
+	earlier := renamed(natswire.Omit(m.Header, earlierPrefix), DeadPrefix, earlierPrefix)
+	header := natswire.Amend(natswire.Extend(natswire.Omit(m.Header, DeadPrefix), earlier...),
 		natswire.Field{Name: deadStream, Value: stream},
 		natswire.Field{Name: deadConsumer, Value: letter.Consumer},
 		natswire.Field{Name: deadSequence, Value: strconv.FormatUint(letter.Seq, 10)},
@@ -62,8 +70,37 @@ func ReadDeath(header []byte) (d Death, isDead bool) {
 	return d, true
 }
 
-// Revive undoes DeadLetter. The stream is empty if m is not one.
+// Revive undoes DeadLetter, and marks the message as redriven. The stream is empty if
+// m is not a dead letter.
 func Revive(m *proto.Message) (stream string, revived proto.Message) {
 	d, _ := ReadDeath(m.Header)
-	return d.Stream, proto.Message{Subject: d.Subject, Header: natswire.Omit(m.Header, DeadPrefix), Body: m.Body, OrderKey: m.OrderKey}
+	fields := append(renamed(m.Header, earlierPrefix, DeadPrefix), natswire.Field{Name: redrivenHeader, Value: "true"})
+	header := natswire.Extend(natswire.Omit(m.Header, DeadPrefix, redrivenHeader), fields...)
+	return d.Stream, proto.Message{Subject: d.Subject, Header: header, Body: m.Body, OrderKey: m.OrderKey}
+}
+
+// renamed returns the fields whose names have one prefix, with another in its place.
+func renamed(header []byte, from, to string) (fields []natswire.Field) {
+	for name, value := range natswire.Fields(header) {
+		if rest, found := bytes.CutPrefix(name, []byte(from)); found {
+			fields = append(fields, natswire.Field{Name: to + string(rest), Value: string(value)})
+		}
+	}
+	return fields
+}
+
+// spent reports whether a message was stored without regard to its header, which had
+// already acted in the stream that it died in.
+func spent(header []byte) bool {
+	_, dead := ReadDeath(header)
+	return dead || natswire.Value(header, redrivenHeader) != nil
+}
+
+// unmarked is for a client that publishes a redriven message's header anew. That does
+// act, and so it must in the stream's copies.
+func unmarked(header []byte) []byte {
+	if !bytes.Contains(header, []byte(redrivenHeader)) { // the quick way past nearly every message
+		return header
+	}
+	return natswire.Omit(header, redrivenHeader)
 }

@@ -1,11 +1,14 @@
 package jsrules
 
 import (
+	"bytes"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
 func TestADeadLetterCanBeRevived(t *testing.T) {
@@ -22,6 +25,7 @@ func TestADeadLetterCanBeRevived(t *testing.T) {
 		if got, isDead := ReadDeath(dead.Header); got != want || !isDead {
 			t.Errorf("its death is %+v", got)
 		}
+		plain.Header = natswire.Extend(header, natswire.Field{Name: "Flotilla-Redriven", Value: "true"})
 		if stream, revived := Revive(&dead); stream != "S" || !reflect.DeepEqual(revived, plain) {
 			t.Errorf("revived %+v for %q", revived, stream)
 		}
@@ -42,4 +46,35 @@ func TestACopyOfADeadLetterObeysNoneOfItsOldHeaders(t *testing.T) {
 	p := &proto.Publish{Message: DeadLetter("S", letter, &publishWith(lines).Message)}
 	ReadCopy(p, permissive(), false)
 	wantEffects(t, lines, p, proto.Publish{})
+}
+
+func TestARedrivenMessagesHeadersActOnlyIfAClientSendsThemAgain(t *testing.T) {
+	const lines = "Nats-Msg-Id: i|Nats-TTL: 1s|Nats-Rollup: all"
+	dead := DeadLetter("S", &proto.Letter{Prefix: "dead"}, &publishWith(lines).Message)
+	_, revived := Revive(&dead)
+	for _, mirror := range []bool{false, true} {
+		p := &proto.Publish{Message: revived}
+		ReadCopy(p, permissive(), mirror)
+		wantEffects(t, lines, p, proto.Publish{})
+	}
+	p := &proto.Publish{Message: revived}
+	if err := ReadHeader(p, permissive(), time.Now()); err != nil || !bytes.Equal(p.Header, blockOf(lines)) {
+		t.Errorf("publishing it again gave %q, %v", p.Header, err)
+	}
+}
+
+func TestALetterThatDiesAgainKeepsItsWayHome(t *testing.T) {
+	m := proto.Message{Subject: "a"}
+	for _, stream := range []string{"FORGOTTEN", "HOME", "DEAD"} {
+		m = DeadLetter(stream, &proto.Letter{Prefix: "d"}, &m)
+	}
+	var way []string
+	for range 3 {
+		var stream string
+		stream, m = Revive(&m)
+		way = append(way, stream+" "+m.Subject)
+	}
+	if want := []string{"DEAD d.d.a", "HOME d.a", " "}; !slices.Equal(way, want) || !bytes.Equal(m.Header, blockOf("Flotilla-Redriven: true")) {
+		t.Errorf("it went by %q, and has the header %q", way, m.Header)
+	}
 }
