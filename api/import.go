@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -26,7 +25,7 @@ func (t *Tenant) Import(ctx context.Context, in *proto.Import) (*proto.ImportSta
 	if err := t.service.meta.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	j := &importation{Tenant: t, in: in, marker: "import " + in.Origin, held: t.Stream(in.Config.Name)}
+	j := &importation{Tenant: t, in: in, marker: proto.ImportMarker + in.Origin, held: t.Stream(in.Config.Name)}
 	if err := j.look(ctx); err != nil {
 		return nil, err
 	}
@@ -52,7 +51,7 @@ func (j *importation) take(ctx context.Context) error {
 	case stage == proto.CopyOpen && step != proto.ImportLoad:
 		return nil
 	case step == proto.ImportPlan:
-		_, err := j.plan()
+		_, err := j.plan(ctx)
 		return err
 	case step == proto.ImportBegin:
 		return j.begin(ctx)
@@ -87,39 +86,46 @@ func (j *importation) look(ctx context.Context) error {
 		return nil
 	}
 	j.state.Stage = proto.CopyOpen
-	return j.recognize(ctx, info)
+	return j.recognize()
 }
 
-// recognize refuses an open stream, unless it has taken in all of the original. An
-// import leaves no mark on it, since a client that creates the stream again must find
-// the configuration that it knows. But only a copy has the original's last time, or
-// a message that is older than the stream itself.
-func (j *importation) recognize(ctx context.Context, info *proto.StreamInfo) error {
-	name, have, tail := info.Config.Name, &info.State, &j.in.Tail
-	switch {
-	case have.LastSeq == tail.Seq && (have.LastTime == tail.Time || have.Messages == 0):
-		return nil
-	case have.Messages == 0 || have.FirstTime >= info.Created:
+// recognize refuses an open stream, unless it has taken in all of the original.
+func (j *importation) recognize() error {
+	switch name, of := j.in.Config.Name, j.held.Imported; {
+	case of == nil || of.Origin != j.in.Origin:
 		return proto.Errorf(proto.CodeStreamExists, "stream %q exists, and an import never overwrites one", name)
-	case have.LastSeq >= tail.Seq && j.in.Step != proto.ImportPlan:
-		return nil // the plan found it closed, so this run has opened it
-	case have.LastSeq >= tail.Seq:
-		// Both may have gone on from where the copy was opened.
-		last, err := j.GetMessage(ctx, name, proto.Lookup{Seq: tail.Seq})
-		if tail.Seq == 0 || proto.CodeOf(err) == proto.CodeMessageNotFound {
-			return nil
-		} else if err != nil || last.Time == tail.Time {
-			return err
-		}
+	case of.LastSeq < j.in.Tail.Seq:
+		return proto.Errorf(proto.CodeStreamExists, "stream %q is already open here, but the original has taken messages since, up to sequence %d", name, j.in.Tail.Seq)
 	}
-	return proto.Errorf(proto.CodeStreamExists, "stream %q is already open here, but the original has taken messages since, up to sequence %d", name, tail.Seq)
+	return nil
+}
+
+// diverged reports whether the original has lost messages that a closed copy holds.
+// It may have given their sequences to others since.
+func (j *importation) diverged(ctx context.Context) (bool, error) {
+	witness := j.in.Witness
+	switch {
+	case j.state.LastSeq > j.in.Tail.Seq:
+		return true, nil
+	case witness.Seq == 0 || witness.Seq > j.state.LastSeq: // as when a replacement is repeated
+		return false, nil
+	}
+	m, err := j.GetMessage(ctx, j.in.Config.Name, proto.Lookup{Seq: witness.Seq})
+	if proto.CodeOf(err) == proto.CodeMessageNotFound {
+		return true, nil
+	}
+	return err == nil && !witness.CopiedAs(m), err
 }
 
 // plan fits the stream to the cluster, or says why it cannot come.
-func (j *importation) plan() (*arrival, error) {
+func (j *importation) plan(ctx context.Context) (*arrival, error) {
 	meta, a, replicas := j.service.meta, &arrival{config: j.in.Config}, j.in.Replicas
-	if j.state.Stage == proto.CopyClosed && j.state.LastSeq > j.in.Tail.Seq {
-		j.state = proto.ImportState{Stage: proto.CopyForeign} // the original has been set back
+	if j.state.Stage == proto.CopyClosed {
+		if diverged, err := j.diverged(ctx); err != nil {
+			return nil, err
+		} else if diverged {
+			j.state = proto.ImportState{Stage: proto.CopyForeign}
+		}
 	}
 	if err := cmp.Or(claimsOf(meta.Streams(j.name)).admit(&a.config), j.admitConsumers()); err != nil {
 		return nil, err
@@ -136,28 +142,21 @@ func (j *importation) plan() (*arrival, error) {
 }
 
 func (j *importation) admitConsumers() error {
-	stream := j.in.Config
-	stream.LiftConsumerLimits()
-	stream.Subjects = nil // they may have grown to cover a deliver subject
-	var rivals []*proto.ConsumerConfig
+	roster := proto.NewRoster(j.in.Config)
 	for i := range j.in.Consumers {
 		p := &j.in.Consumers[i]
-		if !p.Config.Durable || p.LastSeq >= p.Next || !proto.Plausible(p.Next, 0) {
-			return proto.Errorf(proto.CodeBadRequest, "consumer %.300q is not durable, or has an impossible position", p.Config.Name)
+		if !proto.Plausible(p.Next, 0) {
+			return proto.Errorf(proto.CodeBadRequest, "consumer %.300q has an impossible position", p.Config.Name)
 		}
-		if _, err := p.Config.Admit(proto.CreateOnly, &stream, slices.Values(rivals)); err != nil {
-			return proto.Errorf(proto.CodeOf(err), "consumer %.300q: %v", p.Config.Name, err)
-		}
-		// Only in a work queue can consumers conflict, and comparing them all is quadratic.
-		if stream.Retention == proto.RetainWorkQueue {
-			rivals = append(rivals, &p.Config)
+		if err := roster.Admit(p); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 func (j *importation) begin(ctx context.Context) error {
-	a, err := j.plan()
+	a, err := j.plan(ctx)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (j *importation) finish(ctx context.Context) error {
 	if err := j.putConsumers(ctx, loader); err != nil {
 		return err
 	}
-	opened, err := j.service.meta.FinishRestore(ctx, j.name, config, j.marker)
+	opened, err := j.service.meta.FinishImport(ctx, j.name, config, j.marker, proto.Imported{Origin: j.in.Origin, LastSeq: j.in.Tail.Seq})
 	if err != nil {
 		return err
 	}
@@ -77,6 +77,9 @@ func (j *importation) putConsumers(ctx context.Context, loader *remote.Loader) e
 		config.Replicas = min(config.Replicas, j.held.Config.Replicas)
 		wanted[config.Name] = config
 	}
+	for _, name := range j.in.Unread {
+		delete(wanted, name) // only a new consumer starts by its policy
+	}
 	for name, left := range j.held.Consumers {
 		if config := wanted[name]; config != nil && config.Equal(&left.Config) {
 			continue
@@ -86,7 +89,13 @@ func (j *importation) putConsumers(ctx context.Context, loader *remote.Loader) e
 		}
 	}
 	for i := range j.in.Consumers {
-		if err := j.service.restoreConsumer(ctx, j.held.ID, loader, &j.in.Consumers[i]); err != nil {
+		var err error
+		if p := &j.in.Consumers[i]; wanted[p.Config.Name] != nil {
+			err = j.service.restoreConsumer(ctx, j.held.ID, loader, p)
+		} else {
+			_, err = j.service.meta.PutConsumer(ctx, j.held.ID, proto.PutConsumer{Config: p.Config, Mode: proto.CreateOnly})
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -122,6 +122,51 @@ func TestAnImportTouchesOnlyItsOwnCopy(t *testing.T) {
 	r.refuses(loading(0, proto.Part{Tail: &proto.Tail{Seq: 9}}), proto.CodeConflict, "replaced")
 }
 
+func TestACopyIsForeignIfTheOriginalHasOtherMessagesInItsPlaces(t *testing.T) {
+	r := newRig(t)
+	message := func(seq uint64, time int64, body string) proto.Stored {
+		return proto.Stored{Seq: seq, Time: time, Message: proto.Message{Subject: "s", Body: []byte(body)}}
+	}
+	witnessed := func(step proto.ImportStep, m proto.Stored) *proto.Import {
+		in := importing(step)
+		in.Witness, in.Replace = proto.WitnessOf(&m), true
+		return in
+	}
+	messages := []proto.Stored{message(1, 5, "a"), message(3, 4, "b")} // the second's time is raised
+	r.take(importing(proto.ImportBegin), proto.CopyClosed, 0, 0)
+	r.take(loading(0, proto.Part{Messages: messages}), proto.CopyClosed, 2, 3)
+	for _, m := range messages {
+		r.take(witnessed(proto.ImportPlan, m), proto.CopyClosed, 2, 3)
+	}
+	for _, m := range []proto.Stored{message(3, 6, "b"), message(3, 4, "c"), message(2, 5, "a")} {
+		r.take(witnessed(proto.ImportPlan, m), proto.CopyForeign, 0, 0)
+	}
+	for range 2 {
+		r.take(witnessed(proto.ImportBegin, message(3, 6, "b")), proto.CopyClosed, 0, 0)
+	}
+}
+
+func TestAnOpenStreamIsACopyOnlyIfAnImportOpenedIt(t *testing.T) {
+	r := newRig(t)
+	empty := func(step proto.ImportStep) *proto.Import {
+		in := importing(step)
+		in.Tail, in.Config.Replicas = proto.Tail{}, 1
+		return in
+	}
+	plan := empty(proto.ImportPlan)
+	r.create(plan.Config)
+	r.refuses(plan, proto.CodeStreamExists, "never overwrites")
+	r.must(r.DeleteStream(r.ctx, "S"))
+
+	r.take(empty(proto.ImportBegin), proto.CopyClosed, 0, 0)
+	r.take(empty(proto.ImportFinish), proto.CopyOpen, 0, 0)
+	plan.Config.Description = "updated"
+	r.update(plan.Config)
+	r.take(plan, proto.CopyOpen, 0, 0)
+	plan.Origin = "second"
+	r.refuses(plan, proto.CodeStreamExists, "never overwrites")
+}
+
 func TestABadStepIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.take(importing(proto.ImportBegin), proto.CopyClosed, 0, 0)

@@ -65,6 +65,11 @@ func (g *Group) FinishRestore(ctx context.Context, tenant string, c proto.Stream
 	return g.writeStream(ctx, state.Entry{UpdateStream: &state.UpdateStream{Tenant: tenant, Config: c, Restore: restore}})
 }
 
+// FinishImport is FinishRestore that also records what the stream is a copy of.
+func (g *Group) FinishImport(ctx context.Context, tenant string, c proto.StreamConfig, restore string, of proto.Imported) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{UpdateStream: &state.UpdateStream{Tenant: tenant, Config: c, Restore: restore, Imported: &of}})
+}
+
 // AbandonRestore deletes an unfinished stream, unless it has since been opened or replaced.
 func (g *Group) AbandonRestore(ctx context.Context, a *proto.Assignment) error {
 	restore := a.Config.Metadata[proto.RestoreMarker]

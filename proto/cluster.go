@@ -70,6 +70,9 @@ type Assignment struct {
 	// Layout is the meta index that last changed Members, or zero.
 	Layout    uint64                         `json:"layout,omitempty"`
 	Consumers map[string]*ConsumerAssignment `json:"consumers,omitempty"`
+	// Imported is set if an import opened the stream. It is no part of Config, since a
+	// client that creates the stream again must find the configuration that it knows.
+	Imported *Imported `json:"imported,omitempty"`
 }
 
 // Settled reports whether no change of members is under way.

@@ -990,6 +990,7 @@ components:
         replicas: {type: array, items: {$ref: "#/components/schemas/Replica"}}
         config: {$ref: "#/components/schemas/StreamConfig"}
         restoring: {type: boolean, description: "A restore or an import has not finished, so it takes no traffic."}
+        importing: {type: boolean, description: It is restoring because of an import.}
         delayed: {type: integer, minimum: 0, description: Messages that are not yet due.}
         outbox: {$ref: "#/components/schemas/Outbox"}
         sources: {type: array, items: {$ref: "#/components/schemas/SourceState"}, description: "The mirror's, or one for each source."}
@@ -1248,7 +1249,7 @@ components:
       type: object
       required: [stage, replicas, messages, last_seq]
       properties:
-        stage: {type: string, enum: [absent, foreign, closed, open], description: A foreign copy is an unfinished one of another stream.}
+        stage: {type: string, enum: [absent, foreign, closed, open], description: A foreign copy is an unfinished one that does not match the original.}
         replicas: {type: integer}
         messages: {type: integer, minimum: 0}
         last_seq: {type: integer, minimum: 0}

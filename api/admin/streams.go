@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
@@ -85,7 +86,8 @@ func describeStream(info *proto.StreamInfo, a *proto.Assignment) *schema.Stream 
 		Name: info.Config.Name, Leader: info.Group.Leader, Config: describeStreamConfig(&info.Config),
 		Messages: info.State.Messages, Bytes: info.State.Bytes, FirstSeq: info.State.FirstSeq, LastSeq: info.State.LastSeq,
 		Consumers: info.State.Consumers, Moving: a != nil && !a.Settled(), Replicas: make([]schema.Replica, len(info.Group.Replicas)),
-		Restoring: info.Config.Restoring(), Delayed: info.State.Delayed, Outbox: info.State.Outbox, Sources: describeSourceStates(info),
+		Restoring: info.Config.Restoring(), Importing: strings.HasPrefix(info.Config.Metadata[proto.RestoreMarker], proto.ImportMarker),
+		Delayed: info.State.Delayed, Outbox: info.State.Outbox, Sources: describeSourceStates(info),
 	}
 	for i, r := range info.Group.Replicas {
 		out.Replicas[i] = schema.Replica{

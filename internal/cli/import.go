@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/internal/cli/client"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/internal/natsimport"
@@ -24,6 +25,9 @@ import (
 
 // consumerAllowance is what each consumer adds to the time that opening its stream may take.
 const consumerAllowance = 200 * time.Millisecond
+
+// defaultQuiet is long enough to notice most clients that still run.
+const defaultQuiet = 5 * time.Second
 
 func (a *app) importGroup() *cobra.Command {
 	return Group("import", "Copy streams from another system", "  flotilla import nats --from nats://old-1:4222", a.importNATS())
@@ -41,10 +45,10 @@ func (a *app) importNATS() *cobra.Command {
 		Use:   "nats",
 		Short: "Copy streams and durable consumers from a running NATS cluster",
 		Long: `Copy streams, with their sequences, times and headers, and durable consumers, with
-their ack floors. Nothing on NATS is changed. A copy takes no traffic until it is
-opened, and none is opened while its original is in use. So copy ahead with
---keep-closed, stop the clients, and run the command again without it. A run that
-was interrupted goes on from where it stopped.
+their ack floors. It only reads from NATS. A copy takes no traffic until it is
+opened, and none is opened until every original has rested for --quiet-for. So
+copy ahead with --keep-closed, stop the clients, and run the command again without
+it. A run that was interrupted goes on from where it stopped.
 
 Secrets come from files, or from NATS_USER and NATS_PASSWORD, or NATS_TOKEN.`,
 		Example: `  flotilla import nats --from nats://old-1:4222 --dry-run
@@ -57,6 +61,7 @@ Secrets come from files, or from NATS_USER and NATS_PASSWORD, or NATS_TOKEN.`,
 	flags.StringSliceVar(&f.options.Excluded, "exclude", nil, "leave out the stream with this `name`; may be repeated")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only say what would be copied, and what cannot be")
 	flags.BoolVar(&f.options.KeepClosed, "keep-closed", false, "copy the messages so far, and open nothing")
+	flags.DurationVar(&f.options.QuietFor, "quiet-for", defaultQuiet, "how long the originals must go unused before the copies open")
 	flags.IntVar(&f.options.Replicas, "replicas", 0, "give every stream `n` replicas (default: its own, or as many as fit)")
 	flags.BoolVar(&f.options.IgnorePlacement, "ignore-placement", false, "drop the streams' placement tags and cluster names")
 	flags.StringVar(&f.access.CredsFile, "creds", "", "a credentials `file` (default: $NATS_CREDS)")
@@ -80,6 +85,8 @@ func (f *importFlags) complete(c *call) error {
 		return errors.New("--from is empty")
 	case changed("stream") && len(f.options.Streams) == 0:
 		return errors.New("--stream is empty")
+	case f.options.QuietFor < 0:
+		return errors.New("--quiet-for cannot be negative")
 	}
 	for variable, value := range map[string]*string{
 		"NATS_URL": &access.URL, "NATS_USER": &access.User, "NATS_PASSWORD": &access.Password, "NATS_TOKEN": &access.Token,
@@ -100,8 +107,14 @@ func importNATS(c *call, f *importFlags) error {
 		return err
 	}
 	// A wrong address or tenant should fail now, and not be ridden out as an outage.
-	if _, err := c.api.Do(c.ctx, client.Get("cluster"), nil); err != nil {
+	held, err := fetch[schema.Streams](c, client.Get("streams"))
+	if err != nil {
 		return err
+	}
+	for _, s := range held.value.Streams {
+		if s.Importing {
+			f.options.Unfinished = append(f.options.Unfinished, s.Name)
+		}
 	}
 	origin, err := natsimport.Connect(f.access)
 	if err != nil {
@@ -140,7 +153,7 @@ func (j *importJob) run(plan natsimport.Report, keepClosed bool) error {
 		}
 	}
 	if len(foreign) > 0 {
-		err := j.call.confirm("delete the unfinished copies of %s, which are not of the streams that NATS now has", strings.Join(foreign, ", "))
+		err := j.call.confirm("delete the unfinished copies of %s, which do not match the streams that NATS now has", strings.Join(foreign, ", "))
 		if err != nil {
 			return err
 		}
@@ -195,6 +208,9 @@ func (j *importJob) take(ctx context.Context, step *proto.Import) (*proto.Import
 // renderImport ends with the totals after a summary, unless that is empty.
 func renderImport(summary string) func(*display.Page, natsimport.Report) {
 	return func(page *display.Page, r natsimport.Report) {
+		for _, name := range r.Orphans {
+			page.Line(`%s is an unfinished copy of a stream that NATS does not have; "flotilla stream rm %s" removes it.`, name, name)
+		}
 		if len(r.Streams) == 0 {
 			page.Line("NATS has no streams to import.")
 			return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,6 +28,8 @@ type copier struct {
 	name  string
 	seen  *snapshot
 	state proto.ImportState
+	// witness is what has shown the copy to be foreign, until the copy is replaced.
+	witness proto.Witness
 	// staged is the configuration that the copy was last begun with, or nil.
 	staged *proto.StreamConfig
 	// pruned says that the last catchUp found no new messages, so that it could tell
@@ -35,6 +38,8 @@ type copier struct {
 	// unrest is why the last look does not allow the copy to open, or empty.
 	unrest string
 	notes  []string
+	// garbled says that the notes tell of a subject that may have been altered.
+	garbled bool
 
 	counted struct{ done, total uint64 } // its share of the progress
 }
@@ -64,7 +69,7 @@ func (c *copier) count() {
 // take fills in what every step has.
 func (c *copier) take(ctx context.Context, step proto.Import) error {
 	step.Origin, step.Config, step.Replicas = c.seen.identity(), c.seen.config, c.options.Replicas
-	step.Tail.Seq, step.Tail.Time = c.seen.tail().Seq, c.seen.tail().Time
+	step.Tail.Seq = c.seen.State.LastSeq
 	state, err := c.target(ctx, &step)
 	if err == nil {
 		c.state = *state
@@ -81,7 +86,17 @@ func (c *copier) plan(ctx context.Context) error {
 	if err := c.look(ctx); err != nil || len(c.seen.problems) > 0 {
 		return err
 	}
+	if name, err := c.origin.auditor(ctx, &c.seen.config, map[string]bool{}); err != nil {
+		return err
+	} else if name != "" {
+		c.seen.problems = append(c.seen.problems, fmt.Sprintf(
+			"it would never rest, since NATS announces the import's own requests on %s; take that subject out of stream %s there", auditSubject, name))
+		return nil
+	}
 	err := c.take(ctx, proto.Import{Step: proto.ImportPlan, Consumers: c.seen.consumers})
+	if err == nil && c.state.Stage == proto.CopyClosed {
+		err = c.compare(ctx)
+	}
 	if refusal, ok := errors.AsType[*proto.Error](err); ok {
 		c.seen.problems = append(c.seen.problems, refusal.Message)
 		return nil
@@ -92,13 +107,30 @@ func (c *copier) plan(ctx context.Context) error {
 	return err
 }
 
+// compare finds a closed copy to be foreign if the original has lost its tail, as NATS
+// can in a crash. The sequences that it then uses again hide that from a count.
+func (c *copier) compare(ctx context.Context) error {
+	m, err := c.origin.newest(ctx, c.name, proto.Span{First: c.seen.State.FirstSeq, Last: c.state.LastSeq})
+	if err != nil {
+		return err
+	}
+	step := proto.Import{Step: proto.ImportPlan}
+	if m != nil {
+		step.Witness = proto.WitnessOf(m)
+	}
+	if err = c.take(ctx, step); c.state.Stage == proto.CopyForeign {
+		c.witness = step.Witness
+	}
+	return err
+}
+
 // catchUp gives the copy the messages of the last look, and takes out the others.
 func (c *copier) catchUp(ctx context.Context) error {
 	if c.staged == nil || !c.staged.Equal(&c.seen.config) {
-		if err := c.take(ctx, proto.Import{Step: proto.ImportBegin, Replace: c.state.Stage == proto.CopyForeign}); err != nil {
+		if err := c.take(ctx, proto.Import{Step: proto.ImportBegin, Witness: c.witness, Replace: c.state.Stage == proto.CopyForeign}); err != nil {
 			return err
 		}
-		c.staged = &c.seen.config
+		c.staged, c.witness = &c.seen.config, proto.Witness{}
 	}
 	tail := c.seen.tail()
 	if c.pruned = c.state.LastSeq >= tail.Seq; !c.pruned {
@@ -119,7 +151,7 @@ func (c *copier) copyMessages(ctx context.Context) error {
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() error {
 		defer close(runs)
-		return c.origin.walk(ctx, c.name, span, func(run []proto.Stored) error {
+		return c.origin.walk(ctx, c.seen.original(), span, func(run []proto.Stored) error {
 			select {
 			case runs <- run:
 				return nil
@@ -150,6 +182,7 @@ func (c *copier) loadRun(ctx context.Context, run []proto.Stored) error {
 				break
 			}
 			run[n].Message = p.Message
+			c.checkSubject(&run[n])
 		}
 		if err := c.load(ctx, proto.Part{Messages: run[:n]}); err != nil {
 			return err
@@ -157,6 +190,14 @@ func (c *copier) loadRun(ctx context.Context, run []proto.Stored) error {
 		run = run[n:]
 	}
 	return nil
+}
+
+// checkSubject looks for what JSON makes of bytes that are not UTF-8.
+func (c *copier) checkSubject(m *proto.Stored) {
+	if !c.garbled && strings.ContainsRune(m.Message.Subject, utf8.RuneError) {
+		c.garbled = true
+		c.notes = append(c.notes, fmt.Sprintf("the subject of message %d, and perhaps of later ones, has U+FFFD, which NATS sends in place of bytes that are not UTF-8", m.Seq))
+	}
 }
 
 // prune takes out of the copy what the original has let go since it was read.
@@ -178,33 +219,7 @@ func (c *copier) prune(ctx context.Context) error {
 	if c.state.Messages <= state.Messages {
 		return nil
 	}
-	return c.origin.gaps(ctx, c.name, c.seen.streamInfo, drop)
-}
-
-// lookAgain sets unrest.
-func (c *copier) lookAgain(ctx context.Context) error {
-	earlier := c.seen
-	if err := c.look(ctx); err != nil {
-		return err
-	}
-	state := &c.seen.State
-	switch surplus := c.pruned && c.seen.expires() && c.state.Messages > state.Messages; {
-	case c.seen.identity() != earlier.identity():
-		return errors.New("it was deleted and created again on NATS; run the import again")
-	case len(c.seen.problems) > 0:
-		return errors.New("it has changed on NATS, and can no longer be imported: " + strings.Join(c.seen.problems, "; "))
-	case state.LastSeq != c.state.LastSeq:
-		c.unrest = "is taking messages"
-	case !c.seen.sameConsumers(earlier):
-		c.unrest = "has consumers at work"
-	case !c.seen.config.Equal(&earlier.config):
-		c.unrest = "is being reconfigured"
-	case c.state.Messages != state.Messages && !surplus: // which expires here as it has there
-		c.unrest = fmt.Sprintf("has %d messages, and its copy %d", state.Messages, c.state.Messages)
-	default:
-		c.unrest = ""
-	}
-	return nil
+	return c.origin.gaps(ctx, c.seen, drop)
 }
 
 func (c *copier) finish(ctx context.Context) error {
@@ -220,5 +235,5 @@ func (c *copier) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.take(ctx, proto.Import{Step: proto.ImportFinish, Tail: proto.Tail{Sources: sources}, Consumers: c.seen.consumers})
+	return c.take(ctx, proto.Import{Step: proto.ImportFinish, Tail: proto.Tail{Sources: sources}, Consumers: c.seen.consumers, Unread: c.seen.unread})
 }

@@ -4,7 +4,7 @@
 //   - It only asks NATS for descriptions and for single messages. It makes no consumer
 //     there, so work queues and interest streams stay as they are.
 //   - It keeps nothing between runs: each goes on from what the copies hold.
-//   - No copy opens until every original has been seen at rest, and equal to its copy.
+//   - No copy opens until every original has stayed at rest for a while, equal to its copy.
 //   - What cannot be carried is reported before anything changes.
 //
 // It is not for import outside Flotilla, and may change in any release.
@@ -12,22 +12,12 @@ package natsimport
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-)
-
-const (
-	// quickRounds are what originals at rest need: to copy, to prune, and to compare.
-	quickRounds = 3
-	// The rounds after those are a pause apart, for a source or a last ack to settle.
-	maxRounds  = quickRounds + 5
-	roundPause = 500 * time.Millisecond
 )
 
 // Target takes one step at the cluster that gets the copies. It rides out outages
@@ -44,11 +34,18 @@ type Options struct {
 	IgnorePlacement bool
 	// KeepClosed leaves the copies for a later run to finish.
 	KeepClosed bool
+	// QuietFor is how long the originals must rest before the copies open. With zero, two
+	// looks in a row are enough, and a client that only waits for messages is no obstacle.
+	QuietFor time.Duration
+	// Unfinished names the closed copies that the target has, of whatever.
+	Unfinished []string
 }
 
 // Report describes an import's streams, by name.
 type Report struct {
 	Streams []Stream `json:"streams"`
+	// Orphans are the unfinished copies that have no original in this account.
+	Orphans []string `json:"orphans,omitempty"`
 }
 
 // Stream is one original, and what has become of it.
@@ -70,6 +67,7 @@ type Importer struct {
 	options Options
 	pause   time.Duration // between rounds
 	copies  []*copier
+	orphans []string
 
 	done, total atomic.Uint64
 }
@@ -84,7 +82,7 @@ func (im *Importer) Progress() (done, total uint64) { return im.done.Load(), im.
 
 // Report describes the streams as they were last seen.
 func (im *Importer) Report() Report {
-	report := Report{Streams: make([]Stream, len(im.copies))}
+	report := Report{Streams: make([]Stream, len(im.copies)), Orphans: im.orphans}
 	for i, c := range im.copies {
 		report.Streams[i] = Stream{
 			Name: c.name, Messages: c.seen.State.Messages, Consumers: len(c.seen.consumers),
@@ -115,6 +113,7 @@ func (im *Importer) choose(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	im.orphans = slices.DeleteFunc(slices.Clone(im.options.Unfinished), func(name string) bool { return slices.Contains(all, name) })
 	for _, name := range slices.Concat(im.options.Streams, im.options.Excluded) {
 		if !slices.Contains(all, name) {
 			return nil, fmt.Errorf("NATS has no stream %q in this account", name)
@@ -125,34 +124,27 @@ func (im *Importer) choose(ctx context.Context) ([]string, error) {
 	}), nil
 }
 
-// ErrInUse marks a run that has copied all it could, but has opened nothing.
-var ErrInUse = errors.New("the streams are still in use on NATS")
-
 // Run carries out a plan that has no problems. It replaces the copies that the plan
 // found to be proto.CopyForeign.
 func (im *Importer) Run(ctx context.Context) error {
 	closed := slices.DeleteFunc(slices.Clone(im.copies), func(c *copier) bool { return c.state.Stage == proto.CopyOpen })
+	if im.options.KeepClosed {
+		return copyAhead(ctx, closed)
+	}
+	if err := im.awaitRest(ctx, closed); err != nil {
+		return err
+	}
+	return each(ctx, closed, (*copier).finish)
+}
+
+// copyAhead brings the copies near to originals that may be in use.
+func copyAhead(ctx context.Context, copies []*copier) error {
 	for round := 1; ; round++ {
-		if err := each(ctx, closed, (*copier).catchUp); err != nil {
+		if err := each(ctx, copies, (*copier).catchUp); err != nil || round == quickRounds {
 			return err
 		}
-		if im.options.KeepClosed && round == quickRounds {
-			return nil
-		}
-		if round >= quickRounds {
-			if err := sleep(ctx, im.pause); err != nil {
-				return err
-			}
-		}
-		if err := each(ctx, closed, (*copier).lookAgain); err != nil {
+		if err := each(ctx, copies, (*copier).lookAgain); err != nil {
 			return err
-		}
-		switch unrest := unrestOf(closed); {
-		case im.options.KeepClosed:
-		case unrest == "":
-			return each(ctx, closed, (*copier).finish)
-		case round == maxRounds:
-			return fmt.Errorf("%w: %s", ErrInUse, unrest)
 		}
 	}
 }
@@ -164,17 +156,6 @@ func each(ctx context.Context, copies []*copier, do func(*copier, context.Contex
 		}
 	}
 	return nil
-}
-
-func unrestOf(copies []*copier) string {
-	const mostNamed = 5
-	var reasons []string
-	for _, c := range copies {
-		if c.unrest != "" && len(reasons) < mostNamed {
-			reasons = append(reasons, c.name+" "+c.unrest)
-		}
-	}
-	return strings.Join(reasons, ", ")
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

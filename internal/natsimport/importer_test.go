@@ -26,6 +26,9 @@ type rig struct {
 	state    proto.ImportState
 	finished *proto.Import
 	onLoad   func()
+	// held is every message that was loaded, and report that of the last run.
+	held   map[uint64]*proto.Stored
+	report Report
 }
 
 func newRig(t *testing.T) *rig { return newRigOf(t, 1) }
@@ -33,7 +36,7 @@ func newRig(t *testing.T) *rig { return newRigOf(t, 1) }
 func newRigOf(t *testing.T, servers int) *rig {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{System: harness.NATS, Size: servers}).Nodes[0]
-	r := &rig{T: t, js: server.JetStream(), state: proto.ImportState{Stage: proto.CopyAbsent}, onLoad: func() {}}
+	r := &rig{T: t, js: server.JetStream(), state: proto.ImportState{Stage: proto.CopyAbsent}, onLoad: func() {}, held: map[uint64]*proto.Stored{}}
 	var err error
 	r.origin, err = Connect(Access{URL: server.URL(), Timeout: 5 * time.Second, RetryFor: harness.Patience})
 	r.check(err)
@@ -72,13 +75,16 @@ func (r *rig) take(_ context.Context, step *proto.Import) (*proto.ImportState, e
 	case proto.ImportFinish:
 		r.state.Stage, r.finished = proto.CopyOpen, step
 	case proto.ImportPlan:
+		if w := step.Witness; w.Seq > 0 && !w.CopiedAs(r.held[w.Seq]) {
+			return &proto.ImportState{Stage: proto.CopyForeign}, nil
+		}
 	}
 	return new(r.state), nil
 }
 
 func (r *rig) load(p *proto.Part) {
 	for _, m := range p.Messages {
-		r.seqs, r.state.LastSeq = append(r.seqs, m.Seq), m.Seq
+		r.seqs, r.state.LastSeq, r.held[m.Seq] = append(r.seqs, m.Seq), m.Seq, &m
 	}
 	for _, span := range p.Gone {
 		r.seqs = slices.DeleteFunc(r.seqs, func(seq uint64) bool { return span.First <= seq && seq <= span.Last })
@@ -89,10 +95,18 @@ func (r *rig) load(p *proto.Part) {
 	}
 }
 
+func (r *rig) plan(stream string) Stream {
+	r.Helper()
+	im := New(r.origin, r.take, Options{Streams: []string{stream}})
+	r.check(im.Plan(r.Context()))
+	return im.Report().Streams[0]
+}
+
 func (r *rig) run(options Options) error {
 	options.Streams = []string{"S"}
 	im := New(r.origin, r.take, options)
-	im.pause = 0
+	im.pause = time.Millisecond
+	defer func() { r.report = im.Report() }()
 	r.check(im.Plan(r.Context()))
 	return im.Run(r.Context())
 }
@@ -118,7 +132,7 @@ func TestAWalkFindsEveryMessageWhateverTheGapsAndSizes(t *testing.T) {
 	r.check(s.Purge(t.Context(), jetstream.WithPurgeSubject("gone")))
 	for _, span := range []proto.Span{{First: 1, Last: next + 9}, {First: want[5] + 1, Last: want[400]}} {
 		var got []uint64
-		r.check(r.origin.walk(t.Context(), "S", span, func(run []proto.Stored) error {
+		r.check(r.origin.walk(t.Context(), original{name: "S"}, span, func(run []proto.Stored) error {
 			for _, m := range run {
 				got = append(got, m.Seq)
 			}
@@ -284,6 +298,38 @@ func TestAReplicatedConsumerWithoutAnAckFloorDoesNotGetThePast(t *testing.T) {
 	for i, want := range []uint64{1, 3, 5, 3} {
 		if p := r.finished.Consumers[i]; p.Next != want {
 			t.Errorf("consumer %s goes on at %d, want %d", p.Config.Name, p.Next, want)
+		}
+	}
+}
+
+func TestASubjectThatMayBeAlteredIsNoted(t *testing.T) {
+	r := newRig(t)
+	r.create(jetstream.StreamConfig{Name: "S", Subjects: []string{"s.*"}})
+	r.publish("s.é", 1, 0)
+	r.publish("s.\xe9", 2, 0)
+	r.check(r.run(Options{}))
+	if notes := r.report.Streams[0].Notes; len(notes) != 1 || !strings.Contains(notes[0], "subject of message 2,") {
+		t.Errorf("the notes are %q", notes)
+	}
+}
+
+func TestLanesFollowTheSizesOfMessages(t *testing.T) {
+	const mib = 1 << 20
+	large := []proto.Stored{{Message: proto.Message{Body: make([]byte, 2*mib)}}}
+	for _, c := range []struct {
+		maxPayload uint64
+		stream     original
+		run        []proto.Stored
+		want       int
+	}{
+		{64 * mib, original{meanSize: 100}, nil, maxLanes},
+		{64 * mib, original{meanSize: 100}, large, 3},
+		{64 * mib, original{meanSize: 2 * mib, maxSize: 2 * mib}, large, 12},
+		{64 * mib, original{meanSize: 8 * mib}, nil, 1},
+		{mib, original{meanSize: mib}, nil, 24},
+	} {
+		if got := c.stream.laneCount(c.maxPayload, c.run); got != c.want {
+			t.Errorf("%+v, after %d messages, has %d lanes under a max_payload of %d, want %d", c.stream, len(c.run), got, c.maxPayload, c.want)
 		}
 	}
 }

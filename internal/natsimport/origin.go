@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,6 +22,7 @@ const retryPause = 250 * time.Millisecond
 // JetStream's numbers for the errors that the importer expects.
 const (
 	errNoMessage = 10037
+	errNoStream  = 10059
 	errDisabled  = 10076
 	errNoAccount = 10039
 )
@@ -72,6 +74,9 @@ type Origin struct {
 	timeout, retryFor time.Duration
 	// mostListed is how many deleted sequences one reply is asked to hold.
 	mostListed uint64
+	// repeating is held for a request that has failed before. If NATS dropped the
+	// connection because too many large replies were on their way, it will not again.
+	repeating sync.Mutex
 }
 
 // Connect does not retry, so that a wrong address or password fails at once.
@@ -136,9 +141,9 @@ func ask[T any, R interface {
 	if err != nil {
 		return nil, err
 	}
-	for since := time.Now(); ; {
+	for since, send := time.Now(), o.request; ; send = o.repeat {
 		var answer T
-		err := o.request(ctx, subject, body, R(&answer))
+		err := send(ctx, subject, body, R(&answer))
 		if ctx.Err() != nil || !passing(err) {
 			return &answer, cmp.Or(ctx.Err(), err)
 		}
@@ -149,6 +154,12 @@ func ask[T any, R interface {
 			return nil, err
 		}
 	}
+}
+
+func (o *Origin) repeat(ctx context.Context, subject string, body []byte, into reply) error {
+	o.repeating.Lock()
+	defer o.repeating.Unlock()
+	return o.request(ctx, subject, body, into)
 }
 
 func (o *Origin) request(ctx context.Context, subject string, body []byte, into reply) error {
@@ -227,6 +238,22 @@ func (o *Origin) next(ctx context.Context, stream string, from uint64) (*proto.S
 		return nil, fmt.Errorf("NATS gave message %d when it was asked for one from %d on", m.Seq, from)
 	}
 	return &proto.Stored{Seq: m.Seq, Time: nanos(m.Time), Message: proto.Message{Subject: m.Subject, Header: m.Header, Body: m.Body}}, nil
+}
+
+// newest returns the last message of a span, or nil.
+func (o *Origin) newest(ctx context.Context, stream string, span proto.Span) (found *proto.Stored, err error) {
+	span.First = max(span.First, 1)
+	for from := span.Last; span.First <= span.Last; from = span.First + (span.Last-span.First)/2 {
+		switch m, err := o.next(ctx, stream, from); {
+		case err != nil:
+			return nil, err
+		case m != nil && m.Seq <= span.Last:
+			found, span.First = m, m.Seq+1
+		default:
+			span.Last = from - 1
+		}
+	}
+	return found, nil
 }
 
 // nanos turns JetStream's "never", which is in the year 1 or 1970, into zero.

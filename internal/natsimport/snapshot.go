@@ -32,6 +32,7 @@ type streamInfo struct {
 	Sources []sourceInfo    `json:"sources"`
 	State   struct {
 		Messages   uint64    `json:"messages"`
+		Bytes      uint64    `json:"bytes"`
 		FirstSeq   uint64    `json:"first_seq"`
 		LastSeq    uint64    `json:"last_seq"`
 		LastTime   time.Time `json:"last_ts"`
@@ -60,6 +61,9 @@ type consumerInfo struct {
 	Delivered  position        `json:"delivered"`
 	AckFloor   position        `json:"ack_floor"`
 	AckPending int             `json:"num_ack_pending"`
+	Pending    uint64          `json:"num_pending"`
+	Waiting    int             `json:"num_waiting"`
+	PushBound  bool            `json:"push_bound"`
 }
 
 type consumersReply struct {
@@ -93,11 +97,15 @@ func (o *Origin) consumers(ctx context.Context, stream string) (all []consumerIn
 // A snapshot is an original at one look, in Flotilla's terms.
 type snapshot struct {
 	*streamInfo
+	name       string
 	config     proto.StreamConfig
 	consumers  []proto.ConsumerPosition
 	ackPending int // of all those
 	// floorless has, by name, the last delivery of each consumer whose ack floor says nothing.
-	floorless       map[string]uint64
+	floorless map[string]uint64
+	unread    []string // as in proto.Import
+	// attended names a consumer at which a client waits for messages, if there is one.
+	attended        string
 	problems, notes []string
 }
 
@@ -110,7 +118,7 @@ func (o *Origin) snapshot(ctx context.Context, stream string) (*snapshot, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{streamInfo: info, floorless: map[string]uint64{}}
+	s := &snapshot{streamInfo: info, name: stream, floorless: map[string]uint64{}}
 	if s.config, err = jetstream.ParseStreamConfig(info.Config); err != nil {
 		s.problems = append(s.problems, err.Error())
 	}
@@ -126,9 +134,14 @@ func (s *snapshot) addConsumer(info *consumerInfo) {
 		Sourcing bool   `json:"sourcing"`
 	}
 	_ = json.Unmarshal(info.Config, &kind) // the translation refuses what this cannot read
+	if kind.Sourcing {                     // a mirror's or a source's own; the engine makes those itself
+		return
+	}
+	if info.Waiting > 0 || info.PushBound {
+		s.attended = info.Name
+	}
 	config, err := jetstream.ParseConsumerConfig(info.Config, &s.config)
 	switch {
-	case kind.Sourcing: // a mirror's or a source's own; the engine makes those itself
 	case kind.Durable == "":
 		s.notes = append(s.notes, fmt.Sprintf("consumer %s is not durable, and is left out", info.Name))
 	case err != nil:
@@ -142,6 +155,9 @@ func (s *snapshot) addConsumer(info *consumerInfo) {
 		if info.AckPending > 0 && info.AckFloor.Stream == 0 {
 			s.floorless[info.Name] = info.Delivered.Stream
 		}
+		if config.Start == proto.StartLastPerSubject {
+			s.addLastPerSubject(info)
+		}
 	}
 }
 
@@ -152,6 +168,10 @@ func (s *streamInfo) identity() string {
 
 func (s *streamInfo) tail() proto.Tail {
 	return proto.Tail{Seq: s.State.LastSeq, Time: nanos(s.State.LastTime)}
+}
+
+func (s *snapshot) original() original {
+	return original{name: s.name, maxSize: s.config.MaxMessageSize, meanSize: s.State.Bytes / max(s.State.Messages, 1)}
 }
 
 // expires reports whether messages may leave the stream though nobody uses it.

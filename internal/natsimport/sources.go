@@ -1,14 +1,10 @@
 package natsimport
 
 import (
-	"cmp"
 	"context"
-	"strconv"
-	"strings"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
-	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
 type sourceInfo struct {
@@ -22,7 +18,7 @@ type sourceInfo struct {
 	Seq uint64 `json:"seq"`
 }
 
-func (s *sourceInfo) label() string {
+func (s *sourceInfo) label() jsrules.Sourced {
 	source := proto.Source{Stream: s.Name, Filter: s.Filter}
 	for _, t := range s.Transforms {
 		source.Transforms = append(source.Transforms, proto.Transform(t))
@@ -30,16 +26,9 @@ func (s *sourceInfo) label() string {
 	return labelOf(source)
 }
 
-// labelOf returns how a copied message's header names its source, less the sequence.
-func labelOf(s proto.Source) string {
-	filters, dests := []string{cmp.Or(s.Filter, ">")}, []string{">"}
-	if len(s.Transforms) > 0 {
-		filters, dests = nil, nil
-	}
-	for _, t := range s.Transforms {
-		filters, dests = append(filters, cmp.Or(t.Source, ">")), append(dests, cmp.Or(t.Dest, ">"))
-	}
-	return s.Stream + " " + strings.Join(filters, "\f") + " " + strings.Join(dests, "\f")
+// labelOf names a source as the headers of its copies do, less the sequence.
+func labelOf(s proto.Source) jsrules.Sourced {
+	return jsrules.Sourced{Stream: s.Stream, Selection: jsrules.Selection(&s)}
 }
 
 // sourceStates says where the copy is to go on with its mirror or its sources.
@@ -48,7 +37,7 @@ func (c *copier) sourceStates(ctx context.Context) (states []proto.SourceState, 
 	if config.Mirror != nil {
 		return []proto.SourceState{{Key: config.Mirror.Key(), Seq: c.seen.State.LastSeq}}, nil
 	}
-	reached := map[string]uint64{}
+	reached := map[jsrules.Sourced]uint64{}
 	for _, s := range c.seen.Sources {
 		if s.Seq > 0 {
 			reached[s.label()] = s.Seq
@@ -67,8 +56,8 @@ func (c *copier) sourceStates(ctx context.Context) (states []proto.SourceState, 
 }
 
 // searchHeaders adds the positions that are missing from reached, by label.
-func (c *copier) searchHeaders(ctx context.Context, reached map[string]uint64) error {
-	missing := map[string]bool{}
+func (c *copier) searchHeaders(ctx context.Context, reached map[jsrules.Sourced]uint64) error {
+	missing := map[jsrules.Sourced]bool{}
 	for _, s := range c.seen.config.Sources {
 		if label := labelOf(s); reached[label] == 0 {
 			missing[label] = true
@@ -77,25 +66,12 @@ func (c *copier) searchHeaders(ctx context.Context, reached map[string]uint64) e
 	if len(missing) == 0 {
 		return nil
 	}
-	return c.origin.walkBack(ctx, c.name, proto.Span{First: c.seen.State.FirstSeq, Last: c.seen.State.LastSeq}, func(m *proto.Stored) bool {
-		if label, seq, ok := readSourceHeader(m.Message.Header); ok && missing[label] {
-			reached[label] = seq
+	return c.origin.walkBack(ctx, c.seen.original(), proto.Span{First: c.seen.State.FirstSeq, Last: c.seen.State.LastSeq}, func(m *proto.Stored) bool {
+		p, copied := jsrules.ReadSourced(m.Message.Header)
+		if label := (jsrules.Sourced{Stream: p.Stream, Selection: p.Selection}); copied && missing[label] {
+			reached[label] = p.Seq
 			delete(missing, label)
 		}
 		return len(missing) > 0
 	})
-}
-
-// readSourceHeader reads "<stream> <sequence> <filters> <destinations>", and ignores
-// any later fields. Before version 2.10 there were only the first two.
-func readSourceHeader(header []byte) (label string, seq uint64, ok bool) {
-	fields := strings.Split(string(natswire.Value(header, jsrules.SourceHeader)), " ")
-	if len(fields) == 2 {
-		fields = append(fields, ">", ">")
-	}
-	if len(fields) < 4 {
-		return "", 0, false
-	}
-	seq, err := strconv.ParseUint(fields[1], 10, 64)
-	return fields[0] + " " + fields[2] + " " + fields[3], seq, err == nil
 }

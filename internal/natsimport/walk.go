@@ -1,6 +1,7 @@
 package natsimport
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,6 +16,8 @@ const (
 	// it drops a client as slow.
 	maxLanes      = 32
 	inFlightBytes = 24 << 20
+	// headroom is how many times larger than the ones before it a message is expected to be, at most.
+	headroom = 4
 	// A lane ends early at either of these.
 	laneMessages = 256
 	laneBytes    = 1 << 20
@@ -22,6 +25,24 @@ const (
 	// maxWindow bounds the sequences that a walk backwards holds at a time.
 	maxWindow = 1 << 14
 )
+
+// original is what a walk knows of a stream before it reads it.
+type original struct {
+	name string
+	// maxSize is its limit on one message, or zero.
+	maxSize, meanSize uint64
+}
+
+// laneCount returns how many replies may be on their way, after a run of messages.
+// The limits alone would allow few where they are generous, however small the messages.
+func (s original) laneCount(maxPayload uint64, run []proto.Stored) int {
+	usual := s.meanSize
+	for i := range run {
+		usual = max(usual, uint64(run[i].Message.Size()))
+	}
+	size := min(maxPayload, cmp.Or(s.maxSize, maxPayload), headroom*usual)
+	return int(min(max(inFlightBytes/max(size, 1), 1), maxLanes))
+}
 
 // A lane is a range of sequences that is read in order.
 type lane struct {
@@ -51,20 +72,21 @@ func (l *lane) read(ctx context.Context, o *Origin, stream string, end uint64) e
 
 // walk passes on the messages of a span, in order, a run at a time. The width of its
 // lanes follows what they find, so that gaps cost little and large messages stay bounded.
-func (o *Origin) walk(ctx context.Context, stream string, span proto.Span, visit func([]proto.Stored) error) error {
-	count := int(min(max(inFlightBytes/max(o.conn.MaxPayload(), 1), 1), maxLanes))
+func (o *Origin) walk(ctx context.Context, stream original, span proto.Span, visit func([]proto.Stored) error) error {
+	maxPayload := uint64(o.conn.MaxPayload())
+	count := stream.laneCount(maxPayload, nil)
 	for width := uint64(firstWidth); span.First <= span.Last; {
 		lanes := cut(span, width, count)
 		reading, ctx := errgroup.WithContext(ctx)
 		for _, l := range lanes {
-			reading.Go(func() error { return l.read(ctx, o, stream, span.Last) })
+			reading.Go(func() error { return l.read(ctx, o, stream.name, span.Last) })
 		}
 		if err := reading.Wait(); err != nil {
 			return err
 		}
 		var run []proto.Stored
 		run, span.First = join(lanes)
-		width = nextWidth(lanes, width)
+		width, count = nextWidth(lanes, width), stream.laneCount(maxPayload, run)
 		if len(run) == 0 {
 			continue
 		}
@@ -110,7 +132,7 @@ func nextWidth(lanes []*lane, width uint64) uint64 {
 
 // walkBack passes on a span's messages without their bodies, the newest first, until
 // visit returns false.
-func (o *Origin) walkBack(ctx context.Context, stream string, span proto.Span, visit func(*proto.Stored) bool) error {
+func (o *Origin) walkBack(ctx context.Context, stream original, span proto.Span, visit func(*proto.Stored) bool) error {
 	span.First = max(span.First, 1)
 	for width := uint64(laneMessages); span.First <= span.Last; {
 		var found []proto.Stored
@@ -137,11 +159,11 @@ func (o *Origin) walkBack(ctx context.Context, stream string, span proto.Span, v
 
 // gaps passes on the sequences that a stream lacks between its first and its last. NATS
 // lists them only all at once, so where they are many, the stream is read again.
-func (o *Origin) gaps(ctx context.Context, stream string, seen *streamInfo, visit func([]proto.Span) error) error {
+func (o *Origin) gaps(ctx context.Context, seen *snapshot, visit func([]proto.Span) error) error {
 	if seen.State.NumDeleted > o.mostListed {
-		return o.walkGaps(ctx, stream, proto.Span{First: seen.State.FirstSeq, Last: seen.State.LastSeq}, visit)
+		return o.walkGaps(ctx, seen.original(), proto.Span{First: seen.State.FirstSeq, Last: seen.State.LastSeq}, visit)
 	}
-	info, err := o.streamInfo(ctx, stream, true)
+	info, err := o.streamInfo(ctx, seen.name, true)
 	if err != nil {
 		return err
 	}
@@ -159,7 +181,7 @@ func (o *Origin) gaps(ctx context.Context, stream string, seen *streamInfo, visi
 	return visit(gaps)
 }
 
-func (o *Origin) walkGaps(ctx context.Context, stream string, span proto.Span, visit func([]proto.Span) error) error {
+func (o *Origin) walkGaps(ctx context.Context, stream original, span proto.Span, visit func([]proto.Span) error) error {
 	next := span.First
 	err := o.walk(ctx, stream, span, func(run []proto.Stored) error {
 		var gaps []proto.Span

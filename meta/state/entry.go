@@ -55,6 +55,8 @@ type UpdateStream struct {
 	// Restore must be the stream's proto.RestoreMarker: only the restore that is
 	// filling a stream may update it.
 	Restore string `cbor:"6,keyasint,omitempty"`
+	// Imported, if set, is kept with the stream from now on.
+	Imported *proto.Imported `cbor:"7,keyasint,omitempty"`
 }
 
 // Reassign changes a stream's target, if Layout is still the stream's.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"unicode/utf8"
@@ -84,7 +85,7 @@ func (op *UpdateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, err
 	}
 	return s.revise(old, at, func(a *proto.Assignment) {
-		a.Config = op.Config
+		a.Config, a.Imported = op.Config, cmp.Or(op.Imported, a.Imported)
 		retarget(a, members, at)
 	}), nil
 }

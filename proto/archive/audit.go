@@ -21,14 +21,14 @@ type audit struct {
 }
 
 type streamAudit struct {
-	config    proto.StreamConfig
-	last      proto.Tail // the last message, until the tail has come
-	hasTail   bool
-	live      roaring64.Bitmap
-	lastID    proto.RecentID
-	consumers []*proto.ConsumerConfig
-	position  *proto.ConsumerPosition // the latest consumer's
-	held      roaring64.Bitmap        // by that consumer
+	name     string
+	last     proto.Tail // the last message, until the tail has come
+	hasTail  bool
+	live     roaring64.Bitmap
+	lastID   proto.RecentID
+	roster   *proto.Roster
+	position *proto.ConsumerPosition // the latest consumer's
+	held     roaring64.Bitmap        // by that consumer
 }
 
 func (a *audit) add(r Record) error {
@@ -45,7 +45,9 @@ func (a *audit) add(r Record) error {
 		return fmt.Errorf("stream %q: %w", listed.Name, err)
 	}
 	listed.Messages += uint64(len(r.Part.Messages))
-	listed.Consumers = len(a.current.consumers)
+	if r.Part.Consumer != nil {
+		listed.Consumers++
+	}
 	return nil
 }
 
@@ -64,16 +66,14 @@ func (a *audit) beginStream(s *Stream) error {
 	case a.names == nil:
 		a.names = map[[2]string]bool{}
 	}
-	a.names[name], a.current = true, &streamAudit{config: s.Config}
-	a.current.config.LiftConsumerLimits()
-	a.current.config.Subjects = nil // they may have grown to cover a deliver subject
+	a.names[name], a.current = true, &streamAudit{name: s.Config.Name, roster: proto.NewRoster(s.Config)}
 	a.streams = append(a.streams, proto.RestoredStream{Tenant: s.Tenant, Name: s.Config.Name, Replicas: s.Config.Replicas})
 	return nil
 }
 
 func (a *audit) endStream() error {
 	if a.current != nil && !a.current.hasTail {
-		return fmt.Errorf("stream %q has no tail", a.current.config.Name)
+		return fmt.Errorf("stream %q has no tail", a.current.name)
 	}
 	return nil
 }
@@ -172,20 +172,13 @@ func possibleLetter(l *proto.Letter) bool {
 }
 
 func (s *streamAudit) addConsumer(p *proto.ConsumerPosition) error {
-	// Only in a work queue can consumers conflict, and comparing them all is quadratic.
-	var rivals []*proto.ConsumerConfig
-	if s.config.Retention == proto.RetainWorkQueue {
-		rivals = s.consumers
-	}
-	switch _, err := p.Config.Admit(proto.CreateOnly, &s.config, slices.Values(rivals)); {
-	case err != nil:
-		return fmt.Errorf("consumer %q: %w", p.Config.Name, err)
-	case s.position != nil && p.Config.Name <= s.position.Config.Name:
+	if s.position != nil && p.Config.Name <= s.position.Config.Name {
 		return fmt.Errorf("consumer %q is repeated, or out of order", p.Config.Name)
-	case !p.Config.Durable || p.LastSeq >= p.Next || p.From > p.Next:
-		return fmt.Errorf("consumer %q is not durable, or has an impossible position", p.Config.Name)
 	}
-	s.consumers, s.position = append(s.consumers, &p.Config), p
+	if err := s.roster.Admit(p); err != nil {
+		return err
+	}
+	s.position = p
 	s.held.Clear()
 	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -25,18 +27,61 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-// move is a nats-server whose streams are to come to the shared cluster.
-type move struct {
-	*testing.T
-	command  string
-	old, new jetstream.JetStream
+const password = "s3cret-word"
+
+// The cases share one nats-server. Clients without a name get its account "shared".
+func TestAnImport(t *testing.T) {
+	server := harness.Start(t, harness.Options{System: harness.NATS, Size: 1, Prepare: func(n *harness.Node) {
+		n.Conf = fmt.Sprintf(`no_auth_user: guest
+			accounts { private { jetstream: enabled, users: [{user: ann, password: %q}, {user: bob, password: %[1]q, permissions: {publish: "other"}}] }
+			           empty { jetstream: enabled, users: [{user: eve, password: %[1]q}] }
+			           shared { jetstream: enabled, users: [{user: guest}] } }`, password)
+	}}).Nodes[0]
+	old, conn := server.JetStream(), cluster.Connect()
+	t.Cleanup(conn.Close)
+	runCase := func(name string, body func(*move)) {
+		t.Run(name, func(t *testing.T) { body(&move{T: t, server: server, old: old, new: harness.JetStream(t, conn)}) })
+	}
+	runCase("SurvivesTheKillOfALeaderAndOfItself", survivesKills) // alone, since it kills a shared node
+
+	// They mostly wait, so all run at once, which t.Parallel would not allow on few cores.
+	var cases sync.WaitGroup
+	for name, body := range map[string]func(*move){
+		"KeepsMessagesAndPositions":          keepsMessagesAndPositions,
+		"KeepsCountersAndLatestValues":       keepsCountersAndLatestValues,
+		"BringsNoFinishedWorkBack":           bringsNoFinishedWorkBack,
+		"LeavesStreamsCopying":               leavesStreamsCopying,
+		"LeavesStreamsExpiringAndFiring":     leavesStreamsExpiringAndFiring,
+		"FirstNamesWhatCannotCome":           firstNamesWhatCannotCome,
+		"NoticesThatAnOriginalHasGone":       noticesThatAnOriginalHasGone,
+		"TakesSecretsOnlyFromTheEnvironment": takesSecretsOnlyFromTheEnvironment,
+	} {
+		cases.Go(func() { runCase(name, body) })
+	}
+	cases.Wait()
 }
 
-func newMove(t *testing.T) *move {
-	server := harness.Start(t, harness.Options{System: harness.NATS, Size: 1}).Nodes[0]
-	conn := cluster.Connect()
-	t.Cleanup(conn.Close)
-	return &move{T: t, command: "import nats --from " + server.URL(), old: server.JetStream(), new: harness.JetStream(t, conn)}
+// move is some streams of a nats-server that are to come to the shared cluster.
+type move struct {
+	*testing.T
+	server   *harness.Node
+	old, new jetstream.JetStream
+	streams  []string
+}
+
+// command imports the streams that the case has made so far.
+func (m *move) command() string {
+	return "import nats --quiet-for 1ms --from " + m.server.URL() + " --stream " + strings.Join(m.streams, ",")
+}
+
+// own sees to it that a stream is imported, and that the test leaves no copy behind.
+func (m *move) own(stream string) {
+	m.streams = append(m.streams, stream)
+	m.Cleanup(func() {
+		if err := m.new.DeleteStream(context.Background(), stream); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			m.check(err)
+		}
+	})
 }
 
 // must unwraps a call's result: must(js.Stream(ctx, name))(t).
@@ -62,10 +107,10 @@ func (m *move) equal(what string, got, want any) {
 	}
 }
 
-// create makes a stream on NATS, and sees to it that the test leaves no copy behind.
+// create makes a stream on NATS.
 func (m *move) create(config jetstream.StreamConfig) jetstream.Stream {
 	m.Helper()
-	m.Cleanup(func() { run(m.T, "stream rm --yes "+config.Name) })
+	m.own(config.Name)
 	return must(m.old.CreateStream(m.Context(), config))(m)
 }
 
@@ -148,10 +193,8 @@ func (m *move) awaitMessages(js jetstream.JetStream, stream string, count uint64
 	})
 }
 
-func TestAnImportKeepsMessagesAndPositions(t *testing.T) {
-	t.Parallel()
-	m := newMove(t)
-	ctx := t.Context()
+func keepsMessagesAndPositions(m *move) {
+	t, ctx := m.T, m.Context()
 	config := jetstream.StreamConfig{
 		Name: "I_LOG", Subjects: []string{"ilog.>"}, FirstSeq: 101, Compression: jetstream.S2Compression, MaxAge: time.Hour,
 		Metadata: map[string]string{"team": "a"}, Duplicates: 10 * time.Minute,
@@ -178,9 +221,9 @@ func TestAnImportKeepsMessagesAndPositions(t *testing.T) {
 	m.check(purged.Purge(ctx))
 	before := m.contents(m.old, "I_LOG")
 
-	succeeds(t, m.command+" --dry-run", "I_LOG 6 5 absent 0 1", "Nothing was copied")
+	succeeds(t, m.command()+" --dry-run", "I_LOG 6 5 absent 0 1", "Nothing was copied")
 	fails(t, "stream info I_LOG", "not found")
-	succeeds(t, m.command+" --replicas 3", "I_LOG 6 5 open 6 3", "Imported 3 streams, 6 messages.",
+	succeeds(t, m.command()+" --replicas 3", "I_LOG 6 5 open 6 3", "Imported 3 streams, 6 messages.",
 		"consumer passing is not durable", "consumer busy has unacknowledged deliveries")
 	m.wantCopies("I_LOG", "I_EMPTY", "I_PURGED")
 	m.equal("the original", m.contents(m.old, "I_LOG"), before)
@@ -196,32 +239,53 @@ func TestAnImportKeepsMessagesAndPositions(t *testing.T) {
 	m.wantWork("I_LOG", "careless", 108, 110, 111)
 	m.wantWork("I_LOG", "ahead", 111)
 
-	succeeds(t, m.command, "I_LOG: it is already open here")
+	succeeds(t, m.command(), "I_LOG: it is already open here")
 	for range 3 { // the original falls short of the copy, draws level, and passes it
 		m.publish(m.old, "ilog.a", 1)
-		if report := fails(t, m.command, "nothing was copied"); !strings.Contains(report, "the original has taken messages since") {
+		if report := fails(t, m.command(), "nothing was copied"); !strings.Contains(report, "the original has taken messages since") {
 			t.Errorf("it reported:\n%s", report)
 		}
 	}
 }
 
-func TestACutOverBringsNoFinishedWorkBack(t *testing.T) {
-	t.Parallel()
-	m := newMove(t)
-	ctx := t.Context()
+func keepsCountersAndLatestValues(m *move) {
+	t, ctx := m.T, m.Context()
+	add := func(js jetstream.JetStream, amount string) string {
+		return must(js.PublishMsg(ctx, &nats.Msg{Subject: "I_COUNT", Header: nats.Header{"Nats-Incr": {amount}}}))(t).Value
+	}
+	m.create(jetstream.StreamConfig{Name: "I_COUNT", AllowMsgCounter: true})
+	add(m.old, "+5")
+	add(m.old, "-2")
+	values := m.create(jetstream.StreamConfig{Name: "I_VALUES", Subjects: []string{"ivalue.*"}})
+	latest := jetstream.ConsumerConfig{Durable: "early", DeliverPolicy: jetstream.DeliverLastPerSubjectPolicy, FilterSubject: "ivalue.*"}
+	m.publish(m.old, "ivalue.a", 2)
+	m.consumer(values, latest)
+	m.publish(m.old, "ivalue.b", 3)
+	latest.Durable = "unread"
+	m.consumer(values, latest)
+
+	succeeds(t, m.command(), "consumer early gets every message from its position on")
+	m.wantCopies("I_COUNT")
+	m.equal("the total", add(m.new, "+10"), "13")
+	m.wantWork("I_VALUES", "unread", 2, 5)
+	m.wantWork("I_VALUES", "early", 2, 3, 4, 5)
+}
+
+func bringsNoFinishedWorkBack(m *move) {
+	t, ctx := m.T, m.Context()
 	queue := m.create(jetstream.StreamConfig{Name: "I_QUEUE", Retention: jetstream.WorkQueuePolicy, MaxMsgs: 6})
 	news := m.create(jetstream.StreamConfig{Name: "I_NEWS", Retention: jetstream.InterestPolicy})
 	worker := m.consumer(queue, jetstream.ConsumerConfig{Durable: "worker"})
 	fast := m.consumer(news, jetstream.ConsumerConfig{Durable: "fast"})
 	slow := m.consumer(news, jetstream.ConsumerConfig{Durable: "slow"})
-	t.Cleanup(func() { run(t, "stream rm --yes KV_moved") })
+	m.own("KV_moved")
 	bucket := must(m.old.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "moved", History: 2}))(t)
 	m.publish(m.old, "I_QUEUE", 6)
 	m.publish(m.old, "I_NEWS", 4)
 	must(bucket.PutString(ctx, "kept", "1"))(t)
 	must(bucket.PutString(ctx, "secret", "1"))(t)
 
-	for _, s := range decode[natsimport.Report](t, m.command+" --keep-closed").Streams {
+	for _, s := range decode[natsimport.Report](t, m.command()+" --keep-closed").Streams {
 		m.equal("copy of "+s.Name, s.Copy, proto.ImportState{Stage: proto.CopyClosed, Replicas: 1, Messages: s.Messages, LastSeq: s.Messages})
 	}
 	fails(t, "pub I_QUEUE early", "no stream")
@@ -235,7 +299,7 @@ func TestACutOverBringsNoFinishedWorkBack(t *testing.T) {
 	m.check(bucket.Purge(ctx, "secret"))
 	must(m.old.UpdateStream(ctx, jetstream.StreamConfig{Name: "I_NEWS", Retention: jetstream.InterestPolicy, Description: "changed"}))(t)
 
-	succeeds(t, m.command, "Imported 3 streams")
+	succeeds(t, m.command(), "Imported 3 streams")
 	m.wantCopies("I_QUEUE", "I_NEWS", "KV_moved")
 	m.wantWork("I_QUEUE", "worker", 2, 5, 6, 7, 8, 9)
 	m.wantWork("I_NEWS", "fast", 4)
@@ -248,10 +312,8 @@ func TestACutOverBringsNoFinishedWorkBack(t *testing.T) {
 	}
 }
 
-func TestImportedStreamsGoOnCopyingExpiringAndFiring(t *testing.T) {
-	t.Parallel()
-	m := newMove(t)
-	ctx := t.Context()
+func leavesStreamsCopying(m *move) {
+	t, ctx := m.T, m.Context()
 	m.create(jetstream.StreamConfig{Name: "I_HEAD", Subjects: []string{"ihead.*"}})
 	m.publish(m.old, "ihead.a", 3)
 	m.create(jetstream.StreamConfig{Name: "I_MIRROR", Mirror: &jetstream.StreamSource{Name: "I_HEAD"}})
@@ -265,7 +327,7 @@ func TestImportedStreamsGoOnCopyingExpiringAndFiring(t *testing.T) {
 	sealed.Sealed = true
 	must(m.old.UpdateStream(ctx, sealed))(t)
 
-	succeeds(t, m.command)
+	succeeds(t, m.command())
 	m.wantCopies("I_HEAD", "I_MIRROR", "I_JOBS", "I_SEALED")
 	fails(t, "pub I_SEALED late", "sealed")
 	m.publish(m.new, "ihead.b", 1)
@@ -273,14 +335,17 @@ func TestImportedStreamsGoOnCopyingExpiringAndFiring(t *testing.T) {
 	worker := must(m.new.Consumer(ctx, "I_JOBS", "worker"))(t)
 	m.equal("jobs", m.take(worker, 2), []uint64{1, 4})
 	m.equal("the new job", must(must(m.new.Stream(ctx, "I_JOBS"))(t).GetMsg(ctx, 4))(t).Subject, "job.b")
+}
 
-	// Whichever side these fall due on, the copy ends up with the fired message alone.
+// Whichever side these fall due on, the copy ends up with the fired message alone.
+func leavesStreamsExpiringAndFiring(m *move) {
+	t, ctx := m.T, m.Context()
 	m.create(jetstream.StreamConfig{Name: "I_TIMED", Subjects: []string{"itimed.*"}, AllowMsgTTL: true, AllowMsgSchedules: true})
 	must(m.old.Publish(ctx, "itimed.brief", nil, jetstream.WithMsgTTL(2*time.Second)))(t)
 	must(m.old.PublishMsg(ctx, &nats.Msg{Subject: "itimed.schedule", Header: nats.Header{
 		"Nats-Schedule": {"@at " + time.Now().Add(2*time.Second).Format(time.RFC3339Nano)}, "Nats-Schedule-Target": {"itimed.fired"},
 	}}))(t)
-	succeeds(t, m.command+" --stream I_TIMED")
+	succeeds(t, m.command())
 	timed := must(m.new.Stream(ctx, "I_TIMED"))(t)
 	harness.Await(t, "the schedule", func() error {
 		_, err := timed.GetLastMsgForSubject(ctx, "itimed.fired")
@@ -289,9 +354,8 @@ func TestImportedStreamsGoOnCopyingExpiringAndFiring(t *testing.T) {
 	m.awaitMessages(m.new, "I_TIMED", 1)
 }
 
-func TestWhatCannotBeImportedIsNamedBeforeAnythingIsCopied(t *testing.T) {
-	t.Parallel()
-	m := newMove(t)
+func firstNamesWhatCannotCome(m *move) {
+	t := m.T
 	m.create(jetstream.StreamConfig{Name: "I_FINE"})
 	m.create(jetstream.StreamConfig{Name: "I_FAR", Mirror: &jetstream.StreamSource{Name: "X", External: &jetstream.ExternalStream{APIPrefix: "$JS.far.API"}}})
 	m.create(jetstream.StreamConfig{Name: "I_TAGGED", Placement: &jetstream.Placement{Tags: []string{"ssd"}}})
@@ -303,7 +367,7 @@ func TestWhatCannotBeImportedIsNamedBeforeAnythingIsCopied(t *testing.T) {
 	odd := m.create(jetstream.StreamConfig{Name: "I_ODD"})
 	m.consumer(odd, jetstream.ConsumerConfig{Durable: "odd", Metadata: map[string]string{"flotilla.colour": "red"}})
 
-	report := fails(t, m.command, "nothing was copied")
+	report := fails(t, m.command(), "nothing was copied")
 	for stream, cause := range map[string]string{
 		"I_FAR": "external", "I_TAGGED": "ssd", "I_RIVAL": "overlaps", "I_TAKEN": "never overwrites", "I_ODD": "consumer odd: .*flotilla.colour",
 	} {
@@ -312,38 +376,33 @@ func TestWhatCannotBeImportedIsNamedBeforeAnythingIsCopied(t *testing.T) {
 		}
 	}
 	fails(t, "stream info I_FINE", "not found")
-	fails(t, m.command+" --stream I_NONE", `no stream "I_NONE"`)
-	succeeds(t, m.command+" --ignore-placement --exclude I_FAR,I_RIVAL,I_TAKEN,I_ODD", "Imported 2 streams")
+	fails(t, m.command()+" --stream I_NONE", `no stream "I_NONE"`)
+	succeeds(t, m.command()+" --ignore-placement --exclude I_FAR,I_RIVAL,I_TAKEN,I_ODD", "Imported 2 streams")
 }
 
-func TestACopyOfAStreamThatWasCreatedAgainIsReplaced(t *testing.T) {
-	t.Parallel()
-	m := newMove(t)
+func noticesThatAnOriginalHasGone(m *move) {
+	t := m.T
 	m.create(jetstream.StreamConfig{Name: "I_AGAIN"})
+	m.create(jetstream.StreamConfig{Name: "I_GONE"})
 	m.publish(m.old, "I_AGAIN", 2)
-	succeeds(t, m.command+" --keep-closed")
-	m.check(m.old.DeleteStream(t.Context(), "I_AGAIN"))
+	succeeds(t, m.command()+" --keep-closed")
+	m.check(errors.Join(m.old.DeleteStream(t.Context(), "I_AGAIN"), m.old.DeleteStream(t.Context(), "I_GONE")))
+	m.streams = nil
 	m.create(jetstream.StreamConfig{Name: "I_AGAIN"})
 	m.publish(m.old, "I_AGAIN", 3)
-	fails(t, m.command, "delete the unfinished copies of I_AGAIN")
-	succeeds(t, m.command+" --yes")
+	fails(t, m.command(), "delete the unfinished copies of I_AGAIN")
+	succeeds(t, m.command()+" --yes", `"flotilla stream rm I_GONE" removes it`)
 	m.wantCopies("I_AGAIN")
 }
 
-func TestAnImportTakesSecretsOnlyFromTheEnvironment(t *testing.T) {
-	t.Parallel()
-	const password = "s3cret-word"
-	server := harness.Start(t, harness.Options{System: harness.NATS, Size: 1, Prepare: func(n *harness.Node) {
-		n.Conf = fmt.Sprintf(`no_auth_user: guest
-			accounts { A { jetstream: enabled, users: [{user: ann, password: %q}, {user: bob, password: %[1]q, permissions: {publish: "other"}}] }
-			           B { jetstream: enabled, users: [{user: guest}] } }`, password)
-	}}).Nodes[0]
+func takesSecretsOnlyFromTheEnvironment(m *move) {
+	t, server := m.T, m.server
 	must(harness.JetStream(t, server.Connect(nats.UserInfo("ann", password))).CreateStream(t.Context(), jetstream.StreamConfig{Name: "I_PRIVATE"}))(t)
 	inURL := "nats://ann:" + password + "@" + server.NATSAddr
 	for _, c := range []struct{ flags, env, want string }{
 		{"--from " + server.URL(), "NATS_USER=ann NATS_PASSWORD=" + password, "I_PRIVATE"},
 		{"", "NATS_URL=" + inURL, "I_PRIVATE"},
-		{"--from " + server.URL(), "", "no streams"},
+		{"--from " + server.URL(), "NATS_USER=eve NATS_PASSWORD=" + password, "no streams"},
 		{"--from " + server.URL(), "NATS_USER=ann NATS_PASSWORD=x" + password, "Authorization Violation"},
 		{"--timeout 1s --from " + server.URL(), "NATS_USER=bob NATS_PASSWORD=" + password, "Permissions Violation"},
 		{"--domain far --from " + server.URL(), "", "the domain is wrong"},
@@ -358,10 +417,9 @@ func TestAnImportTakesSecretsOnlyFromTheEnvironment(t *testing.T) {
 	}
 }
 
-// It is not parallel, since it kills one of the shared nodes.
-func TestAnImportSurvivesTheKillOfALeaderAndOfItself(t *testing.T) {
+func survivesKills(m *move) {
+	t := m.T
 	const messages, firstLoad = 60, 4 // after a probe, a plan and a begin
-	m := newMove(t)
 	m.create(jetstream.StreamConfig{Name: "I_LARGE"})
 	for i := range messages {
 		must(m.old.Publish(t.Context(), "I_LARGE", fmt.Append(make([]byte, 100<<10), i)))(t)
@@ -385,7 +443,7 @@ func TestAnImportSurvivesTheKillOfALeaderAndOfItself(t *testing.T) {
 	}))
 	defer proxy.Close()
 	defer close(release)
-	first := exec.CommandContext(t.Context(), binary, append(strings.Fields(m.command), "--replicas", "3", "--server", proxy.URL)...)
+	first := exec.CommandContext(t.Context(), binary, append(strings.Fields(m.command()), "--replicas", "3", "--server", proxy.URL)...)
 	m.check(first.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- first.Wait() }()
@@ -409,10 +467,10 @@ func TestAnImportSurvivesTheKillOfALeaderAndOfItself(t *testing.T) {
 		t.Fatal("the import finished in spite of the kill")
 	}
 
-	partial := decode[natsimport.Report](t, m.command+" --dry-run").Streams[0].Copy
+	partial := decode[natsimport.Report](t, m.command()+" --dry-run").Streams[0].Copy
 	if partial.Stage != proto.CopyClosed || partial.Messages == 0 || partial.Messages == messages {
 		t.Fatalf("the kill left %+v", partial)
 	}
-	succeeds(t, m.command, "I_LARGE 60 0 open 60 3")
+	succeeds(t, m.command(), "I_LARGE 60 0 open 60 3")
 	m.wantCopies("I_LARGE")
 }

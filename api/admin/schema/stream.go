@@ -128,7 +128,9 @@ type Stream struct {
 	Config    StreamConfig `json:"config"`
 
 	// Restoring streams take no traffic: a restore or an import has not finished.
+	// Importing says that it is an import.
 	Restoring bool              `json:"restoring,omitempty"`
+	Importing bool              `json:"importing,omitempty"`
 	Delayed   uint64            `json:"delayed,omitempty"` // of Messages, those that are not yet due
 	Outbox    proto.OutboxState `json:"outbox,omitzero"`
 	Sources   []SourceState     `json:"sources,omitempty"` // the mirror's, or one for each source
