@@ -237,6 +237,8 @@ func TestLastOfNothing(t *testing.T) {
 		s.fill("late")
 		s.fetch("last", 1)
 		s.fetch("last_per_subject", 1)
+		s.api("STREAM.MSG.DELETE.~", `{"seq":3}`)
+		s.consumer("unfiltered", `"deliver_policy":"last"`)
 	})
 }
 

@@ -17,7 +17,7 @@
 //	-seed 7      run only that one
 //	-self        compare nats-server with itself, to test a new scenario
 //	-records     log what Flotilla was seen to do; needs -v
-//	-patience 5s give up on an answer after that long
+//	-patience 5s give up on an answer after that long; nats-server may lag by a quarter of it
 //	-write       rewrite the table in docs/nats.md
 //
 // It is not for import outside Flotilla, and may change in any release.

@@ -8,7 +8,7 @@ func TestExtensions(t *testing.T) {
 		s.stream("~", "")
 		s.publish("~.a", "", "Nats-Msg-Deliver-After: 1h")
 		s.read("STREAM.MSG.GET.~", `{"seq":1}`)
-		s.note("pending while delayed", s.ask(s.conn, "$JS.API.CONSUMER.CREATE.~.c", `{"stream_name":"~","config":{"durable_name":"c"}}`))
+		s.consumer("c")
 		s.publish("~.a", "", "Nats-Msg-Deliver-After: soon")
 		s.putConsumer("dead", explicit, `"metadata":{"flotilla.dead_letter":"~nowhere"}`)
 		s.putConsumer("keys", `"metadata":{"flotilla.order_by":"subject"}`)

@@ -14,11 +14,13 @@ type inbox struct {
 	step     string
 	sub      *nats.Subscription
 	messages chan *nats.Msg
+	// impatient bounds all the waits together, or heartbeats would keep a loop going for ever.
+	impatient <-chan time.Time
 }
 
 func (s *side) subscribe(conn *nats.Conn, step, subject, queue string) *inbox {
 	s.t.Helper()
-	in := &inbox{side: s, step: step, messages: make(chan *nats.Msg, 4096)}
+	in := &inbox{side: s, step: step, messages: make(chan *nats.Msg, 4096), impatient: time.After(2 * *patience)}
 	var err error
 	in.sub, err = conn.ChanQueueSubscribe(s.expand(subject), queue, in.messages)
 	s.check(err)
@@ -54,7 +56,7 @@ func (in *inbox) next() *nats.Msg {
 	select {
 	case m := <-in.messages:
 		return m
-	case <-time.After(*patience):
+	case <-in.impatient:
 		in.side.check(fmt.Errorf("gave up waiting: %s", in.step))
 		return nil
 	}

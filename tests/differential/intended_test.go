@@ -128,6 +128,11 @@ var intended = []difference{
 		seen:   []pattern{{scenario: `^LastOfNothing`, step: `^CONSUMER\.CREATE`, field: `\.stream_seq$`, greater: true}},
 	},
 	{
+		topic: "`last` without a filter, after the newest message was deleted", nats: "Starts with nothing", flotilla: "Starts with the newest that is left",
+		reason: "Both do so under a filter",
+		seen:   []pattern{{scenario: `^LastOfNothing`, step: `"unfiltered"`, field: `^(num_pending|\w+\.stream_seq)$`}},
+	},
+	{
 		topic: "A message that has used up `max_deliver`", nats: "Stays in `num_redelivered`", flotilla: "Leaves it",
 		reason: "The consumer keeps no state for a message that it has given up",
 		seen:   []pattern{{scenario: `^MaxDeliver`, field: `^num_redelivered$`, ours: `^0$`}},
@@ -138,9 +143,12 @@ var intended = []difference{
 		seen:   []pattern{{scenario: `^PushHeartbeats`, field: `Nats-Last-Stream$`, ours: `^"3"$`, theirs: `^"4"$`}},
 	},
 	{
-		topic: "A push delivery that a stream captures", nats: "Stored as it is", flotilla: "Gains a `Flotilla-Via` header",
+		topic: "A push delivery or a republished message that a stream captures", nats: "Stored as it is", flotilla: "Gains a `Flotilla-Via` header",
 		reason: "It ends a loop of consumers and streams",
-		seen:   []pattern{{scenario: `^PushIntoAStream`, field: `^(message\.hdrs|state\.bytes)$`}},
+		seen: []pattern{
+			{scenario: `^PushIntoAStream`, field: `^state\.bytes$`, greater: true},
+			{scenario: `^(PushIntoAStream|Republish)`, field: `^message\.hdrs$`, ours: `Flotilla-Via: ~`},
+		},
 	},
 	{
 		topic: "`cluster` in a stream's or consumer's information", nats: "Names the accounts of its traffic. A single replica has no `raft_group`, and an ephemeral consumer has one replica",

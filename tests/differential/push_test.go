@@ -31,17 +31,17 @@ func TestPushFollowsInterest(t *testing.T) {
 }
 
 func TestPushHeartbeatsAndIdleness(t *testing.T) {
+	const filter = `"filter_subject":"~.a"`
 	compare(t, func(s *side) {
 		s.stream("~", "")
 		s.fill("a b")
 		s.publish("~.a", "body", "Colour: red")
 		s.fill("b")
-		s.consumer("c", `"deliver_subject":"~push","idle_heartbeat":100000000,"filter_subject":"~.a","headers_only":true`)
+		s.consumer("c", `"deliver_subject":"~push","idle_heartbeat":100000000,"headers_only":true`, filter)
 		in := s.listen("~push")
 		s.note(in.step, showAll(in.deliveries(2)))
 		in.take(1)
-		s.note("let it lapse", flatten(s.ask(s.conn, "$JS.API.CONSUMER.CREATE.~.c", `{"stream_name":"~","config":{"durable_name":"c",
-			"deliver_subject":"~push","idle_heartbeat":100000000,"inactive_threshold":200000000}}`))["error"])
+		s.consumer("c", `"deliver_subject":"~push","idle_heartbeat":100000000,"inactive_threshold":200000000`, filter)
 		in.close()
 		s.awaitField("CONSUMER.INFO.~.c", "error", `"404/10014 consumer not found"`)
 	})
@@ -78,7 +78,7 @@ func TestPushFlowControl(t *testing.T) {
 	compare(t, func(s *side) {
 		s.stream("~", "")
 		for range count {
-			s.ask(s.conn, "~.a", strings.Repeat("x", 128<<10))
+			s.need(s.publish("~.a", strings.Repeat("x", 128<<10)))
 		}
 		s.consumer("c", `"deliver_subject":"~push","flow_control":true,"idle_heartbeat":100000000`)
 		in := s.listen("~push")
@@ -117,7 +117,7 @@ func TestPushPace(t *testing.T) {
 
 		// The first megabyte is free, and the second takes half a second.
 		for range 4 {
-			s.ask(s.conn, "~.big", strings.Repeat("x", 512<<10))
+			s.need(s.publish("~.big", strings.Repeat("x", 512<<10)))
 		}
 		s.consumer("slow", `"deliver_subject":"~slow","filter_subject":"~.big"`, fmt.Sprint(`"rate_limit_bps":`, 16<<20))
 		began = time.Now()

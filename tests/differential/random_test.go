@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -162,7 +163,10 @@ func (w *walk) addConsumer() {
 	view := pick(w.dice, filter, filter, filter,
 		filter+`,"deliver_policy":"new"`,
 		filter+fmt.Sprintf(`,"deliver_policy":"by_start_sequence","opt_start_seq":%d`, w.sequence()),
-		`"deliver_policy":"last"`)
+		`"deliver_policy":"last","filter_subject":"~.a.x"`)
+	if strings.Contains(view, `"last"`) {
+		w.last = max(w.last, w.publish("~.a.x", "").number("seq")) // the last of nothing is meant to differ
+	}
 	answer := w.putConsumer(name, `"ack_wait":600000000000`, pick(w.dice, explicit, explicit, explicit, `"ack_policy":"all"`), view)
 	if answer["error"] == "" {
 		w.consumers = append(w.consumers, name)
