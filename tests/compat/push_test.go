@@ -322,7 +322,8 @@ func TestADeliveryDoesNotGoRoundBetweenStreams(t *testing.T) {
 	onlyFlotilla(t)
 	a := newApp(t)
 	there, back := "there."+a.name, a.subject("back")
-	a.createStream(jetstream.StreamConfig{Subjects: []string{a.subject("a"), back}})
+	a.createStream(jetstream.StreamConfig{})
+	a.listen(back) // the stream takes it by a wildcard, which starts no consumer
 	other := a.other(jetstream.StreamConfig{Subjects: []string{there}})
 	for stream, to := range map[jetstream.Stream]string{a.stream: there, other: back} {
 		_, err := stream.CreatePushConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "on", DeliverSubject: to, AckPolicy: jetstream.AckNonePolicy})
