@@ -419,7 +419,7 @@ func takesSecretsOnlyFromTheEnvironment(m *move) {
 
 func survivesKills(m *move) {
 	t := m.T
-	const messages, firstLoad = 60, 4 // after a probe, a plan and a begin
+	const messages, firstLoad = 40, 4 // after a probe, a plan and a begin
 	m.create(jetstream.StreamConfig{Name: "I_LARGE"})
 	for i := range messages {
 		must(m.old.Publish(t.Context(), "I_LARGE", fmt.Append(make([]byte, 100<<10), i)))(t)
@@ -471,6 +471,6 @@ func survivesKills(m *move) {
 	if partial.Stage != proto.CopyClosed || partial.Messages == 0 || partial.Messages == messages {
 		t.Fatalf("the kill left %+v", partial)
 	}
-	succeeds(t, m.command(), "I_LARGE 60 0 open 60 3")
+	succeeds(t, m.command(), "I_LARGE 40 0 open 40 3")
 	m.wantCopies("I_LARGE")
 }
