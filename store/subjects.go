@@ -146,6 +146,7 @@ func (t *subjectTable) thaw() { t.frozen = false }
 // false if visit did, or if it would have to look at more than budget subjects.
 func matchSubjects(tree *subjectTree, f subject.Filter, budget int, visit func(string, *subjectState) bool) bool {
 	patterns, going := f.Patterns(), true
+	var earlier subject.Tree[struct{}] // a consumer may have thousands of patterns
 	for i := 0; i < len(patterns) && going; i++ {
 		pattern := patterns[i]
 		prefix, literal := literalPrefix(pattern)
@@ -155,11 +156,14 @@ func matchSubjects(tree *subjectTree, f subject.Filter, budget int, visit func(s
 			}
 			if budget--; budget < 0 {
 				going = false
-			} else if subject.Match(pattern, name) && (i == 0 || !f[:i].Match(name)) {
+			} else if subject.Match(pattern, name) && (i == 0 || len(earlier.AppendMatches(nil, name)) == 0) {
 				going = visit(name, state)
 			}
 			return going && !literal
 		})
+		if i < len(patterns)-1 {
+			earlier.Add(pattern, struct{}{})
+		}
 	}
 	return going
 }
