@@ -83,6 +83,16 @@ func TestMaxMessageSizeCountsHeaderAndBody(t *testing.T) {
 	wantCode(t, s.send(p).Err, proto.CodeMessageTooLarge)
 }
 
+func TestLoweredLimitsUnderDiscardNewRefuseOnlyWhatGrows(t *testing.T) {
+	s := newStream(t, proto.StreamConfig{DiscardNew: true, MaxPerSubject: 1})
+	s.sendAll(withBody("a", "old"), on("b"))
+	s.update(func(c *proto.StreamConfig) { c.MaxMessages, c.MaxBytes = 1, 40 })
+	wantCode(t, s.send(on("c")).Err, proto.CodeMaxMessages)
+	wantCode(t, s.send(withBody("a", "longer")).Err, proto.CodeMaxBytes)
+	s.sendAll(withBody("a", "new"))
+	s.wantMessages(2, 3)
+}
+
 func TestImpossibleFieldsAreRefused(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{AllowTTL: true, AllowSchedules: true})
 	for _, m := range []proto.Message{{OrderKey: strings.Repeat("k", proto.MaxOrderKeyBytes+1)}, {NotBefore: -1}, {TTL: -2}, {FireAt: -1}} {
