@@ -25,6 +25,10 @@ func TestAccountInfo(t *testing.T) {
 		s.consumer("c")
 		s.fill("a")
 		s.publish("~m.a", "body")
+		if s.lags {
+			s.awaitField("INFO", "storage", 3*39) // its nodes share their usage every second or two
+			s.awaitField("INFO", "memory", 29)
+		}
 		s.read("INFO", "")
 		s.note("USER.INFO", flatten(s.ask(s.conn, "$SYS.REQ.USER.INFO", "")).only("data.account", "error"))
 	})

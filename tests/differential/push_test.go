@@ -31,19 +31,20 @@ func TestPushFollowsInterest(t *testing.T) {
 }
 
 func TestPushHeartbeatsAndIdleness(t *testing.T) {
-	const filter = `"filter_subject":"~.a"`
 	compare(t, func(s *side) {
 		s.stream("~", "")
 		s.fill("a b")
 		s.publish("~.a", "body", "Colour: red")
 		s.fill("b")
-		s.consumer("c", `"deliver_subject":"~push","idle_heartbeat":100000000,"headers_only":true`, filter)
+		s.consumer("c", `"deliver_subject":"~push","idle_heartbeat":100000000,"filter_subject":"~.a","headers_only":true`)
 		in := s.listen("~push")
 		s.note(in.step, showAll(in.deliveries(2)))
 		in.take(1)
-		s.consumer("c", `"deliver_subject":"~push","idle_heartbeat":100000000,"inactive_threshold":200000000`, filter)
+
+		in = s.listen("~brief")
+		s.consumer("brief", `"deliver_subject":"~brief","deliver_policy":"new","inactive_threshold":500000000`)
 		in.close()
-		s.awaitField("CONSUMER.INFO.~.c", "error", `"404/10014 consumer not found"`)
+		s.awaitField("CONSUMER.INFO.~.brief", "error", `"404/10014 consumer not found"`)
 	})
 }
 
@@ -82,21 +83,25 @@ func TestPushFlowControl(t *testing.T) {
 		}
 		s.consumer("c", `"deliver_subject":"~push","flow_control":true,"idle_heartbeat":100000000`)
 		in := s.listen("~push")
+		answer := func(subject string) { s.check(s.far.PublishMsg(s.message(subject, ""))) }
 		var request *nats.Msg
 		stalled, received := false, 0
 		for received < count {
-			switch m := in.next(); {
+			m := in.next()
+			switch reminder := m.Header.Get("Nats-Consumer-Stalled"); {
 			case !isStatus(m):
 				received++
 			case m.Reply != "" && stalled:
-				s.send(m.Reply, "")
+				answer(m.Reply)
 			case m.Reply != "":
 				request = m
 				s.note("the first request", show(m))
-			case !stalled && m.Header.Get("Nats-Consumer-Stalled") != "":
+			case reminder != "" && !stalled:
 				stalled = true
-				s.note("a heartbeat repeats it", m.Header.Get("Nats-Consumer-Stalled") == request.Reply)
-				s.send(request.Reply, "")
+				s.note("a heartbeat repeats it", reminder == request.Reply)
+				answer(reminder)
+			case reminder != "":
+				answer(reminder) // as clients do, in case their answer was lost
 			}
 		}
 		s.note("delivery waited for the answer", stalled)
