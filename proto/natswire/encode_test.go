@@ -23,7 +23,7 @@ func TestParseConnect(t *testing.T) {
 	for body, want := range map[string]Connect{
 		`{}`: {Verbose: true, Pedantic: true, Echo: true},
 		`{"verbose":false,"pedantic":false,"echo":null,"lang":"go","name":"n","protocol":1,"headers":true,"no_responders":true}`: {
-			Name: "n", Protocol: 1, Echo: true, Headers: true, NoResponders: true,
+			Name: "n", Lang: "go", Protocol: 1, Echo: true, Headers: true, NoResponders: true,
 		},
 	} {
 		if got, err := ParseConnect([]byte(body)); err != nil || *got != want {

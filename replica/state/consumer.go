@@ -23,12 +23,12 @@ type consumer struct {
 	delayed   uint64                     // hidden, and awaited
 
 	// These follow from the fields above.
-	ready       btree.Set[uint64]     // pending, and due for another delivery
-	redelivered int                   // pending, and delivered more than once
-	searchFrom  uint64                // nothing ahead lies before it; only saves time
-	shown       *proto.ConsumerConfig // a copy for events, which outlive the entry
-	configBytes int
-	stirred     bool
+	ready               btree.Set[uint64]     // pending, and due for another delivery
+	redelivered         int                   // pending, and delivered more than once
+	searchFrom          uint64                // nothing ahead lies before it; only saves time
+	shown               *proto.ConsumerConfig // a copy for events, which outlive the entry
+	configBytes         int
+	registered, stirred bool
 }
 
 // consumerHead is the part of a consumer that is saved as it is.
@@ -138,6 +138,7 @@ func (m *Machine) recount(c *consumer) {
 
 func (m *Machine) register(c *consumer) {
 	m.consumers[c.Config.Name], c.shown, c.configBytes = c, new(c.Config), len(proto.Encode(&c.Config))
+	c.registered = true
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Add(pattern, c)
 	}
@@ -152,6 +153,7 @@ func (m *Machine) register(c *consumer) {
 
 func (m *Machine) unregister(c *consumer) {
 	delete(m.consumers, c.Config.Name)
+	c.registered = false
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Remove(pattern, c)
 	}

@@ -221,9 +221,10 @@ func (m *Machine) announceFor(c *consumer, e proto.Event) {
 
 func (m *Machine) takeOutcome() Outcome {
 	outcome := m.outcome
+	outcome.Stirred = slices.Grow(outcome.Stirred, len(m.stirred))
 	for _, c := range m.stirred {
 		c.stirred = false
-		if m.consumers[c.Config.Name] == c {
+		if c.registered {
 			outcome.Stirred = append(outcome.Stirred, c.Config.Name)
 		}
 	}
