@@ -12,14 +12,15 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-// The plain build is the one that gets the race detector.
+// The unpatched build is the one that gets the race detector. Under that, the whole
+// workload fills two cores, so only one seed has it.
 func TestAShortRun(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []uint64{1, 2} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s := schedule.New(seed)
-			s.Stock = false
+			s.Stock, s.Plain = false, seed == 2
 			startTrial(t, s, faults.Build(t, nil), newTotals()).playRound()
 		})
 	}

@@ -19,6 +19,7 @@ type watcher struct {
 	stream       string
 	subscription handle[*nats.Subscription]
 	reached      atomic.Uint64
+	begun        bool // the subscription has got past reached
 
 	// It keeps one of these. Others may read them once the load has stopped.
 	messages  []history.Message
@@ -37,6 +38,7 @@ func (w *watcher) step(c *client) {
 		if err != nil {
 			return nil, err
 		}
+		w.begun = false
 		return js.SubscribeSync("", nats.BindStream(w.stream), nats.OrderedConsumer(),
 			nats.StartSequence(w.reached.Load()+1), nats.IdleHeartbeat(watcherHeartbeat))
 	})
@@ -59,6 +61,10 @@ func (w *watcher) take(ctx context.Context, subscription *nats.Subscription) err
 		return err
 	}
 	seq := meta.Sequence.Stream
+	// Until its first message, nats.go has no position, and a reset starts the stream again.
+	if w.begun = w.begun || seq > w.reached.Load(); !w.begun {
+		return nil
+	}
 	if w.stream == Registers {
 		w.sightings = append(w.sightings, history.Sighting{Key: msg.Subject, Value: string(msg.Data), Seq: seq})
 	} else {
