@@ -103,9 +103,8 @@ func (m *Machine) position(c *consumer) {
 	case proto.StartAtTime:
 		c.Next = m.store.SeqAtTime(c.Config.StartTime)
 	case proto.StartLast:
-		if last, ok := m.store.Last(c.Config.Filters); ok {
-			c.Next = last.Seq
-		}
+		last, _ := m.store.Last(c.Config.Filters)
+		c.Next = max(last.Seq, totals.FirstSeq, 1)
 	case proto.StartLastPerSubject:
 		for s := range m.store.Subjects(c.Config.Filters) {
 			if !m.hides(c, s.LastSeq) {

@@ -126,7 +126,7 @@ func (m *model) start(c *modelConsumer) {
 		switch start := c.config.Start; {
 		case start == proto.StartAll, start == proto.StartAtSeq, start == proto.StartAtTime && s.Time >= c.config.StartTime:
 			first = min(first, s.Seq)
-		case start == proto.StartLast && matches:
+		case start == proto.StartLast && (matches || s.Seq == m.messages[0].Seq):
 			first = s.Seq
 		case start == proto.StartLastPerSubject && matches:
 			latest[s.Message.Subject] = s.Seq
