@@ -146,7 +146,6 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/proto
-            - github.com/flotillamq/flotilla/replica/wire
         # The gateway's decisions are pure: they see nothing that does I/O.
         decisions:
           list-mode: lax

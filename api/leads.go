@@ -1,9 +1,12 @@
 package api
 
 import (
+	"context"
+
 	"github.com/flotillamq/flotilla/api/relay"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/remote"
+	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 // WatchLeads adds a watcher. It must be called before the node's replicas start.
@@ -31,3 +34,27 @@ type relayed struct {
 }
 
 func (r relayed) MapSubject(p *proto.Publish) error { return r.tenant.MapSubject(r.assignment, p) }
+
+func (r relayed) State(ctx context.Context) (*proto.StreamState, error) {
+	answer, err := r.Query(ctx, wire.Query{Info: &proto.InfoOptions{}})
+	if err != nil {
+		return nil, err
+	}
+	return &answer.Stream.State, nil
+}
+
+func (r relayed) Lookup(ctx context.Context, lookup proto.Lookup) (*proto.Stored, error) {
+	answer, err := r.Query(ctx, wire.Query{Lookup: &lookup})
+	if err != nil {
+		return nil, err
+	}
+	return answer.Message, nil
+}
+
+func (r relayed) Mail(ctx context.Context, from uint64) (*proto.Mail, error) {
+	answer, err := r.Query(ctx, wire.Query{MailFrom: from})
+	if err != nil {
+		return nil, err
+	}
+	return answer.Mail, nil
+}

@@ -10,7 +10,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 const (
@@ -131,11 +130,11 @@ func (f *follower) committed(ctx context.Context) (own Stream, state proto.Sourc
 	if own, err = f.own(ctx); err != nil {
 		return nil, state, err
 	}
-	answer, err := own.Query(ctx, wire.Query{Info: &proto.InfoOptions{}})
+	contents, err := own.State(ctx)
 	if err != nil {
 		return nil, state, err
 	}
-	states := answer.Stream.State.Sources
+	states := contents.Sources
 	if i := slices.IndexFunc(states, func(s proto.SourceState) bool { return s.Key == f.key }); i >= 0 {
 		if states[i].Seq != f.reached {
 			f.reached, f.retry = states[i].Seq, 0

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 // outbox sorts a stream's letters into a lane for each target. Lanes hold only
@@ -96,9 +95,9 @@ func (o *outbox) read(from uint64, use func(*proto.Mail)) error {
 	defer o.pages.Release(1)
 	ctx, cancel := context.WithTimeout(o.ctx, maxPageWait)
 	defer cancel()
-	answer, err := own.Query(ctx, wire.Query{MailFrom: from})
+	mail, err := own.Mail(ctx, from)
 	if err == nil {
-		use(answer.Mail)
+		use(mail)
 	}
 	return err
 }

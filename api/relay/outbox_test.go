@@ -12,7 +12,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 // office stands for a stream with an outbox, and for all of its targets.
@@ -69,18 +68,18 @@ func (o *office) wantLeft(t *testing.T, want ...uint64) {
 
 func (o *office) MapSubject(*proto.Publish) error { return nil }
 
-func (o *office) Query(_ context.Context, q wire.Query) (*wire.Answer, error) {
+func (o *office) Mail(_ context.Context, from uint64) (*proto.Mail, error) {
 	const pageSize = 2
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	mail := &proto.Mail{Sender: "own"}
 	for _, l := range o.letters {
 		mail.Floor = o.letters[0].Number
-		if l.Number >= q.MailFrom && l.Number != o.damaged && len(mail.Letters) < pageSize {
+		if l.Number >= from && l.Number != o.damaged && len(mail.Letters) < pageSize {
 			mail.Letters, mail.Messages = append(mail.Letters, l), append(mail.Messages, proto.Message{Subject: "s"})
 		}
 	}
-	return &wire.Answer{Mail: mail}, nil
+	return mail, nil
 }
 
 func (o *office) Execute(_ context.Context, c proto.Command) (*proto.BatchResult, error) {

@@ -22,7 +22,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 const (
@@ -41,9 +40,12 @@ type Map interface {
 	CatchUp(ctx context.Context) error
 }
 
-// Stream is the way to one stream's leader, most of which remote.Stream gives.
+// Stream is the way to one stream's leader.
 type Stream interface {
-	Query(ctx context.Context, q wire.Query) (*wire.Answer, error)
+	State(ctx context.Context) (*proto.StreamState, error)
+	Lookup(ctx context.Context, lookup proto.Lookup) (*proto.Stored, error)
+	// Mail reads a page of the outbox, from that number on.
+	Mail(ctx context.Context, from uint64) (*proto.Mail, error)
 	Execute(ctx context.Context, command proto.Command) (*proto.BatchResult, error)
 	Publish(ctx context.Context, p *proto.Publish, done func(proto.Receipt))
 	Pull(pull proto.Pull, sink proto.PullSink) (cancel func())

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/replica/wire"
 )
 
 const (
@@ -82,11 +81,11 @@ func (s *stint) locate(ctx context.Context) (copied uint64, behind *proto.Error,
 	if copied = s.state.Seq; copied == 0 {
 		return 0, nil, nil
 	}
-	answer, err := s.from.Query(ctx, wire.Query{Info: &proto.InfoOptions{}})
+	origin, err := s.from.State(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
-	origin, own := &answer.Stream.State, s.streams.StreamByID(s.lead.Stream)
+	own := s.streams.StreamByID(s.lead.Stream)
 	switch {
 	case s.replaced() && own != nil && own.Config.Mirror == nil: // a mirror cannot take a sequence twice
 		inherited, err := s.inherited(ctx, origin)
@@ -108,14 +107,14 @@ func (s *stint) inherited(ctx context.Context, origin *proto.StreamState) (uint6
 	case origin.LastTime < born:
 		return origin.LastSeq, nil
 	}
-	answer, err := s.from.Query(ctx, wire.Query{Lookup: &proto.Lookup{Time: born}})
+	first, err := s.from.Lookup(ctx, proto.Lookup{Time: born})
 	switch {
 	case proto.CodeOf(err) == proto.CodeMessageNotFound:
 		return origin.LastSeq, nil
 	case err != nil:
 		return 0, err
 	}
-	return answer.Message.Seq - 1, nil
+	return first.Seq - 1, nil
 }
 
 // holds reports whether the origin keeps its messages for the relay consumer.
