@@ -20,7 +20,7 @@ const (
 	// maxTargetBytes is for DeliverTo and DeliverGroup.
 	maxTargetBytes = 2048
 	// maxPrefixBytes is for DeadLetter, which every letter in an outbox repeats.
-	maxPrefixBytes = 255
+	maxPrefixBytes = len(queuePrefix) + MaxNameBytes
 )
 
 var (

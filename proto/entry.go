@@ -1,5 +1,7 @@
 package proto
 
+import "time"
+
 // SemanticsVersion is the newest meaning of an Entry that this release knows.
 const SemanticsVersion = 1
 
@@ -15,7 +17,8 @@ type Entry struct {
 
 	Deliveries []Deliver   `cbor:"4,keyasint,omitempty"`
 	Firings    []Firing    `cbor:"9,keyasint,omitempty"`
-	DropIdle   []string    `cbor:"5,keyasint,omitempty"` // ephemeral consumers
+	DropIdle   []string    `cbor:"5,keyasint,omitempty"`  // ephemeral consumers
+	Evict      []MemberKey `cbor:"10,keyasint,omitempty"` // whose gateways have gone
 	Define     *Definition `cbor:"6,keyasint,omitempty"`
 	Batches    []Batch     `cbor:"7,keyasint,omitempty"`
 	// Digest has every replica hash its state after this entry.
@@ -29,6 +32,8 @@ type Deliver struct {
 	// Keys has, for a consumer that keeps order, the hash of each message's key, or
 	// zero. A message whose key is taken does not go out, but joins the line for it.
 	Keys []uint64 `cbor:"3,keyasint,omitempty"`
+	// Holders is empty, or has the member that each goes to, or zero.
+	Holders []MemberKey `cbor:"4,keyasint,omitempty"`
 }
 
 // Firing is what a schedule that fell due publishes. The leader works it out, so
@@ -83,6 +88,26 @@ const (
 	Nak                 // deliver again, after Delay
 	Terminate           // never deliver again
 	Progress            // restart the ack deadline
+	Return              // it was not looked at: take the delivery back, and do not count it
+	Commit              // move a stream queue's group on
+)
+
+// AckCheck says when a verdict is stale, and is refused.
+type AckCheck uint8
+
+// The checks.
+const (
+	Unchecked AckCheck = iota
+	// IfUnfinished needs a message that still awaits a verdict, or a Commit that moves on.
+	IfUnfinished
+	// IfCurrent needs the very delivery in ConsumerSeq to be still out.
+	IfCurrent
+)
+
+// Bounds on the messages that go with one verdict.
+const (
+	MaxForwards     = 1000
+	MaxForwardBytes = 16 << 20
 )
 
 // MaxReasonBytes bounds an Ack's Reason.
@@ -97,7 +122,24 @@ type Ack struct {
 	// ConsumerSeq, if known, keeps AckAll from settling a delayed message that went out later.
 	ConsumerSeq uint64 `cbor:"5,keyasint,omitempty"`
 	// Reason is the client's for a Terminate, cut to MaxReasonBytes.
-	Reason string `cbor:"6,keyasint,omitempty"`
+	Reason string   `cbor:"6,keyasint,omitempty"`
+	Check  AckCheck `cbor:"7,keyasint,omitempty"`
+	// Partition is for a Commit, whose Consumer is the group, and whose Seq the next offset.
+	Partition int `cbor:"8,keyasint,omitempty"`
+	// Forwards enter the outbox in the same step, each for the stream that has its subject.
+	Forwards []Message `cbor:"9,keyasint,omitempty"`
+	// Refused stands in for forwards that the leader had no room for, and voids the verdict.
+	Refused *Error `cbor:"10,keyasint,omitempty"`
+}
+
+// Weight is about the length of the ack's encoding.
+func (a *Ack) Weight() int {
+	weight := len(a.Consumer) + len(a.Reason)
+	for i := range a.Forwards {
+		m := &a.Forwards[i]
+		weight += m.Size() + len(m.ID) + len(m.OrderKey)
+	}
+	return weight
 }
 
 // Command is one of the rarer writes. Exactly one field is set.
@@ -111,6 +153,16 @@ type Command struct {
 	Posted        *Posted      `cbor:"7,keyasint,omitempty"`
 	// Redrive puts these messages in the outbox. Each is removed once it has arrived.
 	Redrive []uint64 `cbor:"8,keyasint,omitempty"`
+
+	// The rest is for a queue.
+	Join  *Presence `cbor:"9,keyasint,omitempty"`
+	Leave *Presence `cbor:"10,keyasint,omitempty"`
+	// Clear has a classic queue's consumer finish with every message, or a stream
+	// queue's group forget its positions.
+	Clear string `cbor:"11,keyasint,omitempty"`
+	// CloseIfIdle has a queue that has been unused for that long refuse all use, for good.
+	// Only then can it be deleted without losing a message that is just arriving.
+	CloseIfIdle time.Duration `cbor:"12,keyasint,omitempty"`
 }
 
 // Purge removes the messages under Filter, or all: those below sequence Before
@@ -144,6 +196,11 @@ type BatchResult struct {
 	Purged   uint64        `cbor:"4,keyasint,omitempty"`
 	Consumer *ConsumerInfo `cbor:"5,keyasint,omitempty"`
 	Redriven uint64        `cbor:"6,keyasint,omitempty"`
+
+	// Declined has the acks that did nothing and must say so, by position.
+	Declined map[int]*Error `cbor:"7,keyasint,omitempty"`
+	// Crowded says that the queue is at its capacity.
+	Crowded bool `cbor:"8,keyasint,omitempty"`
 }
 
 // Receipt answers a publish. A duplicate has the original's sequence.

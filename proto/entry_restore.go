@@ -23,6 +23,7 @@ type Part struct {
 	Tail     *Tail             `cbor:"2,keyasint,omitempty"`
 	IDs      []RecentID        `cbor:"3,keyasint,omitempty"`
 	Letters  []Letter          `cbor:"6,keyasint,omitempty"`
+	Group    *GroupPosition    `cbor:"8,keyasint,omitempty"`
 	Consumer *ConsumerPosition `cbor:"4,keyasint,omitempty"`
 	Held     *Held             `cbor:"5,keyasint,omitempty"`
 	// Gone takes out messages that earlier parts put in. It is for an import, whose
@@ -43,6 +44,8 @@ type Tail struct {
 	ID   string `cbor:"3,keyasint,omitempty"`
 	// Sources says how far each was copied. Only Key and Seq count.
 	Sources []SourceState `cbor:"4,keyasint,omitempty"`
+	// Offsets has the next of each partition of a stream queue.
+	Offsets []uint64 `cbor:"5,keyasint,omitempty"`
 }
 
 // RecentID is a message id within the duplicate window.

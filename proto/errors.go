@@ -91,6 +91,14 @@ const (
 	CodeUnknownGroup        Code = "unknown_group"
 )
 
+// Codes about queues.
+const (
+	CodeQueueNotFound    Code = "queue_not_found"
+	CodeExchangeNotFound Code = "exchange_not_found"
+	CodeThrottled        Code = "throttled" // the queue is full for now; nothing was done
+	CodeStale            Code = "stale"     // the delivery is no longer in flight; nothing was done
+)
+
 // Error is a refusal that can cross the network. Its message is for users.
 type Error struct {
 	Code    Code   `json:"code"`

@@ -47,4 +47,8 @@ const (
 	// MaxStreamSenders counts the streams whose letters one remembers. Beyond it, the
 	// one that has been silent longest is forgotten.
 	MaxStreamSenders = 2 * MaxStreams
+
+	// MaxQueueMembers counts a queue's subscribers, and MaxQueueGroups a stream queue's groups.
+	MaxQueueMembers = 20_000
+	MaxQueueGroups  = 1000
 )

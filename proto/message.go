@@ -29,6 +29,8 @@ type Message struct {
 	FireAt int64
 	// Marker says that it stands for removed messages, and so leaves no marker itself.
 	Marker bool
+	// Ordinal counts the messages of a stream queue's partition, from 1. The stream sets it.
+	Ordinal uint64
 }
 
 // Forever is the TTL of a message that not even its stream's MaxAge removes.
@@ -60,6 +62,7 @@ const (
 	tagTTL
 	tagFireAt
 	tagMarker
+	tagOrdinal
 )
 
 var errMalformed = errors.New("malformed message encoding")
@@ -74,7 +77,8 @@ func (m *Message) AppendTo(b []byte) []byte {
 	b = appendUnlessZero(b, tagNotBefore, uint64(m.NotBefore))
 	b = appendUnlessZero(b, tagTTL, uint64(m.TTL))
 	b = appendUnlessZero(b, tagFireAt, uint64(m.FireAt))
-	return appendFlag(b, tagMarker, m.Marker)
+	b = appendFlag(b, tagMarker, m.Marker)
+	return appendUnlessZero(b, tagOrdinal, m.Ordinal)
 }
 
 // Decode sets m from all of b.
@@ -120,6 +124,8 @@ func (m *Message) set(f field) error {
 		m.FireAt = int64(f.number)
 	case tagMarker:
 		m.Marker = f.number != 0
+	case tagOrdinal:
+		m.Ordinal = f.number
 	default:
 		return fmt.Errorf("%w: message field %d", ErrNewerFormat, f.tag)
 	}
@@ -157,7 +163,7 @@ func wrongKind(tag protowire.Number, kind protowire.Type) bool {
 	switch tag {
 	case tagSubject, tagHeader, tagBody, tagID, tagOrderKey, tagExpectLastID, tagExpectSubject, tagIncrement, tagCancels, tagSender:
 		return kind != protowire.BytesType
-	case tagNotBefore, tagTTL, tagFireAt, tagMarker, tagEnd, tagExpectLastSeq, tagExpectSubjectSeq,
+	case tagNotBefore, tagTTL, tagFireAt, tagMarker, tagOrdinal, tagEnd, tagExpectLastSeq, tagExpectSubjectSeq,
 		tagDelay, tagRollup, tagMore, tagLetter, tagFloor:
 		return kind != protowire.VarintType
 	}

@@ -16,13 +16,20 @@ type Letter struct {
 // LetterReason says why a message is in the outbox. Users see these spellings.
 type LetterReason string
 
-// The reasons. All but Redriven make a dead letter.
+// The reasons. All but the last two make a dead letter.
 const (
 	OutOfDeliveries LetterReason = "max_deliver"
 	Terminated      LetterReason = "terminated"
 	Expired         LetterReason = "expired" // its TTL passed before it was acknowledged
 	Redriven        LetterReason = "redriven"
+	Forwarded       LetterReason = "forwarded" // it came with a verdict
 )
+
+// ForwardPrefix comes before the subject of a forwarded message, while it waits in its source.
+const ForwardPrefix = "$OUT."
+
+// Dead reports whether the reason makes a dead letter.
+func (r LetterReason) Dead() bool { return r != Redriven && r != Forwarded }
 
 // Mail is a page of an outbox, in order of number.
 type Mail struct {

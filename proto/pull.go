@@ -31,6 +31,14 @@ type Pull struct {
 
 	// Window, if set, lowers the bytes that the stream sends ahead of the sink.
 	Window int `cbor:"14,keyasint,omitempty"`
+
+	// Member and Attempt are those of the Presence that a queue's subscriber joined with.
+	Member  MemberKey `cbor:"15,keyasint,omitempty"`
+	Attempt uint64    `cbor:"16,keyasint,omitempty"`
+	// Prefetch bounds the deliveries that a classic queue's member holds.
+	Prefetch int `cbor:"17,keyasint,omitempty"`
+	// Places has one for each partition of a stream queue, which is then read without a consumer.
+	Places []Place `cbor:"18,keyasint,omitempty"`
 }
 
 // Unpin frees a consumer's priority group for the next client that pulls.

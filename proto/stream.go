@@ -91,6 +91,9 @@ type StreamConfig struct {
 	Mirror  *Source  `json:"mirror,omitempty"`
 	Sources []Source `json:"sources,omitempty"`
 
+	// Queue makes the stream one. An update that leaves it out keeps it.
+	Queue *QueueConfig `json:"queue,omitempty"`
+
 	// These bound the consumers' settings. Front doors use them as defaults too.
 	ConsumerIdleLimit     time.Duration `json:"consumer_idle_limit,omitempty"`
 	ConsumerMaxAckPending int           `json:"consumer_max_ack_pending,omitempty"`

@@ -17,7 +17,7 @@ const MinMarkerTTL = time.Second
 func (c *StreamConfig) Validate() error {
 	return cmp.Or(
 		c.checkBasics(), c.checkTags(), c.checkCounters(), c.checkDiscard(), c.checkMarkers(), c.checkSchedules(), c.checkPersistence(),
-		c.checkMirror(), c.checkSources(), c.checkSubjects(), c.checkTransform(), c.checkRepublish(),
+		c.checkMirror(), c.checkSources(), c.checkSubjects(), c.checkTransform(), c.checkRepublish(), c.checkQueue(),
 	)
 }
 
@@ -40,6 +40,8 @@ func (c *StreamConfig) ValidateUpdate(old *StreamConfig) error {
 		return RuleKeepStorage.broken("an update cannot change the storage type")
 	case (c.Retention == RetainWorkQueue) != (old.Retention == RetainWorkQueue):
 		return RuleKeepWorkQueue.broken("an update cannot change retention to or from work queue")
+	case (c.Queue == nil) != (old.Queue == nil) || c.Queue != nil && c.Queue.Partitions != old.Queue.Partitions:
+		return Errorf(CodeStreamConfig, "an update cannot make a stream a queue, or the reverse, nor change a queue's partitions")
 	case old.Restoring(): // it was only what the restore needed, and no client has relied on it
 		return nil
 	case old.Sealed && !c.Sealed:
@@ -82,7 +84,7 @@ func (c *StreamConfig) checkBasics() error {
 		return RuleNegativeAge.broken("max age cannot be negative")
 	case c.DuplicateWindow < 0:
 		return RuleNegativeWindow.broken("the duplicate window cannot be negative")
-	case c.MaxAge > 0 && c.DuplicateWindow > c.MaxAge:
+	case c.MaxAge > 0 && c.DuplicateWindow > c.MaxAge && c.Queue == nil:
 		return RuleWindowBeyondAge.broken("the duplicate window cannot be longer than max age")
 	case c.MaxConsumers < 0 || c.ConsumerMaxAckPending < 0 || c.ConsumerIdleLimit < 0:
 		return Errorf(CodeStreamConfig, "the limits on consumers cannot be negative")
