@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // call is one request being served.

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // live consults nothing: restarting a node does not bring back a lost quorum.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 const consumersPerPage = 256

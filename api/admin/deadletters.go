@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // DeadLetters finds a tenant's dead letters, and sends them back.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // Whatever a client sends, the fault is never the server's, and a refusal is JSON.

@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // guard keeps web pages out. An open cluster has no credentials, so a browser on

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func TestAnImportStepIsCBOR(t *testing.T) {

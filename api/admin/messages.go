@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
+	"github.com/flotillamq/flotilla/proto/schema"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func stepDownStream(c *call, in schema.StepDown) (*schema.Leader, error) {

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // maxStall is how long a client may keep a reply, or a piece of an archive, waiting.

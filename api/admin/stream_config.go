@@ -5,9 +5,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 const usualReplicas = 3

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func listStreams(c *call, _ none) (*schema.Streams, error) {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func TestStream(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/internal/cli/client"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func consumerFlags(cmd *cobra.Command, config *schema.ConsumerConfig) {

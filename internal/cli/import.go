@@ -16,11 +16,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/internal/cli/client"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/internal/natsimport"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // consumerAllowance is what each consumer adds to the time that opening its stream may take.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/internal/cli/client"
 	"github.com/flotillamq/flotilla/internal/cli/display"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // recoveryWait outlasts the server's own patience, so that its verdict is heard.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // Each flag is set in turn, and must reach the patch alone and with its value.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // These flags take words with spaces between, since subjects and their mappings may

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // choice is a flag that takes one of a few words.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 var noLeader = proto.Errorf(proto.CodeUnavailable, "no leader")

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
+	"github.com/flotillamq/flotilla/proto/schema"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 

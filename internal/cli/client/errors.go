@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotillamq/flotilla/api/admin/schema"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 const maxRefusalBytes = 1 << 20
