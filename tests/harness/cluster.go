@@ -156,6 +156,15 @@ func (c *Cluster) URL() string {
 	return strings.Join(urls, ",")
 }
 
+// QueueURL returns the melon:// URL that lists every node.
+func (c *Cluster) QueueURL() string {
+	var addrs []string
+	for _, n := range c.Nodes {
+		addrs = append(addrs, n.QueueAddr)
+	}
+	return "melon://" + strings.Join(addrs, ",")
+}
+
 // Connect returns a connection to any node, which reconnects for as long as it
 // takes. It is closed when the cluster's T ends.
 func (c *Cluster) Connect(options ...nats.Option) *nats.Conn {

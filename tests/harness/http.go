@@ -55,6 +55,9 @@ func (n *Node) exchange(method, path string, content any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.APIKey != "" {
+		request.Header.Set("X-Api-Key", n.APIKey)
+	}
 	response, err := httpClient.Do(request)
 	if err != nil {
 		return nil, err

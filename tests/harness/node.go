@@ -17,7 +17,7 @@ type Node struct {
 	Name    string
 	DataDir string
 	// Its listeners, as host:port.
-	NATSAddr, HTTPAddr, ClusterAddr string
+	NATSAddr, HTTPAddr, ClusterAddr, QueueAddr string
 
 	Binary string   // a build of Flotilla, or empty for that of the function Binary
 	Join   []string // cluster addresses
@@ -28,6 +28,8 @@ type Node struct {
 	Env    []string // further variables
 	Conf   string   // further lines of nats-server's configuration
 
+	APIKey string // what Call sends as X-Api-Key; empty for none
+
 	cluster *Cluster
 }
 
@@ -37,8 +39,8 @@ func (n *Node) URL() string { return "nats://" + n.NATSAddr }
 // NewAddresses moves every listener to a port that the node has not had.
 func (n *Node) NewAddresses() {
 	n.cluster.t.Helper()
-	first := ReservePorts(n.cluster.t, 3)
-	n.NATSAddr, n.HTTPAddr, n.ClusterAddr = Loopback(first), Loopback(first+1), Loopback(first+2)
+	first := ReservePorts(n.cluster.t, 4)
+	n.NATSAddr, n.HTTPAddr, n.ClusterAddr, n.QueueAddr = Loopback(first), Loopback(first+1), Loopback(first+2), Loopback(first+3)
 }
 
 // Start starts a process on the node's data directory, and does not wait for it.

@@ -46,7 +46,7 @@ func flotillaCommand(t T, n *Node) Command {
 	c := Command{Path: n.Binary, Args: []string{
 		"serve", "--name", n.Name, "--data-dir", n.DataDir,
 		"--nats-addr", n.NATSAddr, "--http-addr", n.HTTPAddr, "--cluster-addr", n.ClusterAddr,
-		"--queue-addr", "off", "--sqs-addr", "off",
+		"--queue-addr", n.QueueAddr, "--sqs-addr", "off",
 	}}
 	if c.Path == "" {
 		c.Path = Binary(t)
