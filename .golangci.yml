@@ -57,9 +57,10 @@ linters:
             - github.com/flotillamq/flotilla/proto
         support:
           list-mode: lax
-          files: ["${base-path}/internal/config/**", "${base-path}/internal/telemetry/**", "!$test"]
+          files: ["${base-path}/internal/auth/**", "${base-path}/internal/config/**", "${base-path}/internal/telemetry/**", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/internal/auth
             - github.com/flotillamq/flotilla/internal/config
             - github.com/flotillamq/flotilla/internal/telemetry
             - github.com/flotillamq/flotilla/proto

@@ -15,11 +15,13 @@
 package config
 
 import (
+	"crypto/tls"
 	"reflect"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/flotillamq/flotilla/internal/auth"
 	"github.com/flotillamq/flotilla/internal/telemetry"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -81,11 +83,36 @@ type Config struct {
 	NATSMaxConnections   int
 	NATSMaxSubscriptions int // of one connection
 
+	QueuePolicy         proto.QueuePolicy
+	QueueMaxMessageSize int // bytes in one body
+	QueueMaxConnections int
+	QueueIdleTimeout    time.Duration
+	// MetricsPath is the route of the Prometheus metrics, or empty for none.
+	MetricsPath string
+	// AllowedOrigins are the web pages that may call the queue HTTP API, as browsers name them.
+	AllowedOrigins []string
+
+	Access
+	// Production means that the start was held to the checks of that name.
+	Production bool
+
 	LogLevel  zerolog.Level
 	LogFormat telemetry.Format
 
 	// Warnings are for the log: what looks like a mistake, but need not stop a start.
 	Warnings []string
+}
+
+// Access is who may use the listeners. Only MelonMQ's settings give it, and its zero value admits everybody.
+type Access struct {
+	// QueueUsers, unless nil, are those who may use QueueAddr.
+	QueueUsers *auth.Users
+	// QueueTLS, unless nil, is required on QueueAddr.
+	QueueTLS *tls.Config `json:"-"`
+	// APIKeys, unless nil, guard HTTPAddr and AdminAddr.
+	APIKeys *auth.Keys
+	// OpenReads exempts the queue HTTP API's reads from APIKeys, and OpenMetrics exempts MetricsPath.
+	OpenReads, OpenMetrics bool
 }
 
 // Secret is bytes that stay out of logs, even if all of a Config is printed.

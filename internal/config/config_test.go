@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/flotillamq/flotilla/internal/telemetry"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 const (
@@ -77,6 +78,10 @@ func wantEqual(t *testing.T, what string, got, want any) {
 	}
 }
 
+var defaultPolicy = proto.QueuePolicy{
+	MaxDeliveries: 5, AckTimeout: 5 * time.Minute, DedupWindow: 24 * time.Hour, MaxQueues: 1000, GC: true, GCInterval: time.Minute, GCIdle: 5 * time.Minute,
+}
+
 func TestDefaults(t *testing.T) {
 	host, err := os.Hostname()
 	if err != nil {
@@ -88,6 +93,7 @@ func TestDefaults(t *testing.T) {
 		SQSAddr: "127.0.0.1:9324", ClusterAddr: "127.0.0.1:6222",
 		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20, NATSMaxConnections: 65536, NATSMaxSubscriptions: 250000,
 		LogLevel: zerolog.InfoLevel, LogFormat: telemetry.FormatAuto,
+		QueuePolicy: defaultPolicy, QueueMaxMessageSize: 1 << 20, QueueMaxConnections: 10000, QueueIdleTimeout: 30 * time.Second, MetricsPath: "/metrics",
 	})
 }
 
@@ -100,6 +106,10 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		"cluster_key_file": "key", "nats_max_payload": "8MB", "nats_max_pending": "1GiB", "log_level": "debug", "log_format": "json",
 		"nats_max_pending_total": "1536MB", "nats_max_connections": "1000", "nats_max_subscriptions": "300",
 		"monitor_addr": ":6", "nats_advertise": "b.example:7", "cluster_name": "east",
+		"queue_max_deliveries": "2", "queue_ack_timeout": "3s", "queue_dedup_window": "4h", "queue_capacity": "5", "queue_max_queues": "0",
+		"queue_gc": "false", "queue_gc_durable": "true", "queue_gc_interval": "6s", "queue_gc_idle": "7s", "production": "false",
+		"queue_max_message_size": "8KB", "queue_max_connections": "9", "queue_idle_timeout": "10s",
+		"metrics_path": "/m/1", "allowed_origins": "HTTPS://A.example:443/,http://[::1]:81",
 	}
 	want := &Config{
 		Name: "007", DataDir: "/srv/a", Tags: []string{"zone:a", "disk:ssd"}, NATSAddr: ":1",
@@ -109,6 +119,11 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 1 << 30, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatJSON,
 		NATSMaxPendingTotal: 1536 << 20, NATSMaxConnections: 1000, NATSMaxSubscriptions: 300,
 		MonitorAddr: ":6", NATSAdvertise: "b.example:7", ClusterName: "east",
+		QueuePolicy: proto.QueuePolicy{
+			MaxDeliveries: 2, AckTimeout: 3 * time.Second, DedupWindow: 4 * time.Hour, Capacity: 5, GCDurable: true, GCInterval: 6 * time.Second, GCIdle: 7 * time.Second,
+		},
+		QueueMaxMessageSize: 8 << 10, QueueMaxConnections: 9, QueueIdleTimeout: 10 * time.Second,
+		MetricsPath: "/m/1", AllowedOrigins: []string{"https://a.example", "http://[::1]:81"},
 	}
 	var all input
 	for key, text := range texts {

@@ -37,6 +37,20 @@ const (
 	keyMaxConnections   = "nats_max_connections"
 	keyMaxSubscriptions = "nats_max_subscriptions"
 	keyLogLevel         = "log_level"
+	keyAdminAddr        = "admin_addr"
+	keyProduction       = "production"
+	keyMetricsPath      = "metrics_path"
+	keyAllowedOrigins   = "allowed_origins"
+
+	keyQueueCapacity       = "queue_capacity"
+	keyQueueMaxQueues      = "queue_max_queues"
+	keyQueueGC             = "queue_gc"
+	keyQueueGCDurable      = "queue_gc_durable"
+	keyQueueGCInterval     = "queue_gc_interval"
+	keyQueueGCIdle         = "queue_gc_idle"
+	keyQueueMaxMessageSize = "queue_max_message_size"
+	keyQueueMaxConnections = "queue_max_connections"
+	keyQueueIdleTimeout    = "queue_idle_timeout"
 )
 
 // kind is the shape of a setting's value. Help shows it after the flag's name.
@@ -75,11 +89,11 @@ var settings = []*setting{
 
 	define(keyNATSAddr, kindAddress, "127.0.0.1:4222", "listener for NATS and JetStream clients",
 		parseListener, func(c *Config) *string { return &c.NATSAddr }),
-	define(keyQueueAddr, kindAddress, "127.0.0.1:5672", "listener for MelonMQ clients; not opened in this release",
+	define(keyQueueAddr, kindAddress, "127.0.0.1:5672", "listener for MelonMQ clients and the SDKs",
 		parseListener, func(c *Config) *string { return &c.QueueAddr }),
-	define(keyHTTPAddr, kindAddress, "127.0.0.1:9090", "listener for /livez, /readyz and the /v1 API",
+	define(keyHTTPAddr, kindAddress, "127.0.0.1:9090", "listener for the queue HTTP API, /metrics, /livez, /readyz and the /v1 API",
 		parseListener, func(c *Config) *string { return &c.HTTPAddr }),
-	define("admin_addr", kindAddress, off, "moves the operator routes from --http-addr to a listener of their own",
+	define(keyAdminAddr, kindAddress, off, "moves the operator routes from --http-addr to a listener of their own",
 		optional(parseListener), func(c *Config) *string { return &c.AdminAddr }),
 	define(keySQSAddr, kindAddress, "127.0.0.1:9324", "listener for SQS clients; not opened in this release",
 		parseListener, func(c *Config) *string { return &c.SQSAddr }),
@@ -93,6 +107,12 @@ var settings = []*setting{
 		optional(parseAdvertisedAddress), func(c *Config) *string { return &c.NATSAdvertise }),
 	define("insecure", kindSwitch, "", "let clients without credentials connect from beyond loopback",
 		parseSwitch, func(c *Config) *bool { return &c.Insecure }),
+	define(keyProduction, kindSwitch, "", "refuse to start without passwords, TLS and API keys, as MelonMQ does in Production",
+		parseSwitch, func(c *Config) *bool { return &c.Production }),
+	define(keyAllowedOrigins, kindList, "", "web pages that may call the queue HTTP API, such as https://app.example",
+		listOf(parseOrigin), func(c *Config) *[]string { return &c.AllowedOrigins }),
+	define(keyMetricsPath, kindText, "/metrics", "the route of the Prometheus metrics on --http-addr, or off",
+		parseRoute, func(c *Config) *string { return &c.MetricsPath }),
 
 	define(keyClusterName, kindText, "flotilla", "the cluster's name, as NATS clients see it",
 		parseWord, func(c *Config) *string { return &c.ClusterName }),
@@ -127,6 +147,31 @@ var settings = []*setting{
 		parseLimit, func(c *Config) *int { return &c.NATSMaxConnections }),
 	define(keyMaxSubscriptions, kindNumber, "250000", "how many subscriptions one NATS connection may have",
 		parseLimit, func(c *Config) *int { return &c.NATSMaxSubscriptions }),
+
+	define("queue_max_deliveries", kindNumber, "5", "how often a queue delivers a message before giving up on it, unless declared otherwise",
+		unsigned(parseLimit), func(c *Config) *uint64 { return &c.QueuePolicy.MaxDeliveries }),
+	define("queue_ack_timeout", kindPeriod, "5m", "how long a queue waits for an ack before delivering again, unless declared otherwise",
+		parsePeriod, func(c *Config) *time.Duration { return &c.QueuePolicy.AckTimeout }),
+	define("queue_dedup_window", kindPeriod, "24h", "how long an exactlyOnce queue remembers a message's ID, unless declared otherwise",
+		parsePeriod, func(c *Config) *time.Duration { return &c.QueuePolicy.DedupWindow }),
+	define(keyQueueCapacity, kindNumber, "0", "publishers wait while a queue has this many messages, unless declared otherwise; 0 is no limit",
+		unsigned(parseOptionalLimit), func(c *Config) *uint64 { return &c.QueuePolicy.Capacity }),
+	define(keyQueueMaxQueues, kindNumber, "1000", "how many classic queues there may be; 0 is no limit",
+		parseOptionalLimit, func(c *Config) *int { return &c.QueuePolicy.MaxQueues }),
+	define(keyQueueGC, kindSwitch, "true", "delete classic queues that stay empty and without subscribers",
+		parseSwitch, func(c *Config) *bool { return &c.QueuePolicy.GC }),
+	define(keyQueueGCDurable, kindSwitch, "", "let --queue-gc delete durable queues too",
+		parseSwitch, func(c *Config) *bool { return &c.QueuePolicy.GCDurable }),
+	define(keyQueueGCInterval, kindPeriod, "1m", "how often --queue-gc looks for queues to delete",
+		parsePeriod, func(c *Config) *time.Duration { return &c.QueuePolicy.GCInterval }),
+	define(keyQueueGCIdle, kindPeriod, "5m", "how long a queue must have been unused for --queue-gc to delete it",
+		parsePeriod, func(c *Config) *time.Duration { return &c.QueuePolicy.GCIdle }),
+	define(keyQueueMaxMessageSize, kindSize, "1MB", "the largest body that a queue client may publish; at most 8MB",
+		parsePayloadSize, func(c *Config) *int { return &c.QueueMaxMessageSize }),
+	define(keyQueueMaxConnections, kindNumber, "10000", "how many clients may be connected to --queue-addr",
+		parseLimit, func(c *Config) *int { return &c.QueueMaxConnections }),
+	define(keyQueueIdleTimeout, kindPeriod, "30s", "a client of --queue-addr that is silent for this long is cut off",
+		parsePeriod, func(c *Config) *time.Duration { return &c.QueueIdleTimeout }),
 
 	define(keyLogLevel, kindText, "info", "trace, debug, info, warn or error; SIGHUP reloads it",
 		telemetry.ParseLevel, func(c *Config) *zerolog.Level { return &c.LogLevel }),

@@ -119,18 +119,39 @@ func parseCount(text string) (int, error) {
 }
 
 // parseLimit refuses zero, which to some means no limit and to others none at all.
-func parseLimit(text string) (int, error) {
-	n, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || n < 1 {
-		return 0, fmt.Errorf("%q is not a whole number from 1 to %d, in digits alone", text, math.MaxInt32)
+func parseLimit(text string) (int, error) { return parseBetween(text, 1, math.MaxInt32) }
+
+// parseOptionalLimit takes zero for no limit.
+func parseOptionalLimit(text string) (int, error) { return parseBetween(text, 0, math.MaxInt32) }
+
+func parseBetween(text string, least, most int) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > most {
+		return 0, fmt.Errorf("%q is not a whole number from %d to %d, in digits alone", text, least, most)
 	}
-	return int(n), nil
+	return n, nil
+}
+
+func unsigned(parse func(string) (int, error)) func(string) (uint64, error) {
+	return func(text string) (uint64, error) {
+		n, err := parse(text)
+		return uint64(n), err
+	}
 }
 
 func parseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 {
 		return 0, fmt.Errorf("%q is not a duration: use a number and a unit, such as 90s, 10m or 2h, or 0", text)
+	}
+	return d, nil
+}
+
+// parsePeriod is parseDuration for what cannot be switched off.
+func parsePeriod(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < time.Millisecond {
+		return 0, fmt.Errorf("%q is not a duration of at least 1ms: use a number and a unit, such as 90s, 10m or 2h", text)
 	}
 	return d, nil
 }
