@@ -70,3 +70,5 @@ require (
 	golang.org/x/tools v0.42.0 // indirect
 	software.sslmate.com/src/go-pkcs12 v0.8.0 // indirect
 )
+
+ignore node_modules
