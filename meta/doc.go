@@ -1,6 +1,6 @@
 // Package meta runs a node's member of the meta group: the Raft group that holds
-// the cluster's peers and its stream and consumer assignments. Every node has
-// the whole map, and a reconciler makes the node's replicas match it.
+// the cluster's peers, its stream and consumer assignments, and its exchanges. Every
+// node has the whole map, and a reconciler makes the node's replicas match it.
 //
 // The map and its entries are in package state, the files in package disk, and
 // the agreement that starts a cluster in package founding.

@@ -51,7 +51,8 @@ func (f *inFlight) place(op *state.CreateStream, candidates func([]*proposal) []
 
 func (f *inFlight) find(op *state.CreateStream) *proposal {
 	for _, p := range f.byTenant[op.Tenant] {
-		if p.config.Name == op.Config.Name && p.config.Equal(&op.Config) {
+		// Only one declaration of a queue takes effect, so only one must count as load.
+		if p.config.Name == op.Config.Name && (p.config.Equal(&op.Config) || op.Declare != nil && p.config.SamePlacement(&op.Config)) {
 			return p
 		}
 	}

@@ -58,10 +58,14 @@ func nodesOf(members []proto.MemberID) (nodes []proto.NodeID) {
 func (g *Group) placeUpdate(op *state.UpdateStream) {
 	op.Layout, op.Members, op.Refusal = 0, nil, nil
 	old := g.Stream(op.Tenant, op.Config.Name)
-	if old == nil || op.Config.SamePlacement(&old.Config) || op.Config.Validate() != nil {
+	if old == nil {
+		return
+	}
+	config := op.Resolve(old)
+	if config.SamePlacement(&old.Config) || config.Validate() != nil {
 		return // the log needs no members to answer it
 	}
-	nodes, err := adjustedTarget(old, &op.Config, g.Nodes())
+	nodes, err := adjustedTarget(old, &config, g.Nodes())
 	op.Layout, op.Members, op.Refusal = old.Layout, newMembers(nodes), proto.AsError(err)
 }
 

@@ -46,6 +46,14 @@ func (g *Group) CreateStream(ctx context.Context, tenant string, c proto.StreamC
 	return g.writeStream(ctx, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c}})
 }
 
+// CreateQueue assigns a stream together with its consumer, if it has one. If the name
+// is taken it returns that stream, whatever its configuration. A positive maxQueues
+// bounds the tenant's classic queues.
+func (g *Group) CreateQueue(ctx context.Context, tenant string, c proto.StreamConfig, consumers []proto.ConsumerConfig, maxQueues int) (*proto.Assignment, error) {
+	declare := &state.Declaration{Consumers: consumers, MaxQueues: maxQueues}
+	return g.writeStream(ctx, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c, Declare: declare}})
+}
+
 // UpdateStream replaces the configuration of the stream that c names. A change of
 // its replicas or placement reassigns it in the same entry, or else is refused
 // whole: with proto.CodeNoPlacement, with proto.CodeUnsafe if its group could not
@@ -57,6 +65,12 @@ func (g *Group) UpdateStream(ctx context.Context, tenant string, c proto.StreamC
 // DeleteStream removes a stream with its consumers.
 func (g *Group) DeleteStream(ctx context.Context, tenant, name string) error {
 	_, err := g.write(ctx, state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: name}})
+	return err
+}
+
+// DeleteStreamByID is DeleteStream for that very stream, and no successor to its name.
+func (g *Group) DeleteStreamByID(ctx context.Context, a *proto.Assignment) error {
+	_, err := g.write(ctx, state.Entry{DeleteStream: &state.DeleteStream{Tenant: a.Tenant, Name: a.Config.Name, ID: a.ID}})
 	return err
 }
 

@@ -13,8 +13,8 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if old == nil {
 		return nil, streamGone(op.Stream)
 	}
-	if err := op.check(); err != nil {
-		return nil, err
+	if mode := op.Put.Mode; !slices.Contains([]proto.PutMode{proto.CreateOrUpdate, proto.CreateOnly, proto.UpdateOnly, proto.PauseOnly}, mode) {
+		return nil, proto.Errorf(proto.CodeBadRequest, "unknown way to put a consumer: %q", mode)
 	}
 	var existing *proto.ConsumerConfig
 	previous := old.Consumers[op.Put.Config.Name]
@@ -23,6 +23,9 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	}
 	put := op.Put.Resolve(existing)
 	config := put.Config
+	if err := checkConsumer(&old.Config, &config); err != nil {
+		return nil, err
+	}
 	changed, err := config.Admit(put.Mode, &old.Config, consumerConfigs(old))
 	if err != nil {
 		return nil, err
@@ -54,17 +57,15 @@ func (s *State) claimConsumer(a *proto.Assignment, c *proto.ConsumerConfig) erro
 	return s.claim(consumerUsage(c))
 }
 
-func (op *PutConsumer) check() error {
-	config, mode := &op.Put.Config, op.Put.Mode
+// checkConsumer checks what the map asks of a consumer, beyond what any stream does.
+func checkConsumer(stream *proto.StreamConfig, config *proto.ConsumerConfig) error {
 	switch {
-	case !slices.Contains([]proto.PutMode{proto.CreateOrUpdate, proto.CreateOnly, proto.UpdateOnly, proto.PauseOnly}, mode):
-		return proto.Errorf(proto.CodeBadRequest, "unknown way to put a consumer: %q", mode)
 	case !config.Durable:
 		return proto.Errorf(proto.CodeConsumerConfig, "the meta group holds only durable consumers")
 	case !validText(config.Metadata, config.Description):
 		return proto.Errorf(proto.CodeConsumerConfig, "a consumer's description and metadata must be UTF-8")
 	}
-	return nil
+	return checkGroupConsumer(stream, config)
 }
 
 func (op *DeleteConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
@@ -75,6 +76,9 @@ func (op *DeleteConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	c := old.Consumers[op.Name]
 	if c == nil || op.ID != 0 && op.ID != c.ID {
 		return nil, proto.ConsumerNotFound(op.Name)
+	}
+	if op.Name == proto.QueueConsumer && old.Config.ClassicQueue() {
+		return nil, proto.Errorf(proto.CodeBadRequest, "consumer %q holds the messages of queue %q: delete or purge the queue instead", op.Name, proto.QueueName(old.Config.Name))
 	}
 	s.usage = s.usage.minus(consumerUsage(&c.Config))
 	return s.revise(old, at, func(a *proto.Assignment) {

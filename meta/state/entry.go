@@ -31,6 +31,11 @@ type Entry struct {
 	Renew          *Renew          `cbor:"15,keyasint,omitempty"`
 	RecoverStream  *RecoverStream  `cbor:"16,keyasint,omitempty"`
 	Upgrade        *Upgrade        `cbor:"17,keyasint,omitempty"`
+
+	DeclareExchange *DeclareExchange `cbor:"18,keyasint,omitempty"`
+	DeleteExchange  *DeleteExchange  `cbor:"19,keyasint,omitempty"`
+	Bind            *Bind            `cbor:"20,keyasint,omitempty"`
+	Unbind          *Unbind          `cbor:"21,keyasint,omitempty"`
 }
 
 // CreateStream assigns a stream, unless an equal one has the name.
@@ -41,9 +46,19 @@ type CreateStream struct {
 	// refuse by itself: only the log knows whether the stream exists by then.
 	Members  []proto.MemberID `cbor:"3,keyasint,omitempty"`
 	Unplaced string           `cbor:"4,keyasint,omitempty"`
+	// Declare is set for a queue. Any stream that has the name then counts as equal.
+	Declare *Declaration `cbor:"5,keyasint,omitempty"`
 }
 
-// UpdateStream replaces the configuration of the stream that it names.
+// Declaration is what the creation of a queue adds to that of its stream.
+type Declaration struct {
+	Consumers []proto.ConsumerConfig `cbor:"1,keyasint,omitempty"`
+	// MaxQueues, if positive, bounds the tenant's classic queues.
+	MaxQueues int `cbor:"2,keyasint,omitempty"`
+}
+
+// UpdateStream replaces the configuration of the stream that it names. A queue stays
+// one, even if Config does not say so.
 type UpdateStream struct {
 	Tenant string             `cbor:"1,keyasint"`
 	Config proto.StreamConfig `cbor:"2,keyasint"`
@@ -95,6 +110,8 @@ type DeleteStream struct {
 	Name   string `cbor:"2,keyasint"`
 	// Restore, if set, deletes only a stream that still has that proto.RestoreMarker.
 	Restore string `cbor:"3,keyasint,omitempty"`
+	// ID, if set, deletes only that stream, and no successor to its name.
+	ID proto.StreamID `cbor:"4,keyasint,omitempty"`
 }
 
 // PutConsumer creates or updates a durable consumer.
@@ -108,6 +125,36 @@ type DeleteConsumer struct {
 	Stream proto.StreamID `cbor:"1,keyasint"`
 	Name   string         `cbor:"2,keyasint"`
 	ID     uint64         `cbor:"3,keyasint,omitempty"`
+}
+
+// DeclareExchange creates an exchange, or changes its kind and durability.
+type DeclareExchange struct {
+	Tenant  string             `cbor:"1,keyasint"`
+	Name    string             `cbor:"2,keyasint"`
+	Kind    proto.ExchangeKind `cbor:"3,keyasint"`
+	Durable bool               `cbor:"4,keyasint,omitempty"`
+	// Keep leaves an exchange that exists as it is, and refuses one of another kind.
+	Keep bool `cbor:"5,keyasint,omitempty"`
+}
+
+// DeleteExchange removes an exchange with its bindings.
+type DeleteExchange struct {
+	Tenant string `cbor:"1,keyasint"`
+	Name   string `cbor:"2,keyasint"`
+}
+
+// Bind adds the bindings that an exchange lacks.
+type Bind struct {
+	Tenant   string          `cbor:"1,keyasint"`
+	Exchange string          `cbor:"2,keyasint"`
+	Bindings []proto.Binding `cbor:"3,keyasint"`
+}
+
+// Unbind removes a binding, if there is one.
+type Unbind struct {
+	Tenant   string        `cbor:"1,keyasint"`
+	Exchange string        `cbor:"2,keyasint"`
+	Binding  proto.Binding `cbor:"3,keyasint"`
 }
 
 // AddPeer admits a node to the cluster, or changes its member, name, tags or version.
@@ -168,6 +215,10 @@ func (e *Entry) operations() []operation {
 	add(e.Renew, e.Renew != nil)
 	add(e.RecoverStream, e.RecoverStream != nil)
 	add(e.Upgrade, e.Upgrade != nil)
+	add(e.DeclareExchange, e.DeclareExchange != nil)
+	add(e.DeleteExchange, e.DeleteExchange != nil)
+	add(e.Bind, e.Bind != nil)
+	add(e.Unbind, e.Unbind != nil)
 	return all
 }
 

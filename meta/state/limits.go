@@ -11,19 +11,22 @@ const (
 	// maxMapBytes keeps a snapshot that does not compress at all within the 60 MiB
 	// that can be sent, with room for the peers and the receipts.
 	maxMapBytes = 56 << 20
-	// The overheads stand for all of an assignment but its names and configuration.
+	// The overheads stand for all of an assignment or an exchange but its names and configuration.
 	streamOverhead   = 1 << 10
 	consumerOverhead = 128
+	exchangeOverhead = 128
 )
 
 // usage is what counts against the limits.
-type usage struct{ streams, consumers, bytes int }
+type usage struct{ streams, consumers, exchanges, bindings, bytes int }
 
 func (u usage) plus(v usage) usage {
-	return usage{u.streams + v.streams, u.consumers + v.consumers, u.bytes + v.bytes}
+	return usage{u.streams + v.streams, u.consumers + v.consumers, u.exchanges + v.exchanges, u.bindings + v.bindings, u.bytes + v.bytes}
 }
 
-func (u usage) minus(v usage) usage { return u.plus(usage{-v.streams, -v.consumers, -v.bytes}) }
+func (u usage) minus(v usage) usage {
+	return u.plus(usage{-v.streams, -v.consumers, -v.exchanges, -v.bindings, -v.bytes})
+}
 
 func streamUsage(tenant string, c *proto.StreamConfig) usage {
 	return usage{streams: 1, bytes: streamOverhead + len(marshal(tenant)) + len(marshal(c))}
@@ -41,6 +44,18 @@ func totalUsage(a *proto.Assignment) usage {
 	return u
 }
 
+func exchangeUsage(tenant string, e *proto.Exchange) usage {
+	return usage{exchanges: 1, bytes: exchangeOverhead + len(marshal(tenant)) + len(e.Name)}.plus(bindingUsage(e.Bindings...))
+}
+
+func bindingUsage(bindings ...proto.Binding) usage {
+	u := usage{bindings: len(bindings)}
+	for _, b := range bindings {
+		u.bytes += len(marshal(b)) + len(",")
+	}
+	return u
+}
+
 // claim counts a change of usage, unless that would pass a limit. It must be an
 // operation's last check.
 func (s *State) claim(more usage) error {
@@ -50,8 +65,12 @@ func (s *State) claim(more usage) error {
 		return proto.Errorf(proto.CodeLimit, "the cluster has reached its limit of %d streams", proto.MaxStreams)
 	case more.consumers > 0 && next.consumers > proto.MaxDurableConsumers:
 		return proto.Errorf(proto.CodeLimit, "the cluster has reached its limit of %d durable consumers", proto.MaxDurableConsumers)
+	case more.exchanges > 0 && next.exchanges > proto.MaxExchanges:
+		return proto.Errorf(proto.CodeLimit, "the cluster has reached its limit of %d exchanges", proto.MaxExchanges)
+	case more.bindings > 0 && next.bindings > proto.MaxBindings:
+		return proto.Errorf(proto.CodeLimit, "the cluster has reached its limit of %d bindings", proto.MaxBindings)
 	case more.bytes > 0 && next.bytes > maxMapBytes:
-		return proto.Errorf(proto.CodeLimit, "the configurations of all streams and durable consumers would pass their limit of %d MiB", maxMapBytes>>20)
+		return proto.Errorf(proto.CodeLimit, "the configurations of all streams, durable consumers and exchanges would pass their limit of %d MiB", maxMapBytes>>20)
 	}
 	s.usage = next
 	return nil

@@ -43,7 +43,8 @@ type Snapshot struct {
 	Version   uint32              `json:"version,omitempty"`
 	Gaps      []gap               `json:"gaps,omitempty"`
 
-	Doubts map[proto.StreamID][]proto.MemberID `json:"doubts,omitempty"`
+	Doubts    map[proto.StreamID][]proto.MemberID `json:"doubts,omitempty"`
+	Exchanges map[string][]*proto.Exchange        `json:"exchanges,omitempty"` // by tenant
 }
 
 // Snapshot captures the state. It copies pointers, and leaves the work to Encode.
@@ -61,6 +62,7 @@ func (s *State) Snapshot() *Snapshot {
 		Version:   s.version,
 		Gaps:      slices.Clone(s.gaps),
 		Doubts:    maps.Clone(s.doubts),
+		Exchanges: s.AllExchanges(),
 	}
 }
 
@@ -115,6 +117,11 @@ func Restore(encoded []byte) (*State, error) {
 	if slices.ContainsFunc(snap.Streams, incomplete) {
 		return nil, vfs.Damaged(snapshotName, "a stream or a consumer is missing from it")
 	}
+	for _, exchanges := range snap.Exchanges {
+		if slices.Contains(exchanges, nil) {
+			return nil, vfs.Damaged(snapshotName, "an exchange is missing from it")
+		}
+	}
 	return snap.state(), nil
 }
 
@@ -136,6 +143,11 @@ func (snap *Snapshot) state() *State {
 	for _, a := range snap.Streams {
 		s.insert(a)
 		s.usage = s.usage.plus(totalUsage(a))
+	}
+	for tenant, exchanges := range snap.Exchanges {
+		for _, e := range exchanges {
+			s.restoreExchange(tenant, e)
+		}
 	}
 	for _, r := range snap.Receipts {
 		s.receipts.add(r)

@@ -19,7 +19,7 @@ const version1 = `{"applied":9,"revision":8,"peers":[{"member":"a.m","name":"n1"
 	`"joining":["a.2"],"leaving":["b.1"],"layout":6,"consumers":{"c":{"id":8,"revision":8,` +
 	`"config":{"name":"c","durable":true,"start":"all","ack":"explicit"},"created":7}}}],` +
 	`"receipts":[{"request":"p","index":8,"stream":5},{"request":"q","index":9,"refusal":"stream_exists"}],"forgotten":4,` +
-	`"gaps":[{"after":2,"before":4}]}`
+	`"gaps":[{"after":2,"before":4}],"exchanges":{"t":[{"name":"E","kind":"topic","durable":true,"bindings":[{"queue":"q","key":"A.#"}]}]}}`
 
 func TestSnapshotFormatIsStable(t *testing.T) {
 	encoded := pack([]byte(version1))
@@ -61,5 +61,5 @@ func TestBadSnapshotsNameTheCause(t *testing.T) {
 		want(flipped, vfs.ErrDamaged, "checksum")
 	}
 	want(append([]byte{2, 0}, good[2:]...), proto.ErrNewerFormat, "version 2")
-	want(pack([]byte(`{"exchanges":[]}`)), proto.ErrNewerFormat, `"exchanges"`)
+	want(pack([]byte(`{"novelty":[]}`)), proto.ErrNewerFormat, `"novelty"`)
 }

@@ -1,5 +1,5 @@
-// Package state is the map that the meta group replicates: peers, streams and
-// durable consumers, with the entries that change it and its snapshot.
+// Package state is the map that the meta group replicates: peers, streams, durable
+// consumers and exchanges, with the entries that change it and its snapshot.
 //
 // Invariants:
 //   - Apply reads no clock, draws no random number, does no I/O and decides
@@ -9,6 +9,7 @@
 //   - A stream's or a consumer's id is the index that created it.
 //   - An Assignment is never modified: a change makes a copy with a higher Revision.
 //   - No two streams of a tenant capture the same subject, or copy a message in a circle.
+//   - A classic queue has its own consumer, unless it is being restored.
 //   - Every member and leaver is on a peer, and a member leaves an Assignment only
 //     by a Settle for the Layout that it is leaving in, by its own Renew, or by an
 //     operator's RecoverStream.
@@ -45,6 +46,7 @@ type State struct {
 	streams map[proto.StreamID]*proto.Assignment
 	doubts  map[proto.StreamID][]proto.MemberID // of each stream in doubt, its holders at the last gap
 	tenants map[string]*tenant
+	routers map[string]map[string]*Router // by tenant, and then by folded name
 	load    placement.Loads
 	usage   usage
 
@@ -56,6 +58,8 @@ type tenant struct {
 	names    map[string]proto.StreamID
 	subjects subject.Tree[proto.StreamID]
 	mirrors  map[string][]string // sorted, by their origin's name
+
+	classicQueues int
 }
 
 // New returns the state before the first entry.
@@ -66,6 +70,7 @@ func New() *State {
 		streams:  map[proto.StreamID]*proto.Assignment{},
 		doubts:   map[proto.StreamID][]proto.MemberID{},
 		tenants:  map[string]*tenant{},
+		routers:  map[string]map[string]*Router{},
 		load:     placement.Loads{},
 		receipts: receipts{byRequest: map[string]receipt{}},
 	}
@@ -185,6 +190,9 @@ func (s *State) insert(a *proto.Assignment) {
 		at, _ := slices.BinarySearch(t.mirrors[m.Stream], a.Config.Name)
 		t.mirrors[m.Stream] = slices.Insert(t.mirrors[m.Stream], at, a.Config.Name)
 	}
+	if a.Config.ClassicQueue() {
+		t.classicQueues++
+	}
 	s.load.Add(a.Members)
 }
 
@@ -200,6 +208,9 @@ func (s *State) remove(a *proto.Assignment) {
 		if len(t.mirrors[m.Stream]) == 0 {
 			delete(t.mirrors, m.Stream)
 		}
+	}
+	if a.Config.ClassicQueue() {
+		t.classicQueues--
 	}
 	if len(t.names) == 0 {
 		delete(s.tenants, a.Tenant)

@@ -10,33 +10,36 @@ import (
 )
 
 func (op *CreateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.Stream(op.Tenant, op.Config.Name)
+	if old != nil && (op.Declare != nil || old.Config.Equal(&op.Config)) {
+		return old, nil
+	}
 	if err := op.Config.Validate(); err != nil {
 		return nil, err
 	}
-	if old := s.Stream(op.Tenant, op.Config.Name); old != nil {
-		if old.Config.Equal(&op.Config) {
-			return old, nil
-		}
+	if old != nil {
 		return nil, proto.Errorf(proto.CodeStreamExists, "stream %q exists with another configuration", op.Config.Name)
 	}
-	if err := s.checkStream(op.Tenant, &op.Config); err != nil {
+	consumers, err := op.Declare.consumers(&op.Config, at)
+	if err != nil {
 		return nil, err
 	}
-	if err := op.checkPlacement(s); err != nil {
-		return nil, err
-	}
-	if err := s.claim(streamUsage(op.Tenant, &op.Config)); err != nil {
+	if err := cmp.Or(s.checkStream(op.Tenant, &op.Config, consumers), op.checkMaxQueues(s), op.checkPlacement(s)); err != nil {
 		return nil, err
 	}
 	a := &proto.Assignment{
-		ID:       proto.StreamID(at.index),
-		Tenant:   op.Tenant,
-		Config:   op.Config,
-		Created:  at.time,
-		Revision: at.index,
-		Version:  s.version,
-		Founders: op.Members,
-		Members:  op.Members,
+		ID:        proto.StreamID(at.index),
+		Tenant:    op.Tenant,
+		Config:    op.Config,
+		Created:   at.time,
+		Revision:  at.index,
+		Version:   s.version,
+		Founders:  op.Members,
+		Members:   op.Members,
+		Consumers: consumers,
+	}
+	if err := s.claim(totalUsage(a)); err != nil {
+		return nil, err
 	}
 	s.insert(a)
 	s.revision = at.index
@@ -68,26 +71,34 @@ func (op *UpdateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if err := checkRestore(old, op.Restore); err != nil {
 		return nil, err
 	}
-	if old.Config.Equal(&op.Config) {
+	config := op.Resolve(old)
+	if old.Config.Equal(&config) {
 		return old, nil
 	}
-	if err := op.Config.ValidateUpdate(&old.Config); err != nil {
+	if err := config.ValidateUpdate(&old.Config); err != nil {
 		return nil, err
 	}
-	if err := s.checkStream(op.Tenant, &op.Config); err != nil {
+	if err := s.checkStream(op.Tenant, &config, old.Consumers); err != nil {
 		return nil, err
 	}
 	members, err := op.target(s, old)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.claim(streamUsage(op.Tenant, &op.Config).minus(streamUsage(op.Tenant, &old.Config))); err != nil {
+	if err := s.claim(streamUsage(op.Tenant, &config).minus(streamUsage(op.Tenant, &old.Config))); err != nil {
 		return nil, err
 	}
 	return s.revise(old, at, func(a *proto.Assignment) {
-		a.Config, a.Imported = op.Config, cmp.Or(op.Imported, a.Imported)
+		a.Config, a.Imported = config, cmp.Or(op.Imported, a.Imported)
 		retarget(a, members, at)
 	}), nil
+}
+
+// Resolve returns the configuration that the update gives old.
+func (op *UpdateStream) Resolve(old *proto.Assignment) proto.StreamConfig {
+	config := op.Config
+	config.Queue = cmp.Or(config.Queue, old.Config.Queue)
+	return config
 }
 
 // target returns the members that the stream has after the update.
@@ -105,7 +116,7 @@ func (op *UpdateStream) target(s *State, old *proto.Assignment) ([]proto.MemberI
 
 func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	old := s.Stream(op.Tenant, op.Name)
-	if old == nil {
+	if old == nil || op.ID != 0 && op.ID != old.ID {
 		return nil, proto.StreamNotFound(op.Name)
 	}
 	if err := checkRestore(old, op.Restore); err != nil && op.Restore != "" {
@@ -148,8 +159,11 @@ func (s *State) reviseAll(at stamp, change func(*proto.Assignment)) {
 	s.revision = at.index
 }
 
-// checkStream checks a valid configuration against the tenant's other streams.
-func (s *State) checkStream(tenant string, c *proto.StreamConfig) error {
+// checkStream checks a valid configuration against its consumers and the tenant's other streams.
+func (s *State) checkStream(tenant string, c *proto.StreamConfig, consumers map[string]*proto.ConsumerAssignment) error {
+	if err := checkOwnConsumer(c, consumers); err != nil {
+		return err
+	}
 	if !validText(c.Metadata, tenant, c.Description, c.SpreadBy, c.Cluster) || !validText(nil, slices.Concat(c.Tags, c.ExcludedTags)...) {
 		return proto.Errorf(proto.CodeStreamConfig, "a stream's tenant, description, metadata and tags must be UTF-8")
 	}
