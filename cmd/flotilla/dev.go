@@ -35,7 +35,7 @@ no other setting.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if freePorts {
 				for name, port := range map[string]*uint16{
-					"nats-port": &options.NATSPort, "http-port": &options.HTTPPort, "cluster-port": &options.ClusterPort,
+					"nats-port": &options.NATSPort, "queue-port": &options.QueuePort, "http-port": &options.HTTPPort, "cluster-port": &options.ClusterPort,
 				} {
 					if !cmd.Flags().Changed(name) {
 						*port = 0
@@ -49,6 +49,7 @@ no other setting.`,
 	flags.SortFlags = false
 	flags.StringVar(&options.DataDir, "data-dir", "dev-data", "where the nodes' data, their logs and the cluster key are kept")
 	flags.Uint16Var(&options.NATSPort, "nats-port", 4222, "the first of three NATS `port`s")
+	flags.Uint16Var(&options.QueuePort, "queue-port", 5672, "the first of three MelonMQ `port`s")
 	flags.Uint16Var(&options.HTTPPort, "http-port", 9090, "the first of three HTTP `port`s")
 	flags.Uint16Var(&options.ClusterPort, "cluster-port", 6222, "the first of three cluster `port`s")
 	flags.BoolVar(&freePorts, "free-ports", false, "pick free ports, except where a flag gives one")

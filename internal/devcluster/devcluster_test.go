@@ -108,7 +108,7 @@ type printedNode struct {
 func (s screen) awaitNodes() (nodes []printedNode) {
 	s.t.Helper()
 	for range size {
-		row := s.await(`^  n\d +([1-9]\d*) +nats://\S+ +http://(\S+)`)
+		row := s.await(`^  n\d +([1-9]\d*) +nats://\S+ +melon://127\S+ +http://(\S+)`)
 		pid, _ := strconv.Atoi(row[0])
 		nodes = append(nodes, printedNode{pid, row[1]})
 	}
@@ -159,6 +159,7 @@ func wantFailure(t *testing.T, options Options, want string) {
 
 func TestAKilledNodeComesBackAndStoppingEndsAll(t *testing.T) {
 	t.Setenv("FLOTILLA_CONFIG", "meant-for-another-node.yaml")
+	t.Setenv("MelonMQ__TcpPort", "not a port")
 	s, stop := start(t, Options{DataDir: t.TempDir(), RestartAfter: time.Millisecond})
 	nodes := s.awaitNodes()
 	for _, n := range nodes {

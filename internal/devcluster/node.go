@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -26,9 +27,9 @@ const (
 )
 
 type node struct {
-	name, logPath                   string
-	natsAddr, httpAddr, clusterAddr string
-	pid                             atomic.Int64
+	name, logPath                              string
+	natsAddr, queueAddr, httpAddr, clusterAddr string
+	pid                                        atomic.Int64
 }
 
 func (c *cluster) arguments(n *node) []string {
@@ -39,7 +40,7 @@ func (c *cluster) arguments(n *node) []string {
 	return []string{
 		"serve", "--name", n.name, "--data-dir", filepath.Join(c.DataDir, n.name),
 		"--nats-addr", n.natsAddr, "--http-addr", n.httpAddr, "--cluster-addr", n.clusterAddr,
-		"--queue-addr", "off", "--sqs-addr", "off",
+		"--queue-addr", n.queueAddr, "--sqs-addr", "off",
 		"--join", strings.Join(peers, ","), "--expect", strconv.Itoa(size), "--cluster-key-file", c.keyPath(),
 	}
 }
@@ -48,10 +49,14 @@ func (c *cluster) arguments(n *node) []string {
 // settings that three nodes can share.
 func environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		key, ours := strings.CutPrefix(entry, "FLOTILLA_")
-		return ours && !strings.HasPrefix(key, "LOG_") && !strings.HasPrefix(key, "NATS_MAX_")
+		return nodeVariable.MatchString(entry) && !sharedVariable.MatchString(entry) || strings.HasPrefix(entry, "FLOTILLA_QUEUE_ADDR=")
 	})
 }
+
+var (
+	nodeVariable   = regexp.MustCompile(`^(FLOTILLA_|(?i:MelonMQ(__|:)|ASPNETCORE_))`)
+	sharedVariable = regexp.MustCompile(`^FLOTILLA_(LOG|NATS_MAX|QUEUE)_`)
+)
 
 // run is one life of the node's process, which ctx cuts short. It says how that ended.
 func (n *node) run(ctx context.Context, program string, arguments []string, started func()) string {

@@ -18,6 +18,7 @@ func (c *cluster) assignAddresses() error {
 			address *string
 		}{
 			{"--nats-port", c.NATSPort, &n.natsAddr},
+			{"--queue-port", c.QueuePort, &n.queueAddr},
 			{"--http-port", c.HTTPPort, &n.httpAddr},
 			{"--cluster-port", c.ClusterPort, &n.clusterAddr},
 		} {

@@ -17,6 +17,12 @@ Try this in another terminal. "make tools" puts the nats CLI in .tools.
   nats consumer next ORDERS worker
   curl http://%[2]s/v1/streams/ORDERS
 
+Or use a queue:
+
+  curl http://%[2]s/queues/declare -d '{"name":"jobs","durable":true}'
+  curl http://%[2]s/queues/jobs/publish -d '{"message":"hello"}'
+  curl http://%[2]s/queues/jobs/consume
+
 Then kill a node, and publish again. %[3]s
 
   kill -9 %[4]d
@@ -28,12 +34,12 @@ func (c *cluster) welcome() string {
 	var text strings.Builder
 	text.WriteString("The cluster is ready.\n\n")
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  NODE\tPID\tNATS\tHTTP\tCLUSTER\tLOG")
+	fmt.Fprintln(table, "  NODE\tPID\tNATS\tQUEUES\tHTTP\tCLUSTER\tLOG")
 	var urls []string
 	for _, n := range c.nodes {
 		url := "nats://" + n.natsAddr
 		urls = append(urls, url)
-		fmt.Fprintf(table, "  %s\t%d\t%s\thttp://%s\t%s\t%s\n", n.name, n.pid.Load(), url, n.httpAddr, n.clusterAddr, n.logPath)
+		fmt.Fprintf(table, "  %s\t%d\t%s\tmelon://%s\thttp://%s\t%s\t%s\n", n.name, n.pid.Load(), url, n.queueAddr, n.httpAddr, n.clusterAddr, n.logPath)
 	}
 	table.Flush()
 

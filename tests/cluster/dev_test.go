@@ -31,7 +31,7 @@ func startDev(t *testing.T, dir string) (*harness.Process, []devNode) {
 	t.Helper()
 	first := harness.ReservePorts(t, 9)
 	dev := harness.Spawn(t, harness.Command{Name: "flotilla dev", Path: harness.Binary(t), Dir: dir, Args: []string{
-		"dev", "--nats-port", strconv.Itoa(first), "--http-port", strconv.Itoa(first + 3), "--cluster-port", strconv.Itoa(first + 6),
+		"dev", "--free-ports", "--nats-port", strconv.Itoa(first), "--http-port", strconv.Itoa(first + 3), "--cluster-port", strconv.Itoa(first + 6),
 	}})
 	dev.AwaitLog("Ctrl-C")
 	var nodes []devNode
