@@ -80,7 +80,7 @@ linters:
             - github.com/flotillamq/flotilla/store
         machine:
           list-mode: lax
-          files: ["${base-path}/internal/datadir/**", "${base-path}/internal/gauge/**", "!$test"]
+          files: ["${base-path}/internal/datadir/**", "${base-path}/internal/gauge/**", "${base-path}/internal/httpguard/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/proto
@@ -164,6 +164,7 @@ linters:
           allow:
             - github.com/flotillamq/flotilla/api$
             - github.com/flotillamq/flotilla/api/admin
+            - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/proto
         nats-door:
           list-mode: lax
@@ -180,6 +181,8 @@ linters:
           allow:
             - github.com/flotillamq/flotilla/api$
             - github.com/flotillamq/flotilla/api/queue
+            - github.com/flotillamq/flotilla/internal/auth
+            - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/proto
         sqs-door:
           list-mode: lax

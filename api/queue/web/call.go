@@ -1,0 +1,141 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/flotillamq/flotilla/internal/httpguard"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+const (
+	// maxFieldBytes bounds a request's body, apart from a message in it.
+	maxFieldBytes = 16 << 10
+	// maxStall is how long a client may keep a reply waiting.
+	maxStall = time.Minute
+)
+
+// call is one request.
+type call struct {
+	*Handler
+	w     http.ResponseWriter
+	r     *http.Request
+	meter httpguard.Meter
+	name  string // of the queue in the path
+	// counted says that the metrics have the call's error already.
+	counted bool
+}
+
+// decode reads a JSON object. As in MelonMQ, the case of names does not count, and
+// unknown fields are ignored.
+func (c *call) decode(into any, limit int64) error {
+	c.meter.Body = http.MaxBytesReader(c.w, c.r.Body, limit)
+	body, err := io.ReadAll(&c.meter)
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case tooLarge:
+		return badRequest("the body is too large: it cannot exceed %d bytes", limit)
+	case errors.Is(err, httpguard.ErrTooMuchBuffered):
+		return err
+	case err != nil:
+		return badRequest("the body could not be read: %v", err)
+	case !utf8.Valid(body):
+		return badRequest("the body is not valid UTF-8")
+	}
+	err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), into)
+	mismatch, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case wrongType && mismatch.Field == "":
+		return badRequest("the body must be a JSON object")
+	case wrongType:
+		return badRequest("field %q must be of type %s, not %.40s", mismatch.Field, mismatch.Type, mismatch.Value)
+	case err != nil:
+		return badRequest("the body is not valid JSON: %v", err)
+	case hasLoneSurrogate(body):
+		return badRequest(`the body has a \u escape that is half of a surrogate pair, and so is not text`)
+	}
+	return nil
+}
+
+// hasLoneSurrogate finds, in valid JSON, what encoding/json would silently replace.
+func hasLoneSurrogate(text []byte) bool {
+	awaitsLow := false
+	for {
+		at := bytes.IndexByte(text, '\\')
+		if at < 0 || awaitsLow && at > 0 {
+			return awaitsLow
+		}
+		var unit uint64
+		if text = text[at+1:]; text[0] == 'u' {
+			unit, _ = strconv.ParseUint(string(text[1:5]), 16, 16)
+			text = text[4:]
+		}
+		if isLow := unit>>10 == 0xDC00>>10; isLow != awaitsLow {
+			return true
+		}
+		text, awaitsLow = text[1:], unit>>10 == 0xD800>>10
+	}
+}
+
+func badRequest(format string, args ...any) error {
+	return proto.Errorf(proto.CodeBadRequest, format, args...)
+}
+
+// failure has a code only for the errors that MelonMQ lacks. It tells whether
+// anything may have been done.
+type failure struct {
+	Error string     `json:"error"`
+	Code  proto.Code `json:"code,omitempty"`
+}
+
+func (c *call) fail(operation string, err error) {
+	refusal := proto.AsError(err)
+	if !c.counted {
+		c.config.Metrics.Failed(operation, string(refusal.Code), c.name)
+	}
+	reply, status := failure{Error: refusal.Message}, statusOf(refusal.Code)
+	if status >= http.StatusInternalServerError {
+		reply.Code = refusal.Code
+	}
+	if status == http.StatusServiceUnavailable {
+		c.w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(c.w, status, reply)
+}
+
+func statusOf(code proto.Code) int {
+	switch code {
+	case proto.CodeQueueNotFound, proto.CodeStreamNotFound, proto.CodeConsumerNotFound:
+		return http.StatusNotFound
+	case proto.CodeUnavailable, proto.CodeOutcomeUnknown, proto.CodeBusy, proto.CodeThrottled, proto.CodeNoRoom, proto.CodeNoPlacement, proto.CodeConflict:
+		return http.StatusServiceUnavailable
+	case proto.CodeInternal, proto.CodeDamaged:
+		return http.StatusInternalServerError
+	default:
+		return http.StatusBadRequest
+	}
+}
+
+func refuse(w http.ResponseWriter, status int, format string, args ...any) {
+	writeJSON(w, status, failure{Error: fmt.Sprintf(format, args...)})
+}
+
+func writeJSON(w http.ResponseWriter, status int, reply any) {
+	limitStall(w)
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(reply) // it fails only once the client has gone
+}
+
+func limitStall(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines
+}
