@@ -87,7 +87,8 @@ func describeStream(info *proto.StreamInfo, a *proto.Assignment) *schema.Stream 
 		Messages: info.State.Messages, Bytes: info.State.Bytes, FirstSeq: info.State.FirstSeq, LastSeq: info.State.LastSeq,
 		Consumers: info.State.Consumers, Moving: a != nil && !a.Settled(), Replicas: make([]schema.Replica, len(info.Group.Replicas)),
 		Restoring: info.Config.Restoring(), Importing: strings.HasPrefix(info.Config.Metadata[proto.RestoreMarker], proto.ImportMarker),
-		Delayed: info.State.Delayed, Outbox: info.State.Outbox, Sources: describeSourceStates(info),
+		Delayed: info.State.Delayed, Sources: describeSourceStates(info),
+		Outbox: schema.Outbox{Letters: info.State.Outbox.Letters, Problem: info.State.Outbox.Problem, Dropped: info.State.Outbox.Dropped},
 	}
 	for i, r := range info.Group.Replicas {
 		out.Replicas[i] = schema.Replica{

@@ -31,7 +31,7 @@ type Pull struct {
 	Batch int      `json:"batch,omitempty"`
 	Wait  Duration `json:"wait,omitempty"`
 
-	// The rest is for a consumer with a priority, as in proto.Pull.
+	// The rest is for a consumer with a priority, and says which pulls it serves.
 	Group         string `json:"group,omitempty"`
 	MinPending    uint64 `json:"min_pending,omitempty"`
 	MinAckPending uint64 `json:"min_ack_pending,omitempty"`

@@ -7,6 +7,8 @@
 //   - Durations are Go duration strings, times are RFC 3339, and nodes go by name.
 //   - In a request, a field that is zero takes its default. A limit of zero is no limit.
 //   - A list in a reply is never null.
+//   - Package client/admin exports most of these types under names of its own, so
+//     the Go names and types of their fields are permanent too.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package schema

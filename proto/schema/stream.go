@@ -129,11 +129,19 @@ type Stream struct {
 
 	// Restoring streams take no traffic: a restore or an import has not finished.
 	// Importing says that it is an import.
-	Restoring bool              `json:"restoring,omitempty"`
-	Importing bool              `json:"importing,omitempty"`
-	Delayed   uint64            `json:"delayed,omitempty"` // of Messages, those that are not yet due
-	Outbox    proto.OutboxState `json:"outbox,omitzero"`
-	Sources   []SourceState     `json:"sources,omitempty"` // the mirror's, or one for each source
+	Restoring bool          `json:"restoring,omitempty"`
+	Importing bool          `json:"importing,omitempty"`
+	Delayed   uint64        `json:"delayed,omitempty"` // of Messages, those that are not yet due
+	Outbox    Outbox        `json:"outbox,omitzero"`
+	Sources   []SourceState `json:"sources,omitempty"` // the mirror's, or one for each source
+}
+
+// Outbox describes the messages that wait to move to another stream.
+type Outbox struct {
+	Letters int    `json:"letters"`
+	Problem string `json:"problem,omitempty"`
+	// Dropped counts the letters whose messages a limit or a user removed while they waited.
+	Dropped uint64 `json:"dropped,omitempty"`
 }
 
 // SourceState is how far a stream has copied another.
