@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 )
 
@@ -20,33 +21,39 @@ type call struct {
 	ctx  context.Context
 	cmd  *cobra.Command
 	args []string
-	api  *client.Client
+	api  *admin.Client
+	// reply is the latest that was asked for under ctx, as it came.
+	reply *atomic.Pointer[[]byte]
 }
 
-// reply is an answer of the API, decoded and as it came.
-type reply[T any] struct {
-	value T
-	raw   []byte
+func (a *app) newCall(ctx context.Context, cmd *cobra.Command, args []string, api *admin.Client) *call {
+	c := &call{app: a, cmd: cmd, args: args, api: api, reply: new(atomic.Pointer[[]byte])}
+	c.ctx = admin.WithReplyHook(ctx, c.remember)
+	return c
 }
 
-func fetch[T any](c *call, request client.Request) (r reply[T], err error) {
-	r.raw, err = c.api.Do(c.ctx, request, &r.value)
-	return r, err
+func (c *call) remember(reply []byte) { c.reply.Store(&reply) }
+
+func (c *call) latestReply() []byte {
+	if reply := c.reply.Load(); reply != nil {
+		return *reply
+	}
+	return nil
 }
 
-// show prints the reply for --json, and otherwise what render makes of it.
-func (r reply[T]) show(c *call, render func(*display.Page, T)) error {
+// show prints the latest reply for --json, and otherwise what render makes of value.
+func show[T any](c *call, value T, render func(*display.Page, T)) error {
 	if c.json {
-		return c.printJSON(r.raw)
+		return c.printJSON(c.latestReply())
 	}
 	var page display.Page
-	render(&page, r.value)
+	render(&page, value)
 	return page.Print(c.cmd.OutOrStdout())
 }
 
 // say is show for an outcome of one line.
-func (r reply[T]) say(c *call, format string, args ...any) error {
-	return r.show(c, func(page *display.Page, _ T) { page.Line(format, args...) })
+func (c *call) say(format string, args ...any) error {
+	return show(c, args, func(page *display.Page, args []any) { page.Line(format, args...) })
 }
 
 // showOwn is show for a result that is not one reply of the API.
@@ -55,16 +62,8 @@ func showOwn[T any](c *call, value T, render func(*display.Page, T)) error {
 	if err != nil {
 		return err
 	}
-	return reply[T]{value, raw}.show(c, render)
-}
-
-// present is the whole of a command that makes one request.
-func present[T any](c *call, request client.Request, render func(*display.Page, T)) error {
-	r, err := fetch[T](c, request)
-	if err != nil {
-		return err
-	}
-	return r.show(c, render)
+	c.remember(raw)
+	return show(c, value, render)
 }
 
 func (c *call) printJSON(raw []byte) error {
@@ -84,16 +83,8 @@ func (c *call) with(ctx context.Context) *call {
 	return &other
 }
 
-// explain has the last word on a command's failure.
-func (c *call) explain(err error) error {
-	if refusal, ok := errors.AsType[*client.Refusal](err); ok && c.json {
-		return errors.Join(err, c.printJSON(refusal.Reply))
-	}
-	if client.Unreachable(err) {
-		return fmt.Errorf("%w; name a running node with --server or %s", err, serverVariable)
-	}
-	return err
-}
+// aside is with, for requests whose replies are no part of the result.
+func (c *call) aside(ctx context.Context) *call { return c.newCall(ctx, c.cmd, c.args, c.api) }
 
 // confirm returns nil if the user agrees to an action, such as "delete stream A".
 func (c *call) confirm(format string, args ...any) error {

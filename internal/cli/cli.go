@@ -1,5 +1,5 @@
-// Package cli holds the operator's commands, which drive a cluster through the
-// operations API.
+// Package cli holds the operator's commands, which drive a cluster through package
+// client/admin.
 //
 // Invariants:
 //   - Results go to standard output. Progress, questions and notes go to standard error.
@@ -20,13 +20,15 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 )
 
 const (
 	serverVariable = "FLOTILLA_SERVER"
-	defaultServer  = "http://127.0.0.1:9090"
+	// keyVariable has no flag, which other users of the machine could read.
+	keyVariable   = "FLOTILLA_API_KEY"
+	defaultServer = "http://127.0.0.1:9090"
 )
 
 // The sections of the root command's help.
@@ -93,7 +95,7 @@ func (a *app) servers() (string, error) {
 	return cmp.Or(a.server, strings.TrimSpace(os.Getenv(serverVariable)), defaultServer), nil
 }
 
-func (a *app) connect() (*client.Client, error) {
+func (a *app) connect() (*admin.Client, error) {
 	if a.timeout <= 0 {
 		return nil, errors.New("--timeout must be more than zero")
 	}
@@ -101,7 +103,10 @@ func (a *app) connect() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(servers, a.tenant, a.timeout)
+	return admin.New(admin.Config{
+		Servers: strings.Split(servers, ","), Tenant: a.tenant, Timeout: a.timeout,
+		APIKey: strings.TrimSpace(os.Getenv(keyVariable)),
+	})
 }
 
 // command completes cmd with run, and with the checks and the completion of the
@@ -117,7 +122,7 @@ func (a *app) command(cmd *cobra.Command, run func(*call) error) *cobra.Command 
 			return err
 		}
 		defer api.Close()
-		c := &call{app: a, ctx: cmd.Context(), cmd: cmd, args: args, api: api}
+		c := a.newCall(cmd.Context(), cmd, args, api)
 		return c.explain(run(c))
 	}
 	return cmd

@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) cluster() *cobra.Command {
@@ -23,8 +21,12 @@ func (a *app) clusterStatus() *cobra.Command {
 		Short:   "Show the meta leader and the nodes",
 		Example: "  flotilla cluster status",
 	}, func(c *call) error {
-		return present(c, client.Get("cluster"), func(page *display.Page, info proto.ClusterInfo) {
-			page.Field("Cluster", cmp.Or(string(info.ID), "not formed yet"))
+		info, err := c.api.Cluster(c.ctx)
+		if err != nil {
+			return err
+		}
+		return show(c, info, func(page *display.Page, info admin.Cluster) {
+			page.Field("Cluster", cmp.Or(info.ID, "not formed yet"))
 			page.Field("Meta leader", cmp.Or(info.Leader, "none"))
 			page.Field("Version", fmt.Sprint(info.Version))
 			page.Gap()
@@ -34,23 +36,21 @@ func (a *app) clusterStatus() *cobra.Command {
 }
 
 func (a *app) clusterStepDown() *cobra.Command {
-	var to string
+	var options admin.StepDownOptions
 	cmd := a.command(&cobra.Command{
 		Use:   "stepdown",
 		Short: "Hand the meta leadership to another node",
 		Example: `  flotilla cluster stepdown
   flotilla cluster stepdown --to n2`,
-	}, func(c *call) error { return stepDown(c, "the cluster", to, "cluster", "stepdown") })
-	a.nameFlag(cmd, &to, "to", "NODE", "the `node` that should lead (default: any other)")
-	return cmd
-}
-
-func stepDown(c *call, what, to string, route ...string) error {
-	request := client.Post(schema.StepDown{To: to}, route...)
-	request.Repeatable = to != "" // it succeeds at once if that node leads
-	return present(c, request, func(page *display.Page, r schema.Leader) {
-		page.Line("%s now leads %s.", r.Leader, what)
+	}, func(c *call) error {
+		leader, err := c.api.StepDownCluster(c.ctx, options)
+		if err != nil {
+			return err
+		}
+		return c.say("%s now leads the cluster.", leader)
 	})
+	a.nameFlag(cmd, &options.To, "to", "NODE", "the `node` that should lead (default: any other)")
+	return cmd
 }
 
 func (a *app) clusterUpgrade() *cobra.Command {
@@ -65,11 +65,11 @@ the older build refuses to start. Every node must be online.`,
 		if err := c.confirm("raise the cluster's version, after which no node can be rolled back"); err != nil {
 			return err
 		}
-		request := client.Post(nil, "cluster", "upgrade")
-		request.Repeatable = true
-		return present(c, request, func(page *display.Page, r schema.Version) {
-			page.Line("The cluster runs at version %d.", r.Version)
-		})
+		version, err := c.api.Upgrade(c.ctx)
+		if err != nil {
+			return err
+		}
+		return c.say("The cluster runs at version %d.", version)
 	})
 }
 
@@ -86,28 +86,24 @@ func (a *app) clusterRebalance() *cobra.Command {
 }
 
 func rebalance(c *call, dryRun bool) error {
-	request := func(dryRun bool) client.Request {
-		r := client.Post(schema.Rebalance{DryRun: dryRun}, "cluster", "rebalance")
-		r.Repeatable, r.Unbounded = true, !dryRun
-		return r
-	}
-	result, err := fetch[schema.Moves](c, request(true))
+	plan := admin.RebalanceOptions{DryRun: true}
+	moves, err := c.api.Rebalance(c.ctx, plan)
 	if err != nil {
 		return err
 	}
 	if dryRun {
-		return result.show(c, renderMoves("Would make %s; nothing has changed."))
+		return show(c, moves, renderMoves("Would make %s; nothing has changed."))
 	}
-	planned := len(result.value.Moves)
+	planned := len(moves)
 	err = c.perform(job{
 		title: "Rebalancing", repeatable: true, interrupted: "moves that have begun will finish",
 		run: func(c *call) (err error) {
-			result, err = fetch[schema.Moves](c, request(false))
+			moves, err = c.api.Rebalance(c.ctx, admin.RebalanceOptions{})
 			return err
 		},
 		measure: func(c *call) (display.Step, error) {
-			r, err := fetch[schema.Moves](c, request(true))
-			left := len(r.value.Moves)
+			unmade, err := c.api.Rebalance(c.ctx, plan)
+			left := len(unmade)
 			planned = max(planned, left)
 			return countdown(planned, left, fmt.Sprintf("%s yet to begin", display.Plural(left, "move"))), err
 		},
@@ -115,24 +111,24 @@ func rebalance(c *call, dryRun bool) error {
 	if err != nil {
 		return err
 	}
-	return result.show(c, renderMoves("Made %s."))
+	return show(c, moves, renderMoves("Made %s."))
 }
 
 func countdown(total, left int, text string) display.Step {
 	return display.Step{Done: uint64(total - left), Total: uint64(total), Text: text}
 }
 
-func renderMoves(summary string) func(*display.Page, schema.Moves) {
-	return func(page *display.Page, r schema.Moves) {
-		if len(r.Moves) == 0 {
+func renderMoves(summary string) func(*display.Page, []admin.Move) {
+	return func(page *display.Page, moves []admin.Move) {
+		if len(moves) == 0 {
 			page.Line("The cluster is balanced; there is nothing to move.")
 			return
 		}
 		page.Row("MOVE", "TENANT", "STREAM", "FROM", "TO")
-		for _, m := range r.Moves {
-			page.Row(string(m.Kind), m.Tenant, m.Stream, m.From, m.To)
+		for _, m := range moves {
+			page.Row(m.Kind, m.Tenant, m.Stream, m.From, m.To)
 		}
 		page.Gap()
-		page.Line(summary, display.Plural(len(r.Moves), "move"))
+		page.Line(summary, display.Plural(len(moves), "move"))
 	}
 }

@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // completionTimeout is how long a press of Tab may freeze the shell.
@@ -68,7 +66,7 @@ func (a *app) completeNames(operand string) cobra.CompletionFunc {
 		defer api.Close()
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		c := &call{app: a, ctx: ctx, cmd: cmd, args: args, api: api}
+		c := a.newCall(ctx, cmd, args, api)
 		return slices.DeleteFunc(c.names(operand), func(name string) bool {
 			return !strings.HasPrefix(name, prefix) || !plainWord(name)
 		}), cobra.ShellCompDirectiveNoFileComp
@@ -84,14 +82,14 @@ func plainWord(name string) bool {
 func (c *call) names(operand string) []string {
 	switch operand {
 	case "STREAM":
-		r, _ := fetch[schema.Streams](c, client.Get("streams"))
-		return collect(r.value.Streams, func(s schema.Stream) string { return s.Name })
+		streams, _ := c.api.Streams(c.ctx)
+		return collect(streams, func(s admin.Stream) string { return s.Name })
 	case "CONSUMER":
-		r, _ := fetch[schema.Consumers](c, client.Get("streams", c.args[0], "consumers"))
-		return collect(r.value.Consumers, func(c schema.Consumer) string { return c.Name })
+		consumers, _ := c.api.Consumers(c.ctx, c.args[0])
+		return collect(consumers, func(c admin.Consumer) string { return c.Name })
 	case "NODE":
-		r, _ := fetch[proto.ClusterInfo](c, client.Get("cluster"))
-		return collect(r.value.Nodes, func(n proto.NodeInfo) string { return n.Name })
+		cluster, _ := c.api.Cluster(c.ctx)
+		return collect(cluster.Nodes, func(n admin.Node) string { return n.Name })
 	}
 	return nil
 }

@@ -10,10 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) consumer() *cobra.Command {
@@ -23,11 +21,6 @@ func (a *app) consumer() *cobra.Command {
 		a.consumerPause(), a.consumerResume(), a.consumerUnpin(), a.consumerLag(), a.consumerNext())
 }
 
-// consumerRoute is the route of the consumer that the arguments name, or one below it.
-func consumerRoute(c *call, below ...string) []string {
-	return append([]string{"streams", c.args[0], "consumers", c.args[1]}, below...)
-}
-
 func (a *app) consumerList() *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:     "ls STREAM",
@@ -35,13 +28,17 @@ func (a *app) consumerList() *cobra.Command {
 		Short:   "List a stream's consumers",
 		Example: "  flotilla consumer ls ORDERS",
 	}, func(c *call) error {
-		return present(c, client.Get("streams", c.args[0], "consumers"), func(page *display.Page, r schema.Consumers) {
-			if len(r.Consumers) == 0 {
+		consumers, err := c.api.Consumers(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return show(c, consumers, func(page *display.Page, consumers []admin.Consumer) {
+			if len(consumers) == 0 {
 				page.Line(`%s has no consumers; "flotilla consumer add" makes one.`, c.args[0])
 				return
 			}
 			page.Row("CONSUMER", "PENDING", "UNACKED", "WAITING", "ACK", "FILTERS")
-			for _, k := range r.Consumers {
+			for _, k := range consumers {
 				page.Row(k.Name, display.Count(k.Pending), display.Count(k.AckPending), display.Count(k.Waiting),
 					string(k.Config.Ack), strings.Join(k.Config.Filters, ","))
 			}
@@ -54,10 +51,16 @@ func (a *app) consumerInfo() *cobra.Command {
 		Use:     "info STREAM CONSUMER",
 		Short:   "Show a consumer's position and settings",
 		Example: "  flotilla consumer info ORDERS billing",
-	}, func(c *call) error { return present(c, client.Get(consumerRoute(c)...), renderConsumer) })
+	}, func(c *call) error {
+		k, err := c.api.Consumer(c.ctx, c.args[0], c.args[1])
+		if err != nil {
+			return err
+		}
+		return show(c, k, renderConsumer)
+	})
 }
 
-func renderConsumer(page *display.Page, k schema.Consumer) {
+func renderConsumer(page *display.Page, k admin.Consumer) {
 	page.Field("Consumer", k.Name)
 	page.Field("Stream", k.Stream)
 	page.Field("Paused until", unlessZero(k.PausedUntil, timestamp))
@@ -67,7 +70,7 @@ func renderConsumer(page *display.Page, k schema.Consumer) {
 	page.Field("In the outbox", unlessZero(k.DeadLetters, display.Count))
 	page.Field("Redelivered", display.Count(k.Redelivered))
 	page.Field("Waiting pulls", display.Count(k.Waiting))
-	page.Field("Pinned", strings.Join(collect(k.Pins, func(p schema.Pin) string { return p.Group + " to " + p.ID }), ", "))
+	page.Field("Pinned", strings.Join(collect(k.Pins, func(p admin.Pin) string { return p.Group + " to " + p.ID }), ", "))
 	page.Field("Delivered up to", fmt.Sprint(k.DeliveredSeq))
 	page.Field("Acknowledged up to", fmt.Sprint(k.AckFloorSeq))
 	page.Field("Last delivery", display.Ago(k.LastDelivery))
@@ -83,22 +86,22 @@ func (a *app) consumerRemove() *cobra.Command {
 		Example: "  flotilla consumer rm ORDERS billing",
 	}, func(c *call) error {
 		if !c.yes {
-			r, err := fetch[schema.Consumer](c, client.Get(consumerRoute(c)...))
+			k, err := c.api.Consumer(c.ctx, c.args[0], c.args[1])
 			if err != nil {
 				return err
 			}
-			k := r.value
 			if err := c.confirm("delete consumer %s of %s (%s to go)", k.Name, k.Stream, display.Plural(lagOf(k), "message")); err != nil {
 				return err
 			}
 		}
-		return present(c, client.Delete(consumerRoute(c)...), func(page *display.Page, _ schema.Empty) {
-			page.Line("Deleted consumer %s of %s.", c.args[1], c.args[0])
-		})
+		if err := c.api.DeleteConsumer(c.ctx, c.args[0], c.args[1]); err != nil {
+			return err
+		}
+		return c.say("Deleted consumer %s of %s.", c.args[1], c.args[0])
 	})
 }
 
-func lagOf(k schema.Consumer) uint64 { return k.Pending + uint64(k.AckPending) }
+func lagOf(k admin.Consumer) uint64 { return k.Pending + uint64(k.AckPending) }
 
 func (a *app) consumerLag() *cobra.Command {
 	return a.command(&cobra.Command{
@@ -114,50 +117,66 @@ delivered, plus those delivered and not yet acknowledged.`,
 func consumerLag(c *call) error {
 	switch len(c.args) {
 	case 2:
-		return present(c, client.Get(consumerRoute(c)...), func(page *display.Page, k schema.Consumer) {
-			renderLag(page, schema.Consumers{Consumers: []schema.Consumer{k}})
-		})
+		k, err := c.api.Consumer(c.ctx, c.args[0], c.args[1])
+		if err != nil {
+			return err
+		}
+		return show(c, []admin.Consumer{k}, renderLag)
 	case 1:
-		return present(c, client.Get("streams", c.args[0], "consumers"), renderLag)
+		consumers, err := c.api.Consumers(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return show(c, consumers, renderLag)
 	}
-	list, err := fetch[schema.Streams](c, client.Get("streams"))
+	return everyConsumersLag(c)
+}
+
+// lagReport is what "consumer lag" prints for --json, when it is about every stream.
+type lagReport struct {
+	Consumers []admin.Consumer `json:"consumers"`
+}
+
+func everyConsumersLag(c *call) error {
+	streams, err := c.api.Streams(c.ctx)
 	if err != nil {
 		return err
 	}
-	all := schema.Consumers{Consumers: []schema.Consumer{}}
+	all := []admin.Consumer{}
 	var missing []string
-	for _, s := range list.value.Streams {
+	for _, s := range streams {
 		if s.Leader == "" {
 			missing = append(missing, s.Name)
 		} else if s.Consumers > 0 {
-			r, err := fetch[schema.Consumers](c, client.Get("streams", s.Name, "consumers"))
-			if err != nil && client.Code(err) != proto.CodeStreamNotFound {
+			consumers, err := c.api.Consumers(c.ctx, s.Name)
+			if err != nil && admin.ErrorCode(err) != admin.CodeStreamNotFound {
 				return err
 			}
-			all.Consumers = append(all.Consumers, r.value.Consumers...)
+			all = append(all, consumers...)
 		}
 	}
-	if err := showOwn(c, all, renderLag); err != nil || len(missing) == 0 {
+	err = showOwn(c, lagReport{all}, func(page *display.Page, r lagReport) { renderLag(page, r.Consumers) })
+	if err != nil || len(missing) == 0 {
 		return err
 	}
 	return errors.New("streams without a leader are left out: " + strings.Join(missing, ", "))
 }
 
-func renderLag(page *display.Page, r schema.Consumers) {
-	if len(r.Consumers) == 0 {
+func renderLag(page *display.Page, consumers []admin.Consumer) {
+	if len(consumers) == 0 {
 		page.Line("There are no consumers.")
 		return
 	}
-	slices.SortStableFunc(r.Consumers, func(a, b schema.Consumer) int { return cmp.Compare(lagOf(b), lagOf(a)) })
+	slices.SortStableFunc(consumers, func(a, b admin.Consumer) int { return cmp.Compare(lagOf(b), lagOf(a)) })
 	page.Row("STREAM", "CONSUMER", "LAG", "PENDING", "UNACKED", "REDELIVERED", "LAST ACK")
-	for _, k := range r.Consumers {
+	for _, k := range consumers {
 		page.Row(k.Stream, k.Name, display.Count(lagOf(k)), display.Count(k.Pending), display.Count(k.AckPending),
 			display.Count(k.Redelivered), display.Ago(k.LastAck))
 	}
 }
 
 func (a *app) consumerNext() *cobra.Command {
-	pull := schema.Pull{Wait: schema.Duration(2 * time.Second)}
+	pull := admin.PullOptions{Wait: admin.Duration(2 * time.Second)}
 	var ack bool
 	cmd := a.command(&cobra.Command{
 		Use:   "next STREAM CONSUMER",
@@ -174,22 +193,20 @@ again after the consumer's ack wait. To look without taking, use "stream peek".`
 	return cmd
 }
 
-func next(c *call, pull schema.Pull, ack bool) error {
+func next(c *call, pull admin.PullOptions, ack bool) error {
 	if pull.Batch < 1 {
 		return errors.New("--count must be at least 1")
 	}
-	request := client.Post(pull, consumerRoute(c, "pull")...)
-	request.Wait = time.Duration(pull.Wait)
-	r, err := fetch[schema.Deliveries](c, request)
+	deliveries, err := c.api.Pull(c.ctx, c.args[0], c.args[1], pull)
 	if err != nil {
 		return err
 	}
 	var seqs, consumerSeqs []uint64
-	for _, d := range r.value.Messages {
+	for _, d := range deliveries {
 		seqs, consumerSeqs = append(seqs, d.Seq), append(consumerSeqs, d.ConsumerSeq)
 	}
-	err = r.show(c, func(page *display.Page, r schema.Deliveries) {
-		for _, d := range r.Messages {
+	err = show(c, deliveries, func(page *display.Page, deliveries []admin.Delivery) {
+		for _, d := range deliveries {
 			renderMessage(page, d.Message, fmt.Sprintf("  (delivery %d, %s pending)", d.Deliveries, display.Count(d.Pending)))
 		}
 	})
@@ -199,9 +216,7 @@ func next(c *call, pull schema.Pull, ack bool) error {
 	if err != nil || !ack || len(seqs) == 0 {
 		return err
 	}
-	request = client.Post(schema.Ack{Seqs: seqs, ConsumerSeqs: consumerSeqs, Kind: schema.KindAck}, consumerRoute(c, "ack")...)
-	request.Repeatable = true
-	if _, err := fetch[schema.Empty](c, request); err != nil {
+	if err := c.api.Ack(c.ctx, c.args[0], c.args[1], admin.Ack{Seqs: seqs, ConsumerSeqs: consumerSeqs, Kind: admin.KindAck}); err != nil {
 		return fmt.Errorf("acknowledge: %w", err)
 	}
 	return nil

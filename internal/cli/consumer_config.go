@@ -2,29 +2,26 @@ package cli
 
 import (
 	"errors"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
-func consumerFlags(cmd *cobra.Command, config *schema.ConsumerConfig) {
+func consumerFlags(cmd *cobra.Command, config *admin.ConsumerConfig) {
 	flags := cmd.Flags()
 	flags.StringVar(&config.Description, "description", "", "`text` for people")
 	flags.StringSliceVar(&config.Filters, "filter", nil, "deliver only subjects under this `pattern`; repeatable")
-	choiceFlag(cmd, &config.Start, "start", "where to begin", proto.StartAll, proto.StartNew, proto.StartLast, proto.StartLastPerSubject)
+	choiceFlag(cmd, &config.Start, "start", "where to begin", admin.StartAll, admin.StartNew, admin.StartLast, admin.StartLastPerSubject)
 	flags.Uint64Var(&config.StartSeq, "start-seq", 0, "begin at this `sequence`")
 	flags.TimeVar(&config.StartTime, "start-time", time.Time{}, []string{time.RFC3339}, "begin at this RFC 3339 `time`")
 	cmd.MarkFlagsMutuallyExclusive("start", "start-seq", "start-time")
 
-	choiceFlag(cmd, &config.Ack, "ack", "what settles a delivery", proto.AckExplicit, proto.AckAll, proto.AckNone)
+	choiceFlag(cmd, &config.Ack, "ack", "what settles a delivery", admin.AckExplicit, admin.AckAll, admin.AckNone)
 	flags.Var((*span)(&config.AckWait), "ack-wait", "deliver again after this long without an ack")
 	flags.Var((*spans)(&config.Backoff), "backoff", "the ack wait of each delivery in turn, such as 1s,10s,5m")
 	flags.Uint64Var(&config.MaxDeliver, "max-deliver", 0, "deliver a message at most `n` times")
@@ -36,7 +33,7 @@ func consumerFlags(cmd *cobra.Command, config *schema.ConsumerConfig) {
 	flags.BoolVar(&config.Replay, "replay", false, "deliver old messages at their original pace")
 	flags.StringVar(&config.SampleRate, "sample-rate", "", "report this `share` of acks, such as 30%")
 
-	choiceFlag(cmd, &config.Priority, "priority", "which pulls are served", noPriority, proto.PriorityOverflow, proto.PriorityPinned, proto.PriorityRanked)
+	choiceFlag(cmd, &config.Priority, "priority", "which pulls are served", noPriority, admin.PriorityOverflow, admin.PriorityPinned, admin.PriorityRanked)
 	flags.StringSliceVar(&config.Groups, "group", nil, "a priority group's `name`; repeatable")
 	flags.Var((*span)(&config.PinTTL), "pin-ttl", "how long a pinned client may go without a pull")
 
@@ -47,16 +44,16 @@ func consumerFlags(cmd *cobra.Command, config *schema.ConsumerConfig) {
 	flags.Uint64Var(&config.RateLimit, "rate-limit", 0, "push at most `n` bits a second")
 }
 
-// noPriority is the flag's word for proto.PriorityNone, which is empty.
-const noPriority proto.PriorityPolicy = "none"
+// noPriority is the flag's word for admin.PriorityNone, which is empty.
+const noPriority admin.PriorityPolicy = "none"
 
 // orderFlag is spelled as the metadata that NATS clients set.
-type orderFlag struct{ config *schema.ConsumerConfig }
+type orderFlag struct{ config *admin.ConsumerConfig }
 
 func (orderFlag) Type() string { return "key" }
 
 func (o orderFlag) String() string {
-	if o.config.OrderBy == proto.OrderByHeader {
+	if o.config.OrderBy == admin.OrderByHeader {
 		return "header:" + o.config.OrderHeader
 	}
 	return string(o.config.OrderBy)
@@ -65,20 +62,20 @@ func (o orderFlag) String() string {
 func (o orderFlag) Set(text string) error {
 	switch header, found := strings.CutPrefix(text, "header:"); {
 	case found:
-		o.config.OrderBy, o.config.OrderHeader = proto.OrderByHeader, header
-	case text == string(proto.OrderBySubject):
-		o.config.OrderBy, o.config.OrderHeader = proto.OrderBySubject, ""
+		o.config.OrderBy, o.config.OrderHeader = admin.OrderByHeader, header
+	case text == string(admin.OrderBySubject):
+		o.config.OrderBy, o.config.OrderHeader = admin.OrderBySubject, ""
 	default:
 		return errors.New("want subject, or header:NAME")
 	}
 	return nil
 }
 
-func consumerPatchOf(flags *pflag.FlagSet, c schema.ConsumerConfig) schema.ConsumerPatch {
+func consumerPatchOf(flags *pflag.FlagSet, c admin.ConsumerConfig) admin.ConsumerPatch {
 	if c.Priority == noPriority {
-		c.Priority = proto.PriorityNone
+		c.Priority = admin.PriorityNone
 	}
-	return schema.ConsumerPatch{
+	return admin.ConsumerPatch{
 		Description:   given(flags, "description", c.Description),
 		Filters:       given(flags, "filter", c.Filters),
 		Start:         given(flags, "start", c.Start),
@@ -107,33 +104,33 @@ func consumerPatchOf(flags *pflag.FlagSet, c schema.ConsumerConfig) schema.Consu
 	}
 }
 
-func renderConsumerConfig(page *display.Page, c schema.ConsumerConfig) {
+func renderConsumerConfig(page *display.Page, c admin.ConsumerConfig) {
 	page.Field("Description", c.Description)
 	page.Field("Filters", strings.Join(c.Filters, ", "))
 	page.Field("Start", string(c.Start))
 	page.Field("Start sequence", unlessZero(c.StartSeq, display.Count))
 	page.Field("Start time", unlessZero(c.StartTime, timestamp))
 	page.Field("Ack", string(c.Ack))
-	page.Field("Ack wait", unlessZero(c.AckWait, schema.Duration.String))
+	page.Field("Ack wait", unlessZero(c.AckWait, admin.Duration.String))
 	page.Field("Backoff", (*spans)(&c.Backoff).String())
 	page.Field("Max deliveries", unlessZero(c.MaxDeliver, display.Count))
 	page.Field("Max unacknowledged", unlessZero(max(c.MaxAckPending, 0), display.Count))
 	page.Field("Dead-letter prefix", c.DeadLetter)
 	page.Field("Ordered by", orderFlag{&c}.String())
-	page.Field("Idle limit", unlessZero(c.IdleLimit, schema.Duration.String))
+	page.Field("Idle limit", unlessZero(c.IdleLimit, admin.Duration.String))
 	page.Field("Sample rate", c.SampleRate)
 	page.Field("Priority", string(c.Priority))
 	page.Field("Groups", strings.Join(c.Groups, ", "))
-	page.Field("Pin TTL", unlessZero(c.PinTTL, schema.Duration.String))
+	page.Field("Pin TTL", unlessZero(c.PinTTL, admin.Duration.String))
 	page.Field("Pushes to", c.DeliverTo)
 	page.Field("Queue group", c.DeliverGroup)
-	page.Field("Heartbeat", unlessZero(c.Heartbeat, schema.Duration.String))
+	page.Field("Heartbeat", unlessZero(c.Heartbeat, admin.Duration.String))
 	page.Field("Bits a second", unlessZero(c.RateLimit, display.Count))
 	page.Field("Options", switchedOn(map[string]bool{"headers-only": c.HeadersOnly, "replay": c.Replay, "flow-control": c.FlowControl}))
 }
 
 func (a *app) consumerAdd() *cobra.Command {
-	var config schema.ConsumerConfig
+	var config admin.ConsumerConfig
 	cmd := a.command(&cobra.Command{
 		Use:     "add STREAM NAME",
 		Aliases: []string{"create"},
@@ -149,7 +146,7 @@ message, and needs an ack for each. If it exists, this is "consumer edit".`,
 }
 
 func (a *app) consumerEdit() *cobra.Command {
-	var config schema.ConsumerConfig
+	var config admin.ConsumerConfig
 	cmd := a.command(&cobra.Command{
 		Use:     "edit STREAM CONSUMER",
 		Aliases: []string{"update"},
@@ -159,10 +156,10 @@ func (a *app) consumerEdit() *cobra.Command {
   flotilla consumer edit ORDERS billing --dead-letter ''`,
 	}, func(c *call) error {
 		patch := consumerPatchOf(c.cmd.Flags(), config)
-		if patch == (schema.ConsumerPatch{}) {
+		if patch == (admin.ConsumerPatch{}) {
 			return UsageError(c.cmd, errors.New("no setting to change"))
 		}
-		if _, err := fetch[schema.Consumer](c, client.Get(consumerRoute(c)...)); err != nil {
+		if _, err := c.api.Consumer(c.ctx, c.args[0], c.args[1]); err != nil {
 			return err
 		}
 		return putConsumer(c, patch)
@@ -171,9 +168,10 @@ func (a *app) consumerEdit() *cobra.Command {
 	return cmd
 }
 
-func putConsumer(c *call, patch schema.ConsumerPatch) error {
-	request := client.Request{Method: http.MethodPut, Path: client.Path(consumerRoute(c)...), JSON: patch, Repeatable: true}
-	return present(c, request, func(page *display.Page, k schema.Consumer) {
-		page.Line("Consumer %s of %s has %s pending.", k.Name, k.Stream, display.Plural(k.Pending, "message"))
-	})
+func putConsumer(c *call, patch admin.ConsumerPatch) error {
+	k, err := c.api.PutConsumer(c.ctx, c.args[0], c.args[1], patch)
+	if err != nil {
+		return err
+	}
+	return c.say("Consumer %s of %s has %s pending.", k.Name, k.Stream, display.Plural(k.Pending, "message"))
 }

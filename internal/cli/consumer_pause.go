@@ -5,19 +5,24 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) consumerPause() *cobra.Command {
-	var pause schema.Pause
+	var pause admin.Pause
 	cmd := a.command(&cobra.Command{
 		Use:   "pause STREAM CONSUMER",
 		Short: "Hold a consumer's deliveries back for a while",
 		Example: `  flotilla consumer pause ORDERS billing --for 2h
   flotilla consumer pause ORDERS billing --until 2040-01-02T15:00:00Z`,
-	}, func(c *call) error { return changePause(c, pause, "pause") })
+	}, func(c *call) error {
+		k, err := c.api.PauseConsumer(c.ctx, c.args[0], c.args[1], pause)
+		if err != nil {
+			return err
+		}
+		return show(c, k, renderPause)
+	})
 	cmd.Flags().Var((*span)(&pause.For), "for", "how long")
 	cmd.Flags().TimeVar(&pause.Until, "until", time.Time{}, []string{time.RFC3339}, "until this RFC 3339 `time`")
 	cmd.MarkFlagsOneRequired("for", "until")
@@ -30,19 +35,21 @@ func (a *app) consumerResume() *cobra.Command {
 		Use:     "resume STREAM CONSUMER",
 		Short:   "End a consumer's pause",
 		Example: "  flotilla consumer resume ORDERS billing",
-	}, func(c *call) error { return changePause(c, nil, "resume") })
+	}, func(c *call) error {
+		k, err := c.api.ResumeConsumer(c.ctx, c.args[0], c.args[1])
+		if err != nil {
+			return err
+		}
+		return show(c, k, renderPause)
+	})
 }
 
-func changePause(c *call, body any, verb string) error {
-	request := client.Post(body, consumerRoute(c, verb)...)
-	request.Repeatable = true
-	return present(c, request, func(page *display.Page, k schema.Consumer) {
-		if k.PausedUntil.IsZero() {
-			page.Line("Consumer %s of %s is delivering.", k.Name, k.Stream)
-		} else {
-			page.Line("Consumer %s of %s is paused until %s.", k.Name, k.Stream, timestamp(k.PausedUntil))
-		}
-	})
+func renderPause(page *display.Page, k admin.Consumer) {
+	if k.PausedUntil.IsZero() {
+		page.Line("Consumer %s of %s is delivering.", k.Name, k.Stream)
+	} else {
+		page.Line("Consumer %s of %s is paused until %s.", k.Name, k.Stream, timestamp(k.PausedUntil))
+	}
 }
 
 func (a *app) consumerUnpin() *cobra.Command {
@@ -51,8 +58,10 @@ func (a *app) consumerUnpin() *cobra.Command {
 		Short:   "Free a priority group for the next client that pulls",
 		Example: "  flotilla consumer unpin ORDERS billing workers",
 	}, func(c *call) error {
-		return present(c, client.Post(schema.Unpin{Group: c.args[2]}, consumerRoute(c, "unpin")...), func(page *display.Page, k schema.Consumer) {
-			page.Line("Unpinned group %s of consumer %s.", c.args[2], k.Name)
-		})
+		k, err := c.api.UnpinConsumer(c.ctx, c.args[0], c.args[1], c.args[2])
+		if err != nil {
+			return err
+		}
+		return c.say("Unpinned group %s of consumer %s.", c.args[2], k.Name)
 	})
 }

@@ -3,18 +3,16 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) dlq() *cobra.Command {
@@ -33,17 +31,23 @@ capture its dead letters, with all the messages that they hold. WAITING letters 
 still in the consumer's own stream.`,
 		Example: `  flotilla dlq ls
   flotilla dlq ls --json | jq '.consumers[] | select(.waiting > 0)'`,
-	}, func(c *call) error { return present(c, client.Get("dead-letters"), renderDeadLetterRoutes) })
+	}, func(c *call) error {
+		routes, err := c.api.DeadLetterRoutes(c.ctx)
+		if err != nil {
+			return err
+		}
+		return show(c, routes, renderDeadLetterRoutes)
+	})
 }
 
-func renderDeadLetterRoutes(page *display.Page, r schema.DeadLetterRoutes) {
-	if len(r.Consumers) == 0 {
+func renderDeadLetterRoutes(page *display.Page, routes []admin.DeadLetterRoute) {
+	if len(routes) == 0 {
 		page.Line("No durable consumer has a dead-letter prefix.")
 		return
 	}
 	page.Row("STREAM", "CONSUMER", "PREFIX", "QUEUES", "WAITING", "PROBLEM")
-	for _, route := range r.Consumers {
-		queues := collect(route.Queues, func(q schema.DeadLetterQueue) string {
+	for _, route := range routes {
+		queues := collect(route.Queues, func(q admin.DeadLetterQueue) string {
 			if q.Messages == nil {
 				return q.Stream + " (no answer)"
 			}
@@ -55,7 +59,7 @@ func renderDeadLetterRoutes(page *display.Page, r schema.DeadLetterRoutes) {
 
 var deadSelectors = []string{"origin", "consumer", "subject", "from"}
 
-func (a *app) selectorFlags(cmd *cobra.Command, s *schema.Redrive) {
+func (a *app) selectorFlags(cmd *cobra.Command, s *admin.RedriveOptions) {
 	a.nameFlag(cmd, &s.Origin, "origin", "STREAM", "only those that came from this `stream`")
 	cmd.Flags().StringVar(&s.Consumer, "consumer", "", "only those that the consumer with this `name` gave up on")
 	cmd.Flags().StringVar(&s.Subject, "subject", "", "only those whose original subject is under this `pattern`")
@@ -76,7 +80,7 @@ func checkSelectors(c *call, count int) error {
 }
 
 func (a *app) dlqPeek() *cobra.Command {
-	var s schema.Redrive
+	var s admin.RedriveOptions
 	var count int
 	cmd := a.command(&cobra.Command{
 		Use:   "peek STREAM",
@@ -91,7 +95,7 @@ func (a *app) dlqPeek() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return showOwn(c, found, func(page *display.Page, found schema.DeadLetters) {
+		return showOwn(c, found, func(page *display.Page, found admin.DeadLetterPage) {
 			if len(found.Letters) == 0 {
 				c.note("There are no such dead letters.")
 			}
@@ -105,28 +109,23 @@ func (a *app) dlqPeek() *cobra.Command {
 	return cmd
 }
 
-func peekDeadLetters(c *call, s schema.Redrive, count int) (schema.DeadLetters, error) {
-	found := schema.DeadLetters{Letters: []schema.DeadLetter{}, Next: max(s.From, 1)}
+func peekDeadLetters(c *call, s admin.RedriveOptions, count int) (admin.DeadLetterPage, error) {
+	found := admin.DeadLetterPage{Letters: []admin.DeadLetter{}, Next: max(s.From, 1)}
 	for found.Next != 0 && len(found.Letters) < count {
-		request := client.Get("streams", c.args[0], "dead-letters")
-		limit := min(count-len(found.Letters), proto.MaxDeadLetters)
-		request.Query = url.Values{"from": {strconv.FormatUint(found.Next, 10)}, "limit": {strconv.Itoa(limit)}}
-		for name, value := range map[string]string{"origin": s.Origin, "consumer": s.Consumer, "subject": s.Subject} {
-			if value != "" {
-				request.Query.Set(name, value)
-			}
-		}
-		r, err := fetch[schema.DeadLetters](c, request)
+		page, err := c.api.PeekDeadLetters(c.ctx, c.args[0], admin.DeadLetterOptions{
+			From: found.Next, Origin: s.Origin, Consumer: s.Consumer, Subject: s.Subject,
+			Limit: min(count-len(found.Letters), proto.MaxDeadLetters),
+		})
 		if err != nil {
 			return found, err
 		}
-		found.Letters, found.Next = append(found.Letters, r.value.Letters...), r.value.Next
+		found.Letters, found.Next = append(found.Letters, page.Letters...), page.Next
 	}
 	return found, nil
 }
 
 // renderDeadLetter gives the original subject, and one line in place of the headers about its end.
-func renderDeadLetter(page *display.Page, letter schema.DeadLetter) {
+func renderDeadLetter(page *display.Page, letter admin.DeadLetter) {
 	m, d := letter.Message, letter.Dead
 	for name := range m.Headers {
 		if strings.HasPrefix(name, jsrules.DeadPrefix) {
@@ -138,8 +137,7 @@ func renderDeadLetter(page *display.Page, letter schema.DeadLetter) {
 }
 
 func (a *app) dlqRedrive() *cobra.Command {
-	var s schema.Redrive
-	var count int
+	var s admin.RedriveOptions
 	cmd := a.command(&cobra.Command{
 		Use:   "redrive STREAM [SEQ]...",
 		Short: "Send dead letters back to the streams that they came from",
@@ -149,7 +147,7 @@ under its original subject. Every consumer of that subject there gets it.`,
 		Example: `  flotilla dlq redrive DEAD 17 18
   flotilla dlq redrive DEAD --all --origin ORDERS --count 100`,
 	}, func(c *call) error {
-		if err := checkSelectors(c, count); err != nil {
+		if err := checkSelectors(c, s.Limit); err != nil {
 			return err
 		}
 		for _, arg := range c.args[1:] {
@@ -162,38 +160,26 @@ under its original subject. Every consumer of that subject there gets it.`,
 		switch {
 		case s.All == (len(s.Seqs) > 0):
 			return UsageError(c.cmd, errors.New("give either sequences or --all"))
-		case !s.All && (count > 0 || slices.ContainsFunc(deadSelectors, c.cmd.Flags().Changed)):
+		case !s.All && (s.Limit > 0 || slices.ContainsFunc(deadSelectors, c.cmd.Flags().Changed)):
 			return UsageError(c.cmd, errors.New("the flags that select letters go with --all, not with sequences"))
 		}
-		return redrive(c, s, count)
+		return redrive(c, s)
 	})
 	cmd.Flags().BoolVar(&s.All, "all", false, "take every dead letter that the other flags select")
 	a.selectorFlags(cmd, &s)
-	cmd.Flags().IntVarP(&count, "count", "n", 0, "take at most `n` letters")
+	cmd.Flags().IntVarP(&s.Limit, "count", "n", 0, "take at most `n` letters")
 	return cmd
 }
 
-// redrive stops at the first problem, so that no more letters pile up behind it.
-func redrive(c *call, s schema.Redrive, count int) error {
-	var total schema.Redriven
-	for {
-		if count > 0 {
-			s.Limit = min(count-int(total.Redriven), proto.MaxDeadLetters)
-		}
-		r, err := fetch[schema.Redriven](c, client.Post(s, "streams", c.args[0], "redrive"))
-		if err != nil && total.Redriven > 0 {
-			err = fmt.Errorf("after %s: %w", display.Plural(total.Redriven, "letter"), err)
-		}
-		if err != nil {
-			return err
-		}
-		r.value.Redriven += total.Redriven
-		total, s.From, s.UpTo = r.value, r.value.Next, r.value.UpTo
-		if total.Next == 0 || total.Problem != "" || count > 0 && int(total.Redriven) >= count {
-			break
-		}
+func redrive(c *call, s admin.RedriveOptions) error {
+	total, err := c.api.Redrive(c.ctx, c.args[0], s)
+	if err != nil && total.Redriven > 0 {
+		err = fmt.Errorf("after %s: %w", display.Plural(total.Redriven, "letter"), err)
 	}
-	err := showOwn(c, total, func(page *display.Page, r schema.Redriven) {
+	if err != nil {
+		return err
+	}
+	err = showOwn(c, total, func(page *display.Page, r admin.Redriven) {
 		page.Line("Redrove %s.", display.Plural(r.Redriven, "letter"))
 		if r.Waiting > 0 && r.Problem == "" {
 			page.Line("Still on their way: %s.", display.Count(r.Waiting))

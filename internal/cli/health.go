@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // verdict is what health prints for --json.
@@ -32,19 +30,19 @@ no critical finding.`,
 }
 
 func health(c *call) error {
-	cluster, err := fetch[proto.ClusterInfo](c, client.Get("cluster"))
+	cluster, err := c.api.Cluster(c.ctx)
 	if err != nil {
 		return err
 	}
-	findings, err := fetch[schema.Findings](c, client.Get("cluster", "findings"))
+	findings, err := c.api.Findings(c.ctx)
 	if err != nil {
 		return err
 	}
-	problems := problemsOf(cluster.value, findings.value.Findings)
-	v := verdict{Healthy: len(problems) == 0, Leader: cluster.value.Leader, Problems: problems}
+	problems := problemsOf(cluster, findings)
+	v := verdict{Healthy: len(problems) == 0, Leader: cluster.Leader, Problems: problems}
 	err = showOwn(c, v, func(page *display.Page, v verdict) {
 		if v.Healthy {
-			page.Line("Healthy: %s online, and %s leads.", display.Plural(len(cluster.value.Nodes), "node"), v.Leader)
+			page.Line("Healthy: %s online, and %s leads.", display.Plural(len(cluster.Nodes), "node"), v.Leader)
 		}
 	})
 	if err != nil || v.Healthy {
@@ -57,7 +55,7 @@ func health(c *call) error {
 	return fmt.Errorf(`unhealthy: %s%s; see "flotilla doctor"`, problems[0], more)
 }
 
-func problemsOf(cluster proto.ClusterInfo, findings []proto.Finding) []string {
+func problemsOf(cluster admin.Cluster, findings []admin.Finding) []string {
 	problems := []string{}
 	if cluster.Leader == "" {
 		problems = append(problems, "there is no meta leader")
@@ -86,23 +84,23 @@ or memory, unfinished upgrades and stuck consumers, and print each finding with 
 remedy. It works without a quorum, changes nothing, and fails if it finds anything.`,
 		Example: "  flotilla doctor",
 	}, func(c *call) error {
-		r, err := fetch[schema.Findings](c, client.Get("cluster", "findings"))
+		findings, err := c.api.Findings(c.ctx)
 		if err != nil {
 			return err
 		}
-		if err := r.show(c, renderFindings); err != nil || len(r.value.Findings) == 0 {
+		if err := show(c, findings, renderFindings); err != nil || len(findings) == 0 {
 			return err
 		}
-		return errors.New("found " + display.Plural(len(r.value.Findings), "problem"))
+		return errors.New("found " + display.Plural(len(findings), "problem"))
 	})
 }
 
-func renderFindings(page *display.Page, r schema.Findings) {
-	if len(r.Findings) == 0 {
+func renderFindings(page *display.Page, findings []admin.Finding) {
+	if len(findings) == 0 {
 		page.Line("Nothing is wrong.")
 	}
 	for i, severity := range []string{"CRITICAL", "WARNING"} {
-		for _, f := range r.Findings {
+		for _, f := range findings {
 			if f.Critical == (i == 0) {
 				page.Line("%-8s  %s", severity, f.Problem)
 				page.Line("%-8s  %s", "  remedy", f.Remedy)
@@ -117,10 +115,16 @@ func (a *app) stats() *cobra.Command {
 		Use:     "stats",
 		Short:   "Count the cluster's streams and messages, and each node's share",
 		Example: "  flotilla stats",
-	}, func(c *call) error { return present(c, client.Get("cluster", "stats"), renderStats) })
+	}, func(c *call) error {
+		stats, err := c.api.Stats(c.ctx)
+		if err != nil {
+			return err
+		}
+		return show(c, stats, renderStats)
+	})
 }
 
-func renderStats(page *display.Page, s proto.ClusterStats) {
+func renderStats(page *display.Page, s admin.Stats) {
 	page.Field("Streams", display.Count(s.Streams))
 	page.Field("Consumers", display.Count(s.Consumers))
 	page.Field("Messages", display.Count(s.Messages))
@@ -132,6 +136,6 @@ func renderStats(page *display.Page, s proto.ClusterStats) {
 		if n.Online {
 			leaders, stored = display.Count(n.Leaders), display.Bytes(n.Bytes)
 		}
-		page.Row(n.Name, nodeState(n.NodeInfo), leaders, display.Count(n.Replicas), stored, freeSpace(n.NodeInfo))
+		page.Row(n.Name, nodeState(n.Node), leaders, display.Count(n.Replicas), stored, freeSpace(n.Node))
 	}
 }

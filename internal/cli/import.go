@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -16,11 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/internal/natsimport"
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // consumerAllowance is what each consumer adds to the time that opening its stream may take.
@@ -107,11 +103,11 @@ func importNATS(c *call, f *importFlags) error {
 		return err
 	}
 	// A wrong address or tenant should fail now, and not be ridden out as an outage.
-	held, err := fetch[schema.Streams](c, client.Get("streams"))
+	held, err := c.api.Streams(c.ctx)
 	if err != nil {
 		return err
 	}
-	for _, s := range held.value.Streams {
+	for _, s := range held {
 		if s.Importing {
 			f.options.Unfinished = append(f.options.Unfinished, s.Name)
 		}
@@ -187,22 +183,17 @@ func (j *importJob) perform(title, interrupted string, work func(context.Context
 
 // take is the importer's target.
 func (j *importJob) take(ctx context.Context, step *proto.Import) (*proto.ImportState, error) {
-	c, body := j.call.with(ctx), proto.Encode(step)
-	request := client.Request{
-		Method: http.MethodPost, Path: client.Path("import"), Repeatable: true,
-		Header: http.Header{"Content-Type": {"application/cbor"}},
-		Body:   func() io.Reader { return bytes.NewReader(body) },
-		Wait:   time.Duration(len(step.Consumers)) * consumerAllowance,
-	}
-	var state reply[proto.ImportState]
+	encoded := admin.ImportStep{Body: proto.Encode(step), Wait: time.Duration(len(step.Consumers)) * consumerAllowance}
+	var state admin.ImportState
+	c := j.call.with(ctx)
 	err := c.persist(func() (err error) {
-		state, err = fetch[proto.ImportState](c, request)
+		state, err = c.api.Import(c.ctx, encoded)
 		return err
 	}, func(err error) { j.setback.Store(&setback{err, time.Now()}) })
-	if code := client.Code(err); code != "" && !client.Transient(err) {
-		return nil, proto.Errorf(code, "%v", err)
+	if errors.Is(err, admin.ErrRefused) && !hasCause(err) {
+		return nil, proto.Errorf(proto.Code(admin.ErrorCode(err)), "%v", err)
 	}
-	return &state.value, err
+	return &proto.ImportState{Stage: proto.CopyStage(state.Stage), Replicas: state.Replicas, Messages: state.Messages, LastSeq: state.LastSeq}, err
 }
 
 // renderImport ends with the totals after a summary, unless that is empty.

@@ -8,17 +8,14 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 const (
@@ -29,7 +26,7 @@ const (
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
 // renderMessage indents all but the first line, so that no body can pass for another message.
-func renderMessage(page *display.Page, m schema.Message, remark string) {
+func renderMessage(page *display.Page, m admin.Message, remark string) {
 	if !m.NotBefore.IsZero() {
 		remark += "  (not before " + timestamp(m.NotBefore) + ")"
 	}
@@ -44,40 +41,33 @@ func renderMessage(page *display.Page, m schema.Message, remark string) {
 	}
 }
 
-func peekRequest(stream string, from uint64, subject string, limit int) client.Request {
-	request := client.Get("streams", stream, "messages")
-	request.Query = url.Values{"from": {strconv.FormatUint(max(from, 1), 10)}, "limit": {strconv.Itoa(limit)}}
-	if subject != "" {
-		request.Query.Set("subject", subject)
-	}
-	return request
-}
-
 func (a *app) streamPeek() *cobra.Command {
-	var from uint64
-	var subject string
-	var count int
+	var options admin.PeekOptions
 	cmd := a.command(&cobra.Command{
 		Use:   "peek STREAM",
 		Short: "Show some of a stream's messages, and change nothing",
 		Example: `  flotilla stream peek ORDERS
   flotilla stream peek ORDERS --from 5000 --subject 'orders.eu.>' --count 3`,
 	}, func(c *call) error {
-		if count < 1 {
+		if options.Limit < 1 {
 			return errors.New("--count must be at least 1")
 		}
-		return present(c, peekRequest(c.args[0], from, subject, count), func(page *display.Page, r schema.Messages) {
-			if len(r.Messages) == 0 {
+		messages, err := c.api.PeekMessages(c.ctx, c.args[0], options)
+		if err != nil {
+			return err
+		}
+		return show(c, messages, func(page *display.Page, messages []admin.Message) {
+			if len(messages) == 0 {
 				c.note("There are no such messages.")
 			}
-			for _, m := range r.Messages {
+			for _, m := range messages {
 				renderMessage(page, m, "")
 			}
 		})
 	})
-	cmd.Flags().Uint64Var(&from, "from", 0, "begin at this `sequence` (default: the oldest)")
-	cmd.Flags().StringVar(&subject, "subject", "", "show only subjects under this `pattern`")
-	cmd.Flags().IntVarP(&count, "count", "n", 10, "show up to `n` messages")
+	cmd.Flags().Uint64Var(&options.From, "from", 0, "begin at this `sequence` (default: the oldest)")
+	cmd.Flags().StringVar(&options.Subject, "subject", "", "show only subjects under this `pattern`")
+	cmd.Flags().IntVarP(&options.Limit, "count", "n", 10, "show up to `n` messages")
 	return cmd
 }
 
@@ -102,13 +92,13 @@ removed before it looks. With --json, each message is one line.`,
   flotilla tail ORDERS --last 0 --subject 'orders.eu.>'
   flotilla tail ORDERS --from 1 --count 100 --json | jq -r '.body | @base64d'`,
 	}, func(c *call) error {
-		s, err := getStream(c, c.args[0])
+		s, err := c.api.Stream(c.ctx, c.args[0])
 		if err != nil {
 			return err
 		}
-		f.stream, f.end = c.args[0], s.value.LastSeq
+		f.stream, f.end = c.args[0], s.LastSeq
 		if !c.cmd.Flags().Changed("from") {
-			if s.value.Leader == "" {
+			if s.Leader == "" {
 				return fmt.Errorf("stream %s has no leader, so its end is unknown", f.stream)
 			}
 			f.next = f.end - min(f.end, last) + 1
@@ -130,7 +120,7 @@ removed before it looks. With --json, each message is one line.`,
 
 func (f *follower) follow(c *call) error {
 	for {
-		var batch []json.RawMessage
+		var batch []admin.Message
 		warned := false
 		err := c.persist(func() (err error) {
 			batch, err = f.peek(c)
@@ -141,56 +131,62 @@ func (f *follower) follow(c *call) error {
 			}
 			warned = true
 		})
-		if err == nil && len(batch) == 0 {
+		switch {
+		case err != nil:
+		case len(batch) == 0:
 			err = c.pause()
+		default:
+			err = f.print(c, batch)
 		}
-		if err != nil {
+		if err != nil || f.finished() {
 			return err
-		}
-		for _, raw := range batch {
-			if err := f.print(c, raw); err != nil || f.shown == f.count {
-				return err
-			}
 		}
 	}
 }
 
+func (f *follower) finished() bool { return f.count > 0 && f.shown == f.count }
+
 // peek returns the next messages, if there are any yet.
-func (f *follower) peek(c *call) ([]json.RawMessage, error) {
+func (f *follower) peek(c *call) ([]admin.Message, error) {
 	if f.next > f.end {
-		s, err := getStream(c, f.stream)
-		if err != nil || s.value.Leader == "" {
+		s, err := c.api.Stream(c.ctx, f.stream)
+		if err != nil || s.Leader == "" {
 			return nil, err
 		}
-		if s.value.LastSeq < f.end {
+		if s.LastSeq < f.end {
 			c.note("%s has been replaced; following it from its start.", f.stream)
 			f.next = 1
 		}
-		if f.end = s.value.LastSeq; f.next > f.end {
+		if f.end = s.LastSeq; f.next > f.end {
 			return nil, nil
 		}
 	}
-	r, err := fetch[struct {
-		Messages []json.RawMessage `json:"messages"`
-	}](c, peekRequest(f.stream, f.next, f.subject, tailBatch))
-	if err == nil && len(r.value.Messages) == 0 {
+	batch, err := c.api.PeekMessages(c.ctx, f.stream, admin.PeekOptions{From: max(f.next, 1), Subject: f.subject, Limit: tailBatch})
+	if err == nil && len(batch) == 0 {
 		f.next = f.end + 1
 	}
-	return r.value.Messages, err
+	return batch, err
 }
 
-func (f *follower) print(c *call, raw []byte) error {
-	m := reply[schema.Message]{raw: raw}
-	if err := json.Unmarshal(raw, &m.value); err != nil {
-		return fmt.Errorf("read a message: %w", err)
+// print shows each message of the latest reply as if it were a reply of its own.
+func (f *follower) print(c *call, batch []admin.Message) error {
+	var reply struct{ Messages []json.RawMessage }
+	if err := json.Unmarshal(c.latestReply(), &reply); err != nil {
+		return fmt.Errorf("read the messages: %w", err)
 	}
-	f.next, f.end = m.value.Seq+1, max(f.end, m.value.Seq)
-	f.shown++
-	return m.show(c, func(page *display.Page, m schema.Message) { renderMessage(page, m, "") })
+	for i, m := range batch {
+		f.next, f.end = m.Seq+1, max(f.end, m.Seq)
+		f.shown++
+		c.remember(reply.Messages[i])
+		if err := show(c, m, func(page *display.Page, m admin.Message) { renderMessage(page, m, "") }); err != nil || f.finished() {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *app) pub() *cobra.Command {
-	var id string
+	var options admin.PublishOptions
 	var headers []string
 	var delay span
 	cmd := a.command(&cobra.Command{
@@ -200,21 +196,22 @@ func (a *app) pub() *cobra.Command {
 		Long:    "Publish one message, and wait until it is stored. Without BODY, it is standard input.",
 		Example: `  flotilla pub orders.new '{"id":7}'
   flotilla pub orders.new --id order-7 -H 'Source: shop' < order.json`,
-	}, func(c *call) error {
+	}, func(c *call) (err error) {
 		if delay > 0 {
 			headers = append(headers, "Nats-Msg-Deliver-After:"+delay.String())
 		}
-		header, err := messageHeader(headers, id)
-		if err != nil {
+		if options.Headers, err = parseHeaders(headers); err != nil {
 			return err
 		}
 		body, err := messageBody(c)
 		if err != nil {
 			return err
 		}
-		request := client.Post(nil, "publish", c.args[0])
-		request.Header, request.Body = header, func() io.Reader { return bytes.NewReader(body) }
-		return present(c, request, func(page *display.Page, r schema.Published) {
+		stored, err := c.api.Publish(c.ctx, c.args[0], body, options)
+		if err != nil {
+			return err
+		}
+		return show(c, stored, func(page *display.Page, r admin.Published) {
 			switch {
 			case r.Duplicate:
 				page.Line("Not stored again: it is a duplicate of #%d in %s.", r.Seq, r.Stream)
@@ -225,38 +222,22 @@ func (a *app) pub() *cobra.Command {
 			}
 		})
 	})
-	cmd.Flags().StringVar(&id, "id", "", "the message's Nats-Msg-Id, which makes it safe to publish again")
+	cmd.Flags().StringVar(&options.ID, "id", "", "the message's Nats-Msg-Id, which makes it safe to publish again")
 	cmd.Flags().Var(&delay, "delay", "keep it from consumers for this long")
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header, as `name:value`; repeatable")
 	return cmd
 }
 
-func messageHeader(lines []string, id string) (http.Header, error) {
+func parseHeaders(lines []string) (http.Header, error) {
 	header := http.Header{}
 	for _, line := range lines {
 		name, value, found := strings.Cut(line, ":")
 		if !found || name == "" {
 			return nil, fmt.Errorf("--header %q is not name:value", line)
 		}
-		if !strings.HasPrefix(strings.ToLower(name), "nats-") {
-			name = schema.MessageHeaderPrefix + name
-		}
 		header.Add(name, strings.TrimSpace(value))
 	}
-	if id != "" {
-		header.Set("Nats-Msg-Id", id)
-	}
-	for name, values := range header {
-		if !validHeader(name, values) {
-			return nil, fmt.Errorf("HTTP cannot carry the header %q as it is given", strings.TrimPrefix(name, schema.MessageHeaderPrefix))
-		}
-	}
 	return header, nil
-}
-
-func validHeader(name string, values []string) bool {
-	return !strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/;<=>?@[\]{}`, r) }) &&
-		!strings.ContainsFunc(strings.Join(values, ""), func(r rune) bool { return (r < ' ' && r != '\t') || r == 0x7f })
 }
 
 func messageBody(c *call) ([]byte, error) {

@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) node() *cobra.Command {
@@ -23,10 +21,16 @@ func (a *app) nodeList() *cobra.Command {
 		Aliases: []string{"list"},
 		Short:   "List the nodes",
 		Example: "  flotilla node ls",
-	}, func(c *call) error { return present(c, client.Get("cluster"), renderNodes) })
+	}, func(c *call) error {
+		info, err := c.api.Cluster(c.ctx)
+		if err != nil {
+			return err
+		}
+		return show(c, info, renderNodes)
+	})
 }
 
-func renderNodes(page *display.Page, info proto.ClusterInfo) {
+func renderNodes(page *display.Page, info admin.Cluster) {
 	page.Row("NODE", "STATE", "META", "REPLICAS", "FREE", "HTTP", "TAGS")
 	for _, n := range info.Nodes {
 		role := ""
@@ -39,7 +43,7 @@ func renderNodes(page *display.Page, info proto.ClusterInfo) {
 	}
 }
 
-func nodeState(n proto.NodeInfo) string {
+func nodeState(n admin.Node) string {
 	state := "online"
 	if !n.Online {
 		state = "offline"
@@ -62,7 +66,7 @@ func nodeState(n proto.NodeInfo) string {
 	return state
 }
 
-func freeSpace(n proto.NodeInfo) string {
+func freeSpace(n admin.Node) string {
 	if !n.Online {
 		return ""
 	}
@@ -74,13 +78,19 @@ func (a *app) nodeInfo() *cobra.Command {
 		Use:     "info NODE",
 		Short:   "Show a node and what it holds",
 		Example: "  flotilla node info n1",
-	}, func(c *call) error { return present(c, client.Get("nodes", c.args[0]), renderNode) })
+	}, func(c *call) error {
+		node, err := c.api.Node(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return show(c, node, renderNode)
+	})
 }
 
-func renderNode(page *display.Page, n proto.NodeStatus) {
+func renderNode(page *display.Page, n admin.NodeStatus) {
 	page.Field("Node", n.Name)
-	page.Field("ID", string(n.ID))
-	page.Field("State", nodeState(n.NodeInfo))
+	page.Field("ID", n.ID)
+	page.Field("State", nodeState(n.Node))
 	page.Field("Meta voter", map[bool]string{true: "yes", false: "no"}[n.Voter])
 	page.Field("Version", fmt.Sprint(n.Version))
 	page.Field("Tags", strings.Join(n.Tags, ", "))
@@ -91,7 +101,7 @@ func renderNode(page *display.Page, n proto.NodeStatus) {
 	page.Field("Replicas", display.Count(n.Replicas))
 	page.Field("Leads", display.Plural(n.Leaders, "stream"))
 	page.Field("Stored", display.Bytes(n.Bytes))
-	page.Field("Free", freeSpace(n.NodeInfo))
+	page.Field("Free", freeSpace(n.Node))
 	for _, reason := range n.Stuck {
 		page.Field("Stuck", reason)
 	}
@@ -119,19 +129,17 @@ func noWaitFlag(cmd *cobra.Command, noWait *bool) {
 }
 
 func drain(c *call, name string, noWait bool) error {
-	request := client.Post(nil, "nodes", name, "drain")
-	request.Repeatable = true
-	node, err := fetch[proto.NodeStatus](c, request)
+	node, err := c.api.DrainNode(c.ctx, name)
 	if err != nil {
 		return err
 	}
 	if noWait {
-		return node.say(c, "%s is draining, with %s left.", name, display.Plural(node.value.Replicas, "replica"))
+		return c.say("%s is draining, with %s left.", name, display.Plural(node.Replicas, "replica"))
 	}
-	meter := drainMeter{most: node.value.Replicas}
+	meter := drainMeter{most: node.Replicas}
 	err = c.watch("Draining "+name, func(c *call) (_ display.Step, done bool, err error) {
-		node, err = fetch[proto.NodeStatus](c, client.Get("nodes", name))
-		switch n := node.value; {
+		node, err = c.api.Node(c.ctx, name)
+		switch n := node; {
 		case err != nil:
 		case !n.Draining:
 			err = stalled(name + " was undrained before it was empty")
@@ -141,18 +149,18 @@ func drain(c *call, name string, noWait bool) error {
 			err = stalled(fmt.Sprintf("%s stays draining, with %s that cannot move (\"flotilla node info %s\" lists all): %s",
 				name, display.Plural(n.Replicas, "replica"), name, n.Stuck[0]))
 		}
-		return meter.step(node.value), done, err
+		return meter.step(node), done, err
 	})
 	if err != nil {
 		return err
 	}
-	return node.say(c, "%s is drained.", name)
+	return c.say("%s is drained.", name)
 }
 
 // drainMeter measures a node's replicas against the most that it was seen to have.
 type drainMeter struct{ most int }
 
-func (m *drainMeter) step(n proto.NodeStatus) display.Step {
+func (m *drainMeter) step(n admin.NodeStatus) display.Step {
 	m.most = max(m.most, n.Replicas)
 	text := display.Plural(n.Replicas, "replica") + " left"
 	if len(n.Stuck) > 0 {
@@ -167,11 +175,11 @@ func (a *app) nodeUndrain() *cobra.Command {
 		Short:   "Let a node hold replicas again",
 		Example: "  flotilla node undrain n3",
 	}, func(c *call) error {
-		request := client.Post(nil, "nodes", c.args[0], "undrain")
-		request.Repeatable = true
-		return present(c, request, func(page *display.Page, n proto.NodeStatus) {
-			page.Line(`%s takes replicas again; "flotilla cluster rebalance" gives it its share.`, n.Name)
-		})
+		node, err := c.api.UndrainNode(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return c.say(`%s takes replicas again; "flotilla cluster rebalance" gives it its share.`, node.Name)
 	})
 }
 
@@ -191,35 +199,32 @@ Give --server a node that stays.`,
 }
 
 func removeNode(c *call, name string) error {
-	node, err := fetch[proto.NodeStatus](c, client.Get("nodes", name))
+	node, err := c.api.Node(c.ctx, name)
 	if err != nil {
 		return err
 	}
 	if err := c.confirm("remove node %s (%s, %s) from the cluster for good",
-		name, nodeState(node.value.NodeInfo), display.Plural(node.value.Replicas, "replica")); err != nil {
+		name, nodeState(node.Node), display.Plural(node.Replicas, "replica")); err != nil {
 		return err
 	}
-	request := client.Delete("nodes", name)
-	request.Repeatable, request.Unbounded = true, true
-	var result reply[schema.Empty]
-	meter := drainMeter{most: node.value.Replicas}
+	meter := drainMeter{most: node.Replicas}
 	err = c.perform(job{
 		title: "Removing " + name, repeatable: true,
 		interrupted: name + " may be left draining; run this again, or undrain it",
-		run: func(c *call) (err error) {
-			result, err = fetch[schema.Empty](c, request)
-			if client.Code(err) == proto.CodeNodeNotFound { // an attempt whose answer was lost did it
-				result.raw, err = []byte("{}"), nil
+		run: func(c *call) error {
+			err := c.api.RemoveNode(c.ctx, name)
+			if admin.ErrorCode(err) == admin.CodeNodeNotFound { // an attempt whose answer was lost did it
+				return nil
 			}
 			return err
 		},
 		measure: func(c *call) (display.Step, error) {
-			r, err := fetch[proto.NodeStatus](c, client.Get("nodes", name))
-			return meter.step(r.value), err
+			now, err := c.api.Node(c.ctx, name)
+			return meter.step(now), err
 		},
 	})
 	if err != nil {
 		return err
 	}
-	return result.say(c, "Removed %s.", name)
+	return showOwn(c, struct{}{}, func(page *display.Page, _ struct{}) { page.Line("Removed %s.", name) })
 }

@@ -7,17 +7,15 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) placement() *cobra.Command {
 	return Group("placement", "See where a new stream would go", "  flotilla placement plan --replicas 3 --spread-by az", a.placementPlan())
 }
 
-func placementFlags(flags *pflag.FlagSet, config *schema.StreamConfig) {
+func placementFlags(flags *pflag.FlagSet, config *admin.StreamConfig) {
 	flags.IntVar(&config.Replicas, "replicas", 0, "keep `n` copies, from 1 to 5")
 	flags.StringSliceVar(&config.Tags, "tag", nil, "use only nodes with this `key:value`; repeatable")
 	flags.StringSliceVar(&config.ExcludedTags, "exclude-tag", nil, "use no node with this `key:value`; repeatable")
@@ -26,7 +24,7 @@ func placementFlags(flags *pflag.FlagSet, config *schema.StreamConfig) {
 }
 
 func (a *app) placementPlan() *cobra.Command {
-	config := schema.StreamConfig{Name: "plan"}
+	config := admin.StreamConfig{Name: "plan"}
 	cmd := a.command(&cobra.Command{
 		Use:   "plan",
 		Short: "Say, node by node, why a new stream would go there or not",
@@ -35,23 +33,21 @@ The command fails if the stream could not be placed.`,
 		Example: `  flotilla placement plan
   flotilla placement plan --replicas 3 --tag disk:ssd --spread-by az`,
 	}, func(c *call) error {
-		request := client.Post(config, "placement", "plan")
-		request.Repeatable = true
-		r, err := fetch[proto.PlacementPlan](c, request)
+		plan, err := c.api.PlanPlacement(c.ctx, config)
 		if err != nil {
 			return err
 		}
-		if err := r.show(c, renderPlan); err != nil || r.value.Refusal == "" {
+		if err := show(c, plan, renderPlan); err != nil || plan.Refusal == "" {
 			return err
 		}
-		return errors.New(r.value.Refusal)
+		return errors.New(plan.Refusal)
 	})
 	placementFlags(cmd.Flags(), &config)
 	cmd.Flags().Var((*size)(&config.MaxBytes), "max-bytes", "how large the stream may grow, such as 10GB")
 	return cmd
 }
 
-func renderPlan(page *display.Page, plan proto.PlacementPlan) {
+func renderPlan(page *display.Page, plan admin.PlacementPlan) {
 	page.Row("NODE", "ROLE", "REASON")
 	for _, v := range plan.Verdicts {
 		role := ""

@@ -2,20 +2,15 @@ package cli
 
 import (
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
-// recoveryWait outlasts the server's own patience, so that its verdict is heard.
-const recoveryWait = 2 * time.Minute
-
 func (a *app) streamRecover() *cobra.Command {
-	var in schema.RecoverStream
+	var in admin.RecoverStreamOptions
 	cmd := a.command(&cobra.Command{
 		Use:   "recover STREAM",
 		Short: "Restart a stream that has lost most of its replicas for good",
@@ -33,22 +28,22 @@ the best choice. If the cluster has lost its majority too, recover that first.`,
 	return cmd
 }
 
-func recoverStream(c *call, name string, in schema.RecoverStream) error {
+func recoverStream(c *call, name string, in admin.RecoverStreamOptions) error {
 	if in.Survivor != "" { // without one, the server only gives advice
 		c.note("Warning: writes that only the other replicas had are lost, even acknowledged ones. Those replicas must be gone for good.")
 		if err := c.confirm("restart stream %s from its replica on %s, and discard the others", name, in.Survivor); err != nil {
 			return err
 		}
 	}
-	request := client.Post(in, "streams", name, "recover")
-	request.Wait = recoveryWait
-	return present(c, request, func(page *display.Page, s schema.Stream) {
-		page.Line("Recovered %s from %s, with %s up to sequence %d.", name, in.Survivor, display.Plural(s.Messages, "message"), s.LastSeq)
-	})
+	s, err := c.api.RecoverStream(c.ctx, name, in)
+	if err != nil {
+		return err
+	}
+	return c.say("Recovered %s from %s, with %s up to sequence %d.", name, in.Survivor, display.Plural(s.Messages, "message"), s.LastSeq)
 }
 
 func (a *app) clusterRecover() *cobra.Command {
-	var in schema.RecoverCluster
+	var in admin.RecoverClusterOptions
 	cmd := a.command(&cobra.Command{
 		Use:   "recover",
 		Short: "Restart a cluster that has lost most of its meta voters for good",
@@ -64,7 +59,7 @@ Messages are not touched: "flotilla doctor" then names each stream that needs
 	return cmd
 }
 
-func recoverCluster(c *call, in schema.RecoverCluster) error {
+func recoverCluster(c *call, in admin.RecoverClusterOptions) error {
 	if in.Survivor == "" {
 		return UsageError(c.cmd, errors.New("missing --survivor"))
 	}
@@ -72,9 +67,9 @@ func recoverCluster(c *call, in schema.RecoverCluster) error {
 	if err := c.confirm("restart the meta group from %s alone", in.Survivor); err != nil {
 		return err
 	}
-	request := client.Post(in, "cluster", "recover")
-	request.Wait = recoveryWait
-	return present(c, request, func(page *display.Page, r schema.Leader) {
-		page.Line(`Recovered the cluster, which %s now leads. "flotilla doctor" says what is left to mend.`, r.Leader)
-	})
+	leader, err := c.api.RecoverCluster(c.ctx, in)
+	if err != nil {
+		return err
+	}
+	return c.say(`Recovered the cluster, which %s now leads. "flotilla doctor" says what is left to mend.`, leader)
 }

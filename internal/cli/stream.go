@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) stream() *cobra.Command {
@@ -22,10 +20,6 @@ func (a *app) stream() *cobra.Command {
 		a.streamScale(), a.streamMove(), a.streamReplace(), a.streamStepDown(), a.streamVerify(), a.streamRecover())
 }
 
-func getStream(c *call, name string) (reply[schema.Stream], error) {
-	return fetch[schema.Stream](c, client.Get("streams", name))
-}
-
 func (a *app) streamList() *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:     "ls",
@@ -33,16 +27,22 @@ func (a *app) streamList() *cobra.Command {
 		Short:   "List the streams",
 		Example: `  flotilla stream ls
   flotilla stream ls --json | jq -r '.streams[].name'`,
-	}, func(c *call) error { return present(c, client.Get("streams"), renderStreams) })
+	}, func(c *call) error {
+		streams, err := c.api.Streams(c.ctx)
+		if err != nil {
+			return err
+		}
+		return show(c, streams, renderStreams)
+	})
 }
 
-func renderStreams(page *display.Page, r schema.Streams) {
-	if len(r.Streams) == 0 {
+func renderStreams(page *display.Page, streams []admin.Stream) {
+	if len(streams) == 0 {
 		page.Line(`There are no streams; "flotilla stream add" makes one.`)
 		return
 	}
 	page.Row("STREAM", "STATE", "MESSAGES", "SIZE", "CONSUMERS", "LEADER", "NODES", "SUBJECTS")
-	for _, s := range r.Streams {
+	for _, s := range streams {
 		var messages, bytes, consumers string
 		if s.Leader != "" {
 			messages, bytes, consumers = display.Count(s.Messages), display.Bytes(s.Bytes), display.Count(s.Consumers)
@@ -52,7 +52,7 @@ func renderStreams(page *display.Page, r schema.Streams) {
 	}
 }
 
-func streamState(s schema.Stream) string {
+func streamState(s admin.Stream) string {
 	switch {
 	case s.Leader == "":
 		return "leaderless"
@@ -60,14 +60,14 @@ func streamState(s schema.Stream) string {
 		return "restoring"
 	case s.Moving:
 		return "moving"
-	case len(s.Replicas) < s.Config.Replicas || slices.ContainsFunc(s.Replicas, func(r schema.Replica) bool { return !r.Online }):
+	case len(s.Replicas) < s.Config.Replicas || slices.ContainsFunc(s.Replicas, func(r admin.Replica) bool { return !r.Online }):
 		return "degraded"
 	}
 	return "ok"
 }
 
 // members returns, in order, the nodes that are to keep a replica.
-func members(s schema.Stream) []string {
+func members(s admin.Stream) []string {
 	var nodes []string
 	for _, r := range s.Replicas {
 		if !r.Leaving {
@@ -79,7 +79,7 @@ func members(s schema.Stream) []string {
 }
 
 // contents is for questions, which must not call a stream empty when nobody knows.
-func contents(s schema.Stream) string {
+func contents(s admin.Stream) string {
 	if s.Leader == "" {
 		return "contents unknown"
 	}
@@ -91,10 +91,16 @@ func (a *app) streamInfo() *cobra.Command {
 		Use:     "info STREAM",
 		Short:   "Show a stream's contents, settings and replicas",
 		Example: "  flotilla stream info ORDERS",
-	}, func(c *call) error { return present(c, client.Get("streams", c.args[0]), renderStream) })
+	}, func(c *call) error {
+		s, err := c.api.Stream(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return show(c, s, renderStream)
+	})
 }
 
-func renderStream(page *display.Page, s schema.Stream) {
+func renderStream(page *display.Page, s admin.Stream) {
 	page.Field("Stream", s.Name)
 	page.Field("State", streamState(s))
 	page.Field("Leader", cmp.Or(s.Leader, "none"))
@@ -120,7 +126,7 @@ func renderStream(page *display.Page, s schema.Stream) {
 	renderReplicas(page, s)
 }
 
-func renderReplicas(page *display.Page, s schema.Stream) {
+func renderReplicas(page *display.Page, s admin.Stream) {
 	page.Row("NODE", "ROLE", "STATE", "LAG")
 	for _, r := range s.Replicas {
 		role, state, lag := "follower", "behind", display.Count(r.Lag)
@@ -154,22 +160,23 @@ func (a *app) streamRemove() *cobra.Command {
 	}, func(c *call) error {
 		name := c.args[0]
 		if !c.yes {
-			s, err := getStream(c, name)
-			if err != nil && client.Code(err) != proto.CodeUnavailable { // one without a leader can still go
+			s, err := c.api.Stream(c.ctx, name)
+			if err != nil && admin.ErrorCode(err) != admin.CodeUnavailable { // one without a leader can still go
 				return err
 			}
-			if err := c.confirm("delete stream %s (%s)", name, contents(s.value)); err != nil {
+			if err := c.confirm("delete stream %s (%s)", name, contents(s)); err != nil {
 				return err
 			}
 		}
-		return present(c, client.Delete("streams", name), func(page *display.Page, _ schema.Empty) {
-			page.Line("Deleted stream %s.", name)
-		})
+		if err := c.api.DeleteStream(c.ctx, name); err != nil {
+			return err
+		}
+		return c.say("Deleted stream %s.", name)
 	})
 }
 
 func (a *app) streamPurge() *cobra.Command {
-	var purge schema.Purge
+	var purge admin.PurgeOptions
 	cmd := a.command(&cobra.Command{
 		Use:   "purge STREAM",
 		Short: "Delete a stream's messages, or some of them",
@@ -182,7 +189,7 @@ func (a *app) streamPurge() *cobra.Command {
 	return cmd
 }
 
-func purgeStream(c *call, name string, purge schema.Purge) error {
+func purgeStream(c *call, name string, purge admin.PurgeOptions) error {
 	// To the API, an empty bound is no bound.
 	switch flags := c.cmd.Flags(); {
 	case flags.Changed("subject") && purge.Filter == "":
@@ -192,7 +199,7 @@ func purgeStream(c *call, name string, purge schema.Purge) error {
 	case purge.Before > 0 && purge.Keep > 0:
 		return errors.New("--before and --keep cannot be combined")
 	}
-	s, err := getStream(c, name)
+	s, err := c.api.Stream(c.ctx, name)
 	if err != nil {
 		return err
 	}
@@ -206,65 +213,30 @@ func purgeStream(c *call, name string, purge schema.Purge) error {
 	if purge.Keep > 0 {
 		which += " but the newest " + display.Count(purge.Keep)
 	}
-	if err := c.confirm("delete %s from stream %s (%s)", which, name, contents(s.value)); err != nil {
+	if err := c.confirm("delete %s from stream %s (%s)", which, name, contents(s)); err != nil {
 		return err
 	}
-	return present(c, client.Post(purge, "streams", name, "purge"), func(page *display.Page, r schema.Purged) {
-		page.Line("Purged %s from %s.", display.Plural(r.Purged, "message"), name)
-	})
+	purged, err := c.api.PurgeStream(c.ctx, name, purge)
+	if err != nil {
+		return err
+	}
+	return c.say("Purged %s from %s.", display.Plural(purged, "message"), name)
 }
 
 func (a *app) streamStepDown() *cobra.Command {
-	var to string
+	var options admin.StepDownOptions
 	cmd := a.command(&cobra.Command{
 		Use:   "stepdown STREAM",
 		Short: "Hand the leadership of a stream, and so of its consumers, to another replica",
 		Example: `  flotilla stream stepdown ORDERS
   flotilla stream stepdown ORDERS --to n2`,
-	}, func(c *call) error { return stepDown(c, c.args[0], to, "streams", c.args[0], "stepdown") })
-	a.nameFlag(cmd, &to, "to", "NODE", "the `node` that should lead (default: any other)")
-	return cmd
-}
-
-func (a *app) streamVerify() *cobra.Command {
-	return a.command(&cobra.Command{
-		Use:   "verify STREAM",
-		Short: "Compare a stream's replicas, and fail unless all are the same",
-		Long: `Have every replica hash its messages and consumer state at one log index. The
-command fails if the hashes differ, or if a replica gives none.`,
-		Example: "  flotilla stream verify ORDERS",
-	}, func(c *call) error { return verify(c, c.args[0]) })
-}
-
-func verify(c *call, name string) error {
-	request := client.Post(nil, "streams", name, "verify")
-	request.Repeatable = true
-	request.Unbounded = !c.flags.Changed("timeout") // it reads the whole stream
-	r, err := fetch[proto.Verification](c, request)
-	if err != nil {
-		return err
-	}
-	err = r.show(c, func(page *display.Page, v proto.Verification) {
-		page.Row("NODE", "HASH")
-		for _, replica := range v.Replicas {
-			page.Row(replica.Node, cmp.Or(replica.Hash, "none: "+replica.Error))
+	}, func(c *call) error {
+		leader, err := c.api.StepDownStream(c.ctx, c.args[0], options)
+		if err != nil {
+			return err
 		}
-		if v.Consistent {
-			page.Gap()
-			page.Line("%s is consistent at log index %d.", name, v.Index)
-		}
+		return c.say("%s now leads %s.", leader, c.args[0])
 	})
-	if err != nil || r.value.Consistent {
-		return err
-	}
-	hashes := map[string]bool{}
-	for _, replica := range r.value.Replicas {
-		if replica.Hash != "" {
-			hashes[replica.Hash] = true
-		}
-	}
-	if len(hashes) > 1 {
-		return fmt.Errorf("the replicas of %s differ at log index %d", name, r.value.Index)
-	}
-	return fmt.Errorf("%s is not verified: not every replica gave a hash", name)
+	a.nameFlag(cmd, &options.To, "to", "NODE", "the `node` that should lead (default: any other)")
+	return cmd
 }

@@ -10,24 +10,22 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
-func streamFlags(cmd *cobra.Command, config *schema.StreamConfig) {
+func streamFlags(cmd *cobra.Command, config *admin.StreamConfig) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&config.Subjects, "subjects", nil, "the subject `patterns` to store, with commas between")
 	flags.StringVar(&config.Description, "description", "", "`text` for people")
-	choiceFlag(cmd, &config.Retention, "retention", "when a message goes", proto.RetainLimits, proto.RetainInterest, proto.RetainWorkQueue)
+	choiceFlag(cmd, &config.Retention, "retention", "when a message goes", admin.RetainLimits, admin.RetainInterest, admin.RetainWorkQueue)
 	flags.Uint64Var(&config.MaxMessages, "max-messages", 0, "keep at most `n` messages")
 	flags.Var((*size)(&config.MaxBytes), "max-bytes", "keep at most this much, such as 10GB")
 	flags.Var((*span)(&config.MaxAge), "max-age", "keep a message at most this long, such as 12h or 7d")
 	flags.Uint64Var(&config.MaxPerSubject, "max-per-subject", 0, "keep at most `n` messages under each subject")
 	flags.Var((*size)(&config.MaxMessageSize), "max-message-size", "refuse a larger message")
 	flags.IntVar(&config.MaxConsumers, "max-consumers", 0, "allow at most `n` consumers")
-	choiceFlag(cmd, &config.Discard, "discard", "which message a full stream drops", schema.DiscardOld, schema.DiscardNew)
+	choiceFlag(cmd, &config.Discard, "discard", "which message a full stream drops", admin.DiscardOld, admin.DiscardNew)
 	flags.Var((*span)(&config.DuplicateWindow), "duplicate-window", "how long a message's ID is remembered")
 	flags.Uint64Var(&config.FirstSeq, "first-seq", 0, "give a new stream's first message this `sequence`")
 	flags.Var((*span)(&config.MarkerTTL), "marker-ttl", "mark a subject's expiry for this long; needs --allow-ttl and --allow-rollup")
@@ -47,25 +45,25 @@ func streamFlags(cmd *cobra.Command, config *schema.StreamConfig) {
 }
 
 // sealFlag is apart, because a new stream cannot be sealed.
-func sealFlag(cmd *cobra.Command, config *schema.StreamConfig) {
+func sealFlag(cmd *cobra.Command, config *admin.StreamConfig) {
 	cmd.Flags().BoolVar(&config.Sealed, "seal", false, "refuse every change to the messages, for good")
 }
 
-func renderStreamConfig(page *display.Page, c schema.StreamConfig) {
+func renderStreamConfig(page *display.Page, c admin.StreamConfig) {
 	page.Field("Description", c.Description)
 	page.Field("Subjects", strings.Join(c.Subjects, ", "))
 	page.Field("Retention", string(c.Retention))
 	page.Field("Max messages", unlessZero(c.MaxMessages, display.Count))
 	page.Field("Max bytes", unlessZero(c.MaxBytes, display.Bytes))
-	page.Field("Max age", unlessZero(c.MaxAge, schema.Duration.String))
+	page.Field("Max age", unlessZero(c.MaxAge, admin.Duration.String))
 	page.Field("Max per subject", unlessZero(c.MaxPerSubject, display.Count))
 	page.Field("Max message size", unlessZero(c.MaxMessageSize, display.Bytes))
 	page.Field("Max consumers", unlessZero(c.MaxConsumers, display.Count))
 	page.Field("Discard", c.Discard)
-	page.Field("Duplicate window", unlessZero(c.DuplicateWindow, schema.Duration.String))
+	page.Field("Duplicate window", unlessZero(c.DuplicateWindow, admin.Duration.String))
 	page.Field("First sequence", unlessZero(c.FirstSeq, display.Count))
-	page.Field("Marker TTL", unlessZero(c.MarkerTTL, schema.Duration.String))
-	page.Field("Consumer idle limit", unlessZero(c.ConsumerIdleLimit, schema.Duration.String))
+	page.Field("Marker TTL", unlessZero(c.MarkerTTL, admin.Duration.String))
+	page.Field("Consumer idle limit", unlessZero(c.ConsumerIdleLimit, admin.Duration.String))
 	page.Field("Consumer max unacked", unlessZero(c.ConsumerMaxAckPending, display.Count))
 	page.Field("Transform", (*transformFlag)(&c.Transform).String())
 	page.Field("Republish", (*republishFlag)(&c.Republish).String())
@@ -96,7 +94,7 @@ func unlessZero[T comparable](value T, format func(T) string) string {
 }
 
 func (a *app) streamAdd() *cobra.Command {
-	var config schema.StreamConfig
+	var config admin.StreamConfig
 	cmd := a.command(&cobra.Command{
 		Use:     "add NAME",
 		Aliases: []string{"create"},
@@ -108,19 +106,19 @@ and has three replicas, or fewer if fewer nodes can take one.`,
   flotilla stream add EUROPE --mirror 'ORDERS filter=orders.eu.>'`,
 	}, func(c *call) error {
 		config.Name = c.args[0]
-		request := client.Post(config, "streams")
-		request.Repeatable = true // creating an identical stream changes nothing
-		return present(c, request, func(page *display.Page, s schema.Stream) {
-			stored := slices.Concat(s.Config.Subjects, collect(s.Sources, func(o schema.SourceState) string { return "the messages of " + o.Stream }))
-			page.Line("Stream %s stores %s on %s.", s.Name, strings.Join(stored, ", "), strings.Join(members(s), ", "))
-		})
+		s, err := c.api.CreateStream(c.ctx, config)
+		if err != nil {
+			return err
+		}
+		stored := slices.Concat(s.Config.Subjects, collect(s.Sources, func(o admin.SourceState) string { return "the messages of " + o.Stream }))
+		return c.say("Stream %s stores %s on %s.", s.Name, strings.Join(stored, ", "), strings.Join(members(s), ", "))
 	})
 	streamFlags(cmd, &config)
 	return cmd
 }
 
 func (a *app) streamEdit() *cobra.Command {
-	var config schema.StreamConfig
+	var config admin.StreamConfig
 	var noWait bool
 	cmd := a.command(&cobra.Command{
 		Use:     "edit STREAM",
@@ -133,7 +131,7 @@ can drop messages or replicas, or that seals the stream or ends a mirror, asks f
   flotilla stream edit ORDERS --subjects 'orders.>,refunds.>' --tag disk:ssd`,
 	}, func(c *call) error {
 		patch := patchOf(c.cmd.Flags(), config)
-		if patch == (schema.StreamPatch{}) {
+		if patch == (admin.StreamPatch{}) {
 			return UsageError(c.cmd, errors.New("no setting to change"))
 		}
 		if patch.Replicas != nil && *patch.Replicas < 1 {
@@ -147,8 +145,8 @@ can drop messages or replicas, or that seals the stream or ends a mirror, asks f
 	return cmd
 }
 
-func patchOf(flags *pflag.FlagSet, c schema.StreamConfig) schema.StreamPatch {
-	return schema.StreamPatch{
+func patchOf(flags *pflag.FlagSet, c admin.StreamConfig) admin.StreamPatch {
+	return admin.StreamPatch{
 		Subjects:        given(flags, "subjects", c.Subjects),
 		Description:     given(flags, "description", c.Description),
 		Retention:       given(flags, "retention", c.Retention),
@@ -195,13 +193,13 @@ func given[T any](flags *pflag.FlagSet, name string, value T) *T {
 }
 
 // losses lists what a patch could destroy.
-func losses(old schema.StreamConfig, patch schema.StreamPatch) []string {
+func losses(old admin.StreamConfig, patch admin.StreamPatch) []string {
 	var list []string
 	if tightens(old.MaxMessages, patch.MaxMessages) || tightens(old.MaxBytes, patch.MaxBytes) ||
 		tightens(old.MaxAge, patch.MaxAge) || tightens(old.MaxPerSubject, patch.MaxPerSubject) {
 		list = append(list, "delete any messages beyond the new limits")
 	}
-	if patch.Retention != nil && *patch.Retention != old.Retention && *patch.Retention != proto.RetainLimits {
+	if patch.Retention != nil && *patch.Retention != old.Retention && *patch.Retention != admin.RetainLimits {
 		list = append(list, "delete the messages that no consumer needs")
 	}
 	if tightens(old.Replicas, patch.Replicas) {

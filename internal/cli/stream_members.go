@@ -3,18 +3,15 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 func (a *app) streamScale() *cobra.Command {
@@ -29,27 +26,30 @@ func (a *app) streamScale() *cobra.Command {
 		if err != nil || replicas < 1 || replicas > proto.MaxReplicas {
 			return fmt.Errorf("REPLICAS must be from 1 to %d, not %q", proto.MaxReplicas, c.args[1])
 		}
-		return editStream(c, "Scaling", schema.StreamPatch{Replicas: &replicas}, noWait)
+		return editStream(c, "Scaling", admin.StreamPatch{Replicas: &replicas}, noWait)
 	})
 	noWaitFlag(cmd, &noWait)
 	return cmd
 }
 
-func editStream(c *call, verb string, patch schema.StreamPatch, noWait bool) error {
+func editStream(c *call, verb string, patch admin.StreamPatch, noWait bool) error {
 	name := c.args[0]
 	if !c.yes {
-		old, err := getStream(c, name)
+		old, err := c.api.Stream(c.ctx, name)
 		if err != nil {
 			return err
 		}
-		if list := losses(old.value.Config, patch); len(list) > 0 {
+		if list := losses(old.Config, patch); len(list) > 0 {
 			if err := c.confirm("make stream %s %s", name, strings.Join(list, ", and ")); err != nil {
 				return err
 			}
 		}
 	}
-	request := client.Request{Method: http.MethodPatch, Path: client.Path("streams", name), JSON: patch, Repeatable: true}
-	return reshape(c, verb, request, noWait, func(nodes []string) bool { return patch.Replicas == nil || len(nodes) == *patch.Replicas })
+	s, err := c.api.UpdateStream(c.ctx, name, patch, recordOnly)
+	if err != nil {
+		return err
+	}
+	return followChange(c, verb, s, noWait, func(nodes []string) bool { return patch.Replicas == nil || len(nodes) == *patch.Replicas })
 }
 
 func (a *app) streamMove() *cobra.Command {
@@ -61,10 +61,12 @@ func (a *app) streamMove() *cobra.Command {
 stays in service, and an old copy goes only when the new ones have caught up.`,
 		Example: "  flotilla stream move ORDERS n3 n4 n5",
 	}, func(c *call) error {
-		request := client.Post(schema.Move{Nodes: c.args[1:]}, "streams", c.args[0], "move")
-		request.Repeatable = true
+		s, err := c.api.MoveStream(c.ctx, c.args[0], c.args[1:], recordOnly)
+		if err != nil {
+			return err
+		}
 		target := slices.Sorted(slices.Values(c.args[1:]))
-		return reshape(c, "Moving", request, noWait, func(nodes []string) bool { return slices.Equal(nodes, target) })
+		return followChange(c, "Moving", s, noWait, func(nodes []string) bool { return slices.Equal(nodes, target) })
 	})
 	noWaitFlag(cmd, &noWait)
 	return cmd
@@ -79,8 +81,11 @@ func (a *app) streamReplace() *cobra.Command {
 		Example: `  flotilla stream replace ORDERS n2
   flotilla stream replace ORDERS n2 --with n4`,
 	}, func(c *call) error {
-		request := client.Post(schema.Replace{Node: c.args[1], With: with}, "streams", c.args[0], "replace")
-		return reshape(c, "Moving", request, noWait, func(nodes []string) bool {
+		s, err := c.api.ReplaceReplica(c.ctx, c.args[0], admin.Replacement{Node: c.args[1], With: with}, recordOnly)
+		if err != nil {
+			return err
+		}
+		return followChange(c, "Moving", s, noWait, func(nodes []string) bool {
 			return !slices.Contains(nodes, c.args[1]) && (with == "" || slices.Contains(nodes, with))
 		})
 	})
@@ -89,39 +94,37 @@ func (a *app) streamReplace() *cobra.Command {
 	return cmd
 }
 
-// reshape sends a request that may change a stream's members, and follows the
-// change by polling, so that it depends on no one server staying up. A server may
-// not have heard of the change yet, so it is over only on nodes that are wanted.
-func reshape(c *call, verb string, request client.Request, noWait bool, wanted func(nodes []string) bool) error {
+// recordOnly leaves the waiting to followChange.
+var recordOnly = admin.ChangeOptions{NoWait: true}
+
+// followChange follows a change of a stream's members by polling, so that it depends
+// on no one server staying up. A server may not have heard of the change yet, so it
+// is over only on nodes that are wanted.
+func followChange(c *call, verb string, s admin.Stream, noWait bool, wanted func(nodes []string) bool) error {
 	name := c.args[0]
-	request.Query = url.Values{"wait": {"false"}}
-	s, err := fetch[schema.Stream](c, request)
-	if err != nil {
-		return err
-	}
-	arrived := func() bool { return !s.value.Moving && wanted(members(s.value)) }
+	arrived := func() bool { return !s.Moving && wanted(members(s)) }
 	if !arrived() {
 		if noWait {
-			return s.say(c, `%s is moving; "flotilla stream info %[1]s" shows how far it is.`, name)
+			return c.say(`%s is moving; "flotilla stream info %[1]s" shows how far it is.`, name)
 		}
 		var meter moveMeter
-		err = c.watch(verb+" "+name, func(c *call) (_ display.Step, done bool, err error) {
-			if s, err = getStream(c, name); err == nil && !s.value.Moving && !arrived() {
-				err = stalled(fmt.Sprintf("%s has settled on %s, which is not what was asked", name, strings.Join(members(s.value), ", ")))
+		err := c.watch(verb+" "+name, func(c *call) (_ display.Step, done bool, err error) {
+			if s, err = c.api.Stream(c.ctx, name); err == nil && !s.Moving && !arrived() {
+				err = stalled(fmt.Sprintf("%s has settled on %s, which is not what was asked", name, strings.Join(members(s), ", ")))
 			}
-			return meter.step(s.value), err == nil && arrived(), err
+			return meter.step(s), err == nil && arrived(), err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return s.say(c, "Updated %s, which is on %s.", name, strings.Join(members(s.value), ", "))
+	return c.say("Updated %s, which is on %s.", name, strings.Join(members(s), ", "))
 }
 
 // moveMeter measures the joiners' lag against the most that it was seen to be.
 type moveMeter struct{ most uint64 }
 
-func (m *moveMeter) step(s schema.Stream) display.Step {
+func (m *moveMeter) step(s admin.Stream) display.Step {
 	if s.Leader == "" {
 		return display.Step{Text: "waiting for a leader"}
 	}

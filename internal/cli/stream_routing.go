@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/flotillamq/flotilla/proto/schema"
+	"github.com/flotillamq/flotilla/client/admin"
 )
 
 // These flags take words with spaces between, since subjects and their mappings may
 // hold any other separator. An empty value is none. "stream info" spells them alike.
-func routingFlags(flags *pflag.FlagSet, config *schema.StreamConfig) {
+func routingFlags(flags *pflag.FlagSet, config *admin.StreamConfig) {
 	flags.Var((*transformFlag)(&config.Transform), "transform", "store the subjects that match under others, as `SOURCE=DEST`")
 	flags.Var((*republishFlag)(&config.Republish), "republish", "send stored messages on, as `'SOURCE=DEST [headers-only]'`")
 	flags.Var((*sourceFlag)(&config.Mirror), "mirror",
@@ -22,7 +22,7 @@ func routingFlags(flags *pflag.FlagSet, config *schema.StreamConfig) {
 	flags.Var((*sourcesFlag)(&config.Sources), "source", "also store the messages of `'STREAM [OPTION...]'`; repeatable")
 }
 
-type transformFlag schema.Transform
+type transformFlag admin.Transform
 
 func (*transformFlag) Type() string { return "mapping" }
 
@@ -44,7 +44,7 @@ func (t *transformFlag) Set(text string) error {
 
 const headersOnlyWord = " headers-only"
 
-type republishFlag schema.Republish
+type republishFlag admin.Republish
 
 func (*republishFlag) Type() string { return "mapping" }
 
@@ -64,7 +64,7 @@ func (r *republishFlag) Set(text string) error {
 	return err
 }
 
-type sourceFlag schema.Source
+type sourceFlag admin.Source
 
 func (*sourceFlag) Type() string { return "source" }
 
@@ -106,7 +106,7 @@ func (s *sourceFlag) setOption(word string) (err error) {
 	case name == "transform":
 		var t transformFlag
 		err = t.Set(value)
-		s.Transforms = append(s.Transforms, schema.Transform(t))
+		s.Transforms = append(s.Transforms, admin.Transform(t))
 	case name == "start-seq":
 		s.StartSeq, err = strconv.ParseUint(value, 10, 64)
 	case name == "start-time":
@@ -117,12 +117,12 @@ func (s *sourceFlag) setOption(word string) (err error) {
 	return err
 }
 
-type sourcesFlag []schema.Source
+type sourcesFlag []admin.Source
 
 func (*sourcesFlag) Type() string { return "source" }
 
 func (s *sourcesFlag) String() string {
-	return strings.Join(collect(*s, func(source schema.Source) string { return (*sourceFlag)(&source).String() }), ", ")
+	return strings.Join(collect(*s, func(source admin.Source) string { return (*sourceFlag)(&source).String() }), ", ")
 }
 
 func (s *sourcesFlag) Set(text string) error {
@@ -133,7 +133,7 @@ func (s *sourcesFlag) Set(text string) error {
 	if source.Stream == "" {
 		*s = sourcesFlag{}
 	} else {
-		*s = append(*s, schema.Source(source))
+		*s = append(*s, admin.Source(source))
 	}
 	return nil
 }

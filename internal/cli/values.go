@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flotillamq/flotilla/proto/schema"
+	"github.com/flotillamq/flotilla/client/admin"
 )
 
 // choice is a flag that takes one of a few words.
@@ -50,7 +50,7 @@ func (s *size) Set(text string) error {
 }
 
 // span is a flag that takes a Go duration, or whole days.
-type span schema.Duration
+type span admin.Duration
 
 func (*span) Type() string { return "duration" }
 
@@ -76,10 +76,10 @@ func (s *span) Set(text string) error {
 }
 
 // spans is a flag that takes spans with commas between.
-type spans []schema.Duration
+type spans []admin.Duration
 
 func (*spans) Type() string     { return "durations" }
-func (s *spans) String() string { return strings.Join(collect(*s, schema.Duration.String), ",") }
+func (s *spans) String() string { return strings.Join(collect(*s, admin.Duration.String), ",") }
 
 func (s *spans) Set(text string) error {
 	*s = spans{}
@@ -88,7 +88,7 @@ func (s *spans) Set(text string) error {
 		if err := one.Set(word); err != nil {
 			return err
 		}
-		*s = append(*s, schema.Duration(one))
+		*s = append(*s, admin.Duration(one))
 	}
 	return nil
 }

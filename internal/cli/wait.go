@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/flotillamq/flotilla/internal/cli/client"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 )
 
@@ -53,11 +52,11 @@ func (c *call) persist(attempt func() error, retrying func(error)) error {
 	for {
 		began := time.Now()
 		err := attempt()
-		if !client.Transient(err) {
+		if !transient(err) {
 			return err
 		}
 		// An attempt that broke off after so long had been at work, so this is a new outage.
-		if since.IsZero() || (client.BrokeOff(err) && time.Since(began) > c.timeout) {
+		if since.IsZero() || (brokeOff(err) && time.Since(began) > c.timeout) {
 			since = time.Now()
 		}
 		if time.Since(since) >= c.retryFor {
@@ -98,7 +97,7 @@ func (c *call) watch(title string, poll func(*call) (step display.Step, done boo
 		switch {
 		case err != nil && c.ctx.Err() != nil:
 			return errors.New("interrupted; the cluster carries on with the work")
-		case client.Transient(err):
+		case transient(err):
 			return fmt.Errorf("%w; the cluster carries on with the work", err)
 		case err != nil || done:
 			return err
@@ -149,7 +148,7 @@ func (c *call) perform(j job) error {
 		finished()
 		outcome <- err
 	}()
-	for beside := c.with(running); beside.pause() == nil; {
+	for beside := c.aside(running); beside.pause() == nil; {
 		if s := latest.Load(); s.fresh() {
 			progress.Show(display.Step{Text: retryingText(s.err)})
 		} else if step, err := j.measure(beside); err == nil {
