@@ -67,7 +67,7 @@ func (t *Tenant) describeRoute(ctx context.Context, route *proto.DeadLetterRoute
 			route.Problem = state.Outbox.Problem
 		}
 	}
-	if len(route.Targets) == 0 {
+	if _, madeWhenNeeded := proto.QueueAt(route.Prefix); len(route.Targets) == 0 && !madeWhenNeeded {
 		route.Problem = cmp.Or(route.Problem, "no stream captures its dead letters")
 	}
 }

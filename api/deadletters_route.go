@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
@@ -50,6 +51,9 @@ func mapOf(streams []*proto.Assignment) *streamMap {
 // checkDeadLetter is content if each of the consumer's patterns is captured in part,
 // since publishers may well use only some of the subjects that a pattern allows.
 func (m *streamMap) checkDeadLetter(own *proto.StreamConfig, c *proto.ConsumerConfig) error {
+	if queue, ok := proto.QueueAt(c.DeadLetter); ok && proto.QueueStream(queue) != own.Name {
+		return nil // a queue is created when it is needed
+	}
 	for _, letters := range deadSubjects(own, c) {
 		targets := m.targets(letters)
 		if len(targets) == 0 {
@@ -102,7 +106,7 @@ func deadSubjects(own *proto.StreamConfig, c *proto.ConsumerConfig) (letters []s
 		}
 	}
 	for _, pattern := range patterns {
-		letters = append(letters, c.DeadLetter+"."+pattern)
+		letters = append(letters, jsrules.DeadSubject(c.DeadLetter, pattern))
 	}
 	return letters
 }

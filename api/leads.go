@@ -35,6 +35,10 @@ type relayed struct {
 
 func (r relayed) MapSubject(p *proto.Publish) error { return r.tenant.MapSubject(r.assignment, p) }
 
+func (r relayed) ProvideQueue(ctx context.Context, spec proto.QueueSpec) (*proto.Assignment, error) {
+	return r.tenant.provideQueue(ctx, spec)
+}
+
 func (r relayed) State(ctx context.Context) (*proto.StreamState, error) {
 	answer, err := r.Query(ctx, wire.Query{Info: &proto.InfoOptions{}})
 	if err != nil {

@@ -48,6 +48,7 @@ type Service struct {
 	retired     atomic.Bool
 	rebalancing sync.Mutex
 	mappings    mappings
+	queues      queues
 
 	// serving ends with Close, and recovering is held while this node recovers the meta group.
 	serving     context.Context
@@ -63,6 +64,8 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 	}
 	s.serving, s.stopServing = context.WithCancel(context.Background())
 	s.startRelay()
+	s.SetQueuePolicy(proto.QueuePolicy{})
+	s.WatchLeads(s.queues.watchLead)
 	m.Handle(recoverService, s.serveRecover)
 	m.Handle(straysService, s.serveStrays)
 	return s
@@ -72,6 +75,7 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 func (s *Service) Close() {
 	s.stopServing()
 	s.relay.Close()
+	s.queues.workers.disband()
 	s.recovering.Lock() // waits for a recovery to end
 	defer s.recovering.Unlock()
 	s.captures.close()

@@ -112,19 +112,26 @@ func (t *Tenant) Mirrors(origin string) []string { return t.service.meta.Mirrors
 
 // StreamInfos describes many streams, with nil for each that is unavailable or gone.
 func (t *Tenant) StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo {
+	return askEach(ctx, streams, func(ctx context.Context, a *proto.Assignment) (*proto.StreamInfo, error) {
+		return t.info(ctx, a, proto.InfoOptions{}, 0)
+	})
+}
+
+// askEach returns what ask gives for each stream, whether or not it fails.
+func askEach[T any](ctx context.Context, streams []*proto.Assignment, ask func(context.Context, *proto.Assignment) (T, error)) []T {
 	ctx, cancel := context.WithTimeout(ctx, maxListWait)
 	defer cancel()
-	infos := make([]*proto.StreamInfo, len(streams))
+	answers := make([]T, len(streams))
 	var asking errgroup.Group
 	asking.SetLimit(concurrentInfos)
 	for i, a := range streams {
 		asking.Go(func() (err error) {
-			infos[i], err = t.info(ctx, a, proto.InfoOptions{}, 0)
+			answers[i], err = ask(ctx, a)
 			return err
 		})
 	}
-	_ = asking.Wait() // each failure shows as a nil
-	return infos
+	_ = asking.Wait() // each failure shows in its answer
+	return answers
 }
 
 // Verify has every replica hash its messages and consumers at one log index. The

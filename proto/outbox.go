@@ -7,7 +7,7 @@ type Letter struct {
 	Seq    uint64       `cbor:"2,keyasint"`
 	Reason LetterReason `cbor:"3,keyasint"`
 	Time   int64        `cbor:"4,keyasint"`
-	// These describe a dead letter, which goes to Prefix, a dot, and its subject.
+	// These describe a dead letter, which goes to Prefix, a dot, and its subject, or to a queue.
 	Consumer   string `cbor:"5,keyasint,omitempty"`
 	Prefix     string `cbor:"6,keyasint,omitempty"`
 	Deliveries uint64 `cbor:"7,keyasint,omitempty"`

@@ -20,7 +20,7 @@ type Pull struct {
 	// leader's own node may set it.
 	Push bool `cbor:"8,keyasint,omitempty"`
 
-	// The rest is for a consumer with a PriorityPolicy.
+	// The next five are for a consumer with a PriorityPolicy.
 	Group string `cbor:"9,keyasint,omitempty"`
 	// Under PriorityOverflow, a pull that sets either of these waits until one is reached.
 	MinPending    uint64 `cbor:"10,keyasint,omitempty"`
@@ -37,7 +37,8 @@ type Pull struct {
 	Attempt uint64    `cbor:"16,keyasint,omitempty"`
 	// Prefetch bounds the deliveries that a classic queue's member holds.
 	Prefetch int `cbor:"17,keyasint,omitempty"`
-	// Places has one for each partition of a stream queue, which is then read without a consumer.
+	// Places has one for each partition of a stream queue, which is then read without a consumer,
+	// for Group if there is a Member.
 	Places []Place `cbor:"18,keyasint,omitempty"`
 }
 

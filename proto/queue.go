@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -80,6 +81,26 @@ func QueueName(stream string) string { return strings.ReplaceAll(stream, dotInNa
 
 // QueueSubject returns the subject that leads into a queue. One more token picks a partition.
 func QueueSubject(queue string) string { return queuePrefix + QueueStream(queue) }
+
+// PartitionSubject returns the subject that leads into one partition of a stream queue.
+func PartitionSubject(queue string, partition int) string {
+	return QueueSubject(queue) + "." + strconv.Itoa(partition)
+}
+
+// PartitionToken returns what follows a queue's own subject, if anything does.
+func PartitionToken(subject string) string {
+	_, token, _ := strings.Cut(strings.TrimPrefix(subject, queuePrefix), ".")
+	return token
+}
+
+// Place returns where an entry of a stream queue stands, or zeros for any other message.
+func (m *Message) Place() (partition int, offset uint64) {
+	if m.Ordinal == 0 {
+		return 0, 0
+	}
+	number, _ := strconv.ParseUint(PartitionToken(m.Subject), 10, 16)
+	return int(number), m.Ordinal - 1
+}
 
 // QueueAt returns the queue that a subject leads into, whether or not that exists.
 func QueueAt(subject string) (queue string, ok bool) {

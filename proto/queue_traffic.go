@@ -135,6 +135,7 @@ type QueueState struct {
 	Bytes    uint64        `json:"bytes"`
 	Idle     time.Duration `json:"idle"`
 	Crowded  bool          `json:"crowded,omitempty"` // at its capacity
+	Closed   bool          `json:"closed,omitempty"`  // its deletion has begun
 	Outbox   OutboxState   `json:"outbox,omitzero"`
 	// Groups come by name. A classic queue's start with its own, whose name is empty.
 	Groups     []GroupState     `json:"groups,omitempty"`

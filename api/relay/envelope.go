@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"strings"
+
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 )
@@ -31,24 +33,32 @@ func (e envelope) outsize() bool {
 // address finds where the letter at i goes, by the map as it now is.
 func (o *outbox) address(mail *proto.Mail, i int) (e envelope) {
 	letter, m := &mail.Letters[i], &mail.Messages[i]
-	if letter.Reason == proto.Redriven {
+	switch letter.Reason {
+	case proto.Redriven:
 		e = o.addressRedriven(letter, m)
-	} else {
-		e = o.addressDead(letter, m)
+	case proto.Forwarded:
+		forward := *m
+		forward.Subject = strings.TrimPrefix(m.Subject, proto.ForwardPrefix)
+		e = o.route(letter, forward)
+	default:
+		e = o.route(letter, jsrules.DeadLetter(o.lead.Name, letter, m))
 	}
 	e.publish.Postmark = proto.Postmark{Sender: mail.Sender, Number: letter.Number, Floor: mail.Floor}
 	return e
 }
 
-func (o *outbox) addressDead(letter *proto.Letter, m *proto.Message) (e envelope) {
-	e.publish.Message = jsrules.DeadLetter(o.lead.Name, letter, m)
-	to := e.publish.Subject
-	if len(to) > jsrules.MaxSubjectBytes {
+// route addresses a message by its subject.
+func (o *outbox) route(letter *proto.Letter, m proto.Message) (e envelope) {
+	e.publish.Message = m
+	if len(m.Subject) > jsrules.MaxSubjectBytes {
 		// This ends a loop of consumers, in which the subject grows with each round.
 		e.err = proto.Errorf(proto.CodeLimit, "the dead letter of message %d would have a subject of over %d bytes", letter.Seq, jsrules.MaxSubjectBytes)
-	} else if e.target = o.streams.Route(o.lead.Tenant, to); e.target == nil {
-		e.err = proto.Errorf(proto.CodeStreamNotFound, "no stream captures %.200q", to)
-	} else {
+		return e
+	}
+	if e.target = o.streams.Route(o.lead.Tenant, m.Subject); e.target == nil {
+		e.target, e.err = o.provide(letter, m.Subject)
+	}
+	if e.err == nil {
 		e.err = proto.AsError(o.reach(e.target).MapSubject(&e.publish))
 	}
 	return e

@@ -24,6 +24,8 @@ type outbox struct {
 	fresh   bool             // letters have come since it last looked
 	lanes   map[string]*lane // by target; each has a goroutine
 
+	refusals refusals
+
 	// posting keeps an older report from replacing a newer one.
 	posting  sync.Mutex
 	reported string

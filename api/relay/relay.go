@@ -1,5 +1,5 @@
 // Package relay moves messages between streams. The node that leads a stream ships
-// its outbox of dead and redriven letters, and copies its mirror or its sources.
+// its outbox of dead, redriven and forwarded letters, and copies its mirror or its sources.
 //
 // Invariants:
 //   - It keeps nothing that must last. What has moved is recorded in the streams,
@@ -52,6 +52,8 @@ type Stream interface {
 	Ack(ctx context.Context, ack proto.Ack, done func(error))
 	// MapSubject applies the stream's transform.
 	MapSubject(p *proto.Publish) error
+	// ProvideQueue returns the queue of that name in the stream's tenant, which it creates if need be.
+	ProvideQueue(ctx context.Context, spec proto.QueueSpec) (*proto.Assignment, error)
 }
 
 // Relay is one node's share of the work.

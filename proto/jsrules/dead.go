@@ -50,8 +50,20 @@ func DeadLetter(stream string, letter *proto.Letter, m *proto.Message) proto.Mes
 		natswire.Field{Name: deadReason, Value: string(letter.Reason)},
 		natswire.Field{Name: deadTime, Value: time.Unix(0, letter.Time).UTC().Format(time.RFC3339Nano)},
 	)
-	return proto.Message{Subject: letter.Prefix + "." + m.Subject, Header: header, Body: m.Body, OrderKey: m.OrderKey}
+	return proto.Message{Subject: DeadSubject(letter.Prefix, m.Subject), Header: header, Body: m.Body, OrderKey: m.OrderKey}
 }
+
+// DeadSubject returns where the dead letters of a subject go. A queue takes them under its
+// own subject, so that they can go round a loop of queues for as long as that is meant to.
+func DeadSubject(prefix, subject string) string {
+	if _, isQueue := proto.QueueAt(prefix); isQueue {
+		return prefix
+	}
+	return prefix + "." + subject
+}
+
+// Died reports whether the message has been a dead letter, be it redriven since.
+func Died(header []byte) bool { return bytes.Contains(header, []byte("Flotilla-")) && spent(header) }
 
 // ReadDeath reports whether a header names a stream and a subject to go back to.
 // Any client may have written it, so another field that is malformed reads as zero.

@@ -23,6 +23,8 @@ type round struct {
 	config *proto.ConsumerConfig
 	flight *flight
 	now    time.Time
+	// draining gets no more, so that it can take a suspect.
+	draining *pull
 }
 
 // runEnd says why a pull was given no more.
@@ -41,7 +43,7 @@ func (l *Leader) planDeliveries(m *state.Machine, f *flight, now time.Time) {
 			return
 		}
 		cursor := m.Cursor(name)
-		if cursor == nil || !l.serve(&round{q, cursor, cursor.Config(), f, now}) {
+		if cursor == nil || !l.serve(&round{queue: q, cursor: cursor, config: cursor.Config(), flight: f, now: now}) {
 			delete(l.pulls.active, name)
 		}
 		if cursor == nil {
@@ -49,7 +51,7 @@ func (l *Leader) planDeliveries(m *state.Machine, f *flight, now time.Time) {
 		}
 		if plan := cursor.Plan(); len(plan.Seqs) > 0 {
 			f.entry.Deliveries = append(f.entry.Deliveries, plan)
-			f.size += len(name) + 9*(len(plan.Seqs)+len(plan.Keys))
+			f.size += len(name) + 9*(len(plan.Seqs)+len(plan.Keys)+len(plan.Holders))
 			f.staged += cursor.LinedUpBytes()
 		}
 	}
@@ -62,6 +64,8 @@ func (l *Leader) planDeliveries(m *state.Machine, f *flight, now time.Time) {
 // and would see the messages out of order if they were dealt one by one.
 func (l *Leader) serve(r *round) (again bool) {
 	l.lapsePin(r.queue, r.config, r.now)
+	l.takeHands(r)
+	l.serveSuspects(r)
 	share := 1 + (max(r.cursor.Available(), 1)-1)/uint64(max(r.waiting.Len(), 1))
 	for r.flight.staged < maxStagedBytes && !l.retiring {
 		p := r.next()
@@ -81,13 +85,12 @@ func (l *Leader) serve(r *round) (again bool) {
 
 // serveRun gives a pull up to most messages. One that gets any loses its turn.
 func (l *Leader) serveRun(r *round, p *pull, most uint64) runEnd {
+	r.cursor.DealTo(p.hand)
 	for ; most > 0 && p.end == nil && r.eligible(p) && r.flight.staged < maxStagedBytes; most-- {
 		d, ok, err := r.cursor.Peek()
 		switch {
 		case err != nil:
-			if l.notice(err); !l.retiring {
-				l.endPull(p, proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)})
-			}
+			l.failPull(p, err)
 			return served
 		case !ok:
 			return drained

@@ -7,7 +7,7 @@
 //   - The first entry is a barrier. Nothing is planned or answered before it.
 //   - A read is answered after an entry proposed after its arrival is applied.
 //   - A delivery that needs an ack is committed before it is sent.
-//   - Pins and pacing are not in the log. A new leader starts without them.
+//   - Pins, pacing and the places of readers are not in the log. A new leader starts without them.
 //   - Every call is answered once, from an applied entry or when the term ends.
 //     Nothing waits on one of the library's futures, which can hang.
 //
@@ -70,6 +70,8 @@ type Leader struct {
 	batches   []wire.Call
 	reads     []read
 	pulls     pulls
+	readers   readers
+	roll      roll
 	flight    *flight
 	proposed  uint64 // entries in this term
 	lastIndex uint64 // of the last entry that followers must have to be current
@@ -95,6 +97,7 @@ func New(term uint64, group Group, node *Node) *Leader {
 		inbox:   newInbox(&node.openBytes),
 		applied: make(chan applied, 1),
 		pulls:   newPulls(),
+		readers: readers{all: map[*pull]*reader{}, handovers: map[groupPartition]handover{}},
 	}
 }
 
@@ -129,6 +132,7 @@ func (l *Leader) Run() {
 			close(l.pause.quiet)
 			l.pause.quiet = nil
 		}
+		l.serveReaders(now)
 		if next := l.nextWake(); next.IsZero() {
 			timer.Stop()
 		} else {
@@ -152,6 +156,7 @@ func (l *Leader) takeArrivals(now time.Time) {
 		switch {
 		case call.Batch != nil:
 			l.batches = append(l.batches, call)
+			l.roll.hear(call.Batch)
 		case call.Query != nil, call.Pull != nil && !l.admitPull(call, now):
 			l.reads = append(l.reads, read{call, now})
 		case call.Pull == nil:
@@ -164,14 +169,14 @@ func (l *Leader) takeArrivals(now time.Time) {
 }
 
 func (l *Leader) nextWake() time.Time {
-	next := l.pulls.nextWake()
+	next := earliest(l.pulls.nextWake(), l.readers.wakeAt)
 	if !l.mayPropose() {
 		return next
 	}
 	if len(l.reads) > 0 {
 		next = earliest(next, l.reads[0].arrived.Add(maxReadWait))
 	}
-	return earliest(earliest(next, l.nextDue), earliest(l.nextReap, l.quietAt))
+	return earliest(earliest(earliest(next, l.nextDue), l.roll.next), earliest(l.nextReap, l.quietAt))
 }
 
 // earliest takes the zero time to mean never.

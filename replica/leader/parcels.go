@@ -99,5 +99,6 @@ func (l *Leader) credit(c credit) {
 		l.endPull(c.pull, proto.PullEnd{Reason: proto.EndCancelled})
 	} else if wasFull {
 		l.pulls.activate(c.pull.Consumer)
+		l.readers.stirred = true
 	}
 }

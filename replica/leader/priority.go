@@ -56,7 +56,7 @@ func (r *round) next() (chosen *pull) {
 
 func (r *round) eligible(p *pull) bool {
 	switch {
-	case !p.hasRoom():
+	case !p.hasRoom() || !r.wantsMore(p):
 		return false
 	case r.config.Priority == proto.PriorityPinned:
 		return p.Pin == r.pin.id

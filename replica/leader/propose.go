@@ -36,7 +36,7 @@ type flight struct {
 // changesState reports whether followers have something to do on commit.
 func (f *flight) changesState() bool {
 	e := &f.entry
-	return len(e.Batches)+len(e.Deliveries)+len(e.DropIdle) > 0 || e.Define != nil || e.Digest || f.expires
+	return len(e.Batches)+len(e.Deliveries)+len(e.DropIdle)+len(e.Evict) > 0 || e.Define != nil || e.Digest || f.expires
 }
 
 func (l *Leader) proposeNext(now time.Time) {
@@ -67,7 +67,7 @@ func (l *Leader) proposeNext(now time.Time) {
 func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
 	f.entry.Version, f.entry.Time = m.Version(), l.clock.read(now, m.Now())
 	if l.proposed == 0 {
-		l.since, l.nextReap = f.entry.Time, now
+		l.since, l.nextReap, l.roll.next = f.entry.Time, now, now
 		return
 	}
 	revision := m.Revision()
@@ -76,7 +76,7 @@ func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
 	}
 	l.boardReads(f, revision, now)
 	if revision == 0 {
-		l.nextReap = time.Time{}
+		l.nextReap, l.roll.next = time.Time{}, time.Time{}
 		return
 	}
 	l.boardBatches(f)
@@ -84,6 +84,9 @@ func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
 	l.planFirings(m, f)
 	if passed(l.nextReap, now) {
 		l.reapIdle(m, f, now)
+	}
+	if passed(l.roll.next, now) {
+		l.callRoll(m, f, now)
 	}
 	l.nextDue = time.Time{}
 	if due, ok := m.NextDue(); ok {
@@ -132,6 +135,12 @@ func (l *Leader) boardBatches(f *flight) {
 // refuse takes the messages out of a batch. The rest still goes through the log: its
 // acks count, and only Apply knows whether an earlier copy was stored.
 func refuse(b *proto.Batch, why *proto.Error) {
+	b.Acks = slices.Clone(b.Acks)
+	for i := range b.Acks {
+		if ack := &b.Acks[i]; len(ack.Forwards) > 0 {
+			ack.Forwards, ack.Refused = nil, why
+		}
+	}
 	refusal := &proto.Refusal{Err: why}
 	var p proto.Publish
 	for run := []byte(b.Publishes); len(run) > 0; refusal.Publishes++ {
@@ -176,6 +185,11 @@ func (l *Leader) land(a applied) {
 	}
 	for _, name := range a.outcome.Stirred {
 		l.pulls.activate(name)
+	}
+	l.readers.stirred = l.readers.stirred || f.changesState()
+	if a.outcome.Regrouped {
+		l.readers.regrouped = true
+		l.roll.callSoon(now)
 	}
 	if consumersChanged {
 		l.nextReap = earliest(l.nextReap, now.Add(reapGrain))

@@ -53,6 +53,7 @@ type pull struct {
 	call     wire.Call
 	serial   uint64
 	needsAck bool
+	hand     *state.Hand // of its member, in the round that is being planned
 	queue    *queue
 	place    *list.Element  // nil once it has ended
 	end      *proto.PullEnd // held back until all of its deliveries are out
@@ -137,7 +138,9 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 		return true
 	}
 	var config proto.ConsumerConfig
+	var partitions int
 	sound := l.view(func(m *state.Machine) {
+		partitions = m.Partitions()
 		if c := m.ConsumerConfig(call.Pull.Consumer); c != nil {
 			config = *c
 		}
@@ -145,6 +148,9 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 	if !sound || l.mesh.Epoch(call.Node) != call.Link {
 		l.answer(call, &wire.Answer{Err: wire.ErrNotLeader})
 		return true
+	}
+	if len(call.Pull.Places) > 0 {
+		return l.admitReader(call, partitions, now)
 	}
 	if config.Name == "" || l.lastIndex == 0 {
 		return false
@@ -160,11 +166,20 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 		l.answer(call, &wire.Answer{End: end})
 		return true
 	}
+	if p := l.enqueue(call, q, now); p != nil {
+		p.needsAck = config.Ack != proto.AckNone
+		l.pulls.activate(q.consumer)
+	}
+	return true
+}
+
+// enqueue returns nil if the term has ended.
+func (l *Leader) enqueue(call wire.Call, q *queue, now time.Time) *pull {
 	if !l.inbox.advance(waiting, call) {
-		return true
+		return nil
 	}
 	l.pulls.count++
-	p := &pull{Pull: *call.Pull, call: call, serial: l.pulls.count, needsAck: config.Ack != proto.AckNone, queue: q, fence: l.proposed + 1}
+	p := &pull{Pull: *call.Pull, call: call, serial: l.pulls.count, queue: q, fence: l.proposed + 1}
 	if p.Window <= 0 || p.Window > window {
 		p.Window = window
 	}
@@ -175,8 +190,7 @@ func (l *Leader) admitPull(call wire.Call, now time.Time) bool {
 	p.place = q.waiting.PushBack(p)
 	l.pulls.all[p.key()] = p
 	l.pulls.rearm(p)
-	l.pulls.activate(q.consumer)
-	return true
+	return p
 }
 
 func overLimit(p *proto.Pull, c *proto.ConsumerConfig, waiting int) *proto.PullEnd {
@@ -214,7 +228,19 @@ func (l *Leader) endPull(p *pull, end proto.PullEnd) {
 	p.queue.waiting.Remove(p.place)
 	p.queue.lastLeft = time.Now()
 	p.place, p.end, p.expiresAt, p.heartbeatAt = nil, &end, time.Time{}, time.Time{}
+	delete(l.readers.all, p)
+	if p.Member != 0 {
+		l.roll.callSoon(p.queue.lastLeft)
+		l.pulls.activate(p.Consumer) // it may have been the one to drain for a suspect
+	}
 	l.finishIfDone(p)
+}
+
+// failPull ends p if a read for it has failed, unless another replica is about to lead.
+func (l *Leader) failPull(p *pull, err error) {
+	if l.notice(err); err != nil && !l.retiring {
+		l.endPull(p, proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)})
+	}
 }
 
 func (l *Leader) finishIfDone(p *pull) {

@@ -72,6 +72,8 @@ func (l *Leader) query(m *state.Machine, q *wire.Query, a *wire.Answer) (err err
 	case q.Info != nil:
 		a.Stream = m.Info(*q.Info)
 		a.Stream.Group = l.describe()
+	case q.Queue:
+		a.Queue, err = m.QueueState()
 	case q.Lookup != nil:
 		a.Message, err = m.Lookup(*q.Lookup)
 	case q.Scan != nil:

@@ -59,6 +59,7 @@ type Stream struct {
 	id        proto.StreamID
 	name      string
 	guess     atomic.Pointer[proto.NodeID] // at the leader
+	crowded   atomic.Bool
 	forwarder forwarder
 }
 
@@ -97,6 +98,25 @@ func (s *Stream) Query(ctx context.Context, q wire.Query) (*wire.Answer, error) 
 		}
 	}
 	return s.askLeader(ctx, wire.Request{Query: &q})
+}
+
+// Leader is the node that last answered as one, unless a search is under way.
+func (s *Stream) Leader() proto.NodeID { return *s.guess.Load() }
+
+// Crowded reports whether the queue was at its capacity, when this node last heard.
+func (s *Stream) Crowded() bool { return s.crowded.Load() }
+
+// QueueState describes a queue.
+func (s *Stream) QueueState(ctx context.Context) (*proto.QueueState, error) {
+	a, err := s.Query(ctx, wire.Query{Queue: true})
+	if err != nil {
+		return nil, err
+	}
+	if a.Queue == nil {
+		return nil, proto.Errorf(proto.CodeInternal, "the leader of stream %q gave an answer that does not fit", s.name)
+	}
+	s.crowded.Store(a.Queue.Crowded)
+	return a.Queue, nil
 }
 
 // AwaitRevision returns once the stream has applied that revision of its assignment.

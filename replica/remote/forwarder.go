@@ -157,6 +157,7 @@ func (f *forwarder) answered(b *batch, round uint64, node proto.NodeID, a *wire.
 	}
 	if a.Err == nil && a.Batch != nil && len(a.Batch.Receipts) == len(b.onReceipt) {
 		b.result = a.Batch
+		f.stream.crowded.Store(b.result.Crowded)
 		return f.advance()
 	}
 	if a.Err == nil {

@@ -89,7 +89,7 @@ func (b *batch) addPublish(p *proto.Publish, done func(proto.Receipt)) {
 
 // Ack is like Publish.
 func (s *Stream) Ack(ctx context.Context, ack proto.Ack, done func(error)) {
-	err := s.forwarder.add(ctx, len(ack.Consumer)+len(ack.Reason)+writeOverhead, func(b *batch) {
+	err := s.forwarder.add(ctx, ack.Weight()+writeOverhead*(1+len(ack.Forwards)), func(b *batch) {
 		b.Acks, b.onAck = append(b.Acks, ack), append(b.onAck, done)
 	})
 	if err != nil && done != nil {
@@ -158,7 +158,7 @@ func (b *batch) ackError(i int) error {
 	if _, orphan := slices.BinarySearch(b.result.Orphans, i); orphan {
 		return proto.ConsumerNotFound(b.Acks[i].Consumer)
 	}
-	return nil
+	return b.result.Declined[i].Err()
 }
 
 func unknownOutcome(cause *proto.Error) *proto.Error {

@@ -11,7 +11,7 @@ type bounds struct {
 	idBytes, newSubjectBytes, subjectBytes int
 	pending, exhausted, backlog            int
 	timers, delayed, letters, senders      int
-	inLine, inLineEach                     int
+	inLine, inLineEach, members, groups    int
 	version                                uint32 // the newest semantics that can be applied
 }
 
@@ -20,7 +20,7 @@ var statedBounds = bounds{
 	idBytes: proto.MaxStreamIDBytes, newSubjectBytes: proto.MaxStreamNewSubjectBytes, subjectBytes: proto.MaxStreamSubjectBytes,
 	pending: proto.MaxStreamPending, exhausted: proto.MaxStreamExhausted, backlog: proto.MaxStreamBacklog,
 	timers: proto.MaxStreamTimers, delayed: proto.MaxStreamDelayed, letters: proto.MaxStreamLetters, senders: proto.MaxStreamSenders,
-	inLine: proto.MaxStreamInLine, inLineEach: proto.MaxInLine,
+	inLine: proto.MaxStreamInLine, inLineEach: proto.MaxInLine, members: proto.MaxQueueMembers, groups: proto.MaxQueueGroups,
 	version: proto.SemanticsVersion,
 }
 

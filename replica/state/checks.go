@@ -10,6 +10,7 @@ import (
 
 var (
 	errSealed        = proto.Errorf(proto.CodeSealed, "invalid operation on sealed stream")
+	errTooLarge      = proto.Errorf(proto.CodeMessageTooLarge, "message size exceeds maximum allowed")
 	errMaxBytes      = proto.Errorf(proto.CodeMaxBytes, "maximum bytes exceeded")
 	errMaxMessages   = proto.Errorf(proto.CodeMaxMessages, "maximum messages exceeded")
 	errMaxPerSubject = proto.Errorf(proto.CodeMaxPerSubject, "maximum messages per subject exceeded")
@@ -21,6 +22,8 @@ func (m *Machine) checkOpen() *proto.Error {
 	switch {
 	case m.restoring:
 		return m.config.Unfinished()
+	case m.closed:
+		return m.errClosed()
 	case m.config.Sealed:
 		return errSealed
 	case m.config.Mirror != nil:
@@ -106,7 +109,7 @@ func (m *Machine) checkLimits(p *proto.Publish, t *trial) *proto.Error {
 	charge := m.charge(uint64(p.Size()), len(p.Header) > 0)
 	switch {
 	case exceeds(uint64(len(p.Header)+len(p.Body)), m.config.MaxMessageSize), p.Size() > proto.MaxMessageBytes:
-		return proto.Errorf(proto.CodeMessageTooLarge, "message size exceeds maximum allowed")
+		return errTooLarge
 	case exceeds(charge, m.config.MaxBytes):
 		// Even under discard old: it would evict everything, and then itself.
 		return errMaxBytes

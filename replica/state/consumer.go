@@ -22,8 +22,11 @@ type consumer struct {
 	unread    uint64                     // ahead, in the backlog or waiting in a line
 	delayed   uint64                     // hidden, and awaited
 
-	// These follow from the fields above.
-	ready               btree.Set[uint64]     // pending, and due for another delivery
+	// These follow from the fields above. A pending message that is due for another
+	// delivery is in one of the first three.
+	ready               btree.Set[uint64]
+	requeued            btree.Map[uint64, uint64] // by turn
+	suspects            btree.Set[uint64]
 	redelivered         int                   // pending, and delivered more than once
 	searchFrom          uint64                // nothing ahead lies before it; only saves time
 	shown               *proto.ConsumerConfig // a copy for events, which outlive the entry
@@ -45,15 +48,28 @@ type consumerHead struct {
 	LastDelivery int64  `cbor:"8,keyasint,omitempty"`
 	LastAck      int64  `cbor:"9,keyasint,omitempty"`
 	// From is where it started. It awaits no delayed message before that.
-	From uint64 `cbor:"10,keyasint,omitempty"`
+	From     uint64 `cbor:"10,keyasint,omitempty"`
+	Requeues uint64 `cbor:"11,keyasint,omitempty"` // the last turn that was given out
 }
 
 // attempt is the state of a pending message.
 type attempt struct {
 	first    uint64 // the consumer sequence of its first delivery
+	last     uint64 // and that of its latest
 	count    uint64
 	deadline int64 // or due, once that has passed
+
+	holder proto.MemberKey
+	// One that a member gave up goes to the tail: it takes its turn among the like,
+	// after the messages up to behind.
+	turn, behind uint64
+	// A suspect may be what brings its members down. It goes to one that holds nothing
+	// else, so that it cannot use up other messages' deliveries.
+	suspect bool
 }
+
+// due counts the pending messages that are ready for another delivery.
+func (c *consumer) due() int { return c.ready.Len() + c.requeued.Len() + c.suspects.Len() }
 
 // possibleCount rules out a count that is zero, or could wrap to it: it picks a backoff.
 func possibleCount(count uint64) bool { return count > 0 && proto.Plausible(count, 0) }
@@ -66,10 +82,10 @@ func (c *consumer) countAhead(seq uint64) {
 }
 
 func (m *Machine) needs(c *consumer, seq uint64) bool {
-	if m.hides(c, seq) {
-		return m.awaits(c, seq)
-	}
 	_, pending := c.pending.Get(seq)
+	if m.hides(c, seq) {
+		return pending || m.awaits(c, seq)
+	}
 	return pending || seq >= c.Next || c.backlog.Contains(seq) || c.lines.has(seq) || c.exhausted.Contains(seq)
 }
 
@@ -174,6 +190,7 @@ func (m *Machine) endPauses() {
 // dropConsumer returns the filter of the messages that may now be unneeded.
 func (m *Machine) dropConsumer(c *consumer) subject.Filter {
 	m.untrackAll(c)
+	m.dismissMembers(c)
 	m.unregister(c)
 	m.outcome.Dropped = append(m.outcome.Dropped, c.Config.Name)
 	m.announceFor(c, proto.Event{Kind: proto.ConsumerDropped})

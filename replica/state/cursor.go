@@ -2,6 +2,7 @@ package state
 
 import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/tidwall/btree"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
@@ -15,8 +16,8 @@ const (
 )
 
 // Cursor walks what a consumer could be sent, without changing the machine:
-// first redeliveries, then the backlog, then the messages ahead. Its plan holds
-// only for the very next entry.
+// first redeliveries, then the backlog, then the messages ahead, with those that were
+// requeued among them. Its plan holds only for the very next entry.
 type Cursor struct {
 	machine  *Machine
 	consumer *consumer
@@ -27,11 +28,28 @@ type Cursor struct {
 	room                 uint64 // for first deliveries
 	taken, fresh         uint64 // deliveries, and the first ones among them
 
+	source source // of the delivery that Peek returned
+
+	// These are for a queue.
+	hands                     map[proto.MemberKey]*Hand
+	hand                      *Hand // that is being dealt to, or nil
+	suspectsFrom, requeueFrom uint64
+
 	// These are for a consumer that keeps order.
 	key                   uint64 // of the delivery that Peek returned
 	claimed               map[uint64]bool
 	linedUp, linedUpBytes int
 }
+
+// source is where a consumer keeps a message that it could be sent.
+type source uint8
+
+const (
+	fromUnread source = iota
+	fromReady
+	fromRequeued
+	fromSuspects
+)
 
 // Cursor returns nil if there is no such consumer.
 func (m *Machine) Cursor(name string) *Cursor {
@@ -71,7 +89,7 @@ func (cur *Cursor) Available() uint64 {
 	if cur.stopped() {
 		return 0
 	}
-	return uint64(cur.consumer.ready.Len()) + cur.room
+	return uint64(cur.consumer.due()) + cur.room
 }
 
 // Winded reports whether the plan has put as many messages in line as it may. There
@@ -106,21 +124,40 @@ func (cur *Cursor) Peek() (d proto.Delivery, ok bool, err error) {
 func (cur *Cursor) read() (d proto.Delivery, ok bool, err error) {
 	c := cur.consumer
 	d = proto.Delivery{ConsumerSeq: c.Deliveries + cur.taken + 1, Count: 1, Pending: c.unread - cur.fresh}
-	if d.Seq, ok = cur.nextReady(); ok {
-		a, _ := c.pending.Get(d.Seq)
-		d.Count += a.count
-	} else if d.Seq, ok = cur.nextFresh(); ok {
+	if d.Seq, cur.source, ok = cur.next(); !ok {
+		return d, false, cur.machine.store.Err()
+	}
+	if cur.source == fromUnread {
 		d.Pending--
 	} else {
-		return d, false, cur.machine.store.Err()
+		a, _ := c.pending.Get(d.Seq)
+		d.Count += a.count
 	}
 	stored, err := cur.machine.get(d.Seq)
 	d.Time, d.Message = stored.Time, stored.Message
 	return d, err == nil, err
 }
 
-func (cur *Cursor) nextReady() (seq uint64, ok bool) {
-	cur.consumer.ready.Ascend(cur.readyFrom, func(first uint64) bool {
+func (cur *Cursor) next() (seq uint64, from source, ok bool) {
+	c := cur.consumer
+	if seq, ok = firstFrom(&c.suspects, cur.suspectsFrom); ok && (cur.hand == nil || cur.hand.Held == 0) {
+		return seq, fromSuspects, true
+	}
+	if seq, ok = firstFrom(&c.ready, cur.readyFrom); ok {
+		return seq, fromReady, true
+	}
+	seq, ok = cur.nextFresh()
+	c.requeued.Ascend(cur.requeueFrom, func(_, requeued uint64) bool {
+		if a, _ := c.pending.Get(requeued); !ok || seq > a.behind {
+			seq, from, ok = requeued, fromRequeued, true
+		}
+		return false
+	})
+	return seq, from, ok
+}
+
+func firstFrom(set *btree.Set[uint64], from uint64) (seq uint64, ok bool) {
+	set.Ascend(from, func(first uint64) bool {
 		seq, ok = first, true
 		return false
 	})
@@ -172,6 +209,7 @@ func (cur *Cursor) mustWait(d *proto.Delivery) bool {
 // Take adds the delivery that Peek returned to the plan.
 func (cur *Cursor) Take(d *proto.Delivery) {
 	cur.pass(d)
+	cur.noteHolder()
 	if cur.taken++; d.Count == 1 {
 		cur.fresh++
 	}
@@ -183,8 +221,13 @@ func (cur *Cursor) pass(d *proto.Delivery) {
 		cur.plan.Keys, cur.claimed[cur.key] = append(cur.plan.Keys, cur.key), true
 	}
 	switch {
-	case d.Count > 1:
+	case cur.source == fromSuspects:
+		cur.suspectsFrom = d.Seq + 1
+	case cur.source == fromReady:
 		cur.readyFrom = d.Seq + 1
+	case cur.source == fromRequeued:
+		a, _ := cur.consumer.pending.Get(d.Seq)
+		cur.requeueFrom = a.turn + 1
 	case cur.backlog.HasNext():
 		cur.backlog.Next()
 	default:
@@ -193,4 +236,9 @@ func (cur *Cursor) pass(d *proto.Delivery) {
 }
 
 // Plan returns the operation that records what was taken.
-func (cur *Cursor) Plan() proto.Deliver { return cur.plan }
+func (cur *Cursor) Plan() proto.Deliver {
+	if len(cur.plan.Holders) > 0 {
+		cur.padHolders(len(cur.plan.Seqs))
+	}
+	return cur.plan
+}

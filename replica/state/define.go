@@ -40,6 +40,7 @@ func (m *Machine) define(d *proto.Definition) {
 	m.revision, m.config, m.restoring = d.Revision, d.Config, d.Config.Restoring()
 	m.store.SetCompression(m.config.Compress)
 	m.followSources()
+	m.layOutPartitions()
 	if old.Name == "" && m.config.FirstSeq > 1 && !m.restoring {
 		m.store.SkipTo(m.config.FirstSeq-1, 0)
 	}
@@ -108,7 +109,7 @@ func (m *Machine) put(head consumerHead) (abandoned []subject.Filter) {
 	for _, seq := range c.pending.Keys() {
 		// MaxDeliver may be lower now, and what went to the old subject goes to the new.
 		if a, _ := c.pending.Get(seq); a.deadline == due || former.DeliverTo != c.Config.DeliverTo && !exceeds(a.count+1, c.Config.MaxDeliver) {
-			m.fallDue(c, seq)
+			m.fallDue(c, seq, refused)
 		}
 	}
 	if slices.Equal(oldFilters, c.Config.Filters) {
@@ -139,9 +140,12 @@ func (m *Machine) Admit(put *proto.PutConsumer) (changed bool, err error) {
 
 func (m *Machine) putEphemeral(put proto.PutConsumer) (*proto.ConsumerInfo, *proto.Error) {
 	changed, err := m.Admit(&put)
+	_, isGroup := proto.ConsumerGroup(put.Config.Name)
 	switch {
 	case put.Config.Durable:
 		return nil, proto.Errorf(proto.CodeBadRequest, "a durable consumer needs an assignment")
+	case isGroup && m.config.Queue != nil:
+		return nil, proto.Errorf(proto.CodeConsumerConfig, "in a queue, the name %q is for a durable consumer", put.Config.Name)
 	case err != nil:
 		return nil, proto.AsError(err)
 	}

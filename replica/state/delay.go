@@ -8,7 +8,7 @@ import (
 )
 
 // A hidden message is in the stream, but no consumer counts it or is sent it, except
-// a relay. Either it is delayed, or it has expired and stays only for the outbox.
+// a relay. Either it is delayed, or it stays only for the outbox or a member that holds it.
 //
 // A consumer keeps no record of the delayed messages that it passes. It awaits all
 // those from its From on, so a million of them cost it one number.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -42,6 +41,9 @@ func (m *Machine) deliver(d proto.Deliver) error {
 	if len(d.Keys) > 0 && len(d.Keys) != len(d.Seqs) {
 		return fmt.Errorf("an entry's ordering keys do not fit its deliveries to consumer %q", d.Consumer)
 	}
+	if len(d.Holders) > 0 && len(d.Holders) != len(d.Seqs) {
+		return fmt.Errorf("an entry's holders do not fit its deliveries to consumer %q", d.Consumer)
+	}
 	for i, seq := range d.Seqs {
 		a, again := c.pending.Get(seq)
 		if !again {
@@ -61,8 +63,13 @@ func (m *Machine) deliver(d proto.Deliver) error {
 			m.release(seq)
 			continue
 		}
-		a.count++
-		a.deadline = m.ackDeadline(c, a.count)
+		a = attempt{first: a.first, count: a.count + 1, last: c.Deliveries, deadline: m.ackDeadline(c, a.count+1), suspect: a.suspect}
+		if len(d.Holders) > 0 && d.Holders[i] != 0 {
+			if member := m.members[d.Holders[i]]; member == nil || m.consumerOf(member) != c {
+				return fmt.Errorf("an entry delivers message %d to a stranger to consumer %q", seq, d.Consumer)
+			}
+			a.holder = d.Holders[i]
+		}
 		m.track(c, seq, a)
 	}
 	if len(d.Keys) > 0 {
@@ -81,120 +88,73 @@ func (m *Machine) ackDeadline(c *consumer, count uint64) int64 {
 	return after(m.now, c.Config.AckWait)
 }
 
-// acknowledge applies a verdict. One about a finished message leaves it finished.
-func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
-	c.LastAck = m.now
-	if ack.Seq > c.LastSeq {
-		// It was never delivered, so the verdict may be meant for an earlier consumer
-		// of this name. Under AckAll it would settle all that this one has out.
-		return
-	}
-	a, pending := c.pending.Get(ack.Seq)
-	switch ack.Kind {
-	case proto.Acknowledge:
-		if pending && c.Config.SampleRate != "" {
-			m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryAcked, Elapsed: m.sinceDelivery(c, a)})
-		}
-		if c.Config.Ack == proto.AckAll {
-			m.finishBefore(c, ack.Seq, cmp.Or(ack.ConsumerSeq, math.MaxUint64), a.first)
-		}
-		m.finish(c, ack.Seq)
-	case proto.Terminate:
-		if pending || c.exhausted.Contains(ack.Seq) {
-			m.terminate(c, ack)
-		}
-	case proto.Nak:
-		if pending {
-			m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryRefused})
-		}
-		if pending && ack.Delay > 0 {
-			a.deadline = after(m.now, time.Duration(ack.Delay))
-			m.track(c, ack.Seq, a)
-		} else if pending {
-			m.fallDue(c, ack.Seq)
-		}
-	case proto.Progress:
-		if pending {
-			a.deadline = m.ackDeadline(c, a.count)
-			m.track(c, ack.Seq, a)
-		}
-	}
-}
-
-func (m *Machine) announceVerdict(c *consumer, ack proto.Ack, e proto.Event) {
-	e.Seq, e.ConsumerSeq, e.Deliveries = ack.Seq, ack.ConsumerSeq, c.deliveriesOf(ack.Seq)
-	m.announceFor(c, e)
-}
-
-// sinceDelivery is worked out from the deadline, so it stops at the ack wait.
-func (m *Machine) sinceDelivery(c *consumer, a attempt) time.Duration {
-	return time.Duration(max(m.ackDeadline(c, a.count)-max(a.deadline, m.now), 0))
-}
-
-func (m *Machine) terminate(c *consumer, ack proto.Ack) {
-	m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryTerminated, Detail: ack.Reason})
-	if c.Config.DeadLetter == "" {
-		m.finish(c, ack.Seq)
-		return
-	}
-	m.postDead(c, ack.Seq, c.deliveriesOf(ack.Seq), proto.Terminated)
-	m.untrack(c, ack.Seq)
-}
-
-func (m *Machine) finish(c *consumer, seq uint64) {
-	if m.untrack(c, seq) {
-		m.release(seq)
-	}
-}
-
-// finishBefore settles what lies before limit in the stream, and had gone out by a
-// delivery. Delays upset that order both ways: a message that lies before may have
-// gone out since, and those that follow may have gone out before limit's first.
-func (m *Machine) finishBefore(c *consumer, limit, delivery, first uint64) {
-	var earlier []uint64
-	c.pending.Scan(func(seq uint64, a attempt) bool {
-		settled := seq < limit && a.first <= delivery || a.first < first
-		if settled {
-			earlier = append(earlier, seq)
-		}
-		return settled || seq <= limit
-	})
-	for _, seq := range earlier {
-		m.finish(c, seq)
-	}
-	for !c.exhausted.IsEmpty() && c.exhausted.Minimum() < limit {
-		m.finish(c, c.exhausted.Minimum())
-	}
-}
-
 func (m *Machine) expireDeliveries() {
 	for range maxExpiriesPerEntry {
 		d, ok := m.deadlines.Min()
 		if !ok || d.at > m.now {
 			return
 		}
-		m.fallDue(d.consumer, d.seq)
+		m.fallDue(d.consumer, d.seq, lost)
 	}
 }
 
+// fate is how a delivery failed.
+type fate uint8
+
+const (
+	refused fate = iota // its client said so
+	lost                // its client said nothing
+)
+
 // fallDue readies a pending message for another delivery, if it has one left.
 // Otherwise it is a dead letter, or stays in the stream: nobody has dealt with it.
-func (m *Machine) fallDue(c *consumer, seq uint64) {
+func (m *Machine) fallDue(c *consumer, seq uint64, how fate) {
 	a, _ := c.pending.Get(seq)
-	if exceeds(a.count+1, c.Config.MaxDeliver) {
-		m.untrack(c, seq)
-		m.announceFor(c, proto.Event{Kind: proto.DeliveriesExhausted, Seq: seq, Deliveries: a.count})
-		if c.Config.DeadLetter != "" {
-			m.postDead(c, seq, a.count, proto.OutOfDeliveries)
-		} else {
-			c.exhausted.Add(seq)
-			m.usage.exhausted++
+	switch {
+	case m.retired(seq): // it expired in a member's hands
+		if m.untrack(c, seq); c.Config.DeadLetter != "" {
+			m.postDead(c, seq, a.count, proto.Expired)
 		}
+		m.retire(seq, m.expire)
+	case exceeds(a.count+1, c.Config.MaxDeliver):
+		m.exhaust(c, seq, a.count)
+	default:
+		if a.holder != 0 {
+			c.Requeues++
+			a.holder, a.turn, a.behind = 0, c.Requeues, m.store.Totals().LastSeq
+			// One loss is most likely no message's fault, and is not worth slowing down for.
+			a.suspect = how == lost && (a.count > 1 || a.count+1 == c.Config.MaxDeliver)
+		}
+		a.deadline = due
+		m.track(c, seq, a)
+		m.stir(c)
+	}
+}
+
+func (m *Machine) exhaust(c *consumer, seq, deliveries uint64) {
+	m.untrack(c, seq)
+	m.announceFor(c, proto.Event{Kind: proto.DeliveriesExhausted, Seq: seq, Deliveries: deliveries})
+	if c.Config.DeadLetter != "" {
+		m.postDead(c, seq, deliveries, proto.OutOfDeliveries)
 		return
 	}
-	a.deadline = due
-	m.track(c, seq, a)
-	m.stir(c)
+	c.exhausted.Add(seq)
+	m.usage.exhausted++
+}
+
+// takeBack undoes a delivery that no client has looked at.
+func (m *Machine) takeBack(c *consumer, seq uint64) {
+	switch a, _ := c.pending.Get(seq); {
+	case m.retired(seq):
+		m.fallDue(c, seq, refused)
+	case a.count == 1 && !c.lines.has(seq):
+		m.untrack(c, seq)
+		c.backlog.Add(seq)
+		c.unread++
+	default:
+		m.track(c, seq, attempt{first: a.first, count: max(a.count-1, 1), deadline: due, suspect: a.suspect})
+		m.stir(c)
+	}
 }
 
 // track and untrack alone change c.pending, and keep what follows from it in step.
@@ -206,10 +166,18 @@ func (m *Machine) track(c *consumer, seq uint64, a attempt) {
 	if a.count > 1 {
 		c.redelivered++
 	}
-	if a.deadline == due {
-		c.ready.Insert(seq)
-	} else {
+	if a.holder != 0 {
+		m.members[a.holder].hold(seq, a)
+	}
+	switch {
+	case a.deadline != due:
 		m.deadlines.Set(deadline{a.deadline, seq, c})
+	case a.suspect:
+		c.suspects.Insert(seq)
+	case a.turn != 0:
+		c.requeued.Set(a.turn, seq)
+	default:
+		c.ready.Insert(seq)
 	}
 }
 
@@ -233,10 +201,18 @@ func (m *Machine) unindex(c *consumer, seq uint64, a attempt) {
 	if a.count > 1 {
 		c.redelivered--
 	}
-	if a.deadline == due {
-		c.ready.Delete(seq)
-	} else {
+	if a.holder != 0 {
+		m.members[a.holder].letGo(seq, a)
+	}
+	switch {
+	case a.deadline != due:
 		m.deadlines.Delete(deadline{a.deadline, seq, c})
+	case a.suspect:
+		c.suspects.Delete(seq)
+	case a.turn != 0:
+		c.requeued.Delete(a.turn)
+	default:
+		c.ready.Delete(seq)
 	}
 }
 

@@ -20,8 +20,7 @@ func (m *Machine) expireMessages() {
 			break
 		}
 		m.lives.take(first)
-		m.postExpired(first.seq)
-		m.retire(first.seq, m.expire)
+		m.endLife(first.seq)
 	}
 	for range maxExpiriesPerEntry {
 		first := m.nextByAge()
@@ -30,6 +29,11 @@ func (m *Machine) expireMessages() {
 		}
 		m.expire(first.seq)
 	}
+}
+
+func (m *Machine) endLife(seq uint64) {
+	m.postExpired(seq)
+	m.retire(seq, m.expire)
 }
 
 // nextByTTL waits for room in the outbox, since the message may have to go there.
@@ -81,15 +85,15 @@ func (m *Machine) expire(seq uint64) bool {
 }
 
 // retire takes a message from its consumers now, and has remove take it from the
-// store unless the outbox still needs it.
+// store unless the outbox still needs it. A member that holds it may finish with it.
 func (m *Machine) retire(seq uint64, remove func(seq uint64) bool) {
-	if !m.outbox.holds(seq) {
+	if !m.outbox.holds(seq) && !m.inHand(seq) {
 		remove(seq)
 		return
 	}
 	ref, _ := m.store.Ref(seq)
 	for _, c := range m.interestedIn(ref.Subject) {
-		if !c.Config.Relay {
+		if !c.Config.Relay && !c.inHand(seq) {
 			m.forgetFor(c, seq)
 		}
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -38,13 +39,13 @@ func ReadImage(export *store.Export) (*Image, error) {
 func (im *Image) Config() proto.StreamConfig { return im.saved.Config }
 
 // Parts passes on all that a restore needs, in order, until emit fails. Ephemeral
-// consumers and gateways' sessions are left out.
+// consumers, queues' members and gateways' sessions are left out.
 func (im *Image) Parts(emit func(*proto.Part) error) error {
 	if err := im.messages(emit); err != nil {
 		return err
 	}
 	totals := im.contents.Totals
-	tail := &proto.Tail{Seq: totals.LastSeq, Time: totals.LastTime, ID: im.saved.LastID}
+	tail := &proto.Tail{Seq: totals.LastSeq, Time: totals.LastTime, ID: im.saved.LastID, Offsets: im.saved.Offsets}
 	for _, s := range im.saved.Sources {
 		tail.Sources = append(tail.Sources, proto.SourceState{Key: s.Key, Seq: s.Seq})
 	}
@@ -55,6 +56,9 @@ func (im *Image) Parts(emit func(*proto.Part) error) error {
 		return err
 	}
 	if err := im.letters(emit); err != nil {
+		return err
+	}
+	if err := im.groups(emit); err != nil {
 		return err
 	}
 	for _, c := range im.saved.Consumers {
@@ -110,6 +114,20 @@ func (im *Image) letters(emit func(*proto.Part) error) error {
 	return p.flush()
 }
 
+func (im *Image) groups(emit func(*proto.Part) error) error {
+	for _, name := range slices.Sorted(maps.Keys(im.saved.Groups)) {
+		if committed := im.saved.Groups[name].Committed; len(committed) > 0 {
+			if err := emit(&proto.Part{Group: &proto.GroupPosition{Name: name, Committed: committed}}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// overdue is the deadline of a delivery whose member a restore does not bring back.
+const overdue = 1
+
 // parts puts the messages that wait in line back in the backlog. They line up again
 // behind the deliveries, which keep their keys.
 func (c *savedConsumer) parts() []*proto.Part {
@@ -141,6 +159,9 @@ func (c *savedConsumer) parts() []*proto.Part {
 	for run := range slices.Chunk(c.Pending, most) {
 		var held proto.Held
 		for _, a := range run {
+			if a.Holder != 0 {
+				a.Deadline = overdue
+			}
 			held.Pending = append(held.Pending, proto.Outstanding{Seq: a.Seq, First: a.First, Count: a.Count, Deadline: a.Deadline})
 			if h.Config.OrderBy != proto.Unordered {
 				held.Keys = append(held.Keys, keys[a.Seq])

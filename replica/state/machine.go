@@ -8,6 +8,7 @@
 //     the sets and the outbox hold only live messages too.
 //   - Apply reads no body but a counter's. What else depends on one, such as an
 //     ordering key, is planned by the leader and travels in the entry.
+//   - Whoever holds a delivery, or owns a partition, is a member of its group.
 //   - A stream that is being restored delivers nothing, and takes no other write.
 //   - Save and Load round-trip: a loaded machine behaves as the saved one would.
 //
@@ -56,6 +57,12 @@ type Machine struct {
 	senders senders
 	sources []proto.SourceState // one for each of config.Origins
 
+	// These are for a queue.
+	members    map[proto.MemberKey]*member
+	partitions []partition
+	groups     map[string]*group
+	closed     bool // it takes nothing more, and is about to be deleted
+
 	consumers map[string]*consumer
 	byFilter  subject.Tree[*consumer]
 	deadlines *btree.BTreeG[deadline]
@@ -78,6 +85,8 @@ type Outcome struct {
 	Events  []proto.Event
 	// Posted means that the outbox has letters which it did not offer before.
 	Posted bool
+	// Regrouped means that a queue's members have changed.
+	Regrouped bool
 }
 
 // Result is a batch's result, or why it was not applied. It must not be modified.
@@ -134,6 +143,9 @@ func (m *Machine) apply(e *proto.Entry) error {
 	for _, name := range e.DropIdle {
 		m.dropEphemeral(name)
 	}
+	for _, key := range e.Evict {
+		m.evict(key)
+	}
 	if e.Define != nil {
 		if slices.Contains(e.Define.Put, nil) {
 			return errors.New("a definition has an empty consumer")
@@ -158,17 +170,10 @@ func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 		return Result{Refusal: m.atLimit("gateway sessions", "retry in a few minutes")}, nil
 	}
 	result := new(proto.BatchResult)
-	for i, ack := range b.Acks {
-		if ack.Kind > proto.Progress {
-			return Result{}, fmt.Errorf("an ack was %w: kind %d", proto.ErrNewerFormat, ack.Kind)
-		}
-		if c := m.consumers[ack.Consumer]; c != nil && !m.restoring {
-			m.acknowledge(c, ack)
-		} else {
-			result.Orphans = append(result.Orphans, i)
-		}
+	err := m.applyAcks(b.Acks, result)
+	if err != nil {
+		return Result{}, err
 	}
-	var err error
 	if result.Receipts, err = m.publishAll(b); err != nil {
 		return Result{}, err
 	}
@@ -177,6 +182,7 @@ func (m *Machine) applyOnce(b *proto.Batch) (Result, error) {
 	} else if b.Refused != nil && b.Refused.Command {
 		result.Err = b.Refused.Err
 	}
+	result.Crowded = m.crowded()
 	m.sessions.record(b, result)
 	return Result{Batch: result}, nil
 }
@@ -199,6 +205,14 @@ func (m *Machine) execute(c *proto.Command, result *proto.BatchResult) {
 		m.posted(c.Posted)
 	case len(c.Redrive) > 0:
 		result.Redriven, result.Err = m.redrive(c.Redrive)
+	case c.Join != nil:
+		result.Err = m.join(c.Join)
+	case c.Leave != nil:
+		m.leave(c.Leave)
+	case c.Clear != "":
+		result.Purged, result.Err = m.clear(c.Clear)
+	case c.CloseIfIdle > 0:
+		result.Err = m.closeIfIdle(c.CloseIfIdle)
 	case !m.dropEphemeral(c.DropEphemeral):
 		result.Err = proto.ConsumerNotFound(c.DropEphemeral)
 	}

@@ -27,7 +27,7 @@ type outbox struct {
 	problem  string
 	byNumber btree.Map[uint64, proto.Letter] // without Prefix, which is their bag's
 	bySeq    map[uint64][]uint64             // numbers
-	bags     map[string]*bag                 // by consumer; "" for redriven messages
+	bags     map[string]*bag                 // by consumer; "" for those that are not dead letters
 }
 
 // bag sums up one consumer's letters.
@@ -37,6 +37,10 @@ type bag struct {
 }
 
 func (o *outbox) holds(seq uint64) bool { return len(o.bySeq[seq]) > 0 }
+
+func (o *outbox) state() proto.OutboxState {
+	return proto.OutboxState{Letters: o.byNumber.Len(), Problem: o.problem, Dropped: o.dropped}
+}
 
 // of returns the messages that a consumer has here. They must not be modified.
 func (o *outbox) of(consumer string) *seqSet {
@@ -100,17 +104,44 @@ func (m *Machine) postDead(c *consumer, seq, deliveries uint64, reason proto.Let
 }
 
 // postExpired makes a dead letter for each consumer that wants them, and had not
-// finished with the message.
+// finished with the message. One whose member holds it gets to give its verdict first.
 func (m *Machine) postExpired(seq uint64) {
 	if len(m.consumers) == 0 || m.markers.Contains(seq) {
 		return
 	}
 	ref, _ := m.store.Ref(seq)
-	owed := slices.DeleteFunc(m.interestedIn(ref.Subject), func(c *consumer) bool { return c.Config.DeadLetter == "" || !m.needs(c, seq) })
+	owed := slices.DeleteFunc(m.interestedIn(ref.Subject), func(c *consumer) bool { return c.Config.DeadLetter == "" || !m.needs(c, seq) || c.inHand(seq) })
 	slices.SortFunc(owed, func(a, b *consumer) int { return cmp.Compare(a.Config.Name, b.Config.Name) })
 	for _, c := range owed {
 		m.postDead(c, seq, c.deliveriesOf(seq), proto.Expired)
 	}
+}
+
+func (m *Machine) checkForwards(ack *proto.Ack) *proto.Error {
+	switch {
+	case len(ack.Forwards) == 0:
+		return ack.Refused
+	case m.outboxFull():
+		return proto.Errorf(proto.CodeThrottled, "the outbox of stream %q is full: retry once some messages have left it", m.config.Name)
+	case slices.ContainsFunc(ack.Forwards, func(f proto.Message) bool { return f.Size()+len(proto.ForwardPrefix) > proto.MaxMessageBytes }):
+		return errTooLarge
+	}
+	return m.checkOpen()
+}
+
+// forward stores a message that is retired from the start, and so only waits to be sent.
+func (m *Machine) forward(message proto.Message) {
+	seq := m.store.Totals().LastSeq + 1
+	message.Subject = proto.ForwardPrefix + message.Subject
+	for _, c := range m.interestedIn(message.Subject) {
+		if c.Config.Relay && seq >= c.Next {
+			c.countAhead(seq)
+			m.stir(c)
+		}
+	}
+	m.hidden.Add(seq)
+	m.keep(&message, m.now, false)
+	m.post(proto.Letter{Seq: seq, Reason: proto.Forwarded, Time: m.now})
 }
 
 func (m *Machine) redrive(seqs []uint64) (added uint64, err *proto.Error) {

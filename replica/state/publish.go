@@ -60,7 +60,7 @@ func (m *Machine) repeats(p *proto.Publish) (seq uint64, repeated bool) {
 
 // prepare makes p into the message to store, or refuses it. It changes only p and t.
 func (m *Machine) prepare(p *proto.Publish, t *trial) (total string, err *proto.Error) {
-	if err := cmp.Or(m.checkAllowed(p, t), m.checkExpectations(p, t)); err != nil {
+	if err := cmp.Or(m.fitToQueue(p), m.checkAllowed(p, t), m.checkExpectations(p, t)); err != nil {
 		return "", err
 	}
 	if p.Delay > 0 {
@@ -98,12 +98,15 @@ func (m *Machine) commit(p *proto.Publish) (seq uint64) {
 	if p.Postmark.Sender != "" {
 		m.notePostmark(p.Postmark)
 	}
+	if p.TTL == proto.Instant && m.lives.take(timer{after(m.now, p.TTL), seq}) {
+		m.endLife(seq) // now, since the next entry's deliveries come before its expiries
+	}
 	return seq
 }
 
 // append stores a message, and removes those that it replaces or pushes out.
 func (m *Machine) append(p *proto.Publish, time int64) (seq uint64) {
-	seq = m.store.Totals().LastSeq + 1
+	seq, p.Ordinal = m.store.Totals().LastSeq+1, m.takeOrdinal(p.Subject)
 	if m.config.Republish != nil {
 		previous := m.lastSeqOf(p.Subject)
 		m.announce(proto.Event{Kind: proto.MessageStored, Message: &proto.Stored{Seq: seq, Time: time, Message: p.Message}, Seq: previous})

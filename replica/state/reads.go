@@ -23,7 +23,7 @@ func (m *Machine) Info(options proto.InfoOptions) *proto.StreamInfo {
 		Messages: totals.Messages, Bytes: m.bytes(),
 		FirstSeq: totals.FirstSeq, FirstTime: totals.FirstTime, LastSeq: totals.LastSeq, LastTime: totals.LastTime,
 		NumSubjects: totals.Subjects, Consumers: len(m.consumers) - m.usage.relays,
-		Delayed: uint64(m.delays.size), Outbox: proto.OutboxState{Letters: m.outbox.byNumber.Len(), Problem: m.outbox.problem, Dropped: m.outbox.dropped}, Sources: slices.Clone(m.sources),
+		Delayed: uint64(m.delays.size), Outbox: m.outbox.state(), Sources: slices.Clone(m.sources),
 	}
 	if totals.Messages > 0 {
 		s.NumDeleted = totals.LastSeq - totals.FirstSeq + 1 - totals.Messages
@@ -230,7 +230,7 @@ func (m *Machine) Perishables() iter.Seq[Perishable] {
 			if c.Config.IdleLimit == 0 || m.restoring {
 				continue
 			}
-			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.Created, c.LastDelivery, c.LastAck, c.Config.PauseUntil, m.restored)}
+			p := Perishable{Name: name, ID: c.ID, BusyUntil: max(c.lastActive(), c.Config.PauseUntil, m.restored)}
 			c.pending.Scan(func(_ uint64, a attempt) bool {
 				if a.deadline != never {
 					p.BusyUntil = max(p.BusyUntil, a.deadline)

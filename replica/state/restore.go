@@ -1,6 +1,10 @@
 package state
 
-import "github.com/flotillamq/flotilla/proto"
+import (
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+)
 
 // restore puts a part of an archive back. A part that is refused may have been
 // applied up to its fault, and leaves every invariant standing.
@@ -19,6 +23,8 @@ func (m *Machine) restore(p *proto.Part) *proto.Error {
 		return m.restoreIDs(p.IDs)
 	case len(p.Letters) > 0:
 		return m.restoreLetters(p.Letters)
+	case p.Group != nil:
+		return m.restoreGroup(p.Group)
 	case p.Consumer != nil:
 		return m.restorePosition(p.Consumer)
 	case p.Held != nil:
@@ -70,6 +76,9 @@ func (m *Machine) restoreTail(t *proto.Tail) *proto.Error {
 	if last := m.store.Totals().LastSeq; t.Seq < last || !proto.Plausible(t.Seq, t.Time) {
 		return m.misfit("sequence %d cannot be the last after message %d", t.Seq, last)
 	}
+	if slices.ContainsFunc(t.Offsets, func(next uint64) bool { return !proto.Plausible(next, 0) }) || !m.setNextOffsets(t.Offsets) {
+		return m.misfit("its offsets do not fit its partitions")
+	}
 	m.store.SkipTo(t.Seq, t.Time)
 	m.lastID, m.now = t.ID, max(m.now, t.Time)
 	for _, reached := range t.Sources {
@@ -98,9 +107,21 @@ func (m *Machine) restoreIDs(ids []proto.RecentID) *proto.Error {
 
 func (m *Machine) restoreLetters(letters []proto.Letter) *proto.Error {
 	for _, l := range letters {
-		if _, live := m.store.Ref(l.Seq); !live || (l.Reason == proto.Redriven) != (l.Consumer == "") || !m.post(l) {
+		if _, live := m.store.Ref(l.Seq); !live || l.Reason.Dead() == (l.Consumer == "") || !m.post(l) {
 			return m.misfit("message %d cannot be in the outbox", l.Seq)
 		}
+	}
+	return nil
+}
+
+func (m *Machine) restoreGroup(g *proto.GroupPosition) *proto.Error {
+	for partition, next := range g.Committed {
+		if partition < 0 || partition >= len(m.partitions) || next > m.partitions[partition].next || m.checkGroup(g.Name) != nil {
+			return m.misfit("group %.100q has an impossible position", g.Name)
+		}
+	}
+	for partition, next := range g.Committed {
+		m.groupNamed(g.Name).commit(partition, next)
 	}
 	return nil
 }
@@ -126,8 +147,13 @@ func (m *Machine) restoreHeld(h *proto.Held) *proto.Error {
 		return proto.ConsumerNotFound(h.Consumer)
 	}
 	listed := map[uint64]bool{}
+	inHand := map[uint64]bool{} // only these may have been retired
+	for _, p := range h.Pending {
+		inHand[p.Seq] = p.Deadline == overdue && p.Seq < c.Next
+	}
 	for _, seq := range h.Seqs() {
-		if ref, live := m.store.Ref(seq); !live || !c.Config.Filters.Match(ref.Subject) || m.needs(c, seq) || m.hides(c, seq) || listed[seq] {
+		hidden := m.hides(c, seq) && (!inHand[seq] || !m.retired(seq))
+		if ref, live := m.store.Ref(seq); !live || !c.Config.Filters.Match(ref.Subject) || m.needs(c, seq) || hidden || listed[seq] {
 			return m.misfit("consumer %q cannot be holding message %d", h.Consumer, seq)
 		}
 		listed[seq] = true

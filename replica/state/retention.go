@@ -39,6 +39,7 @@ func (m *Machine) forgetFor(c *consumer, seq uint64) {
 	case m.awaits(c, seq):
 		m.setDelayed(c, c.delayed-1)
 	case m.hides(c, seq):
+		m.untrack(c, seq) // a member may hold it
 	case seq >= c.Next || c.backlog.CheckedRemove(seq) || c.lines.waits(seq):
 		c.unread--
 		m.leaveLine(c, seq)
@@ -148,12 +149,19 @@ func (m *Machine) removeOnRequest(r *proto.Remove) *proto.Error {
 
 var errMessageNotFound = proto.Errorf(proto.CodeMessageNotFound, "no message found")
 
-func (m *Machine) purge(p *proto.Purge) (purged uint64, err *proto.Error) {
-	if m.config.Sealed {
-		return 0, errSealed
+func (m *Machine) checkPurge() *proto.Error {
+	switch {
+	case m.config.Sealed:
+		return errSealed
+	case m.config.DenyPurge:
+		return proto.Errorf(proto.CodePurgeDenied, "stream purge not permitted")
 	}
-	if m.config.DenyPurge {
-		return 0, proto.Errorf(proto.CodePurgeDenied, "stream purge not permitted")
+	return nil
+}
+
+func (m *Machine) purge(p *proto.Purge) (purged uint64, err *proto.Error) {
+	if err := m.checkPurge(); err != nil {
+		return 0, err
 	}
 	if *p == (proto.Purge{}) {
 		return m.purgeAll(), nil
@@ -175,11 +183,16 @@ func (m *Machine) purgeAll() (purged uint64) {
 	m.hidden, m.immortal, m.markers = seqSet{}, seqSet{}, seqSet{}
 	m.outbox.clear()
 	for _, c := range m.consumers {
-		m.untrackAll(c)
-		c.unread = 0
-		c.Next = max(c.Next, totals.LastSeq+1)
-		c.LastSeq = c.Next - 1
-		m.stir(c)
+		m.skipAll(c)
 	}
 	return totals.Messages
+}
+
+// skipAll has a consumer finish with every message that is stored.
+func (m *Machine) skipAll(c *consumer) {
+	m.untrackAll(c)
+	c.unread = 0
+	c.Next = max(c.Next, m.store.Totals().LastSeq+1)
+	c.LastSeq = c.Next - 1
+	m.stir(c)
 }

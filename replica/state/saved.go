@@ -42,6 +42,11 @@ type Saved struct {
 	Senders        senders             `cbor:"19,keyasint,omitempty"`
 	Sources        []proto.SourceState `cbor:"20,keyasint,omitempty"`
 	DroppedLetters uint64              `cbor:"21,keyasint,omitempty"`
+
+	Members []memberHead      `cbor:"22,keyasint,omitempty"`
+	Offsets []uint64          `cbor:"23,keyasint,omitempty"`
+	Groups  map[string]*group `cbor:"24,keyasint,omitempty"`
+	Closed  bool              `cbor:"25,keyasint,omitempty"`
 }
 
 // savedBag names its consumer and prefix once, and its letters leave them out.
@@ -62,9 +67,12 @@ type savedConsumer struct {
 }
 
 type savedAttempt struct {
-	_                 struct{} `cbor:",toarray"`
-	Seq, First, Count uint64
-	Deadline          int64
+	_                  struct{} `cbor:",toarray"`
+	Seq, First, Count  uint64
+	Deadline           int64
+	Last, Turn, Behind uint64
+	Holder             proto.MemberKey
+	Suspect            bool
 }
 
 // Save captures the machine's state.
@@ -76,6 +84,10 @@ func (m *Machine) Save() *Saved {
 		Hidden: m.hidden.snapshot(), Immortal: m.immortal.snapshot(), Markers: m.markers.snapshot(),
 		LastLetter: m.outbox.last, DroppedLetters: m.outbox.dropped, OutboxProblem: m.outbox.problem, Bags: m.outbox.save(),
 		Senders: m.senders.clone(), Sources: slices.Clone(m.sources),
+		Offsets: m.nextOffsets(), Groups: cloneGroups(m.groups), Closed: m.closed,
+	}
+	for _, key := range slices.Sorted(maps.Keys(m.members)) {
+		s.Members = append(s.Members, m.members[key].memberHead)
 	}
 	for _, name := range m.ConsumerNames() {
 		s.Consumers = append(s.Consumers, m.consumers[name].save())
@@ -92,7 +104,9 @@ func (c *consumer) save() savedConsumer {
 		saved.Lines[key] = slices.Clone(line)
 	}
 	c.pending.Scan(func(seq uint64, a attempt) bool {
-		saved.Pending = append(saved.Pending, savedAttempt{Seq: seq, First: a.first, Count: a.count, Deadline: a.deadline})
+		saved.Pending = append(saved.Pending, savedAttempt{
+			Seq: seq, First: a.first, Count: a.count, Deadline: a.deadline, Last: a.last, Turn: a.turn, Behind: a.behind, Holder: a.holder, Suspect: a.suspect,
+		})
 		return true
 	})
 	return saved
@@ -140,13 +154,17 @@ func decodeSaved(encoded []byte) (*Saved, error) {
 	if s.Version > proto.SemanticsVersion {
 		return nil, fmt.Errorf("the stream's state was %w: semantics version %d", proto.ErrNewerFormat, s.Version)
 	}
-	if err == nil && (slices.Contains(slices.Collect(maps.Values(s.Sessions)), nil) || slices.Contains(slices.Collect(maps.Values(s.Senders)), nil)) {
-		err = errors.New("a session or a sender is empty")
+	if err == nil && (hasNil(s.Sessions) || hasNil(s.Senders) || hasNil(s.Groups)) {
+		err = errors.New("a session, a sender or a group is empty")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("decode the stream's state: %w", err)
 	}
 	return s, nil
+}
+
+func hasNil[V any](all map[string]*V) bool {
+	return slices.Contains(slices.Collect(maps.Values(all)), nil)
 }
 
 // Load makes a machine from a store and the state that was saved with it, which
@@ -165,6 +183,7 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		delays:    s.Delays.value(), lives: s.Lives.value(), schedules: s.Schedules.value(),
 		hidden: s.Hidden.value(), immortal: s.Immortal.value(), markers: s.Markers.value(),
 		outbox: outbox{last: s.LastLetter, dropped: s.DroppedLetters, problem: s.OutboxProblem}, senders: s.Senders.clone(), sources: s.Sources,
+		members: map[proto.MemberKey]*member{}, groups: cloneGroups(s.Groups), closed: s.Closed,
 	}
 	messages.SetCompression(m.config.Compress)
 	for subject := range messages.Subjects(nil) {
@@ -191,9 +210,31 @@ func (m *Machine) load(s *Saved) error {
 			return fmt.Errorf("letter %d is repeated", l.Number)
 		}
 	}
+	if err := m.loadQueue(s); err != nil {
+		return err
+	}
 	for i := range s.Consumers {
 		if err := m.loadConsumer(&s.Consumers[i]); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func (m *Machine) loadQueue(s *Saved) error {
+	if q := m.config.Queue; q != nil && q.Partitions != len(s.Offsets) {
+		return errors.New("the offsets do not fit the partitions")
+	}
+	m.layOutPartitions()
+	m.setNextOffsets(s.Offsets)
+	for name, g := range m.groups {
+		if len(g.Owners) != len(g.Start) || len(g.Owners) != min(len(g.Members), 1)*len(m.partitions) {
+			return fmt.Errorf("group %q does not fit the partitions", name)
+		}
+	}
+	for _, head := range s.Members {
+		if m.enrol(head); m.partitioned() && m.groups[head.Group] == nil {
+			return fmt.Errorf("a member's group %q is missing", head.Group)
 		}
 	}
 	return nil
@@ -211,10 +252,12 @@ func (m *Machine) loadConsumer(saved *savedConsumer) error {
 		}
 	}
 	for _, a := range saved.Pending {
-		if !possibleCount(a.Count) {
+		if holder := m.members[a.Holder]; !possibleCount(a.Count) || a.Holder != 0 && (holder == nil || holder.Group != c.Config.Name || m.partitioned()) {
 			return fmt.Errorf("message %d has an impossible delivery", a.Seq)
 		}
-		m.track(c, a.Seq, attempt{first: a.First, count: a.Count, deadline: a.Deadline})
+		m.track(c, a.Seq, attempt{
+			first: a.First, count: a.Count, deadline: a.Deadline, last: a.Last, turn: a.Turn, behind: a.Behind, holder: a.Holder, suspect: a.Suspect,
+		})
 	}
 	m.register(c)
 	return nil

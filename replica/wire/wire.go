@@ -55,6 +55,7 @@ type Query struct {
 	MailFrom uint64 `cbor:"9,keyasint,omitempty"`
 	// Unpin is no read, but pins are the leader's alone, and it is safe to repeat.
 	Unpin *proto.Unpin `cbor:"10,keyasint,omitempty"`
+	Queue bool         `cbor:"11,keyasint,omitempty"`
 }
 
 // Page selects part of a list.
@@ -79,6 +80,7 @@ type Answer struct {
 	Hash      string                `cbor:"10,keyasint,omitempty"`
 	Run       *proto.Run            `cbor:"11,keyasint,omitempty"`
 	Mail      *proto.Mail           `cbor:"12,keyasint,omitempty"`
+	Queue     *proto.QueueState     `cbor:"13,keyasint,omitempty"`
 }
 
 // Parts encodes the request. A batch's publishes follow the head uncopied.

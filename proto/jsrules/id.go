@@ -1,0 +1,21 @@
+package jsrules
+
+import (
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/natswire"
+)
+
+// HeaderWithID returns a header that has only the message's id. There it shows to NATS
+// clients, and survives a move to another stream, which Message.ID must not: the
+// target would take a redriven message for a repeat.
+func HeaderWithID(id string) []byte {
+	return natswire.Extend(nil, natswire.Field{Name: msgID, Value: id})
+}
+
+// IDOf returns the id that a message was first published with, if any.
+func IDOf(m *proto.Message) string {
+	if m.ID != "" {
+		return m.ID
+	}
+	return string(natswire.Value(m.Header, msgID))
+}
