@@ -11,13 +11,9 @@ PKG  ?= ./...
 ARGS ?=
 
 # The race detector needs cgo, and so a C compiler. CI never goes without it.
+# RACE=1 leaves it out of the bulkiest tests, as tests/run.sh explains, and RACE=all out of none.
 HAVE_CC = $(shell command -v $(firstword $(shell go env CC)))
 RACE   ?= $(if $(CI)$(HAVE_CC),1,0)
-
-# Cluster tests start several processes each, and miss their deadlines when
-# starved. So run one package under tests/ for every four cores.
-CORES     = $(shell getconf _NPROCESSORS_ONLN 2>/dev/null || echo 1)
-TEST_JOBS ?= $(shell echo $$(( ($(CORES) + 3) / 4 )))
 
 NO_RACE_WARNING = printf '\n*** WARNING: the race detector is OFF. It needs a C compiler, and RACE unset or 1. ***\n\n' >&2
 
@@ -37,21 +33,15 @@ build: ## Build bin/flotilla
 run: build ## Start three nodes on loopback; ARGS go to flotilla dev
 	@bin/flotilla dev $(ARGS)
 
-# $(call go-test,CGO,FLAGS) tests the packages that start no cluster first, on every core.
-# Results are never cached: the cache cannot see the binary that cluster tests build.
-go-test = export CGO_ENABLED=$(1) GORACE=atexit_sleep_ms=0; all=$$(go list $(PKG)) || exit; \
-	light=$$(echo "$$all" | grep -v '/flotilla/tests/'); heavy=$$(echo "$$all" | grep '/flotilla/tests/'); status=0; \
-	[ -z "$$light" ] || go test $(2) -count=1 -timeout 30m $$light $(ARGS) || status=1; \
-	[ -z "$$heavy" ] || go test $(2) -count=1 -timeout 30m -p $(TEST_JOBS) $$heavy $(ARGS) || status=1; \
-	exit $$status
+go-test = RACE='$(RACE)' PKG='$(PKG)' tests/run.sh $(ARGS)
 
 test: tool-nats tool-nats-server tool-nats-js ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
-ifeq ($(RACE),1)
-	@$(call go-test,1,-race)
+ifeq ($(RACE),0)
+	@$(NO_RACE_WARNING)
+	@$(go-test)
+	@$(NO_RACE_WARNING)
 else
-	@$(NO_RACE_WARNING)
-	@$(call go-test,0)
-	@$(NO_RACE_WARNING)
+	@$(go-test)
 endif
 
 lint: tool-lint ## Run golangci-lint, with the import rules, and go vet

@@ -65,6 +65,7 @@ func dueForCheckpoint(t *testing.T, fs vfs.FS) (*Store, map[uint64]image) {
 }
 
 func TestPowerCutAnywhereInACheckpoint(t *testing.T) {
+	skipIfShort(t)
 	fs := faultfs.New(1)
 	s, images := dueForCheckpoint(t, fs)
 	during, after := cutEverywhere(fs, func() {
@@ -88,6 +89,7 @@ func TestPowerCutAnywhereInACheckpoint(t *testing.T) {
 // After a failure the process may restart with the page cache intact, and then
 // lose power: whatever Open returned must survive that.
 func TestFailureAnywhereInACheckpoint(t *testing.T) {
+	skipIfShort(t)
 	errInjected := errors.New("injected")
 	for failAt := 1; ; failAt++ {
 		fs := faultfs.New(uint64(failAt))

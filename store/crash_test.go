@@ -70,6 +70,7 @@ func killedStore(t *testing.T) (*faultfs.FS, map[uint64]image) {
 }
 
 func TestPowerCutAnywhereInAStoresLife(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	fs, images := killedStore(t)
 	least, disks := uint64(1), make(map[*faultfs.FS]uint64)
@@ -88,6 +89,7 @@ func TestPowerCutAnywhereInAStoresLife(t *testing.T) {
 // The process restarts with the page cache intact, and builds on what it finds
 // there. Pages that a failed sync has left readable must not be among that.
 func TestFailureAnywhereInAStoresLife(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	failEverywhere(t, func(t *testing.T, cause error, arm func(*faultfs.FS) func()) {
 		fs, images := killedStore(t)
@@ -165,6 +167,7 @@ func TestRepairFetchesOnlyWhatIsDamaged(t *testing.T) {
 }
 
 func TestPowerCutAnywhereInARepair(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for _, lost := range []string{manifestName, stateSuffix} {
 		r := newRepair(t, lost)
@@ -176,6 +179,7 @@ func TestPowerCutAnywhereInARepair(t *testing.T) {
 }
 
 func TestFailureAnywhereInARepair(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for _, lost := range []string{manifestName, stateSuffix} {
 		failEverywhere(t, func(t *testing.T, cause error, arm func(*faultfs.FS) func()) {

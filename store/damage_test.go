@@ -51,6 +51,7 @@ func unreadable(t *testing.T, s *Store, want image) (seqs []uint64) {
 }
 
 func TestEveryFlippedByteIsNoticedOrHarmless(t *testing.T) {
+	skipIfShort(t)
 	intact, want := closedStore(t)
 	for _, path := range filesOf(t, intact, indexSuffix) {
 		check(t, directory{fs: intact}.use(path, vfs.File.Sync)) // so that copies have it
@@ -100,6 +101,7 @@ func TestFlippedBodyFailsOnlyItsMessage(t *testing.T) {
 }
 
 func TestFlippedHeadFailsOnlyItsMessage(t *testing.T) {
+	skipIfShort(t)
 	intact, want := closedStore(t)
 	for _, path := range filesOf(t, intact, indexSuffix) {
 		check(t, intact.RemoveAll(path))

@@ -56,6 +56,7 @@ func TestOverwritingAKeyReadsOnePage(t *testing.T) {
 
 // With no cache, every page that a search visits is a read.
 func TestLongHistoriesShareTheirSearches(t *testing.T) {
+	skipIfShort(t)
 	const subjects, limit = 2 * pageRows, maxListed + 6
 	random := rand.New(rand.NewPCG(1, 1))
 	for name, pick := range map[string]func(int) int{

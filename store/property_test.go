@@ -53,6 +53,7 @@ type pendingCheckpoint struct {
 }
 
 func TestStoreMatchesModel(t *testing.T) {
+	skipIfShort(t)
 	rapid.Check(t, func(t *rapid.T) {
 		m := &machine{fs: faultfs.New(rapid.Uint64().Draw(t, "seed")), other: faultfs.New(0)}
 		m.opts = Options{

@@ -32,6 +32,7 @@ func flipBody(t *testing.T, fs *faultfs.FS, seq uint64) (path string, id uint64)
 }
 
 func TestScrubFindsEveryFlippedByte(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	fs, _ := closedStore(t)
 	for _, path := range essentialFiles(t, fs) {

@@ -155,6 +155,7 @@ func TestInterruptedReceiveResumes(t *testing.T) {
 }
 
 func TestPowerCutAnywhereInReceive(t *testing.T) {
+	skipIfShort(t)
 	r := newReplicas(t)
 	during, after := cutEverywhere(r.behind, func() { mustTransfer(t, r.export, small(r.behind)) })
 	seen := make(map[uint64]bool)
@@ -262,6 +263,7 @@ func replay(script []byte) io.ReadWriter {
 }
 
 func TestReceiveRefusesAnyChangedByte(t *testing.T) {
+	skipIfShort(t)
 	r := newReplicas(t)
 	script := mustTransfer(t, r.export, small(r.behind.PowerCut())).sent
 	for i := range script {

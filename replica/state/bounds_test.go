@@ -224,6 +224,7 @@ func TestAScanIsBounded(t *testing.T) {
 
 // The model knows no bounds, so here it only aims the generator.
 func TestAMachineAtItsBoundsAgreesWithATwinThatRestarts(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		r, small, twin := newTrial(t), newReplica(t, 0), newReplica(t, 0)

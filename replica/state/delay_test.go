@@ -101,6 +101,7 @@ func TestADelayThatItsMessageWouldNotOutliveIsRefused(t *testing.T) {
 
 // There are more than one entry may show, and than a timetable keeps of removed ones.
 func TestManyDelayedMessagesFallDueOverSeveralEntries(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	const early, late = 26_000, 29_000
 	s := newStream(t, proto.StreamConfig{})

@@ -16,6 +16,7 @@ import (
 // Random entries go to a machine, to the model, and to a twin that keeps losing
 // power. All three must agree.
 func TestAMachineAgreesWithTheModelAndWithATwinThatRestarts(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	const entries = 60
 	rapid.Check(t, func(t *rapid.T) {

@@ -84,6 +84,7 @@ func (r *replica) archived() (*proto.StreamInfo, []*proto.Part) {
 
 // The generator covers every retention policy, limit, feature and kind of consumer.
 func TestARestoredMachineEqualsTheOriginal(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		r := newTrial(t)
@@ -116,6 +117,7 @@ func TestARestoredMachineEqualsTheOriginal(t *testing.T) {
 }
 
 func TestALargeStateComesInBoundedParts(t *testing.T) {
+	skipIfShort(t)
 	const messages = 5000
 	s := newStream(t, proto.StreamConfig{DuplicateWindow: time.Hour})
 	var publishes []proto.Publish

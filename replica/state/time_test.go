@@ -38,6 +38,7 @@ func TestAMessageMayExpireInTheEntryThatDeliversIt(t *testing.T) {
 
 // The bound is part of the semantics: replicas with another would diverge.
 func TestOneEntryExpiresAtMostFiftyThousand(t *testing.T) {
+	skipIfShort(t)
 	const bound = 50_000
 	s := newStream(t, proto.StreamConfig{MaxAge: time.Hour})
 	s.durable(proto.ConsumerConfig{Name: "c", AckWait: time.Minute, MaxDeliver: 1})

@@ -12,6 +12,7 @@ import (
 )
 
 func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
 	first := c.Nodes[0]

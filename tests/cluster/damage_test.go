@@ -27,6 +27,7 @@ func damagedStream(t *testing.T, c *harness.Cluster, replicas int) (*harness.Nod
 }
 
 func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
 	node, js := c.Nodes[0], c.Nodes[0].JetStream()
@@ -63,6 +64,7 @@ func TestFlippedBitIsReportedAndNotServedOnR1(t *testing.T) {
 }
 
 func TestFlippedBitOnR1IsMendedFromItsLog(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
 	node, js := damagedStream(t, c, 1)
@@ -108,6 +110,7 @@ func TestFlippedBitOnTheLeaderIsServedFromAnotherReplica(t *testing.T) {
 }
 
 func TestVerifyFindsAFlippedBit(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	damaged, _ := damagedStream(t, c, 3)

@@ -130,6 +130,7 @@ func wantEachOnce(t *testing.T, msgs []jetstream.Msg) {
 }
 
 func TestDelayedMessagesSurviveFailover(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	const count, step = 100, 25 * time.Millisecond
 	c := harness.Start(t, harness.Options{})

@@ -73,6 +73,7 @@ func (n devNode) checkLog(t *testing.T) {
 func (n devNode) exists() bool { return !errors.Is(syscall.Kill(n.pid, 0), syscall.ESRCH) }
 
 func TestDevRunsThreeNodesAndTakesThemWithIt(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	dir := harness.TempDir(t)
 	dev, nodes := startDev(t, dir)

@@ -25,6 +25,7 @@ func awaitOtherLeader(t *testing.T, c *harness.Cluster, old *harness.Node) {
 }
 
 func TestAStalledLeaderIsReplacedAndReturnsUnaided(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := faults.Start(t, faults.Options{})
 	load := drive.Steady("ORDERS").Begin(t, c.Cluster, 3)

@@ -67,6 +67,7 @@ func TestDrainAndRebalance(t *testing.T) {
 }
 
 func TestDeadNodeIsRebuilt(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 4, Configure: func(_ int, n *harness.Node) {
 		n.Args = []string{"--rebuild-after", "1s"}

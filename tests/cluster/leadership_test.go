@@ -16,6 +16,7 @@ import (
 )
 
 func TestRollingRestart(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	streams := []string{"ORDERS", "REFUNDS", "INVOICES"}
 	c := harness.Start(t, harness.Options{})
@@ -74,6 +75,7 @@ func awaitOneLeaderEach(t *testing.T, c *harness.Cluster, streams []string) {
 }
 
 func TestStepDown(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	w := drive.Steady("ORDERS")

@@ -54,6 +54,7 @@ func sendRaw(t *testing.T, n *harness.Node, text string) {
 }
 
 func TestLogsHoldNoBodyAndNoKey(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	const secret = "card-4929123456781234"
 	c := harness.Start(t, harness.Options{Configure: func(_ int, n *harness.Node) {

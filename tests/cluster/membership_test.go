@@ -23,6 +23,7 @@ func replicaNodes(c *harness.Cluster, stream string) (names []string) {
 }
 
 func TestTwoNodesJoinAndAnR5StreamOutlivesTwo(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	js := c.Nodes[0].JetStream()
@@ -53,6 +54,7 @@ func TestTwoNodesJoinAndAnR5StreamOutlivesTwo(t *testing.T) {
 }
 
 func TestPlacementFollowsTags(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	tags := [][]string{{"disk:hdd", "zone:a"}, {"disk:ssd", "zone:a"}, {"disk:ssd", "zone:b"}}
 	c := harness.Start(t, harness.Options{Configure: func(i int, n *harness.Node) { n.Tags = tags[i] }})
@@ -90,6 +92,7 @@ func TestPlacementFollowsTags(t *testing.T) {
 }
 
 func TestSingleNodeKeepsItsData(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1, Configure: func(_ int, n *harness.Node) { n.Key = "" }})
 	node := c.Nodes[0]
@@ -116,6 +119,7 @@ func TestSingleNodeKeepsItsData(t *testing.T) {
 }
 
 func TestAddressesMayChangeAcrossARestart(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	js := c.Nodes[0].JetStream()

@@ -16,6 +16,7 @@ import (
 const ballastMessages, ballastSize = 160, 256 << 10
 
 func TestKillDuringAMove(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	joiner := c.Add()

@@ -209,6 +209,7 @@ func compareMonitoring(t *testing.T, flotilla, reference confNode) {
 }
 
 func TestAClusterStartsFromNATSServersFiles(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	reference := startFromConf(t, harness.Tool(t, "nats-server"))
 	nodes := startFromConf(t, harness.Binary(t), "serve")

@@ -38,6 +38,7 @@ var paymentConsumers = []drive.LoadConsumer{
 }
 
 func TestPaymentsSurviveKills(t *testing.T) {
+	skipIfShort(t)
 	c := harness.Start(t, harness.Options{})
 	createPaymentStreams(t, c)
 	load := drive.Workload{Streams: paymentStreams, Consumers: paymentConsumers, Publishers: 2, FetchBatch: 100}.Start(t, c, drive.NewHistory())

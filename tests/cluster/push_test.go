@@ -143,6 +143,7 @@ func (g *gate) Read(p []byte) (int, error) {
 
 // The consumer has neither acks nor flow control, and its stream's leader has no NATS listener.
 func TestAPushKeepsToThePaceOfAClientOnAnotherNode(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	const total, size = 96, 256 << 10 // far more than the client's buffer and the sockets hold
 	c := harness.Start(t, harness.Options{Prepare: func(n *harness.Node) {

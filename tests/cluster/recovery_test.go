@@ -25,6 +25,7 @@ func (v *vault) wantNoPublish(through *harness.Node) {
 }
 
 func TestOneNodeOfThreeRecoversTheClusterAndItsStream(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	v := startVault(t, 3)
 	survivor, lost := v.Nodes[0], v.Nodes[1:]
@@ -62,6 +63,7 @@ func TestOneNodeOfThreeRecoversTheClusterAndItsStream(t *testing.T) {
 }
 
 func TestALoneReplicaWithADamagedLogWaitsToBeRecovered(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	v := startVault(t, 1)
 	n := v.Nodes[0]

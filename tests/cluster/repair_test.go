@@ -102,6 +102,7 @@ func outgrowLog(t *testing.T, c *harness.Cluster, last uint64) {
 }
 
 func TestTheScrubFindsAndMendsWhatNobodyReads(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	v := startVault(t, 3)
 	c := v.Cluster.Cluster

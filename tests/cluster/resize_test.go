@@ -17,6 +17,7 @@ func remove(c *harness.Cluster, n *harness.Node) {
 
 // The clients are given only the founders' addresses, and must learn the rest.
 func TestReplaceEveryFounder(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	founders := slices.Clone(c.Nodes)
