@@ -98,7 +98,7 @@ func (m *Machine) commit(p *proto.Publish) (seq uint64) {
 	if p.Postmark.Sender != "" {
 		m.notePostmark(p.Postmark)
 	}
-	if p.TTL == proto.Instant && m.lives.take(timer{after(m.now, p.TTL), seq}) {
+	if p.TTL == proto.Instant && !m.outboxFull() && m.lives.take(timer{after(m.now, p.TTL), seq}) {
 		m.endLife(seq) // now, since the next entry's deliveries come before its expiries
 	}
 	return seq
