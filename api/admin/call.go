@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
@@ -19,7 +20,7 @@ type call struct {
 	w       http.ResponseWriter
 	r       *http.Request
 	status  int // of the reply, unless it fails
-	meter   meter
+	meter   httpguard.Meter
 
 	// admit sets these.
 	query            url.Values

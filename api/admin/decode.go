@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
@@ -27,12 +28,12 @@ func (c *call) readBody(limit int64) ([]byte, error) {
 	if c.r.ContentLength > limit {
 		return nil, tooLarge
 	}
-	c.meter.body = http.MaxBytesReader(c.w, c.r.Body, limit)
+	c.meter.Body = http.MaxBytesReader(c.w, c.r.Body, limit)
 	body, err := io.ReadAll(&c.meter)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	}
-	if errors.Is(err, errTooMuchBuffered) {
+	if errors.Is(err, httpguard.ErrTooMuchBuffered) {
 		return nil, err
 	}
 	if err != nil {

@@ -298,7 +298,8 @@ func (f fakeTenant) Pull(_ string, pull proto.Pull, sink proto.PullSink) func() 
 }
 
 func (f fakeTenant) Ack(_ context.Context, _ string, ack proto.Ack, done func(error)) {
-	done(cmp.Or(f.note("Ack", ack), f.failures[fmt.Sprint("Ack ", ack.Seq)]))
+	verdict := fmt.Sprintf("{%s %d %d %d %d %s}", ack.Consumer, ack.Seq, ack.Kind, ack.Delay, ack.ConsumerSeq, ack.Reason)
+	done(cmp.Or(f.note("Ack", verdict), f.failures[fmt.Sprint("Ack ", ack.Seq)]))
 }
 
 func (f *fake) handler(routes Routes) http.Handler { return NewHandler(f.served(), routes) }

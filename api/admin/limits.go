@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -18,9 +17,6 @@ const (
 
 	// maxBufferedBytes bounds the bodies of all requests that are being served.
 	maxBufferedBytes = 128 << 20
-	// unmeteredBytes of each body are free, so that large publishes cannot crowd out
-	// acks and operators. The limit on connections bounds their sum.
-	unmeteredBytes = 4 << 10
 )
 
 // LimitConnections bounds a server's open connections. It takes over the server's
@@ -57,33 +53,4 @@ func limitConnections(server *http.Server, limit, spare int64) {
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-var errTooMuchBuffered = proto.Errorf(proto.CodeBusy, "this node holds its limit of request bodies; use another node, or try again")
-
-// meter charges one request's body to a budget. It counts what has arrived, not what
-// was announced, so a client that sends nothing holds nothing.
-type meter struct {
-	body    io.Reader
-	room    *atomic.Int64 // shared by all requests
-	read    int64
-	charged int64
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.body.Read(p)
-	m.read += int64(n)
-	if due := m.read - unmeteredBytes - m.charged; due > 0 {
-		m.charged += due
-		if m.room.Add(-due) < 0 {
-			m.release() // at once, so that the other requests can finish
-			return n, errTooMuchBuffered
-		}
-	}
-	return n, err
-}
-
-func (m *meter) release() {
-	m.room.Add(m.charged)
-	m.charged = 0
 }

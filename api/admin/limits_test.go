@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -76,14 +77,14 @@ func TestBodiesShareABudget(t *testing.T) {
 	slow, sending := io.Pipe()
 	var serving sync.WaitGroup
 	serving.Go(func() { want(t, publish(slow), 200) })
-	_, _ = io.Copy(sending, sized(budget+unmeteredBytes))
+	_, _ = io.Copy(sending, sized(budget+httpguard.UnmeteredBytes))
 	_, _ = sending.Write(nil) // returns at the next read, so all before it is charged
-	want(t, publish(sized(unmeteredBytes+1)), 503, refusal("busy"))
-	want(t, publish(sized(unmeteredBytes)), 200)
+	want(t, publish(sized(httpguard.UnmeteredBytes+1)), 503, refusal("busy"))
+	want(t, publish(sized(httpguard.UnmeteredBytes)), 200)
 	_ = sending.Close()
 	serving.Wait()
-	want(t, publish(sized(budget+unmeteredBytes+1)), 503, refusal("busy"))
-	want(t, publish(sized(budget+unmeteredBytes)), 200)
+	want(t, publish(sized(budget+httpguard.UnmeteredBytes+1)), 503, refusal("busy"))
+	want(t, publish(sized(budget+httpguard.UnmeteredBytes)), 200)
 }
 
 func TestShortagesAndLimitsHaveTheirStatuses(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
@@ -126,8 +127,8 @@ func (rt route) set() Routes {
 
 func (rt route) handler(config Config, room *atomic.Int64) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{service: config.Service, w: w, r: r, status: http.StatusOK, meter: meter{room: room}}
-		defer c.meter.release()
+		c := &call{service: config.Service, w: w, r: r, status: http.StatusOK, meter: httpguard.Meter{Room: room}}
+		defer c.meter.Release()
 		if rt.set() == Operator {
 			if err := c.admit(config, rt.query); err != nil {
 				refuse(w, err)
