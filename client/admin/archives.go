@@ -19,7 +19,8 @@ type RestoreOptions struct {
 
 // Restored is what a restore has put back.
 type Restored struct {
-	Streams []RestoredStream `json:"streams"`
+	Streams   []RestoredStream   `json:"streams"`
+	Exchanges []RestoredExchange `json:"exchanges,omitempty"`
 }
 
 // RestoredStream is one stream of an archive.
@@ -29,6 +30,14 @@ type RestoredStream struct {
 	Replicas  int    `json:"replicas"`
 	Messages  uint64 `json:"messages"`
 	Consumers int    `json:"consumers"`
+}
+
+// RestoredExchange is one exchange of an archive.
+type RestoredExchange struct {
+	Tenant   string `json:"tenant"`
+	Name     string `json:"name"`
+	Kind     string `json:"type"`
+	Bindings int    `json:"bindings"`
 }
 
 // BackupCluster returns an archive of every tenant, which the caller must close. It lasts

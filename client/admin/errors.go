@@ -26,8 +26,10 @@ const (
 	CodeUnreachable      = "unreachable" // no server could be connected to
 	CodeUnavailable      = string(proto.CodeUnavailable)
 	CodeBadRequest       = string(proto.CodeBadRequest)
-	CodeUnsafe           = string(proto.CodeUnsafe)   // it would cost a quorum, or the only copy
-	CodeConflict         = string(proto.CodeConflict) // another change got in between, or is under way
+	CodeUnauthenticated  = string(schema.CodeUnauthenticated) // the API key is missing, or not known
+	CodeForbidden        = string(schema.CodeForbidden)       // its role is below admin
+	CodeUnsafe           = string(proto.CodeUnsafe)           // it would cost a quorum, or the only copy
+	CodeConflict         = string(proto.CodeConflict)         // another change got in between, or is under way
 	CodeTenantNotFound   = string(schema.CodeTenantNotFound)
 	CodeNodeNotFound     = string(proto.CodeNodeNotFound)
 	CodeStreamNotFound   = string(proto.CodeStreamNotFound)

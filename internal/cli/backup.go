@@ -171,11 +171,14 @@ func checkArchive(c *call, file *os.File) (listing admin.Restored, bytes uint64,
 
 // listingOf describes an archive as a restore of it would.
 func listingOf(held *proto.Restored) admin.Restored {
-	streams := make([]admin.RestoredStream, len(held.Streams))
-	for i, s := range held.Streams {
-		streams[i] = admin.RestoredStream{Tenant: s.Tenant, Name: s.Name, Replicas: s.Replicas, Messages: s.Messages, Consumers: s.Consumers}
+	listing := admin.Restored{Streams: []admin.RestoredStream{}}
+	for _, s := range held.Streams {
+		listing.Streams = append(listing.Streams, admin.RestoredStream(s))
 	}
-	return admin.Restored{Streams: streams}
+	for _, e := range held.Exchanges {
+		listing.Exchanges = append(listing.Exchanges, admin.RestoredExchange{Tenant: e.Tenant, Name: e.Name, Kind: string(e.Kind), Bindings: e.Bindings})
+	}
+	return listing
 }
 
 func renderArchive(summary string) func(*display.Page, admin.Restored) {
@@ -187,7 +190,11 @@ func renderArchive(summary string) func(*display.Page, admin.Restored) {
 			}
 			page.Gap()
 		}
-		page.Line("%s: %s, %s.", summary, display.Plural(len(r.Streams), "stream"), display.Plural(messagesIn(r), "message"))
+		totals := display.Plural(len(r.Streams), "stream") + ", " + display.Plural(messagesIn(r), "message")
+		if len(r.Exchanges) > 0 {
+			totals += ", " + display.Plural(len(r.Exchanges), "exchange")
+		}
+		page.Line("%s: %s.", summary, totals)
 	}
 }
 

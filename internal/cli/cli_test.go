@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +113,19 @@ func TestWhereTheServersComeFrom(t *testing.T) {
 			t.Errorf("%q: got %q, %v", c, got, err)
 		}
 	}
+}
+
+func TestTheAPIKeyComesFromTheEnvironment(t *testing.T) {
+	m := newMock(t, script{"GET /v1/streams": {func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Api-Key") != "key" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(w, `{"error":{"code":"unauthenticated","message":"no key"}}`)
+	}}})
+	t.Setenv(keyVariable, "")
+	m.fails("stream ls", "no key; put an admin's API key in FLOTILLA_API_KEY")
+	t.Setenv(keyVariable, "key\n")
+	m.succeeds("stream ls")
 }
 
 func TestJSONIsTheReplyItself(t *testing.T) {

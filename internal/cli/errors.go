@@ -28,8 +28,11 @@ func brokeOff(err error) bool {
 // explain has the last word on a command's failure.
 func (c *call) explain(err error) error {
 	code := admin.ErrorCode(err)
-	if code == admin.CodeUnreachable {
-		return fmt.Errorf("%w; name a running node with --server or %s", err, serverVariable)
+	switch code {
+	case admin.CodeUnreachable:
+		err = fmt.Errorf("%w; name a running node with --server or %s", err, serverVariable)
+	case admin.CodeUnauthenticated, admin.CodeForbidden:
+		err = fmt.Errorf("%w; put an admin's API key in %s", err, keyVariable)
 	}
 	if c.json && code != "" && code == codeIn(c.latestReply()) {
 		return errors.Join(err, c.printJSON(c.latestReply()))
