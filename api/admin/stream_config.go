@@ -40,7 +40,7 @@ func patchStreamConfig(config proto.StreamConfig, in schema.StreamPatch) (proto.
 	}
 	settings := describeStreamConfig(&config)
 	overlay(&settings, in)
-	if in.DuplicateWindow == nil && settings.MaxAge > 0 { // it follows max_age down
+	if in.DuplicateWindow == nil && settings.MaxAge > 0 && config.Queue == nil { // it follows max_age down
 		settings.DuplicateWindow = min(settings.DuplicateWindow, settings.MaxAge)
 	}
 	err := applyStreamConfig(&config, &settings)
@@ -71,7 +71,7 @@ func applyStreamConfig(c *proto.StreamConfig, in *schema.StreamConfig) error {
 // complete fills in the defaults that depend on other fields, and refuses what a
 // NATS client could not have set, and so could not read back.
 func complete(c *proto.StreamConfig) error {
-	if len(c.Origins()) == 0 {
+	if len(c.Origins()) == 0 && c.Queue == nil { // a window would make a queue exactly-once
 		c.DuplicateWindow = cmp.Or(c.DuplicateWindow, jsrules.DefaultDuplicateWindow(c.MaxAge))
 		if len(c.Subjects) == 0 {
 			c.Subjects = []string{c.Name}

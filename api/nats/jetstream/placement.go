@@ -68,8 +68,9 @@ func (c *streamConfig) checkPlacement() error {
 // keepUnsaid carries into an update what its request could drop by accident.
 // Clients replace all metadata to set one key, so only an empty value ends a
 // spread; and a stream that another door confined to nodes tagged with the
-// cluster's own name is shown with that name.
+// cluster's own name is shown with that name. No request can say that a stream is a queue.
 func (c *streamConfig) keepUnsaid(update, old *proto.StreamConfig) {
+	update.Queue = old.Queue
 	if _, said := c.Metadata[spreadByKey]; !said {
 		update.SpreadBy = old.SpreadBy
 	}

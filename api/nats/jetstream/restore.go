@@ -105,8 +105,10 @@ func (r *restore) apply() (response, error) {
 		return nil, err
 	}
 	info, err := tenant.StreamInfo(ctx, name, proto.InfoOptions{})
-	if err == nil && !info.Config.Equal(&r.config) {
-		info, err = tenant.UpdateStream(ctx, r.config)
+	if err == nil {
+		if r.config.Queue = info.Config.Queue; !info.Config.Equal(&r.config) {
+			info, err = tenant.UpdateStream(ctx, r.config)
+		}
 	}
 	if err != nil {
 		return nil, toAPIError(err).saying("the stream is restored, but may have the archive's configuration: %v", err)

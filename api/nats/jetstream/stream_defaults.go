@@ -29,7 +29,17 @@ func (c *streamConfig) parse(name, ownCluster string) (proto.StreamConfig, error
 	}
 	c.fillDefaults()
 	config, err := c.toEngine(ownCluster)
-	return config, cmp.Or(err, config.Validate(), jsrules.CheckSubjects(c.Subjects, c.NoAck))
+	checked := config
+	if c.resemblesQueue() {
+		// A queue's window may pass its max age. The meta group knows whether this is one.
+		checked.DuplicateWindow = min(config.DuplicateWindow, 0)
+	}
+	return config, cmp.Or(err, checked.Validate(), jsrules.CheckSubjects(c.Subjects, c.NoAck))
+}
+
+// resemblesQueue goes by the subjects, since JetStream's JSON has no word for a queue.
+func (c *streamConfig) resemblesQueue() bool {
+	return slices.Contains(c.Subjects, proto.QueueSubject(c.Name))
 }
 
 func (c *streamConfig) refuseUnbuilt() error {
@@ -93,7 +103,7 @@ func (c *streamConfig) fillDefaults() {
 	if c.Mirror != nil {
 		c.DuplicateWindow = 0 // a mirror keeps no ids, though clients ask for a window
 	}
-	if !c.copies() {
+	if !c.copies() && !c.resemblesQueue() { // a window would make a queue exactly-once
 		c.DuplicateWindow = cmp.Or(c.DuplicateWindow, jsrules.DefaultDuplicateWindow(c.MaxAge))
 		if len(c.Subjects) == 0 {
 			c.Subjects = []string{c.Name}
