@@ -35,6 +35,7 @@ func (t *Tenant) Backup(ctx context.Context, stream string, w io.Writer) error {
 
 // Backup is Tenant.Backup for every stream in turn, so they are not of one instant.
 // It leaves out those that are deleted before their turn, or not completely restored.
+// The exchanges come last.
 func (s *Service) Backup(ctx context.Context, w io.Writer) error {
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return err
@@ -44,6 +45,9 @@ func (s *Service) Backup(ctx context.Context, w io.Writer) error {
 		if err := s.backUpIfWhole(ctx, out, a); err != nil {
 			return proto.AsError(err)
 		}
+	}
+	if err := s.backUpExchanges(out); err != nil {
+		return proto.AsError(err)
 	}
 	return proto.AsError(out.Close()).Err()
 }

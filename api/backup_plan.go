@@ -19,18 +19,35 @@ type arrival struct {
 	config proto.StreamConfig // as it is to end up
 }
 
-// survey verifies a whole archive, and returns its streams.
-func survey(ctx context.Context, from io.Reader) ([]*arrival, error) {
+// cargo is all that an archive holds.
+type cargo struct {
+	arrivals  []*arrival
+	exchanges []proto.RestoredExchange
+}
+
+// redirect gives all of it to one tenant.
+func (c *cargo) redirect(tenant string) {
+	for _, a := range c.arrivals {
+		a.Tenant = tenant
+	}
+	for i := range c.exchanges {
+		c.exchanges[i].Tenant = tenant
+	}
+}
+
+// survey verifies a whole archive, and lists it.
+func survey(ctx context.Context, from io.Reader) (*cargo, error) {
 	var arrivals []*arrival
 	in := archive.NewReader(from)
 	for {
 		record, err := in.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			for i, listed := range in.Listing().Streams {
+			listing := in.Listing()
+			for i, listed := range listing.Streams {
 				arrivals[i].RestoredStream = listed
 			}
-			return arrivals, nil
+			return &cargo{arrivals, listing.Exchanges}, nil
 		case ctx.Err() != nil:
 			return nil, abandoned(ctx)
 		case err != nil:
@@ -41,16 +58,16 @@ func survey(ctx context.Context, from io.Reader) ([]*arrival, error) {
 	}
 }
 
-// planRestore fits the arrivals to the cluster, or says why they cannot come.
-func (s *Service) planRestore(ctx context.Context, arrivals []*arrival, options proto.RestoreOptions) error {
-	if options.Only != "" && (len(arrivals) != 1 || arrivals[0].Name != options.Only) {
+// planRestore fits the cargo to the cluster, or says why it cannot come.
+func (s *Service) planRestore(ctx context.Context, c *cargo, options proto.RestoreOptions) error {
+	if options.Only != "" && (len(c.arrivals) != 1 || c.arrivals[0].Name != options.Only || len(c.exchanges) > 0) {
 		return proto.Errorf(proto.CodeBadRequest, "the archive is not a backup of stream %q alone", options.Only)
 	}
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return err
 	}
 	claimed, nodes := map[string]*claims{}, s.meta.Nodes()
-	for _, a := range arrivals {
+	for _, a := range c.arrivals {
 		if s.Tenant(a.Tenant) == nil {
 			return proto.Errorf(proto.CodeBadRequest, "stream %q belongs to tenant %q, which this cluster does not have", a.Name, a.Tenant)
 		}
@@ -64,7 +81,7 @@ func (s *Service) planRestore(ctx context.Context, arrivals []*arrival, options 
 			return err
 		}
 	}
-	return nil
+	return s.planExchanges(c.exchanges)
 }
 
 // claims are the names and subjects that a tenant's streams have taken.

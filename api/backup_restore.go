@@ -15,7 +15,7 @@ import (
 // maxUndo bounds the clearing up after a restore has failed.
 const maxUndo = 30 * time.Second
 
-// Restore puts an archive's streams into this tenant, whichever they came from.
+// Restore puts an archive's contents into this tenant, whichever they came from.
 // It is otherwise Service.Restore.
 func (t *Tenant) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
 	restored, err := t.service.restore(ctx, r, options, t.name)
@@ -25,7 +25,7 @@ func (t *Tenant) Restore(ctx context.Context, r io.Reader, options proto.Restore
 // Restore creates the streams of an archive. It changes nothing until it has
 // verified all of it, and found that each stream has a place and collides with no
 // other. No stream opens before all are filled. On failure it deletes those that
-// have not opened.
+// have not opened. An exchange that exists gains the archive's bindings.
 func (s *Service) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
 	restored, err := s.restore(ctx, r, options, "")
 	return restored, proto.AsError(err).Err()
@@ -40,27 +40,25 @@ func (s *Service) restore(ctx context.Context, r io.Reader, options proto.Restor
 		return nil, err
 	}
 	defer upload.discard()
-	arrivals, err := survey(ctx, io.TeeReader(r, upload))
+	contents, err := survey(ctx, io.TeeReader(r, upload))
 	if err != nil {
 		return nil, err
 	}
 	if tenant != "" {
-		for _, a := range arrivals {
-			a.Tenant = tenant
-		}
+		contents.redirect(tenant)
 	}
-	if err := s.planRestore(ctx, arrivals, options); err != nil {
+	if err := s.planRestore(ctx, contents, options); err != nil {
 		return nil, err
 	}
 	if r, err = upload.replay(); err != nil {
 		return nil, err
 	}
-	job := &restoration{service: s, id: proto.RandomID(), arrivals: arrivals}
+	job := &restoration{service: s, id: proto.RandomID(), cargo: contents}
 	if err := job.run(ctx, archive.NewReader(r)); err != nil {
 		return nil, job.undo(ctx, err)
 	}
-	restored := &proto.Restored{Streams: make([]proto.RestoredStream, len(arrivals))}
-	for i, a := range arrivals {
+	restored := &proto.Restored{Streams: make([]proto.RestoredStream, len(job.arrivals)), Exchanges: job.exchanges}
+	for i, a := range job.arrivals {
 		restored.Streams[i] = a.RestoredStream
 	}
 	return restored, nil
@@ -68,12 +66,13 @@ func (s *Service) restore(ctx context.Context, r io.Reader, options proto.Restor
 
 // restoration is the part of a restore that changes the cluster.
 type restoration struct {
-	service  *Service
-	id       string // the value of its streams' markers
-	arrivals []*arrival
-	created  []*proto.Assignment // for the first so many arrivals
-	opening  int                 // how many of those it has tried to open
-	loader   *remote.Loader      // of the last one created
+	*cargo
+	service *Service
+	id      string              // the value of its streams' markers
+	created []*proto.Assignment // for the first so many arrivals
+	opening int                 // how many of those it has tried to open
+	loader  *remote.Loader      // of the last one created
+	merging int                 // how many of the exchanges it has begun on
 }
 
 func (j *restoration) run(ctx context.Context, in *archive.Reader) error {
@@ -103,6 +102,8 @@ func (j *restoration) fill(ctx context.Context, in *archive.Reader) error {
 			return err
 		case record.Stream != nil:
 			err = j.create(ctx)
+		case record.Exchange != nil:
+			err = j.merge(ctx, &record.Exchange.Exchange)
 		case record.Part.Consumer != nil:
 			err = j.service.restoreConsumer(ctx, j.created[len(j.created)-1].ID, j.loader, record.Part.Consumer)
 		default:
@@ -147,6 +148,16 @@ func (j *restoration) create(ctx context.Context) error {
 	}
 	j.created, j.loader = append(j.created, created), j.service.streams.Stream(created).Loader()
 	return j.awaitApplied(ctx, created)
+}
+
+// merge puts back the next exchange. Every stream is there by then, so a publish
+// through it cannot create a queue in the place of one that is still to come.
+func (j *restoration) merge(ctx context.Context, e *proto.Exchange) error {
+	if err := j.flush(ctx); err != nil {
+		return err
+	}
+	j.merging++
+	return j.service.meta.MergeExchange(ctx, j.exchanges[j.merging-1].Tenant, e)
 }
 
 // restoreConsumer has the meta group assign a consumer, and then loads its position.
@@ -207,6 +218,9 @@ func (j *restoration) undo(ctx context.Context, cause error) error {
 	}
 	if len(partial) > 0 {
 		failure.Message += fmt.Sprintf("; unfinished streams %q could not be deleted, and another restore will replace them", partial)
+	}
+	if j.merging > 0 {
+		failure.Message += "; the exchanges and bindings that were restored stay"
 	}
 	return &failure
 }

@@ -12,7 +12,7 @@ const (
 	// MaxExchanges and MaxBindings count over the whole cluster.
 	MaxExchanges        = 10_000
 	MaxBindings         = 100_000
-	MaxExchangeBindings = 20_000
+	MaxExchangeBindings = 10_000
 	MaxRoutingKeyBytes  = 1024
 )
 
@@ -42,6 +42,14 @@ type Binding struct {
 	Key   string `json:"key,omitempty"`
 }
 
+// RestoredExchange is one exchange of an archive.
+type RestoredExchange struct {
+	Tenant   string       `json:"tenant"`
+	Name     string       `json:"name"`
+	Kind     ExchangeKind `json:"type"`
+	Bindings int          `json:"bindings"`
+}
+
 // ParseExchangeKind reads a kind in any case.
 func ParseExchangeKind(text string) (ExchangeKind, error) {
 	kind := ExchangeKind(strings.ToLower(text))
@@ -64,10 +72,10 @@ func (e *Exchange) Validate() error {
 	return err
 }
 
-// CheckMerge checks that e can take the bindings of other, and mean the same by them.
-func (e *Exchange) CheckMerge(other *Exchange) error {
-	if e.Kind != other.Kind {
-		return Errorf(CodeConflict, "exchange %q exists as a %s exchange, and not as a %s one", e.Name, e.Kind, other.Kind)
+// CheckKind checks that e would mean the same by a binding as an exchange of that kind.
+func (e *Exchange) CheckKind(kind ExchangeKind) error {
+	if e.Kind != kind {
+		return Errorf(CodeConflict, "exchange %q exists as a %s exchange, and not as a %s one", e.Name, e.Kind, kind)
 	}
 	return nil
 }

@@ -85,7 +85,8 @@ type Finding struct {
 
 // Restored is what an archive held, and a restore has put back.
 type Restored struct {
-	Streams []RestoredStream `json:"streams"`
+	Streams   []RestoredStream   `json:"streams"`
+	Exchanges []RestoredExchange `json:"exchanges,omitempty"`
 }
 
 // RestoredStream is one stream of an archive.

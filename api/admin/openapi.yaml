@@ -611,7 +611,7 @@ paths:
   /v1/backup:
     get:
       operationId: backUpCluster
-      summary: Back up every tenant's streams
+      summary: Back up every tenant's streams and exchanges
       responses:
         "200":
           description: The archive. A failure midway aborts the connection.
@@ -1258,6 +1258,15 @@ components:
       required: [streams]
       properties:
         streams: {type: array, items: {$ref: "#/components/schemas/RestoredStream"}}
+        exchanges: {type: array, items: {$ref: "#/components/schemas/RestoredExchange"}}
+    RestoredExchange:
+      type: object
+      required: [tenant, name, type, bindings]
+      properties:
+        tenant: {type: string}
+        name: {type: string}
+        type: {type: string, enum: [direct, fanout, topic]}
+        bindings: {type: integer}
     RestoredStream:
       type: object
       required: [tenant, name, replicas, messages, consumers]

@@ -51,7 +51,7 @@ func (op *DeclareExchange) apply(s *State, at stamp) (*proto.Assignment, error) 
 			return nil, err
 		}
 	case op.Keep:
-		return nil, old.exchange.CheckMerge(&declared)
+		return nil, old.exchange.CheckKind(op.Kind)
 	case old.exchange.Kind == op.Kind && old.exchange.Durable == op.Durable:
 		return nil, nil
 	default:

@@ -18,6 +18,8 @@ func FuzzEntry(f *testing.F) {
 		{DeleteConsumer: &DeleteConsumer{Stream: orders, Name: "billing"}}, reassign(orders, 0, "c.2"), settle(orders, 0),
 		renew(orders, "a.1", "a.2"), recoverStream(orders, 0, "a.2"), supersede("d.1", "a", "a"), announce("a", 2), upgrade(2),
 		{RemovePeer: &RemovePeer{Node: "c"}}, {SetDraining: &SetDraining{Node: "c", Draining: true}},
+		declare(proto.QueueSpec{Name: "a.b", DeadLetter: "dead"}, 1), declare(proto.QueueSpec{Name: "q", QueueConfig: proto.QueueConfig{Partitions: 2}}, 0),
+		exchange("t", "E", proto.Direct), dropExchange("t", "E"), bind("t", "e", "q", "A.#"), unbind("t", "e", "q", "K"),
 	} {
 		f.Add(e.Encode())
 	}
@@ -29,6 +31,8 @@ func FuzzEntry(f *testing.F) {
 		s := threePeers()
 		mustApply(t, s, create("t", "orders", "orders.>"))
 		mustApply(t, s, put(orders, "billing", ""))
+		mustApply(t, s, exchange("t", "e", proto.Topic))
+		mustApply(t, s, bind("t", "e", "q", "k"))
 		before, usage := image(s), s.usage
 		if s.Apply(s.Applied()+1, e).Err != nil && (!bytes.Equal(image(s), before) || s.usage != usage) {
 			t.Fatal("a refusal changed the map")
@@ -43,7 +47,7 @@ func FuzzEntry(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	packed := pack([]byte(version1))
 	f.Add(packed[:len(packed)-checksumSize], false)
-	for _, text := range []string{version1, `{"streams":[null]}`, `{"streams":[{"consumers":{"c":null}}]}`} {
+	for _, text := range []string{version1, `{"streams":[null]}`, `{"streams":[{"consumers":{"c":null}}]}`, `{"exchanges":{"t":[null]}}`} {
 		f.Add([]byte(text), true)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, isText bool) {

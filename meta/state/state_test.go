@@ -281,6 +281,8 @@ func TestRestoredMemberStaysIdentical(t *testing.T) {
 				{SetDraining: &SetDraining{Node: "b", Draining: name == "x"}},
 				renew(id, "a.1", "a.3"), recoverStream(id, layout, "b.2"),
 				{AddPeer: &AddPeer{Member: proto.MemberID(pick("c.new", "d.meta")), Name: "c", Supersedes: "c"}},
+				declare(proto.QueueSpec{Name: name}, 2), exchange(tenant, pick("e", "E"), proto.ExchangeKind(pick("topic", "direct"))),
+				bind(tenant, "e", name, subject), unbind(tenant, "E", name, subject), dropExchange(tenant, "e"),
 			}).Draw(t, "entry")
 			e.Request = fmt.Sprint(rapid.IntRange(0, 99).Draw(t, "request"))
 

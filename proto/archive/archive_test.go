@@ -193,18 +193,23 @@ func TestImpossibleStreamsAreNeitherWrittenNorRead(t *testing.T) {
 		"do not follow it":         {stream("A"), message(2), tail(2), consumer("c"), held("d", 2)},
 		"cannot be holding messag": {stream("A"), message(2), tail(4), consumer("c"), held("c", 3)},
 	} {
-		plain := bytes.NewBufferString(magic + "\x01\x00\x00\x00")
-		w := NewWriter(io.Discard)
-		var err error
-		for _, r := range records {
-			err = errors.Join(err, w.Write(r))
-			must(t, writeRecord(plain, body{Record: r}))
-		}
-		if err == nil || !strings.Contains(err.Error(), words) {
-			t.Errorf("writing gave %v, want %q", err, words)
-		}
-		wantRefused(t, compress(t, plain.Bytes()), words)
+		wantImpossible(t, records, words)
 	}
+}
+
+func wantImpossible(t *testing.T, records []Record, words string) {
+	t.Helper()
+	plain := bytes.NewBufferString(magic + "\x01\x00\x00\x00")
+	w := NewWriter(io.Discard)
+	var err error
+	for _, r := range records {
+		err = errors.Join(err, w.Write(r))
+		must(t, writeRecord(plain, body{Record: r}))
+	}
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("writing gave %v, want %q", err, words)
+	}
+	wantRefused(t, compress(t, plain.Bytes()), words)
 }
 
 func TestAFailureToReadIsNotBlamedOnTheArchive(t *testing.T) {

@@ -13,11 +13,24 @@ import (
 
 var errNotOneThing = errors.New("a record is empty, or holds several things")
 
-// audit checks that records describe streams that could have existed.
+// audit checks that records describe streams and exchanges that could have existed.
 type audit struct {
-	streams []proto.RestoredStream
-	names   map[[2]string]bool // by tenant and name
-	current *streamAudit
+	streams   []proto.RestoredStream
+	exchanges []proto.RestoredExchange
+	names     map[name]bool
+	current   *streamAudit
+}
+
+type name struct{ kind, tenant, text string }
+
+// claim reports whether the name is new.
+func (a *audit) claim(n name) bool {
+	if a.names == nil {
+		a.names = map[name]bool{}
+	}
+	taken := a.names[n]
+	a.names[n] = true
+	return !taken
 }
 
 type streamAudit struct {
@@ -29,14 +42,20 @@ type streamAudit struct {
 	roster   *proto.Roster
 	position *proto.ConsumerPosition // the latest consumer's
 	held     roaring64.Bitmap        // by that consumer
+
+	partitions *partitionAudit
+	// awaitsOwn is set for a classic queue, until its own consumer has come.
+	awaitsOwn bool
 }
 
 func (a *audit) add(r Record) error {
 	switch {
-	case !exactlyOne(r.Stream != nil, r.Part != nil):
+	case !exactlyOne(r.Stream != nil, r.Part != nil, r.Exchange != nil):
 		return errNotOneThing
 	case r.Stream != nil:
 		return a.beginStream(r.Stream)
+	case r.Exchange != nil:
+		return a.addExchange(r.Exchange)
 	case a.current == nil:
 		return errors.New("a part belongs to no stream")
 	}
@@ -55,31 +74,36 @@ func (a *audit) beginStream(s *Stream) error {
 	if err := a.endStream(); err != nil {
 		return err
 	}
-	name := [2]string{s.Tenant, s.Config.Name}
 	switch err := s.Config.Validate(); {
 	case err != nil:
 		return fmt.Errorf("stream %q: %w", s.Config.Name, err)
 	case s.Config.Restoring():
 		return s.Config.Unfinished()
-	case a.names[name]:
+	case len(a.exchanges) > 0:
+		return fmt.Errorf("stream %q follows an exchange", s.Config.Name)
+	case !a.claim(name{"stream", s.Tenant, s.Config.Name}):
 		return fmt.Errorf("it holds stream %q twice", s.Config.Name)
-	case a.names == nil:
-		a.names = map[[2]string]bool{}
 	}
-	a.names[name], a.current = true, &streamAudit{name: s.Config.Name, roster: proto.NewRoster(s.Config)}
+	a.current = &streamAudit{
+		name: s.Config.Name, roster: proto.NewRoster(s.Config), partitions: newPartitionAudit(&s.Config), awaitsOwn: s.Config.ClassicQueue(),
+	}
 	a.streams = append(a.streams, proto.RestoredStream{Tenant: s.Tenant, Name: s.Config.Name, Replicas: s.Config.Replicas})
 	return nil
 }
 
 func (a *audit) endStream() error {
-	if a.current != nil && !a.current.hasTail {
-		return fmt.Errorf("stream %q has no tail", a.current.name)
+	switch s := a.current; {
+	case s == nil:
+	case !s.hasTail:
+		return fmt.Errorf("stream %q has no tail", s.name)
+	case s.awaitsOwn:
+		return fmt.Errorf("stream %q is a queue, but lacks the consumer %q", s.name, proto.QueueConsumer)
 	}
 	return nil
 }
 
 func (a *audit) trailer(hash []byte) *trailer {
-	t := &trailer{Streams: uint64(len(a.streams)), Hash: hash}
+	t := &trailer{Streams: uint64(len(a.streams)), Exchanges: uint64(len(a.exchanges)), Hash: hash}
 	for _, s := range a.streams {
 		t.Messages += s.Messages
 		t.Consumers += uint64(s.Consumers)
@@ -91,12 +115,14 @@ func (s *streamAudit) add(p *proto.Part) error {
 	switch early := len(p.Messages) > 0 || p.Tail != nil; {
 	case len(p.Gone) > 0:
 		return errors.New("it has a part that only an import can")
-	case !exactlyOne(len(p.Messages) > 0, p.Tail != nil, len(p.IDs) > 0, len(p.Letters) > 0, p.Consumer != nil, p.Held != nil):
+	case !exactlyOne(len(p.Messages) > 0, p.Tail != nil, len(p.IDs) > 0, len(p.Letters) > 0, p.Group != nil, p.Consumer != nil, p.Held != nil):
 		return errNotOneThing
-	case early == s.hasTail, len(p.IDs)+len(p.Letters) > 0 && s.position != nil:
+	case early == s.hasTail, (len(p.IDs)+len(p.Letters) > 0 || p.Group != nil) && s.position != nil:
 		return errors.New("its parts are out of order")
 	case p.Tail != nil:
 		return s.addTail(p.Tail)
+	case p.Group != nil:
+		return s.partitions.addGroup(p.Group)
 	case p.Consumer != nil:
 		return s.addConsumer(p.Consumer)
 	case p.Held != nil:
@@ -118,6 +144,9 @@ func (s *streamAudit) addMessages(messages []proto.Stored) error {
 		case m.Seq <= s.last.Seq || m.Time < s.last.Time:
 			return fmt.Errorf("message %d is out of order", m.Seq)
 		}
+		if err := s.partitions.addMessage(m); err != nil {
+			return err
+		}
 		s.last.Seq, s.last.Time = m.Seq, m.Time
 		s.live.Add(m.Seq)
 	}
@@ -136,7 +165,7 @@ func (s *streamAudit) addTail(t *proto.Tail) error {
 		return errors.New("one of its sources has an impossible position")
 	}
 	s.last, s.hasTail = *t, true
-	return nil
+	return s.partitions.addOffsets(t.Offsets)
 }
 
 func (s *streamAudit) addIDs(ids []proto.RecentID) error {
@@ -163,7 +192,7 @@ func (s *streamAudit) addLetters(letters []proto.Letter) error {
 
 func possibleLetter(l *proto.Letter) bool {
 	switch l.Reason {
-	case proto.Redriven:
+	case proto.Redriven, proto.Forwarded:
 		return l.Consumer == ""
 	case proto.OutOfDeliveries, proto.Terminated, proto.Expired:
 		return proto.ValidName(l.Consumer) && subject.Valid(l.Prefix) && subject.Literal(l.Prefix)
@@ -178,7 +207,7 @@ func (s *streamAudit) addConsumer(p *proto.ConsumerPosition) error {
 	if err := s.roster.Admit(p); err != nil {
 		return err
 	}
-	s.position = p
+	s.position, s.awaitsOwn = p, s.awaitsOwn && p.Config.Name != proto.QueueConsumer
 	s.held.Clear()
 	return nil
 }

@@ -43,8 +43,9 @@ func FuzzFile(f *testing.F) {
 
 // FuzzRecords gets past the checksums, by framing and sealing the records itself.
 func FuzzRecords(f *testing.F) {
-	f.Add(proto.Encode(sample()), uint64(2), uint64(2), uint64(1))
-	f.Fuzz(func(t *testing.T, data []byte, streams, messages, consumers uint64) {
+	f.Add(proto.Encode(sample()), uint64(2), uint64(2), uint64(1), uint64(0))
+	f.Add(proto.Encode(queueSample()), uint64(2), uint64(4), uint64(1), uint64(2))
+	f.Fuzz(func(t *testing.T, data []byte, streams, messages, consumers, exchanges uint64) {
 		var records []cbor.RawMessage
 		if proto.Decode(data, &records) != nil {
 			return
@@ -54,7 +55,7 @@ func FuzzRecords(f *testing.F) {
 			plain.Write(framed(r))
 		}
 		sum := sha256.Sum256(plain.Bytes())
-		must(t, writeRecord(plain, body{Trailer: &trailer{Streams: streams, Messages: messages, Consumers: consumers, Hash: sum[:]}}))
+		must(t, writeRecord(plain, body{Trailer: &trailer{Streams: streams, Messages: messages, Consumers: consumers, Exchanges: exchanges, Hash: sum[:]}}))
 		wantReadOrRefused(t, compress(t, plain.Bytes()))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 
@@ -58,9 +59,9 @@ func Check(from io.Reader) (*proto.Restored, error) {
 	}
 }
 
-// Listing describes the streams so far, in order.
+// Listing describes the streams and exchanges so far, in order.
 func (r *Reader) Listing() *proto.Restored {
-	return &proto.Restored{Streams: append([]proto.RestoredStream{}, r.audit.streams...)}
+	return &proto.Restored{Streams: append([]proto.RestoredStream{}, r.audit.streams...), Exchanges: slices.Clone(r.audit.exchanges)}
 }
 
 // Next returns the next record, which is the caller's to keep. A fault in the

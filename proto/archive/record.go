@@ -1,5 +1,5 @@
 // Package archive is the format of backups: one S2 stream of checksummed records,
-// which describe streams and owe nothing to how a cluster stores them.
+// which describe streams and exchanges, and owe nothing to how a cluster stores them.
 // docs/backup-format.md specifies it.
 //
 // Invariants:
@@ -42,10 +42,17 @@ type Stream struct {
 	Created int64              `cbor:"3,keyasint,omitempty"`
 }
 
+// Exchange is one with all its bindings. Exchanges follow the last stream.
+type Exchange struct {
+	Tenant   string         `cbor:"1,keyasint"`
+	Exchange proto.Exchange `cbor:"2,keyasint"`
+}
+
 // Record is an archive's next item. Exactly one field is set.
 type Record struct {
-	Stream *Stream     `cbor:"1,keyasint,omitempty"`
-	Part   *proto.Part `cbor:"2,keyasint,omitempty"`
+	Stream   *Stream     `cbor:"1,keyasint,omitempty"`
+	Part     *proto.Part `cbor:"2,keyasint,omitempty"`
+	Exchange *Exchange   `cbor:"4,keyasint,omitempty"`
 }
 
 // body is a Record, or else the trailer.
@@ -59,6 +66,7 @@ type trailer struct {
 	Messages  uint64 `cbor:"2,keyasint"`
 	Consumers uint64 `cbor:"3,keyasint"`
 	Hash      []byte `cbor:"4,keyasint"` // SHA-256 of every decompressed byte before this record
+	Exchanges uint64 `cbor:"5,keyasint,omitempty"`
 }
 
 func writeRecord(w io.Writer, v any) error {
