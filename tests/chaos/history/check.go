@@ -24,6 +24,8 @@ var (
 	ErrUnfaithful      = errors.New("a mirror, source or watcher differs from its origin")
 	ErrTorn            = errors.New("an atomic batch is not whole")
 	ErrWrongTotal      = errors.New("a counter is wrong")
+	ErrGap             = errors.New("a partition's offsets have a gap")
+	ErrRewound         = errors.New("a group's position went back")
 	ErrInconclusive    = errors.New("the history proves too little")
 )
 
@@ -42,6 +44,9 @@ func (h *History) Check() error {
 	}
 	if h.Features != nil {
 		h.Features.check(&v, h.Registers)
+	}
+	if h.Queues != nil {
+		h.Queues.check(&v)
 	}
 	checkRegisters(&v, h.Registers)
 	h.checkChanges(&v)
@@ -68,6 +73,9 @@ func (h *History) Tally() map[string]int {
 	if h.Features != nil {
 		h.Features.tally(tally)
 	}
+	if h.Queues != nil {
+		h.Queues.tally(tally)
+	}
 	return tally
 }
 
@@ -84,6 +92,9 @@ func (h *History) Failures() map[string]int {
 		n := count(h.Registers, func(op RegisterOp) bool { return op.Access != Read && op.Outcome == outcome })
 		for _, s := range h.Streams {
 			n += count(s.Publishes, func(p Publish) bool { return p.Outcome == outcome })
+		}
+		if q := h.Queues; q != nil {
+			n += count(slices.Concat(q.Tasks.Sends, q.Events.Sends), func(s Send) bool { return s.Outcome == outcome })
 		}
 		failures[string(outcome)] = n
 	}

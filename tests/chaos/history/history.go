@@ -41,8 +41,9 @@ type History struct {
 	Listings  []Listing
 	// Denials were answered with "not found", about a stream or consumer that nobody deletes.
 	Denials []Request
-	// Features is nil if the workload left them out.
+	// These are nil if the workload left them out.
 	Features *Features
+	Queues   *Queues
 }
 
 // Stream is the history of a stream that has one durable consumer, and no limits.
