@@ -58,6 +58,8 @@ type Tenant interface {
 	Messages
 	Consumers
 	DeadLetters
+	Queues
+	Exchanges
 	Import(ctx context.Context, step *proto.Import) (*proto.ImportState, error)
 	Backup(ctx context.Context, stream string, w io.Writer) error
 	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)

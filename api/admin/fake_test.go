@@ -39,6 +39,8 @@ type fake struct {
 	config    proto.StreamConfig // the last that it was given
 	published proto.Publish
 	receipt   proto.Receipt
+	queue     proto.QueueInfo
+	sent      proto.QueueMessage
 
 	onPull    func(proto.Pull, proto.PullSink)
 	cancelled chan struct{}
@@ -65,6 +67,7 @@ func newFake() *fake {
 			{Seq: 6, Time: 2e9, Message: proto.Message{Subject: "orders.b"}},
 		},
 		consumers: []*proto.ConsumerInfo{{Config: proto.ConsumerConfig{Name: "c", Durable: true, Start: proto.StartAll, Ack: proto.AckExplicit}}},
+		queue:     proto.QueueInfo{Spec: proto.QueueSpec{Name: "ORDERS"}, Leader: "n1", State: &proto.QueueState{}},
 		receipt:   proto.Receipt{Seq: 7},
 		onPull:    func(_ proto.Pull, sink proto.PullSink) { sink.End(proto.PullEnd{Reason: proto.EndDrained}) },
 		cancelled: make(chan struct{}, maxPullAttempts),

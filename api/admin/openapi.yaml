@@ -608,6 +608,218 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Redriven"}}}
         "307": {$ref: "#/components/responses/Redirect"}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/queues:
+    parameters:
+      - $ref: "#/components/parameters/Tenant"
+    get:
+      operationId: listQueues
+      summary: "List queues, those without a leader included"
+      responses:
+        "200":
+          description: "The queues, by name."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Queues"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: declareQueue
+      summary: Declare a queue
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/QueueConfig"}}}
+      responses:
+        "200":
+          description: "The queue that has the name. One that existed keeps its settings."
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/queues/{queue}:
+    parameters:
+      - $ref: "#/components/parameters/Queue"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    get:
+      operationId: getQueue
+      summary: Describe a queue and its groups
+      responses:
+        "200":
+          description: The queue.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: deleteQueue
+      summary: "Delete a queue, its messages and its groups"
+      responses:
+        "200":
+          description: Done. Its bindings stay.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/queues/{queue}/groups/{group}:
+    parameters:
+      - $ref: "#/components/parameters/Queue"
+      - $ref: "#/components/parameters/Group"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    delete:
+      operationId: deleteQueueGroup
+      summary: "Delete a group, with its copies of the messages or its positions"
+      responses:
+        "200":
+          description: Done.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/queues/{queue}/purge:
+    parameters:
+      - $ref: "#/components/parameters/Queue"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: purgeQueue
+      summary: "Delete one group's messages of a classic queue, or all of a stream queue"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/QueuePurge"}}}
+      responses:
+        "200":
+          description: Done.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/queues/{queue}/send:
+    parameters:
+      - $ref: "#/components/parameters/Queue"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: sendToQueue
+      summary: Send a message of up to 8 MiB to a queue that exists
+      parameters:
+        - $ref: "#/components/parameters/MessageID"
+        - $ref: "#/components/parameters/TTL"
+        - $ref: "#/components/parameters/Partition"
+        - $ref: "#/components/parameters/PartitionKey"
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: It is stored.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/queues/{queue}/receive:
+    parameters:
+      - $ref: "#/components/parameters/Queue"
+      - $ref: "#/components/parameters/Tenant"
+      - $ref: "#/components/parameters/Redirect"
+    post:
+      operationId: receiveFromQueue
+      summary: "Take a message of a classic queue, and acknowledge it"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Receive"}}}
+      responses:
+        "200":
+          description: One message or none. If the reply is lost, so is the message.
+          headers: {Flotilla-Leader: {$ref: "#/components/headers/Leader"}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Received"}}}
+        "307": {$ref: "#/components/responses/Redirect"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/exchanges:
+    parameters:
+      - $ref: "#/components/parameters/Tenant"
+    get:
+      operationId: listExchanges
+      summary: List exchanges
+      responses:
+        "200":
+          description: "The exchanges, by name."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Exchanges"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: declareExchange
+      summary: "Create an exchange, or change its type"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ExchangeConfig"}}}
+      responses:
+        "200":
+          description: The exchange. One that existed keeps its bindings.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Exchange"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/exchanges/{exchange}:
+    parameters:
+      - $ref: "#/components/parameters/Exchange"
+      - $ref: "#/components/parameters/Tenant"
+    get:
+      operationId: getExchange
+      summary: Describe an exchange
+      responses:
+        "200":
+          description: The exchange.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Exchange"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: deleteExchange
+      summary: Delete an exchange and its bindings
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/exchanges/{exchange}/bind:
+    parameters:
+      - $ref: "#/components/parameters/Exchange"
+      - $ref: "#/components/parameters/Tenant"
+    post:
+      operationId: bind
+      summary: Add a binding
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Binding"}}}
+      responses:
+        "200":
+          description: The exchange has it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/exchanges/{exchange}/unbind:
+    parameters:
+      - $ref: "#/components/parameters/Exchange"
+      - $ref: "#/components/parameters/Tenant"
+    post:
+      operationId: unbind
+      summary: Remove a binding
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Binding"}}}
+      responses:
+        "200":
+          description: The exchange does not have it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/exchanges/{exchange}/send:
+    parameters:
+      - $ref: "#/components/parameters/Exchange"
+      - $ref: "#/components/parameters/Tenant"
+    post:
+      operationId: sendToExchange
+      summary: Send a message of up to 8 MiB to the queues that its key is routed to
+      parameters:
+        - $ref: "#/components/parameters/RoutingKey"
+        - $ref: "#/components/parameters/MessageID"
+        - $ref: "#/components/parameters/TTL"
+        - $ref: "#/components/parameters/Partition"
+        - $ref: "#/components/parameters/PartitionKey"
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: "Each of them has stored it, if there are any."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/backup:
     get:
       operationId: backUpCluster
@@ -670,6 +882,9 @@ components:
     Node: {name: node, in: path, required: true, schema: {type: string}}
     Stream: {name: stream, in: path, required: true, schema: {type: string}}
     Consumer: {name: consumer, in: path, required: true, schema: {type: string}}
+    Queue: {name: queue, in: path, required: true, schema: {type: string}}
+    Group: {name: group, in: path, required: true, schema: {type: string}}
+    Exchange: {name: exchange, in: path, required: true, schema: {type: string}}
     Subject: {name: subject, in: path, required: true, schema: {type: string}, description: Without wildcards.}
     Seq: {name: seq, in: path, required: true, schema: {type: integer, minimum: 1}}
     Tenant: {name: tenant, in: query, schema: {type: string}, description: "Defaults to $G, the tenant of anonymous clients."}
@@ -682,6 +897,11 @@ components:
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
     Replicas: {name: replicas, in: query, schema: {type: integer, minimum: 0, maximum: 5}, description: "Every stream's. Without it, each keeps as many as fit."}
     Only: {name: stream, in: query, schema: {type: string}, description: Refuse an archive that holds anything but this stream.}
+    RoutingKey: {name: key, in: query, schema: {type: string}, description: "Up to 1,024 bytes."}
+    MessageID: {name: id, in: query, schema: {type: string, format: uuid}, description: Defaults to a new one.}
+    TTL: {name: ttl, in: query, schema: {type: string}, description: A Go duration. Defaults to the queue's.}
+    Partition: {name: partition, in: query, schema: {type: integer, minimum: 0}, description: "Of a stream queue, modulo their number."}
+    PartitionKey: {name: partition_key, in: query, schema: {type: string}, description: "Picks the partition, unless one is given. Defaults to the id."}
     Redirect: {name: Flotilla-Redirect, in: header, schema: {type: boolean, default: false}, description: Ask for a 307 to the stream's leader.}
 
   headers:
@@ -994,6 +1214,8 @@ components:
         delayed: {type: integer, minimum: 0, description: Messages that are not yet due.}
         outbox: {$ref: "#/components/schemas/Outbox"}
         sources: {type: array, items: {$ref: "#/components/schemas/SourceState"}, description: "The mirror's, or one for each source."}
+        queue: {type: string, description: "The queue that it holds, if any."}
+        queue_mode: {type: string, enum: [classic, stream]}
     Replica:
       type: object
       required: [node, leader, online, current, lag, joining, leaving]
@@ -1253,6 +1475,125 @@ components:
         replicas: {type: integer}
         messages: {type: integer, minimum: 0}
         last_seq: {type: integer, minimum: 0}
+    QueueConfig:
+      type: object
+      description: A setting of the other mode is refused. One that is left out takes the node's default.
+      required: [name]
+      properties:
+        name: {type: string, description: "1 to 255 letters, digits, dots, hyphens and underscores, without two dots in a row."}
+        mode: {type: string, enum: [classic, stream], description: "Defaults to stream if there are partitions, and else to classic."}
+        replicas: {type: integer, minimum: 0, maximum: 5}
+        durable: {type: boolean, description: Spares it from garbage collection. Every queue is on disk.}
+        default_ttl: {$ref: "#/components/schemas/Duration"}
+        exactly_once: {type: boolean, description: Store a message id once within dedup_window.}
+        dedup_window: {$ref: "#/components/schemas/Duration"}
+        dead_letter_queue: {type: string, description: Classic. It is created when a letter needs it.}
+        max_deliveries: {type: integer, minimum: 0, description: Classic.}
+        ack_timeout: {$ref: "#/components/schemas/Duration", description: Classic.}
+        capacity: {type: integer, minimum: 0, description: Classic. Publishers are held back while any group has this many pending.}
+        partitions: {type: integer, minimum: 0, maximum: 1024, description: Stream. Defaults to 1.}
+        max_length: {type: integer, minimum: 0, description: "Stream; for each partition. Defaults to 100,000."}
+        max_age: {$ref: "#/components/schemas/Duration", description: Stream.}
+    Queues:
+      type: object
+      required: [queues]
+      properties:
+        queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+    Queue:
+      type: object
+      required: [name, stream, leader, messages, bytes, idle, groups, config]
+      properties:
+        name: {type: string}
+        stream: {type: string, description: The stream that holds it.}
+        leader: {type: string, description: Empty if none answers; the contents are then unknown and zero.}
+        messages: {type: integer, minimum: 0, description: "Stored, for any group."}
+        bytes: {type: integer, minimum: 0}
+        idle: {$ref: "#/components/schemas/Duration"}
+        at_capacity: {type: boolean}
+        outbox: {$ref: "#/components/schemas/Outbox"}
+        groups: {type: array, items: {$ref: "#/components/schemas/QueueGroup"}}
+        partitions: {type: array, items: {$ref: "#/components/schemas/QueuePartition"}}
+        config: {$ref: "#/components/schemas/QueueConfig"}
+    QueueGroup:
+      type: object
+      required: [name, members, pending]
+      properties:
+        name: {type: string, description: Empty for the subscribers of a classic queue that name none.}
+        members: {type: integer}
+        pending: {type: integer, minimum: 0, description: "Messages that wait for delivery; in a stream queue, stored offsets that are not committed."}
+        in_flight: {type: integer, minimum: 0}
+        exhausted: {type: integer, minimum: 0, description: "Out of deliveries, with no dead-letter queue to go to."}
+        positions: {type: array, items: {$ref: "#/components/schemas/QueuePosition"}}
+    QueuePosition:
+      type: object
+      required: [partition, offset]
+      properties:
+        partition: {type: integer}
+        offset: {type: integer, minimum: 0, description: The one after the last that was committed.}
+    QueuePartition:
+      type: object
+      required: [partition, first, next]
+      properties:
+        partition: {type: integer}
+        first: {type: integer, minimum: 0, description: The offset of its oldest entry.}
+        next: {type: integer, minimum: 0}
+    QueuePurge:
+      type: object
+      properties:
+        group: {type: string, description: Of a classic queue. Defaults to the subscribers that name none.}
+    Sent:
+      type: object
+      required: [id, routed, duplicate]
+      properties:
+        id: {type: string, format: uuid}
+        routed: {type: integer, description: The queues that it went to.}
+        duplicate: {type: boolean, description: All of those had it already.}
+        expired: {type: boolean, description: All of those have a TTL that ends as a message is stored.}
+    Receive:
+      type: object
+      properties:
+        group: {type: string, description: It must exist. Defaults to the subscribers that name none.}
+        wait: {$ref: "#/components/schemas/Duration", description: Up to 5 minutes.}
+    Received:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/QueueMessage"}}
+    QueueMessage:
+      type: object
+      required: [id, time, body, deliveries, redelivered]
+      properties:
+        id: {type: string, format: uuid}
+        time: {type: string, format: date-time}
+        body: {type: string, contentEncoding: base64}
+        deliveries: {type: integer, minimum: 1}
+        redelivered: {type: boolean, description: True for a dead letter too.}
+    ExchangeConfig:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, description: "As a queue's, but its case does not count."}
+        type: {type: string, enum: [direct, fanout, topic], default: direct}
+        durable: {type: boolean, description: Only kept to be read back. Every exchange lasts.}
+    Exchanges:
+      type: object
+      required: [exchanges]
+      properties:
+        exchanges: {type: array, items: {$ref: "#/components/schemas/Exchange"}}
+    Exchange:
+      type: object
+      required: [name, type, durable, bindings]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [direct, fanout, topic]}
+        durable: {type: boolean}
+        bindings: {type: array, items: {$ref: "#/components/schemas/Binding"}}
+    Binding:
+      type: object
+      required: [queue]
+      properties:
+        queue: {type: string, description: The first message creates it if it is missing.}
+        key: {type: string, description: "Up to 1,024 bytes, whose case does not count. In a topic exchange, * matches one word and # any number."}
     Restored:
       type: object
       required: [streams]

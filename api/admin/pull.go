@@ -28,10 +28,11 @@ func pull(c *call, in schema.Pull) (*schema.Deliveries, error) {
 	switch {
 	case in.Batch < 0 || in.Batch > maxBatch:
 		return nil, badRequest(`field "batch" must be from 1 to %d`, maxBatch)
-	case wait < 0 || wait > maxPullWait:
-		return nil, badRequest(`field "wait" must be from 0s to %v`, maxPullWait)
 	case in.Rank < 0 || in.Rank > maxRank:
 		return nil, badRequest(`field "rank" must be from 0 to %d`, maxRank)
+	}
+	if err := checkWait(wait); err != nil {
+		return nil, err
 	}
 	if _, err := c.locate(); err != nil {
 		return nil, err

@@ -140,6 +140,8 @@ var statuses = map[proto.Code]int{
 	proto.CodeNodeNotFound:     http.StatusNotFound,
 	proto.CodeStreamNotFound:   http.StatusNotFound,
 	proto.CodeConsumerNotFound: http.StatusNotFound,
+	proto.CodeQueueNotFound:    http.StatusNotFound,
+	proto.CodeExchangeNotFound: http.StatusNotFound,
 	proto.CodeMessageNotFound:  http.StatusNotFound,
 
 	schema.CodeMethodNotAllowed: http.StatusMethodNotAllowed,
@@ -182,6 +184,7 @@ var statuses = map[proto.Code]int{
 	proto.CodeDamaged:        http.StatusInternalServerError,
 	proto.CodeUnsupported:    http.StatusNotImplemented,
 	schema.CodeNotReady:      http.StatusServiceUnavailable,
+	proto.CodeThrottled:      http.StatusServiceUnavailable,
 	proto.CodeBusy:           http.StatusServiceUnavailable,
 	proto.CodeUnavailable:    http.StatusServiceUnavailable,
 	proto.CodeNotLeader:      http.StatusServiceUnavailable,

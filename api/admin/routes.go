@@ -81,6 +81,23 @@ var routeTable = []route{
 	{"GET /v1/streams/{stream}/dead-letters", takesJSON(peekDeadLetters), []string{"from", "limit", "origin", "consumer", "subject"}},
 	{"POST /v1/streams/{stream}/redrive", takesJSON(redrive), nil},
 
+	{"GET /v1/queues", takesJSON(listQueues), nil},
+	{"POST /v1/queues", takesJSON(declareQueue), nil},
+	{"GET /v1/queues/{queue}", takesJSON(getQueue), nil},
+	{"DELETE /v1/queues/{queue}", takesJSON(deleteQueue), nil},
+	{"DELETE /v1/queues/{queue}/groups/{group}", takesJSON(deleteQueue), nil},
+	{"POST /v1/queues/{queue}/purge", takesJSON(purgeQueue), nil},
+	{"POST /v1/queues/{queue}/send", takesBytes(sendToQueue), []string{"id", "ttl", "partition", "partition_key"}},
+	{"POST /v1/queues/{queue}/receive", takesJSON(receive), nil},
+
+	{"GET /v1/exchanges", takesJSON(listExchanges), nil},
+	{"POST /v1/exchanges", takesJSON(declareExchange), nil},
+	{"GET /v1/exchanges/{exchange}", takesJSON(getExchange), nil},
+	{"DELETE /v1/exchanges/{exchange}", takesJSON(deleteExchange), nil},
+	{"POST /v1/exchanges/{exchange}/bind", takesJSON(bind), nil},
+	{"POST /v1/exchanges/{exchange}/unbind", takesJSON(unbind), nil},
+	{"POST /v1/exchanges/{exchange}/send", takesBytes(sendToExchange), []string{"key", "id", "ttl", "partition", "partition_key"}},
+
 	{"GET /v1/backup", download(backUpCluster), nil},
 	{"GET /v1/streams/{stream}/backup", download(backUpStream), nil},
 	{"POST /v1/restore", takesBytes(restore), []string{"replicas", "stream"}},

@@ -18,12 +18,17 @@ const (
 
 // sample returns a request that succeeds on a route.
 func sample(rt route) (request, body string) {
-	request = strings.NewReplacer("{node}", "n1", "{stream}", "ORDERS", "{consumer}", "c", "{seq}", "4", "{subject}", "orders.a").Replace(rt.pattern)
+	request = strings.NewReplacer(
+		"{node}", "n1", "{stream}", "ORDERS", "{consumer}", "c", "{seq}", "4", "{subject}", "orders.a",
+		"{queue}", "ORDERS", "{group}", "g", "{exchange}", "logs",
+	).Replace(rt.pattern)
 	return request, map[string]string{
 		"POST /v1/streams": `{"name":"S"}`, "POST " + orders + "/move": `{"nodes":["n2"]}`,
 		"POST " + orders + "/replace": `{"node":"n1"}`, "POST " + consumer + "/ack": `{"seqs":[4]}`,
 		"POST /v1/cluster/recover": `{"survivor":"n1"}`, redriveOrders: `{"seqs":[4]}`,
 		"POST " + consumer + "/pause": `{"for":"1h"}`, "POST " + consumer + "/unpin": `{"group":"g"}`,
+		"POST /v1/queues": `{"name":"q"}`, "POST /v1/exchanges": `{"name":"logs"}`,
+		"POST " + logs + "/bind": `{"queue":"q"}`, "POST " + logs + "/unbind": `{"queue":"q"}`,
 		"POST /v1/import": string(proto.Encode(&proto.Import{})),
 	}[request]
 }
@@ -44,7 +49,7 @@ func TestEveryRouteAnswersAsDocumented(t *testing.T) {
 
 func TestEveryRouteAboutAStreamNamesItsLeaderAndRedirects(t *testing.T) {
 	for _, rt := range routeTable {
-		if !strings.Contains(rt.pattern, "{stream}") && !strings.Contains(rt.pattern, "{subject}") {
+		if !strings.Contains(rt.pattern, "{stream}") && !strings.Contains(rt.pattern, "{subject}") && !strings.Contains(rt.pattern, "{queue}") {
 			continue
 		}
 		request, body := sample(rt)

@@ -90,6 +90,9 @@ func describeStream(info *proto.StreamInfo, a *proto.Assignment) *schema.Stream 
 		Delayed: info.State.Delayed, Sources: describeSourceStates(info),
 		Outbox: schema.Outbox{Letters: info.State.Outbox.Letters, Problem: info.State.Outbox.Problem, Dropped: info.State.Outbox.Dropped},
 	}
+	if q := info.Config.Queue; q != nil {
+		out.Queue, out.QueueMode = proto.QueueName(info.Config.Name), modeOf(q)
+	}
 	for i, r := range info.Group.Replicas {
 		out.Replicas[i] = schema.Replica{
 			Node: r.Name, Leader: r.Leader, Online: r.Online, Current: r.Current, Lag: r.Lag, Joining: r.Joining, Leaving: r.Leaving,

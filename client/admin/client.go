@@ -1,5 +1,5 @@
 // Package admin is the Go client of Flotilla's operations API: it manages a cluster's
-// nodes, streams, consumers and backups over HTTP.
+// nodes, streams, consumers, queues, exchanges and backups over HTTP.
 //
 // A call goes to any of several servers, and moves on to the next only if it cannot act
 // twice: the first never got it, said that it did nothing, or repeating it is harmless.

@@ -35,6 +35,8 @@ const (
 	CodeStreamNotFound   = string(proto.CodeStreamNotFound)
 	CodeStreamExists     = string(proto.CodeStreamExists) // with another configuration
 	CodeConsumerNotFound = string(proto.CodeConsumerNotFound)
+	CodeQueueNotFound    = string(proto.CodeQueueNotFound) // or its group
+	CodeExchangeNotFound = string(proto.CodeExchangeNotFound)
 	CodeMessageNotFound  = string(proto.CodeMessageNotFound)
 )
 

@@ -134,6 +134,10 @@ type Stream struct {
 	Delayed   uint64        `json:"delayed,omitempty"` // of Messages, those that are not yet due
 	Outbox    Outbox        `json:"outbox,omitzero"`
 	Sources   []SourceState `json:"sources,omitempty"` // the mirror's, or one for each source
+
+	// Queue names the queue that the stream holds, if it holds one, and QueueMode is that queue's.
+	Queue     string `json:"queue,omitempty"`
+	QueueMode string `json:"queue_mode,omitempty"`
 }
 
 // Outbox describes the messages that wait to move to another stream.
