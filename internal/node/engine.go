@@ -21,8 +21,11 @@ import (
 	"github.com/flotillamq/flotilla/replica"
 )
 
-// handOverTimeout leaves most of a usual grace period for closing files.
-const handOverTimeout = 4 * time.Second
+// These leave part of a usual grace period for closing files.
+const (
+	handOverTimeout = 4 * time.Second
+	giveBackTimeout = time.Second
+)
 
 // engine is all of a node but its front doors.
 type engine struct {
@@ -40,6 +43,13 @@ func (e *engine) handOver(ctx context.Context) {
 	both.Go(func() { e.host.Retire(ctx) })
 	both.Go(func() { e.group.HandOver(ctx) })
 	both.Wait()
+}
+
+// giveBack returns what the clients of the closed doors held, so that others get it at once.
+func (e *engine) giveBack() {
+	ctx, cancel := context.WithTimeout(context.Background(), giveBackTimeout)
+	defer cancel()
+	e.gateway.AwaitSubscribers(ctx)
 }
 
 // awaitRemoval reports whether the node was removed from its cluster before ctx ended.
@@ -130,6 +140,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	}
 	gateway = api.New(links, group, logger)
 	opened.add(func() error { gateway.Close(); return nil })
+	gateway.SetQueuePolicy(c.QueuePolicy)
 	gateway.SetSpoolDir(dir.SpoolDir())
 	gateway.WatchReplicas(host.Trouble)
 	opened.add(startHerald(gateway, memory))

@@ -23,8 +23,14 @@ var (
 	spare struct {
 		sync.Mutex
 		cluster *harness.Cluster
+		user    borrower
 	}
 )
+
+// borrower hears of a cluster's failures, and leaves its cleanup to the suite.
+type borrower struct{ harness.T }
+
+func (*borrower) Cleanup(f func()) { suite.Cleanup(f) }
 
 func TestMain(m *testing.M) {
 	outcome := harness.Run(func(t harness.T) {
@@ -48,9 +54,13 @@ func TestMain(m *testing.M) {
 func clusterToHarm(t *testing.T) *harness.Cluster {
 	t.Helper()
 	spare.Lock()
-	t.Cleanup(spare.Unlock)
+	spare.user.T = t
+	t.Cleanup(func() {
+		spare.user.T = suite
+		spare.Unlock()
+	})
 	if spare.cluster == nil {
-		spare.cluster = harness.Start(suite, harness.Options{})
+		spare.cluster = harness.Start(&spare.user, harness.Options{})
 	}
 	spare.cluster.Restart()
 	return spare.cluster

@@ -115,7 +115,11 @@ func (c *call) consume() (any, error) {
 	defer cancel()
 	defer context.AfterFunc(c.leaving, cancel)()
 	delivery, err := c.config.Tenant.Receive(ctx, queue, group, pollTime)
-	if delivery == nil {
+	switch {
+	case delivery != nil:
+	case c.leaving.Err() != nil:
+		return nil, errLeaving
+	default:
 		return map[string]any{"message": nil}, err
 	}
 	c.config.Metrics.Consumed(metrics.HTTP, queue, delivery.Redelivered, time.Since(arrived))

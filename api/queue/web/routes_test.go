@@ -154,8 +154,9 @@ func TestALameDuckEndsItsLongPolls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h, began := newEngine().handler(Config{}), time.Now()
 		time.AfterFunc(time.Second, h.LameDuck)
-		want(t, serve(h, newRequest("GET /queues/jobs/consume")), 200, `{"message":null}`)
-		want(t, serve(h, newRequest("GET /queues/jobs/consume")), 503, "shutting down")
+		for range 2 {
+			want(t, serve(h, newRequest("GET /queues/jobs/consume")), 503, "shutting down")
+		}
 		if took := time.Since(began); took != time.Second {
 			t.Errorf("the poll ended after %v", took)
 		}
