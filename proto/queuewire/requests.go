@@ -182,7 +182,7 @@ func (p *SetPrefetch) fields(c *codec) { field(c, "prefetch", &p.Prefetch, signe
 // DeclareExchange is the payload of DECLAREEXCHANGE.
 type DeclareExchange struct {
 	Exchange string
-	Type     string // "direct" when absent, so set it before decoding
+	Type     string // empty for "direct"
 	Durable  bool
 }
 

@@ -1,0 +1,160 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/queuewire"
+)
+
+const (
+	// amqpLength is what the start of AMQP's greeting reads as.
+	amqpLength = 'A' | 'M'<<8 | 'Q'<<16 | 'P'<<24
+	// maxExcess is by how much a frame may be too long, and still be skipped.
+	maxExcess = 64 << 20
+	// glimpseTimeout bounds the wait for the start of such a frame.
+	glimpseTimeout = time.Second
+	// stallCheck is how often a connection that we do not read is checked for life.
+	stallCheck = time.Second
+)
+
+var errUnresponsive = errors.New("the client takes no replies")
+
+// reader turns a connection's input into requests.
+type reader struct {
+	*conn
+	ctx      context.Context
+	frames   *queuewire.Reader
+	deadline time.Time // for the frame that is arriving
+	charge   charge    // for that frame, once it is taken
+}
+
+// read queues requests until the connection must end, and returns why.
+func (c *conn) read(life lifetimes) error {
+	ctx, stop := context.WithCancel(life.extended)
+	defer stop()
+	defer context.AfterFunc(life.plain, func() {
+		if !c.extended.Load() {
+			stop()
+		}
+	})()
+	defer context.AfterFunc(ctx, func() { _ = c.raw.SetReadDeadline(time.Now()) })()
+
+	r := &reader{conn: c, ctx: ctx}
+	r.frames = queuewire.NewReader(r, 0)
+	r.frames.Reserve = r.reserve
+	r.allow(c.server.config.IdleTimeout)
+	for {
+		if err := r.next(); err != nil {
+			if ctx.Err() == nil && (errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, errUnresponsive)) {
+				c.log(zerolog.InfoLevel).Err(err).Msg("closing an idle queue connection")
+			}
+			return err
+		}
+	}
+}
+
+func (r *reader) allow(d time.Duration) { r.deadline = time.Now().Add(d) }
+
+// Read sets the deadline here, so that the frames in the buffer do not pay for it.
+func (r *reader) Read(p []byte) (int, error) {
+	if err := r.raw.SetReadDeadline(r.deadline); err != nil {
+		return 0, err
+	}
+	if err := r.ctx.Err(); err != nil { // checked second: this deadline may have replaced the shutdown's
+		return 0, err
+	}
+	return r.socket.Read(p)
+}
+
+func (r *reader) next() error {
+	r.charge, r.frames.Max = charge{}, r.server.maxFrame
+	if !r.loggedIn {
+		r.frames.Max = min(r.frames.Max, queuewire.BufferBytes) // a stranger gets none of the shared memory
+	}
+	data, err := r.frames.Next()
+	if bad, ok := errors.AsType[*queuewire.LengthError](err); ok {
+		return r.refuseLength(bad)
+	}
+	if err == nil && r.charge.bytes == 0 {
+		err = r.reserve(len(data))
+	}
+	if err != nil {
+		return err
+	}
+	frame, err := queuewire.Parse(data)
+	request := r.enqueue(frame)
+	if err == nil {
+		err = r.dispatch(request, frame)
+	}
+	if err != nil {
+		r.refuse(request, err)
+	}
+	r.spoke = true
+	return nil
+}
+
+// enqueue gives a frame its place among the replies, and restarts the idle clock.
+func (r *reader) enqueue(frame queuewire.Frame) *request {
+	request := &request{kind: frame.Type, corrID: frame.CorrID, arrived: time.Now(), charge: r.charge}
+	r.deadline = request.arrived.Add(r.server.config.IdleTimeout)
+	r.out.expect(request)
+	return request
+}
+
+// reserve waits until there is room for a frame. That time is not the client's idleness.
+func (r *reader) reserve(bytes int) (err error) {
+	for {
+		if r.charge, err = r.allowance.take(r.ctx, bytes); err != nil || r.charge.bytes > 0 {
+			if bytes > queuewire.BufferBytes {
+				r.allow(r.server.config.IdleTimeout)
+			}
+			return err
+		}
+		select {
+		case <-r.allowance.freed:
+		case <-r.ctx.Done():
+			return r.ctx.Err()
+		case <-time.After(stallCheck):
+			if !r.out.probe(r.server.config.IdleTimeout) {
+				return errUnresponsive
+			}
+		}
+	}
+}
+
+// refuseLength answers a frame whose length is out of range. One that starts as a frame
+// should is skipped. Otherwise framing is lost, and the error is returned.
+func (r *reader) refuseLength(bad *queuewire.LengthError) error {
+	if bad.Length == amqpLength && !r.spoke {
+		r.log(zerolog.WarnLevel).Msg("closing an AMQP client: this port speaks the MelonMQ protocol, not AMQP")
+		return bad
+	}
+	if err := r.reserve(0); err != nil {
+		return err
+	}
+	var frame queuewire.Frame
+	if bad.Length > 0 && int64(bad.Length) <= int64(bad.Max)+maxExcess {
+		r.allow(glimpseTimeout)
+		frame = r.frames.Glimpse()
+	}
+	request := r.enqueue(frame)
+	r.spoke = true
+	switch {
+	case frame.Type == "" && frame.CorrID == 0:
+		r.refuse(request, proto.Errorf(queuewire.CodeBadFrame, "%v; closing the connection", bad))
+		r.log(zerolog.InfoLevel).Err(bad).Msg("closing a queue connection that lost its framing, or speaks TLS or another protocol")
+		return bad
+	case !r.loggedIn:
+		r.refuse(request, errLoginFirst)
+	default:
+		r.refuse(request, proto.Errorf(proto.CodeMessageTooLarge,
+			"the frame is too large: %v, and a message's body may have %d bytes", bad, r.server.config.MaxMessageSize))
+	}
+	return r.frames.Discard(int(bad.Length))
+}

@@ -1,0 +1,79 @@
+package queue
+
+import (
+	"fmt"
+
+	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/queuewire"
+)
+
+// These commands run in the reader, since they decide how the next frame is read.
+
+func (c *conn) hello(r *request, frame queuewire.Frame) error {
+	if c.spoke {
+		return proto.Errorf(queuewire.CodeBadFrame, "HELLO must be a connection's first frame")
+	}
+	var p queuewire.Hello
+	if err := frame.Decode(&p); err != nil {
+		return err
+	}
+	if p.Version < 1 {
+		return badRequest(`HELLO needs a "version" of 1 or more, not %d`, p.Version)
+	}
+	c.extended.Store(true)
+	c.client.Store(new(fmt.Sprintf("%.100s", p.Client)))
+
+	config := &c.server.config
+	welcome := func(nodes []queuewire.Node) {
+		c.succeed(r, &queuewire.Welcome{
+			Version: queuewire.Version, Node: c.server.name, Nodes: nodes, AuthRequired: !c.loggedIn,
+			MaxMessageSize: config.MaxMessageSize, IdleTimeoutMs: config.IdleTimeout.Milliseconds(),
+		})
+	}
+	if c.loggedIn {
+		c.server.nodes.watch(c.out, welcome)
+	} else {
+		welcome(nil)
+	}
+	return nil
+}
+
+// auth leaves a login standing when a later one fails.
+func (c *conn) auth(r *request, frame queuewire.Frame) error {
+	var p queuewire.Auth
+	if err := frame.Decode(&p); err != nil {
+		return err
+	}
+	if err := c.checkCredentials(p); err != nil {
+		return err
+	}
+	c.succeed(r, nil)
+	if !c.loggedIn && c.extended.Load() {
+		c.server.nodes.watch(c.out, func(nodes []queuewire.Node) { pushNodes(c.out, nodes) })
+	}
+	c.loggedIn = true
+	return nil
+}
+
+func (c *conn) checkCredentials(p queuewire.Auth) error {
+	authenticate := c.server.config.Authenticate
+	if authenticate == nil {
+		return nil
+	}
+	if p.Username == "" || p.Password == "" {
+		return proto.Errorf(queuewire.CodeUnauthenticated, "Username and password are required")
+	}
+	err := authenticate(p.Username, p.Password)
+	if err == nil || proto.CodeOf(err) == proto.CodeBusy {
+		return err
+	}
+	c.log(zerolog.WarnLevel).Msg("a queue client failed to log in") // its user name might be a misplaced password
+	return proto.Errorf(queuewire.CodeUnauthenticated, "Invalid credentials")
+}
+
+func (c *conn) heartbeat(r *request, _ queuewire.Frame) error {
+	c.out.answer(r, &queuewire.Heartbeat{TimestampMs: r.arrived.UnixMilli()})
+	return nil
+}
