@@ -10,6 +10,7 @@ import (
 	"github.com/flotillamq/flotilla/api"
 	"github.com/flotillamq/flotilla/api/nats"
 	"github.com/flotillamq/flotilla/api/nats/monitor"
+	"github.com/flotillamq/flotilla/api/queue"
 	"github.com/flotillamq/flotilla/api/queue/metrics"
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/proto"
@@ -42,6 +43,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 		metrics: metrics.New(tenant, gateway.Unroutable), logger: logger, running: running,
 	}
 	s.startNATS(ctx)
+	s.startQueues(ctx)
 	s.startHTTP(ctx)
 
 	chores, stopChores := context.WithCancel(ctx)
@@ -98,4 +100,21 @@ func (s *servers) startNATS(ctx context.Context) {
 	s.running.Go(func() error { return server.Serve(ctx) })
 	s.lameDucks = append(s.lameDucks, server.LameDuck)
 	s.serveHTTP(ctx, s.monitor, server.Monitoring())
+}
+
+func (s *servers) startQueues(ctx context.Context) {
+	if s.queue == nil {
+		return
+	}
+	c := s.config
+	door := queue.Config{
+		Listener: s.queue, Tenant: s.tenant, Cluster: s.gateway, Metrics: s.metrics, Logger: s.logger, TLS: c.QueueTLS,
+		MaxMemory: s.memory, MaxMessageSize: c.QueueMaxMessageSize, MaxConnections: c.QueueMaxConnections, IdleTimeout: c.QueueIdleTimeout,
+	}
+	if c.QueueUsers != nil {
+		door.Authenticate = c.QueueUsers.Authenticate
+	}
+	server := queue.NewServer(door)
+	s.running.Go(func() error { return server.Serve(ctx) })
+	s.lameDucks = append(s.lameDucks, server.LameDuck)
 }
