@@ -36,7 +36,7 @@ type RestoredStream struct {
 type RestoredExchange struct {
 	Tenant   string `json:"tenant"`
 	Name     string `json:"name"`
-	Kind     string `json:"type"`
+	Type     string `json:"type"`
 	Bindings int    `json:"bindings"`
 }
 

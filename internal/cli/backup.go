@@ -176,7 +176,7 @@ func listingOf(held *proto.Restored) admin.Restored {
 		listing.Streams = append(listing.Streams, admin.RestoredStream(s))
 	}
 	for _, e := range held.Exchanges {
-		listing.Exchanges = append(listing.Exchanges, admin.RestoredExchange{Tenant: e.Tenant, Name: e.Name, Kind: string(e.Kind), Bindings: e.Bindings})
+		listing.Exchanges = append(listing.Exchanges, admin.RestoredExchange{Tenant: e.Tenant, Name: e.Name, Type: string(e.Kind), Bindings: e.Bindings})
 	}
 	return listing
 }

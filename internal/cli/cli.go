@@ -71,7 +71,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		}
 	}
 	add(sectionInspect, "Look at a cluster:", a.health(), a.stats(), a.doctor(), a.tail())
-	add(sectionManage, "Manage a cluster:", a.cluster(), a.node(), a.stream(), a.consumer(), a.dlq(), a.placement(), a.backup(), a.importGroup(), a.pub())
+	add(sectionManage, "Manage a cluster:", a.cluster(), a.node(), a.stream(), a.consumer(), a.dlq(), a.queue(), a.exchange(), a.placement(), a.backup(), a.importGroup(), a.pub())
 	root.AddCommand(completionCommand())
 }
 

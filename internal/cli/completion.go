@@ -22,7 +22,7 @@ func completionCommand() *cobra.Command {
 		Use:   use,
 		Short: "Print the completion script for bash, zsh, fish or powershell",
 		Long: `Print a shell's completion script. It completes commands and flags, and asks the
-cluster for the names of streams, consumers and nodes.`,
+cluster for the names of streams, consumers, queues, exchanges and nodes.`,
 		Example: `  source <(flotilla completion bash)
   flotilla completion zsh > "${fpath[1]}/_flotilla"
   flotilla completion fish > ~/.config/fish/completions/flotilla.fish`,
@@ -55,7 +55,7 @@ func (a *app) completeOperands(o operands) cobra.CompletionFunc {
 	}
 }
 
-// completeNames offers the names of the cluster's STREAMs, CONSUMERs or NODEs.
+// completeNames offers the names of the cluster's STREAMs, CONSUMERs, QUEUEs, EXCHANGEs or NODEs.
 // A failure offers none, since a message would land in the line being typed.
 func (a *app) completeNames(operand string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
@@ -87,6 +87,12 @@ func (c *call) names(operand string) []string {
 	case "CONSUMER":
 		consumers, _ := c.api.Consumers(c.ctx, c.args[0])
 		return collect(consumers, func(c admin.Consumer) string { return c.Name })
+	case "QUEUE":
+		queues, _ := c.api.Queues(c.ctx)
+		return collect(queues, func(q admin.Queue) string { return q.Name })
+	case "EXCHANGE":
+		exchanges, _ := c.api.Exchanges(c.ctx)
+		return collect(exchanges, func(e admin.Exchange) string { return e.Name })
 	case "NODE":
 		cluster, _ := c.api.Cluster(c.ctx)
 		return collect(cluster.Nodes, func(n admin.Node) string { return n.Name })
@@ -102,7 +108,7 @@ func collect[T any](items []T, text func(T) string) []string {
 	return texts
 }
 
-// nameFlag adds a flag whose value names a STREAM or a NODE.
+// nameFlag adds a flag whose value names a STREAM, a QUEUE or a NODE.
 func (a *app) nameFlag(cmd *cobra.Command, value *string, flag, operand, usage string) {
 	cmd.Flags().StringVar(value, flag, "", usage)
 	completeFlag(cmd, flag, a.completeNames(operand))

@@ -36,7 +36,11 @@ func renderMessage(page *display.Page, m admin.Message, remark string) {
 			page.Line("  > %s: %s", name, value)
 		}
 	}
-	for line := range bytes.Lines(m.Body) {
+	renderBody(page, m.Body)
+}
+
+func renderBody(page *display.Page, body []byte) {
+	for line := range bytes.Lines(body) {
 		page.Line("  %s", bytes.TrimSuffix(line, []byte("\n")))
 	}
 }

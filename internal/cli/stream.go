@@ -102,6 +102,9 @@ func (a *app) streamInfo() *cobra.Command {
 
 func renderStream(page *display.Page, s admin.Stream) {
 	page.Field("Stream", s.Name)
+	if s.Queue != "" {
+		page.Field("Queue", fmt.Sprintf("%s (%s)", s.Queue, s.QueueMode))
+	}
 	page.Field("State", streamState(s))
 	page.Field("Leader", cmp.Or(s.Leader, "none"))
 	if s.Leader != "" {
