@@ -5,6 +5,8 @@ info:
   description: >-
     Any node answers. A request returns when the change has happened, or says why not.
     Unknown fields and query parameters are refused, and a JSON body may have up to 1 MiB.
+    Where API keys are required, every route under /v1 needs an admin's in the header X-Api-Key:
+    without one it answers 401 unauthenticated, and to a lesser role 403 forbidden.
 servers:
   - url: /
 
