@@ -49,7 +49,7 @@ var commands = map[queuewire.Type]command{
 // dispatch takes a frame that has parsed. The caller answers with its error.
 func (c *conn) dispatch(r *request, frame queuewire.Frame) error {
 	command, known := commands[frame.Type]
-	switch {
+	switch r.known = known; {
 	case !known:
 		return proto.Errorf(queuewire.CodeBadFrame, "unknown frame type %.40q: it is not one that a client may send", frame.Type)
 	case command.extension && !c.extended.Load():

@@ -31,8 +31,8 @@ func (r *redirect) Error() string {
 func (c *conn) refuse(r *request, err error) {
 	reply, code := c.describeError(r, err)
 	operation := "frame"
-	if code != queuewire.CodeBadFrame && code != queuewire.CodeUnauthenticated && code != proto.CodeMessageTooLarge {
-		operation = strings.ToLower(string(r.kind)) // a command has accepted it, so it is one of few
+	if r.known {
+		operation = strings.ToLower(string(r.kind))
 	}
 	c.server.config.Metrics.Failed(operation, string(code), "")
 	c.fail(r, reply)

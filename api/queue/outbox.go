@@ -12,6 +12,7 @@ import (
 // request is a client's frame, from its arrival until its reply is written.
 type request struct {
 	kind    queuewire.Type // becomes the reply's
+	known   bool           // kind is a command's
 	corrID  uint64
 	arrived time.Time
 	charge  charge

@@ -124,6 +124,7 @@ func (r *reader) reserve(bytes int) (err error) {
 			if !r.out.probe(r.server.config.IdleTimeout) {
 				return errUnresponsive
 			}
+			r.showLife()
 		}
 	}
 }

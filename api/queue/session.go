@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -74,6 +75,16 @@ func (c *conn) checkCredentials(p queuewire.Auth) error {
 }
 
 func (c *conn) heartbeat(r *request, _ queuewire.Frame) error {
+	if c.out.owed() > 1 {
+		c.showLife()
+	}
 	c.out.answer(r, &queuewire.Heartbeat{TimestampMs: r.arrived.UnixMilli()})
 	return nil
+}
+
+// showLife keeps a client whose heartbeats must wait their turn from taking the node for frozen.
+func (c *conn) showLife() {
+	if c.extended.Load() {
+		c.out.push(queuewire.TypeHeartbeat, &queuewire.Heartbeat{TimestampMs: time.Now().UnixMilli()})
+	}
 }

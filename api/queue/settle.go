@@ -65,7 +65,7 @@ func (c *conn) settle(r *request, p *queuewire.Ack, verdict proto.Settlement) er
 		return errForeignTag
 	}
 
-	reply, spent := &queuewire.Settled{}, held
+	reply := &queuewire.Settled{}
 	reply.Applied.Valid = byReceipt || r.kind == queuewire.TypeAckPublish
 	for i := range verdict.Then {
 		reply.MessageIDs = append(reply.MessageIDs, verdict.Then[i].ID)
@@ -78,7 +78,7 @@ func (c *conn) settle(r *request, p *queuewire.Ack, verdict proto.Settlement) er
 			return
 		}
 		if refundable {
-			c.consumer.refund(spent)
+			c.consumer.refund(held)
 		}
 		c.refuse(r, err)
 	})

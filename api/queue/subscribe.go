@@ -57,6 +57,7 @@ func (c *conn) join(ctx context.Context, s *subscription) error {
 		if _, holding := old.state(); holding {
 			old.retired, c.consumer.unannounced = false, old
 			old.engine.SetPrefetch(prefetch)
+			old.Led(c.tenant.QueueLeader(s.queue))
 			return nil
 		}
 		c.remove(old)
