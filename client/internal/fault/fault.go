@@ -14,7 +14,7 @@ import (
 
 // What became of a call that failed.
 var (
-	// ErrRefused means that nothing was done, and that the same call would fail again.
+	// ErrRefused means that nothing was done, and that something must change before the call can work.
 	ErrRefused = errors.New("refused")
 	// ErrUnavailable means that nothing was done, and that a later call may succeed.
 	ErrUnavailable = errors.New("unavailable")
