@@ -12,9 +12,9 @@ import (
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
 
-// A node answers in order, so a heartbeat's answer can wait behind a write that waits for
-// an election. Hanging up then would put every request in doubt for nothing. So silence
-// first raises a suspicion, which a HELLO on a new socket settles.
+// A heartbeat can be stuck behind a large request on a slow link, or at a node that is short
+// of memory. Hanging up then would put every request in doubt for nothing, again and again.
+// So silence first raises a suspicion, which a HELLO on a new socket settles.
 const (
 	suspectBeats = 2
 	probeBeats   = 3
