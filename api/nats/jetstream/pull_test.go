@@ -2,7 +2,7 @@ package jetstream
 
 import (
 	"fmt"
-	"slices"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -34,7 +34,7 @@ func TestPullRequests(t *testing.T) {
 		`{"expires":-5,"max_bytes":9}`:                                            {Batch: 1, MaxBytes: 9, Expires: 1},
 		`{"expires":1000,"idle_heartbeat":1}`:                                     {Batch: 1, Expires: 1000, Heartbeat: shortestHeartbeat},
 	} {
-		if got, err := parsePull([]byte(body)); err != nil || got != want {
+		if got, err := parsePull([]byte(body)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", body, got, err)
 		}
 	}
@@ -197,7 +197,7 @@ func TestAcks(t *testing.T) {
 	} {
 		f := newFake(t)
 		want.Consumer, want.Seq, want.ConsumerSeq = "C", 10, 3
-		if answer := f.ask(ackSubject, "", body); answer != (sent{}) || !slices.Equal(f.acks, []proto.Ack{want}) {
+		if answer := f.ask(ackSubject, "", body); answer != (sent{}) || !reflect.DeepEqual(f.acks, []proto.Ack{want}) {
 			t.Errorf("%s: got %+v, answered with %q", body, f.acks, answer)
 		}
 	}
@@ -206,7 +206,7 @@ func TestAcks(t *testing.T) {
 func TestAckAndPull(t *testing.T) {
 	f := newFake(t)
 	f.handle(ackSubject, "", `+NXT {"batch":3}`)
-	if !slices.Equal(f.acks, []proto.Ack{{Consumer: "C", Seq: 10, ConsumerSeq: 3}}) || f.pull.Consumer != "C" || f.pull.Batch != 3 || len(f.sent) != 0 {
+	if !reflect.DeepEqual(f.acks, []proto.Ack{{Consumer: "C", Seq: 10, ConsumerSeq: 3}}) || f.pull.Consumer != "C" || f.pull.Batch != 3 || len(f.sent) != 0 {
 		t.Errorf("got %+v, %+v and %d answers", f.acks, f.pull, len(f.sent))
 	}
 }
