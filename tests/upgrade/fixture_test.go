@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -47,12 +46,15 @@ func TestEveryFixtureOpensWholeAndTakesWrites(t *testing.T) {
 				wantRedelivered(t, js, held)
 			}
 			for _, s := range want.Streams {
-				if !slices.ContainsFunc(want.Features, func(set featureSet) bool { return set.has(s.Config.Name) }) {
+				if want.plain(s.Config.Name) {
 					wantWritable(t, js, s)
 				}
 			}
 			for _, set := range want.Features {
 				wantFeaturesGoOn(t, js, set)
+			}
+			for _, set := range want.Queues {
+				wantQueuesGoOn(connectQueues(t, c.Nodes[0]), set)
 			}
 			drive.CreateStream(t, js, "AFTERWARDS", want.Nodes)
 

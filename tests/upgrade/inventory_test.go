@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // inventory is what clients saw of a fixture before its nodes ended. It is kept
@@ -20,6 +22,13 @@ type inventory struct {
 	Streams  []streamRecord
 	Held     []heldDelivery
 	Features []featureSet
+	Queues   []queueSet
+}
+
+// plain reports whether a stream belongs to none of the sets.
+func (i *inventory) plain(stream string) bool {
+	return !slices.ContainsFunc(i.Features, func(set featureSet) bool { return set.has(stream) }) &&
+		!slices.ContainsFunc(i.Queues, func(set queueSet) bool { return set.has(stream) })
 }
 
 type streamRecord struct {
@@ -85,6 +94,9 @@ func listConsumers(t *testing.T, stream jetstream.Stream) (records []consumerRec
 	lister := stream.ListConsumers(t.Context())
 	for c := range lister.Info() {
 		dropServerKeys(c.Config.Metadata)
+		if _, isGroup := proto.ConsumerGroup(c.Name); isGroup {
+			c.AckFloor.Last = nil // it moves whenever a subscriber is found to have gone
+		}
 		records = append(records, consumerRecord{c.Config, c.Created, c.Delivered, c.AckFloor, c.NumAckPending, c.NumRedelivered, c.NumPending})
 	}
 	must(t, lister.Err())

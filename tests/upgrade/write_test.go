@@ -39,6 +39,7 @@ type filler struct {
 	published int
 	held      []heldDelivery
 	features  []featureSet
+	queues    []queueSet
 }
 
 func writeFixture(t *testing.T, name string, nodes int) {
@@ -47,6 +48,9 @@ func writeFixture(t *testing.T, name string, nodes int) {
 		n.Binary, n.DataDir = binary, filepath.Join(dir, n.Name)
 	}})
 	f := &filler{t: t, js: c.Nodes[0].JetStream(), replicas: nodes}
+	victim := c.Nodes[nodes-1]
+	queues := connectQueues(t, victim)
+	f.fillQueues(queues, "saved", 20<<10)
 	f.fillFeatures("SAVED", 20<<10)
 	checkpointed := f.fill("SAVED")
 	for _, stream := range checkpointed {
@@ -58,12 +62,12 @@ func writeFixture(t *testing.T, name string, nodes int) {
 	}
 	f.fill("LOGGED")
 	f.fillFeatures("LOGGED", 1)
+	f.fillQueues(queues, "logged", 1)
 	for _, stream := range checkpointed {
 		f.publish(stream, 2, 0)
 	}
 
 	// One node is killed, and in a cluster it also misses the last writes.
-	victim := c.Nodes[nodes-1]
 	if nodes > 1 {
 		victim.Kill()
 		for _, s := range listStreams(t, f.js) {
@@ -71,7 +75,7 @@ func writeFixture(t *testing.T, name string, nodes int) {
 		}
 		f.publish(checkpointed[0], 2, 0)
 	}
-	text, err := json.MarshalIndent(inventory{Nodes: nodes, Streams: listStreams(t, f.js), Held: f.held, Features: f.features}, "", " ")
+	text, err := json.MarshalIndent(inventory{Nodes: nodes, Streams: listStreams(t, f.js), Held: f.held, Features: f.features, Queues: f.queues}, "", " ")
 	must(t, err)
 	victim.Kill()
 	for _, n := range c.Live() {
