@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -31,6 +33,13 @@ func (a deadline) before(b deadline) bool {
 		return a.seq < b.seq
 	}
 	return a.consumer != b.consumer && a.consumer.Config.Name < b.consumer.Config.Name
+}
+
+func earliest(deadlines *btree.BTreeG[deadline]) int64 {
+	if d, ok := deadlines.Min(); ok {
+		return d.at
+	}
+	return never
 }
 
 func (m *Machine) deliver(d proto.Deliver) error {

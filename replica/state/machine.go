@@ -135,9 +135,9 @@ func (m *Machine) apply(e *proto.Entry) error {
 	m.expireMessages()
 	if !m.restoring {
 		m.endDelays()
+		m.expireDeliveries()
 	}
 	m.endPauses()
-	m.expireDeliveries()
 	m.expireIDs()
 	m.sessions.age(elapsed)
 	for _, name := range e.DropIdle {
@@ -271,16 +271,12 @@ func (m *Machine) Revision() uint64 { return m.revision }
 func (m *Machine) NextDue() (due int64, ok bool) {
 	due = min(m.nextByAge().at, m.nextByTTL().at)
 	if !m.restoring {
-		due = min(due, m.delays.first().at)
+		due = min(due, m.delays.first().at, earliest(m.deadlines))
 	}
 	if m.firing() {
 		due = min(due, m.schedules.first().at)
 	}
-	for _, deadlines := range [...]*btree.BTreeG[deadline]{m.deadlines, m.pauses} {
-		if d, ok := deadlines.Min(); ok {
-			due = min(due, d.at)
-		}
-	}
+	due = min(due, earliest(m.pauses))
 	// Ids expire with any entry. This only frees an idle stream's memory.
 	if len(m.seen.queue) > 0 {
 		due = min(due, after(m.seen.newest, m.config.DuplicateWindow))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -77,7 +78,7 @@ func (m *Machine) trimSubject(subj string) {
 func (m *Machine) trimSubjects() {
 	var over []string
 	for s := range m.store.Subjects(nil) {
-		if exceeds(s.Count, m.config.MaxPerSubject) {
+		if forwards := m.config.Queue != nil && strings.HasPrefix(s.Subject, proto.ForwardPrefix); exceeds(s.Count, m.config.MaxPerSubject) && !forwards {
 			over = append(over, s.Subject)
 		}
 	}
