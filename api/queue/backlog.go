@@ -68,7 +68,7 @@ func (b *backlog) enforce(ctx context.Context, connections func() []*conn) {
 	}
 }
 
-// shed cuts off the stuck clients that owe most, down to the limit, and then any, down to twice that.
+// shed cuts off the clients that owe most: any, down to twice the limit, and then the stuck ones.
 func (b *backlog) shed(connections []*conn) {
 	type debtor struct {
 		*conn
@@ -92,6 +92,6 @@ func (b *backlog) shed(connections []*conn) {
 			}
 		}
 	}
-	cutDownTo(b.limit, backlogPatience)
 	cutDownTo(2*b.limit, 0)
+	cutDownTo(b.limit, backlogPatience)
 }
