@@ -26,8 +26,9 @@ const Instant time.Duration = 1
 const QueueConsumer = "_queue"
 
 const (
-	queuePrefix = "$Q."
-	groupPrefix = "_grp:"
+	queuePrefix    = "$Q."
+	groupPrefix    = "_grp:"
+	nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 	// dotInName stands for the dots of a queue's name, which a stream's cannot have.
 	dotInName = "~"
 )
@@ -64,10 +65,7 @@ type QueueSpec struct {
 
 // CheckQueueName checks the name of a queue, or whatever else it is said to be.
 func CheckQueueName(what, name string) error {
-	foreign := func(r rune) bool {
-		return !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '_' || r == '-')
-	}
-	if name == "" || len(name) > MaxNameBytes || strings.ContainsFunc(name, foreign) || strings.Contains(name, "..") {
+	if name == "" || len(name) > MaxNameBytes || strings.Trim(name, nameCharacters) != "" || strings.Contains(name, "..") {
 		return Errorf(CodeBadRequest, `%s name %.300q is not valid: it needs 1 to 255 letters, digits or any of . _ - and cannot contain ".."`, what, name)
 	}
 	return nil
