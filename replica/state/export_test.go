@@ -5,7 +5,7 @@ func (m *Machine) Shrink() {
 	m.bounds = bounds{
 		consumers: 3, consumerBytes: 1000, sessions: 3, idBytes: 30, newSubjectBytes: 100, subjectBytes: 130,
 		pending: 6, exhausted: 6, backlog: 3, timers: 4, delayed: 6, letters: 3, senders: 2, inLine: 6, inLineEach: 4,
-		version: m.bounds.version,
+		members: 3, groups: 2, version: m.bounds.version,
 	}
 }
 

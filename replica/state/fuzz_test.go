@@ -16,6 +16,10 @@ func (r *replica) exercise() {
 	}
 	r.Standing()
 	_, _ = r.Mail(1)
+	_, _ = r.QueueState()
+	for partition := range r.Partitions() {
+		_, _, _ = r.Read(partition, new(r.Open("g", partition, proto.Place{Offset: 1, Kind: proto.PlaceAtEnd})))
+	}
 	_, _ = r.Scan(proto.Scan{LastPerSubject: true, UpTo: 3})
 	e := &proto.Entry{Time: r.Now()}
 	e.Firings, _, _ = r.Firings(r.Now())
@@ -35,6 +39,8 @@ func (r *replica) exercise() {
 func FuzzLoad(f *testing.F) {
 	f.Add(busyStream(f).Save().Encode())
 	f.Add(timedStream(f).Save().Encode())
+	f.Add(busyQueue(f).Save().Encode())
+	f.Add(busyLog(f).Save().Encode())
 	f.Add(proto.Encode(map[int]any{7: map[string]any{"no session": nil}}))
 	f.Add(proto.Encode(map[int]any{6: []byte{1, 1, 9, 'x'}}))
 	f.Fuzz(func(t *testing.T, saved []byte) {
@@ -54,7 +60,7 @@ func FuzzLoad(f *testing.F) {
 
 // Any log may fail, but none may panic, or leave a state that a restart changes.
 func FuzzApply(f *testing.F) {
-	for _, s := range []*stream{busyStream(f), timedStream(f)} {
+	for _, s := range []*stream{busyStream(f), timedStream(f), busyQueue(f), busyLog(f)} {
 		f.Add(proto.Encode(s.log))
 		config, parts := s.backUp()
 		restored := stage(f, config, parts, s.clock)

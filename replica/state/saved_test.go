@@ -72,6 +72,37 @@ func timedStream(t testing.TB) *stream {
 	return s
 }
 
+// busyQueue and busyLog have some of all that the two kinds of queue add.
+func busyQueue(t testing.TB) *stream {
+	s := startQueue(t, proto.QueueSpec{
+		QueueConfig: proto.QueueConfig{Durable: true, DefaultTTL: time.Hour, Capacity: 2}, MaxDeliveries: 5, DeadLetter: "dead",
+	})
+	s.enqueue(1)
+	for member := range proto.MemberKey(2) {
+		s.join(own, member+1)
+		s.wantDeal(member+1, 1)
+		s.evict(member + 1)
+	}
+	s.join(own, 3, 4)
+	s.enqueue(3)
+	s.wantDeal(3, 1) // a suspect
+	out := s.wantDeal(4, 2, 3, 4)
+	wantCode(t, s.settle(verdict(out[0], proto.Acknowledge, proto.IfCurrent, proto.Message{Subject: "next"})), "")
+	s.enqueue(1)
+	wantCode(t, s.settle(verdict(out[1], proto.Nak, proto.IfCurrent)), "")
+	wantCode(t, s.settle(verdict(out[0], proto.Nak, proto.IfCurrent)), proto.CodeStale) // which its session remembers
+	return s
+}
+
+func busyLog(t testing.TB) *stream {
+	s := startQueue(t, partitioned(2))
+	s.enqueue(5)
+	wantCode(t, s.tryJoin(proto.Presence{Member: 1, Attempt: 2, Group: "g", Node: "n", Start: []uint64{1, 1}}), "")
+	s.join("g", 2)
+	wantCode(t, s.settle(position("g", 0, 2)), "")
+	return s
+}
+
 // The format is permanent. If this fails, checkpoints on users' disks may no
 // longer load: add a version rather than rewrite the files.
 func TestFormatVersion1(t *testing.T) {
@@ -84,6 +115,18 @@ func TestFormatVersion1(t *testing.T) {
 	s.reloadFrom("testdata/version1-timed.hex")
 	s.wantLetters(3, 8, 7)
 	s.wantPull("c", 4, 9)
+
+	s = busyQueue(t)
+	s.reloadFrom("testdata/version1-queue.hex")
+	s.wantLetters(5)
+	s.wantDeal(3)
+	s.wantDeal(4, 6, 3)
+
+	s = busyLog(t)
+	s.reloadFrom("testdata/version1-partitions.hex")
+	owned, _ := s.Owned(2, 1)
+	list(t, "the second member's partitions", owned, 0)
+	list(t, "its entries", s.readOffsets(0, new(s.Open("g", 0, proto.Place{})), 10), 2)
 }
 
 // reloadFrom loads a file, which must hold what the stream saves.
@@ -112,6 +155,19 @@ func (s *stream) reloadFrom(golden string) {
 func TestDigestVersion1(t *testing.T) {
 	equal(t, "digest", busyStream(t).digest(), "dc37b97123de9f7965a4b1c7a6c1185950c17b3420bf3a03fde2a8e8101e7ce2")
 	equal(t, "digest", timedStream(t).digest(), "9febaab70de3a7f3c7a546ce23f53a2796fb12a28a5872fc2a10d3c0f9e91bc2")
+	equal(t, "digest", busyQueue(t).digest(), "d790a29cf034d81785a6e35ca599b2ebccce1c3a58fed4a2fd26ce2234f9dcfe")
+	equal(t, "digest", busyLog(t).digest(), "508a38559923be7ca45b05834088e225b34d1513cf158b634224aca30d1430d3")
+}
+
+func TestASavedQueueIsUntouchedByLaterEntries(t *testing.T) {
+	for _, s := range []*stream{busyQueue(t), busyLog(t)} {
+		saved := s.Save()
+		want := saved.Encode()
+		s.enqueue(2)
+		_ = s.settle(position("g", 0, 3)) // only one of the two has partitions
+		s.evict(1, 3, 4)
+		equal(t, "saved", saved.Encode(), want)
+	}
 }
 
 func TestASavedStateIsUntouchedByLaterEntries(t *testing.T) {
