@@ -171,3 +171,16 @@ func TestCloseThatCannotWaitReportsWhatIsInDoubt(t *testing.T) {
 		causedBy(t, err, ErrClosed)
 	})
 }
+
+// An errgroup makes one call's failure the cause of the others' context.
+func TestAContextsCauseDoesNotChangeTheOutcome(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fake) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		result := publishLater(ctx, f.connect(Options{}), message("1"))
+		f.expectPublish("1", "a")
+		cancel(badRequest("another call failed"))
+		err := <-result
+		failsAs(t, err, ErrOutcomeUnknown, "outcome_unknown")
+		causedBy(t, err, context.Canceled)
+	})
+}

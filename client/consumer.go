@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/flotillamq/flotilla/client/internal/crew"
 	"github.com/flotillamq/flotilla/client/internal/fault"
@@ -87,15 +88,15 @@ func (c *Client) Consume(ctx context.Context, queue string, options ConsumeOptio
 		consumer.abort()
 		return nil, lane.Closed("client")
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.retryFor, fmt.Errorf("gave up after %v", c.retryFor))
-	defer cancel()
 	select {
 	case <-consumer.started:
 		return consumer, nil
 	case <-consumer.life.Done():
 		err = context.Cause(consumer.life)
 	case <-ctx.Done():
-		err = consumer.stalled(context.Cause(ctx))
+		err = consumer.stalled(ctx.Err())
+	case <-time.After(c.retryFor):
+		err = consumer.stalled(fmt.Errorf("gave up after %v", c.retryFor))
 	}
 	_ = consumer.Close(ctx) // it has acknowledged nothing
 	return nil, err
@@ -153,7 +154,7 @@ func (c *Consumer) Next(ctx context.Context) (*Delivery, error) {
 			return nil, context.Cause(c.life)
 		case ctx.Err() != nil:
 			c.arrived.Ring() // the ring that this call took may have been for another
-			return nil, c.stalled(context.Cause(ctx))
+			return nil, c.stalled(ctx.Err())
 		}
 		if d := c.take(); d != nil {
 			return d, nil

@@ -165,6 +165,19 @@ func TestAnAckOutlivesItsConnection(t *testing.T) {
 	})
 }
 
+func TestAnAckThatItsNodeFailsTakesAnotherWay(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fake) {
+		consumer, own := f.consume(f.connect(Options{}), ConsumeOptions{})
+		own.deliver("1")
+		must(t, next(t, consumer, "1").AckAsync(t.Context()))
+		f.expectVerdict(queuewire.TypeAck, "1", "a").refuse(proto.CodeUnavailable)
+		again := f.expectVerdict(queuewire.TypeAck, "1", "")
+		equal(t, "using the same connection", again.fakeConn == own.fakeConn, false)
+		again.settle(true)
+		must(t, consumer.Flush(t.Context()))
+	})
+}
+
 func TestAConsumerLeavesANodeThatIsLeavingOrCutOff(t *testing.T) {
 	for _, trouble := range []func(*fake){
 		func(f *fake) { f.leave("a") },

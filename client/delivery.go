@@ -89,7 +89,7 @@ func (d *Delivery) Touch(ctx context.Context) error {
 //
 // It reports false if the delivery was finished already: by another worker, by the queue,
 // or by an earlier try of this call whose answer was lost. Then this try has sent nothing.
-// A stream queue's entry needs a group.
+// A stream queue's entry needs a group, and is finished once a later one of its partition is.
 func (d *Delivery) AckAndPublish(ctx context.Context, messages ...Message) (applied bool, err error) {
 	if d.receipt == "" {
 		return false, badRequest("an entry of a stream queue can be acknowledged with a publish only in a group")

@@ -47,6 +47,7 @@ type fakeConn struct {
 	socket net.Conn
 	out    chan []byte
 	mute   atomic.Bool // leaves heartbeats unanswered
+	stall  atomic.Bool // stops reading for a second, after the next frame
 	closed chan struct{}
 }
 
@@ -173,6 +174,9 @@ func (f *fake) serve(c *fakeConn) {
 		}
 		if !f.node(c.node).frozen {
 			f.handle(request{frame, c})
+		}
+		if c.stall.Load() {
+			time.Sleep(time.Second)
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (p *Pending) Wait(ctx context.Context) (Confirmation, error) {
 	case <-p.Done():
 		return p.result(p.call.Err())
 	default:
-		return p.result(fault.Unknown("publish to %q is not confirmed yet: %w", p.call.Object, context.Cause(ctx)))
+		return p.result(fault.Unknown("publish to %q is not confirmed yet: %w", p.call.Object, ctx.Err()))
 	}
 }
 

@@ -183,6 +183,24 @@ func TestAFailureTellsWhetherAnyTryMayHaveWorked(t *testing.T) {
 	}
 }
 
+func TestWhatWasNeverWrittenIsNotInDoubt(t *testing.T) {
+	scenario(t, func(t *testing.T, f *fake) {
+		c := f.connect(Options{})
+		conn := f.connsTo("a")[0]
+		conn.stall.Store(true)
+		for _, body := range []string{"read", "being written", "waiting"} {
+			_, err := c.PublishAsync(t.Context(), Message{Queue: "q", Body: []byte(body), AtMostOnce: true})
+			must(t, err)
+			synctest.Wait()
+		}
+		f.expectPublish("read", "a")
+		conn.hangUp()
+		f.expectPublish("waiting", "").confirm("")
+		f.expectNothing(patience)
+		failsAs(t, c.Flush(t.Context()), ErrOutcomeUnknown, "outcome_unknown")
+	})
+}
+
 func TestAPublishOutlastsAnOutageButNotRetryFor(t *testing.T) {
 	scenario(t, func(t *testing.T, f *fake) {
 		c := f.connect(Options{RetryFor: time.Minute})

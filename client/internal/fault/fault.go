@@ -69,6 +69,7 @@ func Unknown(format string, args ...any) *Error {
 }
 
 // wrap's args must not wrap another Error, or the result would match two outcomes.
+// That rules out context.Cause of a caller's context, which an errgroup sets to one.
 func wrap(outcome error, code, format string, args []any) *Error {
 	err := fmt.Errorf(format, args...)
 	return &Error{Code: code, Message: err.Error(), outcome: outcome, cause: errors.Unwrap(err)}

@@ -84,7 +84,7 @@ func (d *Dispatcher) Submit(ctx context.Context, route Route, c *Call) error {
 		case <-ctx.Done():
 		}
 	}
-	return fault.Unavailable("%s %q: %w", c.Verb, c.Object, context.Cause(ctx))
+	return fault.Unavailable("%s %q: %w", c.Verb, c.Object, ctx.Err())
 }
 
 // admit returns what to wait for, if the lane is full.
@@ -109,7 +109,7 @@ func (d *Dispatcher) Await(ctx context.Context, c *Call) error {
 	case <-c.done:
 	case <-ctx.Done():
 		d.mu.Lock()
-		c.giveUp(context.Cause(ctx))
+		c.giveUp(ctx.Err())
 		d.mu.Unlock()
 	}
 	return c.Err()
@@ -139,7 +139,7 @@ func (d *Dispatcher) Drain(ctx context.Context, chosen func(Route, *Call) bool) 
 		select {
 		case <-c.done:
 		case <-ctx.Done():
-			return fault.Unknown("%s %q is not confirmed yet: %w", c.Verb, c.Object, context.Cause(ctx))
+			return fault.Unknown("%s %q is not confirmed yet: %w", c.Verb, c.Object, ctx.Err())
 		}
 	}
 	return nil

@@ -143,7 +143,7 @@ func (c *Conn) Ask(ctx context.Context, t queuewire.Type, p queuewire.Payload) R
 	case r := <-replies:
 		return r
 	case <-ctx.Done():
-		return Reply{Err: fault.Unknown("no answer from %s: %w", c.Address, context.Cause(ctx))}
+		return Reply{Err: fault.Unknown("no answer from %s: %w", c.Address, ctx.Err())}
 	}
 }
 

@@ -82,7 +82,7 @@ func (d *Dialer) greet(ctx context.Context, address, node string) (*greeting, er
 	keep := context.AfterFunc(ctx, func() { _ = raw.Close() })
 	err = g.hello(d.Name)
 	if !keep() {
-		err = context.Cause(ctx)
+		err = ctx.Err()
 	}
 	// An address that was advertised on another network may lead to a stranger, who must not get the password.
 	if err == nil && node != "" && g.Node != node {

@@ -63,7 +63,7 @@ func (p *Pool) Start(ctx context.Context) *fault.Error {
 			return summarize(failures)
 		}
 		if crew.Sleep(ctx, lookAgain, changed); ctx.Err() != nil {
-			return fault.Unavailable("connect: %w", context.Cause(ctx))
+			return fault.Unavailable("connect: %w", ctx.Err())
 		}
 	}
 }
