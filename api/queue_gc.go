@@ -57,7 +57,7 @@ func (s *Service) collect(ctx context.Context, streams []*proto.Assignment) (int
 	var collecting errgroup.Group
 	collecting.SetLimit(concurrentCollections)
 	for _, a := range streams {
-		if !a.Config.ClassicQueue() || a.Config.Restoring() || a.Config.Queue.Durable && !s.queues.policy.GCDurable {
+		if !a.Config.ClassicQueue() || a.Config.Leased() != nil || a.Config.Restoring() || a.Config.Queue.Durable && !s.queues.policy.GCDurable {
 			continue
 		}
 		collecting.Go(func() error {

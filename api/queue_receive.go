@@ -10,6 +10,8 @@ import (
 // maxOverrun is how long a Receive may outlast its wait, while its queue has no leader.
 const maxOverrun = 4 * time.Second
 
+var errGivenUp = proto.Errorf(proto.CodeUnavailable, "the request was given up")
+
 // Receive takes one message of a classic queue, and acknowledges it. It returns nil if none
 // comes within the wait. It is a member meanwhile, so a delivery that is lost on its way here
 // comes back at once, and does not count.
@@ -45,7 +47,7 @@ func (t *Tenant) receiveOnce(ctx context.Context, a *proto.Assignment, group str
 	case <-time.After(pull.Expires + maxOverrun):
 		err = unavailable("queue %q did not answer in time", proto.QueueName(a.Config.Name))
 	case <-ctx.Done():
-		err = unavailable("the request was given up")
+		err = errGivenUp
 	}
 	sub.SetPrefetch(0)
 	select {
@@ -67,7 +69,7 @@ func (t *Tenant) keep(ctx context.Context, d *proto.QueueDelivery) (*proto.Queue
 	t.Settle(t.service.serving, s, func(err error) { settled <- err })
 	switch err := <-settled; {
 	case s.Kind == proto.Return:
-		return nil, unavailable("the request was given up")
+		return nil, errGivenUp
 	case err != nil && proto.CodeOf(err) != proto.CodeOutcomeUnknown:
 		return nil, err
 	}

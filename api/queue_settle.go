@@ -26,6 +26,8 @@ func (t *Tenant) Settle(ctx context.Context, s proto.Settlement, done func(error
 	t.remote(a).Ack(ctx, ack, func(err error) {
 		if code := proto.CodeOf(err); code == proto.CodeStreamNotFound || code == proto.CodeConsumerNotFound {
 			err = errGone
+		} else if code == proto.CodeFinished {
+			err = proto.Errorf(proto.CodeStale, "%v", err)
 		}
 		done(err)
 	})

@@ -3,11 +3,8 @@ package api
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
-
-	"github.com/google/uuid"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
@@ -114,7 +111,7 @@ func (s *subscriber) Deliver(parcel *proto.Parcel, consumed func()) {
 	deliveries := make([]proto.QueueDelivery, len(parcel.Deliveries))
 	for i := range parcel.Deliveries {
 		d := &parcel.Deliveries[i]
-		out := proto.QueueDelivery{ID: s.uuidOf(d), Body: d.Message.Body, Time: d.Time, Count: d.Count, Handle: proto.Handle{Stream: s.queue.ID, Group: s.group}}
+		out := proto.QueueDelivery{ID: uuidOf(s.queue, d), Body: d.Message.Body, Time: d.Time, Count: d.Count, Handle: proto.Handle{Stream: s.queue.ID, Group: s.group}}
 		if s.queue.Config.ClassicQueue() {
 			out.Handle.Seq, out.Handle.Delivery, out.Redelivered = d.Seq, d.ConsumerSeq, d.Count > 1 || jsrules.Died(d.Message.Header)
 		} else {
@@ -123,18 +120,6 @@ func (s *subscriber) Deliver(parcel *proto.Parcel, consumed func()) {
 		deliveries[i] = out
 	}
 	s.sink.Deliver(deliveries, consumed)
-}
-
-// uuidOf makes one up, always the same, for a message that came through another door.
-func (s *subscriber) uuidOf(d *proto.Delivery) string {
-	id := jsrules.IDOf(&d.Message)
-	if parsed, err := uuid.Parse(id); err == nil {
-		return parsed.String()
-	}
-	if id == "" {
-		id = fmt.Sprintf("%s %d %d", s.queue.Config.Name, d.Seq, d.Time)
-	}
-	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(id)).String()
 }
 
 func (s *subscriber) Led() { s.sink.Led(s.tenant.leaderName(s.queue)) }

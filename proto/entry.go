@@ -34,6 +34,9 @@ type Deliver struct {
 	Keys []uint64 `cbor:"3,keyasint,omitempty"`
 	// Holders is empty, or has the member that each goes to, or zero.
 	Holders []MemberKey `cbor:"4,keyasint,omitempty"`
+	Grants  []Grant     `cbor:"5,keyasint,omitempty"`
+	// Exhaust first gives up on a leased queue's messages that have no delivery left.
+	Exhaust bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Firing is what a schedule that fell due publishes. The leader works it out, so
@@ -90,6 +93,7 @@ const (
 	Progress            // restart the ack deadline
 	Return              // it was not looked at: take the delivery back, and do not count it
 	Commit              // move a stream queue's group on
+	Hide                // set the ack deadline to Delay from now
 )
 
 // AckCheck says when a verdict is stale, and is refused.
@@ -102,6 +106,8 @@ const (
 	IfUnfinished
 	// IfCurrent needs the very delivery in ConsumerSeq to be still out.
 	IfCurrent
+	// IfLatest needs that no other delivery has followed it.
+	IfLatest
 )
 
 // Bounds on the messages that go with one verdict.
@@ -142,7 +148,7 @@ func (a *Ack) Weight() int {
 	return weight
 }
 
-// Command is one of the rarer writes. Exactly one field is set.
+// Command is one of the rarer writes. Exactly one field is set, besides Cooldown.
 type Command struct {
 	Purge         *Purge       `cbor:"1,keyasint,omitempty"`
 	Remove        *Remove      `cbor:"2,keyasint,omitempty"`
@@ -163,6 +169,15 @@ type Command struct {
 	// CloseIfIdle has a queue that has been unused for that long refuse all use, for good.
 	// Only then can it be deleted without losing a message that is just arriving.
 	CloseIfIdle time.Duration `cbor:"12,keyasint,omitempty"`
+
+	// These are for a leased queue. Cooldown refuses a Clear that soon after another.
+	Cooldown time.Duration `cbor:"13,keyasint,omitempty"`
+	// Replay renews the deliveries of an earlier receive, if none of them has been touched.
+	Replay     *Lease    `cbor:"14,keyasint,omitempty"`
+	StartMove  *MoveTask `cbor:"15,keyasint,omitempty"`
+	CancelMove string    `cbor:"16,keyasint,omitempty"`
+	// Unsend puts back moved letters that have nowhere to go, and fails their task with Problem.
+	Unsend *Posted `cbor:"17,keyasint,omitempty"`
 }
 
 // Purge removes the messages under Filter, or all: those below sequence Before
@@ -201,6 +216,10 @@ type BatchResult struct {
 	Declined map[int]*Error `cbor:"7,keyasint,omitempty"`
 	// Crowded says that the queue is at its capacity.
 	Crowded bool `cbor:"8,keyasint,omitempty"`
+	// Replayed answers a Replay. Its deliveries lack their messages.
+	Replayed []Delivery `cbor:"9,keyasint,omitempty"`
+	// Move answers StartMove and CancelMove.
+	Move *MoveTask `cbor:"10,keyasint,omitempty"`
 }
 
 // Receipt answers a publish. A duplicate has the original's sequence.

@@ -78,6 +78,8 @@ type Held struct {
 	Exhausted []uint64      `cbor:"4,keyasint,omitempty"` // delivered MaxDeliver times
 	// Keys is empty, or has the hash of the ordering key that each of Pending holds.
 	Keys []uint64 `cbor:"5,keyasint,omitempty"`
+	// FirstAt is empty, or has when each of Pending first went out from a leased queue.
+	FirstAt []int64 `cbor:"6,keyasint,omitempty"`
 }
 
 // Seqs returns the sequences of all three lists.
@@ -106,7 +108,7 @@ func (s *Stored) Restorable() bool {
 	const maxWithID = 2*MaxMessageBytes - 2*MaxOrderKeyBytes
 	m := &s.Message
 	return s.Seq > 0 && Plausible(s.Seq, s.Time) && m.Size() <= MaxMessageBytes && m.Size()+len(m.ID) <= maxWithID &&
-		len(m.OrderKey) <= MaxOrderKeyBytes && m.TTL >= Forever && m.NotBefore >= 0 && m.FireAt >= 0
+		len(m.OrderKey) <= MaxOrderKeyBytes && len(m.Birth) <= birthBytes && m.TTL >= Forever && m.NotBefore >= 0 && m.FireAt >= 0
 }
 
 // Plausible reports whether a stream can count on from a sequence and a time

@@ -97,6 +97,10 @@ const (
 	CodeExchangeNotFound Code = "exchange_not_found"
 	CodeThrottled        Code = "throttled" // the queue is full for now; nothing was done
 	CodeStale            Code = "stale"     // the delivery is no longer in flight; nothing was done
+	CodeFinished         Code = "finished"  // as CodeStale, but the message will not come again
+	CodeBadHandle        Code = "bad_handle"
+	CodeTooSoon          Code = "too_soon"       // after a purge, or the deletion of a queue of that name
+	CodeMoveNotFound     Code = "move_not_found" // among those that are running
 )
 
 // Error is a refusal that can cross the network. Its message is for users.

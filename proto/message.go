@@ -31,6 +31,8 @@ type Message struct {
 	Marker bool
 	// Ordinal counts the messages of a stream queue's partition, from 1. The stream sets it.
 	Ordinal uint64
+	// Birth is set by the first leased queue that stores it.
+	Birth Birth
 }
 
 // Forever is the TTL of a message that not even its stream's MaxAge removes.
@@ -63,6 +65,7 @@ const (
 	tagFireAt
 	tagMarker
 	tagOrdinal
+	tagBirth
 )
 
 var errMalformed = errors.New("malformed message encoding")
@@ -78,7 +81,8 @@ func (m *Message) AppendTo(b []byte) []byte {
 	b = appendUnlessZero(b, tagTTL, uint64(m.TTL))
 	b = appendUnlessZero(b, tagFireAt, uint64(m.FireAt))
 	b = appendFlag(b, tagMarker, m.Marker)
-	return appendUnlessZero(b, tagOrdinal, m.Ordinal)
+	b = appendUnlessZero(b, tagOrdinal, m.Ordinal)
+	return appendBytes(b, tagBirth, string(m.Birth))
 }
 
 // Decode sets m from all of b.
@@ -126,6 +130,8 @@ func (m *Message) set(f field) error {
 		m.Marker = f.number != 0
 	case tagOrdinal:
 		m.Ordinal = f.number
+	case tagBirth:
+		m.Birth = Birth(f.bytes)
 	default:
 		return fmt.Errorf("%w: message field %d", ErrNewerFormat, f.tag)
 	}
@@ -161,7 +167,7 @@ func nextField(b []byte) (f field, rest []byte, err error) {
 // wrongKind catches a known field of another kind, which would read as empty.
 func wrongKind(tag protowire.Number, kind protowire.Type) bool {
 	switch tag {
-	case tagSubject, tagHeader, tagBody, tagID, tagOrderKey, tagExpectLastID, tagExpectSubject, tagIncrement, tagCancels, tagSender:
+	case tagSubject, tagHeader, tagBody, tagID, tagOrderKey, tagBirth, tagExpectLastID, tagExpectSubject, tagIncrement, tagCancels, tagSender:
 		return kind != protowire.BytesType
 	case tagNotBefore, tagTTL, tagFireAt, tagMarker, tagOrdinal, tagEnd, tagExpectLastSeq, tagExpectSubjectSeq,
 		tagDelay, tagRollup, tagMore, tagLetter, tagFloor:

@@ -11,25 +11,28 @@ type Letter struct {
 	Consumer   string `cbor:"5,keyasint,omitempty"`
 	Prefix     string `cbor:"6,keyasint,omitempty"`
 	Deliveries uint64 `cbor:"7,keyasint,omitempty"`
+	// To is that of the MoveTask that a moved letter belongs to.
+	To string `cbor:"8,keyasint,omitempty"`
 }
 
 // LetterReason says why a message is in the outbox. Users see these spellings.
 type LetterReason string
 
-// The reasons. All but the last two make a dead letter.
+// The reasons. All but the last three make a dead letter.
 const (
 	OutOfDeliveries LetterReason = "max_deliver"
 	Terminated      LetterReason = "terminated"
 	Expired         LetterReason = "expired" // its TTL passed before it was acknowledged
 	Redriven        LetterReason = "redriven"
 	Forwarded       LetterReason = "forwarded" // it came with a verdict
+	Moved           LetterReason = "moved"     // by a MoveTask
 )
 
 // ForwardPrefix comes before the subject of a forwarded message, while it waits in its source.
 const ForwardPrefix = "$OUT."
 
 // Dead reports whether the reason makes a dead letter.
-func (r LetterReason) Dead() bool { return r != Redriven && r != Forwarded }
+func (r LetterReason) Dead() bool { return r != Redriven && r != Forwarded && r != Moved }
 
 // Mail is a page of an outbox, in order of number.
 type Mail struct {

@@ -40,6 +40,8 @@ type Pull struct {
 	// Places has one for each partition of a stream queue, which is then read without a consumer,
 	// for Group if there is a Member.
 	Places []Place `cbor:"18,keyasint,omitempty"`
+	// Lease replaces the consumer's ack wait. The pull then ends with its first deliveries.
+	Lease *Lease `cbor:"19,keyasint,omitempty"`
 }
 
 // Unpin frees a consumer's priority group for the next client that pulls.
@@ -56,6 +58,9 @@ type Delivery struct {
 	ConsumerSeq uint64  `cbor:"4,keyasint"`
 	Count       uint64  `cbor:"5,keyasint"` // 1 the first time
 	Pending     uint64  `cbor:"6,keyasint"` // undelivered messages behind it
+	// These are for a pull with a Lease: when it went out, and when it first did.
+	At      int64 `cbor:"7,keyasint,omitempty"`
+	FirstAt int64 `cbor:"8,keyasint,omitempty"`
 }
 
 // Cost is what the delivery counts against a pull's MaxBytes: the message, and

@@ -43,6 +43,8 @@ type QueueConfig struct {
 	DefaultTTL time.Duration `json:"default_ttl,omitempty"`
 	// Capacity is the undelivered messages, of any one group, at which publishers are held back.
 	Capacity uint64 `json:"capacity,omitempty"`
+	// Lease makes a classic queue a leased one.
+	Lease *LeaseConfig `json:"lease,omitempty"`
 }
 
 // QueueSpec is a queue as its users declare it. A zero number takes the node's default.
@@ -58,7 +60,7 @@ type QueueSpec struct {
 	MaxDeliveries uint64
 	AckTimeout    time.Duration
 
-	// These are for each partition of a stream queue.
+	// These are for each partition of a stream queue. MaxAge is for a leased queue too.
 	MaxLength uint64
 	MaxAge    time.Duration
 }
@@ -165,7 +167,9 @@ func (s *QueueSpec) Configs() (StreamConfig, []ConsumerConfig) {
 		stream.Retention, stream.MaxPerSubject, stream.MaxAge, stream.Queue.Capacity = RetainLimits, s.MaxLength, s.MaxAge, 0
 		return stream, nil
 	}
-	stream.Retention = RetainInterest
+	if stream.Retention = RetainInterest; s.Lease != nil {
+		stream.MaxAge = s.MaxAge
+	}
 	consumer := ConsumerConfig{Name: QueueConsumer, Durable: true, Start: StartAll, Ack: AckExplicit, AckWait: s.AckTimeout, MaxDeliver: s.MaxDeliveries}
 	if s.DeadLetter != "" {
 		consumer.DeadLetter = QueueSubject(s.DeadLetter)
@@ -196,6 +200,17 @@ func (c *StreamConfig) queueSubjects() []string {
 	return []string{queuePrefix + c.Name, queuePrefix + c.Name + ".*"}
 }
 
+// sameKind reports whether an update may turn one queue, or none, into the other.
+func (q *QueueConfig) sameKind(other *QueueConfig) bool {
+	if q == nil || other == nil {
+		return q == other
+	}
+	if q.Lease == nil || other.Lease == nil {
+		return q.Lease == other.Lease && q.Partitions == other.Partitions
+	}
+	return q.Lease.FIFO == other.Lease.FIFO && q.Lease.Salt == other.Lease.Salt
+}
+
 // checkQueue keeps an update from taking away what makes the stream a queue.
 func (c *StreamConfig) checkQueue() error {
 	q, own := c.Queue, c.queueSubjects()
@@ -206,6 +221,8 @@ func (c *StreamConfig) checkQueue() error {
 	switch {
 	case q.Partitions < 0 || q.Partitions > MaxPartitions || q.DefaultTTL < 0 || CheckQueueName("queue", QueueName(c.Name)) != nil:
 		return refuse("its name, partitions and default TTL must be a queue's")
+	case q.Lease != nil && (q.Partitions > 0 || q.Lease.Delay < 0 || q.Lease.Secret == ""):
+		return refuse("it can be leased only with a secret, and without partitions")
 	case c.Restoring():
 	case !slices.Contains(c.Subjects, own[0]) || !slices.Contains(c.Subjects, own[1]):
 		return refuse("it must keep its subjects " + strings.Join(own, " and "))

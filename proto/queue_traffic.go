@@ -140,6 +140,8 @@ type QueueState struct {
 	// Groups come by name. A classic queue's start with its own, whose name is empty.
 	Groups     []GroupState     `json:"groups,omitempty"`
 	Partitions []PartitionState `json:"partitions,omitempty"`
+	// Moves has a leased queue's latest tasks, newest first.
+	Moves []MoveTask `json:"moves,omitempty"`
 }
 
 // GroupState is one group of a queue's subscribers.
@@ -150,6 +152,7 @@ type GroupState struct {
 	// These are for a classic queue. Exhausted messages have used up their deliveries,
 	// and have no dead-letter queue to go to.
 	Pending   uint64        `json:"pending,omitempty"`
+	Delayed   uint64        `json:"delayed,omitempty"`
 	InFlight  uint64        `json:"in_flight,omitempty"`
 	Exhausted uint64        `json:"exhausted,omitempty"`
 	Idle      time.Duration `json:"idle,omitempty"`

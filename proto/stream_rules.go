@@ -40,8 +40,8 @@ func (c *StreamConfig) ValidateUpdate(old *StreamConfig) error {
 		return RuleKeepStorage.broken("an update cannot change the storage type")
 	case (c.Retention == RetainWorkQueue) != (old.Retention == RetainWorkQueue):
 		return RuleKeepWorkQueue.broken("an update cannot change retention to or from work queue")
-	case (c.Queue == nil) != (old.Queue == nil) || c.Queue != nil && c.Queue.Partitions != old.Queue.Partitions:
-		return Errorf(CodeStreamConfig, "an update cannot make a stream a queue, or the reverse, nor change a queue's partitions")
+	case !c.Queue.sameKind(old.Queue):
+		return Errorf(CodeStreamConfig, "an update cannot make a stream a queue, or the reverse, nor change a queue's kind or partitions")
 	case old.Restoring(): // it was only what the restore needed, and no client has relied on it
 		return nil
 	case old.Sealed && !c.Sealed:

@@ -34,7 +34,7 @@ func (e envelope) outsize() bool {
 func (o *outbox) address(mail *proto.Mail, i int) (e envelope) {
 	letter, m := &mail.Letters[i], &mail.Messages[i]
 	switch letter.Reason {
-	case proto.Redriven:
+	case proto.Redriven, proto.Moved:
 		e = o.addressRedriven(letter, m)
 	case proto.Forwarded:
 		forward := *m
@@ -67,7 +67,10 @@ func (o *outbox) route(letter *proto.Letter, m proto.Message) (e envelope) {
 // addressRedriven maps no subject: the letter has been through its stream's transform.
 func (o *outbox) addressRedriven(letter *proto.Letter, m *proto.Message) (e envelope) {
 	var home string
-	if home, e.publish.Message = jsrules.Revive(m); home == "" {
+	if home, e.publish.Message = jsrules.Revive(m); letter.To != "" {
+		home, e.publish.Subject = proto.QueueStream(letter.To), proto.QueueSubject(letter.To)
+	}
+	if home == "" {
 		e.err = proto.Errorf(proto.CodeBadRequest, "message %d is not a dead letter", letter.Seq)
 	} else if e.target = o.streams.Stream(o.lead.Tenant, home); e.target == nil {
 		e.err = proto.StreamNotFound(home)

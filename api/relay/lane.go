@@ -38,6 +38,8 @@ type shipment struct {
 	count    int
 	outcomes chan outcome
 	upTo     uint64 // the last number that was dealt with
+	// unsent has the moved letters that have no target, and why the first has none.
+	unsent proto.Posted
 }
 
 type outcome struct {
@@ -81,10 +83,14 @@ func (l *lane) awaitRoute(mapChanged <-chan struct{}) {
 func (l *lane) pass(last uint64) (refusal *proto.Error, err error) {
 	for from := l.next(0); from <= last; {
 		var s shipment
+		mapChanged := l.streams.Changed()
 		if err := l.read(from, func(mail *proto.Mail) { s = l.ship(mail, from, last) }); err != nil {
 			return nil, err
 		}
 		arrived, refused, err := l.collect(s)
+		if err == nil && len(s.unsent.Numbers) > 0 {
+			err = l.unsend(&s.unsent, mapChanged)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -129,6 +135,9 @@ func (l *lane) ship(mail *proto.Mail, from, last uint64) shipment {
 		s.count++
 		outsize := e.outsize()
 		done := func(r proto.Receipt) { s.outcomes <- outcome{letter.Number, r.Err, outsize} }
+		if e.err != nil && letter.Reason == proto.Moved {
+			s.unsent = proto.Posted{Numbers: append(s.unsent.Numbers, letter.Number), Problem: cmp.Or(s.unsent.Problem, e.err.Message)}
+		}
 		if e.err != nil {
 			done(proto.Receipt{Err: e.err})
 		} else {
@@ -136,6 +145,27 @@ func (l *lane) ship(mail *proto.Mail, from, last uint64) shipment {
 		}
 	}
 	return s
+}
+
+// unsend gives letters back to their queue, unless the map that had no target for them was
+// behind. Those that an earlier try did deliver went with their target.
+func (l *lane) unsend(letters *proto.Posted, mapChanged <-chan struct{}) error {
+	own, err := l.own(l.ctx)
+	if err == nil {
+		err = l.streams.CatchUp(l.ctx)
+	}
+	select {
+	case <-mapChanged:
+		return err
+	default:
+	}
+	if err == nil {
+		_, err = own.Execute(l.ctx, proto.Command{Unsend: letters})
+	}
+	if err == nil {
+		l.forget(letters.Numbers...)
+	}
+	return err
 }
 
 // collect waits for a shipment's outcomes, and finds whether the target is blocked.

@@ -22,7 +22,8 @@ type refusals struct {
 func (o *outbox) provide(letter *proto.Letter, subject string) (*proto.Assignment, *proto.Error) {
 	queue, ok := proto.QueueAt(subject)
 	own := o.streams.StreamByID(o.lead.Stream)
-	if !ok || own == nil {
+	// A leased queue's client expects to create its dead-letter queue, and of its own kind.
+	if !ok || own == nil || own.Config.Leased() != nil && letter.Reason.Dead() {
 		return nil, proto.Errorf(proto.CodeStreamNotFound, "no stream captures %.200q", subject)
 	}
 	r := &o.refusals

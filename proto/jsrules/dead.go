@@ -50,7 +50,7 @@ func DeadLetter(stream string, letter *proto.Letter, m *proto.Message) proto.Mes
 		natswire.Field{Name: deadReason, Value: string(letter.Reason)},
 		natswire.Field{Name: deadTime, Value: time.Unix(0, letter.Time).UTC().Format(time.RFC3339Nano)},
 	)
-	return proto.Message{Subject: DeadSubject(letter.Prefix, m.Subject), Header: header, Body: m.Body, OrderKey: m.OrderKey}
+	return proto.Message{Subject: DeadSubject(letter.Prefix, m.Subject), Header: header, Body: m.Body, OrderKey: m.OrderKey, Birth: m.Birth}
 }
 
 // DeadSubject returns where the dead letters of a subject go. A queue takes them under its

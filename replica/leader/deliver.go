@@ -49,7 +49,7 @@ func (l *Leader) planDeliveries(m *state.Machine, f *flight, now time.Time) {
 		if cursor == nil {
 			continue
 		}
-		if plan := cursor.Plan(); len(plan.Seqs) > 0 {
+		if plan := cursor.Plan(); len(plan.Seqs) > 0 || plan.Exhaust {
 			f.entry.Deliveries = append(f.entry.Deliveries, plan)
 			f.size += len(name) + 9*(len(plan.Seqs)+len(plan.Keys)+len(plan.Holders))
 			f.staged += cursor.LinedUpBytes()
@@ -72,9 +72,10 @@ func (l *Leader) serve(r *round) (again bool) {
 		if p == nil {
 			return r.config.Priority != proto.PriorityNone && l.endDrained(r, (*pull).hasRoom)
 		}
-		switch l.serveRun(r, p, share) {
+		switch l.serveTurn(r, p, share) {
 		case drained:
-			return r.cursor.Winded() || l.endDrained(r, func(*pull) bool { return true })
+			l.refuseIfSaturated(r)
+			return r.cursor.Winded() || r.cursor.Exhausting() || l.endDrained(r, func(*pull) bool { return true })
 		case paced:
 			return false
 		case served:

@@ -7,12 +7,12 @@ import (
 // bounds keep a stream's saved state within what a checkpoint can hold. They are
 // the constants of the same names in proto, except in tests.
 type bounds struct {
-	consumers, consumerBytes, sessions     int
-	idBytes, newSubjectBytes, subjectBytes int
-	pending, exhausted, backlog            int
-	timers, delayed, letters, senders      int
-	inLine, inLineEach, members, groups    int
-	version                                uint32 // the newest semantics that can be applied
+	consumers, consumerBytes, sessions          int
+	idBytes, newSubjectBytes, subjectBytes      int
+	pending, exhausted, backlog                 int
+	timers, delayed, letters, senders           int
+	inLine, inLineEach, members, groups, leased int
+	version                                     uint32 // the newest semantics that can be applied
 }
 
 var statedBounds = bounds{
@@ -21,6 +21,7 @@ var statedBounds = bounds{
 	pending: proto.MaxStreamPending, exhausted: proto.MaxStreamExhausted, backlog: proto.MaxStreamBacklog,
 	timers: proto.MaxStreamTimers, delayed: proto.MaxStreamDelayed, letters: proto.MaxStreamLetters, senders: proto.MaxStreamSenders,
 	inLine: proto.MaxStreamInLine, inLineEach: proto.MaxInLine, members: proto.MaxQueueMembers, groups: proto.MaxQueueGroups,
+	leased:  proto.MaxLeased,
 	version: proto.SemanticsVersion,
 }
 

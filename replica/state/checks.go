@@ -96,7 +96,7 @@ func (m *Machine) checkPurpose(p *proto.Publish, t *trial) *proto.Error {
 	}
 	delay := time.Duration(p.NotBefore - m.now)
 	switch {
-	case delay <= 0 || t.copied || p.TTL == proto.Forever:
+	case delay <= 0 || t.copied || p.TTL == proto.Forever || m.config.Leased() != nil:
 	case p.TTL > 0 && delay >= p.TTL:
 		return proto.Errorf(proto.CodeBadRequest, "the message's TTL of %v would remove it before its delay ends", p.TTL)
 	case m.config.MaxAge > 0 && delay >= m.config.MaxAge:

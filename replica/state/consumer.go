@@ -23,10 +23,11 @@ type consumer struct {
 	delayed   uint64                     // hidden, and awaited
 
 	// These follow from the fields above. A pending message that is due for another
-	// delivery is in one of the first three.
+	// delivery is in one of the first four.
 	ready               btree.Set[uint64]
 	requeued            btree.Map[uint64, uint64] // by turn
-	suspects            btree.Set[uint64]
+	suspects, spent     btree.Set[uint64]
+	lanes               *lanes                // nil until they are needed
 	redelivered         int                   // pending, and delivered more than once
 	searchFrom          uint64                // nothing ahead lies before it; only saves time
 	shown               *proto.ConsumerConfig // a copy for events, which outlive the entry
@@ -66,10 +67,17 @@ type attempt struct {
 	// A suspect may be what brings its members down. It goes to one that holds nothing
 	// else, so that it cannot use up other messages' deliveries.
 	suspect bool
+
+	// These are for a leased queue. A spent message has no delivery left, but stays until
+	// the next receive, as its last receiver may yet delete it.
+	firstAt         int64
+	spent, rehidden bool
 }
 
 // due counts the pending messages that are ready for another delivery.
-func (c *consumer) due() int { return c.ready.Len() + c.requeued.Len() + c.suspects.Len() }
+func (c *consumer) due() int {
+	return c.ready.Len() + c.requeued.Len() + c.suspects.Len() + c.spent.Len()
+}
 
 // possibleCount rules out a count that is zero, or could wrap to it: it picks a backoff.
 func possibleCount(count uint64) bool { return count > 0 && proto.Plausible(count, 0) }
@@ -144,7 +152,7 @@ func (m *Machine) position(c *consumer) {
 func (m *Machine) recount(c *consumer) {
 	filter := c.Config.Filters
 	c.unread = m.store.Count(c.Next, filter) + c.backlog.count() + uint64(c.lines.waiting())
-	c.searchFrom = 0
+	c.searchFrom, c.lanes = 0, nil
 	if !c.Config.Relay {
 		c.unread -= m.countWithin(&m.hidden, c.Next, filter)
 		m.setDelayed(c, m.countWithin(&m.delays.seqs, c.From, filter))
@@ -168,7 +176,7 @@ func (m *Machine) register(c *consumer) {
 
 func (m *Machine) unregister(c *consumer) {
 	delete(m.consumers, c.Config.Name)
-	c.registered = false
+	c.registered, c.lanes = false, nil
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Remove(pattern, c)
 	}

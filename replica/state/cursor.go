@@ -34,6 +34,8 @@ type Cursor struct {
 	hands                     map[proto.MemberKey]*Hand
 	hand                      *Hand // that is being dealt to, or nil
 	suspectsFrom, requeueFrom uint64
+	lanes                     *lanes
+	lane                      *lane // of the delivery that Peek returned
 
 	// These are for a consumer that keeps order.
 	key                   uint64 // of the delivery that Peek returned
@@ -49,6 +51,7 @@ const (
 	fromReady
 	fromRequeued
 	fromSuspects
+	fromLane
 )
 
 // Cursor returns nil if there is no such consumer.
@@ -58,6 +61,7 @@ func (m *Machine) Cursor(name string) *Cursor {
 		return nil
 	}
 	cur := &Cursor{machine: m, consumer: c, backlog: c.backlog.Iterator(), plan: proto.Deliver{Consumer: name}, aheadFrom: max(c.Next, c.searchFrom)}
+	cur.lanes, cur.plan.Exhaust = m.lanesOf(c), c.spent.Len() > 0 && !cur.stopped()
 	cur.room = c.unread - uint64(c.lines.waiting())
 	if c.Config.Ack != proto.AckNone {
 		cur.room = min(cur.room, uint64(m.roomFor(c)))
@@ -104,7 +108,7 @@ func (cur *Cursor) LinedUpBytes() int { return cur.linedUpBytes }
 // Peek reads the next delivery, if there is one. On its way, it plans for the
 // messages whose keys are taken to wait in line.
 func (cur *Cursor) Peek() (d proto.Delivery, ok bool, err error) {
-	for !cur.stopped() {
+	for !cur.stopped() && !cur.Saturated() {
 		if d, ok, err = cur.read(); !ok {
 			break
 		}
@@ -127,11 +131,10 @@ func (cur *Cursor) read() (d proto.Delivery, ok bool, err error) {
 	if d.Seq, cur.source, ok = cur.next(); !ok {
 		return d, false, cur.machine.store.Err()
 	}
-	if cur.source == fromUnread {
-		d.Pending--
+	if a, again := c.pending.Get(d.Seq); again {
+		d.Count, d.FirstAt = d.Count+a.count, a.firstAt
 	} else {
-		a, _ := c.pending.Get(d.Seq)
-		d.Count += a.count
+		d.Pending--
 	}
 	stored, err := cur.machine.get(d.Seq)
 	d.Time, d.Message = stored.Time, stored.Message
@@ -140,13 +143,22 @@ func (cur *Cursor) read() (d proto.Delivery, ok bool, err error) {
 
 func (cur *Cursor) next() (seq uint64, from source, ok bool) {
 	c := cur.consumer
+	if cur.Ordered() {
+		seq, ok = cur.nextByLane()
+		return seq, fromLane, ok
+	}
 	if seq, ok = firstFrom(&c.suspects, cur.suspectsFrom); ok && (cur.hand == nil || cur.hand.Held == 0) {
 		return seq, fromSuspects, true
 	}
 	if seq, ok = firstFrom(&c.ready, cur.readyFrom); ok {
 		return seq, fromReady, true
 	}
-	seq, ok = cur.nextFresh()
+	if cur.lanes != nil {
+		seq, ok = cur.nextByLane()
+		from = fromLane
+	} else {
+		seq, ok = cur.nextFresh()
+	}
 	c.requeued.Ascend(cur.requeueFrom, func(_, requeued uint64) bool {
 		if a, _ := c.pending.Get(requeued); !ok || seq > a.behind {
 			seq, from, ok = requeued, fromRequeued, true
@@ -221,6 +233,8 @@ func (cur *Cursor) pass(d *proto.Delivery) {
 		cur.plan.Keys, cur.claimed[cur.key] = append(cur.plan.Keys, cur.key), true
 	}
 	switch {
+	case cur.source == fromLane:
+		cur.passInLane(d.Seq)
 	case cur.source == fromSuspects:
 		cur.suspectsFrom = d.Seq + 1
 	case cur.source == fromReady:

@@ -38,6 +38,7 @@ func (m *Machine) endDelays() {
 		for _, c := range m.interestedIn(ref.Subject) {
 			if m.awaits(c, first.seq) {
 				m.show(c, first.seq)
+				m.offer(c, ref.Subject, first.seq)
 				work++
 			}
 		}

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -53,11 +54,22 @@ func (m *Machine) deliver(d proto.Deliver) error {
 	if len(d.Holders) > 0 && len(d.Holders) != len(d.Seqs) {
 		return fmt.Errorf("an entry's holders do not fit its deliveries to consumer %q", d.Consumer)
 	}
+	if slices.ContainsFunc(d.Grants, func(g proto.Grant) bool { return g.From < 0 || g.Count < 0 || g.Count > len(d.Seqs)-g.From }) {
+		return fmt.Errorf("an entry's leases do not fit its deliveries to consumer %q", d.Consumer)
+	}
+	if d.Exhaust {
+		m.exhaustSpent(c)
+	}
+	byLane := m.dealsByLane(c)
 	for i, seq := range d.Seqs {
 		a, again := c.pending.Get(seq)
 		if !again {
 			if m.hides(c, seq) || seq < c.Next && !c.backlog.CheckedRemove(seq) {
 				return fmt.Errorf("an entry delivers message %d, which consumer %q has finished or may not see", seq, d.Consumer)
+			}
+			if byLane {
+				m.passOver(c, seq)
+				a.firstAt = m.now
 			}
 			if c.Next = max(c.Next, seq+1); len(d.Keys) > 0 && !m.joinLine(c, seq, d.Keys[i]) {
 				continue
@@ -72,7 +84,7 @@ func (m *Machine) deliver(d proto.Deliver) error {
 			m.release(seq)
 			continue
 		}
-		a = attempt{first: a.first, count: a.count + 1, last: c.Deliveries, deadline: m.ackDeadline(c, a.count+1), suspect: a.suspect}
+		a = attempt{first: a.first, count: a.count + 1, last: c.Deliveries, firstAt: a.firstAt, deadline: m.ackDeadline(c, a.count+1), suspect: a.suspect}
 		if len(d.Holders) > 0 && d.Holders[i] != 0 {
 			if member := m.members[d.Holders[i]]; member == nil || m.consumerOf(member) != c {
 				return fmt.Errorf("an entry delivers message %d to a stranger to consumer %q", seq, d.Consumer)
@@ -80,6 +92,9 @@ func (m *Machine) deliver(d proto.Deliver) error {
 			a.holder = d.Holders[i]
 		}
 		m.track(c, seq, a)
+	}
+	for _, g := range d.Grants {
+		m.grant(c, d.Seqs[g.From:][:g.Count], g.Lease)
 	}
 	if len(d.Keys) > 0 {
 		m.stir(c) // the plan may have stopped short of a free key
@@ -119,13 +134,14 @@ const (
 // Otherwise it is a dead letter, or stays in the stream: nobody has dealt with it.
 func (m *Machine) fallDue(c *consumer, seq uint64, how fate) {
 	a, _ := c.pending.Get(seq)
+	spent := exceeds(a.count+1, c.Config.MaxDeliver)
 	switch {
 	case m.retired(seq): // it expired in a member's hands
 		if m.untrack(c, seq); c.Config.DeadLetter != "" {
 			m.postDead(c, seq, a.count, proto.Expired)
 		}
 		m.retire(seq, m.expire)
-	case exceeds(a.count+1, c.Config.MaxDeliver):
+	case spent && (a.holder != 0 || m.config.Leased() == nil):
 		m.exhaust(c, seq, a.count)
 	default:
 		if a.holder != 0 {
@@ -134,7 +150,7 @@ func (m *Machine) fallDue(c *consumer, seq uint64, how fate) {
 			// One loss is most likely no message's fault, and is not worth slowing down for.
 			a.suspect = how == lost && (a.count > 1 || a.count+1 == c.Config.MaxDeliver)
 		}
-		a.deadline = due
+		a.deadline, a.spent = due, spent
 		m.track(c, seq, a)
 		m.stir(c)
 	}
@@ -158,12 +174,20 @@ func (m *Machine) takeBack(c *consumer, seq uint64) {
 		m.fallDue(c, seq, refused)
 	case a.count == 1 && !c.lines.has(seq):
 		m.untrack(c, seq)
-		c.backlog.Add(seq)
-		c.unread++
+		m.putInBacklog(c, seq)
 	default:
-		m.track(c, seq, attempt{first: a.first, count: max(a.count-1, 1), deadline: due, suspect: a.suspect})
+		m.track(c, seq, attempt{first: a.first, count: max(a.count-1, 1), firstAt: a.firstAt, deadline: due, suspect: a.suspect})
 		m.stir(c)
 	}
+}
+
+// putInBacklog is for a message that the consumer has passed, and is to get after all.
+func (m *Machine) putInBacklog(c *consumer, seq uint64) {
+	ref, _ := m.store.Ref(seq)
+	c.backlog.Add(seq)
+	c.unread++
+	m.offer(c, ref.Subject, seq)
+	m.stir(c)
 }
 
 // track and untrack alone change c.pending, and keep what follows from it in step.
@@ -178,9 +202,12 @@ func (m *Machine) track(c *consumer, seq uint64, a attempt) {
 	if a.holder != 0 {
 		m.members[a.holder].hold(seq, a)
 	}
+	m.enterLane(c, seq, a)
 	switch {
 	case a.deadline != due:
 		m.deadlines.Set(deadline{a.deadline, seq, c})
+	case a.spent:
+		c.spent.Insert(seq)
 	case a.suspect:
 		c.suspects.Insert(seq)
 	case a.turn != 0:
@@ -213,9 +240,12 @@ func (m *Machine) unindex(c *consumer, seq uint64, a attempt) {
 	if a.holder != 0 {
 		m.members[a.holder].letGo(seq, a)
 	}
+	c.leaveLane(seq, a)
 	switch {
 	case a.deadline != due:
 		m.deadlines.Delete(deadline{a.deadline, seq, c})
+	case a.spent:
+		c.spent.Delete(seq)
 	case a.suspect:
 		c.suspects.Delete(seq)
 	case a.turn != 0:
@@ -227,7 +257,7 @@ func (m *Machine) unindex(c *consumer, seq uint64, a attempt) {
 
 func (m *Machine) untrackAll(c *consumer) {
 	m.usage.inLine -= c.lines.waiting()
-	c.lines = lines{}
+	c.lines, c.lanes = lines{}, nil
 	m.setDelayed(c, 0)
 	for _, seq := range c.pending.Keys() {
 		m.untrack(c, seq)

@@ -94,7 +94,7 @@ func (m *Machine) retire(seq uint64, remove func(seq uint64) bool) {
 	ref, _ := m.store.Ref(seq)
 	for _, c := range m.interestedIn(ref.Subject) {
 		if !c.Config.Relay && !c.inHand(seq) {
-			m.forgetFor(c, seq)
+			m.forgetFor(c, ref)
 		}
 	}
 	m.delays.remove(seq)

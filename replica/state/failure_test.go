@@ -56,9 +56,9 @@ func TestABatchFromANewerReleaseIsNeverSkipped(t *testing.T) {
 	unknownField := protowire.AppendVarint(protowire.AppendTag(nil, 14, protowire.VarintType), 1)
 	for name, batch := range map[string]proto.Batch{
 		"message field":              {Publishes: append(unknownField, run(on("a"))...)},
-		"ack kind":                   {Acks: []proto.Ack{{Consumer: "c", Seq: 1, Kind: proto.Commit + 1}}},
-		"ack kind, missing consumer": {Acks: []proto.Ack{{Consumer: "gone", Seq: 1, Kind: proto.Commit + 1}}},
-		"ack check":                  {Acks: []proto.Ack{{Consumer: "c", Seq: 1, Check: proto.IfCurrent + 1}}},
+		"ack kind":                   {Acks: []proto.Ack{{Consumer: "c", Seq: 1, Kind: proto.Hide + 1}}},
+		"ack kind, missing consumer": {Acks: []proto.Ack{{Consumer: "gone", Seq: 1, Kind: proto.Hide + 1}}},
+		"ack check":                  {Acks: []proto.Ack{{Consumer: "c", Seq: 1, Check: proto.IfLatest + 1}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStream(t, proto.StreamConfig{})

@@ -26,12 +26,12 @@ func (cur *Cursor) Hand(key proto.MemberKey, attempt uint64) *Hand {
 }
 
 // DealTo says who gets the deliveries from now on. Nil is a client that is no member.
-func (cur *Cursor) DealTo(hand *Hand) { cur.hand = hand }
+func (cur *Cursor) DealTo(hand *Hand) { cur.hand, cur.lane = hand, nil }
 
 // HasSuspects reports whether any still waits for an empty hand.
 func (cur *Cursor) HasSuspects() bool {
 	_, found := firstFrom(&cur.consumer.suspects, cur.suspectsFrom)
-	return found
+	return found && !cur.Ordered()
 }
 
 // noteHolder follows the pass of a delivery.

@@ -65,7 +65,7 @@ func (im *Image) Parts(emit func(*proto.Part) error) error {
 		if !c.Head.Config.Durable {
 			continue
 		}
-		for _, part := range c.parts() {
+		for _, part := range c.parts(im.saved.Config.Leased() != nil) {
 			if err := emit(part); err != nil {
 				return err
 			}
@@ -130,7 +130,7 @@ const overdue = 1
 
 // parts puts the messages that wait in line back in the backlog. They line up again
 // behind the deliveries, which keep their keys.
-func (c *savedConsumer) parts() []*proto.Part {
+func (c *savedConsumer) parts(leased bool) []*proto.Part {
 	const most = partBytes / itemBytes
 	h := &c.Head
 	parts := []*proto.Part{{Consumer: &proto.ConsumerPosition{
@@ -159,8 +159,11 @@ func (c *savedConsumer) parts() []*proto.Part {
 	for run := range slices.Chunk(c.Pending, most) {
 		var held proto.Held
 		for _, a := range run {
-			if a.Holder != 0 {
+			if a.Holder != 0 || a.Spent {
 				a.Deadline = overdue
+			}
+			if leased {
+				held.FirstAt = append(held.FirstAt, a.FirstAt)
 			}
 			held.Pending = append(held.Pending, proto.Outstanding{Seq: a.Seq, First: a.First, Count: a.Count, Deadline: a.Deadline})
 			if h.Config.OrderBy != proto.Unordered {

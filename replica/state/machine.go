@@ -61,6 +61,7 @@ type Machine struct {
 	members    map[proto.MemberKey]*member
 	partitions []partition
 	groups     map[string]*group
+	leasing    leasing
 	closed     bool // it takes nothing more, and is about to be deleted
 
 	consumers map[string]*consumer
@@ -139,6 +140,7 @@ func (m *Machine) apply(e *proto.Entry) error {
 	}
 	m.endPauses()
 	m.expireIDs()
+	m.expireReceives()
 	m.sessions.age(elapsed)
 	for _, name := range e.DropIdle {
 		m.dropEphemeral(name)
@@ -159,6 +161,7 @@ func (m *Machine) apply(e *proto.Entry) error {
 		}
 		m.outcome.Results = append(m.outcome.Results, result)
 	}
+	m.advanceMove()
 	return nil
 }
 
@@ -210,7 +213,15 @@ func (m *Machine) execute(c *proto.Command, result *proto.BatchResult) {
 	case c.Leave != nil:
 		m.leave(c.Leave)
 	case c.Clear != "":
-		result.Purged, result.Err = m.clear(c.Clear)
+		result.Purged, result.Err = m.clear(c.Clear, c.Cooldown)
+	case c.Replay != nil:
+		result.Replayed = m.replay(*c.Replay)
+	case c.StartMove != nil:
+		result.Move, result.Err = m.startMove(*c.StartMove)
+	case c.CancelMove != "":
+		result.Move, result.Err = m.cancelMove(c.CancelMove)
+	case c.Unsend != nil:
+		m.unsend(c.Unsend)
 	case c.CloseIfIdle > 0:
 		result.Err = m.closeIfIdle(c.CloseIfIdle)
 	case !m.dropEphemeral(c.DropEphemeral):
@@ -276,7 +287,7 @@ func (m *Machine) NextDue() (due int64, ok bool) {
 	if m.firing() {
 		due = min(due, m.schedules.first().at)
 	}
-	due = min(due, earliest(m.pauses))
+	due = min(due, earliest(m.pauses), m.nextMoveAt())
 	// Ids expire with any entry. This only frees an idle stream's memory.
 	if len(m.seen.queue) > 0 {
 		due = min(due, after(m.seen.newest, m.config.DuplicateWindow))

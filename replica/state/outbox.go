@@ -24,6 +24,7 @@ const (
 type outbox struct {
 	last     uint64 // the number of the newest letter
 	dropped  uint64
+	moving   int // letters of a move task
 	problem  string
 	byNumber btree.Map[uint64, proto.Letter] // without Prefix, which is their bag's
 	bySeq    map[uint64][]uint64             // numbers
@@ -65,7 +66,9 @@ func (o *outbox) add(l proto.Letter) bool {
 		return false
 	}
 	b.prefix, l.Prefix = l.Prefix, ""
-	o.byNumber.Set(l.Number, l)
+	if o.byNumber.Set(l.Number, l); l.Reason == proto.Moved {
+		o.moving++
+	}
 	o.bySeq[l.Seq], o.last = append(o.bySeq[l.Seq], l.Number), max(o.last, l.Number)
 	return true
 }
@@ -167,7 +170,11 @@ func (m *Machine) redrive(seqs []uint64) (added uint64, err *proto.Error) {
 func (m *Machine) posted(p *proto.Posted) {
 	m.outbox.problem = fmt.Sprintf("%.*s", maxProblemRunes, p.Problem)
 	for _, number := range p.Numbers {
-		switch l, found := m.takeLetter(number); {
+		l, found := m.takeLetter(number)
+		if l.Reason == proto.Moved {
+			m.noteMoved()
+		}
+		switch {
 		case !found:
 		case l.Reason == proto.Redriven && !m.config.Sealed:
 			m.retire(l.Seq, m.remove)
@@ -189,6 +196,9 @@ func (m *Machine) takeLetter(number uint64) (l proto.Letter, found bool) {
 	}
 	if o.bySeq[l.Seq] = slices.DeleteFunc(o.bySeq[l.Seq], func(n uint64) bool { return n == number }); !o.holds(l.Seq) {
 		delete(o.bySeq, l.Seq)
+	}
+	if l.Reason == proto.Moved {
+		o.moving--
 	}
 	seqs := &o.bags[l.Consumer].seqs
 	if seqs.Remove(l.Seq); seqs.IsEmpty() {

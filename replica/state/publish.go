@@ -107,6 +107,9 @@ func (m *Machine) commit(p *proto.Publish) (seq uint64) {
 // append stores a message, and removes those that it replaces or pushes out.
 func (m *Machine) append(p *proto.Publish, time int64) (seq uint64) {
 	seq, p.Ordinal = m.store.Totals().LastSeq+1, m.takeOrdinal(p.Subject)
+	if lease := m.config.Leased(); lease != nil && p.Birth == "" {
+		p.Birth = lease.Birth(seq, time)
+	}
 	if m.config.Republish != nil {
 		previous := m.lastSeqOf(p.Subject)
 		m.announce(proto.Event{Kind: proto.MessageStored, Message: &proto.Stored{Seq: seq, Time: time, Message: p.Message}, Seq: previous})
@@ -140,6 +143,7 @@ func (m *Machine) notice(subj string, seq uint64, delayed bool) (wanted bool) {
 			m.setDelayed(c, c.delayed+1)
 		case !hidden && seq >= c.Next:
 			c.countAhead(seq)
+			m.offer(c, subj, seq)
 			m.stir(c)
 		default:
 			continue
@@ -156,6 +160,9 @@ func (m *Machine) keep(message *proto.Message, time int64, delayed bool) {
 	if delayed {
 		m.delays.add(seq, message.NotBefore)
 		m.hidden.Add(seq)
+		if lease := m.config.Leased(); lease != nil && lease.FIFO {
+			m.leasing.LastDue = max(m.leasing.LastDue, message.NotBefore)
+		}
 	}
 	if message.TTL > 0 {
 		m.lives.add(seq, after(time, message.TTL))

@@ -15,6 +15,9 @@ func (m *Machine) fitToQueue(p *proto.Publish) *proto.Error {
 		return nil
 	}
 	p.TTL = cmp.Or(p.TTL, m.config.Queue.DefaultTTL)
+	if lease := m.config.Leased(); lease != nil {
+		m.fitToLease(p, lease)
+	}
 	if !m.partitioned() {
 		return nil
 	}
@@ -41,7 +44,7 @@ func (m *Machine) crowded() bool {
 }
 
 // clear spares what other groups need, and the outbox.
-func (m *Machine) clear(name string) (cleared uint64, err *proto.Error) {
+func (m *Machine) clear(name string, cooldown time.Duration) (cleared uint64, err *proto.Error) {
 	if g := m.groups[name]; g != nil {
 		g.Committed = nil
 		m.dropIfBare(name)
@@ -53,6 +56,12 @@ func (m *Machine) clear(name string) (cleared uint64, err *proto.Error) {
 	}
 	if err := m.checkPurge(); err != nil {
 		return 0, err
+	}
+	if wait := time.Duration(after(m.leasing.Cleared, cooldown) - m.now); m.leasing.Cleared != 0 && wait > 0 {
+		return 0, proto.Errorf(proto.CodeTooSoon, "queue %q can be purged once in %v", proto.QueueName(m.config.Name), cooldown)
+	}
+	if cooldown > 0 {
+		m.leasing.Cleared = m.now
 	}
 	cleared = c.unread + c.delayed + uint64(c.pending.Len()) + c.exhausted.count()
 	m.skipAll(c)
@@ -105,6 +114,9 @@ func (m *Machine) QueueState() (*proto.QueueState, error) {
 	for name, g := range m.groups {
 		s.Groups = append(s.Groups, proto.GroupState{Name: name, Members: len(g.Members), Committed: maps.Clone(g.Committed)})
 	}
+	for _, mv := range m.leasing.Moves {
+		s.Moves = append(s.Moves, mv.Task)
+	}
 	if m.config.ClassicQueue() {
 		s.Groups = m.classicGroups()
 	}
@@ -121,7 +133,7 @@ func (m *Machine) classicGroups() (groups []proto.GroupState) {
 		if group, ok := proto.ConsumerGroup(name); ok {
 			groups = append(groups, proto.GroupState{
 				Name: group, Members: members[name], Idle: m.idleSince(c.lastActive()),
-				Pending: c.waiting() + c.delayed, InFlight: uint64(c.pending.Len() - c.due()), Exhausted: c.exhausted.count(),
+				Pending: c.waiting(), Delayed: c.delayed, InFlight: uint64(c.pending.Len() - c.due()), Exhausted: c.exhausted.count(),
 			})
 		}
 	}

@@ -167,7 +167,11 @@ func (m *Machine) restoreHeld(h *proto.Held) *proto.Error {
 			return m.misfit("consumer %q has an impossible delivery of message %d", h.Consumer, p.Seq)
 		}
 		m.joinLine(c, p.Seq, key)
-		m.track(c, p.Seq, attempt{first: p.First, count: p.Count, deadline: p.Deadline})
+		a := attempt{first: p.First, count: p.Count, deadline: p.Deadline}
+		if i < len(h.FirstAt) {
+			a.firstAt = h.FirstAt[i]
+		}
+		m.track(c, p.Seq, a)
 	}
 	c.backlog.AddMany(h.Backlog)
 	c.unread += uint64(len(h.Backlog))
@@ -180,6 +184,7 @@ func (m *Machine) restoreHeld(h *proto.Held) *proto.Error {
 func (m *Machine) endRestore() {
 	m.restored, m.outcome.Posted = m.now, m.outbox.byNumber.Len() > 0
 	for _, c := range m.consumers {
+		c.lanes = nil
 		m.stir(c)
 	}
 }

@@ -24,7 +24,7 @@ func (m *Machine) remove(seq uint64) bool {
 func (m *Machine) forget(ref store.Ref) {
 	m.countSubject(ref.Subject)
 	for _, c := range m.interestedIn(ref.Subject) {
-		m.forgetFor(c, ref.Seq)
+		m.forgetFor(c, ref)
 	}
 	m.dropLetters(ref.Seq)
 	m.delays.remove(ref.Seq)
@@ -35,8 +35,11 @@ func (m *Machine) forget(ref store.Ref) {
 	m.markers.Remove(ref.Seq)
 }
 
-func (m *Machine) forgetFor(c *consumer, seq uint64) {
-	switch {
+func (m *Machine) forgetFor(c *consumer, ref store.Ref) {
+	if m.withdraw(c, ref); c.lanes != nil {
+		m.stir(c)
+	}
+	switch seq := ref.Seq; {
 	case m.awaits(c, seq):
 		m.setDelayed(c, c.delayed-1)
 	case m.hides(c, seq):
@@ -192,7 +195,7 @@ func (m *Machine) purgeAll() (purged uint64) {
 // skipAll has a consumer finish with every message that is stored.
 func (m *Machine) skipAll(c *consumer) {
 	m.untrackAll(c)
-	c.unread = 0
+	c.unread, m.leasing.LastDue = 0, 0
 	c.Next = max(c.Next, m.store.Totals().LastSeq+1)
 	c.LastSeq = c.Next - 1
 	m.stir(c)

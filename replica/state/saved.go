@@ -47,6 +47,7 @@ type Saved struct {
 	Offsets []uint64          `cbor:"23,keyasint,omitempty"`
 	Groups  map[string]*group `cbor:"24,keyasint,omitempty"`
 	Closed  bool              `cbor:"25,keyasint,omitempty"`
+	Leasing *leasing          `cbor:"26,keyasint,omitempty"`
 }
 
 // savedBag names its consumer and prefix once, and its letters leave them out.
@@ -67,12 +68,13 @@ type savedConsumer struct {
 }
 
 type savedAttempt struct {
-	_                  struct{} `cbor:",toarray"`
-	Seq, First, Count  uint64
-	Deadline           int64
-	Last, Turn, Behind uint64
-	Holder             proto.MemberKey
-	Suspect            bool
+	_                        struct{} `cbor:",toarray"`
+	Seq, First, Count        uint64
+	Deadline                 int64
+	Last, Turn, Behind       uint64
+	Holder                   proto.MemberKey
+	FirstAt                  int64
+	Suspect, Spent, Rehidden bool
 }
 
 // Save captures the machine's state.
@@ -84,7 +86,7 @@ func (m *Machine) Save() *Saved {
 		Hidden: m.hidden.snapshot(), Immortal: m.immortal.snapshot(), Markers: m.markers.snapshot(),
 		LastLetter: m.outbox.last, DroppedLetters: m.outbox.dropped, OutboxProblem: m.outbox.problem, Bags: m.outbox.save(),
 		Senders: m.senders.clone(), Sources: slices.Clone(m.sources),
-		Offsets: m.nextOffsets(), Groups: cloneGroups(m.groups), Closed: m.closed,
+		Offsets: m.nextOffsets(), Groups: cloneGroups(m.groups), Closed: m.closed, Leasing: m.leasing.snapshot(),
 	}
 	for _, key := range slices.Sorted(maps.Keys(m.members)) {
 		s.Members = append(s.Members, m.members[key].memberHead)
@@ -106,6 +108,7 @@ func (c *consumer) save() savedConsumer {
 	c.pending.Scan(func(seq uint64, a attempt) bool {
 		saved.Pending = append(saved.Pending, savedAttempt{
 			Seq: seq, First: a.first, Count: a.count, Deadline: a.deadline, Last: a.last, Turn: a.turn, Behind: a.behind, Holder: a.holder, Suspect: a.suspect,
+			FirstAt: a.firstAt, Spent: a.spent, Rehidden: a.rehidden,
 		})
 		return true
 	})
@@ -154,8 +157,8 @@ func decodeSaved(encoded []byte) (*Saved, error) {
 	if s.Version > proto.SemanticsVersion {
 		return nil, fmt.Errorf("the stream's state was %w: semantics version %d", proto.ErrNewerFormat, s.Version)
 	}
-	if err == nil && (hasNil(s.Sessions) || hasNil(s.Senders) || hasNil(s.Groups)) {
-		err = errors.New("a session, a sender or a group is empty")
+	if err == nil && (hasNil(s.Sessions) || hasNil(s.Senders) || hasNil(s.Groups) || s.Leasing != nil && slices.Contains(s.Leasing.Receives, nil)) {
+		err = errors.New("a session, a sender, a group or a receive is empty")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("decode the stream's state: %w", err)
@@ -183,7 +186,7 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		delays:    s.Delays.value(), lives: s.Lives.value(), schedules: s.Schedules.value(),
 		hidden: s.Hidden.value(), immortal: s.Immortal.value(), markers: s.Markers.value(),
 		outbox: outbox{last: s.LastLetter, dropped: s.DroppedLetters, problem: s.OutboxProblem}, senders: s.Senders.clone(), sources: s.Sources,
-		members: map[proto.MemberKey]*member{}, groups: cloneGroups(s.Groups), closed: s.Closed,
+		members: map[proto.MemberKey]*member{}, groups: cloneGroups(s.Groups), closed: s.Closed, leasing: s.Leasing.value(),
 	}
 	messages.SetCompression(m.config.Compress)
 	for subject := range messages.Subjects(nil) {
@@ -257,6 +260,7 @@ func (m *Machine) loadConsumer(saved *savedConsumer) error {
 		}
 		m.track(c, a.Seq, attempt{
 			first: a.First, count: a.Count, deadline: a.Deadline, last: a.Last, turn: a.Turn, behind: a.Behind, holder: a.Holder, suspect: a.Suspect,
+			firstAt: a.FirstAt, spent: a.Spent, rehidden: a.Rehidden,
 		})
 	}
 	m.register(c)

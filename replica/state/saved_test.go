@@ -153,9 +153,9 @@ func (s *stream) reloadFrom(golden string) {
 
 // Replicas of different releases compare digests during an upgrade.
 func TestDigestVersion1(t *testing.T) {
-	equal(t, "digest", busyStream(t).digest(), "dc37b97123de9f7965a4b1c7a6c1185950c17b3420bf3a03fde2a8e8101e7ce2")
-	equal(t, "digest", timedStream(t).digest(), "9febaab70de3a7f3c7a546ce23f53a2796fb12a28a5872fc2a10d3c0f9e91bc2")
-	equal(t, "digest", busyQueue(t).digest(), "d790a29cf034d81785a6e35ca599b2ebccce1c3a58fed4a2fd26ce2234f9dcfe")
+	equal(t, "digest", busyStream(t).digest(), "e4cf7d0500ac524e459d20b74f155f0306cd10cf34039e5b8a3fd2415cfac78e")
+	equal(t, "digest", timedStream(t).digest(), "8083893721dd6692cfa22dda313960c60a4c451938cabcd30d55c718b811a295")
+	equal(t, "digest", busyQueue(t).digest(), "b74720f9a66df35bfecab0627d3ef594e8b51fac77bbca954955776ded619191")
 	equal(t, "digest", busyLog(t).digest(), "508a38559923be7ca45b05834088e225b34d1513cf158b634224aca30d1430d3")
 }
 

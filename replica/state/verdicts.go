@@ -9,12 +9,15 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-var errStale = proto.Errorf(proto.CodeStale, "the message is no longer in flight")
+var (
+	errStale    = proto.Errorf(proto.CodeStale, "the message is no longer in flight")
+	errFinished = proto.Errorf(proto.CodeFinished, "the message is no longer in the queue")
+)
 
 func (m *Machine) applyAcks(acks []proto.Ack, result *proto.BatchResult) error {
 	for i := range acks {
 		ack := &acks[i]
-		if ack.Kind > proto.Commit || ack.Check > proto.IfCurrent {
+		if ack.Kind > proto.Hide || ack.Check > proto.IfLatest {
 			return fmt.Errorf("an ack was %w: kind %d, check %d", proto.ErrNewerFormat, ack.Kind, ack.Check)
 		}
 		c := m.consumers[ack.Consumer]
@@ -49,9 +52,12 @@ func (m *Machine) checkVerdict(c *consumer, ack *proto.Ack) *proto.Error {
 		return nil
 	}
 	a, pending := c.pending.Get(ack.Seq)
-	unfinished := pending || c.exhausted.Contains(ack.Seq)
-	if current := pending && a.deadline != due && a.last == ack.ConsumerSeq; current || unfinished && ack.Check == proto.IfUnfinished {
+	latest := pending && a.last == ack.ConsumerSeq
+	switch unfinished := pending || c.exhausted.Contains(ack.Seq); {
+	case latest && (a.deadline != due || ack.Check == proto.IfLatest), unfinished && ack.Check == proto.IfUnfinished:
 		return nil
+	case !unfinished && m.config.Leased() != nil && !c.backlog.Contains(ack.Seq):
+		return errFinished
 	}
 	return errStale
 }
@@ -96,7 +102,7 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 			m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryRefused})
 		}
 		if pending && ack.Delay > 0 && !m.retired(ack.Seq) {
-			a.deadline, a.holder = after(m.now, time.Duration(ack.Delay)), 0
+			a.deadline, a.holder, a.spent = after(m.now, time.Duration(ack.Delay)), 0, false
 			m.track(c, ack.Seq, a)
 			m.stir(c) // a member may have room again
 		} else if pending {
@@ -106,6 +112,10 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 		if pending {
 			a.deadline = m.ackDeadline(c, a.count)
 			m.track(c, ack.Seq, a)
+		}
+	case proto.Hide:
+		if pending {
+			m.hide(c, ack.Seq, a, time.Duration(ack.Delay))
 		}
 	case proto.Return:
 		if pending && a.deadline != due {
