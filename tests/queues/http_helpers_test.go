@@ -2,12 +2,14 @@ package queues
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -79,4 +81,17 @@ func webWantHeld(t *testing.T, n *harness.Node, queue string, pending, inFlight 
 	if q := webFind(t, n, "/queues", queue); q["pendingMessages"] != pending || q["inFlightMessages"] != inFlight {
 		t.Errorf("%s is listed as %v, want %v pending and %v in flight", queue, q, pending, inFlight)
 	}
+}
+
+// webAwaitWaiting waits until a queue's leader has that many polls and subscribers.
+func webAwaitWaiting(t *testing.T, n *harness.Node, queue string, want int) {
+	t.Helper()
+	harness.Await(t, fmt.Sprintf("%d clients to wait for %s", want, queue), func() error {
+		var info struct{ Waiting int }
+		err := n.HTTP(http.MethodGet, "/v1/streams/"+queue+"/consumers/"+proto.QueueConsumer, &info)
+		if err == nil && info.Waiting != want {
+			err = fmt.Errorf("%d do", info.Waiting)
+		}
+		return err
+	})
 }

@@ -3,14 +3,14 @@ package queues
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
-	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/melon"
 )
 
 func TestAQueuesLifeOverHTTP(t *testing.T) {
@@ -80,14 +80,7 @@ func TestLongPollsOnEveryNodeAreWokenOverHTTP(t *testing.T) {
 		})
 	}
 	defer polls.Wait()
-	harness.Await(t, "the polls to wait at the leader", func() error {
-		var info struct{ Waiting int }
-		err := cluster.Nodes[0].HTTP(http.MethodGet, "/v1/streams/"+queue+"/consumers/"+proto.QueueConsumer, &info)
-		if err == nil && info.Waiting != len(got) {
-			err = fmt.Errorf("%d do", info.Waiting)
-		}
-		return err
-	})
+	webAwaitWaiting(t, cluster.Nodes[0], queue, len(got))
 	webPublish(t, cluster.Nodes[1], queue, "a", "b", "c")
 	polls.Wait()
 	if all := got[0].Message + got[1].Message + got[2].Message; len(all) != 3 || strings.Trim("abc", all) != "" {
@@ -134,4 +127,28 @@ func TestStatusAndMetricsOverHTTP(t *testing.T) {
 	if err := n.HTTP(http.MethodGet, "/metrics", &text); err != nil || strings.Contains(string(text), queue) {
 		t.Errorf("the metrics still name a deleted queue, or: %v", err)
 	}
+}
+
+func TestGroupsAreQueuesAndStreamsAreHiddenOverHTTP(t *testing.T) {
+	t.Parallel()
+	n, member := cluster.Nodes[0], tcpDial(t, 1)
+	queue, log := webDeclare(t, n, nil), tcpDeclare(t, member, tcpStream(1))
+	group := "_grp:" + queue + ":a/b c"
+	escaped := url.PathEscape(group)
+	member.Must("SETPREFETCH", melon.Fields{"prefetch": 1})
+	member.Subscribe(queue, melon.Fields{"group": "a/b c"})
+	webPublish(t, n, queue, "one", "two", "three")
+	member.Expect("one")
+	webConsume(t, n, escaped, "two")
+	webWantHeld(t, n, group, 1, 1)
+
+	webDo(t, n, "POST /queues/"+escaped+"/purge", nil)
+	webWantHeld(t, n, group, 0, 0)
+	webDo(t, n, "DELETE /queues/"+escaped, nil)
+	webWantHeld(t, n, queue, 3, 0)
+	if webFind(t, n, "/queues", group) != nil || webFind(t, n, "/queues", log) != nil {
+		t.Error("the list has a deleted group, or a stream queue")
+	}
+	webWant(t, n, "DELETE /queues/"+log, nil, http.StatusNotFound, "is a stream queue")
+	webWant(t, n, "POST /queues/declare", webObject{"name": log}, http.StatusBadRequest, "exists as a stream queue")
 }
