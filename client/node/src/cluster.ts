@@ -1,0 +1,202 @@
+import { Connection, type ConnectionObserver, type ConnectionSettings } from "./connection.js";
+import { asFailure, clientClosed, type FlotillaError, ignore, RefusedError, UnavailableError } from "./errors.js";
+import { isObject, list, text } from "./frames.js";
+import type { ClusterNode } from "./types.js";
+import { Backoff } from "./waiting.js";
+
+const maxLeaders = 10_000;
+
+/** Keeps an address that failed from being dialled while there is another way. */
+interface Penalty {
+  backoff: Backoff;
+  until: number;
+}
+
+/**
+ * Knows the nodes and the queues' leaders, and owns every connection. Any node serves any request,
+ * so all that it knows is only a hint: a leader that cannot be reached costs a hop, not an error.
+ */
+export class Cluster implements ConnectionObserver {
+  nodes: readonly ClusterNode[] = [];
+
+  readonly #seeds: readonly string[];
+  readonly #settings: ConnectionSettings;
+  readonly #onRetry: ((error: FlotillaError) => void) | undefined;
+  readonly #leaders = new Map<string, string>();
+  readonly #penalties = new Map<string, Penalty>();
+  /** Every connection that has a socket, with whom to tell if it is lost. */
+  readonly #all = new Map<Connection, () => void>();
+  /** The connections for publishes and requests, by node. */
+  readonly #shared = new Map<string, Connection>();
+  /** The nodes to which a shared connection is being made. */
+  readonly #approaching = new Set<string>();
+  #connecting: Promise<Connection> | undefined;
+  #closed = false;
+
+  constructor(seeds: readonly string[], settings: ConnectionSettings, onRetry?: (error: FlotillaError) => void) {
+    this.#seeds = seeds;
+    this.#settings = settings;
+    this.#onRetry = onRetry;
+  }
+
+  /** Returns the best shared connection that is open now. If that is not the leader's, it starts on that one. */
+  best(queue?: string): Connection | undefined {
+    const leader = queue === undefined ? undefined : this.#leaders.get(queue);
+    const direct = leader === undefined ? undefined : this.#shared.get(leader);
+    if (!direct && leader !== undefined) {
+      this.#approach(leader);
+    }
+    return direct ?? this.#shared.values().next().value;
+  }
+
+  /** Returns the best shared connection. With none open, it tries each address once. */
+  async shared(queue?: string): Promise<Connection> {
+    return (
+      this.best(queue) ??
+      (this.#connecting ??= this.dialAny()
+        .then((connection) => this.#share(connection))
+        .finally(() => (this.#connecting = undefined)))
+    );
+  }
+
+  /** Returns a node's address, if that is worth dialling now. */
+  reachable(node: string): string | undefined {
+    const known = this.nodes.find(({ name }) => name === node);
+    return known?.online && this.#penalisedUntil(known.address) <= performance.now() ? known.address : undefined;
+  }
+
+  /** Returns a connection of the caller's own. onLost is called if its node leaves or goes. */
+  async dial(address: string, onLost: () => void = ignore): Promise<Connection> {
+    if (this.#closed) {
+      throw clientClosed();
+    }
+    try {
+      const connection = new Connection(address, this.#settings, this);
+      this.#all.set(connection, onLost);
+      void connection.closed.then(() => this.#all.delete(connection));
+      await connection.open();
+      this.#penalties.delete(address);
+      return connection;
+    } catch (error) {
+      this.#penalise(address);
+      throw asFailure(error);
+    }
+  }
+
+  /** Is dial for the first address that answers, beginning with the given node's. */
+  async dialAny(preferred?: string, onLost?: () => void): Promise<Connection> {
+    const failures: FlotillaError[] = [];
+    for (const address of this.#candidates(preferred)) {
+      try {
+        return await this.dial(address, onLost);
+      } catch (error) {
+        failures.push(asFailure(error));
+      }
+    }
+    // One node's refusal is final for a new client. For one that has been let in, a node that is
+    // down may yet take it, as when passwords are changed one node at a time.
+    const refusals = failures.filter((failure) => failure instanceof RefusedError);
+    if (refusals[0] && (this.nodes.length === 0 || refusals.length === failures.length)) {
+      throw refusals[0];
+    }
+    const reasons = failures.map(({ message }) => message).join("; ");
+    throw new UnavailableError("unavailable", `no node can be reached: ${reasons}`, { cause: failures[0] });
+  }
+
+  led(queue: string, node: string): void {
+    if (this.#leaders.size >= maxLeaders && !this.#leaders.has(queue)) {
+      this.#leaders.clear();
+    }
+    this.#leaders.set(queue, node);
+  }
+
+  /** Tells the application of a failure that is being dealt with. What its hook throws is not ours to catch. */
+  report(error: FlotillaError): void {
+    const hook = this.#onRetry;
+    if (hook && !this.#closed) {
+      queueMicrotask(() => hook(error));
+    }
+  }
+
+  listed(nodes: unknown): void {
+    const listed = list(nodes).filter(isObject);
+    if (listed.length === 0) {
+      return;
+    }
+    this.nodes = listed.map((node) => ({ name: text(node.name), address: text(node.address), online: node.online === true }));
+    for (const address of this.#penalties.keys()) {
+      if (!this.#seeds.includes(address) && !this.nodes.some((node) => node.address === address)) {
+        this.#penalties.delete(address);
+      }
+    }
+  }
+
+  lost(connection: Connection, why: FlotillaError): void {
+    this.#penalise(connection.address);
+    this.report(why);
+    if (this.#shared.get(connection.node) === connection) {
+      this.#shared.delete(connection.node);
+      connection.retire();
+    }
+    this.#all.get(connection)?.();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#shared.clear();
+    const connections = [...this.#all.keys()];
+    connections.forEach((connection) => connection.close());
+    await Promise.all(connections.map(({ closed }) => closed));
+  }
+
+  #approach(node: string): void {
+    const address = this.#approaching.has(node) ? undefined : this.reachable(node);
+    if (address === undefined) {
+      return;
+    }
+    this.#approaching.add(node);
+    void this.dial(address)
+      .then((connection) => this.#share(this.confirm(connection, node)))
+      .catch((error: unknown) => this.report(asFailure(error)))
+      .finally(() => this.#approaching.delete(node));
+  }
+
+  /** Checks that an address led to the node that advertises it, which behind a load balancer it may not. */
+  confirm(connection: Connection, node: string): Connection {
+    if (connection.node === node) {
+      return connection;
+    }
+    connection.close();
+    this.#penalise(connection.address, 30_000);
+    throw new UnavailableError("unavailable", `${connection.address} is advertised by ${node}, but leads to ${connection.node}`);
+  }
+
+  #share(connection: Connection): Connection {
+    const existing = this.#shared.get(connection.node);
+    if (existing || !connection.usable) {
+      connection.close();
+    } else {
+      this.#shared.set(connection.node, connection);
+    }
+    return existing ?? connection;
+  }
+
+  /** The seeds stay candidates for good: every node's address may have changed. */
+  #candidates(preferred: string | undefined): Set<string> {
+    const offline = new Set(this.nodes.filter(({ online }) => !online).map(({ address }) => address));
+    const addresses = [...this.#seeds, ...this.nodes.map(({ address }) => address)].sort(
+      (a, b) => Number(offline.has(a)) - Number(offline.has(b)) || this.#penalisedUntil(a) - this.#penalisedUntil(b),
+    );
+    const first = preferred === undefined ? undefined : this.reachable(preferred);
+    return new Set(first === undefined ? addresses : [first, ...addresses]);
+  }
+
+  #penalisedUntil(address: string): number {
+    return this.#penalties.get(address)?.until ?? 0;
+  }
+
+  #penalise(address: string, ms?: number): void {
+    const backoff = this.#penalties.get(address)?.backoff ?? new Backoff(250, 5000);
+    this.#penalties.set(address, { backoff, until: performance.now() + (ms ?? backoff.next()) });
+  }
+}
