@@ -1,7 +1,7 @@
 import { Calls, checkTimeout } from "./call.js";
 import { Cluster } from "./cluster.js";
 import { QueueSource } from "./consumer.js";
-import { asFailure, clientClosed } from "./errors.js";
+import { asFailure, badRequest, clientClosed } from "./errors.js";
 import { StreamSource } from "./follower.js";
 import type { Payload } from "./frames.js";
 import type {
@@ -30,13 +30,16 @@ import { within } from "./waiting.js";
 export async function connect(url: string, options: ConnectOptions = {}): Promise<Client> {
   const { seeds, secure, credentials } = parseUrl(url);
   const { name = "flotilla-node", heartbeatMs = 1000, timeoutMs = 120_000, maxPendingBytes = 64 << 20 } = options;
+  if (options.tls && !secure) {
+    throw badRequest("the tls option is set, so the URL must start with melons://");
+  }
   const settings = {
     name,
     heartbeatMs: whole("heartbeatMs", heartbeatMs),
-    tls: options.tls ?? (secure ? {} : undefined),
+    tls: secure ? (options.tls ?? {}) : undefined,
     credentials: options.credentials ?? credentials,
   };
-  const cluster = new Cluster(seeds, settings, options.onRetry);
+  const cluster = new Cluster(seeds, settings, options);
   const calls = new Calls(checkTimeout(timeoutMs));
   const client = new Client(cluster, calls, whole("maxPendingBytes", maxPendingBytes, 1, Number.MAX_SAFE_INTEGER));
 

@@ -1,6 +1,7 @@
 import { Connection, type ConnectionObserver, type ConnectionSettings } from "./connection.js";
 import { asFailure, clientClosed, type FlotillaError, ignore, RefusedError, UnavailableError } from "./errors.js";
 import { isObject, list, text } from "./frames.js";
+import type { ConnectOptions } from "./options.js";
 import type { ClusterNode } from "./types.js";
 import { Backoff } from "./waiting.js";
 
@@ -20,6 +21,7 @@ export class Cluster implements ConnectionObserver {
   nodes: readonly ClusterNode[] = [];
 
   readonly #seeds: readonly string[];
+  readonly #seedsOnly: boolean;
   readonly #settings: ConnectionSettings;
   readonly #onRetry: ((error: FlotillaError) => void) | undefined;
   readonly #leaders = new Map<string, string>();
@@ -33,7 +35,8 @@ export class Cluster implements ConnectionObserver {
   #connecting: Promise<Connection> | undefined;
   #closed = false;
 
-  constructor(seeds: readonly string[], settings: ConnectionSettings, onRetry?: (error: FlotillaError) => void) {
+  constructor(seeds: readonly string[], settings: ConnectionSettings, { seedsOnly = false, onRetry }: ConnectOptions) {
+    this.#seedsOnly = seedsOnly;
     this.#seeds = seeds;
     this.#settings = settings;
     this.#onRetry = onRetry;
@@ -61,7 +64,7 @@ export class Cluster implements ConnectionObserver {
 
   /** Returns a node's address, if that is worth dialling now. */
   reachable(node: string): string | undefined {
-    const known = this.nodes.find(({ name }) => name === node);
+    const known = this.#dialable().find(({ name }) => name === node);
     return known?.online && this.#penalisedUntil(known.address) <= performance.now() ? known.address : undefined;
   }
 
@@ -184,11 +187,15 @@ export class Cluster implements ConnectionObserver {
   /** The seeds stay candidates for good: every node's address may have changed. */
   #candidates(preferred: string | undefined): Set<string> {
     const offline = new Set(this.nodes.filter(({ online }) => !online).map(({ address }) => address));
-    const addresses = [...this.#seeds, ...this.nodes.map(({ address }) => address)].sort(
+    const addresses = [...this.#seeds, ...this.#dialable().map(({ address }) => address)].sort(
       (a, b) => Number(offline.has(a)) - Number(offline.has(b)) || this.#penalisedUntil(a) - this.#penalisedUntil(b),
     );
     const first = preferred === undefined ? undefined : this.reachable(preferred);
     return new Set(first === undefined ? addresses : [first, ...addresses]);
+  }
+
+  #dialable(): readonly ClusterNode[] {
+    return this.#seedsOnly ? this.nodes.filter(({ address }) => this.#seeds.includes(address)) : this.nodes;
   }
 
   #penalisedUntil(address: string): number {

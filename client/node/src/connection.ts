@@ -221,12 +221,19 @@ export class Connection {
   #fail(reason: string, cause?: Error): void {
     const news = this.#opened && this.usable;
     const message = `connection to ${this.address}: ${reason}`;
-    const untrusted = this.#socket instanceof tls.TLSSocket && !this.node && Boolean(this.#socket.authorizationError);
-    const why = untrusted ? new RefusedError("tls", message, { cause }) : new UnavailableError("unavailable", message, { cause });
+    const why = this.#isTlsMismatch(cause)
+      ? new RefusedError("tls", message, { cause })
+      : new UnavailableError("unavailable", message, { cause });
     this.#end(why);
     if (news) {
       this.#observer.lost(this, why);
     }
+  }
+
+  /** Says whether the handshake failed over a certificate, or because the peer speaks no TLS. */
+  #isTlsMismatch(cause: NodeJS.ErrnoException | undefined): boolean {
+    const handshaking = this.#socket instanceof tls.TLSSocket && !this.node;
+    return handshaking && (Boolean(this.#socket.authorizationError) || /^(EPROTO|ERR_SSL_)/.test(cause?.code ?? ""));
   }
 
   #end(why: FlotillaError): void {

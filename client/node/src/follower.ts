@@ -2,7 +2,7 @@ import type { Connection } from "./connection.js";
 import { badRequest, ignore } from "./errors.js";
 import { integer, list, type Payload, text } from "./frames.js";
 import type { CallOptions, FollowOptions } from "./options.js";
-import { received, whole } from "./payloads.js";
+import { publishPayload, received, whole } from "./payloads.js";
 import type { Requests } from "./requests.js";
 import { farewellMs, maxAhead, type Source } from "./subscription.js";
 import type { Entry, QueueLocation } from "./types.js";
@@ -59,8 +59,7 @@ export class StreamSource implements Source<Entry> {
       return undefined;
     }
     this.#positions.set(partition, offset + 1);
-    const receipt = text(delivery.receipt);
-    return { ...received(delivery), partition, offset: BigInt(offset), commit: (options) => this.#commit(connection, receipt, options) };
+    return this.#entry(connection, delivery, partition, offset);
   }
 
   /** Lets the commits under way land first, since the group resumes at the last of them. */
@@ -74,11 +73,26 @@ export class StreamSource implements Source<Entry> {
     return Promise.resolve();
   }
 
-  async #commit(via: Connection, receipt: string, options: CallOptions = {}): Promise<void> {
-    if (this.#group === undefined) {
-      throw badRequest("only a group commits: follow the stream with one, or keep the offsets and pass them as positions");
-    }
-    await this.requests.write("ACK", { receipt }, options, { via, queue: this.queue });
+  #entry(via: Connection, delivery: Payload, partition: number, offset: number): Entry {
+    const receipt = text(delivery.receipt);
+    const send = (type: string, fields: Payload, options: CallOptions = {}) =>
+      this.requests.write(type, { receipt, ...fields }, options, { via, queue: this.queue });
+    return {
+      ...received(delivery),
+      partition,
+      offset: BigInt(offset),
+      commit: async (options) => {
+        if (receipt) {
+          await send("ACK", {}, options);
+        }
+      },
+      commitAndPublish: async (messages, options) => {
+        if (!receipt) {
+          throw badRequest("only a member of a group can commit and publish");
+        }
+        return (await send("ACKPUBLISH", { messages: messages.map(publishPayload) }, options)).applied === true;
+      },
+    };
   }
 
   #credit(connection: Connection): void {

@@ -12,4 +12,5 @@
 export { connect, type Client } from "./client.js";
 export { FlotillaError, OutcomeUnknownError, RefusedError, UnavailableError } from "./errors.js";
 export type * from "./options.js";
+export { deriveId } from "./payloads.js";
 export type * from "./types.js";

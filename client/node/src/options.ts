@@ -15,8 +15,10 @@ export interface ConnectOptions {
   signal?: AbortSignal | undefined;
   /** These replace the URL's. */
   credentials?: { username: string; password: string } | undefined;
-  /** For tls.connect, such as `ca`, `cert`, `key` and `servername`. It turns TLS on, as melons:// does. */
+  /** For tls.connect, such as `ca`, `cert`, `key` and `servername`. It needs a melons:// URL. */
   tls?: ConnectionOptions | undefined;
+  /** Dials only the URL's hosts, and none that the nodes advertise. */
+  seedsOnly?: boolean | undefined;
   /** What the nodes' logs call this client. */
   name?: string | undefined;
   /** How long a call goes on retrying. The default is two minutes. */

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 
 import { badRequest } from "./errors.js";
 import { integer, text, type Payload } from "./frames.js";
@@ -20,6 +20,18 @@ export function whole<T extends number | undefined>(name: string, value: T, min 
 
 function span(name: string, ms: number | undefined): number | undefined {
   return whole(name, ms, 1, Number.MAX_SAFE_INTEGER);
+}
+
+/**
+ * Returns the message id for a key of the application's, such as that of a database row, so that
+ * publishing the row again after a crash makes no duplicate. The Go SDK derives the same id.
+ */
+export function deriveId(key: string): string {
+  const hash = createHash("sha256").update(key).digest();
+  // These bits make it a UUID of version 8.
+  hash.writeUInt8((hash.readUInt8(6) & 0x0f) | 0x80, 6);
+  hash.writeUInt8((hash.readUInt8(8) & 0x3f) | 0x80, 8);
+  return hash.toString("hex", 0, 16).replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
 /** Returns a PUBLISH payload, with the id that every try carries. */

@@ -39,6 +39,8 @@ export class RoamingSubscription<T> implements Subscription<T> {
   #unread: Payload[] = [];
   #readers: Deferred<IteratorResult<T, undefined>>[] = [];
   #leader = "";
+  /** Shows whether a push has overtaken the answer to a LOCATE. */
+  #leaderPushes = 0;
   /** Is thrown once, by next. */
   #failure: FlotillaError | undefined;
   /** Resolves once the subscription has ended, and left its last connection. */
@@ -169,7 +171,11 @@ export class RoamingSubscription<T> implements Subscription<T> {
   /** Asks first, since no push says that the leadership has come back. */
   async #dialLeader(current: Connection): Promise<Connection | undefined> {
     const { cluster } = this.#requests;
+    const pushes = this.#leaderPushes;
     const { leader } = await this.#requests.locate(this.#queue, current);
+    if (pushes !== this.#leaderPushes || current !== this.#connection) {
+      return undefined;
+    }
     this.#leader = leader;
     const address = leader === current.node ? undefined : cluster.reachable(leader);
     return address === undefined ? undefined : cluster.confirm(await cluster.dial(address, () => this.#bell.ring()), leader);
@@ -181,6 +187,7 @@ export class RoamingSubscription<T> implements Subscription<T> {
       this.#serve();
     } else if (type === "LEADER") {
       this.#leader = text(payload.leader);
+      this.#leaderPushes++;
       this.#requests.cluster.led(this.#queue, this.#leader);
       this.#bell.ring();
     } else {
@@ -214,6 +221,8 @@ export class RoamingSubscription<T> implements Subscription<T> {
       if (call.ended) {
         throw clientClosed();
       }
+      // At once, so that no abort comes between and leaves the connection without an owner.
+      call.succeed(connection);
       return connection;
     } catch (error) {
       connection?.close();

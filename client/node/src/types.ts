@@ -69,8 +69,13 @@ export interface Entry extends Received {
   readonly partition: number;
   /** Its place in its partition, from 0. */
   readonly offset: bigint;
-  /** Moves the group's position in this partition to after this entry, never backwards. It needs a group. */
+  /** Moves the group's position in this partition to after this entry, never backwards. Without a group it does nothing. */
   commit(options?: CallOptions): Promise<void>;
+  /**
+   * Commits and publishes as one step. It needs a group. It resolves to false, and sends nothing,
+   * if the group's position is past this entry already.
+   */
+  commitAndPublish(messages: readonly Message[], options?: CallOptions): Promise<boolean>;
 }
 
 /**
