@@ -1,11 +1,12 @@
-# Only Go and make are needed, and Node.js for the tests with nats.js. `make help` lists the targets.
+# Only Go and make are needed, and Node.js for the TypeScript SDK and the tests with nats.js. `make help` lists the targets.
 
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NATS_CLI      := github.com/nats-io/natscli/nats@v0.5.0
 NATS_SERVER   := github.com/nats-io/nats-server/v2@v2.15.3
 
-# Its lock file pins nats.js.
-NATS_JS := tests/differential/natsjs
+# Their lock files pin nats.js, TypeScript and ESLint.
+NATS_JS  := tests/differential/natsjs
+NODE_SDK := client/node
 
 PKG  ?= ./...
 ARGS ?=
@@ -22,10 +23,19 @@ NO_RACE_WARNING = printf '\n*** WARNING: the race detector is OFF. It needs a C 
 install = go version -m .tools/$(1) 2>/dev/null | awk '$$1 == "mod" { print $$3 }' | grep -qxF '$(lastword $(subst @, ,$(2)))' || \
 	{ echo 'Installing $(2) into .tools'; CGO_ENABLED=0 GOBIN='$(CURDIR)/.tools' go install $(2); }
 
+# $(call npm-install,DIRECTORY,WHAT NEEDS IT) keeps a copy of the lock file to show what is
+# installed, so a new pin replaces an old one.
+npm-install = cd $(1) && if ! command -v npm >/dev/null; then \
+		printf '\n*** WARNING: %s will be SKIPPED. They need Node.js and npm. ***\n\n' '$(2)' >&2; \
+	elif ! cmp -s package-lock.json node_modules/.installed; then \
+		echo 'Installing the npm packages of $(1)'; \
+		npm ci --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.installed; \
+	fi
+
 # $(call flag,NAME,VALUE) is nothing without a value.
 flag = $(if $(2),-$(1) $(2))
 
-.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js
+.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-node-sdk
 
 build: ## Build bin/flotilla
 	CGO_ENABLED=0 go build -o bin/flotilla ./cmd/flotilla
@@ -35,7 +45,7 @@ run: build ## Start three nodes on loopback; ARGS go to flotilla dev
 
 go-test = RACE='$(RACE)' PKG='$(PKG)' tests/run.sh $(ARGS)
 
-test: tool-nats tool-nats-server tool-nats-js ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
+test: tool-nats tool-nats-server tool-nats-js tool-node-sdk ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
 ifeq ($(RACE),0)
 	@$(NO_RACE_WARNING)
 	@$(go-test)
@@ -44,9 +54,10 @@ else
 	@$(go-test)
 endif
 
-lint: tool-lint ## Run golangci-lint, with the import rules, and go vet
+lint: tool-lint tool-node-sdk ## Run golangci-lint, with the import rules, go vet, tsc and ESLint
 	.tools/golangci-lint run --allow-parallel-runners $(PKG)
 	go vet $(PKG)
+	@if command -v npm >/dev/null; then cd $(NODE_SDK) && npm run lint; fi
 
 bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS go to tests/bench
 	go run ./tests/bench $(ARGS)
@@ -61,10 +72,10 @@ soak: ## Run faults against one cluster, for DURATION=30m; SEED chooses them
 fuzz: ## Run every fuzz target, for DURATION=10s each; narrow them with PKG
 	tests/fuzz.sh $(or $(DURATION),10s) $(PKG)
 
-tools: tool-lint tool-nats tool-nats-server tool-nats-js ## Install golangci-lint, nats and nats-server into .tools, and nats.js
+tools: tool-lint tool-nats tool-nats-server tool-nats-js tool-node-sdk ## Install golangci-lint, nats and nats-server into .tools, and the npm packages
 
 clean: ## Remove bin and the tools; data is kept
-	rm -rf bin .tools $(NATS_JS)/node_modules
+	rm -rf bin .tools $(NATS_JS)/node_modules $(NODE_SDK)/node_modules $(NODE_SDK)/dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -78,11 +89,8 @@ tool-nats:
 tool-nats-server:
 	@$(call install,nats-server,$(NATS_SERVER))
 
-# The copy of the lock file shows what is installed, so a new pin replaces an old one.
 tool-nats-js:
-	@cd $(NATS_JS) && if ! command -v npm >/dev/null; then \
-		printf '\n*** WARNING: the tests with nats.js will be SKIPPED. They need Node.js and npm. ***\n\n' >&2; \
-	elif ! cmp -s package-lock.json node_modules/.installed; then \
-		echo 'Installing nats.js into $(NATS_JS)'; \
-		npm ci --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.installed; \
-	fi
+	@$(call npm-install,$(NATS_JS),the tests with nats.js)
+
+tool-node-sdk:
+	@$(call npm-install,$(NODE_SDK),the checks of the TypeScript SDK)
