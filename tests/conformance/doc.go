@@ -1,0 +1,10 @@
+// Package conformance holds one suite of scenarios, which drives the Go SDK and the
+// TypeScript SDK against real nodes.
+//
+// Invariants:
+//   - A scenario does not know which SDK it drives.
+//   - A driver only translates. It never retries, so it cannot hide an error.
+//   - The TypeScript SDK is installed from the tarball that npm pack makes.
+//
+// It is not for import outside Flotilla, and may change in any release.
+package conformance
