@@ -74,7 +74,7 @@ func (d *goDriver) run(ctx context.Context, c command, r *reply) error {
 }
 
 func (d *goDriver) connect(ctx context.Context, c command) (err error) {
-	var options client.Options
+	options := client.Options{SeedsOnly: c.SeedsOnly}
 	if c.CA != "" {
 		options.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
 		options.TLS.RootCAs.AppendCertsFromPEM([]byte(c.CA))

@@ -23,8 +23,9 @@ type command struct {
 	Serial int    `json:"serial"`
 	Op     string `json:"op"`
 
-	URL string `json:"url,omitempty"`
-	CA  string `json:"ca,omitempty"` // PEM
+	URL       string `json:"url,omitempty"`
+	CA        string `json:"ca,omitempty"` // PEM
+	SeedsOnly bool   `json:"seedsOnly,omitempty"`
 
 	Queue      string   `json:"queue,omitempty"`
 	Settings   settings `json:"settings"`

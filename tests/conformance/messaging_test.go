@@ -27,7 +27,7 @@ func TestMessaging(t *testing.T) {
 		"unsubscribe": scenario.unsubscribe, "exactlyOnce": scenario.exactlyOnce, "groups": scenario.groups,
 		"exchanges": scenario.exchanges, "ackAndPublish": scenario.ackAndPublish, "throttle": scenario.throttle,
 		"streamStarts": scenario.streamStarts, "partitions": scenario.partitions, "commits": scenario.commits,
-		"refusals": scenario.refusals, "deletion": scenario.deletion, "locate": scenario.locate,
+		"refusals": scenario.refusals, "deletion": scenario.deletion, "locate": scenario.locate, "lostAnswers": scenario.lostAnswers,
 	} {
 		for _, sdk := range sdks {
 			t.Run(name+"/"+sdk.name, func(t *testing.T) {

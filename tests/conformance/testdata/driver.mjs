@@ -18,8 +18,8 @@ const streamOptions = ({ group, prefetch, from, positions = {} }) => ({
 });
 
 const operations = {
-  async connect({ url, ca }) {
-    client = await connect(url, { tls: ca ? { ca } : undefined });
+  async connect({ url, ca, seedsOnly }) {
+    client = await connect(url, { seedsOnly, tls: ca ? { ca } : undefined });
   },
   close: () => client?.close(),
   declare: ({ queue, settings = {} }) => (settings.partitions ? client.declareStream(queue, settings) : client.declareQueue(queue, settings)),
