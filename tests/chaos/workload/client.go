@@ -9,33 +9,37 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	sdk "github.com/flotillamq/flotilla/client"
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/tests/chaos/history"
 )
 
 const (
-	// attemptTimeout outlasts an election, but not every fault, so that requests
-	// meet answers, refusals and silence.
-	attemptTimeout = 2 * time.Second
-	retryPause     = 50 * time.Millisecond
+	retryPause = 50 * time.Millisecond
 	// roaming is how many requests a client makes, on average, before it tries
 	// another node. Without it, clients would gather on those that never failed.
 	roaming = 100
 )
 
-// client is one goroutine's connection to one node at a time.
+// client is one goroutine's connection, through one node at a time.
 type client struct {
 	load   *Load
 	name   string
 	random *rand.Rand
+	via    protocol
 
 	choice      int // of the next node
 	node        string
 	connections int
-	js          jetstream.JetStream // nil between connections
-	leaving     atomic.Bool         // it wants another node
+	disconnect  func()      // nil between connections
+	leaving     atomic.Bool // it wants another node
+
+	// Its protocol sets one of these.
+	js  jetstream.JetStream
+	sdk *sdk.Client
+	api *admin.Client
 
 	progress  atomic.Int64
 	lastError atomic.Value // a string
@@ -46,7 +50,7 @@ func (c *client) connect() bool {
 	if c.leaving.Swap(false) || c.js != nil && c.js.Conn().IsClosed() || c.connections > 0 && c.random.IntN(roaming) == 0 {
 		c.hangUp()
 	}
-	for c.js == nil && c.load.ctx.Err() == nil {
+	for c.disconnect == nil && c.load.ctx.Err() == nil {
 		if err := c.dial(); err != nil {
 			c.lastError.Store(err.Error())
 			c.pause(retryPause)
@@ -55,28 +59,21 @@ func (c *client) connect() bool {
 	return c.load.ctx.Err() == nil
 }
 
-func (c *client) dial() error {
+func (c *client) dial() (err error) {
 	nodes := *c.load.nodes.Load()
 	n := nodes[c.choice%len(nodes)]
 	c.choice = c.random.Int()
-	conn, err := nats.Connect(n.URL(), nats.NoReconnect(), nats.Timeout(attemptTimeout), nats.FlusherTimeout(attemptTimeout),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})) // requests get their own errors
-	if err != nil {
-		return err
+	if c.disconnect, err = c.via.dial(c, n); err == nil {
+		c.node = n.Name
+		c.connections++
 	}
-	if c.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(attemptTimeout)); err != nil {
-		conn.Close()
-		return err
-	}
-	c.node = n.Name
-	c.connections++
-	return nil
+	return err
 }
 
 func (c *client) hangUp() {
-	if c.js != nil {
-		c.js.Conn().Close()
-		c.js = nil
+	if c.disconnect != nil {
+		c.disconnect()
+		c.disconnect = nil
 	}
 }
 
@@ -89,7 +86,7 @@ func (c *client) pause(d time.Duration) {
 
 // do makes one request. It is safe for concurrent use on one connection.
 func (c *client) do(request func(context.Context) error) history.Request {
-	ctx, cancel := context.WithTimeout(c.load.ctx, attemptTimeout)
+	ctx, cancel := context.WithTimeout(c.load.ctx, c.via.patience)
 	defer cancel()
 	r := c.begin()
 	return c.end(r, request(ctx))
@@ -110,20 +107,20 @@ func (c *client) end(r history.Request, err error) history.Request {
 	if r.Outcome == history.Unknown || rand.IntN(4) == 0 {
 		c.leaving.Store(true)
 	}
-	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) || sdk.ErrorCode(err) == "queue_not_found" {
 		record(c.load, &c.load.history.Denials, r)
 	}
 	return r
 }
 
-// outcomeOf goes by an error's words, since JetStream has one code for a
-// request that was not served and for one that may have been.
+// outcomeOf takes the SDK at its word. For nats.go it goes by an error's text, since
+// JetStream has one code for a request that was not served and for one that may have been.
 func outcomeOf(err error) history.Outcome {
 	var answer *jetstream.APIError
 	switch {
 	case err == nil:
 		return history.Done
-	case errors.Is(err, jetstream.ErrNoStreamResponse):
+	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, sdk.ErrUnavailable), errors.Is(err, sdk.ErrRefused):
 		return history.Refused
 	case !errors.As(err, &answer), answer.Code == http.StatusInternalServerError, strings.Contains(answer.Description, "may or may not"):
 		return history.Unknown

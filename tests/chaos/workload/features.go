@@ -64,8 +64,8 @@ func (l *Load) startFeatures(n *harness.Node) {
 	for range 2 {
 		l.produce("counter", 2*featurePause, new(incrementer).step)
 	}
-	l.consume("watcher", f.log.step)
-	l.consume("watcher", f.registers.step)
+	l.consume(overNATS, "watcher", f.log.step)
+	l.consume(overNATS, "watcher", f.registers.step)
 }
 
 // awaitFeatures waits, once nothing is published, for all that follows from what was.

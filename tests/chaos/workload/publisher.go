@@ -36,24 +36,37 @@ type publisher struct {
 	stream *history.Stream
 	window int
 	bulk   int // bytes that it has yet to send in large bodies
-
-	steps    int
-	attempts []int // so far, by the number in a message's id
+	numbering
 }
 
-func (p *publisher) step(c *client) {
+func (p *publisher) step(c *client) { p.deliver(c, p.window, p.send) }
+
+// numbering gives a client's messages the numbers in their ids, and counts the attempts at each.
+type numbering struct {
+	steps    int
+	attempts []int // so far, by number
+}
+
+// deliver sends a window of new messages, and at times an old one again, until all are acknowledged.
+func (n *numbering) deliver(c *client, window int, send func(c *client, numbers []int) (unacknowledged []int)) {
 	var numbers []int
-	if p.steps++; p.steps%duplicateEvery == 0 {
-		numbers = append(numbers, c.random.IntN(len(p.attempts)))
+	if n.steps++; n.steps%duplicateEvery == 0 {
+		numbers = append(numbers, c.random.IntN(len(n.attempts)))
 	}
-	for range p.window {
-		numbers, p.attempts = append(numbers, len(p.attempts)), append(p.attempts, 0)
+	for range window {
+		numbers, n.attempts = append(numbers, len(n.attempts)), append(n.attempts, 0)
 	}
-	for numbers = p.send(c, numbers); len(numbers) > 0; numbers = p.send(c, numbers) {
+	for numbers = send(c, numbers); len(numbers) > 0; numbers = send(c, numbers) {
 		if c.pause(retryPause); !c.connect() {
 			return
 		}
 	}
+}
+
+// attempt counts one more, and returns how many came before it.
+func (n *numbering) attempt(number int) int {
+	n.attempts[number]++
+	return n.attempts[number] - 1
 }
 
 // send makes one attempt at each message, and returns those that need another.
@@ -87,8 +100,7 @@ func (p *publisher) compose(c *client, number int) *nats.Msg {
 	}
 	padding := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(number), byte(number >> 8)}).Read(padding) // documented never to fail
-	msg.Data = append(fmt.Appendf(nil, "%d\n", p.attempts[number]), padding...)
-	p.attempts[number]++
+	msg.Data = append(fmt.Appendf(nil, "%d\n", p.attempt(number)), padding...)
 	return msg
 }
 

@@ -39,6 +39,7 @@ func (l *Load) ReadBack() {
 	}
 	if l.features != nil {
 		l.readFeatures(nodes[0])
+		l.readQueues(nodes[0])
 	}
 }
 

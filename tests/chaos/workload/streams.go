@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/tests/chaos/history"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
@@ -45,6 +46,9 @@ func Streams(plain bool) (names []string) {
 	for _, config := range configs(plain) {
 		names = append(names, config.Name)
 	}
+	for _, config := range queueConfigs(plain) {
+		names = append(names, config.Name)
+	}
 	return names
 }
 
@@ -55,7 +59,7 @@ func configs(plain bool) []jetstream.StreamConfig {
 	return slices.Concat(plainStreams, featureStreams)
 }
 
-// Create makes the streams, with that many replicas of each, and their consumers.
+// Create makes the streams and queues, with that many replicas of each, and their consumers.
 func Create(t harness.T, n *harness.Node, plain bool, replicas map[string]int) {
 	t.Helper()
 	ctx, js := context.Background(), n.JetStream()
@@ -73,6 +77,10 @@ func Create(t harness.T, n *harness.Node, plain bool, replicas map[string]int) {
 			}
 			return err
 		})
+	}
+	for _, config := range queueConfigs(plain) {
+		config.Replicas = replicas[config.Name]
+		insist[admin.Queue](t, n, http.MethodPost, "/v1/queues", config)
 	}
 }
 

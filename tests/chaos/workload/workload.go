@@ -1,8 +1,10 @@
-// Package workload runs nats.go clients against a cluster, and records their history.
+// Package workload runs clients of nats.go and of the Go SDK against a cluster, and records
+// their history.
 //
 // Invariants:
-//   - The library never retries or reconnects for a client. So each record is of
+//   - nats.go never retries or reconnects for a client. So each record is of
 //     one request, on one connection, to one node. Only an ordered consumer mends itself.
+//   - The SDK does both, and is under test too: each record is of one call.
 //   - A request counts as refused only if the cluster said so. Silence, a broken
 //     connection and an internal error leave its outcome unknown.
 //   - A publisher resends until it is acknowledged. After Finish, an attempt that
@@ -54,7 +56,7 @@ type Load struct {
 
 	mu       sync.Mutex
 	history  history.History
-	features *features // nil if Plain
+	features *features // nil if Plain, as are the history's Queues
 }
 
 // Start empties the streams that Create made, and starts the clients. The caller
@@ -67,6 +69,7 @@ func Start(t harness.T, nodes []*harness.Node, o Options) *Load {
 	l.history.Streams = reset(t, nodes[0])
 	if !o.Plain {
 		l.startFeatures(nodes[0])
+		l.startQueues(nodes[0])
 	}
 	for _, s := range l.history.Streams {
 		// At first every node has a publisher to every stream.
@@ -90,27 +93,35 @@ func Start(t harness.T, nodes []*harness.Node, o Options) *Load {
 func (l *Load) Use(nodes []*harness.Node) { l.nodes.Store(new(slices.Clone(nodes))) }
 
 func (l *Load) produce(role string, pause time.Duration, step func(*client)) {
-	l.launch(&l.producers, role, pause, func() bool { return !l.finishing.Load() }, step)
+	l.produceVia(overNATS, role, pause, step)
+}
+
+func (l *Load) produceVia(via protocol, role string, pause time.Duration, step func(*client)) {
+	l.launch(&l.producers, l.newClient(via, role), pause, func() bool { return !l.finishing.Load() }, step)
 }
 
 func (l *Load) employ(s *history.Stream) {
 	for range workersPerStream {
-		l.consume("worker", (&worker{stream: s}).step)
+		l.consume(overNATS, "worker", (&worker{stream: s}).step)
 	}
 }
 
-func (l *Load) consume(role string, step func(*client)) {
-	l.launch(&l.consumers, role, workerPause, func() bool { return true }, step)
+func (l *Load) consume(via protocol, role string, step func(*client)) {
+	l.launch(&l.consumers, l.newClient(via, role), workerPause, func() bool { return true }, step)
 }
 
-// launch starts a client that takes steps, about a pause apart, while it is wanted.
-func (l *Load) launch(crew *sync.WaitGroup, role string, pause time.Duration, wanted func() bool, step func(*client)) {
+func (l *Load) newClient(via protocol, role string) *client {
 	number := len(l.clients)
 	c := &client{
-		load: l, name: fmt.Sprintf("r%d-%s%d", l.options.Round, role, number), choice: number,
+		load: l, name: fmt.Sprintf("r%d-%s%d", l.options.Round, role, number), choice: number, via: via,
 		random: rand.New(rand.NewPCG(l.options.Seed, uint64(l.options.Round<<16+number))),
 	}
 	l.clients = append(l.clients, c)
+	return c
+}
+
+// launch has a client take steps, about a pause apart, while it is wanted.
+func (l *Load) launch(crew *sync.WaitGroup, c *client, pause time.Duration, wanted func() bool, step func(*client)) {
 	crew.Go(func() {
 		defer c.hangUp()
 		for wanted() && c.connect() {
@@ -171,6 +182,7 @@ func (l *Load) Finish() {
 	}
 	if l.features != nil {
 		l.awaitFeatures(n)
+		l.awaitQueues(n)
 	}
 	l.Stop()
 }
