@@ -14,6 +14,7 @@ func onTarget() *results {
 	r.add(pipelined1K, harness.Flotilla, 30_000)
 	r.add(pipelined1K, harness.NATS, 60_000)
 	r.add(pipelined1K, harness.NATSSyncAlways, 20_000)
+	r.add(queueShare, harness.Flotilla, 0.5)
 	for range 2 {
 		r.add(afterKill, harness.Flotilla, 0.5)
 		r.add(afterFreeze, harness.Flotilla, 2)
@@ -40,11 +41,11 @@ func onTarget() *results {
 }
 
 func TestEachTargetCanBeMissed(t *testing.T) {
-	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 22 {
+	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 23 {
 		t.Errorf("results on target missed %d:\n%s", missed, table)
 	}
 	for m, value := range map[metric]float64{
-		pipelined1K: 29_000, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
+		pipelined1K: 29_000, queueShare: 0.49, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
 		loneRestart.fullTime: 5.01, loneRestart.fullMemory: 300 << 20, followerRestart.smallTime: 1.6, followerRestart.smallMemory: 99 << 20,
 		overloadMemory: overloadBudget, overloadGrowth: 1.06, overloadFailures: 1,
 		amidDelayed.publishShare: 0.69, amidDelayed.deliverShare: 0.69, amidConsumers.publishShare: 0.69, amidConsumers.deliverShare: 0.69,

@@ -69,6 +69,7 @@ var allScenarios = []scenario{
 		{label: "one publisher, 99th percentile", unit: milliseconds},
 	}},
 	{name: "consume", metrics: rate("pull and acknowledge"), measure: consume},
+	{name: "queue", metrics: queueMetrics, measure: queue, only: flotillaAlone},
 	{name: "kill", metrics: []metric{afterKill}, measure: failover((*harness.Process).Kill)},
 	{name: "freeze", metrics: []metric{afterFreeze}, measure: failover((*harness.Process).Freeze)},
 	{name: "stepdown", metrics: []metric{stepDownGap, stepDownFailures}, measure: stepDown},

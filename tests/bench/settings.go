@@ -104,6 +104,7 @@ func (s *settings) describe() string {
 	return fmt.Sprintf("- Method: three nodes and the client on this machine, R3 file streams, a new cluster for each run. "+
 		"Median of %d runs of %v, each after %v of warm-up. Clients connect to %s, or to a survivor when the leader is to fail. "+
 		"Messages are 1 KB unless stated.\n"+
+		"- Queue: a publisher and a worker side by side, on a classic queue through the Go SDK and on a work-queue stream through nats.go, in turn on one cluster.\n"+
 		"- Idle: %d streams with %d consumers each; one window of %v after %v of quiet; the sum of the three processes.\n"+
 		"- Restart: one run; a full stream has %s messages of %d B on %s subjects; timed from the start of the process.\n"+
 		"- Overload: one run of %v; %d streams, each flooded through both live nodes while the third is frozen.\n"+

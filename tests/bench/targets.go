@@ -43,8 +43,10 @@ func (r *results) speedTargets() []target {
 	freeze := r.of(afterFreeze, harness.Flotilla, worst)
 	gap := r.of(stepDownGap, harness.Flotilla, worst)
 	failed := r.of(stepDownFailures, harness.Flotilla, worst)
+	queue := r.of(queueShare, harness.Flotilla, median)
 	return []target{
 		{"Pipelined 1 KB publishing is at least 1.5 times NATS sync always", ratio, speed, speed >= 1.5},
+		{"A queue through the Go SDK does at least half the work of the NATS port", ratio, queue, queue >= 0.5},
 		{"Writes resume within 0.5 s of the leader's kill, in every run", seconds, kill, kill <= 0.5},
 		{"Writes resume within 2 s of the leader's freeze, in every run", seconds, freeze, freeze <= 2},
 		{"A step-down pauses writes for under 250 ms, in every run", seconds, gap, gap < 0.25},
