@@ -27,7 +27,8 @@ func TestMessagesEndOnlyAtAnEmptyPage(t *testing.T) {
 		"from=8&limit=1000&subject=a": reply(`{"messages":[]}`),
 	})
 	messages := c.Messages(t.Context(), "S", PeekOptions{Subject: "a"})
-	for range messages {
+	for _, err := range messages {
+		wantOutcome(t, "the first message", err, nil)
 		break
 	}
 	var seqs []uint64
