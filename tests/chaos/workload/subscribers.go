@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -125,17 +126,23 @@ func newMember(g *history.Group) *member {
 }
 
 func (m *member) step(c *client) {
+	var first *sdk.Delivery
 	m.take(c, func(d *sdk.Delivery, r history.Request) func() {
-		entry := entryOf(d)
-		record(c.load, &m.group.Reads, history.GroupRead{Request: r, Entry: entry})
-		return func() {
-			commit := history.Commit{Place: entry.Place, Request: c.do(d.Ack)}
-			record(c.load, &m.group.Commits, commit)
-			if commit.Outcome == history.Done {
-				c.progress.Add(1)
-			} else {
-				c.leaving.Store(true) // only a new subscription gets the entry again
-			}
-		}
+		record(c.load, &m.group.Reads, history.GroupRead{Request: r, Entry: entryOf(d)})
+		first = cmp.Or(first, d)
+		return func() { m.commit(c, d) }
 	})
+	if first != nil && !c.leaving.Load() {
+		m.commit(c, first) // by now behind the others, whose commits it must not undo
+	}
+}
+
+func (m *member) commit(c *client, d *sdk.Delivery) {
+	commit := history.Commit{Place: entryOf(d).Place, Request: c.do(d.Ack)}
+	record(c.load, &m.group.Commits, commit)
+	if commit.Outcome == history.Done {
+		c.progress.Add(1)
+	} else {
+		c.leaving.Store(true) // only a new subscription gets the entry again
+	}
 }
