@@ -24,6 +24,8 @@ type queues struct {
 	policy  proto.QueuePolicy
 	workers crew // one for each subscription, and each message that is sent again
 
+	revisers revisers
+
 	unroutable atomic.Uint64
 	// lastResend closes once the messages that are being sent again have gone.
 	lastResend atomic.Pointer[chan struct{}]
@@ -104,14 +106,19 @@ func (t *Tenant) createQueue(ctx context.Context, spec proto.QueueSpec) (*proto.
 	return a, pendingIfUnavailable(t.remote(a).AwaitRevision(ctx, a.Revision))
 }
 
-func (s *Service) fillQueueDefaults(spec *proto.QueueSpec) {
-	policy, nodes := &s.queues.policy, 0
+func (s *Service) defaultReplicas() int {
+	nodes := 0
 	for _, peer := range s.meta.Peers() {
 		if !peer.Draining {
 			nodes++
 		}
 	}
-	spec.Replicas, spec.MaxLength = cmp.Or(spec.Replicas, min(max(nodes, 1), queueReplicas)), cmp.Or(spec.MaxLength, defaultMaxLength)
+	return min(max(nodes, 1), queueReplicas)
+}
+
+func (s *Service) fillQueueDefaults(spec *proto.QueueSpec) {
+	policy := &s.queues.policy
+	spec.Replicas, spec.MaxLength = cmp.Or(spec.Replicas, s.defaultReplicas()), cmp.Or(spec.MaxLength, defaultMaxLength)
 	spec.MaxDeliveries, spec.Capacity = cmp.Or(spec.MaxDeliveries, policy.MaxDeliveries), cmp.Or(spec.Capacity, policy.Capacity)
 	spec.AckTimeout, spec.DedupWindow = cmp.Or(spec.AckTimeout, policy.AckTimeout), cmp.Or(spec.DedupWindow, policy.DedupWindow)
 }

@@ -82,14 +82,6 @@ func (s *Service) Close() {
 	s.bus.Close()
 }
 
-// Tenant returns nil if there is no such tenant.
-func (s *Service) Tenant(name string) *Tenant {
-	if name != proto.DefaultTenant {
-		return nil
-	}
-	return &Tenant{service: s, name: name}
-}
-
 // Self describes this node, even before it has joined a cluster.
 func (s *Service) Self() proto.NodeInfo {
 	self, _ := s.mesh.Peer(s.mesh.Self())

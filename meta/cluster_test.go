@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	tenant = "acme"
+	tenant = proto.DefaultTenant
 	// patience is reached only by a test that is failing.
 	patience = 60 * time.Second
 )

@@ -14,7 +14,7 @@ const bindingsPerEntry = maxEntryBytes / (proto.MaxRoutingKeyBytes + 2*proto.Max
 
 // DeclareExchange creates an exchange, or gives the one of that name this kind and durability.
 func (g *Group) DeclareExchange(ctx context.Context, tenant, name string, kind proto.ExchangeKind, durable bool) error {
-	_, err := g.write(ctx, state.Entry{DeclareExchange: &state.DeclareExchange{Tenant: tenant, Name: name, Kind: kind, Durable: durable}})
+	_, err := g.write(ctx, within(tenant, state.Entry{DeclareExchange: &state.DeclareExchange{Tenant: tenant, Name: name, Kind: kind, Durable: durable}}))
 	return err
 }
 
@@ -47,7 +47,7 @@ func (g *Group) Unbind(ctx context.Context, tenant, exchange string, b proto.Bin
 // kind. It removes nothing, so it can be repeated after a failure.
 func (g *Group) MergeExchange(ctx context.Context, tenant string, e *proto.Exchange) error {
 	declare := &state.DeclareExchange{Tenant: tenant, Name: e.Name, Kind: e.Kind, Durable: e.Durable, Keep: true}
-	if _, err := g.write(ctx, state.Entry{DeclareExchange: declare}); err != nil {
+	if _, err := g.write(ctx, within(tenant, state.Entry{DeclareExchange: declare})); err != nil {
 		return err
 	}
 	return g.Bind(ctx, tenant, e.Name, e.Bindings...)

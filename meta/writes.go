@@ -43,15 +43,30 @@ func (g *Group) CatchUp(ctx context.Context) error {
 // returns once this node and all that it reaches have applied it. Errors are
 // *proto.Error.
 func (g *Group) CreateStream(ctx context.Context, tenant string, c proto.StreamConfig) (*proto.Assignment, error) {
-	return g.writeStream(ctx, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c}})
+	return g.writeStream(ctx, within(tenant, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c}}))
 }
 
 // CreateQueue assigns a stream together with its consumer, if it has one. If the name
 // is taken it returns that stream, whatever its configuration. A positive maxQueues
-// bounds the tenant's classic queues.
+// bounds the tenant's classic queues that are not leased.
 func (g *Group) CreateQueue(ctx context.Context, tenant string, c proto.StreamConfig, consumers []proto.ConsumerConfig, maxQueues int) (*proto.Assignment, error) {
-	declare := &state.Declaration{Consumers: consumers, MaxQueues: maxQueues}
-	return g.writeStream(ctx, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c, Declare: declare}})
+	return g.declare(ctx, tenant, c, state.Declaration{Consumers: consumers, MaxQueues: maxQueues})
+}
+
+// CreateLeased is CreateQueue for a leased queue. It fails with proto.CodeTooSoon within
+// cooldown of the deletion of one of that name.
+func (g *Group) CreateLeased(ctx context.Context, tenant string, c proto.StreamConfig, consumers []proto.ConsumerConfig, cooldown time.Duration) (*proto.Assignment, error) {
+	return g.declare(ctx, tenant, c, state.Declaration{Consumers: consumers, Cooldown: cooldown})
+}
+
+func (g *Group) declare(ctx context.Context, tenant string, c proto.StreamConfig, d state.Declaration) (*proto.Assignment, error) {
+	return g.writeStream(ctx, within(tenant, state.Entry{CreateStream: &state.CreateStream{Tenant: tenant, Config: c, Declare: &d}}))
+}
+
+// ReviseQueue replaces a classic queue's configuration and its own consumer's in one entry.
+// It fails with proto.CodeConflict if the stream is no longer as old shows it.
+func (g *Group) ReviseQueue(ctx context.Context, old *proto.Assignment, c proto.StreamConfig, consumer proto.ConsumerConfig) (*proto.Assignment, error) {
+	return g.writeStream(ctx, state.Entry{ReviseQueue: &state.ReviseQueue{Stream: old.ID, Revision: old.Revision, Config: c, Consumer: consumer}})
 }
 
 // UpdateStream replaces the configuration of the stream that c names. A change of

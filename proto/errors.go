@@ -103,6 +103,13 @@ const (
 	CodeMoveNotFound     Code = "move_not_found" // among those that are running
 )
 
+// Codes about tenants.
+const (
+	CodeTenantNotFound Code = "tenant_not_found"
+	CodeTenantExists   Code = "tenant_exists"
+	CodeKeyNotFound    Code = "key_not_found"
+)
+
 // Error is a refusal that can cross the network. Its message is for users.
 type Error struct {
 	Code    Code   `json:"code"`

@@ -159,7 +159,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 // led here may be on any node.
 func startHerald(gateway *api.Service, memory uint64) (stop func() error) {
 	h := herald.New(herald.Config{
-		Tenant: func(name string) herald.Tenant { return gateway.Tenant(name) }, MapChanged: gateway.MapChanged,
+		Tenant: func(name string) herald.Tenant { return gateway.TenantOf(name) }, MapChanged: gateway.MapChanged,
 		MaxHeldBytes: int64(min(memory/8, 256<<20)),
 	})
 	gateway.WatchLeads(h.Watch)

@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -36,6 +37,15 @@ type Entry struct {
 	DeleteExchange  *DeleteExchange  `cbor:"19,keyasint,omitempty"`
 	Bind            *Bind            `cbor:"20,keyasint,omitempty"`
 	Unbind          *Unbind          `cbor:"21,keyasint,omitempty"`
+
+	ReviseQueue  *ReviseQueue  `cbor:"22,keyasint,omitempty"`
+	CreateTenant *CreateTenant `cbor:"23,keyasint,omitempty"`
+	DeleteTenant *DeleteTenant `cbor:"24,keyasint,omitempty"`
+	AddKey       *AddKey       `cbor:"25,keyasint,omitempty"`
+	RevokeKey    *RevokeKey    `cbor:"26,keyasint,omitempty"`
+
+	// Owner, if set, is a tenant without which the operation is refused.
+	Owner string `cbor:"27,keyasint,omitempty"`
 }
 
 // CreateStream assigns a stream, unless an equal one has the name.
@@ -53,8 +63,10 @@ type CreateStream struct {
 // Declaration is what the creation of a queue adds to that of its stream.
 type Declaration struct {
 	Consumers []proto.ConsumerConfig `cbor:"1,keyasint,omitempty"`
-	// MaxQueues, if positive, bounds the tenant's classic queues.
+	// MaxQueues, if positive, bounds the tenant's classic queues that are not leased.
 	MaxQueues int `cbor:"2,keyasint,omitempty"`
+	// Cooldown is how long the deletion of a leased queue keeps its name from this one.
+	Cooldown time.Duration `cbor:"3,keyasint,omitempty"`
 }
 
 // UpdateStream replaces the configuration of the stream that it names. A queue stays
@@ -219,6 +231,11 @@ func (e *Entry) operations() []operation {
 	add(e.DeleteExchange, e.DeleteExchange != nil)
 	add(e.Bind, e.Bind != nil)
 	add(e.Unbind, e.Unbind != nil)
+	add(e.ReviseQueue, e.ReviseQueue != nil)
+	add(e.CreateTenant, e.CreateTenant != nil)
+	add(e.DeleteTenant, e.DeleteTenant != nil)
+	add(e.AddKey, e.AddKey != nil)
+	add(e.RevokeKey, e.RevokeKey != nil)
 	return all
 }
 

@@ -9,7 +9,7 @@ import (
 // These are part of the semantics version, like the limits in package proto.
 const (
 	// maxMapBytes keeps a snapshot that does not compress at all within the 60 MiB
-	// that can be sent, with room for the peers and the receipts.
+	// that can be sent, with room for the peers, the receipts and the tombstones.
 	maxMapBytes = 56 << 20
 	// The overheads stand for all of an assignment or an exchange but its names and configuration.
 	streamOverhead   = 1 << 10
@@ -18,14 +18,14 @@ const (
 )
 
 // usage is what counts against the limits.
-type usage struct{ streams, consumers, exchanges, bindings, bytes int }
+type usage struct{ streams, consumers, exchanges, bindings, tenants, bytes int }
 
 func (u usage) plus(v usage) usage {
-	return usage{u.streams + v.streams, u.consumers + v.consumers, u.exchanges + v.exchanges, u.bindings + v.bindings, u.bytes + v.bytes}
+	return usage{u.streams + v.streams, u.consumers + v.consumers, u.exchanges + v.exchanges, u.bindings + v.bindings, u.tenants + v.tenants, u.bytes + v.bytes}
 }
 
 func (u usage) minus(v usage) usage {
-	return u.plus(usage{-v.streams, -v.consumers, -v.exchanges, -v.bindings, -v.bytes})
+	return u.plus(usage{-v.streams, -v.consumers, -v.exchanges, -v.bindings, -v.tenants, -v.bytes})
 }
 
 func streamUsage(tenant string, c *proto.StreamConfig) usage {
@@ -56,6 +56,13 @@ func bindingUsage(bindings ...proto.Binding) usage {
 	return u
 }
 
+func tenantUsage(t *proto.Tenant) usage {
+	if t == nil {
+		return usage{}
+	}
+	return usage{tenants: 1, bytes: len(marshal(t)) + len(",")}
+}
+
 // claim counts a change of usage, unless that would pass a limit. It must be an
 // operation's last check.
 func (s *State) claim(more usage) error {
@@ -69,8 +76,10 @@ func (s *State) claim(more usage) error {
 		return proto.Errorf(proto.CodeLimit, "the cluster has reached its limit of %d exchanges", proto.MaxExchanges)
 	case more.bindings > 0 && next.bindings > proto.MaxBindings:
 		return proto.Errorf(proto.CodeLimit, "the cluster has reached its limit of %d bindings", proto.MaxBindings)
+	case more.tenants > 0 && next.tenants > proto.MaxTenants:
+		return proto.Errorf(proto.CodeLimit, "the cluster has reached its limit of %d tenants", proto.MaxTenants)
 	case more.bytes > 0 && next.bytes > maxMapBytes:
-		return proto.Errorf(proto.CodeLimit, "the configurations of all streams, durable consumers and exchanges would pass their limit of %d MiB", maxMapBytes>>20)
+		return proto.Errorf(proto.CodeLimit, "the configurations of all tenants, streams, durable consumers and exchanges would pass their limit of %d MiB", maxMapBytes>>20)
 	}
 	s.usage = next
 	return nil

@@ -23,11 +23,14 @@ func (d *Declaration) consumers(stream *proto.StreamConfig, at stamp) (map[strin
 	return map[string]*proto.ConsumerAssignment{config.Name: {ID: at.index, Revision: at.index, Config: config, Created: at.time}}, nil
 }
 
+// limited reports whether the stream counts towards a declaration's MaxQueues.
+func limited(c *proto.StreamConfig) bool { return c.ClassicQueue() && c.Leased() == nil }
+
 func (op *CreateStream) checkMaxQueues(s *State) error {
-	if op.Declare == nil || op.Declare.MaxQueues <= 0 || !op.Config.ClassicQueue() {
+	if op.Declare == nil || op.Declare.MaxQueues <= 0 || !limited(&op.Config) {
 		return nil
 	}
-	if t := s.tenants[op.Tenant]; t != nil && t.classicQueues >= op.Declare.MaxQueues {
+	if t := s.tenants[op.Tenant]; t != nil && t.limitedQueues >= op.Declare.MaxQueues {
 		return proto.Errorf(proto.CodeLimit, "cannot create queue %q: the limit of %d queues is reached", proto.QueueName(op.Config.Name), op.Declare.MaxQueues)
 	}
 	return nil

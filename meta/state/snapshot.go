@@ -45,6 +45,9 @@ type Snapshot struct {
 
 	Doubts    map[proto.StreamID][]proto.MemberID `json:"doubts,omitempty"`
 	Exchanges map[string][]*proto.Exchange        `json:"exchanges,omitempty"` // by tenant
+
+	Tenants    []*proto.Tenant `json:"tenants,omitempty"`
+	Tombstones []tombstone     `json:"tombstones,omitempty"`
 }
 
 // Snapshot captures the state. It copies pointers, and leaves the work to Encode.
@@ -63,6 +66,9 @@ func (s *State) Snapshot() *Snapshot {
 		Gaps:      slices.Clone(s.gaps),
 		Doubts:    maps.Clone(s.doubts),
 		Exchanges: s.AllExchanges(),
+
+		Tenants:    s.Tenants(),
+		Tombstones: slices.Clone(s.tombstones),
 	}
 }
 
@@ -117,6 +123,9 @@ func Restore(encoded []byte) (*State, error) {
 	if slices.ContainsFunc(snap.Streams, incomplete) {
 		return nil, vfs.Damaged(snapshotName, "a stream or a consumer is missing from it")
 	}
+	if slices.Contains(snap.Tenants, nil) {
+		return nil, vfs.Damaged(snapshotName, "a tenant is missing from it")
+	}
 	for _, exchanges := range snap.Exchanges {
 		if slices.Contains(exchanges, nil) {
 			return nil, vfs.Damaged(snapshotName, "an exchange is missing from it")
@@ -131,7 +140,7 @@ func incomplete(a *proto.Assignment) bool {
 
 func (snap *Snapshot) state() *State {
 	s := New()
-	s.version, s.gaps = snap.Version, snap.Gaps
+	s.version, s.gaps, s.tombstones = snap.Version, snap.Gaps, snap.Tombstones
 	maps.Copy(s.doubts, snap.Doubts)
 	s.applied, s.revision, s.removed, s.voters = snap.Applied, snap.Revision, snap.Removed, snap.Voters
 	for _, p := range snap.Peers {
@@ -139,6 +148,10 @@ func (snap *Snapshot) state() *State {
 	}
 	for _, node := range snap.Draining {
 		s.draining[node] = true
+	}
+	for _, t := range snap.Tenants {
+		s.registry.insert(t)
+		s.usage = s.usage.plus(tenantUsage(t))
 	}
 	for _, a := range snap.Streams {
 		s.insert(a)

@@ -1,5 +1,5 @@
-// Package state is the map that the meta group replicates: peers, streams, durable
-// consumers and exchanges, with the entries that change it and its snapshot.
+// Package state is the map that the meta group replicates: peers, tenants, streams,
+// durable consumers and exchanges, with the entries that change it and its snapshot.
 //
 // Invariants:
 //   - Apply reads no clock, draws no random number, does no I/O and decides
@@ -9,6 +9,7 @@
 //   - A stream's or a consumer's id is the index that created it.
 //   - An Assignment is never modified: a change makes a copy with a higher Revision.
 //   - No two streams of a tenant capture the same subject, or copy a message in a circle.
+//   - No two tenants share an account id or an access key, and one goes only when it is empty.
 //   - A classic queue has its own consumer, unless it is being restored.
 //   - Every member and leaver is on a peer, and a member leaves an Assignment only
 //     by a Settle for the Layout that it is leaving in, by its own Renew, or by an
@@ -50,6 +51,9 @@ type State struct {
 	load    placement.Loads
 	usage   usage
 
+	registry   registry
+	tombstones []tombstone // oldest first
+
 	receipts receipts
 }
 
@@ -59,7 +63,7 @@ type tenant struct {
 	subjects subject.Tree[proto.StreamID]
 	mirrors  map[string][]string // sorted, by their origin's name
 
-	classicQueues int
+	limitedQueues int
 }
 
 // New returns the state before the first entry.
@@ -72,6 +76,7 @@ func New() *State {
 		tenants:  map[string]*tenant{},
 		routers:  map[string]map[string]*Router{},
 		load:     placement.Loads{},
+		registry: newRegistry(),
 		receipts: receipts{byRequest: map[string]receipt{}},
 	}
 }
@@ -96,8 +101,12 @@ func (s *State) Apply(index uint64, e *Entry) Outcome {
 		outcome.Index = cmp.Or(outcome.Index, index)
 		return outcome
 	}
-	a, err := operations[0].apply(s, stamp{index, e.Time})
-	outcome := Outcome{Index: index, Assignment: a, Err: err}
+	outcome := Outcome{Index: index}
+	if e.Owner != "" && s.Tenant(e.Owner) == nil {
+		outcome.Err = proto.TenantNotFound(e.Owner)
+	} else {
+		outcome.Assignment, outcome.Err = operations[0].apply(s, stamp{index, e.Time})
+	}
 	if e.Request != "" {
 		s.receipts.add(receiptOf(e.Request, outcome))
 	}
@@ -190,8 +199,8 @@ func (s *State) insert(a *proto.Assignment) {
 		at, _ := slices.BinarySearch(t.mirrors[m.Stream], a.Config.Name)
 		t.mirrors[m.Stream] = slices.Insert(t.mirrors[m.Stream], at, a.Config.Name)
 	}
-	if a.Config.ClassicQueue() {
-		t.classicQueues++
+	if limited(&a.Config) {
+		t.limitedQueues++
 	}
 	s.load.Add(a.Members)
 }
@@ -209,8 +218,8 @@ func (s *State) remove(a *proto.Assignment) {
 			delete(t.mirrors, m.Stream)
 		}
 	}
-	if a.Config.ClassicQueue() {
-		t.classicQueues--
+	if limited(&a.Config) {
+		t.limitedQueues--
 	}
 	if len(t.names) == 0 {
 		delete(s.tenants, a.Tenant)

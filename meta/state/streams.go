@@ -24,7 +24,7 @@ func (op *CreateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.checkStream(op.Tenant, &op.Config, consumers), op.checkMaxQueues(s), op.checkPlacement(s)); err != nil {
+	if err := cmp.Or(s.checkStream(op.Tenant, &op.Config, consumers), op.checkMaxQueues(s), op.checkCooldown(s, at), op.checkPlacement(s)); err != nil {
 		return nil, err
 	}
 	a := &proto.Assignment{
@@ -123,6 +123,7 @@ func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, err
 	}
 	s.remove(old)
+	s.bury(old, at)
 	delete(s.doubts, old.ID)
 	s.usage = s.usage.minus(totalUsage(old))
 	s.revision = at.index
@@ -164,7 +165,7 @@ func (s *State) checkStream(tenant string, c *proto.StreamConfig, consumers map[
 	if err := checkOwnConsumer(c, consumers); err != nil {
 		return err
 	}
-	if !validText(c.Metadata, tenant, c.Description, c.SpreadBy, c.Cluster) || !validText(nil, slices.Concat(c.Tags, c.ExcludedTags)...) {
+	if !validText(c.Metadata, tenant, c.Description, c.SpreadBy, c.Cluster) || !validText(nil, slices.Concat(c.Tags, c.ExcludedTags)...) || !validLease(c.Leased()) {
 		return proto.Errorf(proto.CodeStreamConfig, "a stream's tenant, description, metadata and tags must be UTF-8")
 	}
 	t := s.tenants[tenant]

@@ -1,0 +1,169 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// CreateTenant adds a tenant with its keys. What has no time of creation gets the entry's.
+type CreateTenant struct {
+	Tenant proto.Tenant `cbor:"1,keyasint"`
+	// Keep accepts a tenant that exists under the same account id, and leaves it as it is.
+	Keep bool `cbor:"2,keyasint,omitempty"`
+}
+
+// DeleteTenant removes a tenant that has no streams and no exchanges.
+type DeleteTenant struct {
+	Name string `cbor:"1,keyasint"`
+}
+
+// AddKey gives a tenant one more access key.
+type AddKey struct {
+	Tenant string          `cbor:"1,keyasint"`
+	Key    proto.AccessKey `cbor:"2,keyasint"`
+}
+
+// RevokeKey takes an access key from a tenant.
+type RevokeKey struct {
+	Tenant string `cbor:"1,keyasint"`
+	ID     string `cbor:"2,keyasint"`
+}
+
+// registry holds every tenant but the default one.
+type registry struct{ byName, byAccount, byKey map[string]*proto.Tenant }
+
+func newRegistry() registry {
+	return registry{map[string]*proto.Tenant{}, map[string]*proto.Tenant{}, map[string]*proto.Tenant{}}
+}
+
+func (r registry) insert(t *proto.Tenant) {
+	r.byName[t.Name], r.byAccount[t.AccountID] = t, t
+	for _, key := range t.Keys {
+		r.byKey[key.ID] = t
+	}
+}
+
+func (r registry) remove(t *proto.Tenant) {
+	delete(r.byName, t.Name)
+	delete(r.byAccount, t.AccountID)
+	for _, key := range t.Keys {
+		delete(r.byKey, key.ID)
+	}
+}
+
+// Tenant returns nil for a name that no operator has created.
+func (s *State) Tenant(name string) *proto.Tenant { return s.registry.byName[name] }
+
+// TenantByAccount returns the tenant with that account id, or nil.
+func (s *State) TenantByAccount(id string) *proto.Tenant { return s.registry.byAccount[id] }
+
+// TenantByKey returns the tenant that has the access key, or nil.
+func (s *State) TenantByKey(id string) *proto.Tenant { return s.registry.byKey[id] }
+
+// Tenants returns all but the default one, by name.
+func (s *State) Tenants() (tenants []*proto.Tenant) {
+	for _, name := range slices.Sorted(maps.Keys(s.registry.byName)) {
+		tenants = append(tenants, s.Tenant(name))
+	}
+	return tenants
+}
+
+// CheckTenant returns the refusal that op would meet, but for the limits of the map.
+func (s *State) CheckTenant(op CreateTenant) error {
+	switch old := s.Tenant(op.Tenant.Name); {
+	case old == nil:
+		return s.checkTenant(&op.Tenant)
+	case !op.Keep:
+		return proto.Errorf(proto.CodeTenantExists, "tenant %q exists", old.Name)
+	case old.AccountID != op.Tenant.AccountID:
+		return proto.Errorf(proto.CodeTenantExists, "tenant %q exists with account id %s, and not %s", old.Name, old.AccountID, op.Tenant.AccountID)
+	}
+	return nil
+}
+
+// checkTenant checks t on its own, and against the tenants of other names.
+func (s *State) checkTenant(t *proto.Tenant) error {
+	if err := t.Validate(); err != nil {
+		return err
+	}
+	if rival := s.TenantByAccount(t.AccountID); rival != nil && rival.Name != t.Name {
+		return proto.Errorf(proto.CodeConflict, "account id %s belongs to tenant %q", t.AccountID, rival.Name)
+	}
+	for _, key := range t.Keys {
+		if rival := s.TenantByKey(key.ID); rival != nil && rival.Name != t.Name {
+			return proto.Errorf(proto.CodeConflict, "access key %s belongs to tenant %q", key.ID, rival.Name)
+		}
+	}
+	return nil
+}
+
+func (op *CreateTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
+	if err := s.CheckTenant(*op); err != nil || s.Tenant(op.Tenant.Name) != nil {
+		return nil, err
+	}
+	t := op.Tenant
+	if t.Created == 0 {
+		t.Created, t.Keys = at.time, slices.Clone(t.Keys)
+		for i := range t.Keys {
+			t.Keys[i].Created = at.time
+		}
+	}
+	return nil, s.replaceTenant(nil, &t, at)
+}
+
+func (op *DeleteTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.Tenant(op.Name)
+	if old == nil {
+		return nil, proto.TenantNotFound(op.Name)
+	}
+	if streams, exchanges := len(s.Streams(op.Name)), len(s.routers[op.Name]); streams+exchanges > 0 {
+		return nil, proto.Errorf(proto.CodeConflict, "tenant %q is not empty (streams and queues: %d, exchanges: %d); delete those first", op.Name, streams, exchanges)
+	}
+	s.tombstones = slices.DeleteFunc(s.tombstones, func(t tombstone) bool { return t.Tenant == op.Name })
+	return nil, s.replaceTenant(old, nil, at)
+}
+
+func (op *AddKey) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.Tenant(op.Tenant)
+	if old == nil {
+		return nil, proto.TenantNotFound(op.Tenant)
+	}
+	t, key := *old, op.Key
+	key.Created = at.time
+	t.Keys = append(slices.Clone(old.Keys), key)
+	if err := s.checkTenant(&t); err != nil {
+		return nil, err
+	}
+	return nil, s.replaceTenant(old, &t, at)
+}
+
+func (op *RevokeKey) apply(s *State, at stamp) (*proto.Assignment, error) {
+	old := s.Tenant(op.Tenant)
+	if old == nil {
+		return nil, proto.TenantNotFound(op.Tenant)
+	}
+	t, i := *old, old.KeyIndex(op.ID)
+	if i < 0 {
+		// The id is not repeated, in case it is a secret that was given by mistake.
+		return nil, proto.Errorf(proto.CodeKeyNotFound, "tenant %q has no such access key", op.Tenant)
+	}
+	t.Keys = slices.Concat(old.Keys[:i], old.Keys[i+1:])
+	return nil, s.replaceTenant(old, &t, at)
+}
+
+// replaceTenant takes nil for a tenant that comes, or goes.
+func (s *State) replaceTenant(old, next *proto.Tenant, at stamp) error {
+	if err := s.claim(tenantUsage(next).minus(tenantUsage(old))); err != nil {
+		return err
+	}
+	if old != nil {
+		s.registry.remove(old)
+	}
+	if next != nil {
+		s.registry.insert(next)
+	}
+	s.revision = at.index
+	return nil
+}
