@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -17,11 +18,12 @@ func newConfigCommand() *cobra.Command {
 	check := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Validate the settings that serve would load",
-		Long: `Load the file, the FLOTILLA_* variables and the flags just as "flotilla serve" would,
+		Long: `Load the file, the variables and the flags just as "flotilla serve" would,
 and report the first mistake. FILE is short for --config FILE. Nothing is started,
 so a port that is taken or a data directory that is locked goes unnoticed.`,
 		Example: `  flotilla config check flotilla.yaml
   flotilla config check nats-server.conf
+  flotilla config check appsettings.json --production
   flotilla config check -c flotilla.yaml --name a --join a.internal,b.internal`,
 		RunE: checkConfig,
 	}
@@ -56,8 +58,10 @@ func checkConfig(cmd *cobra.Command, args []string) error {
 	page.Field("Data", c.DataDir)
 	page.Field("Tags", strings.Join(c.Tags, ", "))
 	page.Field("NATS", c.NATSAddr)
+	page.Field("Queue", c.QueueAddr)
 	page.Field("HTTP", c.HTTPAddr)
 	page.Field("Admin", c.AdminAddr)
+	page.Field("Requires", strings.Join(requirements(c.Access), ", "))
 	page.Field("Monitor", c.MonitorAddr)
 	page.Field("Cluster", c.ClusterAddr)
 	page.Field("Join", strings.Join(c.Join, ", "))
@@ -65,4 +69,21 @@ func checkConfig(cmd *cobra.Command, args []string) error {
 	page.Gap()
 	page.Line("The settings are valid.")
 	return page.Print(cmd.OutOrStdout())
+}
+
+// requirements lists what clients must bring.
+func requirements(a config.Access) (list []string) {
+	if a.QueueUsers != nil {
+		list = append(list, "passwords")
+	}
+	if a.QueueTLS != nil {
+		list = append(list, "TLS")
+		if a.QueueTLS.ClientAuth != tls.NoClientCert {
+			list = append(list, "client certificates")
+		}
+	}
+	if a.APIKeys != nil {
+		list = append(list, "API keys")
+	}
+	return list
 }

@@ -22,8 +22,8 @@ func newDevCommand() *cobra.Command {
 process ids and things to try. A node that is killed is started again. Ctrl-C
 stops all three, and their data stays for the next run.
 
-The nodes take FLOTILLA_LOG_* and FLOTILLA_NATS_MAX_* from the environment, and
-no other setting.`,
+The nodes take FLOTILLA_LOG_*, FLOTILLA_NATS_MAX_* and FLOTILLA_QUEUE_* (but for
+the address) from the environment, and no other setting.`,
 		Example: `  flotilla dev
 
   # Beside another cluster

@@ -28,8 +28,9 @@ Every flag is also a variable and a key of the YAML file: --nats-addr is
 FLOTILLA_NATS_ADDR and nats_addr. Flags beat variables, which beat the file.
 An address of "off" disables that listener.
 
-The file may also be a nats-server.conf. Its keys that have no effect are named in
-warnings, and one that would leave the node less protected stops the start.
+The file may also be a nats-server.conf, or MelonMQ's appsettings.json, whose
+MelonMQ__* variables are read too. Keys that have no effect are named in warnings,
+and one that would leave the node less protected stops the start.
 
 SIGTERM and SIGINT stop the node, with exit status 0. SIGHUP reloads the log level.`,
 		Example: `  # One node, with its data in ./data
@@ -43,8 +44,9 @@ SIGTERM and SIGINT stop the node, with exit status 0. SIGHUP reloads the log lev
   # Settings from a file
   flotilla serve -c flotilla.yaml
 
-  # In place of nats-server
-  flotilla serve -c nats-server.conf`,
+  # In place of nats-server, or of MelonMQ
+  flotilla serve -c nats-server.conf
+  flotilla serve -c appsettings.json`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, run) },
 	}

@@ -1,6 +1,7 @@
 // Package config reads a node's settings from a file, FLOTILLA_* variables and
-// flags, each of which overrides the one before. The file is YAML, or a
-// nats-server.conf.
+// flags, each of which overrides the one before. The file is YAML, a
+// nats-server.conf or MelonMQ's appsettings.json. MelonMQ__* variables come between
+// the file and ours.
 //
 // Invariants:
 //   - A setting has one name: nats_addr in the file is FLOTILLA_NATS_ADDR and
@@ -8,13 +9,15 @@
 //   - A Config that Load returns is complete and valid.
 //   - An error names the key and where its value came from, and never holds a
 //     secret.
-//   - Each key of a nats-server.conf takes effect, is named in a warning, or stops
+//   - Each key of another server's file takes effect, is named in a warning, or stops
 //     the start. One that protects the server is never just warned of.
+//   - While credentials are required, no listener is open that cannot check them.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package config
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"reflect"
 	"time"
@@ -55,7 +58,7 @@ type Config struct {
 	// Expect is the number of founders. With zero, the node never founds a cluster.
 	Expect int
 	// ExpectAmong is how many nodes Expect is a majority of, if it comes from the routes of
-	// a nats-server.conf. ExpectUnsure says that those do not list this node beside others.
+	// a nats-server.conf, or from MelonMQ's seeds. ExpectUnsure says that those do not list this node beside others.
 	ExpectAmong  int
 	ExpectUnsure bool
 	// ClusterKey is empty only for a node that founds a cluster alone. If
@@ -113,6 +116,9 @@ type Access struct {
 	APIKeys *auth.Keys
 	// OpenReads exempts the queue HTTP API's reads from APIKeys, and OpenMetrics exempts MetricsPath.
 	OpenReads, OpenMetrics bool
+
+	// fingerprint tells whether a reload has changed any of it. As a pointer, it is never printed.
+	fingerprint *[sha256.Size]byte
 }
 
 // Secret is bytes that stay out of logs, even if all of a Config is printed.
@@ -143,6 +149,9 @@ func (c *Config) NeedsRestart(next *Config) []string {
 		if s.key != keyLogLevel && !reflect.DeepEqual(s.get(c), s.get(next)) {
 			keys = append(keys, s.key)
 		}
+	}
+	if !reflect.DeepEqual(c.fingerprint, next.fingerprint) {
+		keys = append(keys, "credentials and certificates")
 	}
 	return keys
 }

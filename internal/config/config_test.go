@@ -27,6 +27,7 @@ const (
 type input struct {
 	yaml       string // the contents of f.yaml, which is then passed with -c
 	conf       string // the same for n.conf
+	json       string // and for appsettings.json
 	env, flags string
 	files      map[string]string
 }
@@ -53,6 +54,10 @@ func (in input) load(t *testing.T) (*Config, error) {
 	if in.conf != "" {
 		write("n.conf", in.conf)
 		args = append(args, "-c", "n.conf")
+	}
+	if in.json != "" {
+		write("appsettings.json", in.json)
+		args = append(args, "-c", "appsettings.json")
 	}
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	AddFlags(flags)
@@ -251,8 +256,6 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 		{input{yaml: "name: a\n---\nname: b"}, `line 2: a second document`},
 		{input{yaml: "name: a\ndata_dir: caf\xe9"}, `f.yaml line 2 is not plain text`},
 		{input{yaml: strings.Repeat("#", maxFileBytes+1)}, `f.yaml is larger than 1MB`},
-		{input{flags: "-c appsettings.json", files: map[string]string{"appsettings.json": "{}"}}, `appsettings.json is not supported yet`},
-		{input{yaml: `{"MelonMQ": {}}`}, `appsettings.json is not supported yet`},
 	} {
 		_, err := c.in.load(t)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), testKey) || strings.Contains(err.Error(), "\n") {
@@ -262,7 +265,7 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 }
 
 func TestUnknownVariablesNeverStopAStart(t *testing.T) {
-	c := input{env: `FLOTILLA_SERVER=a FLOTILLA_TEST_SEED=1 FLOTILLA_SERVICE_HOST=a FLOTILLA_SERVICE_PORT_NATS=1 FLOTILLA_PORT=tcp://a:1
+	c := input{env: `FLOTILLA_SERVER=a FLOTILLA_API_KEY=a MELONMQ_PORT=tcp://a:1 FLOTILLA_TEST_SEED=1 FLOTILLA_SERVICE_HOST=a FLOTILLA_SERVICE_PORT_NATS=1 FLOTILLA_PORT=tcp://a:1
 		FLOTILLA_PORT_4222_TCP_ADDR=a FLOTILLA_NATS_PORT=tcp://a:1 FLOTILLA_NATS_SERVICE_PORT=1 OTHER=1
 		FLOTILLA_DATADIR=a FLOTILLA_COLOUR=red`}.mustLoad(t)
 	wantEqual(t, "warnings", c.Warnings, []string{

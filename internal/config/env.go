@@ -8,13 +8,15 @@ import (
 // notSettings matches the keys of variables that share our prefix for another
 // reason: the CLI's, the tests', and those that Kubernetes injects for each
 // Service whose name starts with flotilla.
-var notSettings = regexp.MustCompile(`^server$|^test_|(^|_)(service_(host|port(_.+)?)|port(_[0-9]+_.+)?)$`)
+var notSettings = regexp.MustCompile(`^server$|^api_key$|^test_|(^|_)(service_(host|port(_.+)?)|port(_[0-9]+_.+)?)$`)
 
-// environment is what the FLOTILLA_* variables say.
+// environment is what the variables say.
 type environment struct {
 	file     string
 	values   []value
 	warnings []string
+	melon    []leaf // from MelonMQ__*
+	stage    string // ASP.NET's environment, such as Production
 }
 
 // readEnvironment never fails on a name that it does not know, because others
@@ -25,11 +27,14 @@ func readEnvironment(environ []string) environment {
 	for _, entry := range environ {
 		name, text, _ := strings.Cut(entry, "=")
 		key, ours := strings.CutPrefix(name, variablePrefix)
-		if !ours || strings.TrimSpace(text) == "" {
-			continue
-		}
 		key = strings.ToLower(key)
 		switch s := lookup(key); {
+		case strings.TrimSpace(text) == "":
+		case name == environmentVariable:
+			env.stage = strings.TrimSpace(text)
+		case melonVariable.MatchString(name):
+			env.melon = append(env.melon, leaf{path: strings.ReplaceAll(name, "__", ":"), text: text, place: name, variable: true})
+		case !ours:
 		case s != nil:
 			env.values = append(env.values, value{setting: s, text: text, origin: name})
 		case key == fileFlag:

@@ -11,7 +11,7 @@ const fileFlag = "config"
 // AddFlags adds --config, and a flag for every setting.
 func AddFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.VarP(&flagText{kind: kindPath}, fileFlag, "c", "a YAML file of settings, or a nats-server.conf")
+	flags.VarP(&flagText{kind: kindPath}, fileFlag, "c", "a YAML file of settings, a nats-server.conf or MelonMQ's appsettings.json")
 	for _, s := range settings {
 		flag := flags.VarPF(&flagText{kind: s.kind, text: s.fallback}, s.flag(), "", s.usage)
 		flag.Hidden = s.kind == kindSecret // it exists only to be refused with a remedy

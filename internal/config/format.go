@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,11 +13,34 @@ type source struct {
 	values   []value
 	warnings []string
 	nats     bool   // it is a nats-server.conf
-	census   census // of its routes
+	census   census // of its routes or seeds
+	// An appsettings.json has only leaves, which mean nothing until the variables are laid over them.
+	appSettings string // its path
+	appLeaves   []leaf
+}
+
+func (s *source) set(key, text, origin string) {
+	s.values = append(s.values, value{setting: lookup(key), text: text, origin: origin})
+}
+
+func (s *source) imply(key, text, origin string) {
+	s.values = append(s.values, value{setting: lookup(key), text: text, origin: origin, implied: true})
+}
+
+func (s *source) warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+}
+
+// lowerPayload lets a node start on another server's limit, which few messages come near.
+func (s *source) lowerPayload(size int, origin string) int {
+	if size > maxPayloadBytes {
+		s.warn("%s is lowered to %dMB, the most that Flotilla takes", origin, maxPayloadBytes>>20)
+	}
+	return min(size, maxPayloadBytes)
 }
 
 // readFile returns the settings in a file of any format. An empty path has none.
-func readFile(path string) (source, error) {
+func readFile(path, stage string) (source, error) {
 	if path == "" {
 		return source{}, nil
 	}
@@ -24,14 +48,26 @@ func readFile(path string) (source, error) {
 	if err != nil {
 		return source{}, fmt.Errorf("configuration file: %w", err)
 	}
-	return parseFile(path, text, isLocal)
+	file, err := parseFile(path, text, isLocal)
+	if err != nil || file.appSettings == "" {
+		return file, err
+	}
+	if match := overlayName.FindStringSubmatch(path); match != nil {
+		if _, err := os.Stat(match[1] + match[3]); err == nil {
+			file.warn("%s is not read; to lay %s over it, name it instead, and set %s=%s", match[1]+match[3], path, environmentVariable, match[2])
+		}
+	}
+	overlay, err := readOverlay(path, stage)
+	file.appLeaves = append(file.appLeaves, overlay...)
+	return file, err
 }
 
 func parseFile(path, text string, local locator) (source, error) {
 	text = lineStart.ReplaceAllStringFunc(text, plainSpaces)
 	switch {
 	case melonName.MatchString(filepath.Base(path)) || melonSection.MatchString(text):
-		return source{}, fmt.Errorf("%s: reading a MelonMQ appsettings.json is not supported yet; write the settings as YAML (see docs/configuration.md)", path)
+		leaves, err := parseMelon(path, text)
+		return source{appSettings: path, appLeaves: leaves}, err
 	case isNATS(path, text):
 		return readNATS(path, text, local)
 	}
@@ -48,7 +84,8 @@ var (
 
 var (
 	melonName    = regexp.MustCompile(`(?i)^appsettings.*\.json$`)
-	melonSection = regexp.MustCompile(`"MelonMQ"\s*:\s*\{`)
+	melonSection = regexp.MustCompile(`(?im)^[^#\n]*"MelonMQ(:[^"\n]+"\s*:|"\s*:\s*\{)`)
+	overlayName  = regexp.MustCompile(`(?i)^(.*appsettings)\.(\w+)(\.json)$`)
 
 	natsBlock  = regexp.MustCompile(`(?im)^[\s{]*"?(jetstream|cluster|authorization|accounts|tls|gateway|leaf|leafnodes|mqtt|websocket|ws)"?\s*[:=]?\s*\{`)
 	leadingKey = regexp.MustCompile(`(?m)^[ \t{]*"?(\w+)"?[ \t:={]`)

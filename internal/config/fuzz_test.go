@@ -1,6 +1,9 @@
 package config
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // FuzzFile checks that no file panics, from its bytes to the rules that span
 // settings. It stops short of opening what the file names.
@@ -11,13 +14,15 @@ func FuzzFile(f *testing.F) {
 	f.Add([]byte("log:\n  level: debug\n---\n"))
 	f.Add([]byte("P: 1\nport: $P\nserver_tags: [a]\njetstream { store_dir: d, max_file: 4G }\nauthorization { timeout: 1 }\n"))
 	f.Add([]byte("cluster {\n listen: \":1\"\n authorization { user: u, pass: p }\n routes = [nats://u:p@self:1, b]\n}\n"))
+	f.Add([]byte(`{"MelonMQ": {"TcpPort": "1", /**/ "Security:Users": {"a": "b"}, "Security": {"ApiKeys": [{"Key": "k", "Role": "read"},]}}}`))
+	f.Add([]byte(`{"MelonMQ": {"Cluster": {"Enabled": true, "SharedKey": "k", "SeedNodes": ["http://self:9090", "http://b"]}}, "Urls": {}}`))
 	f.Fuzz(func(_ *testing.T, raw []byte) {
 		l := loader{given: make(map[string]value)}
 		text := decode(raw)
 		if len(includesOf(text)) > 0 {
 			return
 		}
-		if file, err := parseFile("f", text, namedSelf); err == nil && l.apply(file.values) == nil {
+		if file, err := parseFile("f", text, namedSelf); err == nil && !strings.Contains(strings.ToLower(text), "tcptls") && l.merge(file, environment{}, nil, namedSelf) == nil {
 			l.fillJoinPorts()
 			_ = l.check()
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -15,7 +16,7 @@ type value struct {
 	setting *setting
 	text    string
 	origin  string // a file and line, a variable or a flag
-	// implied means that a nats-server.conf does not say all of it, and settleNATS may revise it.
+	// implied means that another server's file does not say all of it, so it may be revised.
 	implied bool
 }
 
@@ -48,21 +49,12 @@ func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
 	if flag := flags.Lookup(fileFlag); flag.Changed {
 		path = flag.Value.String()
 	}
-	fromFile, err := readFile(path)
+	fromFile, err := readFile(path, env.stage)
 	if err != nil {
 		return nil, err
 	}
-	l.Warnings = append(l.Warnings, fromFile.warnings...)
-	for _, values := range [][]value{fromFile.values, env.values, fromFlags} {
-		if err := l.apply(values); err != nil {
-			return nil, err
-		}
-	}
-	if fromFile.nats {
-		chosen := func(v value) bool { return v.setting.key == keyDataDir }
-		if err := l.settleNATS(fromFile.census, slices.ContainsFunc(slices.Concat(env.values, fromFlags), chosen)); err != nil {
-			return nil, err
-		}
+	if err := l.merge(fromFile, env, fromFlags, isLocal); err != nil {
+		return nil, err
 	}
 	if err := l.complete(); err != nil {
 		return nil, err
@@ -71,6 +63,31 @@ func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
 		return nil, err
 	}
 	return &l.Config, nil
+}
+
+// merge lays the sources over each other, and then settles what other servers' formats leave unsaid.
+func (l *loader) merge(file source, env environment, flags []value, local locator) error {
+	if err := l.apply(file.values); err != nil {
+		return err
+	}
+	m, err := readMelon(file, env, &l.Config, local)
+	if err != nil {
+		return err
+	}
+	l.Warnings = slices.Concat(l.Warnings, file.warnings, m.warnings)
+	for _, values := range [][]value{m.values, env.values, flags} {
+		if err := l.apply(values); err != nil {
+			return err
+		}
+	}
+	if file.nats {
+		chosen := func(v value) bool { return v.setting.key == keyDataDir }
+		if err := l.settleNATS(slices.ContainsFunc(slices.Concat(env.values, flags), chosen)); err != nil {
+			return err
+		}
+	}
+	l.settleFounders(cmp.Or(m.census, file.census))
+	return l.settleMelon(m)
 }
 
 // apply lays one source over those before it.
@@ -96,7 +113,7 @@ func (l *loader) apply(source []value) error {
 
 // complete fills in what depends on the machine, or on other settings.
 func (l *loader) complete() error {
-	if _, given := l.given[keyExpect]; !given && len(l.Join) == 0 {
+	if !l.isGiven(keyExpect) && len(l.Join) == 0 {
 		l.Expect = 1
 	}
 	l.fillJoinPorts()
@@ -130,6 +147,11 @@ func (l *loader) fillJoinPorts() {
 			l.Join[i] += port
 		}
 	}
+}
+
+func (l *loader) isGiven(key string) bool {
+	_, given := l.given[key]
+	return given
 }
 
 // describe names a key, and where its value came from.

@@ -2,24 +2,10 @@ package config
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"net"
-	"net/netip"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"golang.org/x/sync/errgroup"
-)
-
-const (
-	lookupTimeout     = 2 * time.Second // for all routes together
-	concurrentLookups = 16
 )
 
 // route is one of cluster.routes.
@@ -71,46 +57,12 @@ func (f *natsFile) setCluster(local locator) {
 	if len(f.routes) == 0 {
 		return
 	}
-	var join []string
-	for i := range f.routes {
-		r := &f.routes[i]
+	var peers []endpoint
+	for _, r := range f.routes {
 		r.port = cmp.Or(r.port, f.peers.port, defaultClusterPort)
-		join = append(join, net.JoinHostPort(r.host, r.port))
+		peers = append(peers, r.endpoint)
 	}
-	f.imply(keyJoin, strings.Join(join, ","), f.routes[0].origin)
-	f.census = f.countNodes(local)
-	f.imply(keyExpect, strconv.Itoa(f.census.founders()), f.routes[0].origin)
-}
-
-func (f *natsFile) imply(key, text, origin string) {
-	f.values = append(f.values, value{setting: lookup(key), text: text, origin: origin, implied: true})
-}
-
-// census is what a node's routes say of its cluster.
-type census struct {
-	nodes int // this one, and the others in the routes
-	// listed says that the routes name this node beside others, so it is a founder.
-	// Otherwise they may name all the others, or some seeds, or many nodes by one name.
-	listed bool
-}
-
-// founders is a majority of the nodes, so that they cannot found two clusters.
-func (c census) founders() int { return max(c.nodes/2+1, 2) }
-
-// settleFounders tells the founding how far it can trust a count that came from the routes.
-func (l *loader) settleFounders(c census) {
-	switch {
-	case !l.given[keyExpect].implied:
-	case !l.given[keyJoin].implied: // the count falls with the routes
-		l.Expect = 0
-		delete(l.given, keyExpect)
-	default:
-		if l.ExpectAmong, l.ExpectUnsure = c.nodes, !c.listed; l.ExpectUnsure {
-			l.Warnings = append(l.Warnings, fmt.Sprintf("%s does not tell how many nodes there are, so %d found a new cluster, unless seeds do; "+
-				"to be sure of one cluster, list the same founders in every node's routes, or pass --expect with a majority of the nodes to each",
-				l.given[keyExpect].origin, l.Expect))
-		}
-	}
+	f.join(peers, whereabouts{f.peers, f.advertised, local})
 }
 
 // setKey makes the cluster key of the routes' password. With several, no node could
@@ -130,75 +82,4 @@ func (f *natsFile) setKey() {
 	case f.login.origin != "":
 		f.warnings = append(f.warnings, f.login.origin+" has no effect: only a password in the clear gives a cluster key")
 	}
-}
-
-func (f *natsFile) countNodes(local locator) census {
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
-	defer cancel()
-	own := make([]bool, len(f.routes))
-	var lookups errgroup.Group
-	lookups.SetLimit(concurrentLookups)
-	for i, r := range f.routes {
-		lookups.Go(func() error {
-			own[i] = f.isOwn(ctx, r.endpoint, local)
-			return nil
-		})
-	}
-	_ = lookups.Wait() // none fails
-	others := map[endpoint]bool{}
-	for i, r := range f.routes {
-		if !own[i] {
-			others[r.endpoint] = true
-		}
-	}
-	return census{nodes: 1 + len(others), listed: len(others) > 0 && slices.Contains(own, true)}
-}
-
-func (f *natsFile) isOwn(ctx context.Context, r endpoint, local locator) bool {
-	switch {
-	case strings.EqualFold(r.host, f.advertised.host) && r.port == cmp.Or(f.advertised.port, f.peers.port):
-		return true
-	case r.port != f.peers.port:
-		return false
-	}
-	return local(ctx, r.host, f.peers.host)
-}
-
-// locator reports whether host leads to this machine's listener on listenHost.
-type locator func(ctx context.Context, host, listenHost string) bool
-
-// isLocal goes by the machine's name first, since a pod's may not resolve until it is ready.
-func isLocal(ctx context.Context, host, listenHost string) bool {
-	label, _, _ := strings.Cut(host, ".")
-	if name, err := os.Hostname(); strings.EqualFold(host, listenHost) || err == nil && (strings.EqualFold(host, name) || strings.EqualFold(label, name)) {
-		return true
-	}
-	addresses := addressesOf(ctx, host)
-	if !isWildcard(listenHost) {
-		return shareAny(addresses, addressesOf(ctx, listenHost))
-	}
-	return isWildcard(host) || slices.ContainsFunc(addresses, netip.Addr.IsLoopback) || shareAny(addresses, interfaceAddresses())
-}
-
-// addressesOf returns none for a name that does not resolve, which is then taken for another node's.
-func addressesOf(ctx context.Context, host string) []netip.Addr {
-	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	for i, a := range addresses {
-		addresses[i] = a.Unmap()
-	}
-	return addresses
-}
-
-func interfaceAddresses() (addresses []netip.Addr) {
-	networks, _ := net.InterfaceAddrs() // without them, names still tell
-	for _, network := range networks {
-		if prefix, err := netip.ParsePrefix(network.String()); err == nil {
-			addresses = append(addresses, prefix.Addr())
-		}
-	}
-	return addresses
-}
-
-func shareAny(a, b []netip.Addr) bool {
-	return slices.ContainsFunc(a, func(address netip.Addr) bool { return slices.Contains(b, address) })
 }

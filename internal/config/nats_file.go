@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -79,10 +80,6 @@ func (f *natsFile) ignore(e entry, reason string) {
 	f.warnings = append(f.warnings, strings.TrimSuffix(e.origin()+" has no effect: "+reason, ": "))
 }
 
-func (f *natsFile) set(key, text, origin string) {
-	f.values = append(f.values, value{setting: lookup(key), text: text, origin: origin})
-}
-
 // sets is a key that means just what one of our settings does.
 func sets(key string) natsKey {
 	return reads(func(f *natsFile, e entry) error {
@@ -122,8 +119,7 @@ func setsQuota(quota proto.Quota) natsKey {
 
 func (f *natsFile) readMaxPayload(e entry) error {
 	if n, _ := e.value.(int64); n > maxPayloadBytes {
-		f.warnings = append(f.warnings, fmt.Sprintf("%s is lowered to %dMB, the most that Flotilla takes", e.origin(), maxPayloadBytes>>20))
-		e.value = int64(maxPayloadBytes)
+		e.value = int64(f.lowerPayload(int(min(n, math.MaxInt)), e.origin()))
 	}
 	return setsIfPositive(keyMaxPayload).read(f, e)
 }

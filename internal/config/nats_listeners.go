@@ -20,6 +20,8 @@ const (
 // none gave is empty.
 type endpoint struct{ host, port, origin string }
 
+func (p endpoint) address() string { return net.JoinHostPort(p.host, p.port) }
+
 // readAddress takes host:port, or a port alone.
 func (p *endpoint) readAddress(e entry) error {
 	text, err := e.text()
@@ -85,13 +87,12 @@ func (f *natsFile) setListener(key string, p endpoint, path string) {
 
 // settleNATS decides what a nats-server.conf leaves unsaid, now that variables and
 // flags have had their say.
-func (l *loader) settleNATS(routed census, dataDirChosen bool) error {
+func (l *loader) settleNATS(dataDirChosen bool) error {
 	l.confine(keyNATSAddr, &l.NATSAddr)
 	l.confine(keyMonitorAddr, &l.MonitorAddr)
 	if _, given := l.given[keyHTTPAddr]; !given {
 		l.yieldHTTPPort()
 	}
-	l.settleFounders(routed)
 	// There, cluster.advertise is for peers alone.
 	if host, _, _ := net.SplitHostPort(l.NATSAddr); l.NATSAdvertise == "" && l.given[keyAdvertise].implied && !isWildcard(host) {
 		l.NATSAdvertise = net.JoinHostPort(host, "")
@@ -126,16 +127,20 @@ func (l *loader) yieldHTTPPort() {
 // Its own files have other names than nats-server's, so the two may lie side by side
 // in a directory that was chosen by a variable or a flag.
 func (l *loader) checkStoreDir(chosen bool) error {
-	dir := os.DirFS(l.DataDir)
-	if streams, _ := fs.Glob(dir, "jetstream/*/streams/*"); len(streams) == 0 {
+	if streams, _ := fs.Glob(os.DirFS(l.DataDir), "jetstream/*/streams/*"); len(streams) == 0 {
 		return nil
 	}
 	finding := fmt.Sprintf("%s: %s holds nats-server's streams, which Flotilla neither reads nor changes",
 		l.describe(keyDataDir), filepath.Join(l.DataDir, "jetstream"))
-	_, err := fs.Stat(dir, "identity") // a node has run here
-	if err != nil && !chosen {
+	if !hasRun(l.DataDir) && !chosen {
 		return fmt.Errorf("%s; pass --data-dir, and copy them from a running nats-server with flotilla import nats", finding)
 	}
 	l.Warnings = append(l.Warnings, finding+"; flotilla import nats copies them from a running nats-server")
 	return nil
+}
+
+// hasRun reports whether a node has used a directory before.
+func hasRun(dataDir string) bool {
+	_, err := os.Stat(filepath.Join(dataDir, "identity"))
+	return err == nil
 }

@@ -55,12 +55,7 @@ func (l *loader) checkListeners() error {
 		}
 		address := s.get(&l.Config).(string)
 		host, port, _ := net.SplitHostPort(address) // parseListener made it
-		// The cluster listener always authenticates: without a key, it admits nobody.
-		if s.key != keyClusterAddr && !isLoopback(host) && !l.Insecure {
-			exposure := "has full rights"
-			if s.key == keyMonitorAddr {
-				exposure = "sees every client and stream"
-			}
+		if exposure := l.exposure(s.key); exposure != "" && !isLoopback(host) && !l.Insecure {
 			return fmt.Errorf("%s: %s is not loopback, and anyone who reaches it %s; pass --insecure to allow that",
 				l.describe(s.key), address, exposure)
 		}
@@ -73,6 +68,23 @@ func (l *loader) checkListeners() error {
 		seen = append(seen, this)
 	}
 	return nil
+}
+
+// exposure says what a stranger can do at a listener. It is empty for one that demands credentials.
+func (l *loader) exposure(key string) string {
+	switch {
+	case key == keyClusterAddr: // without a key, it admits nobody
+		return ""
+	case key == keyQueueAddr && l.QueueUsers != nil:
+		return ""
+	case key == keyHTTPAddr && l.APIKeys != nil && l.OpenReads:
+		return "sees every queue and connection"
+	case (key == keyHTTPAddr || key == keyAdminAddr) && l.APIKeys != nil:
+		return ""
+	case key == keyMonitorAddr:
+		return "sees every client and stream"
+	}
+	return "has full rights"
 }
 
 func (a listener) collidesWith(b listener) bool {
