@@ -129,7 +129,12 @@ func (t *tree) items(path string) []string {
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		i, err := strconv.Atoi(name)
 		if err != nil {
-			t.failf(leaf{path: path, place: members[name].place}, "expected a list") // the name may be a key
+			// The name may be an API key, so it is neither quoted here nor reported as unknown.
+			t.failf(leaf{path: path, place: members[name].place}, "expected a list")
+			for _, v := range t.under(path) {
+				t.find(v.path)
+			}
+			return nil
 		}
 		indexes = append(indexes, i)
 	}
