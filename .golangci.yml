@@ -191,6 +191,7 @@ linters:
           allow:
             - github.com/flotillamq/flotilla/api$
             - github.com/flotillamq/flotilla/api/sqs
+            - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/proto
         product:
           list-mode: lax

@@ -1,0 +1,97 @@
+package sqs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/flotillamq/flotilla/api/sqs/message"
+	"github.com/flotillamq/flotilla/api/sqs/settings"
+	"github.com/flotillamq/flotilla/api/sqs/wire"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+func (c *call) receiveMessage(r *wire.ReceiveMessage) (*wire.ReceiveMessageResult, error) {
+	queue, err := c.queue(r.Queue)
+	if err != nil {
+		return nil, err
+	}
+	lease := queue.Config.Leased()
+	request, err := leaseRequest(lease, r)
+	if err != nil {
+		return nil, err
+	}
+	deliveries, err := c.lease(queue, request)
+	names := slices.Concat(r.AttributeNames, r.MessageSystemAttributeNames)
+	messages := make([]wire.Message, len(deliveries))
+	for i := range deliveries {
+		d := &deliveries[i]
+		content := message.Read(d.Header, d.Body)
+		message.Select(content.Attributes, r.MessageAttributeNames)
+		messages[i] = wire.Message{
+			MessageID: d.ID, ReceiptHandle: d.Handle, Body: content.Body, MD5OfBody: content.Digest,
+			MessageAttributes: content.Attributes, MD5OfMessageAttributes: message.DigestAttributes(content.Attributes),
+		}
+		if len(names) > 0 {
+			messages[i].Attributes = selected(c.systemAttributes(lease, d, content.Trace), names)
+		}
+	}
+	return &wire.ReceiveMessageResult{Messages: messages}, err
+}
+
+func leaseRequest(lease *proto.LeaseConfig, r *wire.ReceiveMessage) (request proto.LeaseRequest, err error) {
+	var errs [4]error
+	request.Max, errs[0] = bounded("MaxNumberOfMessages", r.MaxNumberOfMessages, 1, maxBatch, 1)
+	request.For, errs[1] = seconds("VisibilityTimeout", r.VisibilityTimeout, settings.MaxVisibility, settings.VisibilityTimeout(lease))
+	request.Wait, errs[2] = seconds("WaitTimeSeconds", r.WaitTimeSeconds, settings.MaxWait, settings.WaitTime(lease))
+	// A standard queue ignores it, since frameworks send it to either type.
+	if lease.FIFO && r.AttemptID != "" {
+		request.Attempt, errs[3] = r.AttemptID, checkToken("ReceiveRequestAttemptId", &r.AttemptID)
+	}
+	return request, cmp.Or(errs[:]...)
+}
+
+// lease admits a receive, and ends its wait if the node is to leave.
+func (c *call) lease(queue *proto.Assignment, request proto.LeaseRequest) ([]proto.LeasedDelivery, error) {
+	switch {
+	case c.room.Load() < 0:
+		return nil, wire.ServiceUnavailable.Errorf("This node holds its limit of replies. Use another node, or try again.")
+	case request.Wait == 0:
+		return c.tenant.Lease(c.ctx, queue, request)
+	case c.leaving.Err() != nil:
+		// An empty reply would have the client ask again at once, without end.
+		return nil, wire.ServiceUnavailable.Errorf("This node is leaving, and takes no more long polls. Use another node.")
+	}
+	defer c.longPolls.Add(-1)
+	if c.longPolls.Add(1) > maxLongPolls {
+		return nil, wire.ServiceUnavailable.Errorf("This node has its limit of %d long polls. Use another node, or try again.", maxLongPolls)
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	defer context.AfterFunc(c.leaving, cancel)()
+	deliveries, err := c.tenant.Lease(ctx, queue, request)
+	if err != nil && c.leaving.Err() != nil {
+		return nil, nil
+	}
+	return deliveries, err
+}
+
+// systemAttributes leaves empty those that the message lacks.
+func (c *call) systemAttributes(lease *proto.LeaseConfig, d *proto.LeasedDelivery, trace string) map[string]string {
+	values := map[string]string{
+		"SenderId":                         c.account.ID, // no other can send to the queue
+		"SentTimestamp":                    timestamp(d.Sent, time.Millisecond),
+		"ApproximateFirstReceiveTimestamp": timestamp(d.FirstReceived, time.Millisecond),
+		"ApproximateReceiveCount":          strconv.FormatUint(d.Count, 10),
+		"SequenceNumber":                   sequenceNumber(lease, d.Seq),
+		groupParameter:                     d.Group,
+		dedupParameter:                     d.DedupID,
+		message.TraceAttribute:             trace,
+	}
+	if d.DeadLetterOf != "" {
+		values["DeadLetterQueueSourceArn"] = c.owner().ARN(d.DeadLetterOf)
+	}
+	return values
+}
