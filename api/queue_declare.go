@@ -27,8 +27,7 @@ type queues struct {
 	revisers revisers
 
 	unroutable atomic.Uint64
-	// lastResend closes once the messages that are being sent again have gone.
-	lastResend atomic.Pointer[chan struct{}]
+	resends    resends
 
 	led               sync.Map // of *proto.Lead, for the classic queues that this node leads
 	gcRuns, collected atomic.Uint64
@@ -47,6 +46,14 @@ func (s *Service) QueuePolicy() proto.QueuePolicy { return s.queues.policy }
 // DeclareQueue creates a queue unless it exists, and returns the settings that it has.
 func (t *Tenant) DeclareQueue(ctx context.Context, spec proto.QueueSpec) (proto.QueueSpec, error) {
 	a, err := t.provideQueue(ctx, spec)
+	// The client counts on its settings, which a queue that is collected just now would lose.
+	if err == nil && t.service.mayCollect(a) {
+		if _, err = t.remote(a).Execute(ctx, proto.Command{Touch: true}); proto.CodeOf(err) == proto.CodeStreamNotFound {
+			if err = t.bury(ctx, a); err == nil {
+				a, err = t.provideQueue(ctx, spec)
+			}
+		}
+	}
 	if err != nil {
 		return proto.QueueSpec{}, err
 	}
@@ -103,7 +110,10 @@ func (t *Tenant) createQueue(ctx context.Context, spec proto.QueueSpec) (*proto.
 		return nil, err
 	}
 	t.tellObservers(config.Name, StreamCreated)
-	return a, pendingIfUnavailable(t.remote(a).AwaitRevision(ctx, a.Revision))
+	if err := t.remote(a).AwaitRevision(ctx, a.Revision); proto.CodeOf(err) != proto.CodeStreamNotFound {
+		return a, pendingIfUnavailable(err)
+	}
+	return a, nil // it was deleted at once, which its first use finds as it would any later deletion
 }
 
 func (s *Service) defaultReplicas() int {

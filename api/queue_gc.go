@@ -51,13 +51,18 @@ func (t *Tenant) CollectQueues(ctx context.Context) (removed int, err error) {
 	return t.service.collect(ctx, streams)
 }
 
+func (s *Service) mayCollect(a *proto.Assignment) bool {
+	c := &a.Config
+	return c.ClassicQueue() && c.Leased() == nil && !c.Restoring() && (!c.Queue.Durable || s.queues.policy.GCDurable)
+}
+
 // collect goes on past a failure, and returns the first.
 func (s *Service) collect(ctx context.Context, streams []*proto.Assignment) (int, error) {
 	var removed atomic.Int64
 	var collecting errgroup.Group
 	collecting.SetLimit(concurrentCollections)
 	for _, a := range streams {
-		if !a.Config.ClassicQueue() || a.Config.Leased() != nil || a.Config.Restoring() || a.Config.Queue.Durable && !s.queues.policy.GCDurable {
+		if !s.mayCollect(a) {
 			continue
 		}
 		collecting.Go(func() error {

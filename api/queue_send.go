@@ -29,13 +29,7 @@ func (t *Tenant) Send(ctx context.Context, m *proto.QueueMessage, done func(prot
 		done = gather(len(targets), done)
 	}
 	for _, a := range targets {
-		t.sendTo(ctx, a, m, func(r proto.QueueReceipt) {
-			if r.Err != nil && r.Err.Code == proto.CodeStreamNotFound {
-				t.resend(ctx, a, m, done)
-			} else {
-				done(r)
-			}
-		})
+		t.sendTo(ctx, a, m, maxResends, done)
 	}
 }
 
@@ -53,6 +47,7 @@ func (t *Tenant) targets(ctx context.Context, m *proto.QueueMessage) (targets []
 		}
 	}
 	for _, name := range names {
+		t.service.queues.resends.await(ctx, queueKey{t.name, name})
 		a, err := t.target(ctx, name, m)
 		if err != nil {
 			return nil, err
@@ -117,53 +112,19 @@ func stored(m *proto.QueueMessage, queue *proto.Assignment) proto.Message {
 	return message
 }
 
-func (t *Tenant) sendTo(ctx context.Context, a *proto.Assignment, m *proto.QueueMessage, done func(proto.QueueReceipt)) {
+func (t *Tenant) sendTo(ctx context.Context, a *proto.Assignment, m *proto.QueueMessage, resends int, done func(proto.QueueReceipt)) {
 	t.remote(a).Publish(ctx, &proto.Publish{Message: stored(m, a)}, func(r proto.Receipt) {
-		if r.Err != nil {
+		switch {
+		case r.Err == nil:
+			done(proto.QueueReceipt{Routed: 1, Duplicate: r.Duplicate, Expired: cmp.Or(m.TTL, a.Config.Queue.DefaultTTL) == proto.Instant})
+		case r.Err.Code != proto.CodeStreamNotFound:
 			done(proto.QueueReceipt{Err: r.Err})
-			return
+		case resends > 0:
+			t.resend(ctx, a, m, resends-1, done)
+		default:
+			done(proto.QueueReceipt{Err: proto.Errorf(proto.CodeUnavailable, "queue %q keeps being deleted", proto.QueueName(a.Config.Name))})
 		}
-		done(proto.QueueReceipt{Routed: 1, Duplicate: r.Duplicate, Expired: cmp.Or(m.TTL, a.Config.Queue.DefaultTTL) == proto.Instant})
 	})
-}
-
-// resend is for a message whose queue was deleted under it. Such messages go in turn, to
-// keep their order. Their number is bounded by what their senders have unanswered.
-func (t *Tenant) resend(ctx context.Context, gone *proto.Assignment, m *proto.QueueMessage, done func(proto.QueueReceipt)) {
-	sent := make(chan struct{})
-	before := t.service.queues.lastResend.Swap(&sent)
-	err := t.service.queues.workers.start(func() {
-		defer close(sent)
-		if before != nil {
-			<-*before
-		}
-		ctx, cancel := t.service.whileServing(ctx)
-		defer cancel()
-		var a *proto.Assignment
-		err := t.bury(ctx, gone)
-		if err == nil {
-			a, err = t.target(ctx, proto.QueueName(gone.Config.Name), m)
-		}
-		if code := proto.CodeOf(err); code == proto.CodeOutcomeUnknown {
-			err = unavailable("%v", err) // whatever became of the queue, the message is not in it
-		}
-		if err != nil {
-			done(proto.QueueReceipt{Err: proto.AsError(err)})
-			return
-		}
-		t.sendTo(ctx, a, m, done)
-	})
-	if err != nil {
-		close(sent)
-		done(proto.QueueReceipt{Err: proto.AsError(err)})
-	}
-}
-
-// whileServing returns a context that also ends with the service.
-func (s *Service) whileServing(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(s.serving, cancel)
-	return ctx, func() { stop(); cancel() }
 }
 
 // gather returns a function that takes so many queues' receipts, and passes their sum to done.

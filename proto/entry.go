@@ -169,6 +169,8 @@ type Command struct {
 	// CloseIfIdle has a queue that has been unused for that long refuse all use, for good.
 	// Only then can it be deleted without losing a message that is just arriving.
 	CloseIfIdle time.Duration `cbor:"12,keyasint,omitempty"`
+	// Touch has a classic queue's idle time start again.
+	Touch bool `cbor:"18,keyasint,omitempty"`
 
 	// These are for a leased queue. Cooldown refuses a Clear that soon after another.
 	Cooldown time.Duration `cbor:"13,keyasint,omitempty"`

@@ -220,6 +220,40 @@ func TestASuspectGoesAloneEvenToAMemberThatIsNeverIdle(t *testing.T) {
 	busy.want(1, 4, 5)
 }
 
+func TestASuspectIsKeptFromTheMemberThatHung(t *testing.T) {
+	c := newCluster(t, "a")
+	c.declare(proto.QueueSpec{MaxDeliveries: 2})
+	c.enqueue(2)
+	healthy := c.joinQueue("gateway", 1)
+	out := healthy.want(1, 1)
+	hung := c.joinQueue("gateway", 1)
+	stuck := hung.want(1, 2)[0]
+
+	// A deadline that is cut short stands in for the ack timeout, which both would reach.
+	c.reassign(func(a *proto.Assignment) {
+		short := *a.Consumers[proto.QueueConsumer]
+		short.Revision, short.Config.AckWait = a.Revision, 1
+		a.Consumers = map[string]*proto.ConsumerAssignment{proto.QueueConsumer: &short}
+	})
+	c.queueState()
+	c.settleAs(proto.Ack{Consumer: proto.QueueConsumer, Seq: stuck.Seq, Kind: proto.Progress})
+	c.wantInFlight(1)
+	c.finish(out...)
+	healthy.want(2, 2)
+}
+
+func TestAMemberIgnoresTheLimitsOnPulls(t *testing.T) {
+	c := newCluster(t, "a")
+	c.declare(proto.QueueSpec{})
+	c.reassign(func(a *proto.Assignment) {
+		limited := *a.Consumers[proto.QueueConsumer]
+		limited.Revision, limited.Config.MaxPullBatch = a.Revision, 10
+		a.Consumers = map[string]*proto.ConsumerAssignment{proto.QueueConsumer: &limited}
+	})
+	c.enqueue(1)
+	c.joinQueue("gateway", 1).want(1, 1)
+}
+
 func TestASubscriptionEndsWithItsGroup(t *testing.T) {
 	c := newCluster(t, "a")
 	c.declare(proto.QueueSpec{})

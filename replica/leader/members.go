@@ -34,6 +34,13 @@ func (l *Leader) serveSuspects(r *round) {
 		return
 	}
 	members := slices.DeleteFunc(slices.Collect(r.waiters()), func(p *pull) bool { return p.hand == nil || p.Prefetch == 0 })
+	// One that has hung holds least, and would use up the deliveries of what timed out on it.
+	if slices.ContainsFunc(members, func(p *pull) bool { return !p.hand.Hung && p.hasRoom() }) {
+		for _, p := range members {
+			p.hand.Shunned = p.hand.Hung || !p.hasRoom()
+		}
+		members = slices.DeleteFunc(members, func(p *pull) bool { return p.hand.Shunned })
+	}
 	for _, p := range members {
 		if p.hand.Held == 0 && r.cursor.HasSuspects() {
 			l.serveRun(r, p, 1)

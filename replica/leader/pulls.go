@@ -197,6 +197,7 @@ func overLimit(p *proto.Pull, c *proto.ConsumerConfig, waiting int) *proto.PullE
 	switch {
 	case p.Push != (c.DeliverTo != ""):
 		return &proto.PullEnd{Reason: proto.EndPushBased}
+	case p.Member != 0 || p.Lease != nil: // the limits are on what a client asks for, not a gateway
 	case c.MaxPullBatch > 0 && p.Batch > c.MaxPullBatch:
 		return &proto.PullEnd{Reason: proto.EndBatchOverLimit, Limit: int64(c.MaxPullBatch)}
 	case c.MaxPullExpires > 0 && p.Expires > c.MaxPullExpires:

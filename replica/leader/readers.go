@@ -14,6 +14,9 @@ import (
 // it was sent. After that, both may have the same entries.
 const maxHandover = time.Second
 
+// seekCost is what finding an offset counts against a round, so that a round has few.
+const seekCost = maxStagedBytes / 32
+
 // readers are the pulls on a stream queue. They read what is committed, and change
 // nothing, so they need no entry.
 type readers struct {
@@ -126,7 +129,7 @@ func (l *Leader) serveReader(m *state.Machine, p *pull, r *reader, round *flight
 	for dry := 0; dry < len(r.owned) && hasRoom(); {
 		r.turn = (r.turn + 1) % len(r.owned)
 		partition, run := r.owned[r.turn], 0
-		for mark := l.markOf(m, p, r, partition, now); mark != nil && run < maxRun && hasRoom(); run++ {
+		for mark := l.markOf(m, p, r, partition, round, now); mark != nil && run < maxRun && hasRoom(); run++ {
 			d, ok, err := m.Read(partition, mark)
 			if !ok {
 				l.failPull(p, err)
@@ -142,7 +145,7 @@ func (l *Leader) serveReader(m *state.Machine, p *pull, r *reader, round *flight
 }
 
 // markOf returns nil while the partition is being handed over.
-func (l *Leader) markOf(m *state.Machine, p *pull, r *reader, partition int, now time.Time) *state.Bookmark {
+func (l *Leader) markOf(m *state.Machine, p *pull, r *reader, partition int, round *flight, now time.Time) *state.Bookmark {
 	if mark := r.marks[partition]; mark != nil {
 		return mark
 	}
@@ -151,6 +154,7 @@ func (l *Leader) markOf(m *state.Machine, p *pull, r *reader, partition int, now
 		l.readers.wakeAt = earliest(l.readers.wakeAt, h.until)
 		return nil
 	}
+	round.staged += seekCost
 	r.marks[partition] = new(m.Open(p.Group, partition, p.Places[partition]))
 	return r.marks[partition]
 }

@@ -49,9 +49,7 @@ func (s *Stream) Pull(request proto.Pull, sink proto.PullSink) (cancel func()) {
 
 func (p *pull) attempt() {
 	request, node := p.request, *p.stream.guess.Load()
-	if request.Expires > 0 {
-		request.Expires = max(request.Expires-time.Since(p.began), 1)
-	}
+	request.Expires = remaining(request.Expires, p.began)
 	p.node.Store(&node)
 	unsent := p.stream.start(node, wire.Request{Pull: &request, PullID: p.id}, func(a *wire.Answer) { p.answered(node, a) })
 	if unsent != nil {
@@ -59,6 +57,14 @@ func (p *pull) attempt() {
 	} else if p.cancelled.Load() {
 		p.cancel()
 	}
+}
+
+// remaining returns what is left of a pull's Expires, where zero is for ever.
+func remaining(expires time.Duration, began time.Time) time.Duration {
+	if expires <= 0 {
+		return expires
+	}
+	return max(expires-time.Since(began), 1)
 }
 
 func (p *pull) answered(node proto.NodeID, a *wire.Answer) {

@@ -27,6 +27,7 @@ type Subscription struct {
 	stream  *Stream
 	cancel  context.CancelFunc
 	changed chan struct{}
+	began   time.Time
 	leader  proto.NodeID // that the subscriber was last told of
 
 	mu         sync.Mutex // keeps the subscriber's calls apart, too
@@ -46,7 +47,7 @@ type stint struct {
 // must then call run, which returns after Close or the end of its context.
 func (s *Stream) Subscribe(ctx context.Context, request proto.Pull, subscriber Subscriber) (sub *Subscription, run func(context.Context), err error) {
 	closed, cancel := context.WithCancel(context.Background())
-	sub = &Subscription{stream: s, cancel: cancel, changed: make(chan struct{}, 1), subscriber: subscriber, request: request}
+	sub = &Subscription{stream: s, cancel: cancel, changed: make(chan struct{}, 1), began: time.Now(), subscriber: subscriber, request: request}
 	if group := cmp.Or(request.Consumer, request.Group); group != "" {
 		sub.presence = proto.Presence{Member: proto.MemberKey(rand.Uint64() | 1), Group: group, Node: s.client.mesh.Self()}
 		for _, place := range request.Places {
@@ -126,6 +127,7 @@ func (sub *Subscription) pull(ctx context.Context) proto.PullEnd {
 	sub.mu.Lock()
 	request := sub.request
 	request.Member, request.Attempt, request.Places = sub.presence.Member, sub.presence.Attempt, slices.Clone(request.Places)
+	request.Expires = remaining(request.Expires, sub.began)
 	if sub.subscriber != nil {
 		sub.current = st
 	}

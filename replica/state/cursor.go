@@ -147,7 +147,7 @@ func (cur *Cursor) next() (seq uint64, from source, ok bool) {
 		seq, ok = cur.nextByLane()
 		return seq, fromLane, ok
 	}
-	if seq, ok = firstFrom(&c.suspects, cur.suspectsFrom); ok && (cur.hand == nil || cur.hand.Held == 0) {
+	if seq, ok = firstFrom(&c.suspects, cur.suspectsFrom); ok && (cur.hand == nil || cur.hand.Held == 0 && !cur.hand.Shunned) {
 		return seq, fromSuspects, true
 	}
 	if seq, ok = firstFrom(&c.ready, cur.readyFrom); ok {

@@ -118,9 +118,16 @@ func (m *Machine) expireDeliveries() {
 		if !ok || d.at > m.now {
 			return
 		}
+		if a, _ := d.consumer.pending.Get(d.seq); a.holder != 0 {
+			m.members[a.holder].Hung = true
+		}
 		m.fallDue(d.consumer, d.seq, lost)
 	}
 }
+
+// suspectFrom is the delivery whose loss makes a suspect, unless the limit comes sooner.
+// Most losses are restarts, and a client that acknowledges in batches stalls on single deliveries.
+const suspectFrom = 4
 
 // fate is how a delivery failed.
 type fate uint8
@@ -147,8 +154,7 @@ func (m *Machine) fallDue(c *consumer, seq uint64, how fate) {
 		if a.holder != 0 {
 			c.Requeues++
 			a.holder, a.turn, a.behind = 0, c.Requeues, m.store.Totals().LastSeq
-			// One loss is most likely no message's fault, and is not worth slowing down for.
-			a.suspect = how == lost && (a.count > 1 || a.count+1 == c.Config.MaxDeliver)
+			a.suspect = how == lost && (a.count >= suspectFrom || a.count+1 == c.Config.MaxDeliver)
 		}
 		a.deadline, a.spent = due, spent
 		m.track(c, seq, a)

@@ -8,6 +8,9 @@ type Hand struct {
 	Held int
 	// Alone says that it holds a suspect, and must be given nothing else.
 	Alone bool
+	Hung  bool // it let a delivery time out, and has given no verdict since
+	// Shunned keeps suspects from it. The planner sets that.
+	Shunned bool
 }
 
 // Hand returns nil unless the member is one of the consumer's, and has not joined again since.
@@ -20,7 +23,7 @@ func (cur *Cursor) Hand(key proto.MemberKey, attempt uint64) *Hand {
 		cur.hands = map[proto.MemberKey]*Hand{}
 	}
 	if cur.hands[key] == nil {
-		cur.hands[key] = &Hand{key: key, Held: len(member.held), Alone: member.suspects > 0}
+		cur.hands[key] = &Hand{key: key, Held: len(member.held), Alone: member.suspects > 0, Hung: member.Hung}
 	}
 	return cur.hands[key]
 }

@@ -222,6 +222,8 @@ func (m *Machine) execute(c *proto.Command, result *proto.BatchResult) {
 		result.Move, result.Err = m.cancelMove(c.CancelMove)
 	case c.Unsend != nil:
 		m.unsend(c.Unsend)
+	case c.Touch:
+		result.Err = m.touch()
 	case c.CloseIfIdle > 0:
 		result.Err = m.closeIfIdle(c.CloseIfIdle)
 	case !m.dropEphemeral(c.DropEphemeral):

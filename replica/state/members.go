@@ -23,6 +23,8 @@ type memberHead struct {
 	Attempt uint64          `cbor:"2,keyasint"`
 	Group   string          `cbor:"3,keyasint"`
 	Node    proto.NodeID    `cbor:"4,keyasint"`
+	// Hung says that it let a delivery time out, and has given no verdict since.
+	Hung bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Members yields each member, with the node that serves it, in no fixed order.

@@ -70,6 +70,16 @@ func (m *Machine) clear(name string, cooldown time.Duration) (cleared uint64, er
 	return cleared, nil
 }
 
+func (m *Machine) touch() *proto.Error {
+	if m.closed {
+		return m.errClosed()
+	}
+	if c := m.consumers[proto.QueueConsumer]; c != nil {
+		c.LastAck = m.now
+	}
+	return nil
+}
+
 func (m *Machine) closeIfIdle(limit time.Duration) *proto.Error {
 	inUse := m.store.Totals().Messages > 0 || len(m.members) > 0 || m.idle() < limit
 	if !m.closed && (inUse || !m.config.ClassicQueue()) {

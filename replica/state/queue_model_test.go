@@ -112,7 +112,7 @@ func (m *queueModel) fail(q *queued, lost bool) {
 	case m.expired(q):
 		m.bury(q, proto.Expired)
 	case q.count < m.spec.MaxDeliveries:
-		q.ticket, q.suspect = m.ticket(), lost && (q.count > 1 || q.count == m.spec.MaxDeliveries-1)
+		q.ticket, q.suspect = m.ticket(), lost && (q.count >= 4 || q.count == m.spec.MaxDeliveries-1)
 	case m.spec.DeadLetter != "":
 		m.bury(q, proto.OutOfDeliveries)
 	default:

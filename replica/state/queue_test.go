@@ -122,11 +122,14 @@ func TestAQueueClosesOnlyOnceItHasBeenUnusedForTheWholeLimit(t *testing.T) {
 	wantCode(t, closeAfter(limit), proto.CodeConflict) // there is a subscriber
 	s.leave(1, everything)
 	wantCode(t, closeAfter(limit-1), proto.CodeConflict)
+	wantCode(t, s.command(proto.Command{Touch: true}).Err, "")
+	wantCode(t, closeAfter(limit-1), proto.CodeConflict)
 	wantCode(t, closeAfter(1), "")
 
 	s.restartUnchanged()
 	wantCode(t, s.send(on(intoQueue)).Err, proto.CodeStreamNotFound)
 	wantCode(t, s.tryJoin(proto.Presence{Member: 2, Attempt: 1, Group: own}), proto.CodeStreamNotFound)
+	wantCode(t, s.command(proto.Command{Touch: true}).Err, proto.CodeStreamNotFound)
 	wantCode(t, closeAfter(0), "") // a collection that was cut short can be repeated
 }
 

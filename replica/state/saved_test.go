@@ -75,7 +75,7 @@ func timedStream(t testing.TB) *stream {
 // busyQueue and busyLog have some of all that the two kinds of queue add.
 func busyQueue(t testing.TB) *stream {
 	s := startQueue(t, proto.QueueSpec{
-		QueueConfig: proto.QueueConfig{Durable: true, DefaultTTL: time.Hour, Capacity: 2}, MaxDeliveries: 5, DeadLetter: "dead",
+		QueueConfig: proto.QueueConfig{Durable: true, DefaultTTL: time.Hour, Capacity: 2}, MaxDeliveries: 3, DeadLetter: "dead",
 	})
 	s.enqueue(1)
 	for member := range proto.MemberKey(2) {
@@ -155,7 +155,7 @@ func (s *stream) reloadFrom(golden string) {
 func TestDigestVersion1(t *testing.T) {
 	equal(t, "digest", busyStream(t).digest(), "e4cf7d0500ac524e459d20b74f155f0306cd10cf34039e5b8a3fd2415cfac78e")
 	equal(t, "digest", timedStream(t).digest(), "8083893721dd6692cfa22dda313960c60a4c451938cabcd30d55c718b811a295")
-	equal(t, "digest", busyQueue(t).digest(), "b74720f9a66df35bfecab0627d3ef594e8b51fac77bbca954955776ded619191")
+	equal(t, "digest", busyQueue(t).digest(), "627966ecfd45c1639aa8b6d66c6c06aa20ee3667e9fe0fabd4b29f18b8c0f917")
 	equal(t, "digest", busyLog(t).digest(), "508a38559923be7ca45b05834088e225b34d1513cf158b634224aca30d1430d3")
 }
 

@@ -84,6 +84,9 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 		return
 	}
 	a, pending := c.pending.Get(ack.Seq)
+	if a.holder != 0 {
+		m.members[a.holder].Hung = false
+	}
 	switch ack.Kind {
 	case proto.Acknowledge:
 		if pending && c.Config.SampleRate != "" {
