@@ -38,15 +38,18 @@ type arrears struct {
 
 func (a *arrears) add(bytes int) {
 	if a.bytes.Add(int64(bytes)) == int64(bytes) {
-		a.since.Store(time.Now().UnixNano())
+		a.progress()
 	}
 	if a.node.bytes.Add(int64(bytes)) > 2*a.node.limit {
 		wake(a.node.overflow)
 	}
 }
 
+// progress restarts the node's patience with the client.
+func (a *arrears) progress() { a.since.Store(time.Now().UnixNano()) }
+
 func (a *arrears) remove(bytes int) {
-	a.since.Store(time.Now().UnixNano())
+	a.progress()
 	a.bytes.Add(-int64(bytes))
 	a.node.bytes.Add(-int64(bytes))
 }

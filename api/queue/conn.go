@@ -47,13 +47,16 @@ type conn struct {
 }
 
 func newConn(s *Server, raw net.Conn) *conn {
-	c := &conn{server: s, tenant: s.config.Tenant, raw: raw, socket: raw, loggedIn: s.config.Authenticate == nil}
+	c := &conn{server: s, tenant: s.config.Tenant, raw: raw, socket: raw}
 	if s.config.TLS != nil {
 		c.socket = tls.Server(raw, s.config.TLS)
 	}
-	c.allowance, c.requests = newAllowance(s.intake), make(chan *request, maxPipeline)
+	c.allowance, c.requests = newAllowance(), make(chan *request, maxPipeline)
 	c.out = newOutbox(&s.backlog)
 	c.consumer.init()
+	if s.config.Authenticate == nil {
+		c.logIn()
+	}
 	return c
 }
 

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"context"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -44,7 +43,7 @@ type charge struct {
 
 // allowance is one connection's share of the intake.
 type allowance struct {
-	intake intake
+	intake *intake // the reader's alone; nil until a login, so that strangers cannot use it up
 	freed  chan struct{}
 
 	mu           sync.Mutex
@@ -52,12 +51,13 @@ type allowance struct {
 	drawn        map[*semaphore.Weighted]int // by charge.pool
 }
 
-func newAllowance(in intake) *allowance {
-	return &allowance{intake: in, freed: make(chan struct{}, 1), drawn: make(map[*semaphore.Weighted]int)}
+func newAllowance() *allowance {
+	return &allowance{freed: make(chan struct{}, 1), drawn: make(map[*semaphore.Weighted]int)}
 }
 
-// take returns the zero charge if the frame must wait for earlier ones. Only the reader calls it.
-func (a *allowance) take(ctx context.Context, frameBytes int) (charge, error) {
+// take returns the zero charge if the frame must wait for earlier ones. With none of those,
+// it has acquire wait for other connections'. Only the reader calls it.
+func (a *allowance) take(frameBytes int, acquire func(*semaphore.Weighted, int64) error) (charge, error) {
 	c := charge{bytes: frameBytes + frameOverhead}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -65,13 +65,15 @@ func (a *allowance) take(ctx context.Context, frameBytes int) (charge, error) {
 	case a.count == maxPipeline || a.count > 0 && a.bytes+c.bytes > maxPipelineBytes:
 		return charge{}, nil
 	case a.drawn[nil]+c.bytes <= ownBytes:
+	case a.intake == nil: // a stranger's frames are small, so one always fits
+		return charge{}, nil
 	case a.intake.ahead.TryAcquire(int64(c.bytes)):
 		c.pool = a.intake.ahead
 	case a.count > 0:
 		return charge{}, nil
 	default: // with no request out, nobody else wants the lock
 		c.pool = a.intake.first
-		if err := c.pool.Acquire(ctx, int64(c.bytes)); err != nil {
+		if err := acquire(c.pool, int64(c.bytes)); err != nil {
 			return charge{}, err
 		}
 	}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"strings"
@@ -49,6 +50,22 @@ func TestAPipelineIsBoundedAndItsWaitIsNotIdleness(t *testing.T) {
 	}
 }
 
+func TestALargeFrameThatWaitsForOthersKeepsInTouch(t *testing.T) {
+	runRig(t, Config{MaxMemory: 1 << 20}, func(t *testing.T, r *rig) { // room for two large frames
+		for range 2 {
+			go flood(r.pipe(), "full", 1<<20)
+		}
+		synctest.Wait()
+		c := r.dial().Hello()
+		c.Write(binary.LittleEndian.AppendUint32(nil, 1<<20))
+		time.Sleep(2 * stallCheck)
+		c.Push("HEARTBEAT")
+		c.Close()
+		time.Sleep(3 * stallCheck)
+		r.wantConnections(2)
+	})
+}
+
 func TestAClientThatTakesNoRepliesIsDropped(t *testing.T) {
 	runRig(t, Config{MaxMemory: 1 << 20}, func(t *testing.T, r *rig) {
 		go flood(r.pipe(), "q", 1)
@@ -81,6 +98,23 @@ func TestSlowReadersGoOnlyWhenTheNodeHoldsTooMuch(t *testing.T) {
 		r.wantConnections(1)
 		if held := r.server.backlog.bytes.Load(); held != 4*(100<<10+frameOverhead) {
 			t.Errorf("the node holds %d bytes, want those of the client that owes least", held)
+		}
+	})
+}
+
+func TestASteadyReaderOfALargeBatchIsNotStuck(t *testing.T) {
+	runRig(t, Config{MaxMemory: 8 << 20}, func(t *testing.T, r *rig) { // a backlog of 1 MiB
+		socket := r.pipe()
+		if _, err := socket.Write(melon.Encode("CONSUMESUBSCRIBE", 1, fields{"queue": "q"})); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		r.deliver(15, 100<<10)
+		for i := range 15 {
+			time.Sleep(backlogPatience / 3)
+			if _, err := io.CopyN(io.Discard, socket, 130<<10); err != nil {
+				t.Fatalf("read %d: %v", i, err)
+			}
 		}
 	})
 }

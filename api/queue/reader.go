@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
@@ -110,7 +111,7 @@ func (r *reader) enqueue(frame queuewire.Frame) *request {
 // reserve waits until there is room for a frame. That time is not the client's idleness.
 func (r *reader) reserve(bytes int) (err error) {
 	for {
-		if r.charge, err = r.allowance.take(r.ctx, bytes); err != nil || r.charge.bytes > 0 {
+		if r.charge, err = r.allowance.take(bytes, r.acquire); err != nil || r.charge.bytes > 0 {
 			if bytes > queuewire.BufferBytes {
 				r.allow(r.server.config.IdleTimeout)
 			}
@@ -121,12 +122,41 @@ func (r *reader) reserve(bytes int) (err error) {
 		case <-r.ctx.Done():
 			return r.ctx.Err()
 		case <-time.After(stallCheck):
-			if !r.out.probe(r.server.config.IdleTimeout) {
+			if !r.keepInTouch() {
 				return errUnresponsive
 			}
-			r.showLife()
 		}
 	}
+}
+
+// acquire waits its turn at a pool, which publishes to a full queue may hold for any time.
+func (r *reader) acquire(pool *semaphore.Weighted, bytes int64) error {
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	acquired := make(chan error, 1)
+	go func() { acquired <- pool.Acquire(ctx, bytes) }()
+	for {
+		select {
+		case err := <-acquired:
+			if err != nil && r.ctx.Err() == nil {
+				return errUnresponsive
+			}
+			return err
+		case <-time.After(stallCheck):
+			if !r.keepInTouch() {
+				cancel()
+			}
+		}
+	}
+}
+
+// keepInTouch stands in for heartbeats while the client is not read, and reports whether it may be alive.
+func (r *reader) keepInTouch() bool {
+	alive := r.out.probe(r.server.config.IdleTimeout)
+	if alive {
+		r.showLife()
+	}
+	return alive
 }
 
 // refuseLength answers a frame whose length is out of range. One that starts as a frame

@@ -54,9 +54,11 @@ func (c *conn) auth(r *request, frame queuewire.Frame) error {
 	if !c.loggedIn && c.extended.Load() {
 		c.server.nodes.watch(c.out, func(nodes []queuewire.Node) { pushNodes(c.out, nodes) })
 	}
-	c.loggedIn = true
+	c.logIn()
 	return nil
 }
+
+func (c *conn) logIn() { c.loggedIn, c.allowance.intake = true, &c.server.intake }
 
 func (c *conn) checkCredentials(p queuewire.Auth) error {
 	authenticate := c.server.config.Authenticate
@@ -65,6 +67,9 @@ func (c *conn) checkCredentials(p queuewire.Auth) error {
 	}
 	if p.Username == "" || p.Password == "" {
 		return proto.Errorf(queuewire.CodeUnauthenticated, "Username and password are required")
+	}
+	if c.wanted.Err() != nil { // else a buffer full of slow logins would hold up the node's shutdown
+		return errAbandoned
 	}
 	err := authenticate(p.Username, p.Password)
 	if err == nil || proto.CodeOf(err) == proto.CodeBusy {

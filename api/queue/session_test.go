@@ -1,10 +1,12 @@
 package queue
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -51,6 +53,33 @@ func TestOnlyHeartbeatsPassBeforeALogin(t *testing.T) {
 		publish := c.Send("PUBLISH", melon.Message("q", large))
 		c.Confirmed("AUTH", login)
 		c.Confirmed("PUBLISH", publish)
+	})
+}
+
+func TestLoginsThatWereReadDoNotHoldUpAShutdown(t *testing.T) {
+	slow := func(user, password string) error {
+		time.Sleep(time.Second)
+		return authenticate(user, password)
+	}
+	runRig(t, Config{Authenticate: slow}, func(t *testing.T, r *rig) {
+		r.dial().Write(bytes.Repeat(melon.Encode("AUTH", 1, fields{"username": "a", "password": "b"}), 100))
+		synctest.Wait()
+		stopped := time.Now()
+		r.stop()
+		if <-r.served; time.Since(stopped) > 5*time.Second {
+			t.Errorf("the server ran for another %v", time.Since(stopped))
+		}
+	})
+}
+
+func TestAStrangerGetsNoneOfTheSharedMemory(t *testing.T) {
+	runRig(t, Config{Authenticate: authenticate}, func(t *testing.T, r *rig) {
+		go flood(r.pipe(), "q", 16<<10)
+		synctest.Wait()
+		if !r.server.intake.ahead.TryAcquire(maxPoolBytes) {
+			t.Fatal("a client that has not logged in holds some of the pool")
+		}
+		r.server.intake.ahead.Release(maxPoolBytes)
 	})
 }
 

@@ -60,6 +60,10 @@ func (w *writer) encodeParcel(p *parcel) {
 		w.deliver = p.from.describe(d, p.firstTag+uint64(i))
 		w.server.config.Metrics.Consumed(source, p.from.queue, d.Redelivered, took)
 		w.append(queuewire.TypeDeliver, 0, &w.deliver)
+		// A parcel is owed until all of it is written, which may take a steady reader long.
+		if flushed := len(w.buffer) == 0; flushed || i == len(p.deliveries)-1 {
+			w.out.arrears.progress()
+		}
 	}
 	w.deliver.Body = nil
 }
