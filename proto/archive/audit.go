@@ -192,7 +192,7 @@ func (s *streamAudit) addLetters(letters []proto.Letter) error {
 
 func possibleLetter(l *proto.Letter) bool {
 	switch l.Reason {
-	case proto.Redriven, proto.Forwarded:
+	case proto.Redriven, proto.Forwarded, proto.Moved:
 		return l.Consumer == ""
 	case proto.OutOfDeliveries, proto.Terminated, proto.Expired:
 		return proto.ValidName(l.Consumer) && subject.Valid(l.Prefix) && subject.Literal(l.Prefix)
