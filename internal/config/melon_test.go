@@ -193,7 +193,7 @@ func TestWhatStopsAMelonStart(t *testing.T) {
 		{file(`"Security:AllowedOrigins": ["*"]`), "wildcard"},
 		{file(`"Security:AllowedOrigins": "http://a"`), "expected a list"},
 		{file(`"Security:RequireAuht": true`), protective + "; did you mean MelonMQ:Security:RequireAuth?"},
-		{file(`"Secuirty:ProtectReadEndpoints": true`), protective},
+		{file(`"Secrity:ProtectReadEndpoints": true`), protective},
 		{file(`"RequireAuth": true`), protective},
 		{file(`"Tls:Enabled": true`), protective},
 		{input{json: `{"MelonQM:Security:ProtectReadEndpoints": true}`}, protective},
