@@ -19,9 +19,10 @@ var (
 // Users are those who may log in with a password.
 type Users struct {
 	accounts map[string]*account
-	// decoy is the costliest hash, if there is any. A failure with no hash of its own pays for this one.
-	decoy *hash
-	turns chan struct{} // one for each login being checked
+	// rounds is the cost of the costliest hash. Every failure pays it, whatever its user's own is.
+	rounds  int
+	matches func(*hash, string) bool // tests count the rounds here
+	turns   chan struct{}            // one for each login being checked
 }
 
 type account struct {
@@ -32,13 +33,13 @@ type account struct {
 
 // NewUsers takes each user's stored password: a hash that CheckHash accepts, or else plain text.
 func NewUsers(passwords map[string]string) *Users {
-	u := &Users{accounts: make(map[string]*account), turns: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))}
+	u := &Users{accounts: make(map[string]*account), matches: (*hash).matches, turns: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1))}
 	for name, stored := range passwords {
 		a := new(account)
 		if a.hash, _ = parseHash(stored); a.hash == nil {
 			a.known.Store(new(digestOf(stored)))
-		} else if u.decoy == nil || a.hash.iterations > u.decoy.iterations {
-			u.decoy = a.hash
+		} else {
+			u.rounds = max(u.rounds, a.hash.rounds())
 		}
 		u.accounts[name] = a
 	}
@@ -65,21 +66,21 @@ func (u *Users) Authenticate(name, password string) error {
 }
 
 func (u *Users) admits(name, password string) bool {
-	given := digestOf(password)
+	given, owed := digestOf(password), u.rounds
 	if a := u.accounts[name]; a != nil {
 		if known := a.known.Load(); known != nil && known.equal(given) {
 			return true
 		}
 		if a.hash != nil {
-			if !a.hash.matches(password) {
-				return false
+			if u.matches(a.hash, password) {
+				a.known.Store(&given)
+				return true
 			}
-			a.known.Store(&given)
-			return true
+			owed -= a.hash.rounds()
 		}
 	}
-	if u.decoy != nil {
-		u.decoy.matches(password)
+	if owed > 0 {
+		u.matches(decoy(owed), password)
 	}
 	return false
 }

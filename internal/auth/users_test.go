@@ -19,7 +19,7 @@ func TestAuthenticate(t *testing.T) {
 		{"hashed", "wrong", errDenied}, {"hashed", "wrong", errDenied}, {"hashed", secretHash, errDenied},
 		{"hashed", "secret", nil}, {"hashed", "secret", nil}, {"hashed", "Secret", errDenied},
 		{"plain", "text", nil}, {"Plain", "text", errDenied}, {"blank", "", errDenied},
-		{"plain", "secret", errDenied}, {"nobody", "secret", errDenied}, // the decoy's password admits nobody else
+		{"plain", "secret", errDenied}, {"nobody", "secret", errDenied}, // one user's password admits nobody else
 	} {
 		if err := users.Authenticate(c.name, c.password); !errors.Is(err, c.want) {
 			t.Errorf("%s with %q: got %v, want %v", c.name, c.password, err, c.want)
@@ -27,6 +27,23 @@ func TestAuthenticate(t *testing.T) {
 	}
 	if (*Users)(nil).Authenticate("plain", "text") == nil {
 		t.Error("nil admits a user")
+	}
+}
+
+func TestEveryFailureCostsTheSame(t *testing.T) {
+	users := NewUsers(map[string]string{
+		"cheap": secretHash, "costly": strings.Replace(secretHash, "10000", "30000", 1), "plain": "text",
+		"long": "pbkdf2-sha256$20000$MDEyMzQ1Njc4OWFiY2RlZg==$" + strings.Repeat("A", 64), // two blocks
+	})
+	for _, name := range []string{"cheap", "costly", "long", "plain", "nobody"} {
+		rounds := 0
+		users.matches = func(h *hash, _ string) bool {
+			rounds += h.rounds()
+			return false
+		}
+		if users.Authenticate(name, "wrong") == nil || rounds != 40_000 {
+			t.Errorf("%s was admitted, or refused after %d rounds", name, rounds)
+		}
 	}
 }
 
