@@ -135,6 +135,7 @@ func (c *Client) PublishAsync(ctx context.Context, m Message) (*Pending, error) 
 }
 
 // Flush waits for the calls of PublishAsync so far. It fails if any has since the last Flush.
+// That is any goroutine's last Flush, so goroutines that share a Client should each use Pending.Wait.
 func (c *Client) Flush(ctx context.Context) error { return c.lanes.Flush(ctx, &c.publishes) }
 
 func (c *Client) prepare(m *Message) (*Pending, lane.Route, error) {

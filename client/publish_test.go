@@ -291,3 +291,27 @@ func TestBadMessagesAreNotSent(t *testing.T) {
 func TestDeriveID(t *testing.T) {
 	equal(t, "the id", DeriveID("abc"), "ba7816bf-8f01-8fea-8141-40de5dae2223")
 }
+
+func TestEveryWaitingFlushHearsOfAFailure(t *testing.T) {
+	for _, failsFirst := range []bool{false, true} {
+		scenario(t, func(t *testing.T, f *fake) {
+			c := f.connect(Options{})
+			publishAll(t, c, "refused", "stored")
+			refused, stored := f.expectPublish("refused", "a"), f.expectPublish("stored", "a")
+			if failsFirst {
+				refused.refuse(proto.CodeNoRoom)
+				synctest.Wait()
+			}
+			flush := func() error { return c.Flush(t.Context()) }
+			first, second := later(flush), later(flush)
+			synctest.Wait()
+			if !failsFirst {
+				refused.refuse(proto.CodeNoRoom)
+			}
+			stored.confirm("")
+			failsAs(t, <-first, ErrRefused, "no_room")
+			failsAs(t, <-second, ErrRefused, "no_room")
+			must(t, flush())
+		})
+	}
+}

@@ -95,26 +95,37 @@ func (c *Call) giveUp(cause error) {
 // Ledger gathers the failures of calls that nobody waits for. Zero is ready for use.
 // The Dispatcher's mutex guards it.
 type Ledger struct {
+	unreported tally
+	// Each waiting Flush keeps a tally of its own, so that none can take a failure from another.
+	flushes []*tally
+}
+
+func (l *Ledger) note(err *fault.Error) {
+	l.unreported.note(err)
+	for _, t := range l.flushes {
+		t.note(err)
+	}
+}
+
+type tally struct {
 	worst  *fault.Error
 	failed int
 }
 
 // note keeps the first unknown outcome or else the first failure, so that "nothing was done" is true of all.
-func (l *Ledger) note(err *fault.Error) {
-	if l.worst == nil || errors.Is(err, fault.ErrOutcomeUnknown) && !errors.Is(l.worst, fault.ErrOutcomeUnknown) {
-		l.worst = err
+func (t *tally) note(err *fault.Error) {
+	if t.worst == nil || errors.Is(err, fault.ErrOutcomeUnknown) && !errors.Is(t.worst, fault.ErrOutcomeUnknown) {
+		t.worst = err
 	}
-	l.failed++
+	t.failed++
 }
 
-func (l *Ledger) settle() error {
-	worst, failed := l.worst, l.failed
-	*l = Ledger{}
-	switch failed {
+func (t *tally) err() error {
+	switch t.failed {
 	case 0:
 		return nil
 	case 1:
-		return worst
+		return t.worst
 	}
-	return fmt.Errorf("%d calls failed, among them: %w", failed, worst)
+	return fmt.Errorf("%d calls failed, among them: %w", t.failed, t.worst)
 }

@@ -14,6 +14,7 @@ package lane
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -145,12 +146,22 @@ func (d *Dispatcher) Drain(ctx context.Context, chosen func(Route, *Call) bool) 
 	return nil
 }
 
-// Flush waits for a ledger's calls so far, and reports its failures since the last Flush.
+// Flush waits for a ledger's calls so far, and reports its failures since the last Flush
+// that returned before this one began.
 func (d *Dispatcher) Flush(ctx context.Context, ledger *Ledger) error {
-	if err := d.Drain(ctx, func(_ Route, c *Call) bool { return c.Ledger == ledger }); err != nil {
-		return err
-	}
+	d.mu.Lock()
+	own := new(ledger.unreported)
+	ledger.flushes = append(ledger.flushes, own)
+	d.mu.Unlock()
+
+	err := d.Drain(ctx, func(_ Route, c *Call) bool { return c.Ledger == ledger })
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return ledger.settle()
+	ledger.flushes = slices.DeleteFunc(ledger.flushes, func(t *tally) bool { return t == own })
+	if err != nil {
+		return err
+	}
+	ledger.unreported = tally{}
+	return own.err()
 }
