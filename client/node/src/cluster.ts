@@ -1,6 +1,6 @@
 import { Connection, type ConnectionObserver, type ConnectionSettings } from "./connection.js";
 import { asFailure, clientClosed, type FlotillaError, ignore, RefusedError, UnavailableError } from "./errors.js";
-import { isObject, list, text } from "./frames.js";
+import { type Payload, text } from "./frames.js";
 import type { ConnectOptions } from "./options.js";
 import type { ClusterNode } from "./types.js";
 import { Backoff } from "./waiting.js";
@@ -26,13 +26,15 @@ export class Cluster implements ConnectionObserver {
   readonly #onRetry: ((error: FlotillaError) => void) | undefined;
   readonly #leaders = new Map<string, string>();
   readonly #penalties = new Map<string, Penalty>();
-  /** Every connection that has a socket, with whom to tell if it is lost. */
+  /** Every connection that has a socket, with whom to tell if it is lost or cut off. */
   readonly #all = new Map<Connection, () => void>();
   /** The connections for publishes and requests, by node. */
   readonly #shared = new Map<string, Connection>();
   /** The nodes to which a shared connection is being made. */
   readonly #approaching = new Set<string>();
   #connecting: Promise<Connection> | undefined;
+  /** The list of nodes is from one that is cut off, and takes the others for dead. */
+  #blind = false;
   #closed = false;
 
   constructor(seeds: readonly string[], settings: ConnectionSettings, { seedsOnly = false, onRetry }: ConnectOptions) {
@@ -49,7 +51,20 @@ export class Cluster implements ConnectionObserver {
     if (!direct && leader !== undefined) {
       this.#approach(leader);
     }
-    return direct ?? this.#shared.values().next().value;
+    const usual = direct ?? this.#shared.values().next().value;
+    return usual && this.around(usual);
+  }
+
+  /** Returns the connection, or a shared one to another node if its own is cut off. For want of one, it starts on some. */
+  around(connection: Connection): Connection {
+    if (!connection.cutOff) {
+      return connection;
+    }
+    const sound = [...this.#shared.values()].find((other) => other.node !== connection.node && !other.cutOff);
+    if (!sound) {
+      this.nodes.filter(({ name }) => name !== connection.node && !this.#shared.has(name)).forEach(({ name }) => this.#approach(name));
+    }
+    return sound ?? connection;
   }
 
   /** Returns the best shared connection. With none open, it tries each address once. */
@@ -65,11 +80,11 @@ export class Cluster implements ConnectionObserver {
   /** Returns a node's address, if that is worth dialling now. */
   reachable(node: string): string | undefined {
     const known = this.#dialable().find(({ name }) => name === node);
-    return known?.online && this.#penalisedUntil(known.address) <= performance.now() ? known.address : undefined;
+    return known && (known.online || this.#blind) && this.#penalisedUntil(known.address) <= performance.now() ? known.address : undefined;
   }
 
-  /** Returns a connection of the caller's own. onLost is called if its node leaves or goes. */
-  async dial(address: string, onLost: () => void = ignore): Promise<Connection> {
+  /** Returns a connection of the caller's own. onLost is called if its node leaves, goes or is cut off. */
+  async dial(address: string, advertiser: string | undefined, onLost: () => void = ignore): Promise<Connection> {
     if (this.#closed) {
       throw clientClosed();
     }
@@ -77,7 +92,8 @@ export class Cluster implements ConnectionObserver {
       const connection = new Connection(address, this.#settings, this);
       this.#all.set(connection, onLost);
       void connection.closed.then(() => this.#all.delete(connection));
-      await connection.open();
+      // A seed may be a load balancer.
+      await connection.open(this.#seeds.includes(address) ? undefined : advertiser);
       this.#penalties.delete(address);
       return connection;
     } catch (error) {
@@ -89,9 +105,10 @@ export class Cluster implements ConnectionObserver {
   /** Is dial for the first address that answers, beginning with the given node's. */
   async dialAny(preferred?: string, onLost?: () => void): Promise<Connection> {
     const failures: FlotillaError[] = [];
+    const { nodes } = this;
     for (const address of this.#candidates(preferred)) {
       try {
-        return await this.dial(address, onLost);
+        return await this.dial(address, nodes.find((node) => node.address === address)?.name, onLost);
       } catch (error) {
         failures.push(asFailure(error));
       }
@@ -121,12 +138,12 @@ export class Cluster implements ConnectionObserver {
     }
   }
 
-  listed(nodes: unknown): void {
-    const listed = list(nodes).filter(isObject);
-    if (listed.length === 0) {
-      return;
+  listed(connection: Connection, nodes: Payload[]): void {
+    this.#blind = connection.cutOff;
+    if (connection.cutOff) {
+      this.#all.get(connection)?.();
     }
-    this.nodes = listed.map((node) => ({ name: text(node.name), address: text(node.address), online: node.online === true }));
+    this.nodes = nodes.map((node) => ({ name: text(node.name), address: text(node.address), online: node.online === true }));
     for (const address of this.#penalties.keys()) {
       if (!this.#seeds.includes(address) && !this.nodes.some((node) => node.address === address)) {
         this.#penalties.delete(address);
@@ -158,7 +175,7 @@ export class Cluster implements ConnectionObserver {
       return;
     }
     this.#approaching.add(node);
-    void this.dial(address)
+    void this.dial(address, node)
       .then((connection) => this.#share(this.confirm(connection, node)))
       .catch((error: unknown) => this.report(asFailure(error)))
       .finally(() => this.#approaching.delete(node));
@@ -171,7 +188,7 @@ export class Cluster implements ConnectionObserver {
     }
     connection.close();
     this.#penalise(connection.address, 30_000);
-    throw new UnavailableError("unavailable", `${connection.address} is advertised by ${node}, but leads to ${connection.node}`);
+    throw connection.misled(node);
   }
 
   #share(connection: Connection): Connection {

@@ -2,7 +2,7 @@ import net from "node:net";
 import tls from "node:tls";
 
 import { answered, type FlotillaError, OutcomeUnknownError, RefusedError, UnavailableError } from "./errors.js";
-import { encodeFrame, type Frame, frameLimit, FrameReader, integer, type Payload, text } from "./frames.js";
+import { encodeFrame, type Frame, frameLimit, FrameReader, integer, isObject, list, type Payload, text } from "./frames.js";
 import { type Credentials, splitAddress } from "./url.js";
 import { Deferred } from "./waiting.js";
 
@@ -22,7 +22,7 @@ export interface ConnectionSettings {
 
 /** Hears of what a connection learns about the cluster. */
 export interface ConnectionObserver {
-  listed(nodes: unknown): void;
+  listed(connection: Connection, nodes: Payload[]): void;
   /** It was open, and its node is shutting down or has gone. */
   lost(connection: Connection, why: FlotillaError): void;
 }
@@ -31,6 +31,8 @@ export interface ConnectionObserver {
 export class Connection {
   /** The node's name, once open has resolved. */
   node = "";
+  /** The node has lost sight of half the listed nodes or more. It is only a hint, since not all nodes are listed. */
+  cutOff = false;
   /** Resolves when the socket is gone. */
   readonly closed: Promise<void>;
 
@@ -75,10 +77,10 @@ export class Connection {
     return !this.#ended;
   }
 
-  /** Greets the node and logs in. If that fails, the connection is closed and nothing was done. */
-  async open(): Promise<void> {
+  /** Greets the node, which must be the expected one if any, and logs in. If that fails, the connection is closed and nothing was done. */
+  async open(expected: string | undefined): Promise<void> {
     try {
-      await this.#greet();
+      await this.#greet(expected);
       if (!this.usable) {
         throw this.#ended ?? this.#shuttingDown();
       }
@@ -90,10 +92,14 @@ export class Connection {
     }
   }
 
-  async #greet(): Promise<void> {
+  async #greet(expected: string | undefined): Promise<void> {
     const { name, credentials, heartbeatMs } = this.#settings;
     const hello = await this.request("HELLO", JSON.stringify({ version: protocolVersion, client: name }));
     this.node = text(hello.node);
+    // An address that was advertised on another network may lead to a stranger, who must get no password and no message.
+    if (expected !== undefined && this.node !== expected) {
+      throw this.misled(expected);
+    }
     this.#maxFrameBytes = frameLimit(integer(hello.maxMessageSize));
     this.#list(hello.nodes);
     const neededMs = integer(hello.idleTimeoutMs) / 3;
@@ -108,6 +114,11 @@ export class Connection {
       throw new RefusedError("unauthenticated", `${this.address} needs a user name and a password`);
     }
     await this.request("AUTH", JSON.stringify(credentials));
+  }
+
+  /** Returns the error for having reached another node than the one that advertises the address. */
+  misled(advertiser: string): FlotillaError {
+    return new UnavailableError("unavailable", `${this.address} is advertised by ${advertiser}, but leads to ${this.node}`);
   }
 
   /** Sends a request, whose payload is JSON. It rejects with a FlotillaError. */
@@ -203,10 +214,14 @@ export class Connection {
     }
   }
 
-  #list(nodes: unknown): void {
-    this.#observer.listed(nodes);
-    const isOwnFarewell = (node?: Payload) => node?.name === this.node && node.leaving === true;
-    if (this.usable && Array.isArray(nodes) && nodes.some(isOwnFarewell)) {
+  #list(field: unknown): void {
+    const nodes = list(field).filter(isObject);
+    if (nodes.length === 0) {
+      return;
+    }
+    this.cutOff = 2 * nodes.filter(({ name, online }) => online === true || name === this.node).length <= nodes.length;
+    this.#observer.listed(this, nodes);
+    if (this.usable && nodes.some(({ name, leaving }) => name === this.node && leaving === true)) {
       this.#leaving = true;
       if (this.#opened) {
         this.#observer.lost(this, this.#shuttingDown());

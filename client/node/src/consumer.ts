@@ -20,9 +20,9 @@ interface Lease {
 /** The deliveries of a classic queue. It settles by receipt, which any node takes. */
 export class QueueSource implements Source<Delivery> {
   readonly mode = "classic";
+  readonly ahead: number;
 
   readonly #group: string | undefined;
-  readonly #prefetch: number;
   /** The oldest come first. */
   readonly #leases = new Map<Connection, Lease>();
 
@@ -32,12 +32,12 @@ export class QueueSource implements Source<Delivery> {
     { group, prefetch = 100 }: ConsumeOptions,
   ) {
     this.#group = group;
-    this.#prefetch = whole("prefetch", prefetch, 1, maxAhead);
+    this.ahead = whole("prefetch", prefetch, 1, maxAhead);
   }
 
   async subscribe(connection: Connection): Promise<void> {
     await Promise.all([
-      connection.request("SETPREFETCH", JSON.stringify({ prefetch: this.#prefetch })),
+      connection.request("SETPREFETCH", JSON.stringify({ prefetch: this.ahead })),
       connection.request("CONSUMESUBSCRIBE", this.#subscription()),
     ]);
     this.#leases.set(connection, { held: 0, left: false });

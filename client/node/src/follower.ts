@@ -17,9 +17,9 @@ const offsetLimit = 2n ** 48n;
 /** The entries of a stream. It remembers how far the application has come, to resume there. */
 export class StreamSource implements Source<Entry> {
   readonly mode = "stream";
+  readonly ahead: number;
 
   readonly #group: string | undefined;
-  readonly #window: number;
   readonly #from: number | undefined;
   /** The next offset to hand over, by partition. */
   #positions = new Map<number, number>();
@@ -32,7 +32,7 @@ export class StreamSource implements Source<Entry> {
     { group, window = 256, from = "next", positions }: FollowOptions,
   ) {
     this.#group = group?.trim() ? group : undefined;
-    this.#window = whole("window", window, 1, maxAhead);
+    this.ahead = whole("window", window, 1, maxAhead);
     this.#from = from === "next" ? undefined : wireOffset(from === "first" ? 0n : from);
     positions?.forEach((offset, partition) => this.#positions.set(whole("a partition", partition, 0), wireOffset(offset)));
   }
@@ -43,7 +43,7 @@ export class StreamSource implements Source<Entry> {
       throw badRequest(`${this.queue} has no partition ${beyond}: its ${partitions} count from 0`);
     }
     const positions = Array.from({ length: partitions }, (_, partition) => this.#positions.get(partition) ?? null);
-    const request = { queue: this.queue, group: this.#group, offset: this.#from, positions, window: this.#window };
+    const request = { queue: this.queue, group: this.#group, offset: this.#from, positions, window: this.ahead };
     const reply = await connection.request("CONSUMESUBSCRIBE", JSON.stringify(request));
     // "next" is now a place, so what is published during a move is not skipped.
     this.#positions = new Map(list(reply.positions).map((start, partition) => [partition, integer(start)]));
@@ -96,7 +96,7 @@ export class StreamSource implements Source<Entry> {
   }
 
   #credit(connection: Connection): void {
-    if (++this.#owed >= this.#window / 2) {
+    if (++this.#owed >= this.ahead / 2) {
       // It fails only with its connection, and the next one starts with a whole window.
       connection.request("CREDIT", JSON.stringify({ queue: this.queue, count: this.#owed })).catch(ignore);
       this.#owed = 0;

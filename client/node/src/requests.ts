@@ -8,7 +8,7 @@ import type { QueueLocation } from "./types.js";
 
 /** Where a request is best sent. */
 export interface Route {
-  /** Is used for as long as it is alive. */
+  /** Is used for as long as it is alive, and its node is not cut off. */
   via?: Connection;
   /** Otherwise this queue's leader is. */
   queue?: string;
@@ -35,7 +35,7 @@ export class Requests {
   async write(type: string, payload: Payload, options: CallOptions, { via, queue }: Route = {}): Promise<Payload> {
     const json = JSON.stringify(payload);
     return this.retry<Payload>(type, options, async (call) => {
-      const connection = via?.alive ? via : await this.cluster.shared(queue);
+      const connection = via?.alive ? this.cluster.around(via) : await this.cluster.shared(queue);
       if (call.ended) {
         throw clientClosed();
       }
@@ -46,7 +46,7 @@ export class Requests {
 
   /** Makes one try at finding a queue's leader. */
   async locate(queue: string, via?: Connection): Promise<QueueLocation> {
-    const connection = via ?? (await this.cluster.shared(queue));
+    const connection = via ? this.cluster.around(via) : await this.cluster.shared(queue);
     const reply = await connection.request("LOCATE", JSON.stringify({ queue }));
     const leader = text(reply.leader);
     if (!leader) {

@@ -1,6 +1,6 @@
 import type { Call } from "./call.js";
 import type { Connection } from "./connection.js";
-import { answered, asFailure, badRequest, clientClosed, type FlotillaError, ignore } from "./errors.js";
+import { answered, asFailure, badRequest, clientClosed, type FlotillaError, ignore, RefusedError, UnavailableError } from "./errors.js";
 import { type Frame, type Payload, text } from "./frames.js";
 import type { CallOptions, SubscribeOptions } from "./options.js";
 import type { Requests } from "./requests.js";
@@ -13,10 +13,14 @@ export const farewellMs = 5000;
 export const maxAhead = 10_000;
 /** How often a subscription that is not at the leader looks whether it can be. */
 const reconsiderMs = 250;
+/** These refusals of a subscription pass without the application's doing. */
+const passingCodes = new Set(["internal", "no_room"]);
 
 /** What differs between a classic queue's subscription and a stream's. */
 export interface Source<T> {
   readonly mode: QueueLocation["mode"];
+  /** The prefetch or the window. */
+  readonly ahead: number;
   subscribe(connection: Connection, location: QueueLocation): Promise<void>;
   /** Turns a DELIVER into what the application gets, at the moment that it does. Undefined drops it. */
   handOver(connection: Connection, delivery: Payload): T | undefined;
@@ -35,7 +39,6 @@ export class RoamingSubscription<T> implements Subscription<T> {
   readonly #bell = new Bell();
   /** It is undefined during a move, and then #unread is empty. */
   #connection: Connection | undefined;
-  /** The prefetch or the window bounds it. */
   #unread: Payload[] = [];
   #readers: Deferred<IteratorResult<T, undefined>>[] = [];
   #leader = "";
@@ -141,14 +144,15 @@ export class RoamingSubscription<T> implements Subscription<T> {
     connection.listen((push) => this.#pushed(push));
     const settled = () => !this.#ended && connection.usable;
     while (settled()) {
-      if (this.#leader !== connection.node && this.#requests.cluster.reachable(this.#leader) !== undefined) {
+      // A node that is cut off would never say that the queue has a new leader.
+      if (connection.cutOff || (this.#leader !== connection.node && this.#requests.cluster.reachable(this.#leader) !== undefined)) {
         const next = await this.#scout(connection);
         if (next) {
           return next;
         }
       }
       if (settled()) {
-        await this.#bell.wait(this.#leader === connection.node ? Infinity : reconsiderMs);
+        await this.#bell.wait(this.#leader === connection.node && !connection.cutOff ? Infinity : reconsiderMs);
       }
     }
     return undefined;
@@ -178,13 +182,18 @@ export class RoamingSubscription<T> implements Subscription<T> {
     }
     this.#leader = leader;
     const address = leader === current.node ? undefined : cluster.reachable(leader);
-    return address === undefined ? undefined : cluster.confirm(await cluster.dial(address, () => this.#bell.ring()), leader);
+    return address === undefined ? undefined : cluster.confirm(await cluster.dial(address, leader, () => this.#bell.ring()), leader);
   }
 
   #pushed({ type, payload }: Frame): void {
     if (type === "DELIVER") {
       this.#unread.push(payload);
       this.#serve();
+      // Deliveries that time out unread make room for more. Hanging up discards the stale ones.
+      if (this.#unread.length > 2 * this.#source.ahead + 100) {
+        this.#connection?.close();
+        this.#bell.ring();
+      }
     } else if (type === "LEADER") {
       this.#leader = text(payload.leader);
       this.#leaderPushes++;
@@ -226,7 +235,7 @@ export class RoamingSubscription<T> implements Subscription<T> {
       return connection;
     } catch (error) {
       connection?.close();
-      throw error;
+      throw error instanceof RefusedError && passingCodes.has(error.code) ? new UnavailableError(error.code, error.message) : error;
     }
   }
 }

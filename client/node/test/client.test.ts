@@ -164,3 +164,75 @@ scenario("closing the client closes a subscription that its signal ended", async
   await client.close();
   await assert.rejects(held.ack(), { name: "RefusedError", code: "closed" });
 });
+
+scenario(
+  "a node that is cut off loses its publishers",
+  async (client, a, b) => {
+    const published = client.publish(message);
+    const first = await a.next("PUBLISH");
+    a.cutOff = true;
+    first.push("NODES", { nodes: a.nodes });
+    first.refuse("unavailable");
+    const resent = () => a.unread + b.unread > 0;
+    await until(resent);
+    while (a.unread > 0) {
+      (await a.next("PUBLISH")).refuse("unavailable");
+      await until(resent);
+    }
+    (await b.next("PUBLISH")).reply();
+    await published;
+  },
+  { timeoutMs: 20_000 },
+);
+
+scenario("a node that is cut off loses its consumers and their acks", async (client, a, b) => {
+  const [consumer, old] = await Promise.all([client.consume("q"), accept(a, ["held"])]);
+  const held = await take(consumer, "held");
+  a.cutOff = true;
+  b.leader = b;
+  old.push("NODES", { nodes: a.nodes });
+  (await a.next("UNSUBSCRIBE")).reply();
+  await accept(b, ["fresh"]);
+  await take(consumer, "fresh");
+  const acked = held.ack();
+  (await b.next("ACK")).reply();
+  await acked;
+});
+
+const retries: string[] = [];
+
+scenario(
+  "a stranger at an advertised address gets no message",
+  async (client, a, b) => {
+    const published = client.publish(message);
+    const first = await a.next("PUBLISH");
+    b.name = "stranger";
+    a.down = true;
+    first.socket.destroy();
+    await until(() => b.unread > 0 || retries.some((text) => text.includes("leads to stranger")));
+    assert.equal(b.unread, 0);
+    b.name = "b";
+    (await b.next("PUBLISH")).reply();
+    await published;
+  },
+  { onRetry: (error) => retries.push(error.message) },
+);
+
+scenario("a subscription outlasts a refusal that passes by itself", async (client, a) => {
+  const [consumer, old] = await Promise.all([client.consume("q"), accept(a, [])]);
+  a.peers = [a];
+  old.push("NODES", { nodes: a.nodes });
+  old.socket.end();
+  for (const code of ["internal", "no_room"]) {
+    (await a.next("SETPREFETCH")).reply();
+    (await a.next("CONSUMESUBSCRIBE")).refuse(code);
+  }
+  await accept(a, ["fresh"]);
+  await take(consumer, "fresh");
+});
+
+scenario("deliveries that time out unread do not pile up", async (client, a) => {
+  const flood = Array.from({ length: 200 }, () => "timed out");
+  const [, old] = await Promise.all([client.consume("q", { prefetch: 1 }), accept(a, flood)]);
+  await until(() => old.socket.destroyed);
+});

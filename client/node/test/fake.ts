@@ -19,6 +19,10 @@ export class FakeNode {
   leader: FakeNode = this;
   /** A frozen node answers nothing. */
   frozen = false;
+  /** A node that is cut off lists the others as offline, and fails LOCATE. */
+  cutOff = false;
+  /** A node that is down hangs up on whoever connects. */
+  down = false;
   connections = 0;
 
   readonly #requests: Request[] = [];
@@ -29,9 +33,12 @@ export class FakeNode {
     socket.on("error", () => socket.destroy());
     socket.on("data", (chunk) => [...reader.read(chunk)].forEach((frame) => this.#serve(socket, frame)));
     socket.unref();
+    if (this.down) {
+      socket.destroy();
+    }
   });
 
-  constructor(readonly name: string) {}
+  constructor(public name: string) {}
 
   /** Starts nodes that know of each other, and that the first leads. */
   static async pair(): Promise<[FakeNode, FakeNode]> {
@@ -46,6 +53,10 @@ export class FakeNode {
 
   get unread(): number {
     return this.#requests.length;
+  }
+
+  get nodes(): Payload[] {
+    return this.peers.map((peer) => ({ name: peer.name, address: peer.address, online: peer === this || !this.cutOff }));
   }
 
   /** Returns the next request, which must have that type. */
@@ -67,14 +78,15 @@ export class FakeNode {
       refuse: (code, more) => send("ERROR", frame.corrId, { code, message: code, ...more }),
       push: (type, payload) => send(type, 0, payload),
     };
-    const nodes = this.peers.map(({ name, address }) => ({ name, address, online: true }));
     const routine: Record<string, Payload> = {
-      HELLO: { node: this.name, maxMessageSize: 1024, nodes },
+      HELLO: { node: this.name, maxMessageSize: 1024, nodes: this.nodes },
       HEARTBEAT: {},
       LOCATE: { leader: this.leader.name, mode: "classic" },
     };
     if (!(frame.type in routine)) {
       this.#requests.push(request);
+    } else if (this.cutOff && frame.type === "LOCATE") {
+      request.refuse("unavailable");
     } else if (!this.frozen) {
       request.reply(routine[frame.type]);
     }
