@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	maxConnections = 4096
+	// MaxConnections is how many a listener for operators should allow.
+	MaxConnections = 4096
 	// spareConnections are taken beyond the limit, to answer a probe or to say why not.
 	spareConnections = 256
 
@@ -21,8 +22,8 @@ const (
 
 // LimitConnections bounds a server's open connections. It takes over the server's
 // ConnContext and ConnState, and wraps its Handler.
-func LimitConnections(server *http.Server) {
-	limitConnections(server, maxConnections, spareConnections)
+func LimitConnections(server *http.Server, limit int64) {
+	limitConnections(server, limit, spareConnections)
 }
 
 // spareKey marks the context of a connection that is over the limit.

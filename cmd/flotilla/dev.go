@@ -22,8 +22,8 @@ func newDevCommand() *cobra.Command {
 process ids and things to try. A node that is killed is started again. Ctrl-C
 stops all three, and their data stays for the next run.
 
-The nodes take FLOTILLA_LOG_*, FLOTILLA_NATS_MAX_* and FLOTILLA_QUEUE_* (but for
-the address) from the environment, and no other setting.`,
+The nodes take FLOTILLA_LOG_*, FLOTILLA_NATS_MAX_*, FLOTILLA_QUEUE_* and
+FLOTILLA_SQS_* (but for the addresses) from the environment, and no other setting.`,
 		Example: `  flotilla dev
 
   # Beside another cluster
@@ -35,7 +35,8 @@ the address) from the environment, and no other setting.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if freePorts {
 				for name, port := range map[string]*uint16{
-					"nats-port": &options.NATSPort, "queue-port": &options.QueuePort, "http-port": &options.HTTPPort, "cluster-port": &options.ClusterPort,
+					"nats-port": &options.NATSPort, "queue-port": &options.QueuePort, "sqs-port": &options.SQSPort,
+					"http-port": &options.HTTPPort, "cluster-port": &options.ClusterPort,
 				} {
 					if !cmd.Flags().Changed(name) {
 						*port = 0
@@ -50,6 +51,7 @@ the address) from the environment, and no other setting.`,
 	flags.StringVar(&options.DataDir, "data-dir", "dev-data", "where the nodes' data, their logs and the cluster key are kept")
 	flags.Uint16Var(&options.NATSPort, "nats-port", 4222, "the first of three NATS `port`s")
 	flags.Uint16Var(&options.QueuePort, "queue-port", 5672, "the first of three MelonMQ `port`s")
+	flags.Uint16Var(&options.SQSPort, "sqs-port", 9324, "the first of three SQS `port`s")
 	flags.Uint16Var(&options.HTTPPort, "http-port", 9090, "the first of three HTTP `port`s")
 	flags.Uint16Var(&options.ClusterPort, "cluster-port", 6222, "the first of three cluster `port`s")
 	flags.BoolVar(&freePorts, "free-ports", false, "pick free ports, except where a flag gives one")

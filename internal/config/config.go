@@ -95,6 +95,8 @@ type Config struct {
 	// AllowedOrigins are the web pages that may call the queue HTTP API, as browsers name them.
 	AllowedOrigins []string
 
+	SQS SQS
+
 	Access
 	// Production means that the start was held to the checks of that name.
 	Production bool

@@ -95,7 +95,7 @@ func TestDefaults(t *testing.T) {
 	wantEqual(t, "defaults", input{}.mustLoad(t), &Config{
 		Name: host, ClusterName: "flotilla", DataDir: "data", Expect: 1, RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSAddr: "127.0.0.1:4222", QueueAddr: "127.0.0.1:5672", HTTPAddr: "127.0.0.1:9090",
-		SQSAddr: "127.0.0.1:9324", ClusterAddr: "127.0.0.1:6222",
+		SQSAddr: "127.0.0.1:9324", SQS: SQS{Region: "us-east-1", Cooldown: time.Minute}, ClusterAddr: "127.0.0.1:6222",
 		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20, NATSMaxConnections: 65536, NATSMaxSubscriptions: 250000,
 		LogLevel: zerolog.InfoLevel, LogFormat: telemetry.FormatAuto,
 		QueuePolicy: defaultPolicy, QueueMaxMessageSize: 1 << 20, QueueMaxConnections: 10000, QueueIdleTimeout: 30 * time.Second, MetricsPath: "/metrics",
@@ -114,6 +114,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		"queue_max_deliveries": "2", "queue_ack_timeout": "3s", "queue_dedup_window": "4h", "queue_capacity": "5", "queue_max_queues": "0",
 		"queue_gc": "false", "queue_gc_durable": "true", "queue_gc_interval": "6s", "queue_gc_idle": "7s", "production": "false",
 		"queue_max_message_size": "8KB", "queue_max_connections": "9", "queue_idle_timeout": "10s",
+		"sqs_url": "https://q.example/a/", "sqs_region": "eu-1", "sqs_cooldown": "0", "sqs_require_auth": "true",
 		"metrics_path": "/m/1", "allowed_origins": "HTTPS://A.example:443/,http://[::1]:81",
 	}
 	want := &Config{
@@ -128,6 +129,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 			MaxDeliveries: 2, AckTimeout: 3 * time.Second, DedupWindow: 4 * time.Hour, Capacity: 5, GCDurable: true, GCInterval: 6 * time.Second, GCIdle: 7 * time.Second,
 		},
 		QueueMaxMessageSize: 8 << 10, QueueMaxConnections: 9, QueueIdleTimeout: 10 * time.Second,
+		SQS:         SQS{URL: "https://q.example/a", Region: "eu-1", RequireAuth: true},
 		MetricsPath: "/m/1", AllowedOrigins: []string{"https://a.example", "http://[::1]:81"},
 	}
 	var all input

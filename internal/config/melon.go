@@ -186,7 +186,7 @@ func (l *loader) settleMelon(m *melon) error {
 	if err := l.closeOpenDoor(keyNATSAddr, &l.NATSAddr, m); err != nil {
 		return err
 	}
-	if err := l.closeOpenDoor(keySQSAddr, &l.SQSAddr, m); err != nil {
+	if err := l.closeOpenSQS(m); err != nil {
 		return err
 	}
 	if m.file != "" {

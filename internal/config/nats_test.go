@@ -60,6 +60,7 @@ func TestANATSServerFile(t *testing.T) {
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 4e9, NATSMaxConnections: 10, NATSMaxSubscriptions: 20,
 		RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatAuto,
 		QueuePolicy: defaultPolicy, QueueMaxMessageSize: 1 << 20, QueueMaxConnections: 10000, QueueIdleTimeout: 30 * time.Second, MetricsPath: "/metrics",
+		SQS: SQS{Region: "us-east-1", Cooldown: time.Minute},
 	})
 }
 

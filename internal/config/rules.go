@@ -81,6 +81,8 @@ func (l *loader) exposure(key string) string {
 		return "sees every queue and connection"
 	case (key == keyHTTPAddr || key == keyAdminAddr) && l.APIKeys != nil:
 		return ""
+	case key == keySQSAddr && l.SQS.RequireAuth:
+		return ""
 	case key == keyMonitorAddr:
 		return "sees every client and stream"
 	}

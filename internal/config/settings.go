@@ -42,6 +42,8 @@ const (
 	keyMetricsPath      = "metrics_path"
 	keyAllowedOrigins   = "allowed_origins"
 
+	keySQSRequireAuth = "sqs_require_auth"
+
 	keyQueueCapacity       = "queue_capacity"
 	keyQueueMaxQueues      = "queue_max_queues"
 	keyQueueGC             = "queue_gc"
@@ -95,7 +97,7 @@ var settings = []*setting{
 		parseListener, func(c *Config) *string { return &c.HTTPAddr }),
 	define(keyAdminAddr, kindAddress, off, "moves the operator routes from --http-addr to a listener of their own",
 		optional(parseListener), func(c *Config) *string { return &c.AdminAddr }),
-	define(keySQSAddr, kindAddress, "127.0.0.1:9324", "listener for SQS clients; not opened in this release",
+	define(keySQSAddr, kindAddress, "127.0.0.1:9324", "listener for SQS clients",
 		parseListener, func(c *Config) *string { return &c.SQSAddr }),
 	define(keyMonitorAddr, kindAddress, off, "listener for nats-server's /healthz, /varz, /jsz and /connz",
 		parseListener, func(c *Config) *string { return &c.MonitorAddr }),
@@ -172,6 +174,15 @@ var settings = []*setting{
 		parseLimit, func(c *Config) *int { return &c.QueueMaxConnections }),
 	define(keyQueueIdleTimeout, kindPeriod, "30s", "a client of --queue-addr that is silent for this long is cut off",
 		parsePeriod, func(c *Config) *time.Duration { return &c.QueueIdleTimeout }),
+
+	define(keySQSRequireAuth, kindSwitch, "", "refuse SQS requests that no tenant's key has signed",
+		parseSwitch, func(c *Config) *bool { return &c.SQS.RequireAuth }),
+	define("sqs_url", kindText, "", "what SQS queue URLs start with (default: the caller's scheme, host and port)",
+		optional(parseBaseURL), func(c *Config) *string { return &c.SQS.URL }),
+	define("sqs_region", kindText, "us-east-1", "the region in SQS queues' ARNs",
+		parseRegion, func(c *Config) *string { return &c.SQS.Region }),
+	define("sqs_cooldown", kindPeriod, "1m", "the least time between two purges of an SQS queue, and before a deleted one's name is free; 0 is none",
+		parseCooldown, func(c *Config) *time.Duration { return &c.SQS.Cooldown }),
 
 	define(keyLogLevel, kindText, "info", "trace, debug, info, warn or error; SIGHUP reloads it",
 		telemetry.ParseLevel, func(c *Config) *zerolog.Level { return &c.LogLevel }),

@@ -37,7 +37,7 @@ type Options struct {
 	Program string // the flotilla binary
 	DataDir string
 	// These are the first node's, and the others count up. Zero picks free ports.
-	NATSPort, QueuePort, HTTPPort, ClusterPort uint16
+	NATSPort, QueuePort, SQSPort, HTTPPort, ClusterPort uint16
 	// RestartAfter is how long a node that has ended stays down. Zero is for good.
 	RestartAfter time.Duration
 	Out          io.Writer

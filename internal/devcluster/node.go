@@ -27,9 +27,9 @@ const (
 )
 
 type node struct {
-	name, logPath                              string
-	natsAddr, queueAddr, httpAddr, clusterAddr string
-	pid                                        atomic.Int64
+	name, logPath                                       string
+	natsAddr, queueAddr, sqsAddr, httpAddr, clusterAddr string
+	pid                                                 atomic.Int64
 }
 
 func (c *cluster) arguments(n *node) []string {
@@ -40,7 +40,7 @@ func (c *cluster) arguments(n *node) []string {
 	return []string{
 		"serve", "--name", n.name, "--data-dir", filepath.Join(c.DataDir, n.name),
 		"--nats-addr", n.natsAddr, "--http-addr", n.httpAddr, "--cluster-addr", n.clusterAddr,
-		"--queue-addr", n.queueAddr, "--sqs-addr", "off",
+		"--queue-addr", n.queueAddr, "--sqs-addr", n.sqsAddr,
 		"--join", strings.Join(peers, ","), "--expect", strconv.Itoa(size), "--cluster-key-file", c.keyPath(),
 	}
 }
@@ -49,13 +49,14 @@ func (c *cluster) arguments(n *node) []string {
 // settings that three nodes can share.
 func environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return nodeVariable.MatchString(entry) && !sharedVariable.MatchString(entry) || strings.HasPrefix(entry, "FLOTILLA_QUEUE_ADDR=")
+		return nodeVariable.MatchString(entry) && !sharedVariable.MatchString(entry) || listenerVariable.MatchString(entry)
 	})
 }
 
 var (
-	nodeVariable   = regexp.MustCompile(`^(FLOTILLA_|(?i:MelonMQ(__|:)|ASPNETCORE_))`)
-	sharedVariable = regexp.MustCompile(`^FLOTILLA_(LOG|NATS_MAX|QUEUE)_`)
+	nodeVariable     = regexp.MustCompile(`^(FLOTILLA_|(?i:MelonMQ(__|:)|ASPNETCORE_))`)
+	sharedVariable   = regexp.MustCompile(`^FLOTILLA_(LOG|NATS_MAX|QUEUE|SQS)_`)
+	listenerVariable = regexp.MustCompile(`^FLOTILLA_(QUEUE|SQS)_ADDR=`)
 )
 
 // run is one life of the node's process, which ctx cuts short. It says how that ended.

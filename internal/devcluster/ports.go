@@ -19,6 +19,7 @@ func (c *cluster) assignAddresses() error {
 		}{
 			{"--nats-port", c.NATSPort, &n.natsAddr},
 			{"--queue-port", c.QueuePort, &n.queueAddr},
+			{"--sqs-port", c.SQSPort, &n.sqsAddr},
 			{"--http-port", c.HTTPPort, &n.httpAddr},
 			{"--cluster-port", c.ClusterPort, &n.clusterAddr},
 		} {

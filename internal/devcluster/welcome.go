@@ -23,6 +23,11 @@ Or use a queue:
   curl http://%[2]s/queues/jobs/publish -d '{"message":"hello"}'
   curl http://%[2]s/queues/jobs/consume
 
+Or an AWS client:
+
+  export AWS_ACCESS_KEY_ID=any AWS_SECRET_ACCESS_KEY=any AWS_DEFAULT_REGION=us-east-1
+  aws --endpoint-url http://%[5]s sqs create-queue --queue-name tasks
+
 Then kill a node, and publish again. %[3]s
 
   kill -9 %[4]d
@@ -34,12 +39,12 @@ func (c *cluster) welcome() string {
 	var text strings.Builder
 	text.WriteString("The cluster is ready.\n\n")
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  NODE\tPID\tNATS\tQUEUES\tHTTP\tCLUSTER\tLOG")
+	fmt.Fprintln(table, "  NODE\tPID\tNATS\tQUEUES\tHTTP\tSQS\tCLUSTER\tLOG")
 	var urls []string
 	for _, n := range c.nodes {
 		url := "nats://" + n.natsAddr
 		urls = append(urls, url)
-		fmt.Fprintf(table, "  %s\t%d\t%s\tmelon://%s\thttp://%s\t%s\t%s\n", n.name, n.pid.Load(), url, n.queueAddr, n.httpAddr, n.clusterAddr, n.logPath)
+		fmt.Fprintf(table, "  %s\t%d\t%s\tmelon://%s\thttp://%s\thttp://%s\t%s\t%s\n", n.name, n.pid.Load(), url, n.queueAddr, n.httpAddr, n.sqsAddr, n.clusterAddr, n.logPath)
 	}
 	table.Flush()
 
@@ -47,7 +52,7 @@ func (c *cluster) welcome() string {
 	if c.RestartAfter > 0 {
 		afterwards = fmt.Sprintf("It is started again after %s.", c.RestartAfter)
 	}
-	fmt.Fprintf(&text, thingsToTry, strings.Join(urls, ","), c.nodes[0].httpAddr, afterwards, c.nodes[size-1].pid.Load())
+	fmt.Fprintf(&text, thingsToTry, strings.Join(urls, ","), c.nodes[0].httpAddr, afterwards, c.nodes[size-1].pid.Load(), c.nodes[0].sqsAddr)
 	return text.String()
 }
 

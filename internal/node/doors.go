@@ -15,7 +15,7 @@ import (
 )
 
 // doors are a node's listeners for clients. One that is off is nil.
-type doors struct{ nats, queue, http, admin, monitor net.Listener }
+type doors struct{ nats, queue, http, admin, sqs, monitor net.Listener }
 
 func listen(c *config.Config, opened *closers) (*doors, error) {
 	d := new(doors)
@@ -24,7 +24,7 @@ func listen(c *config.Config, opened *closers) (*doors, error) {
 		listener     *net.Listener
 	}{
 		{"nats_addr", c.NATSAddr, &d.nats}, {"monitor_addr", c.MonitorAddr, &d.monitor}, {"queue_addr", c.QueueAddr, &d.queue},
-		{"admin_addr", c.AdminAddr, &d.admin}, {"http_addr", c.HTTPAddr, &d.http},
+		{"admin_addr", c.AdminAddr, &d.admin}, {"sqs_addr", c.SQSAddr, &d.sqs}, {"http_addr", c.HTTPAddr, &d.http},
 	} {
 		if door.address == "" {
 			continue
@@ -53,6 +53,7 @@ func (d *doors) addresses(c *config.Config) proto.Addresses {
 	}
 	return proto.Addresses{
 		NATS: advertised(d.nats, forNATS), Queue: advertised(d.queue, monitor.Address{Host: c.Advertise}),
+		SQS:  advertised(d.sqs, monitor.Address{Host: c.Advertise}),
 		HTTP: advertised(d.http, forHTTP), Admin: advertised(cmp.Or(d.admin, d.http), forHTTP),
 	}
 }

@@ -26,12 +26,12 @@ func (s *servers) startHTTP(ctx context.Context) {
 	// The operator routes are on a listener of their own, if there is one.
 	beside := admin.Probes | admin.Operator
 	if s.admin != nil {
-		s.serveHTTP(ctx, s.admin, s.operations(beside))
+		s.serveHTTP(ctx, s.admin, admin.MaxConnections, s.operations(beside))
 		beside = admin.Probes
 	}
 	operations, queues := s.operations(beside), s.queueAPI()
 	s.lameDucks = append(s.lameDucks, queues.LameDuck)
-	s.serveHTTP(ctx, s.http, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.serveHTTP(ctx, s.http, admin.MaxConnections, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isProbe(r) || strings.HasPrefix(r.URL.Path+"/", "/v1/") {
 			operations.ServeHTTP(w, r)
 		} else {
@@ -85,7 +85,7 @@ func requireAdmin(keys *auth.Keys, next http.Handler) http.Handler {
 }
 
 // serveHTTP does nothing for a listener that is off.
-func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) {
+func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, maxConnections int64, handler http.Handler) {
 	if listener == nil {
 		return
 	}
@@ -95,7 +95,7 @@ func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, handler 
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(s.logger.With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger(), "", 0),
 	}
-	admin.LimitConnections(server)
+	admin.LimitConnections(server, maxConnections)
 	s.running.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err

@@ -77,7 +77,8 @@ func (m Machine) runOnce(ctx context.Context, c *config.Config, logger zerolog.L
 		return err
 	}
 	self := engine.gateway.Self()
-	logger.Info().Str("id", string(self.ID)).Str("nats", self.Addresses.NATS).Str("queue", self.Addresses.Queue).Str("http", self.Addresses.HTTP).Msg("started")
+	logger.Info().Str("id", string(self.ID)).Str("nats", self.Addresses.NATS).Str("queue", self.Addresses.Queue).
+		Str("sqs", self.Addresses.SQS).Str("http", self.Addresses.HTTP).Msg("started")
 	defer func() { logger.Info().Msg("stopping") }()
 	return doors.serve(ctx, c, engine, logger)
 }

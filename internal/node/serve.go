@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/api/admin"
 	"github.com/flotillamq/flotilla/api/nats"
 	"github.com/flotillamq/flotilla/api/nats/monitor"
 	"github.com/flotillamq/flotilla/api/queue"
@@ -44,6 +45,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 	}
 	s.startNATS(ctx)
 	s.startQueues(ctx)
+	s.startSQS(ctx)
 	s.startHTTP(ctx)
 
 	chores, stopChores := context.WithCancel(ctx)
@@ -99,7 +101,7 @@ func (s *servers) startNATS(ctx context.Context) {
 	})
 	s.running.Go(func() error { return server.Serve(ctx) })
 	s.lameDucks = append(s.lameDucks, server.LameDuck)
-	s.serveHTTP(ctx, s.monitor, server.Monitoring())
+	s.serveHTTP(ctx, s.monitor, admin.MaxConnections, server.Monitoring())
 }
 
 func (s *servers) startQueues(ctx context.Context) {

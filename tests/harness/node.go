@@ -17,7 +17,7 @@ type Node struct {
 	Name    string
 	DataDir string
 	// Its listeners, as host:port.
-	NATSAddr, HTTPAddr, ClusterAddr, QueueAddr string
+	NATSAddr, HTTPAddr, ClusterAddr, QueueAddr, SQSAddr string
 
 	Binary string   // a build of Flotilla, or empty for that of the function Binary
 	Join   []string // cluster addresses
@@ -36,11 +36,15 @@ type Node struct {
 // URL is where NATS clients connect.
 func (n *Node) URL() string { return "nats://" + n.NATSAddr }
 
+// SQSURL is the endpoint for SQS clients.
+func (n *Node) SQSURL() string { return "http://" + n.SQSAddr }
+
 // NewAddresses moves every listener to a port that the node has not had.
 func (n *Node) NewAddresses() {
 	n.cluster.t.Helper()
-	first := ReservePorts(n.cluster.t, 4)
+	first := ReservePorts(n.cluster.t, 5)
 	n.NATSAddr, n.HTTPAddr, n.ClusterAddr, n.QueueAddr = Loopback(first), Loopback(first+1), Loopback(first+2), Loopback(first+3)
+	n.SQSAddr = Loopback(first + 4)
 }
 
 // Start starts a process on the node's data directory, and does not wait for it.

@@ -46,7 +46,7 @@ func flotillaCommand(t T, n *Node) Command {
 	c := Command{Path: n.Binary, Args: []string{
 		"serve", "--name", n.Name, "--data-dir", n.DataDir,
 		"--nats-addr", n.NATSAddr, "--http-addr", n.HTTPAddr, "--cluster-addr", n.ClusterAddr,
-		"--queue-addr", n.QueueAddr, "--sqs-addr", "off",
+		"--queue-addr", n.QueueAddr, "--sqs-addr", n.SQSAddr,
 	}}
 	if c.Path == "" {
 		c.Path = Binary(t)
