@@ -35,18 +35,24 @@ func (t *Tenant) Backup(ctx context.Context, stream string, w io.Writer) error {
 
 // Backup is Tenant.Backup for every stream in turn, so they are not of one instant.
 // It leaves out those that are deleted before their turn, or not completely restored.
-// The exchanges come last.
+// The tenants come first, and the exchanges last.
 func (s *Service) Backup(ctx context.Context, w io.Writer) error {
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return err
 	}
+	// In this order, a stream whose tenant is missing has been deleted.
+	streams := s.meta.AllStreams()
+	tenants := s.meta.Tenants()
 	out := archive.NewWriter(w)
-	for _, a := range s.meta.AllStreams() {
+	if err := backUpTenants(out, tenants); err != nil {
+		return proto.AsError(err)
+	}
+	for _, a := range streams {
 		if err := s.backUpIfWhole(ctx, out, a); err != nil {
 			return proto.AsError(err)
 		}
 	}
-	if err := s.backUpExchanges(out); err != nil {
+	if err := s.backUpExchanges(out, ownersOf(tenants)); err != nil {
 		return proto.AsError(err)
 	}
 	return proto.AsError(out.Close()).Err()

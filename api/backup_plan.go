@@ -21,12 +21,15 @@ type arrival struct {
 
 // cargo is all that an archive holds.
 type cargo struct {
+	tenants   []*proto.Tenant
+	listed    []proto.RestoredTenant // the same, without their secrets
 	arrivals  []*arrival
 	exchanges []proto.RestoredExchange
 }
 
-// redirect gives all of it to one tenant.
+// redirect gives all of it to one tenant, and creates no other.
 func (c *cargo) redirect(tenant string) {
+	c.tenants, c.listed = nil, nil
 	for _, a := range c.arrivals {
 		a.Tenant = tenant
 	}
@@ -37,6 +40,7 @@ func (c *cargo) redirect(tenant string) {
 
 // survey verifies a whole archive, and lists it.
 func survey(ctx context.Context, from io.Reader) (*cargo, error) {
+	var tenants []*proto.Tenant
 	var arrivals []*arrival
 	in := archive.NewReader(from)
 	for {
@@ -47,11 +51,13 @@ func survey(ctx context.Context, from io.Reader) (*cargo, error) {
 			for i, listed := range listing.Streams {
 				arrivals[i].RestoredStream = listed
 			}
-			return &cargo{arrivals, listing.Exchanges}, nil
+			return &cargo{tenants, listing.Tenants, arrivals, listing.Exchanges}, nil
 		case ctx.Err() != nil:
 			return nil, abandoned(ctx)
 		case err != nil:
 			return nil, err
+		case record.Tenant != nil:
+			tenants = append(tenants, record.Tenant)
 		case record.Stream != nil:
 			arrivals = append(arrivals, &arrival{config: record.Stream.Config})
 		}
@@ -60,16 +66,20 @@ func survey(ctx context.Context, from io.Reader) (*cargo, error) {
 
 // planRestore fits the cargo to the cluster, or says why it cannot come.
 func (s *Service) planRestore(ctx context.Context, c *cargo, options proto.RestoreOptions) error {
-	if options.Only != "" && (len(c.arrivals) != 1 || c.arrivals[0].Name != options.Only || len(c.exchanges) > 0) {
+	if options.Only != "" && (len(c.arrivals) != 1 || c.arrivals[0].Name != options.Only || len(c.exchanges)+len(c.tenants) > 0) {
 		return proto.Errorf(proto.CodeBadRequest, "the archive is not a backup of stream %q alone", options.Only)
 	}
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return err
 	}
+	tenants, err := s.planTenants(c.tenants)
+	if err != nil {
+		return err
+	}
 	claimed, nodes := map[string]*claims{}, s.meta.Nodes()
 	for _, a := range c.arrivals {
-		if s.Tenant(a.Tenant) == nil {
-			return proto.Errorf(proto.CodeBadRequest, "stream %q belongs to tenant %q, which this cluster does not have", a.Name, a.Tenant)
+		if err := tenants.check("stream", a.Name, a.Tenant); err != nil {
+			return err
 		}
 		if claimed[a.Tenant] == nil {
 			claimed[a.Tenant] = claimsOf(s.meta.Streams(a.Tenant))
@@ -81,7 +91,7 @@ func (s *Service) planRestore(ctx context.Context, c *cargo, options proto.Resto
 			return err
 		}
 	}
-	return s.planExchanges(c.exchanges)
+	return s.planExchanges(c.exchanges, tenants)
 }
 
 // claims are the names and subjects that a tenant's streams have taken.

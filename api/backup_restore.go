@@ -22,10 +22,11 @@ func (t *Tenant) Restore(ctx context.Context, r io.Reader, options proto.Restore
 	return restored, proto.AsError(err).Err()
 }
 
-// Restore creates the streams of an archive. It changes nothing until it has
+// Restore creates the tenants and streams of an archive. It changes nothing until it has
 // verified all of it, and found that each stream has a place and collides with no
 // other. No stream opens before all are filled. On failure it deletes those that
-// have not opened. An exchange that exists gains the archive's bindings.
+// have not opened. An exchange that exists gains the archive's bindings, and a
+// tenant that exists keeps its own keys.
 func (s *Service) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
 	restored, err := s.restore(ctx, r, options, "")
 	return restored, proto.AsError(err).Err()
@@ -57,7 +58,7 @@ func (s *Service) restore(ctx context.Context, r io.Reader, options proto.Restor
 	if err := job.run(ctx, archive.NewReader(r)); err != nil {
 		return nil, job.undo(ctx, err)
 	}
-	restored := &proto.Restored{Streams: make([]proto.RestoredStream, len(job.arrivals)), Exchanges: job.exchanges}
+	restored := &proto.Restored{Streams: make([]proto.RestoredStream, len(job.arrivals)), Exchanges: job.exchanges, Tenants: job.listed}
 	for i, a := range job.arrivals {
 		restored.Streams[i] = a.RestoredStream
 	}
@@ -76,6 +77,9 @@ type restoration struct {
 }
 
 func (j *restoration) run(ctx context.Context, in *archive.Reader) error {
+	if err := j.createTenants(ctx); err != nil {
+		return err
+	}
 	if err := j.fill(ctx, in); err != nil {
 		return err
 	}
@@ -100,6 +104,7 @@ func (j *restoration) fill(ctx context.Context, in *archive.Reader) error {
 			return j.flush(ctx)
 		case err != nil:
 			return err
+		case record.Tenant != nil: // created already
 		case record.Stream != nil:
 			err = j.create(ctx)
 		case record.Exchange != nil:
@@ -218,6 +223,9 @@ func (j *restoration) undo(ctx context.Context, cause error) error {
 	}
 	if len(partial) > 0 {
 		failure.Message += fmt.Sprintf("; unfinished streams %q could not be deleted, and another restore will replace them", partial)
+	}
+	if len(j.tenants) > 0 {
+		failure.Message += "; the tenants that were restored stay"
 	}
 	if j.merging > 0 {
 		failure.Message += "; the exchanges and bindings that were restored stay"

@@ -55,6 +55,13 @@ type Account struct {
 	Secret    string
 }
 
+// RestoredTenant is one tenant of an archive.
+type RestoredTenant struct {
+	Name      string `json:"name"`
+	AccountID string `json:"account_id"`
+	Keys      int    `json:"keys"`
+}
+
 // NewAccountID returns a random one, which does not start with a zero.
 func NewAccountID() string {
 	const least = 100_000_000_000

@@ -87,6 +87,7 @@ type Finding struct {
 type Restored struct {
 	Streams   []RestoredStream   `json:"streams"`
 	Exchanges []RestoredExchange `json:"exchanges,omitempty"`
+	Tenants   []RestoredTenant   `json:"tenants,omitempty"`
 }
 
 // RestoredStream is one stream of an archive.

@@ -24,6 +24,7 @@ import (
 type Service interface {
 	View
 	Operations
+	Tenants
 	Backup(ctx context.Context, w io.Writer) error
 	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
 }

@@ -55,11 +55,7 @@ func (c *call) admit(config Config, parameters []string) (err error) {
 	if c.waits, err = parseBool("wait", c.query.Get("wait"), true); err != nil {
 		return err
 	}
-	name := cmp.Or(c.query.Get("tenant"), proto.DefaultTenant)
-	if c.tenant = config.Tenant(name); c.tenant == nil {
-		return proto.Errorf(schema.CodeTenantNotFound, "tenant %.200q not found", name)
-	}
-	return nil
+	return c.chooseTenant(config, cmp.Or(c.query.Get("tenant"), proto.DefaultTenant))
 }
 
 // checkName lets an absent name pass.

@@ -163,6 +163,68 @@ paths:
           description: The node.
           content: {application/json: {schema: {$ref: "#/components/schemas/NodeStatus"}}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants:
+    get:
+      operationId: listTenants
+      summary: List all tenants but the default one
+      responses:
+        "200":
+          description: "The tenants, by name."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tenants"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: createTenant
+      summary: Create a tenant with one access key
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewTenant"}}}
+      responses:
+        "200":
+          description: The key. Its secret is not shown again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Credentials"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+    get:
+      operationId: getTenant
+      summary: Describe a tenant
+      responses:
+        "200":
+          description: The tenant.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: deleteTenant
+      summary: "Delete a tenant that has no streams, queues or exchanges"
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}/keys:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+    post:
+      operationId: createKey
+      summary: Give a tenant one more access key
+      responses:
+        "200":
+          description: The key. Its secret is not shown again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Credentials"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}/keys/{key}:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+      - $ref: "#/components/parameters/AccessKey"
+    delete:
+      operationId: revokeKey
+      summary: Revoke an access key
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/streams:
     get:
       operationId: listStreams
@@ -882,6 +944,8 @@ paths:
 components:
   parameters:
     Node: {name: node, in: path, required: true, schema: {type: string}}
+    TenantName: {name: name, in: path, required: true, schema: {type: string}}
+    AccessKey: {name: key, in: path, required: true, schema: {type: string}}
     Stream: {name: stream, in: path, required: true, schema: {type: string}}
     Consumer: {name: consumer, in: path, required: true, schema: {type: string}}
     Queue: {name: queue, in: path, required: true, schema: {type: string}}
@@ -1511,6 +1575,7 @@ components:
         messages: {type: integer, minimum: 0, description: "Stored, for any group."}
         bytes: {type: integer, minimum: 0}
         idle: {$ref: "#/components/schemas/Duration"}
+        sqs: {type: string, enum: [standard, fifo], description: Set for a queue that SQS clients see.}
         at_capacity: {type: boolean}
         outbox: {$ref: "#/components/schemas/Outbox"}
         groups: {type: array, items: {$ref: "#/components/schemas/QueueGroup"}}
@@ -1523,6 +1588,7 @@ components:
         name: {type: string, description: Empty for the subscribers of a classic queue that name none.}
         members: {type: integer}
         pending: {type: integer, minimum: 0, description: "Messages that wait for delivery; in a stream queue, stored offsets that are not committed."}
+        delayed: {type: integer, minimum: 0, description: Messages that are not yet due.}
         in_flight: {type: integer, minimum: 0}
         exhausted: {type: integer, minimum: 0, description: "Out of deliveries, with no dead-letter queue to go to."}
         positions: {type: array, items: {$ref: "#/components/schemas/QueuePosition"}}
@@ -1596,12 +1662,52 @@ components:
       properties:
         queue: {type: string, description: The first message creates it if it is missing.}
         key: {type: string, description: "Up to 1,024 bytes, whose case does not count. In a topic exchange, * matches one word and # any number."}
+    NewTenant:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+    Credentials:
+      type: object
+      required: [name, account_id, access_key, secret_key]
+      properties:
+        name: {type: string, description: The tenant's.}
+        account_id: {type: string}
+        access_key: {type: string}
+        secret_key: {type: string}
+    Tenants:
+      type: object
+      required: [tenants]
+      properties:
+        tenants: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
+    Tenant:
+      type: object
+      required: [name, account_id, created, keys]
+      properties:
+        name: {type: string}
+        account_id: {type: string, description: The 12 digits in its SQS queues' URLs and ARNs.}
+        created: {type: string, format: date-time}
+        keys: {type: array, items: {$ref: "#/components/schemas/AccessKey"}, description: Oldest first.}
+    AccessKey:
+      type: object
+      required: [access_key, created]
+      properties:
+        access_key: {type: string}
+        created: {type: string, format: date-time}
     Restored:
       type: object
       required: [streams]
       properties:
         streams: {type: array, items: {$ref: "#/components/schemas/RestoredStream"}}
         exchanges: {type: array, items: {$ref: "#/components/schemas/RestoredExchange"}}
+        tenants: {type: array, items: {$ref: "#/components/schemas/RestoredTenant"}}
+    RestoredTenant:
+      type: object
+      required: [name, account_id, keys]
+      properties:
+        name: {type: string}
+        account_id: {type: string}
+        keys: {type: integer, description: How many the archive has. A tenant that existed keeps its own instead.}
     RestoredExchange:
       type: object
       required: [tenant, name, type, bindings]

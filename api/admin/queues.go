@@ -122,6 +122,7 @@ func purgeQueue(c *call, in schema.QueuePurge) (*schema.Purged, error) {
 func describeQueue(info proto.QueueInfo) schema.Queue {
 	out := schema.Queue{
 		Name: info.Spec.Name, Stream: proto.QueueStream(info.Spec.Name), Groups: []schema.QueueGroup{}, Config: describeQueueConfig(&info.Spec),
+		SQS: sqsKind(info.Spec.Lease),
 	}
 	state := info.State
 	if state == nil {
@@ -138,8 +139,18 @@ func describeQueue(info proto.QueueInfo) schema.Queue {
 	return out
 }
 
+func sqsKind(lease *proto.LeaseConfig) string {
+	switch {
+	case lease == nil:
+		return ""
+	case lease.FIFO:
+		return schema.SQSFIFO
+	}
+	return schema.SQSStandard
+}
+
 func describeGroup(g proto.GroupState, partitions []proto.PartitionState) schema.QueueGroup {
-	out := schema.QueueGroup{Name: g.Name, Members: g.Members, Pending: g.Pending, InFlight: g.InFlight, Exhausted: g.Exhausted}
+	out := schema.QueueGroup{Name: g.Name, Members: g.Members, Pending: g.Pending, Delayed: g.Delayed, InFlight: g.InFlight, Exhausted: g.Exhausted}
 	for i, p := range partitions {
 		offset, committed := g.Committed[i]
 		if committed {

@@ -135,7 +135,8 @@ var statuses = map[proto.Code]int{
 	proto.CodePurgeDenied:  http.StatusForbidden,
 
 	schema.CodeNotFound:        http.StatusNotFound,
-	schema.CodeTenantNotFound:  http.StatusNotFound,
+	proto.CodeKeyNotFound:      http.StatusNotFound,
+	proto.CodeTenantNotFound:   http.StatusNotFound,
 	proto.CodeUnknownGroup:     http.StatusNotFound,
 	proto.CodeNodeNotFound:     http.StatusNotFound,
 	proto.CodeStreamNotFound:   http.StatusNotFound,
@@ -150,6 +151,7 @@ var statuses = map[proto.Code]int{
 	proto.CodeUnsafe:              http.StatusConflict,
 	proto.CodeConflict:            http.StatusConflict,
 	proto.CodeNoPlacement:         http.StatusConflict,
+	proto.CodeTenantExists:        http.StatusConflict,
 	proto.CodeStreamExists:        http.StatusConflict,
 	proto.CodeSubjectOverlap:      http.StatusConflict,
 	proto.CodeConsumerExists:      http.StatusConflict,

@@ -50,6 +50,13 @@ var routeTable = []route{
 	{"POST /v1/nodes/{node}/drain", takesJSON(drain), nil},
 	{"POST /v1/nodes/{node}/undrain", takesJSON(undrain), nil},
 
+	{"GET /v1/tenants", takesJSON(listTenants), nil},
+	{"POST /v1/tenants", takesJSON(createTenant), nil},
+	{"GET /v1/tenants/{name}", takesJSON(getTenant), nil},
+	{"DELETE /v1/tenants/{name}", takesJSON(deleteTenant), nil},
+	{"POST /v1/tenants/{name}/keys", takesJSON(createKey), nil},
+	{"DELETE /v1/tenants/{name}/keys/{key}", takesJSON(revokeKey), nil},
+
 	{"GET /v1/streams", takesJSON(listStreams), nil},
 	{"POST /v1/streams", takesJSON(createStream), nil},
 	{"GET /v1/streams/{stream}", takesJSON(getStream), nil},

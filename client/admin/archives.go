@@ -21,6 +21,14 @@ type RestoreOptions struct {
 type Restored struct {
 	Streams   []RestoredStream   `json:"streams"`
 	Exchanges []RestoredExchange `json:"exchanges,omitempty"`
+	Tenants   []RestoredTenant   `json:"tenants,omitempty"`
+}
+
+// RestoredTenant is one tenant of an archive. One that existed keeps its own keys instead.
+type RestoredTenant struct {
+	Name      string `json:"name"`
+	AccountID string `json:"account_id"`
+	Keys      int    `json:"keys"`
 }
 
 // RestoredStream is one stream of an archive.
@@ -41,7 +49,8 @@ type RestoredExchange struct {
 }
 
 // BackupCluster returns an archive of every tenant, which the caller must close. It lasts
-// as long as reading that takes, and is whole only if reading ends with io.EOF.
+// as long as reading that takes, and is whole only if reading ends with io.EOF. It holds
+// the tenants' secret keys in the clear.
 func (c *Client) BackupCluster(ctx context.Context) (io.ReadCloser, error) {
 	return c.download(ctx, get("backup"))
 }

@@ -30,7 +30,9 @@ const (
 	CodeForbidden        = string(schema.CodeForbidden)       // its role is below admin
 	CodeUnsafe           = string(proto.CodeUnsafe)           // it would cost a quorum, or the only copy
 	CodeConflict         = string(proto.CodeConflict)         // another change got in between, or is under way
-	CodeTenantNotFound   = string(schema.CodeTenantNotFound)
+	CodeTenantNotFound   = string(proto.CodeTenantNotFound)
+	CodeTenantExists     = string(proto.CodeTenantExists)
+	CodeKeyNotFound      = string(proto.CodeKeyNotFound)
 	CodeNodeNotFound     = string(proto.CodeNodeNotFound)
 	CodeStreamNotFound   = string(proto.CodeStreamNotFound)
 	CodeStreamExists     = string(proto.CodeStreamExists) // with another configuration

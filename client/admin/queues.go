@@ -36,6 +36,12 @@ const (
 	ModeStream  = schema.ModeStream  // entries stay, and are read by partition and offset
 )
 
+// The values of Queue.SQS, which is empty for a queue that SQS clients do not see.
+const (
+	SQSStandard = schema.SQSStandard
+	SQSFIFO     = schema.SQSFIFO
+)
+
 // SendOptions are what a queue's message has besides its body.
 type SendOptions struct {
 	// ID is a UUID, which the node makes if it is empty. An exactly-once queue stores it once.

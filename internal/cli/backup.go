@@ -33,7 +33,8 @@ func (a *app) backupCreate() *cobra.Command {
 		Short: "Back up the whole cluster, or one stream, while it runs",
 		Long: `Back up the whole cluster, or one stream, with consumers and their positions. The
 archive is written beside FILE, read back and verified, and only then named FILE.
-A file that is already there is replaced only after asking.`,
+A file that is already there is replaced only after asking. A backup of the whole
+cluster holds the tenants' secret keys in the clear.`,
 		Example: `  flotilla backup create cluster.backup
   flotilla backup create orders.backup --stream ORDERS`,
 	}, func(c *call) error { return createBackup(c, c.args[0], stream) })
@@ -178,6 +179,9 @@ func listingOf(held *proto.Restored) admin.Restored {
 	for _, e := range held.Exchanges {
 		listing.Exchanges = append(listing.Exchanges, admin.RestoredExchange{Tenant: e.Tenant, Name: e.Name, Type: string(e.Kind), Bindings: e.Bindings})
 	}
+	for _, t := range held.Tenants {
+		listing.Tenants = append(listing.Tenants, admin.RestoredTenant(t))
+	}
 	return listing
 }
 
@@ -193,6 +197,9 @@ func renderArchive(summary string) func(*display.Page, admin.Restored) {
 		totals := display.Plural(len(r.Streams), "stream") + ", " + display.Plural(messagesIn(r), "message")
 		if len(r.Exchanges) > 0 {
 			totals += ", " + display.Plural(len(r.Exchanges), "exchange")
+		}
+		if len(r.Tenants) > 0 {
+			totals += ", " + display.Plural(len(r.Tenants), "tenant")
 		}
 		page.Line("%s: %s.", summary, totals)
 	}

@@ -71,7 +71,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		}
 	}
 	add(sectionInspect, "Look at a cluster:", a.health(), a.stats(), a.doctor(), a.tail())
-	add(sectionManage, "Manage a cluster:", a.cluster(), a.node(), a.stream(), a.consumer(), a.dlq(), a.queue(), a.exchange(), a.placement(), a.backup(), a.importGroup(), a.pub())
+	add(sectionManage, "Manage a cluster:", a.cluster(), a.node(), a.stream(), a.consumer(), a.dlq(), a.queue(), a.exchange(), a.tenantGroup(), a.placement(), a.backup(), a.importGroup(), a.pub())
 	root.AddCommand(completionCommand())
 }
 
@@ -79,7 +79,7 @@ func (a *app) defineFlags() {
 	a.flags = pflag.NewFlagSet("", pflag.ContinueOnError)
 	a.flags.StringVarP(&a.server, "server", "s", "",
 		"nodes' HTTP addresses, as `URL[,URL]` (default: $"+serverVariable+", or "+defaultServer+")")
-	a.flags.StringVar(&a.tenant, "tenant", "", "act on the streams of the tenant with this `name`")
+	a.flags.StringVar(&a.tenant, "tenant", "", "act on the streams, queues and exchanges of the tenant with this `name`")
 	a.flags.BoolVar(&a.json, "json", false, "print the API's reply")
 	a.flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying anything")
 	a.flags.DurationVar(&a.timeout, "timeout", 30*time.Second, "how long one server has to answer")

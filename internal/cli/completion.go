@@ -22,7 +22,7 @@ func completionCommand() *cobra.Command {
 		Use:   use,
 		Short: "Print the completion script for bash, zsh, fish or powershell",
 		Long: `Print a shell's completion script. It completes commands and flags, and asks the
-cluster for the names of streams, consumers, queues, exchanges and nodes.`,
+cluster for the names of streams, consumers, queues, exchanges, tenants and nodes.`,
 		Example: `  source <(flotilla completion bash)
   flotilla completion zsh > "${fpath[1]}/_flotilla"
   flotilla completion fish > ~/.config/fish/completions/flotilla.fish`,
@@ -55,7 +55,7 @@ func (a *app) completeOperands(o operands) cobra.CompletionFunc {
 	}
 }
 
-// completeNames offers the names of the cluster's STREAMs, CONSUMERs, QUEUEs, EXCHANGEs or NODEs.
+// completeNames offers the names of the cluster's STREAMs, CONSUMERs, QUEUEs, EXCHANGEs, TENANTs, KEYs or NODEs.
 // A failure offers none, since a message would land in the line being typed.
 func (a *app) completeNames(operand string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
@@ -93,6 +93,12 @@ func (c *call) names(operand string) []string {
 	case "EXCHANGE":
 		exchanges, _ := c.api.Exchanges(c.ctx)
 		return collect(exchanges, func(e admin.Exchange) string { return e.Name })
+	case "TENANT":
+		tenants, _ := c.api.Tenants(c.ctx)
+		return collect(tenants, func(t admin.Tenant) string { return t.Name })
+	case "KEY":
+		tenant, _ := c.api.Tenant(c.ctx, c.args[0])
+		return collect(tenant.Keys, func(k admin.AccessKey) string { return k.AccessKey })
 	case "NODE":
 		cluster, _ := c.api.Cluster(c.ctx)
 		return collect(cluster.Nodes, func(n admin.Node) string { return n.Name })

@@ -41,10 +41,10 @@ func renderQueues(page *display.Page, queues []admin.Queue) {
 		page.Line(`There are no queues; "flotilla queue add" makes one.`)
 		return
 	}
-	page.Row("QUEUE", "MODE", "STATE", "MESSAGES", "SIZE", "IN FLIGHT", "GROUPS", "SUBSCRIBERS", "LEADER")
+	page.Row("QUEUE", "MODE", "STATE", "MESSAGES", "SIZE", "IN FLIGHT", "GROUPS", "SUBSCRIBERS", "DELAYED", "LEADER")
 	for _, q := range queues {
 		if q.Leader == "" {
-			page.Row(q.Name, q.Config.Mode, queueState(q), "", "", "", "", "", "")
+			page.Row(q.Name, queueMode(q), queueState(q), "", "", "", "", "", "", "")
 			continue
 		}
 		var inFlight uint64
@@ -52,9 +52,16 @@ func renderQueues(page *display.Page, queues []admin.Queue) {
 		for _, g := range q.Groups {
 			inFlight, members = inFlight+g.InFlight, members+g.Members
 		}
-		page.Row(q.Name, q.Config.Mode, queueState(q), display.Count(q.Messages), display.Bytes(q.Bytes),
-			display.Count(inFlight), display.Count(namedGroups(q)), display.Count(members), q.Leader)
+		page.Row(q.Name, queueMode(q), queueState(q), display.Count(q.Messages), display.Bytes(q.Bytes),
+			display.Count(inFlight), display.Count(namedGroups(q)), display.Count(members), display.Count(delayed(q)), q.Leader)
 	}
+}
+
+func queueMode(q admin.Queue) string {
+	if q.SQS != "" {
+		return "sqs-" + q.SQS
+	}
+	return q.Config.Mode
 }
 
 func queueState(q admin.Queue) string {
@@ -65,6 +72,14 @@ func queueState(q admin.Queue) string {
 		return "full"
 	}
 	return "ok"
+}
+
+// delayed counts each message once, though every group waits for it.
+func delayed(q admin.Queue) (count uint64) {
+	for _, g := range q.Groups {
+		count = max(count, g.Delayed)
+	}
+	return count
 }
 
 func namedGroups(q admin.Queue) (count int) {
@@ -95,10 +110,12 @@ its stream, which the "stream" commands show, move and scale.`,
 func renderQueue(page *display.Page, q admin.Queue) {
 	page.Field("Queue", q.Name)
 	page.Field("Stream", q.Stream)
+	page.Field("SQS", q.SQS)
 	page.Field("State", queueState(q))
 	page.Field("Leader", cmp.Or(q.Leader, "none"))
 	if q.Leader != "" {
 		page.Field("Messages", fmt.Sprintf("%s (%s)", display.Count(q.Messages), display.Bytes(q.Bytes)))
+		page.Field("Delayed", unlessZero(delayed(q), display.Count))
 		page.Field("Idle for", time.Duration(q.Idle).Round(time.Second).String())
 		page.Field("In the outbox", unlessZero(q.Outbox.Letters, display.Count))
 		page.Field("Outbox problem", q.Outbox.Problem)

@@ -13,8 +13,9 @@ import (
 
 var errNotOneThing = errors.New("a record is empty, or holds several things")
 
-// audit checks that records describe streams and exchanges that could have existed.
+// audit checks that records describe tenants, streams and exchanges that could have existed.
 type audit struct {
+	tenants   []proto.RestoredTenant
 	streams   []proto.RestoredStream
 	exchanges []proto.RestoredExchange
 	names     map[name]bool
@@ -50,8 +51,10 @@ type streamAudit struct {
 
 func (a *audit) add(r Record) error {
 	switch {
-	case !exactlyOne(r.Stream != nil, r.Part != nil, r.Exchange != nil):
+	case !exactlyOne(r.Stream != nil, r.Part != nil, r.Exchange != nil, r.Tenant != nil):
 		return errNotOneThing
+	case r.Tenant != nil:
+		return a.addTenant(r.Tenant)
 	case r.Stream != nil:
 		return a.beginStream(r.Stream)
 	case r.Exchange != nil:
@@ -103,7 +106,7 @@ func (a *audit) endStream() error {
 }
 
 func (a *audit) trailer(hash []byte) *trailer {
-	t := &trailer{Streams: uint64(len(a.streams)), Exchanges: uint64(len(a.exchanges)), Hash: hash}
+	t := &trailer{Streams: uint64(len(a.streams)), Exchanges: uint64(len(a.exchanges)), Tenants: uint64(len(a.tenants)), Hash: hash}
 	for _, s := range a.streams {
 		t.Messages += s.Messages
 		t.Consumers += uint64(s.Consumers)
@@ -192,10 +195,12 @@ func (s *streamAudit) addLetters(letters []proto.Letter) error {
 
 func possibleLetter(l *proto.Letter) bool {
 	switch l.Reason {
-	case proto.Redriven, proto.Forwarded, proto.Moved:
-		return l.Consumer == ""
+	case proto.Redriven, proto.Forwarded:
+		return l.Consumer == "" && l.To == ""
+	case proto.Moved:
+		return l.Consumer == "" && (l.To == "" || proto.CheckQueueName("queue", l.To) == nil)
 	case proto.OutOfDeliveries, proto.Terminated, proto.Expired:
-		return proto.ValidName(l.Consumer) && subject.Valid(l.Prefix) && subject.Literal(l.Prefix)
+		return proto.ValidName(l.Consumer) && subject.Valid(l.Prefix) && subject.Literal(l.Prefix) && l.To == ""
 	}
 	return false
 }
@@ -223,6 +228,9 @@ func (s *streamAudit) addHeld(h *proto.Held) error {
 	}
 	if len(h.Keys) > 0 && len(h.Keys) != len(h.Pending) {
 		return fmt.Errorf("the ordering keys of consumer %q do not fit its deliveries", h.Consumer)
+	}
+	if len(h.FirstAt) > 0 && len(h.FirstAt) != len(h.Pending) || slices.ContainsFunc(h.FirstAt, func(at int64) bool { return !proto.Plausible(0, at) }) {
+		return fmt.Errorf("the times of first delivery of consumer %q do not fit its deliveries", h.Consumer)
 	}
 	for _, p := range h.Pending {
 		if p.Count == 0 || !proto.Plausible(p.Count, 0) || p.First == 0 || p.First > s.position.Deliveries || p.Deadline < 0 {

@@ -59,9 +59,11 @@ func Check(from io.Reader) (*proto.Restored, error) {
 	}
 }
 
-// Listing describes the streams and exchanges so far, in order.
+// Listing describes the tenants, streams and exchanges so far, in order.
 func (r *Reader) Listing() *proto.Restored {
-	return &proto.Restored{Streams: append([]proto.RestoredStream{}, r.audit.streams...), Exchanges: slices.Clone(r.audit.exchanges)}
+	return &proto.Restored{
+		Streams: append([]proto.RestoredStream{}, r.audit.streams...), Exchanges: slices.Clone(r.audit.exchanges), Tenants: slices.Clone(r.audit.tenants),
+	}
 }
 
 // Next returns the next record, which is the caller's to keep. A fault in the

@@ -1,5 +1,5 @@
 // Package archive is the format of backups: one S2 stream of checksummed records,
-// which describe streams and exchanges, and owe nothing to how a cluster stores them.
+// which describe tenants, streams and exchanges, and owe nothing to how a cluster stores them.
 // docs/backup-format.md specifies it.
 //
 // Invariants:
@@ -53,6 +53,8 @@ type Record struct {
 	Stream   *Stream     `cbor:"1,keyasint,omitempty"`
 	Part     *proto.Part `cbor:"2,keyasint,omitempty"`
 	Exchange *Exchange   `cbor:"4,keyasint,omitempty"`
+	// Tenants, with their secrets, come before all else.
+	Tenant *proto.Tenant `cbor:"5,keyasint,omitempty"`
 }
 
 // body is a Record, or else the trailer.
@@ -67,6 +69,7 @@ type trailer struct {
 	Consumers uint64 `cbor:"3,keyasint"`
 	Hash      []byte `cbor:"4,keyasint"` // SHA-256 of every decompressed byte before this record
 	Exchanges uint64 `cbor:"5,keyasint,omitempty"`
+	Tenants   uint64 `cbor:"6,keyasint,omitempty"`
 }
 
 func writeRecord(w io.Writer, v any) error {

@@ -8,6 +8,12 @@ const (
 	ModeStream  = "stream"  // entries stay, and are read by partition and offset
 )
 
+// The values of Queue.SQS.
+const (
+	SQSStandard = "standard"
+	SQSFIFO     = "fifo"
+)
+
 // QueueConfig declares a queue, and describes it.
 type QueueConfig struct {
 	Name string `json:"name"`
@@ -41,6 +47,8 @@ type Queue struct {
 	Leader   string `json:"leader"`
 	Messages uint64 `json:"messages"` // stored, for any group
 	Bytes    uint64 `json:"bytes"`
+	// SQS is set for a classic queue that SQS clients see.
+	SQS string `json:"sqs,omitempty"`
 	// Idle is how long it has gone unused.
 	Idle       Duration         `json:"idle"`
 	AtCapacity bool             `json:"at_capacity,omitempty"`
@@ -61,6 +69,7 @@ type QueueGroup struct {
 
 	// These are for a classic queue. Exhausted messages have used up their deliveries,
 	// and have no dead-letter queue to go to.
+	Delayed   uint64 `json:"delayed,omitempty"`
 	InFlight  uint64 `json:"in_flight,omitempty"`
 	Exhausted uint64 `json:"exhausted,omitempty"`
 

@@ -30,7 +30,6 @@ const (
 // Codes that only this API gives.
 const (
 	CodeNotFound         proto.Code = "not_found" // no such route
-	CodeTenantNotFound   proto.Code = "tenant_not_found"
 	CodeMethodNotAllowed proto.Code = "method_not_allowed"
 	CodeCrossOrigin      proto.Code = "cross_origin"
 	CodeUnknownHost      proto.Code = "unknown_host"
