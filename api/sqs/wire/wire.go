@@ -5,7 +5,7 @@
 // Invariants:
 //   - It checks syntax only. Text that is not Unicode arrives as invalid UTF-8, and is
 //     never repaired, so that the caller can refuse it.
-//   - Decoding takes memory in proportion to the request, with a small factor.
+//   - A request's parameters are counted before they are decoded, which bounds their memory.
 //   - A reply is well formed, whatever its strings hold.
 //
 // It is not for import outside Flotilla, and may change in any release.
