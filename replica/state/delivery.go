@@ -182,7 +182,8 @@ func (m *Machine) takeBack(c *consumer, seq uint64) {
 		m.untrack(c, seq)
 		m.putInBacklog(c, seq)
 	default:
-		m.track(c, seq, attempt{first: a.first, count: max(a.count-1, 1), firstAt: a.firstAt, deadline: due, suspect: a.suspect})
+		spent := m.config.Leased() != nil && exceeds(a.count, c.Config.MaxDeliver) // the limit may be lower now
+		m.track(c, seq, attempt{first: a.first, count: max(a.count-1, 1), firstAt: a.firstAt, deadline: due, suspect: a.suspect, spent: spent})
 		m.stir(c)
 	}
 }

@@ -9,6 +9,9 @@ func (m *Machine) Shrink() {
 	}
 }
 
+// LimitLeases lowers the bound on a leased queue's messages in flight.
+func (m *Machine) LimitLeases(most int) { m.bounds.leased = most }
+
 // Modernise makes the machine that of the next release.
 func (m *Machine) Modernise() { m.bounds.version++ }
 
