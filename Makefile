@@ -1,11 +1,12 @@
-# Only Go and make are needed, and Node.js for the TypeScript SDK and the tests with nats.js. `make help` lists the targets.
+# Only Go and make are needed, and Node.js for the TypeScript SDK and the tests with JavaScript clients. `make help` lists the targets.
 
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NATS_CLI      := github.com/nats-io/natscli/nats@v0.5.0
 NATS_SERVER   := github.com/nats-io/nats-server/v2@v2.15.3
 
-# Their lock files pin nats.js, TypeScript and ESLint.
+# Their lock files pin nats.js, the SQS clients, TypeScript and ESLint.
 NATS_JS  := tests/differential/natsjs
+SQS_JS   := tests/sqs/js
 NODE_SDK := client/node
 
 PKG  ?= ./...
@@ -35,7 +36,7 @@ npm-install = cd $(1) && if ! command -v npm >/dev/null; then \
 # $(call flag,NAME,VALUE) is nothing without a value.
 flag = $(if $(2),-$(1) $(2))
 
-.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-node-sdk
+.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk
 
 build: ## Build bin/flotilla
 	CGO_ENABLED=0 go build -o bin/flotilla ./cmd/flotilla
@@ -45,7 +46,7 @@ run: build ## Start three nodes on loopback; ARGS go to flotilla dev
 
 go-test = RACE='$(RACE)' PKG='$(PKG)' tests/run.sh $(ARGS)
 
-test: tool-nats tool-nats-server tool-nats-js tool-node-sdk ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
+test: tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk ## Run the tests; narrow them with PKG=./store/... ARGS='-run Name'
 ifeq ($(RACE),0)
 	@$(NO_RACE_WARNING)
 	@$(go-test)
@@ -72,10 +73,10 @@ soak: ## Run faults against one cluster, for DURATION=30m; SEED chooses them
 fuzz: ## Run every fuzz target, for DURATION=10s each; narrow them with PKG
 	tests/fuzz.sh $(or $(DURATION),10s) $(PKG)
 
-tools: tool-lint tool-nats tool-nats-server tool-nats-js tool-node-sdk ## Install golangci-lint, nats and nats-server into .tools, and the npm packages
+tools: tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk ## Install golangci-lint, nats and nats-server into .tools, and the npm packages
 
 clean: ## Remove bin and the tools; data is kept
-	rm -rf bin .tools $(NATS_JS)/node_modules $(NODE_SDK)/node_modules $(NODE_SDK)/dist
+	rm -rf bin .tools $(NATS_JS)/node_modules $(SQS_JS)/node_modules $(NODE_SDK)/node_modules $(NODE_SDK)/dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -91,6 +92,9 @@ tool-nats-server:
 
 tool-nats-js:
 	@$(call npm-install,$(NATS_JS),the tests with nats.js)
+
+tool-sqs-js:
+	@$(call npm-install,$(SQS_JS),the tests with sqs-consumer)
 
 tool-node-sdk:
 	@$(call npm-install,$(NODE_SDK),the checks of the TypeScript SDK)
