@@ -51,17 +51,14 @@ func (t *Tenant) FollowQueue(ctx context.Context, f proto.Following, sink proto.
 	if err != nil {
 		return nil, nil, asQueueError(err, f.Queue, f.Group)
 	}
-	var committed map[int]uint64
+	var group proto.GroupState
 	if i := slices.IndexFunc(state.Groups, func(g proto.GroupState) bool { return g.Name == f.Group }); i >= 0 {
-		committed = state.Groups[i].Committed
+		group = state.Groups[i]
 	}
 	pull := proto.Pull{Group: f.Group, Batch: math.MaxInt}
 	for i, partition := range state.Partitions {
 		place := askedPlace(&f, i, partition.Next)
-		start, isCommitted := committed[i]
-		if !isCommitted {
-			start = place.Offset
-		}
+		start := group.Opening(i, place)
 		pull.Places, starts = append(pull.Places, place), append(starts, max(start, partition.First))
 	}
 	sub, err = t.subscribe(ctx, a, f.Group, pull, sink)

@@ -38,6 +38,19 @@ const (
 	PlaceReached
 )
 
+// Opening returns the offset at which a member that stands at own starts on a partition.
+func (g *GroupState) Opening(partition int, own Place) uint64 {
+	switch committed, ok := g.Committed[partition]; {
+	case own.Kind == PlaceReached:
+		return max(own.Offset, committed)
+	case ok:
+		return committed
+	case own.Kind == PlaceAtEnd && partition < len(g.Start):
+		return min(own.Offset, g.Start[partition])
+	}
+	return own.Offset
+}
+
 // GroupPosition is the committed positions of a stream queue's group, by partition.
 type GroupPosition struct {
 	Name      string         `cbor:"1,keyasint"`

@@ -159,6 +159,8 @@ type GroupState struct {
 
 	// Committed has a stream queue's next offset to deliver, by partition, where there is one.
 	Committed map[int]uint64 `json:"committed,omitempty"`
+	// Start has, by partition, where its members begin that ask for new entries only.
+	Start []uint64 `json:"start,omitempty"`
 }
 
 // PartitionState has the offsets of a partition's oldest entry, and of the next to be stored.

@@ -27,6 +27,9 @@ func (m *melon) readAccess() {
 	m.readAPIKeys()
 	m.readOrigins()
 	pfx := m.readTLS()
+	if m.access.QueueUsers != nil && m.access.APIKeys == nil {
+		m.warn("%s guards only the TCP port: the HTTP API needs no key until %s is on", pathRequireAuth, pathRequireKey)
+	}
 	if on, v := m.boolean(inMelon+"EnableAuth", false); on && m.access.QueueUsers == nil {
 		m.failf(v, "it protects nothing, in MelonMQ either; set %s, or remove it", pathRequireAuth)
 	}
@@ -169,6 +172,8 @@ func (l *loader) closeOpenDoor(key string, address *string, m *melon) error {
 		guard = pathRequireAuth
 	} else if l.APIKeys != nil {
 		guard = pathRequireKey
+	} else if l.QueueTLS != nil && l.QueueTLS.ClientAuth != tls.NoClientCert {
+		guard = inTLS + "ClientCertificateRequired"
 	}
 	switch {
 	case *address == "":

@@ -23,7 +23,8 @@ const (
 // indexes with colons between them.
 type leaf struct {
 	path, text string
-	hollow     bool   // it is {} or []
+	hollow     bool // it is {} or []
+	null       bool
 	place      string // a file and line, or a variable
 	variable   bool
 }
@@ -106,8 +107,8 @@ func (f *flattener) add(path string, node hujson.Value) error {
 			return nil
 		}
 	case hujson.Literal:
-		if content.Kind() == 'n' {
-			return nil
+		if v.null = content.Kind() == 'n'; v.null {
+			break
 		}
 		if first, repeated := f.lines[v.key()]; repeated {
 			return fmt.Errorf("%s: already set on line %d", v.origin(), first)

@@ -22,6 +22,8 @@ func newTree(sources ...[]leaf) *tree {
 	t := &tree{index: make(map[string]int), asked: make(map[string]string)}
 	for _, v := range slices.Concat(sources...) {
 		switch i, seen := t.index[v.key()]; {
+		case v.null:
+			t.checkNull(v)
 		case !seen:
 			t.index[v.key()] = len(t.leaves)
 			t.leaves = append(t.leaves, v)
@@ -31,6 +33,16 @@ func newTree(sources ...[]leaf) *tree {
 		}
 	}
 	return t
+}
+
+// checkNull refuses a null that is laid over a security setting. It counts as not set, so the
+// credential that it is meant to withdraw would stay valid.
+func (t *tree) checkNull(null leaf) {
+	for _, v := range t.leaves {
+		if covered := v.key() == null.key() || strings.HasPrefix(v.key(), null.key()+":"); covered && !v.hollow && isSecuritySetting(v.key()) {
+			t.failf(null, "null does not unset what %s sets; remove it there", v.place)
+		}
+	}
 }
 
 func (t *tree) failf(v leaf, format string, args ...any) {

@@ -109,16 +109,11 @@ type Bookmark struct {
 
 // Open returns where a reader of the group, which may be none, starts in a partition.
 func (m *Machine) Open(group string, partition int, own proto.Place) Bookmark {
-	committed, ok := m.Committed(group, partition)
-	switch g := m.groups[group]; {
-	case own.Kind == proto.PlaceReached:
-		return Bookmark{Offset: max(own.Offset, committed)}
-	case ok:
-		return Bookmark{Offset: committed}
-	case own.Kind == proto.PlaceAtEnd && g != nil && len(g.Start) > 0:
-		return Bookmark{Offset: min(own.Offset, g.Start[partition])}
+	var shared proto.GroupState
+	if g := m.groups[group]; g != nil {
+		shared = proto.GroupState{Committed: g.Committed, Start: g.Start}
 	}
-	return Bookmark{Offset: own.Offset}
+	return Bookmark{Offset: shared.Opening(partition, own)}
 }
 
 // Read returns the partition's next entry, if it has one, and moves the bookmark past it.

@@ -122,7 +122,7 @@ func (m *Machine) QueueState() (*proto.QueueState, error) {
 		}
 	}
 	for name, g := range m.groups {
-		s.Groups = append(s.Groups, proto.GroupState{Name: name, Members: len(g.Members), Committed: maps.Clone(g.Committed)})
+		s.Groups = append(s.Groups, proto.GroupState{Name: name, Members: len(g.Members), Committed: maps.Clone(g.Committed), Start: g.Start})
 	}
 	for _, mv := range m.leasing.Moves {
 		s.Moves = append(s.Moves, mv.Task)

@@ -139,3 +139,15 @@ func TestPartitionsAreSharedWhenAMemberJoins(t *testing.T) {
 		return err
 	})
 }
+
+// A client resumes from the positions that it was told, so later ones would skip entries.
+func TestALateMemberIsToldWhereItsGroupBegan(t *testing.T) {
+	t.Parallel()
+	founder, late := tcpDial(t, 0), tcpDial(t, 1).Hello()
+	stream, group := tcpDeclare(t, founder, tcpStream(1)), melon.Fields{"group": "g"}
+	founder.Publish(stream, "before the group")
+	founder.Subscribe(stream, group)
+	founder.Publish(stream, "not committed")
+	tcpHas(t, late.Subscribe(stream, group), melon.Fields{"positions": []int{1}})
+	late.Expect("not committed")
+}
