@@ -68,6 +68,8 @@ type exam struct {
 	Evidence
 	findings []proto.Finding
 	counts   map[string]int
+	// tenant owns the stream that is being examined, unless the default one does.
+	tenant string
 }
 
 // Examine returns the findings, critical ones first. It never returns nil.
@@ -78,7 +80,11 @@ func Examine(evidence Evidence) []proto.Finding {
 		e.node(n)
 	}
 	for _, a := range e.Streams {
+		if a.Tenant != proto.DefaultTenant {
+			e.tenant = a.Tenant
+		}
 		e.stream(a)
+		e.tenant = ""
 	}
 	e.leaders()
 	e.versions()
@@ -102,8 +108,18 @@ func (e *exam) add(f proto.Finding) {
 		return
 	case count == maxPerKind+1:
 		f.Problem, f.Remedy = "there are more findings of this kind", "mend those above, then: flotilla doctor"
+	case e.tenant != "":
+		f.Problem = fmt.Sprintf("in tenant %q, %s", e.tenant, f.Problem)
 	}
 	e.findings = append(e.findings, f)
+}
+
+// command names the tenant, lest a remedy hit the default one's stream of the same name.
+func (e *exam) command(verb string, names ...string) string {
+	if e.tenant != "" {
+		names = append(names, "--tenant", e.tenant)
+	}
+	return command(verb, names...)
 }
 
 var plainWord = regexp.MustCompile(`^[\w.:@%+=-]+$`)

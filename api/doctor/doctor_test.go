@@ -66,6 +66,7 @@ func TestFindings(t *testing.T) {
 		"being renewed":            {three, "3 a* b& c", nil, "replica_lost", "flotilla stream info S1"},
 		"damaged":                  {three, "3 a* b% c", nil, "replica_damaged", "flotilla stream replace S1 b"},
 		"a damaged only copy":      {three, "1 a*%", nil, "replica_damaged!", "flotilla backup restore FILE"},
+		"a tenant's only copy":     {three, "1 a*%", func(e *Evidence) { e.Streams[0].Tenant = "acme" }, "replica_damaged!", "flotilla stream rm S1 --tenant acme, then flotilla backup restore FILE"},
 		"superseded":               {"a b c!^ d", sound, nil, "node_superseded", "flotilla node info c"},
 		"under the floor":          {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.ShortOfDisk }, "disk_full!", "flotilla node drain b"},
 		"over a quota":             {three, sound, func(e *Evidence) { e.Nodes[1].Shortage = proto.OverFileQuota }, "over_quota!", "flotilla node drain b"},

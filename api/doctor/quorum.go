@@ -56,7 +56,7 @@ func (e *exam) noQuorum(a *proto.Assignment) {
 // lastResort is for a stream whose majority will not return.
 func (e *exam) lastResort(a *proto.Assignment) string {
 	if best := e.BestSurvivor(a); best != "" {
-		return command("stream recover", a.Config.Name, "--survivor", e.Node(best).Name)
+		return e.command("stream recover", a.Config.Name, "--survivor", e.Node(best).Name)
 	}
-	return command("stream rm", a.Config.Name) + ", then flotilla backup restore FILE"
+	return e.command("stream rm", a.Config.Name) + ", then flotilla backup restore FILE"
 }

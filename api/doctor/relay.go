@@ -7,7 +7,7 @@ import "github.com/flotillamq/flotilla/proto"
 func (e *exam) relay(a *proto.Assignment, state *proto.StreamState) {
 	name := a.Config.Name
 	if outbox := state.Outbox; outbox.Letters > 0 && outbox.Problem != "" {
-		e.warn(kindOutboxStuck, "create the stream that they go to, or make room in it; they then move by themselves: "+command("dlq ls"),
+		e.warn(kindOutboxStuck, "create the stream that they go to, or make room in it; they then move by themselves: "+e.command("dlq ls"),
 			"%d dead or redriven letters wait in stream %q: %s", outbox.Letters, name, outbox.Problem)
 	}
 	problems := map[string]*proto.Error{}
@@ -17,7 +17,7 @@ func (e *exam) relay(a *proto.Assignment, state *proto.StreamState) {
 	for _, source := range a.Config.Origins() {
 		// An origin that is unavailable has its own finding.
 		if problem := problems[source.Key()]; problem != nil && problem.Code != proto.CodeUnavailable {
-			e.warn(kindSourceStuck, "mend that, and it goes on by itself: "+command("stream info", name),
+			e.warn(kindSourceStuck, "mend that, and it goes on by itself: "+e.command("stream info", name),
 				"stream %q has stopped copying %q: %s", name, source.Stream, problem.Message)
 		}
 	}

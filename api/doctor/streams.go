@@ -31,7 +31,7 @@ func (e *exam) stream(a *proto.Assignment) {
 	case !e.HasQuorum(a):
 		e.noQuorum(a)
 	case started && e.LeaderOf(a) == "":
-		e.alarm(kindNoLeader, "an election takes seconds; if this lasts, read its nodes' logs: "+command("stream info", name), "stream %q has no leader", name)
+		e.alarm(kindNoLeader, "an election takes seconds; if this lasts, read its nodes' logs: "+e.command("stream info", name), "stream %q has no leader", name)
 	}
 	e.members(a, started)
 	if !a.Settled() && e.HasQuorum(a) {
@@ -59,9 +59,9 @@ func (e *exam) members(a *proto.Assignment, started bool) {
 		case report.Damage != "":
 			e.damaged(a, n)
 		case report.Fault != "":
-			e.warn(kindReplicaStopped, command("stream replace", name, n.Name), "the replica of stream %q on %s has stopped: %s", name, n.Name, report.Fault)
+			e.warn(kindReplicaStopped, e.command("stream replace", name, n.Name), "the replica of stream %q on %s has stopped: %s", name, n.Name, report.Fault)
 		case !held && started:
-			e.warn(kindReplicaMissing, command("stream replace", name, n.Name), "node %s does not run its replica of stream %q", n.Name, name)
+			e.warn(kindReplicaMissing, e.command("stream replace", name, n.Name), "node %s does not run its replica of stream %q", n.Name, name)
 		}
 	}
 	for _, id := range topology.NodesOf(a.Lost) {
@@ -71,13 +71,13 @@ func (e *exam) members(a *proto.Assignment, started bool) {
 	}
 	if have := len(a.Members); have < a.Config.Replicas {
 		odd := have - 1 + have%2
-		e.warn(kindReplicaMissing, "add a node that fits, or: "+command("stream scale", name, strconv.Itoa(odd)),
+		e.warn(kindReplicaMissing, "add a node that fits, or: "+e.command("stream scale", name, strconv.Itoa(odd)),
 			"stream %q has %d of its %d replicas", name, have, a.Config.Replicas)
 	}
 }
 
 func (e *exam) lost(a *proto.Assignment, n topology.Node) {
-	remedy := "wait: it is rebuilt from the others: " + command("stream info", a.Config.Name)
+	remedy := "wait: it is rebuilt from the others: " + e.command("stream info", a.Config.Name)
 	if !e.HasQuorum(a) {
 		remedy = "it is rebuilt once the stream has a quorum: see that finding"
 	}
@@ -88,18 +88,18 @@ func (e *exam) damaged(a *proto.Assignment, n topology.Node) {
 	const problem = "the replica of stream %q on %s is damaged: %s"
 	name, damage := a.Config.Name, n.Reports[a.ID].Damage
 	if len(a.Holders()) > 1 {
-		e.warn(kindReplicaDamaged, "it repairs itself from a peer; if this lasts, check the disk, and: "+command("stream replace", name, n.Name),
+		e.warn(kindReplicaDamaged, "it repairs itself from a peer; if this lasts, check the disk, and: "+e.command("stream replace", name, n.Name),
 			problem, name, n.Name, damage)
 		return
 	}
-	e.alarm(kindReplicaDamaged, "there is no other copy: delete the damaged messages, or: "+command("stream rm", name)+", then flotilla backup restore FILE",
+	e.alarm(kindReplicaDamaged, "there is no other copy: delete the damaged messages, or: "+e.command("stream rm", name)+", then flotilla backup restore FILE",
 		problem, name, n.Name, damage)
 }
 
 func (e *exam) move(a *proto.Assignment) {
 	if err := e.Blocked(a); err != nil {
 		down := e.Node(e.Down(a, topology.NodesOf(a.Members))[0]).Name
-		e.warn(kindMoveStuck, "bring back "+down+", or: "+command("stream replace", a.Config.Name, down), "a move is stuck: %v", err)
+		e.warn(kindMoveStuck, "bring back "+down+", or: "+e.command("stream replace", a.Config.Name, down), "a move is stuck: %v", err)
 	}
 }
 
@@ -111,7 +111,7 @@ func (e *exam) lag(a *proto.Assignment, r proto.ReplicaInfo) {
 	// taking the first new entry just now.
 	if stalled := r.Lag > 1 && r.Silent > maxSilence; stalled || !topology.CaughtUp(r) {
 		node := e.Node(r.Node).Name
-		e.warn(kindReplicaLagging, "if it does not catch up: "+command("stream replace", a.Config.Name, node),
+		e.warn(kindReplicaLagging, "if it does not catch up: "+e.command("stream replace", a.Config.Name, node),
 			"the replica of stream %q on %s is %d entries behind", a.Config.Name, node, r.Lag)
 	}
 }
@@ -123,12 +123,12 @@ func (e *exam) consumer(stream string, c *proto.ConsumerInfo) {
 	case c.DeadLetters > 0 && limit > 0 && c.AckPending >= limit: // the outbox has its own finding
 	case limit > 0 && c.AckPending >= limit:
 		if e.since(max(c.AckFloor.Time, c.Created)) >= maxWithoutAck {
-			e.warn(kindConsumerStuck, "have its workers acknowledge, or raise max_ack_pending: "+command("consumer info", stream, name),
+			e.warn(kindConsumerStuck, "have its workers acknowledge, or raise max_ack_pending: "+e.command("consumer info", stream, name),
 				"consumer %q of stream %q is at its limit of %d unacknowledged messages, and %d more wait", name, stream, limit, c.Pending)
 		}
 	case c.Waiting == 0:
 		if idle := e.since(max(c.Delivered.Time, c.Created)); idle >= maxWithoutDelivery {
-			e.warn(kindConsumerStuck, "start its workers, or if it is no longer used: "+command("consumer rm", stream, name),
+			e.warn(kindConsumerStuck, "start its workers, or if it is no longer used: "+e.command("consumer rm", stream, name),
 				"consumer %q of stream %q has %d messages waiting, and has taken none for %s", name, stream, c.Pending, idle.Round(time.Second))
 		}
 	}
