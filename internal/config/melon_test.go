@@ -210,6 +210,7 @@ func TestWhatStopsAMelonStart(t *testing.T) {
 
 		{input{env: withUser, flags: "--nats-addr 127.0.0.1:1 --insecure"}, "a way round MelonMQ:Security:RequireAuth"},
 		{input{env: withKey, flags: "--sqs-addr 127.0.0.1:1"}, "a way round MelonMQ:Security:RequireAdminApiKey"},
+		{input{env: withKey, flags: "--sqs-addr 127.0.0.1:1"}, "or set sqs_require_auth"},
 		{input{env: withUser, conf: "port: 1"}, "a way round"},
 		{input{env: withUser, flags: "--http-addr :1"}, "pass --insecure"},
 		{input{env: withKey, flags: "--queue-addr :1"}, "pass --insecure"},

@@ -20,6 +20,8 @@ func FuzzEntry(f *testing.F) {
 		{RemovePeer: &RemovePeer{Node: "c"}}, {SetDraining: &SetDraining{Node: "c", Draining: true}},
 		declare(proto.QueueSpec{Name: "a.b", DeadLetter: "dead"}, 1), declare(proto.QueueSpec{Name: "q", QueueConfig: proto.QueueConfig{Partitions: 2}}, 0),
 		exchange("t", "E", proto.Direct), dropExchange("t", "E"), bind("t", "e", "q", "A.#"), unbind("t", "e", "q", "K"),
+		declareLeased("q", 0, 1), {ReviseQueue: &ReviseQueue{Stream: orders, Revision: orders + 1, Config: config("orders")}},
+		addTenant("u", 2, 2), {DeleteTenant: &DeleteTenant{Name: "t"}}, addKey("t", 3), revokeKey("t", 1),
 	} {
 		f.Add(e.Encode())
 	}
@@ -33,6 +35,7 @@ func FuzzEntry(f *testing.F) {
 		mustApply(t, s, put(orders, "billing", ""))
 		mustApply(t, s, exchange("t", "e", proto.Topic))
 		mustApply(t, s, bind("t", "e", "q", "k"))
+		mustApply(t, s, addTenant("t", 1, 1))
 		before, usage := image(s), s.usage
 		if s.Apply(s.Applied()+1, e).Err != nil && (!bytes.Equal(image(s), before) || s.usage != usage) {
 			t.Fatal("a refusal changed the map")
@@ -47,7 +50,7 @@ func FuzzEntry(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	packed := pack([]byte(version1))
 	f.Add(packed[:len(packed)-checksumSize], false)
-	for _, text := range []string{version1, `{"streams":[null]}`, `{"streams":[{"consumers":{"c":null}}]}`, `{"exchanges":{"t":[null]}}`} {
+	for _, text := range []string{version1, `{"streams":[null]}`, `{"streams":[{"consumers":{"c":null}}]}`, `{"exchanges":{"t":[null]}}`, `{"tenants":[null]}`} {
 		f.Add([]byte(text), true)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, isText bool) {

@@ -92,6 +92,8 @@ func TestImpossibleQueuesAndExchangesAreNeitherWrittenNorRead(t *testing.T) {
 		`"g" has an impossible`:       {q, offsets(0, 3, 0), group("g", 0, 4)},
 		`"h" has an impossible`:       {q, offsets(0, 0, 0), group("h", 2, 0)},
 		"more than 1000 groups":       crowd,
+		"impossible letter":           {stream("A"), message(1), tail(1), {Part: &proto.Part{Letters: []proto.Letter{{Seq: 1, Reason: proto.Moved, To: "a b"}}}}},
+		"times of first delivery":     {stream("A"), tail(0), consumer("c"), {Part: &proto.Part{Held: &proto.Held{Consumer: "c", FirstAt: []int64{1}}}}},
 		"lacks the consumer":          {queue("jobs", 0), tail(0), consumer("c"), exchange("e")},
 		`"A" has no tail`:             {stream("A"), exchange("e")},
 		"follows an exchange":         {exchange("e"), stream("A")},
