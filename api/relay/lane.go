@@ -129,7 +129,7 @@ func (l *lane) ship(mail *proto.Mail, from, last uint64) shipment {
 		e := l.address(mail, i)
 		if e.targetName() != l.target {
 			l.forget(letter.Number)
-			l.queue(e.targetName(), letter.Number)
+			l.queue(e.targetName(), &letter)
 			continue
 		}
 		s.count++

@@ -15,7 +15,7 @@ import (
 type outbox struct {
 	*term
 
-	// readdressed says that a consumer's letters may have a new prefix.
+	// readdressed says that letters without a target may now have somewhere to go.
 	readdressed chan struct{}
 	sorted      uint64 // the last number that was given a lane
 
@@ -60,7 +60,7 @@ func (o *outbox) sortAll() bool {
 		err := o.read(o.sorted+1, func(mail *proto.Mail) {
 			more, floor = len(mail.Letters) > 0, mail.Floor
 			for i, letter := range mail.Letters {
-				o.queue(o.address(mail, i).targetName(), letter.Number)
+				o.queue(o.address(mail, i).targetName(), &letter)
 				o.sorted = letter.Number
 			}
 		})
@@ -104,7 +104,7 @@ func (o *outbox) read(from uint64, use func(*proto.Mail)) error {
 	return err
 }
 
-func (o *outbox) queue(target string, number uint64) {
+func (o *outbox) queue(target string, letter *proto.Letter) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	l := o.lanes[target]
@@ -113,7 +113,10 @@ func (o *outbox) queue(target string, number uint64) {
 		o.lanes[target] = l
 		o.workers.Go(l.run)
 	}
-	l.waiting.Add(number)
+	l.waiting.Add(letter.Number)
+	if target == "" && letter.Reason == proto.Moved {
+		signal(o.readdressed) // it waits for no route, but goes back at once
+	}
 }
 
 // post lets go of the letters that have arrived, and reports why others have not.
