@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,7 +36,7 @@ func (c *cluster) pull(p proto.Pull) *sink {
 
 func (c *cluster) pullVia(node proto.NodeID, p proto.Pull) *sink {
 	s := &sink{parcels: make(chan parcel, 1000), ended: make(chan proto.PullEnd, 1)}
-	p.Consumer = "worker"
+	p.Consumer = cmp.Or(p.Consumer, "worker")
 	s.cancel = c.via(node).Pull(p, s)
 	return s
 }
