@@ -56,6 +56,9 @@ func TestEveryFixtureOpensWholeAndTakesWrites(t *testing.T) {
 			for _, set := range want.Queues {
 				wantQueuesGoOn(connectQueues(t, c.Nodes[0]), set)
 			}
+			for _, set := range want.Tenants {
+				wantTenantGoesOn(t, c.Nodes[0], set)
+			}
 			drive.CreateStream(t, js, "AFTERWARDS", want.Nodes)
 
 			// The files are now a mixture of both builds' work.

@@ -23,6 +23,7 @@ type inventory struct {
 	Held     []heldDelivery
 	Features []featureSet
 	Queues   []queueSet
+	Tenants  []tenantSet
 }
 
 // plain reports whether a stream belongs to none of the sets.

@@ -40,6 +40,7 @@ type filler struct {
 	held      []heldDelivery
 	features  []featureSet
 	queues    []queueSet
+	tenants   []tenantSet
 }
 
 func writeFixture(t *testing.T, name string, nodes int) {
@@ -51,6 +52,7 @@ func writeFixture(t *testing.T, name string, nodes int) {
 	victim := c.Nodes[nodes-1]
 	queues := connectQueues(t, victim)
 	f.fillQueues(queues, "saved", 20<<10)
+	f.fillTenant(victim, "saved", 20<<10)
 	f.fillFeatures("SAVED", 20<<10)
 	checkpointed := f.fill("SAVED")
 	for _, stream := range checkpointed {
@@ -63,6 +65,7 @@ func writeFixture(t *testing.T, name string, nodes int) {
 	f.fill("LOGGED")
 	f.fillFeatures("LOGGED", 1)
 	f.fillQueues(queues, "logged", 1)
+	f.fillTenant(victim, "logged", 1)
 	for _, stream := range checkpointed {
 		f.publish(stream, 2, 0)
 	}
@@ -75,7 +78,9 @@ func writeFixture(t *testing.T, name string, nodes int) {
 		}
 		f.publish(checkpointed[0], 2, 0)
 	}
-	text, err := json.MarshalIndent(inventory{Nodes: nodes, Streams: listStreams(t, f.js), Held: f.held, Features: f.features, Queues: f.queues}, "", " ")
+	text, err := json.MarshalIndent(inventory{
+		Nodes: nodes, Streams: listStreams(t, f.js), Held: f.held, Features: f.features, Queues: f.queues, Tenants: f.tenants,
+	}, "", " ")
 	must(t, err)
 	victim.Kill()
 	for _, n := range c.Live() {
