@@ -21,7 +21,7 @@ const (
 // LeaseConfig is what a leased queue needs beyond a classic one's settings. Once shared,
 // it is immutable.
 type LeaseConfig struct {
-	// FIFO keeps each group's messages in order, and with one receiver at a time.
+	// FIFO keeps each group's messages in order: one that is in flight holds back those after it.
 	// Otherwise the groups take turns.
 	FIFO          bool `json:"fifo,omitempty"`
 	DedupPerGroup bool `json:"dedup_per_group,omitempty"`

@@ -77,9 +77,7 @@ func (m *Machine) reconsider(c *consumer, l *lane) {
 	ls := c.lanes
 	ls.unlist(l)
 	l.marked, l.dealt = false, 0
-	if !ls.fifo || l.inFlight == 0 {
-		l.head, l.from = m.nextInLane(c, l, l.from)
-	}
+	l.head, l.from = m.nextInLane(c, l, l.from)
 	switch {
 	case l.head != 0:
 		ls.list(l)

@@ -112,9 +112,9 @@ func (m *leaseModel) nextInOrder(previous *leased) *leased {
 			return rest[0]
 		}
 	}
-	passed, busy := map[string]bool{}, m.loads()
+	passed := map[string]bool{}
 	for _, l := range m.where((*leased).queued) {
-		if !passed[l.group] && busy[l.group] == 0 && free(l) {
+		if !passed[l.group] && free(l) {
 			return l
 		}
 		passed[l.group] = true
