@@ -15,6 +15,9 @@ func onTarget() *results {
 	r.add(pipelined1K, harness.NATS, 60_000)
 	r.add(pipelined1K, harness.NATSSyncAlways, 20_000)
 	r.add(queueShare, harness.Flotilla, 0.5)
+	r.add(sqsSendShare, harness.Flotilla, 0.5)
+	r.add(sqsWakeMedian, harness.Flotilla, 0.010)
+	r.add(sqsIdleCPU, harness.Flotilla, 0.049)
 	for range 2 {
 		r.add(afterKill, harness.Flotilla, 0.5)
 		r.add(afterFreeze, harness.Flotilla, 2)
@@ -41,12 +44,13 @@ func onTarget() *results {
 }
 
 func TestEachTargetCanBeMissed(t *testing.T) {
-	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 23 {
+	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 26 {
 		t.Errorf("results on target missed %d:\n%s", missed, table)
 	}
 	for m, value := range map[metric]float64{
 		pipelined1K: 29_000, queueShare: 0.49, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
 		loneRestart.fullTime: 5.01, loneRestart.fullMemory: 300 << 20, followerRestart.smallTime: 1.6, followerRestart.smallMemory: 99 << 20,
+		sqsSendShare: 0.49, sqsWakeMedian: 0.011, sqsIdleCPU: 0.052,
 		overloadMemory: overloadBudget, overloadGrowth: 1.06, overloadFailures: 1,
 		amidDelayed.publishShare: 0.69, amidDelayed.deliverShare: 0.69, amidConsumers.publishShare: 0.69, amidConsumers.deliverShare: 0.69,
 	} {
@@ -65,7 +69,7 @@ func TestWhatWasNotMeasuredDoesNotPass(t *testing.T) {
 	if table, missed := newResults(allSystems).judge(targetSizes); missed != 0 || strings.Contains(table, "pass") {
 		t.Errorf("no results missed %d:\n%s", missed, table)
 	}
-	if table, _ := onTarget().judge(sizes{10, 10, 10, 10, time.Second}); strings.Count(table, "not measured") != 17 {
+	if table, _ := onTarget().judge(sizes{10, 10, 10, 10, time.Second, time.Second}); strings.Count(table, "not measured") != 18 {
 		t.Errorf("small runs were judged as full ones:\n%s", table)
 	}
 }
@@ -100,7 +104,7 @@ func TestSummaries(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	for _, args := range []string{"-scenarios kill,nap", "-systems nats,", "-repeats 0", "-consumers 0", "kill"} {
+	for _, args := range []string{"-scenarios kill,nap", "-systems nats,", "-repeats 0", "-consumers 0", "-poll-wait 1500ms", "-poll-wait 21s", "kill"} {
 		if _, err := parseSettings(strings.Fields(args)); err == nil {
 			t.Errorf("%q was accepted", args)
 		}

@@ -18,6 +18,8 @@ type target struct {
 func (r *results) targets(at sizes) []target {
 	return slices.Concat(
 		r.speedTargets(),
+		r.sqsTargets(),
+		judgedIf(at.pollWait == targetSizes.pollWait, r.idlePollTargets()),
 		judgedIf(at.idleStreams == targetSizes.idleStreams, r.idleTargets()),
 		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A lone node", loneRestart)),
 		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A follower", followerRestart)),
@@ -52,6 +54,19 @@ func (r *results) speedTargets() []target {
 		{"A step-down pauses writes for under 250 ms, in every run", seconds, gap, gap < 0.25},
 		{"No publish fails in a step-down, in any run", count, failed, failed == 0},
 	}
+}
+
+func (r *results) sqsTargets() []target {
+	send, wake := r.of(sqsSendShare, harness.Flotilla, median), r.of(sqsWakeMedian, harness.Flotilla, median)
+	return []target{
+		{"SQS sends by tens reach half the rate of 64 waiting publishers on the NATS port", ratio, send, send >= 0.5},
+		{"A waiting long poll has its message within 10 ms of the send's reply, at the median", milliseconds, wake, wake <= 0.010},
+	}
+}
+
+func (r *results) idlePollTargets() []target {
+	cpu := r.of(sqsIdleCPU, harness.Flotilla, median)
+	return []target{{"2,000 idle long polls take under 5% of a core", shareOfCore, cpu, cpu < 0.05}}
 }
 
 func (r *results) idleTargets() []target {

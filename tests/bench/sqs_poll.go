@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+const (
+	// headStart lets a long poll reach the queue's leader and wait there before the send.
+	headStart = 20 * time.Millisecond
+
+	idlePolls      = 2000
+	idlePollQueues = 20
+)
+
+var (
+	sqsWakeMedian  = metric{label: "SQS long poll, from the send's reply, median", unit: milliseconds}
+	sqsWakeMetrics = []metric{
+		sqsWakeMedian,
+		{label: "SQS long poll, from the send's reply, 99th percentile", unit: milliseconds},
+		{label: "SQS long poll, from the send's start, median", unit: milliseconds},
+	}
+	sqsIdleCPU = metric{label: "2,000 idle SQS long polls, CPU", unit: shareOfCore}
+)
+
+// sqsWake times a message's way to a long poll that waits at a follower's node, and not at the sender's.
+func sqsWake(t *trial) []float64 {
+	q := t.newSQSClient().createQueue(t, "wake")
+	pollAt := t.cluster.Live(q.wantStored(t, 0, 0), q.entrance)[0]
+	sent := 0
+	sample := func(d time.Duration) (fromReply, fromStart []float64) {
+		for more := during(d); len(fromReply) == 0 || more(sent); sent++ {
+			began, confirmed, arrived := q.wake(t, pollAt)
+			fromReply = append(fromReply, max(0, arrived.Sub(confirmed).Seconds())) // the message may overtake the reply
+			fromStart = append(fromStart, arrived.Sub(began).Seconds())
+		}
+		return fromReply, fromStart
+	}
+	sample(t.warmUp)
+	fromReply, fromStart := sample(t.duration)
+	q.wantStored(t, sent, 0)
+	return []float64{median(fromReply), percentile(fromReply, 99), median(fromStart)}
+}
+
+// wake passes one message to a waiting long poll, and deletes it.
+func (q *sqsQueue) wake(t *trial, pollAt *harness.Node) (began, confirmed, arrived time.Time) {
+	var poll sync.WaitGroup
+	defer poll.Wait()
+	ctx, cancel := context.WithTimeout(t.ctx, longestWait+harness.Patience)
+	defer cancel()
+	var received sqsReply
+	var pollErr error
+	poll.Go(func() {
+		received, pollErr = q.call(ctx, pollAt, q.receiving(1, longestWait))
+		arrived = time.Now()
+	})
+	send := q.sending(1)
+	t.pause(headStart)
+	began = time.Now()
+	_, err := q.call(ctx, q.entrance, send)
+	confirmed = time.Now()
+	t.must(err, "send")
+	poll.Wait()
+	t.must(pollErr, "receive")
+	if len(received.Messages) != 1 {
+		t.Fatalf("a long poll got %d messages, want 1", len(received.Messages))
+	}
+	_, err = q.call(ctx, pollAt, q.deleting(received))
+	t.must(err, "delete")
+	return began, confirmed, arrived
+}
+
+// sqsIdle measures what long polls cost while nothing is sent. They start evenly over one
+// wait and are measured over the next, in which each ends and is renewed once.
+func sqsIdle(t *trial) []float64 {
+	c := t.newSQSClient()
+	queues := make([]*sqsQueue, idlePollQueues)
+	for i := range queues {
+		queues[i] = c.createQueue(t, fmt.Sprintf("idle-%d", i))
+	}
+	var pollers sync.WaitGroup
+	defer pollers.Wait()
+	ctx, stop := context.WithCancelCause(t.ctx)
+	defer stop(nil)
+	var woken atomic.Int64
+	start := time.Now()
+	for i := range idlePolls {
+		t.pause(time.Until(start.Add(t.pollWait * time.Duration(i) / idlePolls)))
+		pollers.Go(func() {
+			if err := queues[i%len(queues)].awaitMessage(ctx, t.cluster.Nodes[i%len(t.cluster.Nodes)], t.pollWait); err != nil {
+				stop(err)
+				return
+			}
+			woken.Add(1)
+		})
+	}
+	before, began := clusterUsage(t), time.Now()
+	t.pause(t.pollWait)
+	after, elapsed := clusterUsage(t), time.Since(began)
+	t.must(context.Cause(ctx), "poll")
+
+	// Being cheap counts only if every poll was there, and still able to receive.
+	for _, q := range queues {
+		for range idlePolls / idlePollQueues / sqsBatch {
+			_, err := q.call(ctx, q.entrance, q.sending(sqsBatch))
+			t.must(errors.Join(context.Cause(ctx), err), "send")
+		}
+	}
+	harness.Await(t, "every long poll to get a message", func() error {
+		t.must(context.Cause(ctx), "poll")
+		if got := woken.Load(); got != idlePolls {
+			return fmt.Errorf("%d of %d have one", got, idlePolls)
+		}
+		return nil
+	})
+	return []float64{(after.cpu - before.cpu).Seconds() / elapsed.Seconds()}
+}
+
+// awaitMessage renews a long poll until it brings a message.
+func (q *sqsQueue) awaitMessage(ctx context.Context, n *harness.Node, wait time.Duration) error {
+	receive := q.receiving(1, wait)
+	for {
+		began := time.Now()
+		received, err := q.call(ctx, n, receive)
+		if err != nil || len(received.Messages) > 0 {
+			return err
+		}
+		if took := time.Since(began); took < wait*9/10 {
+			return fmt.Errorf("a long poll of %v came back empty after %v", wait, took)
+		}
+	}
+}
