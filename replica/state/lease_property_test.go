@@ -241,7 +241,7 @@ func (r *leaseTrial) disturb() {
 			m.lapse(l)
 		}
 	case "removal": // as an operator's, of one whose delay no later message depends on
-		gone := oneOf(r.t, "message", m.where(func(l *leased) bool { return l.queued() && !(m.fifo && m.delayed(l)) })...)
+		gone := oneOf(r.t, "message", m.where(func(l *leased) bool { return l.queued() && (!m.fifo || !m.delayed(l)) })...)
 		r.queue.remove(gone.seq)
 		m.drop(func(l *leased) bool { return l == gone })
 	case "restore":
