@@ -64,18 +64,7 @@ func (t *Tenant) pullLeased(ctx context.Context, queue *proto.Assignment, reques
 	pull := proto.Pull{Consumer: proto.QueueConsumer, Batch: request.Max, NoWait: true, Lease: &request.Lease}
 	for deadline := time.Now().Add(request.Wait); ; {
 		pull.Expires = max(time.Until(deadline), 0)
-		haul := &haul{ended: make(chan proto.PullEnd, 1)}
-		cancel := t.remote(queue).Pull(pull, haul)
-		var end proto.PullEnd
-		select {
-		case end = <-haul.ended:
-		case <-ctx.Done():
-			end.Err = errGivenUp
-		case <-time.After(pull.Expires + maxOverrun):
-			end.Err = proto.Errorf(proto.CodeUnavailable, "queue %q did not answer in time", proto.QueueName(queue.Config.Name))
-		}
-		cancel()
-		switch deliveries := haul.take(); {
+		switch deliveries, end := t.haulIn(ctx, queue, pull); {
 		case ctx.Err() != nil:
 			t.giveBack(queue, deliveries)
 			return nil, errGivenUp
@@ -90,6 +79,25 @@ func (t *Tenant) pullLeased(ctx context.Context, queue *proto.Assignment, reques
 			return deliveries, err
 		}
 	}
+}
+
+// haulIn makes one pull. If it gives that up, it still waits for what is on its way.
+func (t *Tenant) haulIn(ctx context.Context, queue *proto.Assignment, pull proto.Pull) ([]proto.Delivery, proto.PullEnd) {
+	haul := &haul{ended: make(chan proto.PullEnd, 1)}
+	cancel := t.remote(queue).Pull(pull, haul)
+	defer cancel()
+	select {
+	case end := <-haul.ended:
+		return haul.take(), end
+	case <-ctx.Done():
+	case <-time.After(pull.Expires + maxOverrun):
+	}
+	cancel()
+	select {
+	case <-haul.ended:
+	case <-time.After(maxOverrun):
+	}
+	return haul.take(), proto.PullEnd{Err: proto.Errorf(proto.CodeUnavailable, "queue %q did not answer in time", proto.QueueName(queue.Config.Name))}
 }
 
 // giveBack is for deliveries whose client has gone.

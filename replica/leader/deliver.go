@@ -133,6 +133,9 @@ func (l *Leader) stage(p *pull, d *proto.Delivery, f *flight) {
 // endDrained ends the pulls that will not wait for more. To tell one that there
 // is nothing at all is a read, and needs an entry proposed after it arrived.
 func (l *Leader) endDrained(r *round, dry func(*pull) bool) (again bool) {
+	if r.impatient == 0 {
+		return false
+	}
 	for p := range r.waiters() {
 		switch {
 		case !p.NoWait || p.served == 0 && p.Expires > 0 || !dry(p):

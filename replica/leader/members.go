@@ -12,6 +12,9 @@ var superseded = proto.PullEnd{Reason: proto.EndCancelled}
 
 // takeHands finds what each member that waits holds.
 func (l *Leader) takeHands(r *round) {
+	if r.members == 0 {
+		return
+	}
 	for p := range r.waiters() {
 		if p.Member == 0 {
 			continue

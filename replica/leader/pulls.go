@@ -40,8 +40,10 @@ type pullKey struct {
 type queue struct {
 	consumer string
 	waiting  list.List
-	lastLeft time.Time
-	outbox   []*parcel // ready to go, but held up by a full link
+	// These count among those, and spare a round a walk past thousands of long polls.
+	members, impatient int
+	lastLeft           time.Time
+	outbox             []*parcel // ready to go, but held up by a full link
 
 	restsUntil time.Time
 	pace       pace
@@ -122,6 +124,15 @@ func (ps *pulls) rearm(p *pull) {
 	ps.setAlarm(p, earliest(p.expiresAt, p.heartbeatAt))
 }
 
+func (q *queue) count(p *pull, change int) {
+	if p.Member != 0 {
+		q.members += change
+	}
+	if p.NoWait && (p.Lease == nil || p.Expires == 0) {
+		q.impatient += change
+	}
+}
+
 func (q *queue) idleFor(now time.Time) time.Duration {
 	if q.waiting.Len() > 0 {
 		return 0
@@ -188,6 +199,7 @@ func (l *Leader) enqueue(call wire.Call, q *queue, now time.Time) *pull {
 	}
 	p.postponeHeartbeat(now)
 	p.place = q.waiting.PushBack(p)
+	q.count(p, 1)
 	l.pulls.all[p.key()] = p
 	l.pulls.rearm(p)
 	return p
@@ -227,6 +239,7 @@ func (l *Leader) endPull(p *pull, end proto.PullEnd) {
 		return
 	}
 	p.queue.waiting.Remove(p.place)
+	p.queue.count(p, -1)
 	p.queue.lastLeft = time.Now()
 	p.place, p.end, p.expiresAt, p.heartbeatAt = nil, &end, time.Time{}, time.Time{}
 	delete(l.readers.all, p)

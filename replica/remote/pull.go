@@ -133,7 +133,8 @@ func (c *Client) receiveParcel(request *mesh.Request) {
 func (p *pull) deliver(parcel *proto.Parcel, consumed func()) (taken bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ended || p.cancelled.Load() {
+	// Only the sink can give a lease back, so it gets what was committed before the cancellation.
+	if p.ended || p.cancelled.Load() && p.request.Lease == nil {
 		return false
 	}
 	p.sink.Deliver(parcel, consumed)

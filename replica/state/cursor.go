@@ -150,14 +150,19 @@ func (cur *Cursor) next() (seq uint64, from source, ok bool) {
 	if seq, ok = firstFrom(&c.suspects, cur.suspectsFrom); ok && (cur.hand == nil || cur.hand.Held == 0 && !cur.hand.Shunned) {
 		return seq, fromSuspects, true
 	}
-	if seq, ok = firstFrom(&c.ready, cur.readyFrom); ok {
-		return seq, fromReady, true
+	ready, isReady := firstFrom(&c.ready, cur.readyFrom)
+	// In a leased queue they get every other turn: a message that keeps failing has no limit by default.
+	if isReady && (cur.machine.config.Leased() == nil || (c.Deliveries+cur.taken)%2 == 0) {
+		return ready, fromReady, true
 	}
 	if cur.lanes != nil {
 		seq, ok = cur.nextByLane()
 		from = fromLane
 	} else {
 		seq, ok = cur.nextFresh()
+	}
+	if isReady && !ok {
+		return ready, fromReady, true
 	}
 	c.requeued.Ascend(cur.requeueFrom, func(_, requeued uint64) bool {
 		if a, _ := c.pending.Get(requeued); !ok || seq > a.behind {

@@ -106,6 +106,9 @@ func (m *Machine) put(head consumerHead) (abandoned []subject.Filter) {
 	m.register(c)
 	m.announceFor(c, proto.Event{Kind: proto.ConsumerChanged, Former: former})
 	m.outbox.readdress(&c.Config)
+	if m.dealsByLane(c) && c.Config.DeadLetter == "" {
+		m.recallDead(c)
+	}
 	for _, seq := range c.pending.Keys() {
 		// MaxDeliver may be lower now, and what went to the old subject goes to the new.
 		if a, _ := c.pending.Get(seq); a.deadline == due || former.DeliverTo != c.Config.DeliverTo && !exceeds(a.count+1, c.Config.MaxDeliver) {

@@ -216,7 +216,10 @@ func (m *leaseModel) advanceMove() {
 	mv := m.move
 	mv.nextAt = max(mv.nextAt, m.now-int64(time.Second/10))
 	for mv.Status == proto.MoveRunning && mv.next <= mv.upTo && mv.nextAt <= m.now {
-		rest := m.where(func(l *leased) bool { return m.visible(l) && l.seq >= mv.next && l.seq <= mv.upTo })
+		rest := m.where(func(l *leased) bool {
+			stays := func(e *leased) bool { return m.fifo && e.queued() && e.group == l.group && e.seq < l.seq }
+			return m.visible(l) && l.seq >= mv.next && l.seq <= mv.upTo && !slices.ContainsFunc(m.messages, stays)
+		})
 		if mv.next = mv.upTo + 1; len(rest) > 0 {
 			rest[0].letter, mv.next, mv.nextAt = proto.Moved, rest[0].seq+1, mv.nextAt+int64(time.Second)/int64(mv.Rate)
 		}

@@ -190,6 +190,11 @@ func (r *leaseTrial) replay() {
 func (r *leaseTrial) limitReceives() {
 	r.model.limit = oneOf[uint64](r.t, "limit", 2, 0, 1, 3)
 	r.queue.limitReceives(r.model.limit)
+	for _, l := range r.model.messages {
+		if r.model.limit == 0 && l.letter == proto.OutOfDeliveries {
+			*l = leased{seq: l.seq, group: l.group, sent: l.sent}
+		}
+	}
 	clear(r.overtaken) // the lanes are built anew
 }
 

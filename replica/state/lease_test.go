@@ -99,7 +99,20 @@ func TestASaturatedQueueSendsNothingUntilThereIsRoom(t *testing.T) {
 		list(t, "stirred", s.outcome.Stirred, own)
 		s.wantReceive(3)
 		s.pass(time.Minute)
-		s.wantReceive(2, 3)
+		equal(t, "received", len(s.receive(10, time.Minute)), 2)
+	}
+}
+
+func TestMessagesThatKeepFailingLeaveRoomForNewOnes(t *testing.T) {
+	s := leasedWith(t, standard, "", "", "", "", "")
+	s.receive(2, 0)
+	var received []uint64
+	for range 6 {
+		s.pass(time.Second)
+		received = append(received, seqsOf(s.receive(1, 0))...)
+	}
+	if !slices.Contains(received, 5) || !slices.Contains(received, 1) {
+		t.Fatalf("received %v, want redeliveries and every new message", received)
 	}
 }
 

@@ -3,9 +3,11 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/proto/subject"
 	"github.com/flotillamq/flotilla/store"
 )
 
@@ -79,7 +81,7 @@ func (m *Machine) advanceMove() {
 		ref, ok := m.nextOutside(&m.hidden, mv.Next, nil)
 		if !ok || ref.Seq > mv.UpTo {
 			mv.Next = mv.UpTo + 1
-		} else if mv.Next = ref.Seq + 1; !m.outbox.holds(ref.Seq) && m.takeAway(c, ref) {
+		} else if mv.Next = ref.Seq + 1; !m.outbox.holds(ref.Seq) && !m.heldBack(c, ref) && m.takeAway(c, ref) {
 			m.post(proto.Letter{Seq: ref.Seq, Reason: proto.Moved, Time: m.now, To: mv.Task.To})
 			mv.NextAt += int64(time.Second) / int64(cmp.Or(mv.Task.Rate, proto.MaxMoveRate))
 		}
@@ -91,6 +93,19 @@ func (m *Machine) advanceMove() {
 	case mv.Next > mv.UpTo:
 		mv.Task.Status = proto.MoveCompleted
 	}
+}
+
+// heldBack reports whether an earlier message of its FIFO group stays behind.
+func (m *Machine) heldBack(c *consumer, ref store.Ref) bool {
+	if !m.config.Leased().FIFO {
+		return false
+	}
+	for earlier := range m.store.Scan(0, subject.Filter{ref.Subject}) {
+		if earlier.Seq >= ref.Seq || m.needs(c, earlier.Seq) {
+			return earlier.Seq < ref.Seq
+		}
+	}
+	return false
 }
 
 // takeAway has the consumer finish with a message, if it could have been sent that.
@@ -120,14 +135,28 @@ func (m *Machine) unsend(p *proto.Posted) {
 		if l, found := m.outbox.byNumber.Get(number); !found || l.Reason != proto.Moved || c == nil {
 			continue
 		}
-		l, _ := m.takeLetter(number)
-		if m.retired(l.Seq) {
-			m.retire(l.Seq, m.expire)
-		} else if !m.needs(c, l.Seq) {
-			m.putInBacklog(c, l.Seq)
-		}
+		m.recall(c, number)
 		if mv := m.activeMove(); mv != nil {
 			mv.Task.Status, mv.Task.Failure = proto.MoveFailed, fmt.Sprintf("%.*s", maxProblemRunes, p.Problem)
+		}
+	}
+}
+
+// recall takes a letter out of the outbox, and gives its message back to the consumer.
+func (m *Machine) recall(c *consumer, number uint64) {
+	if l, _ := m.takeLetter(number); m.retired(l.Seq) {
+		m.retire(l.Seq, m.expire)
+	} else if !m.needs(c, l.Seq) {
+		m.putInBacklog(c, l.Seq)
+	}
+}
+
+// recallDead is for a leased queue that no longer has a dead-letter queue. Nobody would
+// create the one that its letters may be waiting for.
+func (m *Machine) recallDead(c *consumer) {
+	for _, l := range slices.Collect(m.outbox.from(0)) {
+		if l.Consumer == c.Config.Name {
+			m.recall(c, l.Number)
 		}
 	}
 }
