@@ -53,8 +53,8 @@ func (c *call) admit() (body []byte, err error) {
 		return nil, err
 	}
 	if signature != nil {
-		if err := signature.Verify(body, account.Secret, time.Now()); err != nil {
-			return nil, wire.SignatureDoesNotMatch.Errorf("%v", err)
+		if err := c.verify(signature, body); err != nil {
+			return nil, err
 		}
 	}
 	if c.account, c.tenant = account, c.config.Tenant(account.Tenant); c.tenant == nil {
@@ -63,15 +63,33 @@ func (c *call) admit() (body []byte, err error) {
 	return body, nil
 }
 
+// verify looks the key up again. While the body came it may have been revoked, and its
+// tenant's name given to another.
+func (c *call) verify(signature *sigv4.Signature, body []byte) error {
+	account, known, err := c.config.Cluster.AccountFresh(c.ctx, signature.AccessKey)
+	switch {
+	case err != nil:
+		return err
+	case !known:
+		return errUnknownKey
+	}
+	if err := signature.Verify(body, account.Secret, time.Now()); err != nil {
+		return wire.SignatureDoesNotMatch.Errorf("%v", err)
+	}
+	return nil
+}
+
 // fromWebPage is for a request with no known key, since a page can sign with a made-up one.
 func (c *call) fromWebPage() bool {
 	r := c.r
 	switch {
-	case httpguard.CrossOrigin(r):
+	case r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != "":
+		// No page is served here, so "the same origin" is DNS rebinding. And a link that
+		// another program opens counts as the user's own, wherever it redirects to.
 		return true
-	case r.Method == http.MethodPost && r.Header.Get("Origin") == "":
+	case r.Method == http.MethodPost:
 		return false // browsers give every POST an Origin, so SDKs may come through any proxy
-	case r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Site") == "" && strings.HasPrefix(r.UserAgent(), "Mozilla/"):
+	case strings.HasPrefix(r.UserAgent(), "Mozilla/"):
 		return true // over plain HTTP to another machine, nothing else gives away an image or a link
 	}
 	base, err := url.Parse(c.config.BaseURL)

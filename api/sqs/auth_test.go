@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -44,6 +45,29 @@ func TestWhoseARequestIs(t *testing.T) {
 	open.wantOutcome(jsonRequest("PurgeQueue", `{"QueueUrl":"http://node/111122223333/q"}`), missing)
 }
 
+// revoking knows acme's key until a body is read from it.
+type revoking struct {
+	fakeCluster
+	io.ReadCloser
+	revoked bool
+}
+
+func (c *revoking) Read(p []byte) (int, error) {
+	c.revoked = true
+	return c.ReadCloser.Read(p)
+}
+
+func (c *revoking) AccountFresh(context.Context, string) (proto.Account, bool, error) {
+	return acme, !c.revoked, nil
+}
+
+func TestASlowBodyDoesNotOutliveItsKey(t *testing.T) {
+	r, request := newRig(t, Config{}), signed(t, "CreateQueue", `{"QueueName":"late"}`, acme)
+	cluster := &revoking{ReadCloser: request.Body}
+	r.config.Cluster, request.Body = cluster, cluster
+	r.wantOutcome(request, "403 InvalidClientTokenId")
+}
+
 func TestWebPagesCannotAct(t *testing.T) {
 	r := newRig(t, Config{BaseURL: "https://queues.example"})
 	for _, c := range []struct {
@@ -55,6 +79,8 @@ func TestWebPagesCannotAct(t *testing.T) {
 		{"POST", "page.example", "Origin", "http://page.example", 403}, // its name resolves to loopback
 		{"GET", "page.example", "Accept", "*/*", 403},
 		{"GET", "10.0.0.1", "User-Agent", "Mozilla/5.0", 403},
+		{"GET", "127.0.0.1", "Sec-Fetch-Site", "none", 403}, // a link in a mail, and then a redirect
+		{"POST", "queues.example", "Origin", "http://queues.example", 403},
 		{"GET", "localhost", "User-Agent", "curl", 200},
 		{"GET", "queues.example", "User-Agent", "curl", 200},
 		{"POST", "proxy.example", "User-Agent", "Boto3", 200},
@@ -66,6 +92,9 @@ func TestWebPagesCannotAct(t *testing.T) {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}
+	rebound := jsonRequest("PurgeQueue", `{"QueueUrl":"q"}`) // to an address that is not loopback
+	rebound.Header.Set("Origin", "http://"+rebound.Host)
+	r.wantOutcome(rebound, "403 AccessDenied")
 }
 
 func TestURLsFollowTheCaller(t *testing.T) {

@@ -74,6 +74,8 @@ type call struct {
 	ctx   context.Context
 	r     *http.Request
 	meter httpguard.Meter
+	// replyCharge is the room that the reply has taken.
+	replyCharge int64
 
 	action  string
 	account proto.Account
@@ -83,6 +85,7 @@ type call struct {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{Handler: h, ctx: r.Context(), r: r, meter: httpguard.Meter{Body: r.Body, Room: &h.room}}
 	defer c.meter.Release()
+	defer c.chargeReply(0)
 	protocol, header, id := wire.ProtocolOf(r), w.Header(), uuid.NewString()
 	header.Set("X-Amzn-Requestid", id)
 	httpguard.SetHeaders(header)
@@ -92,14 +95,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		header.Set("Connection", "close") // the next one may reach another node
 	}
 	if err == nil {
-		h.reply(w, http.StatusOK, protocol.Result(header, c.action, id, result))
+		c.reply(w, http.StatusOK, protocol.Result(header, c.action, id, result))
 		return
 	}
 	failure := translate(err)
 	if failure.Fault == wire.InternalFailure {
 		h.config.Logger.Error().Err(err).Str("action", c.action).Str("request", id).Msg("an SQS request failed")
 	}
-	h.reply(w, failure.Status, protocol.Failure(header, id, failure))
+	c.reply(w, failure.Status, protocol.Failure(header, id, failure))
 }
 
 func (c *call) serve(protocol wire.Protocol) (result any, err error) {
@@ -142,13 +145,18 @@ func (c *call) drain() {
 	_, _ = io.CopyN(io.Discard, c.r.Body, maxDrained) // the request is refused in any case
 }
 
+// chargeReply replaces the reply's charge with that for size bytes. It reports whether
+// the reply is free, or within the overdraft.
+func (c *call) chargeReply(size int) bool {
+	before := c.replyCharge
+	c.replyCharge = int64(max(size-httpguard.UnmeteredBytes, 0))
+	return c.room.Add(before-c.replyCharge) >= -c.budget || c.replyCharge == 0
+}
+
 // reply charges a body for as long as its client takes to read it. It cannot be refused
 // by now, so it may overdraw the room, which then turns away what would add to it.
-func (h *Handler) reply(w http.ResponseWriter, status int, body []byte) {
-	if charge := int64(len(body) - httpguard.UnmeteredBytes); charge > 0 {
-		h.room.Add(-charge)
-		defer h.room.Add(charge)
-	}
+func (c *call) reply(w http.ResponseWriter, status int, body []byte) {
+	c.chargeReply(len(body))
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)

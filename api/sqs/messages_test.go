@@ -1,9 +1,11 @@
 package sqs
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -187,4 +189,37 @@ func TestWithoutRoomOnlySmallRequestsPass(t *testing.T) {
 	r.wantOutcome(jsonRequest("SendMessage", fmt.Sprintf(`{"QueueUrl":"q","MessageBody":"%9000d"}`, 1)), "503 ServiceUnavailable")
 	r.wantOutcome(jsonRequest("ReceiveMessage", `{"QueueUrl":"q"}`), "503 ServiceUnavailable")
 	r.ok("DeleteMessage", `{"QueueUrl":"q","ReceiptHandle":"h"}`)
+}
+
+// crowded is an engine in which other replies take room while a receive waits.
+type crowded struct {
+	*rig
+	taken int64
+}
+
+func (c crowded) Lease(ctx context.Context, queue *proto.Assignment, request proto.LeaseRequest) ([]proto.LeasedDelivery, error) {
+	c.room.Add(-c.taken)
+	return c.fake.Lease(ctx, queue, request)
+}
+
+func TestReceivesThatEndTogetherAreBounded(t *testing.T) {
+	for _, c := range []struct {
+		body      int
+		taken     int64
+		want      string
+		givenBack int
+	}{
+		{9000, maxBufferedBytes + 1, "200", 0},
+		{9000, 2 * maxBufferedBytes, "503 ServiceUnavailable", 1},
+		{10, 3 * maxBufferedBytes, "200", 0},
+	} {
+		r := newRig(t, Config{})
+		r.sent = []proto.LeasedMessage{{Body: []byte(strings.Repeat("x", c.body))}}
+		r.config.Tenant = func(string) Tenant { return crowded{r, c.taken} }
+		r.wantOutcome(jsonRequest("ReceiveMessage", `{"QueueUrl":"q","WaitTimeSeconds":20}`), c.want)
+		deletes := func(v proto.LeaseVerdict) bool { return v.HideFor == nil || *v.HideFor != 0 }
+		if len(r.verdicts) != c.givenBack || slices.ContainsFunc(r.verdicts, deletes) || r.room.Load() != maxBufferedBytes-c.taken {
+			t.Errorf("%+v: verdicts %+v, and room for %d bytes", c, r.verdicts, r.room.Load())
+		}
+	}
 }

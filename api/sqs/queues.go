@@ -10,7 +10,11 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-const maxListed = 1000
+const (
+	maxListed = 1000
+	// maxURLPrefix is needed because a list repeats the caller's own headers for each queue.
+	maxURLPrefix = 1 << 10
+)
 
 func (c *call) createQueue(r *wire.CreateQueue) (*wire.Queue, error) {
 	wanted, err := settings.New(r.QueueName, r.Attributes, c.owner())
@@ -71,8 +75,11 @@ func (c *call) list(page wire.Page, match func(*proto.Assignment) bool) (urls []
 	if page.NextToken != "" && (err != nil || !settings.IsQueueName(string(after))) {
 		return nil, "", wire.Invalid("NextToken", page.NextToken, "It is not one that this endpoint gave out")
 	}
-	queues, err := c.tenant.LeasedQueues(c.ctx)
 	urls, prefix, last := []string{}, c.queueURLs(), string(after)
+	if len(prefix) > maxURLPrefix {
+		return nil, "", wire.InvalidAddress.Errorf("The address %.300s is longer than %d bytes.", prefix, maxURLPrefix)
+	}
+	queues, err := c.tenant.LeasedQueues(c.ctx)
 	for _, queue := range queues {
 		name := queueName(queue)
 		if name <= last || !match(queue) {

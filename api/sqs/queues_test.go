@@ -3,6 +3,7 @@ package sqs
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -85,6 +86,12 @@ func TestListsComeInPages(t *testing.T) {
 	r.ok("DeleteQueue", `{"QueueUrl":"`+urls+`q"}`)
 	r.wantJSON("ListQueues", `{"QueueNamePrefix":"q"}`, `{}`)
 	r.wantOutcome(jsonRequest("ListQueues", `{"NextToken":"?"}`), invalid)
+}
+
+func TestAListDoesNotMultiplyALongHost(t *testing.T) {
+	request := jsonRequest("ListQueues", `{}`)
+	request.Header.Set("X-Forwarded-Host", strings.Repeat("h", 60_000))
+	newRig(t, Config{}).wantOutcome(request, "404 InvalidAddress")
 }
 
 func TestTagsAndPermissions(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
+var errNoRoom = wire.ServiceUnavailable.Errorf("This node holds its limit of replies. Use another node, or try again.")
+
 func (c *call) receiveMessage(r *wire.ReceiveMessage) (*wire.ReceiveMessageResult, error) {
 	queue, err := c.queue(r.Queue)
 	if err != nil {
@@ -24,6 +26,12 @@ func (c *call) receiveMessage(r *wire.ReceiveMessage) (*wire.ReceiveMessageResul
 		return nil, err
 	}
 	deliveries, err := c.lease(queue, request)
+	if err == nil {
+		err = c.makeRoom(queue, deliveries)
+	}
+	if err != nil {
+		return nil, err
+	}
 	names := slices.Concat(r.AttributeNames, r.MessageSystemAttributeNames)
 	messages := make([]wire.Message, len(deliveries))
 	for i := range deliveries {
@@ -38,7 +46,7 @@ func (c *call) receiveMessage(r *wire.ReceiveMessage) (*wire.ReceiveMessageResul
 			messages[i].Attributes = selected(c.systemAttributes(lease, d, content.Trace), names)
 		}
 	}
-	return &wire.ReceiveMessageResult{Messages: messages}, err
+	return &wire.ReceiveMessageResult{Messages: messages}, nil
 }
 
 func leaseRequest(lease *proto.LeaseConfig, r *wire.ReceiveMessage) (request proto.LeaseRequest, err error) {
@@ -57,7 +65,7 @@ func leaseRequest(lease *proto.LeaseConfig, r *wire.ReceiveMessage) (request pro
 func (c *call) lease(queue *proto.Assignment, request proto.LeaseRequest) ([]proto.LeasedDelivery, error) {
 	switch {
 	case c.room.Load() < 0:
-		return nil, wire.ServiceUnavailable.Errorf("This node holds its limit of replies. Use another node, or try again.")
+		return nil, errNoRoom
 	case request.Wait == 0:
 		return c.tenant.Lease(c.ctx, queue, request)
 	case c.leaving.Err() != nil:
@@ -76,6 +84,27 @@ func (c *call) lease(queue *proto.Assignment, request proto.LeaseRequest) ([]pro
 		return nil, nil
 	}
 	return deliveries, err
+}
+
+// makeRoom charges deliveries before they are encoded, or else makes them visible again.
+// Receives are admitted before their size is known, and one message that is hidden for no
+// time can end every long poll at once.
+func (c *call) makeRoom(queue *proto.Assignment, deliveries []proto.LeasedDelivery) error {
+	size := 0
+	for i := range deliveries {
+		size += len(deliveries[i].Header) + len(deliveries[i].Body)
+	}
+	if c.chargeReply(size) {
+		return nil
+	}
+	c.chargeReply(0)
+	verdicts := make([]proto.LeaseVerdict, len(deliveries))
+	for i := range deliveries {
+		verdicts[i] = proto.LeaseVerdict{Handle: deliveries[i].Handle, HideFor: new(time.Duration)}
+	}
+	clear(deliveries)                             // their bodies must not wait for the answer
+	c.tenant.SettleLeases(c.ctx, queue, verdicts) // if this fails, they come again when their lease ends
+	return errNoRoom
 }
 
 // systemAttributes leaves empty those that the message lacks.

@@ -88,7 +88,8 @@ const (
 type Handler struct {
 	config Config
 
-	room      atomic.Int64 // for bodies
+	budget    int64        // for bodies
+	room      atomic.Int64 // what is left of it; replies may overdraw it by as much again
 	longPolls atomic.Int64
 
 	// leaving ends with LameDuck.
@@ -102,7 +103,8 @@ func NewHandler(config Config) *Handler {
 	config.BaseURL = strings.TrimRight(config.BaseURL, "/")
 	h := &Handler{config: config}
 	h.leaving, h.leave = context.WithCancel(context.Background())
-	h.room.Store(int64(min(max(cmp.Or(config.MaxMemory/8, maxBufferedBytes), minBufferedBytes), maxBufferedBytes)))
+	h.budget = int64(min(max(cmp.Or(config.MaxMemory/8, maxBufferedBytes), minBufferedBytes), maxBufferedBytes))
+	h.room.Store(h.budget)
 	return h
 }
 

@@ -3,8 +3,8 @@
 // tag in the other; without a tag, its own name does.
 //
 // Invariants:
-//   - It checks syntax only. Text that is not Unicode arrives as invalid UTF-8, and is
-//     never repaired, so that the caller can refuse it.
+//   - It checks syntax only. A message's text that is not Unicode arrives as invalid UTF-8,
+//     and is never repaired, so that the caller can refuse it.
 //   - A request's parameters are counted before they are decoded, which bounds their memory.
 //   - A reply is well formed, whatever its strings hold.
 //
