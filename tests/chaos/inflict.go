@@ -32,6 +32,7 @@ func (tr *trial) inflict(step schedule.Step) (undo func()) {
 	case schedule.SlowDisk, schedule.StallDisk, schedule.FailSync, schedule.FillDisk, schedule.FillDisks:
 		e = tr.impairDisks(step, nodes)
 	case schedule.JumpClock:
+		tr.load.DistrustClocks()
 		tr.cluster.JumpClock(nodes[0], step.Offset)
 		e = effect{fmt.Sprint(nodes[0].Name, " by ", step.Offset), func() { tr.cluster.JumpClock(nodes[0], 0) }}
 	case schedule.FlipBit, schedule.Truncate, schedule.Delete, schedule.Wipe:

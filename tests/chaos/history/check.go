@@ -48,6 +48,9 @@ func (h *History) Check() error {
 	if h.Queues != nil {
 		h.Queues.check(&v)
 	}
+	for _, q := range h.SQS {
+		q.check(&v)
+	}
 	checkRegisters(&v, h.Registers)
 	h.checkChanges(&v)
 	tally := h.Tally()
@@ -76,6 +79,9 @@ func (h *History) Tally() map[string]int {
 	if h.Queues != nil {
 		h.Queues.tally(tally)
 	}
+	for _, q := range h.SQS {
+		q.tally(tally)
+	}
 	return tally
 }
 
@@ -95,6 +101,9 @@ func (h *History) Failures() map[string]int {
 		}
 		if q := h.Queues; q != nil {
 			n += count(slices.Concat(q.Tasks.Sends, q.Events.Sends), func(s Send) bool { return s.Outcome == outcome })
+		}
+		for _, q := range h.SQS {
+			n += count(q.Sends, func(s SQSSend) bool { return s.Outcome == outcome })
 		}
 		failures[string(outcome)] = n
 	}

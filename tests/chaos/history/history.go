@@ -44,6 +44,7 @@ type History struct {
 	// These are nil if the workload left them out.
 	Features *Features
 	Queues   *Queues
+	SQS      []*SQSQueue
 }
 
 // Stream is the history of a stream that has one durable consumer, and no limits.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/nats-io/nats.go/jetstream"
 
 	sdk "github.com/flotillamq/flotilla/client"
@@ -40,6 +41,7 @@ type client struct {
 	js  jetstream.JetStream
 	sdk *sdk.Client
 	api *admin.Client
+	sqs *sqs.Client
 
 	progress  atomic.Int64
 	lastError atomic.Value // a string
@@ -107,7 +109,7 @@ func (c *client) end(r history.Request, err error) history.Request {
 	if r.Outcome == history.Unknown || rand.IntN(4) == 0 {
 		c.leaving.Store(true)
 	}
-	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) || sdk.ErrorCode(err) == "queue_not_found" {
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) || sdk.ErrorCode(err) == "queue_not_found" || deniedBySQS(err) {
 		record(c.load, &c.load.history.Denials, r)
 	}
 	return r
@@ -120,7 +122,7 @@ func outcomeOf(err error) history.Outcome {
 	switch {
 	case err == nil:
 		return history.Done
-	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, sdk.ErrUnavailable), errors.Is(err, sdk.ErrRefused):
+	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, sdk.ErrUnavailable), errors.Is(err, sdk.ErrRefused), refusedBySQS(err):
 		return history.Refused
 	case !errors.As(err, &answer), answer.Code == http.StatusInternalServerError, strings.Contains(answer.Description, "may or may not"):
 		return history.Unknown

@@ -34,6 +34,7 @@ type protocol struct {
 var (
 	overNATS     = protocol{dial: dialNATS, patience: attemptTimeout}
 	overHTTP     = protocol{dial: dialHTTP, patience: attemptTimeout}
+	overSQS      = protocol{dial: dialSQS, patience: attemptTimeout}
 	followingSDK = protocol{dial: dialSDK, patience: callTimeout}
 	pinnedSDK    = protocol{dial: dialSDK, patience: attemptTimeout, pinned: true}
 )

@@ -49,6 +49,9 @@ func Streams(plain bool) (names []string) {
 	for _, config := range queueConfigs(plain) {
 		names = append(names, config.Name)
 	}
+	for _, config := range sqsConfigs(plain) {
+		names = append(names, config.stream())
+	}
 	return names
 }
 
@@ -81,6 +84,9 @@ func Create(t harness.T, n *harness.Node, plain bool, replicas map[string]int) {
 	for _, config := range queueConfigs(plain) {
 		config.Replicas = replicas[config.Name]
 		insist[admin.Queue](t, n, http.MethodPost, "/v1/queues", config)
+	}
+	for _, config := range sqsConfigs(plain) {
+		config.create(t, n, replicas[config.stream()])
 	}
 }
 

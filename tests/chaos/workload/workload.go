@@ -1,14 +1,16 @@
-// Package workload runs clients of nats.go and of the Go SDK against a cluster, and records
-// their history.
+// Package workload runs clients of nats.go, the Go SDK and aws-sdk-go-v2 against a cluster,
+// and records their history.
 //
 // Invariants:
 //   - nats.go never retries or reconnects for a client. So each record is of
 //     one request, on one connection, to one node. Only an ordered consumer mends itself.
-//   - The SDK does both, and is under test too: each record is of one call.
+//   - Nor does aws-sdk-go-v2. Each entry of a batch has a record of its own.
+//   - The Go SDK does both, and is under test too: each record is of one call.
 //   - A request counts as refused only if the cluster said so. Silence, a broken
 //     connection and an internal error leave its outcome unknown.
 //   - A publisher resends until it is acknowledged. After Finish, an attempt that
-//     arrives late is thus a duplicate, and cannot disturb the next round.
+//     arrives late is thus a duplicate, and cannot disturb the next round. In a standard
+//     SQS queue it is not, so the next round deletes it unchecked.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package workload
@@ -56,7 +58,7 @@ type Load struct {
 
 	mu       sync.Mutex
 	history  history.History
-	features *features // nil if Plain, as are the history's Queues
+	features *features // nil if Plain, as are the history's Queues and SQS
 }
 
 // Start empties the streams that Create made, and starts the clients. The caller
@@ -70,6 +72,7 @@ func Start(t harness.T, nodes []*harness.Node, o Options) *Load {
 	if !o.Plain {
 		l.startFeatures(nodes[0])
 		l.startQueues(nodes[0])
+		l.startSQS()
 	}
 	for _, s := range l.history.Streams {
 		// At first every node has a publisher to every stream.
@@ -183,6 +186,7 @@ func (l *Load) Finish() {
 	if l.features != nil {
 		l.awaitFeatures(n)
 		l.awaitQueues(n)
+		l.awaitSQS(n)
 	}
 	l.Stop()
 }
