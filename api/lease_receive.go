@@ -62,7 +62,7 @@ func (t *Tenant) replay(ctx context.Context, queue *proto.Assignment, lease prot
 // again when their lease ends, or at once if the receive can be replayed.
 func (t *Tenant) pullLeased(ctx context.Context, queue *proto.Assignment, request proto.LeaseRequest) ([]proto.Delivery, error) {
 	pull := proto.Pull{Consumer: proto.QueueConsumer, Batch: request.Max, NoWait: true, Lease: &request.Lease}
-	for deadline := time.Now().Add(request.Wait); ; {
+	for deadline := endOfWait(time.Now(), request.Wait); ; {
 		pull.Expires = max(time.Until(deadline), 0)
 		switch deliveries, end := t.haulIn(ctx, queue, pull); {
 		case ctx.Err() != nil:
@@ -79,6 +79,17 @@ func (t *Tenant) pullLeased(ctx context.Context, queue *proto.Assignment, reques
 			return deliveries, err
 		}
 	}
+}
+
+// endOfWait lets long polls end together, up to half a second late. Waking the nodes for
+// each one alone costs several times as much as answering it.
+func endOfWait(now time.Time, wait time.Duration) time.Time {
+	const long, tick = 10 * time.Second, 500 * time.Millisecond
+	end := now.Add(wait)
+	if wait < long {
+		return end
+	}
+	return end.Add(tick - time.Duration(end.UnixNano())%tick)
 }
 
 // haulIn makes one pull. If it gives that up, it still waits for what is on its way.
