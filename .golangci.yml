@@ -132,7 +132,9 @@ linters:
             - github.com/flotillamq/flotilla/api/autopilot
             - github.com/flotillamq/flotilla/api/doctor
             - github.com/flotillamq/flotilla/api/relay
+            - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/topology
+            - github.com/flotillamq/flotilla/internal/auth
             - github.com/flotillamq/flotilla/internal/bus
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
@@ -150,7 +152,7 @@ linters:
         # The gateway's decisions are pure: they see nothing that does I/O.
         decisions:
           list-mode: lax
-          files: ["${base-path}/api/autopilot/**", "${base-path}/api/doctor/**", "${base-path}/api/topology/**", "!$test"]
+          files: ["${base-path}/api/autopilot/**", "${base-path}/api/doctor/**", "${base-path}/api/rules/**", "${base-path}/api/topology/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/api/topology
@@ -163,6 +165,7 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/admin
             - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/proto
@@ -172,6 +175,7 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/nats
             - github.com/flotillamq/flotilla/proto
         queue-door:
@@ -180,6 +184,7 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/queue
             - github.com/flotillamq/flotilla/internal/auth
             - github.com/flotillamq/flotilla/internal/httpguard
@@ -190,6 +195,7 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/sqs
             - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/proto

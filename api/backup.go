@@ -44,7 +44,7 @@ func (s *Service) Backup(ctx context.Context, w io.Writer) error {
 	streams := s.meta.AllStreams()
 	tenants := s.meta.Tenants()
 	out := archive.NewWriter(w)
-	if err := backUpTenants(out, tenants); err != nil {
+	if err := s.backUpTenants(out, tenants); err != nil {
 		return proto.AsError(err)
 	}
 	for _, a := range streams {

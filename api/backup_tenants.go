@@ -18,8 +18,12 @@ func ownersOf(tenants []*proto.Tenant) owners {
 	return o
 }
 
-func backUpTenants(out *archive.Writer, tenants []*proto.Tenant) error {
-	for _, t := range tenants {
+func (s *Service) backUpTenants(out *archive.Writer, tenants []*proto.Tenant) error {
+	for _, sealed := range tenants {
+		t, err := convertKeys(sealed, s.openKey)
+		if err != nil {
+			return err
+		}
 		if err := out.Write(archive.Record{Tenant: t}); err != nil {
 			return err
 		}
@@ -46,7 +50,11 @@ func (o owners) check(kind, name, tenant string) error {
 
 func (j *restoration) createTenants(ctx context.Context) error {
 	for _, t := range j.tenants {
-		if err := j.service.meta.RestoreTenant(ctx, *t); err != nil {
+		sealed, err := convertKeys(t, j.service.sealKey)
+		if err != nil {
+			return err
+		}
+		if err := j.service.meta.RestoreTenant(ctx, *sealed); err != nil {
 			return err
 		}
 	}

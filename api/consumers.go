@@ -131,6 +131,10 @@ func (t *Tenant) ackAfterCatchingUp(ctx context.Context, stream string, ack prot
 // Pull asks for messages, and never blocks. A missing stream or consumer ends
 // the pull with EndFailed.
 func (t *Tenant) Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
+	return t.pullAtPace(t.account, stream, pull, sink)
+}
+
+func (t *Tenant) pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
 	if a := t.Stream(stream); a != nil {
 		return t.remote(a).Pull(pull, sink)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -110,6 +111,11 @@ func (t *Tenant) createQueue(ctx context.Context, spec proto.QueueSpec) (*proto.
 		return nil, err
 	}
 	t.tellObservers(config.Name, StreamCreated)
+	if t.actor != nil {
+		t.actor.record(t.name, nil, rules.CreateQueue, spec.Name, nil)
+	} else {
+		t.service.auditOwn(t.name, rules.CreateQueue, spec.Name, nil)
+	}
 	if err := t.remote(a).AwaitRevision(ctx, a.Revision); proto.CodeOf(err) != proto.CodeStreamNotFound {
 		return a, pendingIfUnavailable(err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -66,9 +67,10 @@ func (s *Service) collect(ctx context.Context, streams []*proto.Assignment) (int
 			continue
 		}
 		collecting.Go(func() error {
-			switch err := (&Tenant{service: s, name: a.Tenant}).deleteIfIdle(ctx, a); proto.CodeOf(err) {
+			switch err := s.TenantOf(a.Tenant).deleteIfIdle(ctx, a); proto.CodeOf(err) {
 			case "":
 				removed.Add(1)
+				s.auditOwn(a.Tenant, rules.DeleteQueue, queueName(a), nil)
 				s.log.Info().Str("queue", proto.QueueName(a.Config.Name)).Msg("deleted an idle queue")
 			case proto.CodeConflict, proto.CodeStreamNotFound:
 			default:

@@ -49,6 +49,9 @@ type Service struct {
 	rebalancing sync.Mutex
 	mappings    mappings
 	queues      queues
+	keeper      doorkeeper
+	audit       auditLog
+	chores      sync.WaitGroup // they end with serving
 
 	// serving ends with Close, and recovering is held while this node recovers the meta group.
 	serving     context.Context
@@ -63,6 +66,7 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 		trouble: func() error { return nil },
 	}
 	s.serving, s.stopServing = context.WithCancel(context.Background())
+	s.startDoorkeeper()
 	s.startRelay()
 	s.SetQueuePolicy(proto.QueuePolicy{})
 	s.WatchLeads(s.queues.watchLead)
@@ -74,6 +78,7 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 // Close stops the exchange of core messages, the relay, and the work that other nodes asked for.
 func (s *Service) Close() {
 	s.stopServing()
+	s.chores.Wait()
 	s.relay.Close()
 	s.queues.workers.disband()
 	s.recovering.Lock() // waits for a recovery to end

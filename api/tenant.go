@@ -13,6 +13,8 @@ import (
 type Tenant struct {
 	service *Service
 	name    string
+	account *account
+	actor   *Session // nil for the cluster's own work
 }
 
 // Stream looks in this node's map, and returns nil if the name is not there.

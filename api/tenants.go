@@ -1,12 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
 )
 
-var errDefaultTenant = proto.Errorf(proto.CodeBadRequest, "the default tenant %s always exists, and has no access keys", proto.DefaultTenant)
+var errDefaultTenant = proto.Errorf(proto.CodeBadRequest, "the default tenant %s always exists", proto.DefaultTenant)
 
 // Tenant returns nil if this node's map has no such tenant.
 func (s *Service) Tenant(name string) *Tenant {
@@ -18,105 +20,134 @@ func (s *Service) Tenant(name string) *Tenant {
 
 // TenantOf is Tenant for a name that comes from a stream. It is never nil: a tenant
 // that is gone has nothing, and can create nothing.
-func (s *Service) TenantOf(name string) *Tenant { return &Tenant{service: s, name: name} }
-
-// Account looks for an access key in this node's map.
-func (s *Service) Account(accessKey string) (proto.Account, bool) {
-	t := s.meta.TenantByKey(accessKey)
-	if t == nil {
-		return proto.Account{}, false
-	}
-	return accountOf(t, t.Keys[t.KeyIndex(accessKey)]), true
+func (s *Service) TenantOf(name string) *Tenant {
+	return &Tenant{service: s, name: name, account: s.accountOf(name)}
 }
 
-func accountOf(t *proto.Tenant, key proto.AccessKey) proto.Account {
+func revealKey(t *proto.Tenant, key proto.AccessKey) proto.Account {
 	return proto.Account{Tenant: t.Name, ID: t.AccountID, AccessKey: key.ID, Secret: key.Secret}
 }
 
-// AccountFresh says that a key is unknown only when that is certain, since its requests
-// may then be taken for the default tenant's. A node that has just started also catches
-// up before it trusts a key, which may have been revoked while it was away.
+// AccountFresh goes when the SQS door logs in.
 func (s *Service) AccountFresh(ctx context.Context, accessKey string) (account proto.Account, known bool, err error) {
-	if !proto.IsAccessKey(accessKey) {
-		return account, false, nil
+	if known, err = s.KnowsAccessKey(ctx, accessKey); !known {
+		return account, false, err
 	}
-	synced := s.meta.Synced()
-	if account, known = s.Account(accessKey); known && synced {
-		return account, true, nil
-	}
-	if err := s.meta.CatchUp(ctx); err != nil {
-		return proto.Account{}, false, err
-	}
-	account, known = s.Account(accessKey)
-	return account, known, nil
+	t := s.meta.TenantByKey(accessKey)
+	secret, err := s.secretOf(accessKey)
+	return revealKey(t, proto.AccessKey{ID: accessKey, Secret: secret}), true, err
 }
 
 // HasAccountID reports whether, in this node's map, an operator's tenant has the id.
-func (s *Service) HasAccountID(id string) bool { return s.meta.TenantByAccount(id) != nil }
+func (s *Service) HasAccountID(id string) bool {
+	return id != proto.DefaultAccountID && s.meta.TenantByAccount(id) != nil
+}
 
 // CreateTenant creates a tenant with one access key.
-func (s *Service) CreateTenant(ctx context.Context, name string) (proto.Account, error) {
+func (s *Service) CreateTenant(ctx context.Context, name string, limits proto.TenantLimits) (proto.Account, error) {
 	if err := checkTenantName(name); err != nil {
 		return proto.Account{}, err
 	}
-	t := proto.Tenant{Name: name, AccountID: proto.NewAccountID(), Keys: []proto.AccessKey{proto.NewAccessKey()}}
-	if err := s.meta.CreateTenant(ctx, t); err != nil {
+	t := &proto.Tenant{Name: name, AccountID: proto.NewAccountID(), Keys: []proto.AccessKey{proto.NewAccessKey()}, Limits: limits}
+	sealed, err := convertKeys(t, s.sealKey)
+	if err == nil {
+		err = s.meta.CreateTenant(ctx, *sealed)
+	}
+	if err != nil {
 		return proto.Account{}, err
 	}
-	return accountOf(&t, t.Keys[0]), nil
+	return revealKey(t, t.Keys[0]), nil
 }
 
-// Tenants returns all but the default one, by name. They hold their secrets.
+// Tenants returns all but the default one, by name.
 func (s *Service) Tenants(ctx context.Context) ([]*proto.Tenant, error) {
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	return s.meta.Tenants(), nil
+	return slices.DeleteFunc(s.meta.Tenants(), func(t *proto.Tenant) bool { return t.Name == proto.DefaultTenant }), nil
 }
 
-// FindTenant returns one of Tenants.
+// FindTenant returns the default tenant, or one of Tenants.
 func (s *Service) FindTenant(ctx context.Context, name string) (*proto.Tenant, error) {
-	if name == proto.DefaultTenant {
-		return nil, errDefaultTenant
-	}
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	if t := s.meta.Tenant(name); t != nil {
+	if t := s.record(name); t != nil && t != systemRecord {
 		return t, nil
 	}
 	return nil, proto.TenantNotFound(name)
 }
 
-// DeleteTenant deletes a tenant and its keys, unless it has streams or exchanges.
+// ChangeTenant changes a tenant's settings.
+func (s *Service) ChangeTenant(ctx context.Context, name string, change proto.TenantChange) error {
+	if _, err := s.FindTenant(ctx, name); err != nil {
+		return err
+	}
+	err := s.meta.ChangeTenant(ctx, name, change)
+	s.reviewSessions()
+	return err
+}
+
+// DeleteTenant deletes a tenant and its credentials, unless it has streams or exchanges.
 func (s *Service) DeleteTenant(ctx context.Context, name string) error {
-	if err := checkTenantName(name); err != nil {
+	if err := s.checkDeletable(name); err != nil {
 		return err
 	}
 	return s.meta.DeleteTenant(ctx, name)
 }
 
-// CreateKey gives a tenant one more access key.
-func (s *Service) CreateKey(ctx context.Context, tenant string) (proto.Account, error) {
+func (s *Service) checkDeletable(tenant string) error {
+	if err := checkTenantName(tenant); err != nil || s.keeper.local.Load().tenant(tenant) == nil {
+		return err
+	}
+	return proto.Errorf(proto.CodeConflict, "this node's settings name tenant %q, and would create it again; take it out of them first", tenant)
+}
+
+// emptyTenant suspends it first, so that its clients create nothing more.
+func (s *Service) emptyTenant(ctx context.Context, name string) error {
+	if err := s.checkDeletable(name); err != nil {
+		return err
+	}
+	if err := s.ChangeTenant(ctx, name, proto.TenantChange{Suspended: new(true)}); err != nil {
+		return err
+	}
+	t := s.TenantOf(name)
+	for _, a := range s.meta.Streams(name) {
+		if err := t.DeleteStream(ctx, a.Config.Name); err != nil && proto.CodeOf(err) != proto.CodeStreamNotFound {
+			return err
+		}
+	}
+	for _, e := range s.meta.Exchanges(name) {
+		if err := t.DeleteExchange(ctx, e.Name); err != nil && proto.CodeOf(err) != proto.CodeExchangeNotFound {
+			return err
+		}
+	}
+	return nil
+}
+
+// CreateKey gives a tenant one more access key. Without a role, it is an operator's.
+func (s *Service) CreateKey(ctx context.Context, tenant string, role proto.Role) (proto.Account, error) {
 	t, err := s.FindTenant(ctx, tenant)
-	if err != nil {
+	if err = cmp.Or(cmp.Or(role, proto.RoleOperator).Validate(), err); err != nil {
 		return proto.Account{}, err
 	}
 	key := proto.NewAccessKey()
-	if err := s.meta.AddKey(ctx, tenant, key); err != nil {
+	key.Role = role
+	sealed, err := s.sealKey(key)
+	if err == nil {
+		err = s.meta.AddKey(ctx, tenant, sealed)
+	}
+	if err != nil {
 		return proto.Account{}, err
 	}
-	return accountOf(t, key), nil
+	return revealKey(t, key), nil
 }
 
 // RevokeKey takes an access key from a tenant. A node that is cut off from the meta
 // group honours the key until it hears of this.
 func (s *Service) RevokeKey(ctx context.Context, tenant, accessKey string) error {
-	if err := checkTenantName(tenant); err != nil {
+	if _, err := s.FindTenant(ctx, tenant); err != nil {
 		return err
-	}
-	if !proto.IsAccessKey(accessKey) {
-		accessKey = "" // it is nobody's, and may be a secret, which the log should not get
 	}
 	return s.meta.RevokeKey(ctx, tenant, accessKey)
 }

@@ -21,7 +21,7 @@ func (r *rig) wantRefused(err error, code proto.Code) {
 
 func (r *rig) newTenant(name string) (*api.Tenant, proto.Account) {
 	r.t.Helper()
-	account, err := r.service.CreateTenant(r.ctx, name)
+	account, err := r.service.CreateTenant(r.ctx, name, proto.TenantLimits{})
 	r.must(err)
 	return r.service.Tenant(name), account
 }

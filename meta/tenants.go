@@ -44,7 +44,46 @@ func (g *Group) RevokeKey(ctx context.Context, tenant, id string) error {
 	return err
 }
 
-// Tenant returns the tenant of that name from the local map, or nil. The default one is in no map.
+// ResealKey replaces the sealed secret of an access key.
+func (g *Group) ResealKey(ctx context.Context, tenant, id string, sealed []byte) error {
+	_, err := g.write(ctx, state.Entry{ResealKey: &state.ResealKey{Tenant: tenant, ID: id, Sealed: sealed}})
+	return err
+}
+
+// ChangeTenant changes a tenant's settings.
+func (g *Group) ChangeTenant(ctx context.Context, name string, change proto.TenantChange) error {
+	_, err := g.write(ctx, state.Entry{ChangeTenant: &state.ChangeTenant{Name: name, Change: change}})
+	return err
+}
+
+// AddCredential gives a tenant one more credential. The first closes the cluster for good.
+func (g *Group) AddCredential(ctx context.Context, tenant string, c proto.Credential) error {
+	_, err := g.write(ctx, state.Entry{AddCredential: &state.AddCredential{Tenant: tenant, Credential: c}})
+	return err
+}
+
+// Revocation says which credential goes, and on what terms.
+type Revocation = state.RevokeCredential
+
+// RevokeCredential takes a credential from a tenant.
+func (g *Group) RevokeCredential(ctx context.Context, r Revocation) error {
+	_, err := g.write(ctx, state.Entry{RevokeCredential: &r})
+	return err
+}
+
+// Closed reports whether, by the local map, the cluster has ever had a credential.
+func (g *Group) Closed() (closed bool) {
+	g.machine.read(func(s *state.State) { closed = s.Closed() })
+	return closed
+}
+
+// TenantByLogin returns the tenant that has such a credential from the local map, or nil.
+func (g *Group) TenantByLogin(kind proto.CredentialKind, login string) (t *proto.Tenant) {
+	g.machine.read(func(s *state.State) { t = s.TenantByLogin(kind, login) })
+	return t
+}
+
+// Tenant returns the record of that name from the local map, or nil. The default tenant may have none.
 func (g *Group) Tenant(name string) (t *proto.Tenant) {
 	g.machine.read(func(s *state.State) { t = s.Tenant(name) })
 	return t
@@ -70,7 +109,7 @@ func (g *Group) Tenants() (tenants []*proto.Tenant) {
 
 // within has e refused if the tenant is gone by its turn, so that nothing is left without an owner.
 func within(tenant string, e state.Entry) state.Entry {
-	if tenant != proto.DefaultTenant {
+	if tenant != proto.DefaultTenant && tenant != proto.InternalTenant {
 		e.Owner = tenant
 	}
 	return e

@@ -32,19 +32,34 @@ const (
 	base32Digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
 )
 
-// Tenant is one that an operator has created. Once shared, it is immutable.
+// Tenant is what the cluster knows of one. The default tenant has such a record only once
+// something is set in it. Once shared, it is immutable.
 type Tenant struct {
 	Name      string      `json:"name"`
 	AccountID string      `json:"account_id"`
 	Created   int64       `json:"created,omitempty"`
 	Keys      []AccessKey `json:"keys,omitempty"` // oldest first
+
+	Credentials []Credential `json:"credentials,omitempty"` // oldest first
+	Limits      TenantLimits `json:"limits,omitzero"`
+	// Suspended refuses its clients, and keeps its data.
+	Suspended bool `json:"suspended,omitempty"`
+	// AuditData has the audit log record its publishes and reads too.
+	AuditData bool `json:"audit_data,omitempty"`
 }
+
+// BareDefaultTenant is the record of the default tenant while nothing is set in it.
+func BareDefaultTenant() *Tenant { return &Tenant{Name: DefaultTenant, AccountID: DefaultAccountID} }
 
 // AccessKey signs a tenant's requests.
 type AccessKey struct {
 	ID      string `json:"id"`
-	Secret  string `json:"secret"`
 	Created int64  `json:"created,omitempty"`
+	Role    Role   `json:"role,omitempty"` // empty for RoleOperator
+	// The cluster holds the secret only as Sealed. An archive has it as Secret, so that
+	// another cluster can use it.
+	Secret string `json:"secret,omitempty"`
+	Sealed []byte `json:"sealed,omitempty"`
 }
 
 // Account is a tenant, as one of its keys shows it.
@@ -83,19 +98,30 @@ func IsAccessKey(id string) bool {
 
 // CheckTenantName checks the name of any tenant but the default one.
 func CheckTenantName(name string) error {
-	if name == "" || len(name) > MaxTenantNameBytes || strings.Trim(name, nameCharacters) != "" || strings.ContainsAny(name[:1], "._-") {
-		return Errorf(CodeBadRequest, "tenant name %.100q is not valid: it needs 1 to %d letters, digits or any of . _ - and starts with a letter or digit", name, MaxTenantNameBytes)
+	if !validLabel(name) {
+		return Errorf(CodeBadRequest, "tenant name %.100q is not valid: it needs %s", name, labelRule)
 	}
 	return nil
 }
 
+var labelRule = fmt.Sprintf("1 to %d letters, digits or any of . _ - and starts with a letter or digit", MaxTenantNameBytes)
+
+func validLabel(name string) bool {
+	return name != "" && len(name) <= MaxTenantNameBytes && strings.Trim(name, nameCharacters) == "" && !strings.ContainsAny(name[:1], "._-")
+}
+
 // Validate checks the tenant on its own.
 func (t *Tenant) Validate() error {
+	isDefault := t.Name == DefaultTenant
 	switch err := CheckTenantName(t.Name); {
-	case err != nil:
+	case err != nil && !isDefault:
 		return err
-	case len(t.AccountID) != len(DefaultAccountID) || strings.Trim(t.AccountID, digits) != "" || t.AccountID == DefaultAccountID:
-		return Errorf(CodeBadRequest, "tenant %q needs an account id of 12 digits, not all zero", t.Name)
+	case len(t.AccountID) != len(DefaultAccountID) || strings.Trim(t.AccountID, digits) != "" || (t.AccountID == DefaultAccountID) != isDefault:
+		return Errorf(CodeBadRequest, "tenant %q needs an account id of 12 digits, all zero only for the default tenant", t.Name)
+	case isDefault && t.Suspended:
+		return Errorf(CodeBadRequest, "the default tenant has the cluster's administrators, and cannot be suspended")
+	case len(t.Credentials) > MaxCredentials:
+		return Errorf(CodeLimit, "tenant %q has reached its limit of %d credentials", t.Name, MaxCredentials)
 	case len(t.Keys) > MaxTenantKeys:
 		return Errorf(CodeLimit, "tenant %q has reached its limit of %d access keys", t.Name, MaxTenantKeys)
 	}
@@ -104,12 +130,26 @@ func (t *Tenant) Validate() error {
 			return Errorf(CodeBadRequest, "tenant %q has an access key that is malformed or repeated", t.Name)
 		}
 	}
+	for i, c := range t.Credentials {
+		if err := c.Validate(t.Name); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(t.Credentials[:i], func(e Credential) bool { return e.Name == c.Name || e.Kind == c.Kind && e.Login == c.Login }) {
+			return Errorf(CodeCredentialExists, "tenant %q has a credential with the name or the identity of %q", t.Name, c.Name)
+		}
+	}
 	return nil
 }
 
 func (k AccessKey) wellFormed() bool {
 	_, err := base64.StdEncoding.DecodeString(k.Secret)
-	return IsAccessKey(k.ID) && len(k.Secret) == secretBytes && err == nil
+	open, sealed := len(k.Secret) == secretBytes && err == nil && k.Sealed == nil, k.Secret == "" && len(k.Sealed) > secretBytes
+	return IsAccessKey(k.ID) && (open || sealed) && (k.Role == "" || k.Role.Validate() == nil)
+}
+
+// CredentialIndex returns -1 if the tenant has no credential of that name.
+func (t *Tenant) CredentialIndex(name string) int {
+	return slices.IndexFunc(t.Credentials, func(c Credential) bool { return c.Name == name })
 }
 
 // KeyIndex returns -1 if the tenant has no such key.

@@ -10,6 +10,12 @@ import (
 // DefaultTenant owns everything that anonymous clients do.
 const DefaultTenant = "$G"
 
+// SystemAccount is for clients that only operate the cluster. It has subjects, but can store nothing.
+const SystemAccount = "$SYS"
+
+// InternalTenant owns the cluster's own streams and subjects. No client is ever of it.
+const InternalTenant = "$FLOTILLA"
+
 // ClusterID is minted once, when the founders bootstrap.
 type ClusterID string
 

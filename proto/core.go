@@ -12,6 +12,8 @@ type CoreMessage struct {
 	Body   []byte
 	// Origin is the connection that published it on this node, or zero.
 	Origin uint64
+	// Posted says that a client published it. Replies and deliveries of the cluster are counted elsewhere.
+	Posted bool
 }
 
 // Subscription is an interest in core messages.

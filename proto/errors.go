@@ -3,6 +3,7 @@ package proto
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Code says why a request failed, in terms that every front door can
@@ -108,12 +109,24 @@ const (
 	CodeTenantNotFound Code = "tenant_not_found"
 	CodeTenantExists   Code = "tenant_exists"
 	CodeKeyNotFound    Code = "key_not_found"
+
+	CodeCredentialNotFound Code = "credential_not_found"
+	CodeCredentialExists   Code = "credential_exists"
+
+	CodeUnauthenticated Code = "unauthenticated" // the credentials are missing or wrong
+	CodeRevoked         Code = "revoked"         // they were right when the client logged in
+	CodeForbidden       Code = "forbidden"       // their rights do not cover the request
+	CodeSuspended       Code = "suspended"
+	CodeOverQuota       Code = "over_quota"   // nothing was done
+	CodeRateLimited     Code = "rate_limited" // nothing was done; the Error has RetryAfter
 )
 
 // Error is a refusal that can cross the network. Its message is for users.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// RetryAfter does not cross the network: the gateway that refuses sets it.
+	RetryAfter time.Duration `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -162,7 +162,9 @@ func (d *document) compare(t *testing.T, where string, s *shape, actual reflect.
 	case kind == "object":
 		var names []string
 		for _, field := range reflect.VisibleFields(actual) {
-			if name, options, _ := strings.Cut(field.Tag.Get("json"), ","); !field.Anonymous {
+			if name, options, _ := strings.Cut(field.Tag.Get("json"), ","); name == "-" {
+				continue
+			} else if !field.Anonymous {
 				names = append(names, name)
 				d.compare(t, where+"."+name, s.Properties[name], field.Type)
 				if options != "" && slices.Contains(s.Required, name) {

@@ -11,9 +11,9 @@ import (
 type Tenants interface {
 	Tenants(ctx context.Context) ([]*proto.Tenant, error)
 	FindTenant(ctx context.Context, name string) (*proto.Tenant, error)
-	CreateTenant(ctx context.Context, name string) (proto.Account, error)
+	CreateTenant(ctx context.Context, name string, limits proto.TenantLimits) (proto.Account, error)
 	DeleteTenant(ctx context.Context, name string) error
-	CreateKey(ctx context.Context, tenant string) (proto.Account, error)
+	CreateKey(ctx context.Context, tenant string, role proto.Role) (proto.Account, error)
 	RevokeKey(ctx context.Context, tenant, accessKey string) error
 }
 
@@ -45,7 +45,7 @@ func getTenant(c *call, _ none) (*schema.Tenant, error) {
 }
 
 func createTenant(c *call, in schema.NewTenant) (*schema.Credentials, error) {
-	return c.reveal(c.service.CreateTenant(c.ctx(), in.Name))
+	return c.reveal(c.service.CreateTenant(c.ctx(), in.Name, proto.TenantLimits{}))
 }
 
 func deleteTenant(c *call, _ none) (*none, error) {
@@ -53,7 +53,7 @@ func deleteTenant(c *call, _ none) (*none, error) {
 }
 
 func createKey(c *call, _ none) (*schema.Credentials, error) {
-	return c.reveal(c.service.CreateKey(c.ctx(), c.r.PathValue("name")))
+	return c.reveal(c.service.CreateKey(c.ctx(), c.r.PathValue("name"), ""))
 }
 
 func revokeKey(c *call, _ none) (*none, error) {

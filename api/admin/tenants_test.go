@@ -22,7 +22,7 @@ func (f *fake) FindTenant(context.Context, string) (*proto.Tenant, error) {
 	return acme, f.failures["FindTenant"]
 }
 
-func (f *fake) CreateTenant(_ context.Context, name string) (proto.Account, error) {
+func (f *fake) CreateTenant(_ context.Context, name string, _ proto.TenantLimits) (proto.Account, error) {
 	return acmeAccount, f.note("CreateTenant", name)
 }
 
@@ -30,7 +30,7 @@ func (f *fake) DeleteTenant(_ context.Context, name string) error {
 	return f.note("DeleteTenant", name)
 }
 
-func (f *fake) CreateKey(_ context.Context, tenant string) (proto.Account, error) {
+func (f *fake) CreateKey(_ context.Context, tenant string, _ proto.Role) (proto.Account, error) {
 	return acmeAccount, f.note("CreateKey", tenant)
 }
 

@@ -27,6 +27,7 @@ var (
 
 const (
 	flagPlain  = 1 // of a message
+	flagPosted = 2 // of a message
 	flagAtOnce = 1 // of a question about room
 )
 
@@ -86,6 +87,9 @@ func appendEnvelope(b []byte, tenant string, to audience, m *proto.CoreMessage) 
 	if to.plain {
 		flags |= flagPlain
 	}
+	if m.Posted {
+		flags |= flagPosted
+	}
 	b = binary.AppendUvarint(binary.AppendUvarint(b, flags), uint64(len(to.queues)))
 	for _, queue := range to.queues {
 		b = appendText(b, queue)
@@ -99,7 +103,8 @@ func parseEnvelope(b []byte) (*envelope, error) {
 	e := new(envelope)
 	m := &e.message
 	e.tenant, m.Subject, m.Shown, m.Reply = r.text(), r.text(), r.text(), r.text()
-	e.plain = r.number()&flagPlain != 0
+	flags := r.number()
+	e.plain, m.Posted = flags&flagPlain != 0, flags&flagPosted != 0
 	for n := r.number(); n > 0 && !r.broken; n-- {
 		e.queues = append(e.queues, r.text())
 	}

@@ -13,6 +13,7 @@
 package datadir
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,13 +28,16 @@ var identityFormat = vfs.Format{Magic: "FLOTNODE", Version: 1}
 
 // identity is the payload of the identity file.
 type identity struct {
-	ID proto.NodeID `cbor:"1,keyasint"`
+	ID  proto.NodeID `cbor:"1,keyasint"`
+	Key string       `cbor:"2,keyasint,omitempty"`
 }
 
 // Dir is a locked data directory.
 type Dir struct {
 	// ID is the node's, for as long as the directory lasts.
 	ID proto.NodeID
+	// Key is a secret of the node's own, which stands in while it has no cluster key.
+	Key string
 	// Fresh means that Open found no identity file. ID is then new, and must not
 	// be shown to another node before Commit.
 	Fresh bool
@@ -92,7 +96,7 @@ func (d *Dir) Commit() error {
 		return nil
 	}
 	for _, path := range d.identityPaths() {
-		if err := identityFormat.Write(d.disk, path, proto.Encode(identity{ID: d.ID})); err != nil && d.Fresh {
+		if err := identityFormat.Write(d.disk, path, proto.Encode(identity{ID: d.ID, Key: d.Key})); err != nil && d.Fresh {
 			return fmt.Errorf("record the node's identity: %w", err)
 		}
 	}
@@ -105,7 +109,7 @@ func (d *Dir) Close() error { return d.lock.Close() }
 func (d *Dir) identify() error {
 	missing := 0
 	for _, path := range d.identityPaths() {
-		id, err := d.readIdentity(path)
+		stored, err := d.readIdentity(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			missing, d.Damage = missing+1, errors.Join(d.Damage, vfs.Damaged(path, "it is missing"))
@@ -113,15 +117,15 @@ func (d *Dir) identify() error {
 			d.Damage = errors.Join(d.Damage, err)
 		case err != nil:
 			return err
-		case d.ID != "" && d.ID != id:
-			return vfs.Damaged(path, "it names node %s, and the file beside it node %s", id, d.ID)
+		case d.ID != "" && d.ID != stored.ID:
+			return vfs.Damaged(path, "it names node %s, and the file beside it node %s", stored.ID, d.ID)
 		default:
-			d.ID = id
+			d.ID, d.Key = stored.ID, stored.Key
 		}
 	}
 	switch {
 	case missing == len(d.identityPaths()):
-		d.ID, d.Fresh, d.Damage = proto.NodeID(proto.RandomID()), true, nil
+		d.ID, d.Key, d.Fresh, d.Damage = proto.NodeID(proto.RandomID()), rand.Text(), true, nil
 		return d.checkUnused()
 	case d.ID == "":
 		return d.Damage
@@ -130,16 +134,15 @@ func (d *Dir) identify() error {
 	return d.disk.SyncDir(d.path)
 }
 
-func (d *Dir) readIdentity(path string) (proto.NodeID, error) {
+func (d *Dir) readIdentity(path string) (stored identity, err error) {
 	payload, err := identityFormat.Read(d.disk, path)
 	if err != nil {
-		return "", err
+		return stored, err
 	}
-	var stored identity
 	if err := proto.Decode(payload, &stored); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
+		return stored, fmt.Errorf("%s: %w", path, err)
 	}
-	return stored.ID, nil
+	return stored, nil
 }
 
 // checkUnused ignores the WAL: a first start may have died just after making it.

@@ -98,7 +98,7 @@ func TestABadIdentityFileIsNeverAFreshStart(t *testing.T) {
 		"short":         {good[:len(good)-1], vfs.ErrDamaged},
 		"flipped":       {flipped, vfs.ErrDamaged},
 		"newer version": {vfs.Format{Magic: identityFormat.Magic, Version: 2}.Seal(nil), proto.ErrNewerFormat},
-		"newer field":   {identityFormat.Seal(proto.Encode(map[int]string{1: "a", 2: "b"})), proto.ErrNewerFormat},
+		"newer field":   {identityFormat.Seal(proto.Encode(map[int]string{1: "a", 99: "b"})), proto.ErrNewerFormat},
 	} {
 		d := visit(t, t.TempDir(), false)
 		check(t, os.WriteFile(d.identityPaths()[0], c.file, 0o600))

@@ -140,6 +140,9 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	}
 	gateway = api.New(links, group, logger)
 	opened.add(func() error { gateway.Close(); return nil })
+	if gateway.SetSecretKeys([]byte(dir.Key)); len(c.ClusterKey) > 0 {
+		gateway.SetSecretKeys(c.ClusterKey)
+	}
 	gateway.SetQueuePolicy(c.QueuePolicy)
 	gateway.SetSpoolDir(dir.SpoolDir())
 	gateway.WatchReplicas(host.Trouble)

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"log"
 	"net"
@@ -13,10 +12,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api/admin"
-	"github.com/flotillamq/flotilla/api/queue/web"
-	"github.com/flotillamq/flotilla/internal/auth"
-	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // replyGrace is how long a node that stops waits for the HTTP requests that it has begun.
@@ -41,48 +36,6 @@ func (s *servers) startHTTP(ctx context.Context) {
 }
 
 func isProbe(r *http.Request) bool { return r.URL.Path == "/livez" || r.URL.Path == "/readyz" }
-
-func (s *servers) queueAPI() *web.Handler {
-	c := s.config
-	door := web.Config{
-		Tenant: s.tenant, Node: s.gateway, Metrics: s.metrics, Clustered: len(c.Join) > 0, MaxMessageSize: c.QueueMaxMessageSize,
-		MetricsPath: c.MetricsPath, OpenReads: c.OpenReads, OpenMetrics: c.OpenMetrics, AllowedOrigins: c.AllowedOrigins,
-	}
-	if c.APIKeys != nil {
-		door.Authorize = c.APIKeys.Role
-	}
-	return web.NewHandler(door)
-}
-
-func (s *servers) operations(routes admin.Routes) http.Handler {
-	handler := admin.NewHandler(admin.Config{Service: s.gateway, Tenant: func(name string) admin.Tenant {
-		if tenant := s.gateway.Tenant(name); tenant != nil {
-			return tenant
-		}
-		return nil
-	}}, routes)
-	if s.config.APIKeys == nil {
-		return handler
-	}
-	return requireAdmin(s.config.APIKeys, handler)
-}
-
-// requireAdmin lets only the probes through without an admin's key.
-func requireAdmin(keys *auth.Keys, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		status, refusal := http.StatusUnauthorized, proto.Errorf(schema.CodeUnauthenticated, "this route needs an API key in X-Api-Key, and it is missing or wrong")
-		switch role := keys.Role(r.Header.Get("X-Api-Key")); {
-		case role == auth.Admin || isProbe(r):
-			next.ServeHTTP(w, r)
-			return
-		case role != auth.None:
-			status, refusal = http.StatusForbidden, proto.Errorf(schema.CodeForbidden, "this route needs an API key with the role admin")
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = json.NewEncoder(w).Encode(schema.Failure{Error: refusal}) // it fails only once the client has gone
-	})
-}
 
 // serveHTTP does nothing for a listener that is off.
 func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, maxConnections int64, handler http.Handler) {

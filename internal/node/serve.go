@@ -8,10 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/api"
-	"github.com/flotillamq/flotilla/api/admin"
-	"github.com/flotillamq/flotilla/api/nats"
-	"github.com/flotillamq/flotilla/api/nats/monitor"
-	"github.com/flotillamq/flotilla/api/queue"
 	"github.com/flotillamq/flotilla/api/queue/metrics"
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/proto"
@@ -52,6 +48,8 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 	defer stopChores()
 	s.spawn(func() { gateway.RunAutopilot(chores, api.AutopilotConfig{RebuildAfter: c.RebuildAfter}) })
 	s.spawn(func() { gateway.RunQueueGC(chores) })
+	s.spawn(func() { gateway.RunAccess(chores) })
+	s.spawn(func() { gateway.RunLimits(ctx) })
 	s.spawn(func() {
 		// Its map no longer changes. The process stays, or a supervisor would only restart it.
 		if e.awaitRemoval(ctx) {
@@ -83,40 +81,4 @@ func (s *servers) warnClients() {
 	for _, lameDuck := range s.lameDucks {
 		lameDuck()
 	}
-}
-
-func (s *servers) startNATS(ctx context.Context) {
-	if s.nats == nil {
-		return
-	}
-	c := s.config
-	node := monitor.Node{Ready: s.gateway.Ready, Cluster: addressOf(c.ClusterAddr), Join: c.Join, DataDir: c.DataDir, MaxMemory: s.memory, Quotas: c.Quotas()}
-	if s.monitor != nil {
-		node.Monitor = addressOf(s.monitor.Addr().String())
-	}
-	server := nats.NewServer(nats.Config{
-		Listener: s.nats, Tenant: s.tenant, Cluster: s.gateway, MaxMemory: s.memory,
-		MaxPayload: c.NATSMaxPayload, MaxPending: c.NATSMaxPending, MaxPendingTotal: c.NATSMaxPendingTotal,
-		MaxConnections: c.NATSMaxConnections, MaxSubscriptions: c.NATSMaxSubscriptions, ClusterName: c.ClusterName, Node: node, Logger: s.logger,
-	})
-	s.running.Go(func() error { return server.Serve(ctx) })
-	s.lameDucks = append(s.lameDucks, server.LameDuck)
-	s.serveHTTP(ctx, s.monitor, admin.MaxConnections, server.Monitoring())
-}
-
-func (s *servers) startQueues(ctx context.Context) {
-	if s.queue == nil {
-		return
-	}
-	c := s.config
-	door := queue.Config{
-		Listener: s.queue, Tenant: s.tenant, Cluster: s.gateway, Metrics: s.metrics, Logger: s.logger, TLS: c.QueueTLS,
-		MaxMemory: s.memory, MaxMessageSize: c.QueueMaxMessageSize, MaxConnections: c.QueueMaxConnections, IdleTimeout: c.QueueIdleTimeout,
-	}
-	if c.QueueUsers != nil {
-		door.Authenticate = c.QueueUsers.Authenticate
-	}
-	server := queue.NewServer(door)
-	s.running.Go(func() error { return server.Serve(ctx) })
-	s.lameDucks = append(s.lameDucks, server.LameDuck)
 }

@@ -49,12 +49,12 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 
 func (s *State) claimConsumer(a *proto.Assignment, c *proto.ConsumerConfig) error {
 	if previous := a.Consumers[c.Name]; previous != nil {
-		return s.claim(consumerUsage(c).minus(consumerUsage(&previous.Config)))
+		return s.claim(a.Tenant, consumerUsage(c).minus(consumerUsage(&previous.Config)))
 	}
 	if len(a.Consumers) >= proto.MaxStreamConsumers {
 		return proto.Errorf(proto.CodeLimit, "stream %q has reached its limit of %d consumers", a.Config.Name, proto.MaxStreamConsumers)
 	}
-	return s.claim(consumerUsage(c))
+	return s.claim(a.Tenant, consumerUsage(c))
 }
 
 // checkConsumer checks what the map asks of a consumer, beyond what any stream does.
@@ -80,7 +80,7 @@ func (op *DeleteConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if op.Name == proto.QueueConsumer && old.Config.ClassicQueue() {
 		return nil, proto.Errorf(proto.CodeBadRequest, "consumer %q holds the messages of queue %q: delete or purge the queue instead", op.Name, proto.QueueName(old.Config.Name))
 	}
-	s.usage = s.usage.minus(consumerUsage(&c.Config))
+	s.release(old.Tenant, consumerUsage(&c.Config))
 	return s.revise(old, at, func(a *proto.Assignment) {
 		a.Consumers = maps.Clone(old.Consumers)
 		delete(a.Consumers, op.Name)

@@ -46,6 +46,11 @@ type Entry struct {
 
 	// Owner, if set, is a tenant without which the operation is refused.
 	Owner string `cbor:"27,keyasint,omitempty"`
+
+	ChangeTenant     *ChangeTenant     `cbor:"28,keyasint,omitempty"`
+	AddCredential    *AddCredential    `cbor:"29,keyasint,omitempty"`
+	RevokeCredential *RevokeCredential `cbor:"30,keyasint,omitempty"`
+	ResealKey        *ResealKey        `cbor:"31,keyasint,omitempty"`
 }
 
 // CreateStream assigns a stream, unless an equal one has the name.
@@ -236,6 +241,10 @@ func (e *Entry) operations() []operation {
 	add(e.DeleteTenant, e.DeleteTenant != nil)
 	add(e.AddKey, e.AddKey != nil)
 	add(e.RevokeKey, e.RevokeKey != nil)
+	add(e.ChangeTenant, e.ChangeTenant != nil)
+	add(e.AddCredential, e.AddCredential != nil)
+	add(e.RevokeCredential, e.RevokeCredential != nil)
+	add(e.ResealKey, e.ResealKey != nil)
 	return all
 }
 

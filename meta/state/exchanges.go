@@ -47,7 +47,7 @@ func (op *DeclareExchange) apply(s *State, at stamp) (*proto.Assignment, error) 
 	case !validText(nil, op.Tenant):
 		return nil, proto.Errorf(proto.CodeBadRequest, "an exchange's tenant must be UTF-8")
 	case old == nil:
-		if err := s.claim(exchangeUsage(op.Tenant, &declared)); err != nil {
+		if err := s.claim(op.Tenant, exchangeUsage(op.Tenant, &declared)); err != nil {
 			return nil, err
 		}
 	case op.Keep:
@@ -72,7 +72,7 @@ func (op *DeleteExchange) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if len(s.routers[op.Tenant]) == 0 {
 		delete(s.routers, op.Tenant)
 	}
-	s.usage = s.usage.minus(exchangeUsage(op.Tenant, &old.exchange))
+	s.release(op.Tenant, exchangeUsage(op.Tenant, &old.exchange))
 	s.revision = at.index
 	return nil, nil
 }
@@ -94,7 +94,7 @@ func (op *Bind) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if len(next.exchange.Bindings) > proto.MaxExchangeBindings {
 		return nil, proto.Errorf(proto.CodeLimit, "exchange %q has reached its limit of %d bindings", old.exchange.Name, proto.MaxExchangeBindings)
 	}
-	if err := s.claim(bindingUsage(added...)); err != nil {
+	if err := s.claim(op.Tenant, bindingUsage(added...)); err != nil {
 		return nil, err
 	}
 	s.putRouter(op.Tenant, next)
@@ -108,7 +108,7 @@ func (op *Unbind) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, nil
 	}
 	if i, found := old.find(pathOf(op.Binding.Key), op.Binding.Queue); found {
-		s.usage = s.usage.minus(bindingUsage(old.exchange.Bindings[i]))
+		s.release(op.Tenant, bindingUsage(old.exchange.Bindings[i]))
 		s.putRouter(op.Tenant, old.without(i))
 		s.revision = at.index
 	}
@@ -120,5 +120,5 @@ func (s *State) restoreExchange(tenant string, e *proto.Exchange) {
 	bare := Router{exchange: proto.Exchange{Name: e.Name, Kind: e.Kind, Durable: e.Durable}}
 	r, _ := bare.with(e.Bindings)
 	s.putRouter(tenant, r)
-	s.usage = s.usage.plus(exchangeUsage(tenant, &r.exchange))
+	s.count(tenant, exchangeUsage(tenant, &r.exchange))
 }

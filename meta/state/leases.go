@@ -38,7 +38,7 @@ func (op *ReviseQueue) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if changed {
 		own.Config, own.Revision = op.Consumer, at.index
 	}
-	if err := s.claim(streamUsage(old.Tenant, &op.Config).plus(consumerUsage(&own.Config)).minus(before)); err != nil {
+	if err := s.claim(old.Tenant, streamUsage(old.Tenant, &op.Config).plus(consumerUsage(&own.Config)).minus(before)); err != nil {
 		return nil, err
 	}
 	return s.revise(old, at, func(a *proto.Assignment) {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -65,7 +66,10 @@ func tenantUsage(t *proto.Tenant) usage {
 
 // claim counts a change of usage, unless that would pass a limit. It must be an
 // operation's last check.
-func (s *State) claim(more usage) error {
+func (s *State) claim(tenant string, more usage) error {
+	if err := s.checkQuotas(tenant, more); err != nil {
+		return err
+	}
 	next := s.usage.plus(more)
 	switch {
 	case more.streams > 0 && next.streams > proto.MaxStreams:
@@ -81,9 +85,38 @@ func (s *State) claim(more usage) error {
 	case more.bytes > 0 && next.bytes > maxMapBytes:
 		return proto.Errorf(proto.CodeLimit, "the configurations of all tenants, streams, durable consumers and exchanges would pass their limit of %d MiB", maxMapBytes>>20)
 	}
-	s.usage = next
+	s.count(tenant, more)
 	return nil
 }
+
+func (s *State) checkQuotas(tenant string, more usage) error {
+	t, used := s.Tenant(tenant), s.usageBy[tenant]
+	if t == nil {
+		return nil
+	}
+	check := func(what string, used, more int, limit uint64) error {
+		if more > 0 && limit > 0 && uint64(used+more) > limit {
+			return proto.OverQuota(what, limit)
+		}
+		return nil
+	}
+	return cmp.Or(
+		check("streams and queues", used.streams, more.streams, t.Limits.Streams),
+		check("consumers", used.consumers, more.consumers, t.Limits.Consumers),
+		check("exchanges", used.exchanges, more.exchanges, t.Limits.Exchanges),
+		check("bindings", used.bindings, more.bindings, t.Limits.Bindings),
+	)
+}
+
+// count alone changes the usage. What is no tenant's goes by the empty name.
+func (s *State) count(tenant string, more usage) {
+	s.usage = s.usage.plus(more)
+	if s.usageBy[tenant] = s.usageBy[tenant].plus(more); s.usageBy[tenant] == (usage{}) {
+		delete(s.usageBy, tenant)
+	}
+}
+
+func (s *State) release(tenant string, less usage) { s.count(tenant, usage{}.minus(less)) }
 
 func marshal(v any) []byte {
 	text, err := json.Marshal(v)

@@ -48,6 +48,7 @@ type Snapshot struct {
 
 	Tenants    []*proto.Tenant `json:"tenants,omitempty"`
 	Tombstones []tombstone     `json:"tombstones,omitempty"`
+	Closed     bool            `json:"closed,omitempty"`
 }
 
 // Snapshot captures the state. It copies pointers, and leaves the work to Encode.
@@ -69,6 +70,7 @@ func (s *State) Snapshot() *Snapshot {
 
 		Tenants:    s.Tenants(),
 		Tombstones: slices.Clone(s.tombstones),
+		Closed:     s.Closed(),
 	}
 }
 
@@ -149,13 +151,14 @@ func (snap *Snapshot) state() *State {
 	for _, node := range snap.Draining {
 		s.draining[node] = true
 	}
+	s.registry.closed = snap.Closed
 	for _, t := range snap.Tenants {
 		s.registry.insert(t)
-		s.usage = s.usage.plus(tenantUsage(t))
+		s.count("", tenantUsage(t))
 	}
 	for _, a := range snap.Streams {
 		s.insert(a)
-		s.usage = s.usage.plus(totalUsage(a))
+		s.count(a.Tenant, totalUsage(a))
 	}
 	for tenant, exchanges := range snap.Exchanges {
 		for _, e := range exchanges {

@@ -50,6 +50,7 @@ type State struct {
 	routers map[string]map[string]*Router // by tenant, and then by folded name
 	load    placement.Loads
 	usage   usage
+	usageBy map[string]usage // by tenant
 
 	registry   registry
 	tombstones []tombstone // oldest first
@@ -77,6 +78,7 @@ func New() *State {
 		routers:  map[string]map[string]*Router{},
 		load:     placement.Loads{},
 		registry: newRegistry(),
+		usageBy:  map[string]usage{},
 		receipts: receipts{byRequest: map[string]receipt{}},
 	}
 }

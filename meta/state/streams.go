@@ -38,7 +38,7 @@ func (op *CreateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 		Members:   op.Members,
 		Consumers: consumers,
 	}
-	if err := s.claim(totalUsage(a)); err != nil {
+	if err := s.claim(op.Tenant, totalUsage(a)); err != nil {
 		return nil, err
 	}
 	s.insert(a)
@@ -85,7 +85,7 @@ func (op *UpdateStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.claim(streamUsage(op.Tenant, &config).minus(streamUsage(op.Tenant, &old.Config))); err != nil {
+	if err := s.claim(op.Tenant, streamUsage(op.Tenant, &config).minus(streamUsage(op.Tenant, &old.Config))); err != nil {
 		return nil, err
 	}
 	return s.revise(old, at, func(a *proto.Assignment) {
@@ -125,7 +125,7 @@ func (op *DeleteStream) apply(s *State, at stamp) (*proto.Assignment, error) {
 	s.remove(old)
 	s.bury(old, at)
 	delete(s.doubts, old.ID)
-	s.usage = s.usage.minus(totalUsage(old))
+	s.release(old.Tenant, totalUsage(old))
 	s.revision = at.index
 	return nil, nil
 }

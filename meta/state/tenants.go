@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -31,25 +32,52 @@ type RevokeKey struct {
 	ID     string `cbor:"2,keyasint"`
 }
 
-// registry holds every tenant but the default one.
-type registry struct{ byName, byAccount, byKey map[string]*proto.Tenant }
-
-func newRegistry() registry {
-	return registry{map[string]*proto.Tenant{}, map[string]*proto.Tenant{}, map[string]*proto.Tenant{}}
+// ChangeTenant changes a tenant's settings.
+type ChangeTenant struct {
+	Name   string             `cbor:"1,keyasint"`
+	Change proto.TenantChange `cbor:"2,keyasint"`
 }
 
-func (r registry) insert(t *proto.Tenant) {
+// ResealKey replaces the sealed secret of an access key, if the tenant still has that key.
+type ResealKey struct {
+	Tenant string `cbor:"1,keyasint"`
+	ID     string `cbor:"2,keyasint"`
+	Sealed []byte `cbor:"3,keyasint"`
+}
+
+// maxTenantBytes lets a restore put a whole tenant into one entry.
+const maxTenantBytes = 192 << 10
+
+// registry holds every tenant, but the default one only once something is set in it.
+type registry struct {
+	byName, byAccount, byKey map[string]*proto.Tenant
+	byLogin                  map[login]*proto.Tenant
+	// closed is set by the first credential, and outlasts it: to revoke one must never let everybody in.
+	closed bool
+}
+
+func newRegistry() registry {
+	return registry{byName: map[string]*proto.Tenant{}, byAccount: map[string]*proto.Tenant{}, byKey: map[string]*proto.Tenant{}, byLogin: map[login]*proto.Tenant{}}
+}
+
+func (r *registry) insert(t *proto.Tenant) {
 	r.byName[t.Name], r.byAccount[t.AccountID] = t, t
 	for _, key := range t.Keys {
 		r.byKey[key.ID] = t
 	}
+	for _, c := range t.Credentials {
+		r.byLogin[login{c.Kind, c.Login}], r.closed = t, true
+	}
 }
 
-func (r registry) remove(t *proto.Tenant) {
+func (r *registry) remove(t *proto.Tenant) {
 	delete(r.byName, t.Name)
 	delete(r.byAccount, t.AccountID)
 	for _, key := range t.Keys {
 		delete(r.byKey, key.ID)
+	}
+	for _, c := range t.Credentials {
+		delete(r.byLogin, login{c.Kind, c.Login})
 	}
 }
 
@@ -62,7 +90,7 @@ func (s *State) TenantByAccount(id string) *proto.Tenant { return s.registry.byA
 // TenantByKey returns the tenant that has the access key, or nil.
 func (s *State) TenantByKey(id string) *proto.Tenant { return s.registry.byKey[id] }
 
-// Tenants returns all but the default one, by name.
+// Tenants returns those that have a record, by name.
 func (s *State) Tenants() (tenants []*proto.Tenant) {
 	for _, name := range slices.Sorted(maps.Keys(s.registry.byName)) {
 		tenants = append(tenants, s.Tenant(name))
@@ -96,6 +124,14 @@ func (s *State) checkTenant(t *proto.Tenant) error {
 			return proto.Errorf(proto.CodeConflict, "access key %s belongs to tenant %q", key.ID, rival.Name)
 		}
 	}
+	for _, c := range t.Credentials {
+		if rival := s.TenantByLogin(c.Kind, c.Login); rival != nil && rival.Name != t.Name {
+			return proto.Errorf(proto.CodeConflict, "the identity of credential %q cannot be used", c.Name)
+		}
+	}
+	if len(marshal(t)) > maxTenantBytes {
+		return proto.Errorf(proto.CodeLimit, "the credentials of tenant %q would pass their limit of %d KiB", t.Name, maxTenantBytes>>10)
+	}
 	return nil
 }
 
@@ -115,7 +151,7 @@ func (op *CreateTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
 
 func (op *DeleteTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
 	old := s.Tenant(op.Name)
-	if old == nil {
+	if old == nil || op.Name == proto.DefaultTenant {
 		return nil, proto.TenantNotFound(op.Name)
 	}
 	if streams, exchanges := len(s.Streams(op.Name)), len(s.routers[op.Name]); streams+exchanges > 0 {
@@ -125,37 +161,64 @@ func (op *DeleteTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
 	return nil, s.replaceTenant(old, nil, at)
 }
 
+func (op *ChangeTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
+	return nil, s.editTenant(op.Name, at, func(t *proto.Tenant) error {
+		t.Suspended = *cmp.Or(op.Change.Suspended, &t.Suspended)
+		t.AuditData = *cmp.Or(op.Change.AuditData, &t.AuditData)
+		t.Limits = *cmp.Or(op.Change.Limits, &t.Limits)
+		return nil
+	})
+}
+
 func (op *AddKey) apply(s *State, at stamp) (*proto.Assignment, error) {
-	old := s.Tenant(op.Tenant)
-	if old == nil {
-		return nil, proto.TenantNotFound(op.Tenant)
-	}
-	t, key := *old, op.Key
-	key.Created = at.time
-	t.Keys = append(slices.Clone(old.Keys), key)
-	if err := s.checkTenant(&t); err != nil {
-		return nil, err
-	}
-	return nil, s.replaceTenant(old, &t, at)
+	return nil, s.editTenant(op.Tenant, at, func(t *proto.Tenant) error {
+		key := op.Key
+		key.Created = at.time
+		t.Keys = append(t.Keys, key)
+		return nil
+	})
 }
 
 func (op *RevokeKey) apply(s *State, at stamp) (*proto.Assignment, error) {
-	old := s.Tenant(op.Tenant)
-	if old == nil {
-		return nil, proto.TenantNotFound(op.Tenant)
+	return nil, s.editKey(op.Tenant, op.ID, at, func(t *proto.Tenant, i int) { t.Keys = slices.Concat(t.Keys[:i], t.Keys[i+1:]) })
+}
+
+func (op *ResealKey) apply(s *State, at stamp) (*proto.Assignment, error) {
+	return nil, s.editKey(op.Tenant, op.ID, at, func(t *proto.Tenant, i int) { t.Keys[i].Secret, t.Keys[i].Sealed = "", op.Sealed })
+}
+
+func (s *State) editKey(tenant, id string, at stamp, edit func(t *proto.Tenant, i int)) error {
+	return s.editTenant(tenant, at, func(t *proto.Tenant) error {
+		i := t.KeyIndex(id)
+		if i < 0 {
+			// The id is not repeated, in case it is a secret that was given by mistake.
+			return proto.Errorf(proto.CodeKeyNotFound, "tenant %q has no such access key", tenant)
+		}
+		edit(t, i)
+		return nil
+	})
+}
+
+// editTenant gives edit a copy of the tenant, and keeps that if it is valid.
+func (s *State) editTenant(name string, at stamp, edit func(*proto.Tenant) error) error {
+	old := s.Tenant(name)
+	if old == nil && name != proto.DefaultTenant {
+		return proto.TenantNotFound(name)
 	}
-	t, i := *old, old.KeyIndex(op.ID)
-	if i < 0 {
-		// The id is not repeated, in case it is a secret that was given by mistake.
-		return nil, proto.Errorf(proto.CodeKeyNotFound, "tenant %q has no such access key", op.Tenant)
+	t := *cmp.Or(old, proto.BareDefaultTenant())
+	t.Keys, t.Credentials = slices.Clone(t.Keys), slices.Clone(t.Credentials)
+	if err := edit(&t); err != nil {
+		return err
 	}
-	t.Keys = slices.Concat(old.Keys[:i], old.Keys[i+1:])
-	return nil, s.replaceTenant(old, &t, at)
+	if err := s.checkTenant(&t); err != nil {
+		return err
+	}
+	return s.replaceTenant(old, &t, at)
 }
 
 // replaceTenant takes nil for a tenant that comes, or goes.
 func (s *State) replaceTenant(old, next *proto.Tenant, at stamp) error {
-	if err := s.claim(tenantUsage(next).minus(tenantUsage(old))); err != nil {
+	if err := s.claim("", tenantUsage(next).minus(tenantUsage(old))); err != nil {
 		return err
 	}
 	if old != nil {

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ func TestTenantsShareNothing(t *testing.T) {
 	wantRefusal(t, s, with(addTenant("t", 3, 3), keep), proto.CodeTenantExists, "with account id 000000000001")
 	wantRefusal(t, s, addTenant("v", 1, 3), proto.CodeConflict, "account id")
 	wantRefusal(t, s, addTenant("v", 3, 1), proto.CodeConflict, "access key")
-	wantRefusal(t, s, addTenant("v", 0, 3), proto.CodeBadRequest, "not all zero")
+	wantRefusal(t, s, addTenant("v", 0, 3), proto.CodeBadRequest, "all zero only")
 	wantRefusal(t, s, addTenant(proto.DefaultTenant, 3, 3), proto.CodeBadRequest, "not valid")
 	wantRefusal(t, s, addKey("t", 2), proto.CodeConflict, `tenant "u"`)
 	wantRefusal(t, s, addKey("t", 1), proto.CodeBadRequest, "repeated")
@@ -72,7 +73,7 @@ func TestKeysComeAndGoWithinTheirLimit(t *testing.T) {
 			t.Errorf("the indexes do not follow %+v", s.Tenant("t"))
 		}
 	}
-	if len(first.Keys) != 1 || first.Keys[0] != keyNumber(0) {
+	if len(first.Keys) != 1 || !reflect.DeepEqual(first.Keys[0], keyNumber(0)) {
 		t.Errorf("a shared tenant became %+v", first)
 	}
 	s.usage.tenants = proto.MaxTenants

@@ -1,0 +1,158 @@
+package api
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// pacer hands deliveries on no faster than the outward rates allow, and keeps them in order
+// with whatever else their sink is told. What it holds is bounded by the stream's window,
+// since it has not consumed that.
+type pacer struct {
+	rates spender
+
+	mu      sync.Mutex
+	held    []step
+	timer   *time.Timer // set while any are held
+	hurried bool
+}
+
+// step is a run of deliveries, or with none a notice.
+type step struct {
+	next, count int
+	size        func(i int) int
+	send        func(from, to int)
+}
+
+func (p *pacer) add(s step) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.held = append(p.held, s); p.timer == nil {
+		p.advance()
+	}
+}
+
+func (p *pacer) tell(notice func()) { p.add(step{send: func(int, int) { notice() }}) }
+
+// advance needs p.mu.
+func (p *pacer) advance() {
+	for len(p.held) > 0 {
+		s := &p.held[0]
+		from, limited := s.next, p.rates.limited(outward)
+		if !limited {
+			s.next = s.count
+		}
+		for ; s.next < s.count && (p.hurried || p.rates.debt(outward) == 0); s.next++ {
+			p.rates.spend(outward, 1, s.size(s.next))
+		}
+		if s.next > from || s.count == 0 {
+			s.send(from, s.next)
+		}
+		if s.next < s.count {
+			p.timer = time.AfterFunc(min(max(p.rates.debt(outward), minRateWait), maxRateWait), p.resume)
+			return
+		}
+		p.held = slices.Delete(p.held, 0, 1)
+	}
+}
+
+func (p *pacer) resume() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer = nil
+	p.advance()
+}
+
+// hurry hands on what is held at once, on credit, and from then on holds nothing if that is to last.
+func (p *pacer) hurry(lasting bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hurried = true
+	p.advance()
+	p.hurried = lasting
+}
+
+func nothing() {}
+
+// ifLast keeps a parcel from counting as consumed before its last part is.
+func ifLast(last bool, consumed func()) func() {
+	if last {
+		return consumed
+	}
+	return nothing
+}
+
+// pacedPull is a PullSink.
+type pacedPull struct {
+	pacer
+	sink proto.PullSink
+}
+
+// pullAtPace loses nothing to a cancellation: what is held may need no acknowledgement.
+func (t *Tenant) pullAtPace(rates spender, stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
+	paced := &pacedPull{pacer{rates: rates}, sink}
+	stop := t.pull(stream, pull, paced)
+	return func() {
+		stop()
+		if rates.limited(outward) {
+			go paced.hurry(true) // the sink itself may be the caller
+		}
+	}
+}
+
+func (p *pacedPull) Deliver(parcel *proto.Parcel, consumed func()) {
+	all := parcel.Deliveries
+	p.add(step{
+		count: len(all),
+		size:  func(i int) int { return len(all[i].Message.Header) + len(all[i].Message.Body) },
+		send: func(from, to int) {
+			part := parcel
+			if to-from < len(all) {
+				part = &proto.Parcel{Pull: parcel.Pull, Deliveries: all[from:to:to]}
+			}
+			p.sink.Deliver(part, ifLast(to == len(all), consumed))
+		},
+	})
+}
+
+func (p *pacedPull) End(end proto.PullEnd) { p.tell(func() { p.sink.End(end) }) }
+
+// pacedQueue is a QueueSink, and the subscription that feeds it.
+type pacedQueue struct {
+	pacer
+	proto.QueueSubscription
+	sink proto.QueueSink
+}
+
+func newPacedQueue(rates spender, sink proto.QueueSink) *pacedQueue {
+	return &pacedQueue{pacer: pacer{rates: rates}, sink: sink}
+}
+
+func (p *pacedQueue) Deliver(all []proto.QueueDelivery, consumed func()) {
+	p.add(step{
+		count: len(all),
+		size:  func(i int) int { return len(all[i].Body) },
+		send:  func(from, to int) { p.sink.Deliver(all[from:to:to], ifLast(to == len(all), consumed)) },
+	})
+}
+
+func (p *pacedQueue) Led(node string)      { p.tell(func() { p.sink.Led(node) }) }
+func (p *pacedQueue) End(err *proto.Error) { p.tell(func() { p.sink.End(err) }) }
+
+// SetPrefetch hands on what is held when deliveries stop, since the queue counts those as out.
+func (p *pacedQueue) SetPrefetch(prefetch int) {
+	if p.QueueSubscription.SetPrefetch(prefetch); prefetch == 0 {
+		p.hurry(false)
+	}
+}
+
+// Close drops what is held, which the queue takes back.
+func (p *pacedQueue) Close() {
+	p.QueueSubscription.Close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held = nil
+}

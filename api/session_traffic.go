@@ -1,0 +1,261 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// MayPublish applies the client's subject permissions. The NATS door asks it of every
+// message that a client sends, whatever that turns out to be.
+func (s *Session) MayPublish(subject string) error {
+	if s.permit.Publishes(subject) {
+		return s.Err()
+	}
+	return s.refuse(rules.Publish, "", proto.Errorf(proto.CodeForbidden, "the credential may not publish to that subject"))
+}
+
+// Post is Broadcast for a client's own message. It waits for the rates, since a core message has
+// no reply to carry a refusal. One that a stream captures counts when that is given it.
+func (s *Session) Post(ctx context.Context, m *proto.CoreMessage, captured bool) (matched bool, err error) {
+	if captured {
+		err = s.allow(rules.Publish, "")
+	} else if err = s.use(rules.Publish, ""); err == nil {
+		// Only its publishers can slow what a tenant's subscribers get.
+		if err = s.await(ctx, func() time.Duration { return max(s.debt(inward), s.account.debt(outward)) }); err == nil {
+			s.spendUnstored(inward, 1, len(m.Header)+len(m.Body))
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	m.Posted = true
+	return s.tenant.Broadcast(m), nil
+}
+
+// Broadcast is Tenant.Broadcast, for the door's own replies and a consumer's deliveries.
+func (s *Session) Broadcast(m *proto.CoreMessage) (matched bool) { return s.tenant.Broadcast(m) }
+
+// Emit is Tenant.Emit, for the door's advisories.
+func (s *Session) Emit(m *proto.CoreMessage) { s.tenant.Emit(m) }
+
+// HasInterest is Tenant.HasInterest.
+func (s *Session) HasInterest(subject string) bool { return s.tenant.HasInterest(subject) }
+
+// HasSubscriber is Tenant.HasSubscriber.
+func (s *Session) HasSubscriber(subject, queue string) bool {
+	return s.tenant.HasSubscriber(subject, queue)
+}
+
+// Subscribe is Tenant.Subscribe, within the client's subject permissions.
+func (s *Session) Subscribe(sub proto.Subscription, deliver func(*proto.CoreMessage) (taken bool)) (cancel func(), err error) {
+	if !s.permit.Subscribes(sub.Pattern, sub.Queue) {
+		return nil, s.refuse(rules.Subscribe, "", proto.Errorf(proto.CodeForbidden, "the credential may not subscribe to that subject"))
+	}
+	if err := s.use(rules.Subscribe, sub.Pattern); err != nil {
+		return nil, err
+	}
+	return s.tenant.Subscribe(sub, func(m *proto.CoreMessage) bool {
+		taken := s.permit.Receives(m, sub.Queue) && deliver(m)
+		if taken && m.Posted {
+			s.spendUnstored(outward, 1, len(m.Header)+len(m.Body))
+		}
+		return taken
+	}), nil
+}
+
+// Prepare is Tenant.Prepare.
+func (s *Session) Prepare(stream *proto.Assignment, p *proto.Publish) error {
+	return s.tenant.Prepare(stream, p)
+}
+
+// Publish is Tenant.Publish. A refusal for the rates holds the caller up for a moment.
+func (s *Session) Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {
+	if err := s.admitIn(ctx, stream.Config.Name, 1, len(p.Header)+len(p.Body), done == nil); err == nil {
+		s.tenant.Publish(ctx, stream, p, done)
+	} else if done != nil {
+		done(proto.Receipt{Err: proto.AsError(err)})
+	}
+}
+
+// PublishAll is Tenant.PublishAll, and refuses as Publish does.
+func (s *Session) PublishAll(ctx context.Context, stream *proto.Assignment, run []proto.Publish, done func(proto.Receipt)) {
+	bytes := sum(run, func(p *proto.Publish) int { return len(p.Header) + len(p.Body) })
+	if err := s.admitIn(ctx, stream.Config.Name, len(run), bytes, done == nil); err == nil {
+		s.tenant.PublishAll(ctx, stream, run, done)
+	} else if done != nil {
+		done(proto.Receipt{Err: proto.AsError(err)})
+	}
+}
+
+// Send is Tenant.Send. It waits for the rates, unless the message has NoWait.
+func (s *Session) Send(ctx context.Context, m *proto.QueueMessage, done func(proto.QueueReceipt)) {
+	if err := s.admitIn(ctx, cmp.Or(m.Exchange, m.Queue), 1, len(m.Body), !m.NoWait); err != nil {
+		done(proto.QueueReceipt{Err: proto.AsError(err)})
+		return
+	}
+	s.tenant.Send(ctx, m, done)
+}
+
+// Enqueue is Tenant.Enqueue. Its error refuses all of the messages.
+func (s *Session) Enqueue(ctx context.Context, queue *proto.Assignment, messages []proto.LeasedMessage) ([]proto.LeasedReceipt, error) {
+	bytes := sum(messages, func(m *proto.LeasedMessage) int { return len(m.Header) + len(m.Body) })
+	if err := s.admitIn(ctx, queueName(queue), len(messages), bytes, false); err != nil {
+		return nil, err
+	}
+	return s.tenant.Enqueue(ctx, queue, messages), nil
+}
+
+func sum[T any](items []T, size func(*T) int) (total int) {
+	for i := range items {
+		total += size(&items[i])
+	}
+	return total
+}
+
+// GetMessage is Tenant.GetMessage.
+func (s *Session) GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error) {
+	if err := s.admitOut(ctx, rules.ReadMessages, stream); err != nil {
+		return nil, err
+	}
+	stored, err := s.tenant.GetMessage(ctx, stream, lookup)
+	if err == nil {
+		s.spendUnstored(outward, 1, storedSize(stored))
+	}
+	return stored, err
+}
+
+// Scan is Tenant.Scan.
+func (s *Session) Scan(ctx context.Context, stream string, scan proto.Scan) (*proto.Run, error) {
+	if err := s.admitOut(ctx, rules.ReadMessages, stream); err != nil {
+		return nil, err
+	}
+	run, err := s.tenant.Scan(ctx, stream, scan)
+	if err == nil {
+		s.spendUnstored(outward, len(run.Messages), sum(run.Messages, storedSize))
+	}
+	return run, err
+}
+
+func storedSize(s *proto.Stored) int { return len(s.Message.Header) + len(s.Message.Body) }
+
+// Pull is Tenant.Pull. Deliveries come no faster than the rates allow.
+func (s *Session) Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
+	if err := s.use(rules.Consume, stream); err != nil {
+		go sink.End(proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)})
+		return func() {}
+	}
+	cancel = s.tenant.pullAtPace(s, stream, pull, sink)
+	if s.lasting {
+		return cancel // its door drops it when it is revoked
+	}
+	stop := context.AfterFunc(s.valid, cancel)
+	return func() {
+		stop()
+		cancel()
+	}
+}
+
+// Ack is Tenant.Ack.
+func (s *Session) Ack(ctx context.Context, stream string, ack proto.Ack, done func(error)) {
+	if err := s.allow(rules.Settle, stream); err == nil {
+		s.tenant.Ack(ctx, stream, ack, done)
+	} else if done != nil {
+		done(err)
+	}
+}
+
+// Receive is Tenant.Receive.
+func (s *Session) Receive(ctx context.Context, queue, group string, wait time.Duration) (*proto.QueueDelivery, error) {
+	if err := s.admitOut(ctx, rules.Consume, queue); err != nil {
+		return nil, err
+	}
+	d, err := untilRevoked(ctx, s, func(ctx context.Context) (*proto.QueueDelivery, error) {
+		return s.tenant.Receive(ctx, queue, group, wait)
+	})
+	if d != nil {
+		s.spend(outward, 1, len(d.Body))
+	}
+	return d, err
+}
+
+// JoinQueue is Tenant.JoinQueue, at the pace of the rates.
+func (s *Session) JoinQueue(ctx context.Context, queue, group string, prefetch int, sink proto.QueueSink) (sub proto.QueueSubscription, err error) {
+	if err := s.admitSubscriber(ctx, queue); err != nil {
+		return nil, err
+	}
+	paced := newPacedQueue(s, sink)
+	// A new group is a new consumer.
+	err = s.declare(rules.PutConsumer, within(queue, group), s.groupsOf(queue), func() (err error) {
+		paced.QueueSubscription, err = s.tenant.JoinQueue(ctx, queue, group, prefetch, paced)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return paced, nil
+}
+
+func (s *Session) groupsOf(queue string) func() any {
+	return func() any {
+		if a := s.tenant.Stream(proto.QueueStream(queue)); a != nil {
+			return len(a.Consumers)
+		}
+		return nil
+	}
+}
+
+// FollowQueue is Tenant.FollowQueue, at the pace of the rates.
+func (s *Session) FollowQueue(ctx context.Context, f proto.Following, sink proto.QueueSink) (sub proto.QueueSubscription, starts []uint64, err error) {
+	if err := s.admitSubscriber(ctx, f.Queue); err != nil {
+		return nil, nil, err
+	}
+	paced := newPacedQueue(s, sink)
+	if paced.QueueSubscription, starts, err = s.tenant.FollowQueue(ctx, f, paced); err != nil {
+		return nil, nil, err
+	}
+	return paced, starts, nil
+}
+
+// Settle is Tenant.Settle. The messages that go with it wait for the rates, and pass even a full
+// storage quota: to refuse them would keep the worker from making room.
+func (s *Session) Settle(ctx context.Context, settlement proto.Settlement, done func(error)) {
+	err := s.allow(rules.Settle, "")
+	if then := settlement.Then; err == nil && len(then) > 0 {
+		if err = s.use(rules.Publish, cmp.Or(then[0].Exchange, then[0].Queue)); err == nil {
+			err = s.pass(ctx, len(then), sum(then, func(m *proto.QueueMessage) int { return len(m.Body) }), true)
+		}
+	}
+	if err != nil {
+		done(err)
+		return
+	}
+	s.tenant.Settle(ctx, settlement, done)
+}
+
+// Commit is Tenant.Commit.
+func (s *Session) Commit(ctx context.Context, queue, group string, partition int, offset uint64, done func(error)) {
+	if err := s.allow(rules.Settle, queue); err != nil {
+		done(err)
+		return
+	}
+	s.tenant.Commit(ctx, queue, group, partition, offset, done)
+}
+
+// Lease is Tenant.Lease.
+func (s *Session) Lease(ctx context.Context, queue *proto.Assignment, request proto.LeaseRequest) ([]proto.LeasedDelivery, error) {
+	if err := s.admitOut(ctx, rules.Consume, queueName(queue)); err != nil {
+		return nil, err
+	}
+	leased, err := untilRevoked(ctx, s, func(ctx context.Context) ([]proto.LeasedDelivery, error) { return s.tenant.Lease(ctx, queue, request) })
+	s.spend(outward, len(leased), sum(leased, func(d *proto.LeasedDelivery) int { return len(d.Header) + len(d.Body) }))
+	return leased, err
+}
+
+// SettleLeases is Tenant.SettleLeases. Its last result refuses all of the verdicts.
+func (s *Session) SettleLeases(ctx context.Context, queue *proto.Assignment, verdicts []proto.LeaseVerdict) ([]error, error) {
+	return look(s, rules.Settle, queueName(queue), func() ([]error, error) { return s.tenant.SettleLeases(ctx, queue, verdicts), nil })
+}
