@@ -34,6 +34,7 @@ import (
 	"github.com/flotillamq/flotilla/replica/leader"
 	"github.com/flotillamq/flotilla/replica/wire"
 	"github.com/flotillamq/flotilla/store"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/wal"
 )
@@ -51,6 +52,8 @@ type Config struct {
 	StreamsDir string
 	// AsideDir is where a damaged WAL is kept, until nothing may need it.
 	AsideDir string
+	// Keys encrypt the WAL and the stores, and may be rotated at any time. Nil has none.
+	Keys *seal.Ring
 	// Fresh allows a new WAL. On a node that has run before, a missing one is damage.
 	Fresh   bool
 	Mesh    *mesh.Mesh

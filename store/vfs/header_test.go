@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
@@ -76,4 +77,36 @@ func TestWriteIsAtomicAndDurable(t *testing.T) {
 	})
 	must(t, format.Write(disk, "d/f", []byte(after)))
 	wantOneOf(after)
+}
+
+func TestAnEncryptedFileTellsDamageFromAMissingKey(t *testing.T) {
+	const secret = "a secret payload"
+	ring, disk := seal.NewRing([]byte("first")), faultfs.New(1)
+	keyed, first := format.With(ring), ring.Current()
+	must(t, disk.MkdirAll("d"))
+	must(t, keyed.Write(disk, "d/f", []byte(secret)))
+	sealed, err := vfs.ReadFile(disk, "d/f")
+	if err != nil || strings.Contains(string(sealed), secret) {
+		t.Fatalf("the file holds %q, %v", sealed, err)
+	}
+	if key, err := vfs.KeyOf(disk, "d/f"); key != first || err != nil {
+		t.Fatalf("KeyOf = %v, %v; want %v", key, err, first)
+	}
+	ring.Rotate([]byte("second"))
+	if got, err := keyed.Read(disk, "d/f"); string(got) != secret || err != nil {
+		t.Fatalf("after a rotation, Read = %q, %v", got, err)
+	}
+	for _, stranger := range []vfs.Format{format, format.With(seal.NewRing([]byte("wrong")))} {
+		_, err := stranger.Read(disk, "d/f")
+		if !errors.Is(err, seal.ErrKey) || errors.Is(err, vfs.ErrDamaged) || !strings.Contains(err.Error(), "d/f") || !strings.Contains(err.Error(), first.String()) {
+			t.Fatalf("without the key, Read = %v", err)
+		}
+		for i := range sealed {
+			flipped := slices.Clone(sealed)
+			flipped[i] ^= 1 << (i % 8)
+			if _, err := stranger.Unseal("f", flipped); !errors.Is(err, vfs.ErrDamaged) {
+				t.Fatalf("without the key, a flip in byte %d gave %v", i, err)
+			}
+		}
+	}
 }
