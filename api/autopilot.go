@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/autopilot"
+	"github.com/flotillamq/flotilla/api/rules"
 )
 
 const (
@@ -83,10 +84,17 @@ func (s *Service) carryOut(ctx context.Context, plan autopilot.Plan) (acted bool
 	acted = len(made) > 0
 	for _, change := range plan.Changes {
 		failure := s.reassign(ctx, change.Change, change.Why)
+		if a := change.Stream; failure == nil && !a.Internal() {
+			s.auditOwn(a.Tenant, rules.MoveStream, a.Config.Name, nil)
+		}
 		acted, err = acted || failure == nil, errors.Join(err, failure)
 	}
 	for _, node := range plan.Removals {
+		name := s.nodeName(node)
 		failure := s.removePeer(ctx, node, "it was superseded, and holds nothing")
+		if failure == nil {
+			s.auditOwn("", rules.RemoveNode, name, nil)
+		}
 		acted, err = acted || failure == nil, errors.Join(err, failure)
 	}
 	if plan.MetaLeader == "" {

@@ -58,13 +58,17 @@ func (s *Service) Node(ctx context.Context, name string) (*proto.NodeStatus, err
 	return new(s.survey(ctx).Status(node)), nil
 }
 
-// Census returns a node's own account of its replicas.
+// Census returns a node's own account of its replicas, but for those of the cluster's own streams.
 func (s *Service) Census(ctx context.Context, name string) ([]proto.ReplicaReport, error) {
 	node, err := s.findNode(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return s.streams.Census(ctx, node.ID)
+	reports, err := s.streams.Census(ctx, node.ID)
+	return slices.DeleteFunc(reports, func(r proto.ReplicaReport) bool {
+		a := s.meta.StreamByID(r.Stream)
+		return a != nil && a.Internal()
+	}), err
 }
 
 // Drain has the autopilot empty a node, and returns at once. The node is empty when

@@ -64,7 +64,11 @@ func (s *Service) serveRecover(request *mesh.Request) {
 		defer s.recovering.Unlock()
 		ctx, cancel := context.WithTimeout(s.serving, maxRecovery)
 		defer cancel()
-		request.Fail(s.meta.Recover(ctx))
+		err := s.meta.Recover(ctx)
+		if err == nil {
+			s.recoverInternal(ctx)
+		}
+		request.Fail(err)
 	}()
 }
 

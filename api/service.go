@@ -23,6 +23,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api/relay"
+	"github.com/flotillamq/flotilla/api/topology"
 	"github.com/flotillamq/flotilla/internal/bus"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/meta"
@@ -67,6 +68,7 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 	}
 	s.serving, s.stopServing = context.WithCancel(context.Background())
 	s.startDoorkeeper()
+	s.startAudit()
 	s.startRelay()
 	s.SetQueuePolicy(proto.QueuePolicy{})
 	s.WatchLeads(s.queues.watchLead)
@@ -129,7 +131,7 @@ func (s *Service) leavers() map[proto.NodeID]int {
 		return t.byNode
 	}
 	t := &leaverTally{changed, map[proto.NodeID]int{}}
-	for _, a := range s.meta.AllStreams() {
+	for _, a := range topology.Counted(s.meta.AllStreams()) {
 		for _, m := range a.Leaving {
 			t.byNode[m.Node()]++
 		}

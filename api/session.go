@@ -86,7 +86,7 @@ func (s *Session) Within(ctx context.Context, tenant string) (*Session, error) {
 	if err := s.Allow(rules.ActAsTenant); err != nil {
 		return nil, err
 	}
-	if s.service.Tenant(tenant) == nil {
+	if s.service.Tenant(tenant) == nil && tenant != proto.InternalTenant {
 		if _, err := s.service.FindTenant(ctx, tenant); err != nil {
 			return nil, err
 		}
@@ -112,6 +112,9 @@ func (s *Session) allowOn(tenant string, action proto.Action, target string) err
 		return err
 	}
 	refusal := rules.Check(&s.admitted.Rights, action, tenant != s.admitted.Tenant)
+	if refusal == nil && tenant == proto.InternalTenant && !s.service.mayTend(action, target) {
+		return s.refuse(action, target, errInternal)
+	}
 	if refusal == nil {
 		return nil
 	}

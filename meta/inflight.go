@@ -37,7 +37,12 @@ func (f *inFlight) place(op *state.CreateStream, candidates func([]*proposal) []
 	defer f.mu.Unlock()
 	p := f.find(op)
 	if p == nil {
-		nodes, err := placement.Choose(placement.RequestFor(&op.Config), candidates(f.all()))
+		request, peers := placement.RequestFor(&op.Config), candidates(f.all())
+		nodes, err := placement.Choose(request, peers)
+		for err != nil && op.Tenant == proto.InternalTenant && request.Replicas > 1 {
+			request.Replicas--
+			nodes, err = placement.Choose(request, peers)
+		}
 		if err != nil {
 			op.Unplaced = err.Error()
 			return func() {}
@@ -104,7 +109,7 @@ func loadedPeers(s *state.State, proposals []*proposal) (nodes []placement.Node)
 	planned := placement.Loads{}
 	for _, p := range proposals {
 		// One that has been applied, but not yet released, is in the map already.
-		if s.Stream(p.tenant, p.config.Name) == nil {
+		if s.Stream(p.tenant, p.config.Name) == nil && p.tenant != proto.InternalTenant {
 			planned.Add(p.members)
 		}
 	}

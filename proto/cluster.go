@@ -84,6 +84,10 @@ type Assignment struct {
 // Settled reports whether no change of members is under way.
 func (a *Assignment) Settled() bool { return len(a.Joining)+len(a.Leaving) == 0 }
 
+// Internal reports whether the stream is the cluster's own. Such a stream makes do with the
+// nodes that there are, and is left out of counts and of balancing.
+func (a *Assignment) Internal() bool { return a.Tenant == InternalTenant }
+
 // Holders returns the members and then the leavers. No two are on one node.
 func (a *Assignment) Holders() []MemberID {
 	if len(a.Leaving) == 0 {

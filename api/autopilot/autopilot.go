@@ -7,7 +7,7 @@
 //     the same plans.
 //   - Work comes from the snapshot. A Pilot remembers only since when things have
 //     been so, and every node keeps one, so a new meta leader carries on.
-//   - It never lowers the number of a stream's members.
+//   - It never lowers the number of a stream's members, but for the cluster's own.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package autopilot
@@ -143,7 +143,7 @@ func (p *Pilot) HasWork(c *topology.Cluster, now time.Time) bool {
 	}
 	unwanted := p.unwanted(c, now)
 	return len(p.arrivals(now)) > 0 || p.metaSuccessor(c) != "" || len(p.removals(c)) > 0 || slices.ContainsFunc(c.Streams, func(a *proto.Assignment) bool {
-		return len(a.Members) < a.Config.Replicas ||
+		return len(a.Members) < c.Wanted(a) ||
 			slices.ContainsFunc(a.Holders(), func(m proto.MemberID) bool { return unwanted[m.Node()] })
 	})
 }

@@ -69,7 +69,7 @@ func (e *exam) members(a *proto.Assignment, started bool) {
 			e.lost(a, n)
 		}
 	}
-	if have := len(a.Members); have < a.Config.Replicas {
+	if have := len(a.Members); have < a.Config.Replicas && !a.Internal() {
 		odd := have - 1 + have%2
 		e.warn(kindReplicaMissing, "add a node that fits, or: "+e.command("stream scale", name, strconv.Itoa(odd)),
 			"stream %q has %d of its %d replicas", name, have, a.Config.Replicas)

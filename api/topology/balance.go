@@ -35,7 +35,7 @@ func (c *Cluster) BalanceLeaders(movable func(*proto.Assignment) bool) []Move {
 	var streams []placement.Stream
 	for _, a := range c.Streams {
 		leader := c.LeaderOf(a)
-		if leader == "" {
+		if leader == "" || a.Internal() {
 			continue
 		}
 		s := placement.Stream{ID: a.ID, Request: request(a, len(a.Members)), Nodes: []proto.NodeID{leader}, Leader: leader}
@@ -50,9 +50,10 @@ func (c *Cluster) BalanceLeaders(movable func(*proto.Assignment) bool) []Move {
 // PlanRebalance returns the moves that even out the replicas, and then the
 // step-downs that are likely to be needed after them.
 func (c *Cluster) PlanRebalance() (replicas, leaders []Move) {
-	streams := make([]placement.Stream, len(c.Streams))
+	counted := Counted(c.Streams)
+	streams := make([]placement.Stream, len(counted))
 	index := make(map[proto.StreamID]int, len(streams))
-	for i, a := range c.Streams {
+	for i, a := range counted {
 		streams[i] = placement.Stream{ID: a.ID, Request: request(a, len(a.Members)), Nodes: NodesOf(a.Members), Leader: c.LeaderOf(a)}
 		index[a.ID] = i
 	}

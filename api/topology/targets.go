@@ -98,6 +98,9 @@ func (c *Cluster) Replace(a *proto.Assignment, node, with proto.NodeID) ([]proto
 // nodes for, or why none can leave. Those that are down go first, and together.
 func (c *Cluster) Evict(a *proto.Assignment, nodes []proto.NodeID) ([]proto.NodeID, error) {
 	target, err := c.adjust(a, nodes, len(a.Members))
+	if proto.CodeOf(err) == proto.CodeNoPlacement && c.Wanted(a) < len(a.Members) {
+		return c.adjust(a, Where(nodes, func(n proto.NodeID) bool { return c.Node(n).Draining }), c.Wanted(a))
+	}
 	if err == nil || len(nodes) == 1 {
 		return target, err
 	}
@@ -110,6 +113,14 @@ func (c *Cluster) Evict(a *proto.Assignment, nodes []proto.NodeID) ([]proto.Node
 		}
 	}
 	return nil, err
+}
+
+// Wanted is how many members a stream should have.
+func (c *Cluster) Wanted(a *proto.Assignment) int {
+	if !a.Internal() {
+		return a.Config.Replicas
+	}
+	return min(a.Config.Replicas, max(len(Where(c.Nodes, func(n Node) bool { return !n.Draining })), 1))
 }
 
 // TopUp returns a target with as many of the stream's missing replicas as there are

@@ -204,7 +204,9 @@ func (s *State) insert(a *proto.Assignment) {
 	if limited(&a.Config) {
 		t.limitedQueues++
 	}
-	s.load.Add(a.Members)
+	if !a.Internal() {
+		s.load.Add(a.Members)
+	}
 }
 
 func (s *State) remove(a *proto.Assignment) {
@@ -226,5 +228,7 @@ func (s *State) remove(a *proto.Assignment) {
 	if len(t.names) == 0 {
 		delete(s.tenants, a.Tenant)
 	}
-	s.load.Remove(a.Members)
+	if !a.Internal() {
+		s.load.Remove(a.Members)
+	}
 }

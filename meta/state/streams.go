@@ -57,7 +57,11 @@ func (op *CreateStream) checkPlacement(s *State) error {
 		}
 		nodes[member.Node()] = true
 	}
-	if len(op.Members) != op.Config.Replicas || len(nodes) != op.Config.Replicas {
+	wanted := op.Config.Replicas
+	if op.Tenant == proto.InternalTenant {
+		wanted = min(wanted, max(len(nodes), 1))
+	}
+	if len(op.Members) != wanted || len(nodes) != wanted {
 		return proto.Errorf(proto.CodeNoPlacement, "stream %q needs %d members on different nodes", op.Config.Name, op.Config.Replicas)
 	}
 	return nil

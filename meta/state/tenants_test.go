@@ -49,7 +49,7 @@ func TestTenantsShareNothing(t *testing.T) {
 	wantRefusal(t, s, addTenant("v", 1, 3), proto.CodeConflict, "account id")
 	wantRefusal(t, s, addTenant("v", 3, 1), proto.CodeConflict, "access key")
 	wantRefusal(t, s, addTenant("v", 0, 3), proto.CodeBadRequest, "all zero only")
-	wantRefusal(t, s, addTenant(proto.DefaultTenant, 3, 3), proto.CodeBadRequest, "not valid")
+	wantRefusal(t, s, addTenant(proto.DefaultTenant, 3, 3), proto.CodeBadRequest, "all zero only")
 	wantRefusal(t, s, addKey("t", 2), proto.CodeConflict, `tenant "u"`)
 	wantRefusal(t, s, addKey("t", 1), proto.CodeBadRequest, "repeated")
 	wantRefusal(t, s, revokeKey("t", 2), proto.CodeKeyNotFound, `"t"`)
