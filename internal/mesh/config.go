@@ -2,9 +2,7 @@ package mesh
 
 import (
 	"context"
-	"crypto/hkdf"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"math"
 	"net"
@@ -31,8 +29,11 @@ type Config struct {
 	// Join lists addresses and DNS names, and may include this node's own.
 	// An entry without a port has the port of Listen.
 	Join []string
-	// Key is the secret that the nodes share. Without one, nobody can join.
-	Key []byte
+	// Keys are the secrets that the nodes share. This node uses the first, and
+	// accepts them all. Without one, nobody can join.
+	Keys []string
+	// EncryptLoopback is for a node whose loopback traffic goes on through a proxy.
+	EncryptLoopback bool
 
 	// These three, if set, are asked for every ping. They must not block.
 	FreeBytes func() uint64
@@ -64,8 +65,8 @@ func (c *Config) validate() error {
 
 func (c *Config) setDefaults() {
 	c.Tags = slices.Clone(c.Tags)
-	if len(c.Key) == 0 {
-		c.Key = []byte(rand.Text())
+	if len(c.Keys) == 0 {
+		c.Keys = []string{rand.Text()}
 	}
 	if c.FreeBytes == nil {
 		c.FreeBytes = func() uint64 { return 0 }
@@ -87,13 +88,4 @@ func (c *Config) setDefaults() {
 	if c.Resolve == nil {
 		c.Resolve = net.DefaultResolver.LookupHost
 	}
-}
-
-// deriveKey gives each use of the cluster key a key of its own.
-func deriveKey(clusterKey []byte, use string) []byte {
-	key, err := hkdf.Key(sha256.New, clusterKey, nil, "flotilla mesh "+use, sha256.Size)
-	if err != nil {
-		panic(err) // only for an output length that the hash cannot supply
-	}
-	return key
 }

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"crypto/hmac"
 	"fmt"
 	"net"
 	"time"
@@ -36,9 +37,8 @@ func (m *Mesh) Dial(ctx context.Context, to proto.NodeID, name string) (net.Conn
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
 	s, err := m.connect(ctx, address, purposeService, name)
-	if err == nil && s.theirs.Node.Life != l.life {
-		_ = s.conn.Close()
-		err = ErrDown // another process has the address now
+	if err == nil {
+		err = within(ctx, s.conn, func() error { return vouch(l, s) })
 	}
 	if err != nil {
 		if !l.Up() {
@@ -69,21 +69,54 @@ func (m *Mesh) pipeToSelf(name string) (net.Conn, error) {
 	return bindConn(m.ctx, near), nil
 }
 
-func (m *Mesh) serveConn(s *session) {
-	conn := s.conn
-	if l := m.awaitLink(s.peer, s.theirs.Node.Life); l != nil {
-		conn = bindConn(l.ctx, conn)
-		m.connHandlers.load()[s.theirs.Service](s.peer, conn)
-	}
-	_ = conn.Close()
+// voucher shows that the sender, at one end of s, is also at one end of l. Both
+// send one after the handshake. A transfer is thus trusted only as its link is,
+// and needs no proofs of its own when the keys change.
+func voucher(l *Link, s *session, sender role) []byte {
+	return mac(l.trust.binding, s.trust.binding.claim(sender, nil))
 }
 
-// awaitLink allows for a link coming up at one end before the other.
-func (m *Mesh) awaitLink(id proto.NodeID, life string) *Link {
+// vouch is the dialer's side of the exchange of vouchers.
+func vouch(l *Link, s *session) error {
+	if s.theirs.Node.Life != l.life {
+		return ErrDown // another process has the address now
+	}
+	if _, err := s.conn.Write(voucher(l, s, roleDialer)); err != nil {
+		return err
+	}
+	theirs, err := s.read(proofBytes)
+	if err == nil && !hmac.Equal(theirs, voucher(l, s, roleAcceptor)) {
+		return ErrDown
+	}
+	return err
+}
+
+func (m *Mesh) serveConn(s *session) {
+	var l *Link
+	err := within(m.ctx, s.conn, func() error {
+		theirs, err := s.read(proofBytes)
+		if err != nil {
+			return err
+		}
+		if l = m.awaitLink(s, theirs); l == nil {
+			return ErrDown
+		}
+		_, err = s.conn.Write(voucher(l, s, roleAcceptor))
+		return err
+	})
+	if err == nil {
+		conn := bindConn(l.ctx, s.conn)
+		m.connHandlers.load()[s.theirs.Service](s.peer, conn)
+		_ = conn.Close()
+	}
+}
+
+// awaitLink finds the link that a dialer vouches with. It may come up at one end before the other.
+func (m *Mesh) awaitLink(s *session, theirs []byte) *Link {
 	timeout := time.After(handshakeTimeout)
 	for {
 		changed := m.Changed()
-		if l := m.Link(id); l != nil && l.life == life {
+		if l := m.Link(s.peer); l != nil && hmac.Equal(theirs, voucher(l, s, roleDialer)) {
 			return l
 		}
 		select {

@@ -51,6 +51,14 @@ func (m *Mesh) greeting() greeting {
 	return greeting{Node: m.ownDetails()}
 }
 
+func (m *Mesh) newSession(socket net.Conn, as role) *session {
+	return &session{
+		socket: socket, conn: socket, tls: m.tls,
+		plain: !m.config.EncryptLoopback && onLoopback(socket),
+		trust: &trust{role: as, keys: m.keys.Load()},
+	}
+}
+
 // connect opens an authenticated connection.
 func (m *Mesh) connect(ctx context.Context, address string, p purpose, service string) (*session, error) {
 	dialing, cancel := context.WithTimeout(ctx, connectTimeout)
@@ -59,7 +67,8 @@ func (m *Mesh) connect(ctx context.Context, address string, p purpose, service s
 	if err != nil {
 		return nil, err
 	}
-	s := &session{conn: conn, key: m.proofKey, purpose: p, address: address}
+	s := m.newSession(conn, roleDialer)
+	s.purpose, s.address = p, address
 	ours := m.greeting()
 	ours.Service = service
 	err = within(ctx, conn, func() error {
@@ -96,7 +105,7 @@ func (m *Mesh) acceptAll() {
 			continue
 		}
 		m.tasks.Go(func() {
-			s := &session{conn: conn, key: m.proofKey}
+			s := m.newSession(conn, roleAcceptor)
 			err := within(m.ctx, conn, func() error { return m.admit(s) })
 			<-slots
 			if err == nil {
@@ -122,7 +131,7 @@ func (m *Mesh) admit(s *session) error {
 	if verdict != nil {
 		ours.Refusal = verdict.Error()
 	}
-	return errors.Join(verdict, s.writeGreeting(roleAcceptor, ours))
+	return errors.Join(verdict, s.writeGreeting(ours))
 }
 
 func (m *Mesh) serve(s *session) {
@@ -146,7 +155,7 @@ func (m *Mesh) leads(other proto.NodeID) bool { return m.Self() < other }
 func (m *Mesh) establish(s *session) error {
 	err := m.awaitChoice(s)
 	if err == nil {
-		limitUnsent(s.conn)
+		limitUnsent(s.socket)
 		err = m.install(s)
 	}
 	if err != nil {
@@ -161,7 +170,7 @@ func (m *Mesh) awaitChoice(s *session) error {
 	if old := m.Link(s.peer); old != nil && (old == m.self || old.life != s.theirs.Node.Life) {
 		return errDuplicateLink
 	}
-	s.ear = &ear{conn: s.conn}
+	s.ear = &ear{conn: s.conn, socket: s.socket}
 	s.reader = bufio.NewReaderSize(s.ear, readBufferBytes)
 	if m.leads(s.peer) {
 		return nil

@@ -26,8 +26,9 @@ const (
 	maxNameBytes     = 255
 	maxBodyBytes     = 64 << 20
 
-	framePing = 0x10 // flags (1)  free bytes (8)  wall clock (8)
-	frameNews = 0x11 // news, in CBOR
+	framePing  = 0x10 // flags (1)  free bytes (8)  wall clock (8)
+	frameNews  = 0x11 // news, in CBOR
+	frameProof = 0x12 // a proof (32) like a greeting's, of no CBOR
 
 	pingBytes   = 17
 	flagHealthy = 1

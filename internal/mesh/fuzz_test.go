@@ -3,6 +3,7 @@ package mesh
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -25,6 +26,7 @@ func FuzzInbox(f *testing.F) {
 	f.Add(framed(1, slices.Concat(message(kindSend, "unknown", nil), message(kindReply, "", []byte("x")))))
 	f.Add(framed(0, message(kindFailure, "", proto.Encode(proto.Errorf(proto.CodeBusy, "busy")))))
 	f.Add(framed(frameNews, proto.Encode(news{Cluster: "c", Neighbours: map[proto.NodeID]string{"n": "127.0.0.1:1"}})))
+	f.Add(framed(frameProof, make([]byte, proofBytes)))
 	f.Fuzz(func(t *testing.T, frames []byte) {
 		m, err := New(Config{ID: "self", Name: "self"})
 		if err != nil {
@@ -36,7 +38,9 @@ func FuzzInbox(f *testing.F) {
 			handled += len(r.Body)
 			r.Reply(r.Body)
 		})
-		in := inbox{link: newLink(m, "peer", "life", 2), source: bytes.NewReader(frames)}
+		l := newLink(m, "peer", "life", 2)
+		l.trust = new(trust)
+		in := inbox{link: l, source: bytes.NewReader(frames)}
 		for err == nil {
 			err = in.readFrame()
 		}
@@ -56,19 +60,26 @@ func (r recording) Read(b []byte) (int, error) { return r.said.Read(b) }
 func (recording) Write(b []byte) (int, error)  { return len(b), nil }
 func (recording) RemoteAddr() net.Addr         { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
 
-func hearing(said []byte) *session {
-	return &session{conn: recording{said: bytes.NewReader(said)}, key: []byte("key")}
+func hearing(t *testing.T, said []byte, as role) *session {
+	t.Helper()
+	keys, badKey := newKeyring([]string{"key"})
+	encryption, err := newTLSConfig()
+	if err := errors.Join(badKey, err); err != nil {
+		t.Fatal(err)
+	}
+	conn := recording{said: bytes.NewReader(said)}
+	return &session{socket: conn, conn: conn, tls: encryption, plain: true, trust: &trust{role: as, keys: keys}}
 }
 
 // A recording cannot answer a fresh nonce, so no input may pass.
 func FuzzHandshake(f *testing.F) {
-	challenge := slices.Concat([]byte{byte(purposeLink)}, []byte(magic), []byte{protocolVersion}, make([]byte, nonceBytes), []byte{1, 'n'})
+	challenge := slices.Concat([]byte{byte(purposeLink)}, []byte(magic), []byte{protocolVersion}, make([]byte, nonceBytes), []byte{flagPlain, 1, 'n'})
 	f.Add(slices.Concat(challenge, []byte{0, 1, 0xa0}, make([]byte, 32)))
 	f.Add(append(challenge, 0, 0))
 	f.Fuzz(func(t *testing.T, said []byte) {
-		dialer := hearing(said)
+		dialer := hearing(t, said, roleDialer)
 		dialer.purpose = purposeLink
-		if hearing(said).examine("self") == nil || dialer.offer("self", greeting{}) == nil {
+		if hearing(t, said, roleAcceptor).examine("self") == nil || dialer.offer("self", greeting{}) == nil {
 			t.Fatal("a handshake passed without the key")
 		}
 	})
@@ -79,8 +90,9 @@ func FuzzGreeting(f *testing.F) {
 	f.Add(proto.Encode(greeting{Node: details{Life: "l", Name: "n", Tags: []string{"t"}, Address: ":1"}, Service: "s"}))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		body = body[:min(len(body), maxGreetingBytes)]
-		said := slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(len(body))), body, hearing(nil).proof(roleDialer, body))
-		if err := hearing(said).readGreeting(roleDialer); err != nil && !isRefusal(err) {
+		dialer := hearing(t, nil, roleDialer).trust
+		said := slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(len(body))), body, dialer.keys.prove(dialer.binding.claim(roleDialer, body)))
+		if err := hearing(t, said, roleAcceptor).readGreeting(); err != nil && !isRefusal(err) {
 			t.Fatalf("got %v, want a refusal", err)
 		}
 	})

@@ -18,6 +18,9 @@ const maxPacketBytes = 64 << 10
 
 // gossip runs memberlist on the mesh's port, as a directory of addresses for
 // the seeker. It is memberlist's transport, event delegate and log.
+//
+// The transport does the encrypting. Memberlist's own keyring cannot have a key
+// removed while packets arrive without a data race.
 type gossip struct {
 	mesh    *Mesh
 	list    *memberlist.Memberlist // nil before start
@@ -32,7 +35,7 @@ func newGossip(m *Mesh) *gossip {
 func (g *gossip) start() (err error) {
 	c := memberlist.DefaultLANConfig()
 	c.Name = string(g.mesh.Self())
-	c.SecretKey = deriveKey(g.mesh.config.Key, "gossip")
+	c.UDPBufferSize -= g.mesh.keys.Load().packets[0].Overhead()
 	c.Transport, c.Events = g, g
 	c.Logger = log.New(g, "", 0)
 	c.EnableCompression = false
@@ -78,8 +81,12 @@ func (g *gossip) readPackets() {
 			}
 			continue
 		}
+		packet, genuine := g.mesh.keys.Load().openPacket(buffer[:n])
+		if !genuine {
+			continue // a node with the wrong key is reported when it tries to link
+		}
 		select {
-		case g.packets <- &memberlist.Packet{Buf: bytes.Clone(buffer[:n]), From: from, Timestamp: time.Now()}:
+		case g.packets <- &memberlist.Packet{Buf: packet, From: from, Timestamp: time.Now()}:
 		case <-g.mesh.ctx.Done():
 			return
 		}
@@ -117,7 +124,7 @@ func (g *gossip) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 func (g *gossip) WriteTo(packet []byte, address string) (time.Time, error) {
 	to, err := netip.ParseAddrPort(address)
 	if err == nil {
-		_, err = g.mesh.port.udp.WriteToUDPAddrPort(packet, to)
+		_, err = g.mesh.port.udp.WriteToUDPAddrPort(g.mesh.keys.Load().sealPacket(packet), to)
 	}
 	return time.Now(), err
 }
@@ -154,9 +161,10 @@ func (g *gossip) NotifyUpdate(n *memberlist.Node) { g.NotifyJoin(n) }
 func (g *gossip) NotifyLeave(n *memberlist.Node) { g.mesh.seeker.lostSight(proto.NodeID(n.Name)) }
 
 // Write takes a line of memberlist's log. Even its errors are routine, and the
-// mesh reports those that matter itself. Its timers can fire after Close.
+// mesh reports those that matter itself. Its timers can fire after Close, and
+// it does not know that its transport encrypts.
 func (g *gossip) Write(line []byte) (int, error) {
-	if g.mesh.ctx.Err() != nil {
+	if g.mesh.ctx.Err() != nil || bytes.Contains(line, []byte("without encryption")) {
 		return len(line), nil
 	}
 	level, message, _ := strings.Cut(strings.TrimSpace(string(line)), " ")

@@ -11,7 +11,7 @@ import (
 
 func startUnjoined(t *testing.T, id proto.NodeID) *Mesh {
 	t.Helper()
-	m, err := New(Config{ID: id, Listen: "127.0.0.1:0", Key: []byte(t.Name()), Logger: zerolog.Nop()})
+	m, err := New(Config{ID: id, Listen: "127.0.0.1:0", Keys: []string{t.Name()}, Logger: zerolog.Nop()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,15 +33,30 @@ func TestGossipAloneLeadsToALink(t *testing.T) {
 			t.Fatal("the nodes did not link")
 		}
 	}
-	for { // a probe is short, so on a busy machine one may time out
-		_, err := a.gossip.list.Ping("b", b.port.udp.LocalAddr())
+}
+
+func TestPacketsPassAtEveryStepOfARotation(t *testing.T) {
+	a, b := startUnjoined(t, "a"), startUnjoined(t, "b")
+	before := t.Name()
+	for _, keys := range [][]string{{before, "new"}, {"new", before}, {"new"}} {
+		for _, m := range []*Mesh{a, b} {
+			if err := m.SetKeys(keys...); err != nil {
+				t.Fatal(err)
+			}
+			wantPing(t, a, b)
+		}
+	}
+}
+
+func wantPing(t *testing.T, from, to *Mesh) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); ; { // a probe is short, so on a busy machine one may time out
+		_, err := from.gossip.list.Ping(string(to.Self()), to.port.udp.LocalAddr())
 		if err == nil {
 			return
 		}
-		select {
-		case <-timeout:
+		if time.Now().After(deadline) {
 			t.Fatalf("packets do not pass: %v", err)
-		default:
 		}
 	}
 }

@@ -2,9 +2,8 @@ package mesh
 
 import (
 	"bufio"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
+	"crypto/tls"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -13,25 +12,27 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Every TCP connection opens with four messages:
+// Every TCP connection opens with these steps:
 //
-//	dialer:   challenge    purpose (1)  "FLT"  version (1)  nonce (32)  id length (1)  node id
+//	dialer:   challenge    purpose (1)  "FLT"  version (1)  nonce (32)  flags (1)  id length (1)  node id
 //	acceptor: challenge
+//	both:     a TLS 1.3 handshake, unless both challenges have flagPlain
 //	dialer:   greeting     length (2)  CBOR  proof (32)
 //	acceptor: greeting
 //
 // The dialer offers its highest version, and the acceptor picks the one to use.
-// A proof is the HMAC-SHA256 of both challenges, the sender's role and the CBOR.
-// The acceptor proves nothing until the dialer has, so a stranger gets nothing
-// to test guesses of the key against: only an empty greeting, with no proof.
+// A node that has not offered flagPlain goes on to TLS whatever it is told.
+// A proof is an HMAC-SHA256 that covers both challenges, the secret that TLS
+// exports, the sender's role and the CBOR.
+// The acceptor proves nothing until the dialer has, so a stranger who dials gets
+// nothing to test guesses of the key against: only an empty greeting.
 const (
 	protocolVersion  = 1
 	magic            = "FLT"
 	nonceBytes       = 32
 	maxGreetingBytes = 1<<16 - 1
 
-	roleDialer   = 'D'
-	roleAcceptor = 'A'
+	flagPlain = 1 // the sender needs no encryption
 )
 
 // purpose is a connection's first byte.
@@ -49,7 +50,7 @@ type refusal string
 func (r refusal) Error() string { return string(r) }
 
 const (
-	errWrongKey refusal = "the nodes have different cluster keys"
+	errWrongKey refusal = "the nodes have different cluster keys, or something between them alters their traffic"
 	errStranger refusal = "the other side does not speak Flotilla's cluster protocol"
 )
 
@@ -59,11 +60,13 @@ type greeting struct {
 	Refusal string  `cbor:"3,keyasint,omitempty"` // why the acceptor hangs up
 }
 
-// session is a connection during and after its handshake. Everything after the
-// handshake goes through conn, so that is the place to layer encryption.
+// session is a connection during and after its handshake.
 type session struct {
-	conn       net.Conn
-	key        []byte
+	socket     net.Conn
+	conn       net.Conn // the socket, or TLS over it
+	tls        *tls.Config
+	plain      bool // no challenge so far has asked for encryption
+	trust      *trust
 	transcript []byte // the challenges so far
 	purpose    purpose
 	peer       proto.NodeID
@@ -87,10 +90,13 @@ func (s *session) offer(self proto.NodeID, ours greeting) error {
 	if version != protocolVersion {
 		return unsupportedVersion(version)
 	}
-	if err := s.writeGreeting(roleDialer, ours); err != nil {
+	if err := s.secure(); err != nil {
 		return err
 	}
-	if err := s.readGreeting(roleAcceptor); err != nil {
+	if err := s.writeGreeting(ours); err != nil {
+		return err
+	}
+	if err := s.readGreeting(); err != nil {
 		return err
 	}
 	if s.theirs.Refusal != "" {
@@ -111,10 +117,28 @@ func (s *session) examine(self proto.NodeID) error {
 	if version < protocolVersion {
 		return unsupportedVersion(version)
 	}
-	if err = s.readGreeting(roleDialer); isRefusal(err) {
+	if err := s.secure(); err != nil {
+		return err
+	}
+	if err = s.readGreeting(); isRefusal(err) {
 		_, _ = s.conn.Write([]byte{0, 0}) // a courtesy, for the dialer's log
 	}
 	return err
+}
+
+// secure follows the challenges. It starts TLS if either asked for it, and
+// settles what the proofs are bound to.
+func (s *session) secure() error {
+	var secret []byte
+	if !s.plain {
+		conn, exported, err := encrypt(s.socket, s.tls, s.trust.role)
+		if err != nil {
+			return fmt.Errorf("start encryption: %w", err)
+		}
+		s.conn, secret = conn, exported
+	}
+	s.trust.binding = mac(secret, s.transcript)
+	return nil
 }
 
 func unsupportedVersion(version byte) error {
@@ -126,7 +150,11 @@ func (s *session) writeChallenge(self proto.NodeID) error {
 	_, _ = rand.Read(nonce[:]) // documented never to fail
 	b := append([]byte{byte(s.purpose)}, magic...)
 	b = append(append(b, protocolVersion), nonce[:]...)
-	b = append(append(b, byte(len(self))), self...)
+	var flags byte
+	if s.plain {
+		flags = flagPlain
+	}
+	b = append(append(b, flags, byte(len(self))), self...)
 	s.transcript = append(s.transcript, b...)
 	_, err := s.conn.Write(b)
 	return err
@@ -144,27 +172,30 @@ func (s *session) readChallenge() (version byte, err error) {
 	if p == 0 || p != s.purpose || string(opening[1:1+len(magic)]) != magic {
 		return 0, errStranger
 	}
-	nonceAndLength, err := s.read(nonceBytes + 1)
+	middle, err := s.read(nonceBytes + 2)
 	if err != nil {
 		return 0, err
 	}
-	id, err := s.read(int(nonceAndLength[nonceBytes]))
+	flags, idLength := middle[nonceBytes], middle[nonceBytes+1]
+	id, err := s.read(int(idLength))
 	if err != nil {
 		return 0, err
 	}
 	s.peer = proto.NodeID(id)
-	s.transcript = append(append(append(s.transcript, opening...), nonceAndLength...), id...)
+	s.plain = s.plain && flags&flagPlain != 0
+	s.transcript = append(append(append(s.transcript, opening...), middle...), id...)
 	return opening[1+len(magic)], nil
 }
 
-func (s *session) writeGreeting(role byte, g greeting) error {
+func (s *session) writeGreeting(g greeting) error {
 	body := proto.Encode(g)
 	b := binary.BigEndian.AppendUint16(nil, uint16(len(body)))
-	_, err := s.conn.Write(append(append(b, body...), s.proof(role, body)...))
+	proof := s.trust.keys.prove(s.trust.binding.claim(s.trust.role, body))
+	_, err := s.conn.Write(append(append(b, body...), proof...))
 	return err
 }
 
-func (s *session) readGreeting(role byte) error {
+func (s *session) readGreeting() error {
 	prefix, err := s.read(2)
 	if err != nil {
 		return err
@@ -173,13 +204,15 @@ func (s *session) readGreeting(role byte) error {
 	if length == 0 {
 		return errWrongKey
 	}
-	b, err := s.read(length + sha256.Size)
+	b, err := s.read(length + proofBytes)
 	if err != nil {
 		return err
 	}
-	if !hmac.Equal(b[length:], s.proof(role, b[:length])) {
+	e := &evidence{claim: s.trust.binding.claim(s.trust.role.other(), b[:length]), proof: b[length:]}
+	if !s.trust.keys.accepts(e) {
 		return errWrongKey
 	}
+	s.trust.latest.Store(e)
 	if err := proto.DecodeTransient(b[:length], &s.theirs); err != nil {
 		return refusal("the other node's greeting is unreadable: " + err.Error())
 	}
@@ -187,15 +220,7 @@ func (s *session) readGreeting(role byte) error {
 	return nil
 }
 
-func (s *session) proof(role byte, body []byte) []byte {
-	mac := hmac.New(sha256.New, s.key)
-	mac.Write(s.transcript)
-	mac.Write([]byte{role})
-	mac.Write(body)
-	return mac.Sum(nil)
-}
-
-// read is unbuffered, so that what follows the handshake stays in the socket.
+// read is unbuffered, so that what follows the handshake stays in conn.
 func (s *session) read(n int) ([]byte, error) {
 	b := make([]byte, n)
 	_, err := io.ReadFull(s.conn, b)

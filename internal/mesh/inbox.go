@@ -54,6 +54,8 @@ func (in *inbox) readFrame() error {
 		return in.readPing(length)
 	case frameType == frameNews:
 		return in.readNews(length)
+	case frameType == frameProof:
+		return in.readProof(length)
 	}
 	return fmt.Errorf("%w: a frame of unknown type %d", errProtocol, frameType)
 }
@@ -89,6 +91,18 @@ func (in *inbox) readNews(length int) error {
 		return fmt.Errorf("%w: unreadable news: %w", errProtocol, err)
 	}
 	return in.link.mesh.hear(in.link, n)
+}
+
+func (in *inbox) readProof(length int) error {
+	if length != proofBytes {
+		return fmt.Errorf("%w: a proof of %d bytes", errProtocol, length)
+	}
+	proof := make([]byte, proofBytes)
+	_, err := io.ReadFull(in.source, proof)
+	if err == nil {
+		in.link.trust.hear(proof)
+	}
+	return err
 }
 
 // readLane reads the next length bytes of a lane's stream, straight into the

@@ -21,6 +21,7 @@ type Link struct {
 	life  string
 	epoch uint64
 	out   outbox
+	trust *trust
 
 	// A node's link to itself has none of these.
 	name    string
@@ -47,7 +48,7 @@ func newLink(m *Mesh, peer proto.NodeID, life string, epoch uint64) *Link {
 
 func (l *Link) attach(s *session) {
 	node := s.theirs.Node
-	l.name, l.address, l.conn, l.ear = node.Name, s.address, s.conn, s.ear
+	l.name, l.address, l.conn, l.ear, l.trust = node.Name, s.address, s.conn, s.ear, s.trust
 	l.healthy.Store(node.Vitals.Healthy)
 	l.shortage.Store(uint32(node.Vitals.Shortage))
 	l.freeBytes.Store(node.Vitals.FreeBytes)
@@ -111,13 +112,20 @@ func (l *Link) fail(cause error) {
 	l.mesh.uninstall(l, cause)
 }
 
-// writeAll sends, in one vectored write, whatever was queued during the last.
+// writeAll sends, in one write, whatever was queued during the last.
 func (l *Link) writeAll() {
 	var b batch
 	var unwritten net.Buffers
+	encrypted, _ := l.conn.(*encryptedConn)
 	for l.out.next(&b) {
-		unwritten = b.pieces
-		if _, err := unwritten.WriteTo(l.conn); err != nil {
+		var err error
+		if encrypted != nil {
+			err = encrypted.writeBatch(b.pieces)
+		} else {
+			unwritten = b.pieces
+			_, err = unwritten.WriteTo(l.conn)
+		}
+		if err != nil {
 			l.fail(err)
 		}
 	}

@@ -2,6 +2,8 @@ package mesh
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -22,8 +24,9 @@ type Mesh struct {
 	port       port
 	seeds      []seed
 	// life tells this process from others that have had, or have, its node id.
-	life     string
-	proofKey []byte
+	life string
+	keys atomic.Pointer[keyring]
+	tls  *tls.Config
 
 	handlers     snapshotMap[string, func(*Request)]
 	connHandlers snapshotMap[string, func(proto.NodeID, net.Conn)]
@@ -53,6 +56,14 @@ func New(config Config) (*Mesh, error) {
 		return nil, err
 	}
 	config.setDefaults()
+	keys, err := newKeyring(config.Keys)
+	if err != nil {
+		return nil, err
+	}
+	encryption, err := newTLSConfig()
+	if err != nil {
+		return nil, fmt.Errorf("make a certificate for links: %w", err)
+	}
 	port, seeds, err := openPort(&config)
 	if err != nil {
 		return nil, err
@@ -63,15 +74,17 @@ func New(config Config) (*Mesh, error) {
 		port:      port,
 		seeds:     seeds,
 		life:      proto.RandomID(),
-		proofKey:  deriveKey(config.Key, "handshake"),
+		tls:       encryption,
 		peers:     make(map[proto.NodeID]*peer),
 		lastEpoch: 1,
 	}
+	m.keys.Store(keys)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.changed.Store(new(make(chan struct{})))
 	m.seeker = newSeeker(m)
 	m.gossip = newGossip(m)
 	m.self = newLink(m, config.ID, m.life, m.lastEpoch)
+	m.self.trust = &trust{binding: binding(rand.Text())}
 	m.self.healthy.Store(true)
 	m.links.set(config.ID, m.self)
 	m.tasks.Go(m.self.loopBack)

@@ -49,6 +49,7 @@ type outbox struct {
 	ping     vitals
 	pingDue  bool
 	news     *news
+	proof    []byte
 	calls    map[uint64]func([]byte, error)
 	lastCall uint64
 }
@@ -152,6 +153,13 @@ func (o *outbox) setPing(v vitals) {
 	o.ready.Signal()
 }
 
+func (o *outbox) setProof(proof []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.proof = proof
+	o.ready.Signal()
+}
+
 func (o *outbox) setNews(n news) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -183,6 +191,10 @@ func (o *outbox) takeSignals(b *batch) {
 	if o.pingDue {
 		b.addHeads(appendPing(b.heads, o.ping))
 		o.pingDue = false
+	}
+	if o.proof != nil {
+		b.addHeads(append(appendFrameHead(b.heads, frameProof, len(o.proof)), o.proof...))
+		o.proof = nil
 	}
 	if o.news != nil {
 		payload := proto.Encode(o.news)

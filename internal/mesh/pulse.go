@@ -19,9 +19,10 @@ var errSilent = errors.New("the peer has been silent for a second")
 
 // ear reads from a connection, and notes that the peer was heard.
 type ear struct {
-	conn  net.Conn
-	heard atomic.Bool
-	quiet int // ticks; only the pulse uses it
+	conn   net.Conn // above TLS, so that only what is genuine is heard
+	socket net.Conn
+	heard  atomic.Bool
+	quiet  int // ticks; only the pulse uses it
 }
 
 func (e *ear) Read(p []byte) (int, error) {
@@ -36,26 +37,37 @@ func (e *ear) Read(p []byte) (int, error) {
 // socket count: it is not the peer's fault that our reader is behind.
 func (e *ear) tick() bool {
 	e.quiet++
-	if e.heard.Swap(false) || e.quiet >= suspectTicks && hasUnread(e.conn) {
+	if e.heard.Swap(false) || e.quiet >= suspectTicks && hasUnread(e.socket) {
 		e.quiet = 0
 	}
 	return e.quiet < silentTicks
 }
 
-// pulse pings every link, and ends those that have fallen silent.
+// pulse pings every link, and ends those that have fallen silent or lost their key.
 func (m *Mesh) pulse() {
 	m.every(pingInterval, func() {
 		m.takeVitals()
 		for _, l := range m.links.load() {
-			switch {
-			case l == m.self:
-			case l.ear.tick():
-				l.out.setPing(m.self.vitals())
-			default:
-				l.fail(errSilent)
+			if l != m.self {
+				l.tick()
 			}
 		}
 	})
+}
+
+func (l *Link) tick() {
+	proof, trusted := l.trust.tick(l.mesh.keys.Load())
+	if proof != nil {
+		l.out.setProof(proof)
+	}
+	switch {
+	case !trusted:
+		l.fail(errKeyWithdrawn)
+	case l.ear.tick():
+		l.out.setPing(l.mesh.self.vitals())
+	default:
+		l.fail(errSilent)
+	}
 }
 
 func (m *Mesh) takeVitals() {

@@ -52,7 +52,7 @@ func sendRaw(t *testing.T, to *mesh.Mesh, data []byte) {
 }
 
 func TestAWrongKeyIsRefusedAndLoggedOnceOnBothSides(t *testing.T) {
-	for name, key := range map[string][]byte{"another key": []byte("another"), "no key": nil} {
+	for name, key := range map[string][]string{"another key": {"another"}, "no key": nil} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n := meshtest.NewNetwork(t)
@@ -61,12 +61,12 @@ func TestAWrongKeyIsRefusedAndLoggedOnceOnBothSides(t *testing.T) {
 			a := n.AddWith("a", func(c *mesh.Config) {
 				logA.attach(c)
 				if key == nil {
-					c.Key = nil
+					c.Keys = nil
 				}
 			})
 			b := n.AddWith("b", func(c *mesh.Config) {
 				logB.attach(c)
-				c.Key = key
+				c.Keys = key
 				intercept(c, func(conn net.Conn) net.Conn { attempts.Add(1); return conn })
 			})
 			start(t, a, b)
@@ -127,7 +127,7 @@ func TestStrangersAreTurnedAway(t *testing.T) {
 	n.AwaitLinks()
 	epoch := a.Epoch("b")
 
-	challenge := func(version string) string { return "LFLT" + version + strings.Repeat("n", 32) + "\x01x" }
+	challenge := func(version string) string { return "LFLT" + version + strings.Repeat("n", 32) + "\x01\x01x" }
 	for complaint, data := range map[string]string{
 		"does not speak":         "GET / HTTP/1.1\r\n\r\n",
 		"speaks version 0":       challenge("\x00"),
@@ -209,6 +209,7 @@ func TestABadFrameEndsTheLinkAndANewOneFollows(t *testing.T) {
 		"a frame of 16777215 bytes":     "\x00\xff\xff\xff",
 		"a frame of unknown type 127":   "\x7f\x00\x00\x00",
 		"a ping of 1 bytes":             "\x10\x00\x00\x01x",
+		"a proof of 1 bytes":            "\x12\x00\x00\x01x",
 		"unreadable news":               "\x11\x00\x00\x01\xff",
 		"a message of 4294967295 bytes": onLane + "\x01\x00\xff\xff\xff\xff" + call,
 		"a message of unknown kind 9":   onLane + "\x09\x00\x00\x00\x00\x00" + call,

@@ -31,7 +31,7 @@ var errUnreachable = errors.New("meshtest: no route to that address")
 // Network is a set of nodes that share a key. It is safe for concurrent use.
 type Network struct {
 	t   testing.TB
-	key []byte
+	key string
 
 	mu    sync.Mutex
 	nodes map[proto.NodeID]*mesh.Mesh // the latest life of each
@@ -47,7 +47,7 @@ func pairOf(a, b proto.NodeID) pair { return pair{min(a, b), max(a, b)} }
 func NewNetwork(t testing.TB) *Network {
 	return &Network{
 		t:     t,
-		key:   []byte(rand.Text()),
+		key:   rand.Text(),
 		nodes: make(map[proto.NodeID]*mesh.Mesh),
 		cut:   make(map[pair]bool),
 		conns: make(map[pair][]net.Conn),
@@ -66,7 +66,7 @@ func (n *Network) Add(id proto.NodeID) *mesh.Mesh {
 func (n *Network) AddWith(id proto.NodeID, adjust func(*mesh.Config)) *mesh.Mesh {
 	n.t.Helper()
 	config := mesh.Config{
-		ID: id, Name: string(id), Listen: "127.0.0.1:0", Key: n.key, Logger: zerolog.Nop(),
+		ID: id, Name: string(id), Listen: "127.0.0.1:0", Keys: []string{n.key}, Logger: zerolog.Nop(),
 		FreeBytes: func() uint64 { return 1 << 40 },
 		Dial:      func(ctx context.Context, address string) (net.Conn, error) { return n.dial(ctx, id, address) },
 	}
