@@ -1,0 +1,126 @@
+package api_test
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// limited returns how an operator of a tenant with those limits logs in.
+func (r *rig) limited(limits proto.TenantLimits) (root *api.Session, login proto.Login) {
+	root = r.closed("acme")
+	r.must(root.ChangeTenant(r.ctx, "acme", proto.TenantChange{Limits: &limits}))
+	return root, r.token(root, "acme", proto.RoleOperator)
+}
+
+var lastID atomic.Uint64
+
+func send(r *rig, s *api.Session, queue string, bytes int) error {
+	answer := make(chan error, 1)
+	m := &proto.QueueMessage{Queue: queue, ID: fmt.Sprintf("00000000-0000-0000-0000-%012d", lastID.Add(1)), Body: make([]byte, bytes), NoWait: true}
+	s.Send(r.ctx, m, func(receipt proto.QueueReceipt) { answer <- receipt.Err.Err() })
+	return <-answer
+}
+
+func TestQuotasRefuseOneTooManyUntilThereIsRoom(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	_, login := r.limited(proto.TenantLimits{Streams: 1, Consumers: 1, Exchanges: 1, Bindings: 1, Connections: 1})
+	r.login(login).Close()
+	s := r.login(login)
+	r.wantLoginRefused(login, proto.CodeOverQuota)
+	r.login(proto.Login{Door: proto.DoorAdmin, Token: login.Token})
+
+	r.must(send(r, s, "first", 1))
+	r.wantRefused(send(r, s, "second", 1), proto.CodeOverQuota)
+	r.must(s.DeleteQueue(r.ctx, "first", ""))
+	_, err := s.CreateStream(r.ctx, proto.StreamConfig{Name: "S", Subjects: []string{"s"}, Retention: proto.RetainLimits, Replicas: 1})
+	r.must(err)
+	put := func(name string, durable bool) error {
+		_, err := s.PutConsumer(r.ctx, "S", proto.PutConsumer{Config: proto.ConsumerConfig{Name: name, Durable: durable, Start: proto.StartAll, Ack: proto.AckNone}})
+		return err
+	}
+	r.must(put("a", false))
+	r.must(put("a", false))
+	r.wantRefused(put("b", false), proto.CodeOverQuota)
+	r.wantRefused(put("b", true), proto.CodeOverQuota)
+
+	r.must(s.DeclareExchange(r.ctx, "x", proto.Topic, false))
+	r.wantRefused(s.DeclareExchange(r.ctx, "y", proto.Topic, false), proto.CodeOverQuota)
+	r.must(s.Bind(r.ctx, "x", proto.Binding{Queue: "a", Key: "k"}))
+	r.wantRefused(s.Bind(r.ctx, "x", proto.Binding{Queue: "b", Key: "k"}), proto.CodeOverQuota)
+	r.declare(proto.QueueSpec{Name: "another-tenants"})
+}
+
+func TestAFullTenantCanStillMakeRoom(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	go r.service.RunLimits(r.ctx)
+	_, login := r.limited(proto.TenantLimits{StorageBytes: 1000})
+	s := r.login(login)
+	r.must(send(r, s, "jobs", 1000))
+	r.await("the quota to bite", func() bool { return proto.CodeOf(send(r, s, "jobs", 1)) == proto.CodeOverQuota })
+	if d, err := s.Receive(r.ctx, "jobs", "", time.Minute); d == nil {
+		t.Fatalf("a full tenant cannot consume: %v", err)
+	}
+	r.must(s.DeleteQueue(r.ctx, "jobs", ""))
+	r.await("room", func() bool { return send(r, s, "jobs", 1) == nil })
+}
+
+// One large message overdraws a rate for minutes, so these tests depend on no timing.
+func TestRatesRefuseWithATimeToRetry(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	root, login := r.limited(proto.TenantLimits{ConnectionRates: proto.Traffic{BytesIn: 10}, Rates: proto.Traffic{BytesOut: 10}})
+	one, other := r.login(login), r.login(login)
+	r.must(send(r, one, "jobs", 10_000))
+	if refusal := proto.AsError(send(r, one, "jobs", 1)); refusal == nil || refusal.Code != proto.CodeRateLimited || refusal.RetryAfter < time.Minute {
+		t.Errorf("got %+v", refusal)
+	}
+	r.must(send(r, other, "jobs", 1))
+
+	_, err := one.Receive(r.ctx, "jobs", "", time.Minute)
+	r.must(err)
+	_, err = other.Receive(r.ctx, "jobs", "", time.Minute)
+	r.wantRefused(err, proto.CodeRateLimited)
+
+	r.must(root.ChangeTenant(r.ctx, "acme", proto.TenantChange{Limits: &proto.TenantLimits{Rates: proto.Traffic{BytesIn: 10}}}))
+	r.must(send(r, one, "jobs", 10_000))
+	r.wantRefused(send(r, other, "jobs", 1), proto.CodeRateLimited)
+}
+
+type countingSink struct{ delivered atomic.Int64 }
+
+func (c *countingSink) Deliver(deliveries []proto.QueueDelivery, consumed func()) {
+	c.delivered.Add(int64(len(deliveries)))
+	consumed()
+}
+func (c *countingSink) Led(string)       {}
+func (c *countingSink) End(*proto.Error) {}
+
+func TestDeliveriesWaitForTheRate(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	root, login := r.limited(proto.TenantLimits{Rates: proto.Traffic{BytesOut: 10}})
+	s, sink := r.login(login), new(countingSink)
+	for range 3 {
+		r.must(send(r, s, "jobs", 10_000))
+	}
+	sub, err := s.JoinQueue(r.ctx, "jobs", "", 10, sink)
+	r.must(err)
+	defer sub.Close()
+	r.await("all to be sent out", func() bool {
+		info, err := s.QueueInfo(r.ctx, "jobs")
+		r.must(err)
+		return info.State.Groups[0].InFlight == 3 && sink.delivered.Load() > 0
+	})
+	if got := sink.delivered.Load(); got != 1 {
+		t.Errorf("%d were handed on, want the first alone", got)
+	}
+	r.must(root.ChangeTenant(r.ctx, "acme", proto.TenantChange{Limits: &proto.TenantLimits{}}))
+	r.await("the rest", func() bool { return sink.delivered.Load() == 3 })
+}
