@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/internal/config"
+	"github.com/flotillamq/flotilla/internal/node"
 )
 
 // output hands each write to the test.
@@ -56,7 +57,7 @@ func raise(t *testing.T, signal syscall.Signal) {
 }
 
 func TestAFailureIsOneLine(t *testing.T) {
-	failing := func(context.Context, *config.Config, zerolog.Logger) error {
+	failing := func(context.Context, *config.Config, <-chan node.Reload, zerolog.Logger) error {
 		return errors.Join(errors.New("one"), errors.New("two"))
 	}
 	for line, want := range map[string]string{
@@ -91,7 +92,7 @@ func TestVersion(t *testing.T) {
 
 func TestAStopSignalExitsZero(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
-		status := newOutput().flotilla(func(ctx context.Context, _ *config.Config, _ zerolog.Logger) error {
+		status := newOutput().flotilla(func(ctx context.Context, _ *config.Config, _ <-chan node.Reload, _ zerolog.Logger) error {
 			raise(t, signal)
 			<-ctx.Done()
 			return fmt.Errorf("still starting: %w", ctx.Err())
@@ -112,7 +113,17 @@ func TestHangupReloadsTheLogLevel(t *testing.T) {
 	save("name: a")
 	t.Setenv("FLOTILLA_NAEM", "a")
 	out := newOutput()
-	status := out.flotilla(func(_ context.Context, _ *config.Config, logger zerolog.Logger) error {
+	status := out.flotilla(func(ctx context.Context, _ *config.Config, reloads <-chan node.Reload, logger zerolog.Logger) error {
+		go func() {
+			for {
+				select {
+				case r := <-reloads:
+					r.Done(map[string]error{"refused": errors.New("the node cannot")}[r.Config.Name])
+				case <-ctx.Done():
+					return
+				}
+			}
+		}()
 		out.wantNext(t, "FLOTILLA_NAEM is not a setting")
 		for _, step := range []struct {
 			yaml  string
@@ -121,6 +132,7 @@ func TestHangupReloadsTheLogLevel(t *testing.T) {
 		}{
 			{"name: a\nlog_level: debug", []string{`"level":"info"`, `"reloaded"`}, true},
 			{"name: a\nlog_level: loud", []string{"reload failed", "line 2"}, true},
+			{"name: refused\nlog_level: error", []string{"reload failed", "the node cannot"}, true},
 			{"name: b\nlog_level: error", []string{`"level":"warn"`, `"settings":["name"]`, "need a restart"}, false},
 		} {
 			save(step.yaml)

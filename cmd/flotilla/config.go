@@ -61,7 +61,7 @@ func checkConfig(cmd *cobra.Command, args []string) error {
 	page.Field("Queue", c.QueueAddr)
 	page.Field("HTTP", c.HTTPAddr)
 	page.Field("Admin", c.AdminAddr)
-	page.Field("Requires", strings.Join(requirements(c.Access), ", "))
+	page.Field("Requires", strings.Join(requirements(c), ", "))
 	page.Field("Monitor", c.MonitorAddr)
 	page.Field("Cluster", c.ClusterAddr)
 	page.Field("Join", strings.Join(c.Join, ", "))
@@ -72,7 +72,7 @@ func checkConfig(cmd *cobra.Command, args []string) error {
 }
 
 // requirements lists what clients must bring.
-func requirements(a config.Access) (list []string) {
+func requirements(a *config.Config) (list []string) {
 	if a.QueueUsers != nil {
 		list = append(list, "passwords")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -12,11 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flotillamq/flotilla/internal/config"
+	"github.com/flotillamq/flotilla/internal/node"
 	"github.com/flotillamq/flotilla/internal/telemetry"
 )
 
 // nodeRunner runs a node until ctx ends.
-type nodeRunner func(ctx context.Context, c *config.Config, logger zerolog.Logger) error
+type nodeRunner func(ctx context.Context, c *config.Config, reloads <-chan node.Reload, logger zerolog.Logger) error
 
 func newServeCommand(run nodeRunner) *cobra.Command {
 	cmd := &cobra.Command{
@@ -32,7 +34,8 @@ The file may also be a nats-server.conf, or MelonMQ's appsettings.json, whose
 MelonMQ__* variables are read too. Keys that have no effect are named in warnings,
 and one that would leave the node less protected stops the start.
 
-SIGTERM and SIGINT stop the node, with exit status 0. SIGHUP reloads the log level.`,
+SIGTERM and SIGINT stop the node, with exit status 0. SIGHUP reloads the
+credentials, certificates, keys and log level: all of them, or none.`,
 		Example: `  # One node, with its data in ./data
   flotilla serve
 
@@ -72,19 +75,20 @@ func serve(cmd *cobra.Command, run nodeRunner) error {
 		logger.Warn().Msg(warning)
 	}
 
+	reloads := make(chan node.Reload)
 	var reloader sync.WaitGroup
 	reloader.Go(func() {
 		for {
 			select {
 			case <-hangups:
-				reload(load, running, logger)
+				reload(ctx, load, running, reloads, logger)
 			case <-ctx.Done():
 				return
 			}
 		}
 	})
 	own := *running // the node may adjust its copy while a reload reads ours
-	err = run(ctx, &own, logger)
+	err = run(ctx, &own, reloads, logger)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = nil // told to stop while it was still starting
 	}
@@ -95,13 +99,27 @@ func serve(cmd *cobra.Command, run nodeRunner) error {
 
 // reload reports past the level filter, because whoever sent the signal wants
 // the answer however quiet the log is.
-func reload(load func() (*config.Config, error), running *config.Config, logger zerolog.Logger) {
+func reload(ctx context.Context, load func() (*config.Config, error), running *config.Config, reloads chan<- node.Reload, logger zerolog.Logger) {
 	next, err := load()
+	if err == nil {
+		done := make(chan error, 1)
+		select {
+		case reloads <- node.Reload{Config: next, Done: func(err error) { done <- err }}:
+			err = <-done
+		case <-ctx.Done():
+			return
+		}
+	}
 	if err != nil {
 		logger.Error().Err(err).Msg("reload failed; nothing has changed")
 		return
 	}
 	telemetry.SetLevel(next.LogLevel)
+	for _, warning := range next.Warnings {
+		if !slices.Contains(running.Warnings, warning) {
+			logger.Warn().Msg(warning)
+		}
+	}
 	report := func(level zerolog.Level) *zerolog.Event {
 		return logger.Log().Stringer(zerolog.LevelFieldName, level).Stringer("log_level", next.LogLevel)
 	}

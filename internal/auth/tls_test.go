@@ -5,10 +5,10 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"strings"
 	"testing"
+	"time"
 
 	"software.sslmate.com/src/go-pkcs12"
 )
@@ -19,14 +19,14 @@ func selfSigned(t *testing.T) (*ecdsa.PrivateKey, *x509.Certificate) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	der, err := x509.CreateCertificate(rand.Reader, new(x509.Certificate), new(x509.Certificate), key.Public(), key)
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}, new(x509.Certificate), key.Public(), key)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return key, &x509.Certificate{Raw: der}
 }
 
-func TestServerTLS(t *testing.T) {
+func TestPKCS12(t *testing.T) {
 	key, own := selfSigned(t)
 	_, other := selfSigned(t)
 	encode := func(encoder *pkcs12.Encoder, chain ...*x509.Certificate) []byte {
@@ -37,18 +37,18 @@ func TestServerTLS(t *testing.T) {
 		return pfx
 	}
 	for _, pfx := range [][]byte{encode(pkcs12.Modern, own, other), encode(pkcs12.LegacyDES, other, own)} {
-		c, err := ServerTLS(pfx, "pw", tls.NoClientCert)
+		c, err := PKCS12(pfx, "pw")
 		if err != nil {
 			t.Fatal(err)
 		}
-		if chain := c.Certificates[0].Certificate; len(chain) != 2 || !bytes.Equal(chain[0], own.Raw) || !bytes.Equal(chain[1], other.Raw) {
+		if chain := c.Certificate; len(chain) != 2 || !bytes.Equal(chain[0], own.Raw) || !bytes.Equal(chain[1], other.Raw) {
 			t.Error("the chain is not the key's certificate and then the other")
 		}
 	}
 	for want, pfx := range map[string][]byte{
 		"none of its certificates": encode(pkcs12.Modern, other), "it is PEM": []byte("-----BEGIN CERTIFICATE-----"), "not a PKCS#12": nil,
 	} {
-		if _, err := ServerTLS(pfx, "pw", tls.NoClientCert); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := PKCS12(pfx, "pw"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

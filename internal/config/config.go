@@ -19,7 +19,6 @@ package config
 import (
 	"crypto/sha256"
 	"crypto/tls"
-	"reflect"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -61,10 +60,12 @@ type Config struct {
 	// a nats-server.conf, or from MelonMQ's seeds. ExpectUnsure says that those do not list this node beside others.
 	ExpectAmong  int
 	ExpectUnsure bool
-	// ClusterKey is empty only for a node that founds a cluster alone. If
-	// ClusterKeyFile is set, it was read from there.
-	ClusterKey     Secret
+	// ClusterKeys are empty only for a node that founds a cluster alone. If
+	// ClusterKeyFile is set, they were read from there.
+	ClusterKeys    Keys
 	ClusterKeyFile string
+	// ClusterEncryptLoopback encrypts the links to nodes on this machine too.
+	ClusterEncryptLoopback bool
 	// RebuildAfter is how long a node may be offline before its replicas are
 	// rebuilt elsewhere. With zero, they never are.
 	RebuildAfter time.Duration
@@ -78,6 +79,9 @@ type Config struct {
 	MaxFileStore, MaxMemoryStore *uint64
 	// ScrubRate is how many stored bytes a second are checked in the background.
 	ScrubRate int
+	// EncryptionKeys, unless empty, encrypt what the node stores.
+	EncryptionKeys    Keys
+	EncryptionKeyFile string
 
 	NATSMaxPayload int // bytes in one message
 	NATSMaxPending int // bytes waiting to be written to one client
@@ -85,6 +89,14 @@ type Config struct {
 	NATSMaxPendingTotal  int
 	NATSMaxConnections   int
 	NATSMaxSubscriptions int // of one connection
+	// NATSAuthTimeout bounds a client's handshake and login. Zero gives the default.
+	NATSAuthTimeout time.Duration
+	// NATSTLSFirst puts the handshake before INFO. A client that has not begun it within
+	// NATSTLSFirstFallback, unless that is zero, gets INFO first after all.
+	NATSTLSFirst         bool
+	NATSTLSFirstFallback time.Duration
+	// NATSTLSOptional lets clients go without TLS.
+	NATSTLSOptional bool
 
 	QueuePolicy         proto.QueuePolicy
 	QueueMaxMessageSize int // bytes in one body
@@ -97,7 +109,10 @@ type Config struct {
 
 	SQS SQS
 
-	Access
+	Access Access
+	melonAccess
+	// TLS has the settings of each listener that speaks it, by its door. That of HTTPAddr is proto.DoorQueueHTTP.
+	TLS map[proto.Door]*tls.Config `json:"-"`
 	// Production means that the start was held to the checks of that name.
 	Production bool
 
@@ -106,10 +121,15 @@ type Config struct {
 
 	// Warnings are for the log: what looks like a mistake, but need not stop a start.
 	Warnings []string
+
+	// Access and TLS are made of these.
+	adminTokens    Keys
+	adminTokenFile string
+	tls            tlsSettings
 }
 
-// Access is who may use the listeners. Only MelonMQ's settings give it, and its zero value admits everybody.
-type Access struct {
+// melonAccess is who may use the listeners. Only MelonMQ's settings give it, and its zero value admits everybody.
+type melonAccess struct {
 	// QueueUsers, unless nil, are those who may use QueueAddr.
 	QueueUsers *auth.Users
 	// QueueTLS, unless nil, is required on QueueAddr.
@@ -123,14 +143,6 @@ type Access struct {
 	fingerprint *[sha256.Size]byte
 }
 
-// Secret is bytes that stay out of logs, even if all of a Config is printed.
-type Secret []byte
-
-func (Secret) String() string { return "[secret]" }
-
-// MarshalText implements encoding.TextMarshaler.
-func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
 // Quotas returns those that are set.
 func (c *Config) Quotas() proto.Quotas {
 	quotas := proto.Quotas{}
@@ -141,19 +153,4 @@ func (c *Config) Quotas() proto.Quotas {
 		quotas[proto.MemoryQuota] = *c.MaxMemoryStore
 	}
 	return quotas
-}
-
-// NeedsRestart returns the keys that differ in next, and that a running node
-// cannot adopt.
-func (c *Config) NeedsRestart(next *Config) []string {
-	var keys []string
-	for _, s := range settings {
-		if s.key != keyLogLevel && !reflect.DeepEqual(s.get(c), s.get(next)) {
-			keys = append(keys, s.key)
-		}
-	}
-	if !reflect.DeepEqual(c.fingerprint, next.fingerprint) {
-		keys = append(keys, "credentials and certificates")
-	}
-	return keys
 }

@@ -120,7 +120,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 	want := &Config{
 		Name: "007", DataDir: "/srv/a", Tags: []string{"zone:a", "disk:ssd"}, NATSAddr: ":1",
 		HTTPAddr: "localhost:2", AdminAddr: "127.0.0.2:3", ClusterAddr: "0.0.0.0:4", Advertise: "a.example", Insecure: true,
-		Join: []string{"a.example:5", "b.example:4", "[::1]:4"}, Expect: 3, ClusterKey: Secret(testKey), ClusterKeyFile: "key",
+		Join: []string{"a.example:5", "b.example:4", "[::1]:4"}, Expect: 3, ClusterKeys: Keys{Secret(testKey)}, ClusterKeyFile: "key",
 		RebuildAfter: 90 * time.Second, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20,
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 1 << 30, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatJSON,
 		NATSMaxPendingTotal: 1536 << 20, NATSMaxConnections: 1000, NATSMaxSubscriptions: 300,
@@ -159,9 +159,9 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 
 func TestTheKeyAndItsFileOverrideEachOther(t *testing.T) {
 	c := input{yaml: "cluster_key_file: missing", env: keyVariable}.mustLoad(t)
-	wantEqual(t, "variable over file", string(c.ClusterKey), testKey)
+	wantEqual(t, "variable over file", strings.Join(c.ClusterKeys.Strings(), ""), testKey)
 	c = input{env: keyVariable, flags: "--cluster-key-file key", files: map[string]string{"key": "other"}}.mustLoad(t)
-	wantEqual(t, "flag over variable", string(c.ClusterKey), "other")
+	wantEqual(t, "flag over variable", strings.Join(c.ClusterKeys.Strings(), ""), "other")
 	wantEqual(t, "warnings about a short key", len(c.Warnings), 1)
 }
 

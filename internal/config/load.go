@@ -92,15 +92,8 @@ func (l *loader) merge(file source, env environment, flags []value, local locato
 
 // apply lays one source over those before it.
 func (l *loader) apply(source []value) error {
-	index := func(key string) int {
-		return slices.IndexFunc(source, func(v value) bool { return v.setting.key == key && v.text != "" })
-	}
-	// The key and its file are two ways to say one thing, so either replaces both.
-	switch key, file := index(keyClusterKey), index(keyClusterKeyFile); {
-	case key >= 0 && file >= 0:
-		return fmt.Errorf("%s and %s are both set: keep one", source[key], source[file])
-	case key >= 0 || file >= 0:
-		l.ClusterKey, l.ClusterKeyFile = nil, ""
+	if err := l.replaceKeys(source); err != nil {
+		return err
 	}
 	for _, v := range source {
 		if err := v.setting.set(&l.Config, v.text); err != nil {
@@ -126,13 +119,14 @@ func (l *loader) complete() error {
 			return fmt.Errorf("name (the host name): %w; set --name", err)
 		}
 	}
-	if l.ClusterKeyFile != "" {
-		key, err := readKey(l.ClusterKeyFile)
-		if err != nil {
-			return fmt.Errorf("%s: %w", l.describe(keyClusterKeyFile), err)
-		}
-		l.ClusterKey = key
+	if err := l.readKeyFiles(); err != nil {
+		return err
 	}
+	if err := l.loadTLS(); err != nil {
+		return err
+	}
+	l.warnOfExpiry()
+	l.settleAccess()
 	return nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // The sections of an appsettings.json, as prefixes of paths.
@@ -35,7 +37,7 @@ type melon struct {
 	*tree
 	source
 	file   string // the appsettings.json, or empty
-	access Access
+	access melonAccess
 	// shortfalls are what a Cluster section lacks for production.
 	shortfalls []string
 	// hosts is an AllowedHosts that admits only some.
@@ -182,7 +184,10 @@ func (m *melon) readLogLevel() {
 
 // settleMelon decides what MelonMQ's settings leave unsaid, now that variables and flags have had their say.
 func (l *loader) settleMelon(m *melon) error {
-	l.Access = m.access
+	l.melonAccess = m.access
+	if l.QueueTLS != nil {
+		l.setTLS(proto.DoorQueue, l.QueueTLS)
+	}
 	if err := l.closeOpenDoor(keyNATSAddr, &l.NATSAddr, m); err != nil {
 		return err
 	}

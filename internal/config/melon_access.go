@@ -9,7 +9,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/flotillamq/flotilla/internal/auth"
 )
@@ -34,7 +33,7 @@ func (m *melon) readAccess() {
 		m.failf(v, "it protects nothing, in MelonMQ either; set %s, or remove it", pathRequireAuth)
 	}
 	m.ignore("there are no tokens, in MelonMQ either", inSecurity+"JwtSecret", inSecurity+"JwtExpirationMinutes")
-	if m.access != (Access{}) {
+	if m.access != (melonAccess{}) {
 		m.access.fingerprint = m.fingerprint(pfx)
 	}
 }
@@ -155,12 +154,12 @@ func (m *melon) readTLS() (pfx []byte) {
 		pfx, err = readBounded(path)
 	}
 	if err == nil {
-		m.access.QueueTLS, err = auth.ServerTLS(pfx, password.text, clients)
+		var certificate tls.Certificate
+		certificate, err = auth.PKCS12(pfx, password.text)
+		m.access.QueueTLS = auth.ServerTLS(certificate, clients, nil)
 	}
 	if err != nil {
 		m.failf(file, "TLS needs a PKCS#12 file, and its CertificatePassword: %v", err)
-	} else if end := m.access.QueueTLS.Certificates[0].Leaf.NotAfter; time.Now().After(end) {
-		m.warn("%s: the certificate expired on %s", file.origin(), end.Format(time.DateOnly))
 	}
 	return pfx
 }

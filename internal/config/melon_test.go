@@ -60,7 +60,7 @@ func TestEveryKeyOfAnAppSettingsFile(t *testing.T) {
 	})
 	wantEqual(t, "values", []any{c.Name, c.DataDir, c.QueueMaxMessageSize, c.QueueMaxConnections, c.QueueIdleTimeout, c.MetricsPath, c.AllowedOrigins, c.LogLevel},
 		[]any{"b", "melon data", 2048, 9, 1500 * time.Millisecond, "/prom", []string{"https://app.example"}, zerolog.WarnLevel})
-	wantEqual(t, "cluster", []any{c.Join, c.Expect, c.ExpectAmong, c.ExpectUnsure, string(c.ClusterKey)},
+	wantEqual(t, "cluster", []any{c.Join, c.Expect, c.ExpectAmong, c.ExpectUnsure, strings.Join(c.ClusterKeys.Strings(), "")},
 		[]any{[]string{"127.0.0.1:6222", "127.0.0.1:6223", "127.0.0.1:6224"}, 2, 3, false, testKey})
 	wantEqual(t, "access", []any{c.QueueUsers.Authenticate("Alice", "secret"), c.APIKeys.Role("root"), c.APIKeys.Role("look"), c.OpenReads, c.OpenMetrics, c.QueueTLS.ClientAuth},
 		[]any{nil, auth.Admin, auth.Read, true, false, tls.RequireAndVerifyClientCert})

@@ -56,7 +56,7 @@ func TestANATSServerFile(t *testing.T) {
 	wantEqual(t, "settings", c, &Config{
 		Name: "n1", DataDir: "/srv/include nats.conf", Tags: []string{"az:a", "ssd"}, ClusterName: "east",
 		NATSAddr: "127.0.0.1:4333", MonitorAddr: "127.0.0.1:8333", ClusterAddr: "127.0.0.1:6001", HTTPAddr: "127.0.0.1:9090", HTTPYields: true,
-		Join: []string{"127.0.0.1:6001", "127.0.0.1:6002", "127.0.0.1:6003"}, Expect: 2, ExpectAmong: 3, ClusterKey: Secret("ruser:top/secret-enough"),
+		Join: []string{"127.0.0.1:6001", "127.0.0.1:6002", "127.0.0.1:6003"}, Expect: 2, ExpectAmong: 3, ClusterKeys: Keys{Secret("ruser:top/secret-enough")},
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 4e9, NATSMaxConnections: 10, NATSMaxSubscriptions: 20,
 		RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatAuto,
 		QueuePolicy: defaultPolicy, QueueMaxMessageSize: 1 << 20, QueueMaxConnections: 10000, QueueIdleTimeout: 30 * time.Second, MetricsPath: "/metrics",
@@ -175,7 +175,7 @@ func TestTheRoutesPasswordIsTheClusterKey(t *testing.T) {
 		{"authorization { user: u, pass: p }", keyVariable, testKey},
 	} {
 		in := input{conf: "cluster { port: 1, " + c.cluster + " }", env: c.env}
-		wantEqual(t, c.cluster, string(in.mustLoad(t).ClusterKey), c.want)
+		wantEqual(t, c.cluster, strings.Join(in.mustLoad(t).ClusterKeys.Strings(), ""), c.want)
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"net"
 )
 
-const advisedKeyBytes = 16
-
 // check applies the rules that span settings.
 func (l *loader) check() error {
 	if l.NATSMaxPending < l.NATSMaxPayload {
@@ -19,8 +17,8 @@ func (l *loader) check() error {
 	if l.MonitorAddr != "" && l.NATSAddr == "" {
 		return fmt.Errorf("%s reports on the NATS listener, but %s is off", l.describe(keyMonitorAddr), l.describe(keyNATSAddr))
 	}
-	if n := len(l.ClusterKey); n > 0 && n < advisedKeyBytes {
-		l.Warnings = append(l.Warnings, "the cluster key is short enough to guess; make one with: openssl rand -hex 32")
+	if l.ClusterKeys.checkLength(advisedKeyBytes) != nil {
+		l.Warnings = append(l.Warnings, "the cluster key is short enough to guess; "+makeOne)
 	}
 	if err := l.checkCluster(); err != nil {
 		return err
@@ -39,7 +37,7 @@ func (l *loader) checkCluster() error {
 	if l.ClusterAddr == "" {
 		return fmt.Errorf("%s needs other nodes, but %s is off", l.describe(cause), l.describe(keyClusterAddr))
 	}
-	if len(l.ClusterKey) == 0 {
+	if len(l.ClusterKeys) == 0 {
 		return fmt.Errorf("%s needs the key that the nodes share: set FLOTILLA_CLUSTER_KEY or --cluster-key-file", l.describe(cause))
 	}
 	return nil

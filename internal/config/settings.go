@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,22 @@ const (
 	keyAllowedOrigins   = "allowed_origins"
 
 	keySQSRequireAuth = "sqs_require_auth"
+	keyRequireAuth    = "require_auth"
+	keyAdminToken     = "admin_token"
+	keyEncryptionKey  = "encryption_key"
+
+	keyTLSCertFile     = "tls_cert_file"
+	keyTLSKeyFile      = "tls_key_file"
+	keyTLSPKCS12File   = "tls_pkcs12_file"
+	keyTLSPassword     = "tls_pkcs12_password"
+	keyTLSClientCAFile = "tls_client_ca_file"
+	keyTLSClientCerts  = "tls_client_certs"
+	keyTLSListeners    = "tls_listeners"
+	keyNATSTLSFirst    = "nats_tls_first"
+	keyNATSTLSFallback = "nats_tls_first_fallback"
+	keyNATSTLSOptional = "nats_allow_non_tls"
+	keyNATSAuthTimeout = "nats_auth_timeout"
+	keyEncryptLoopback = "cluster_encrypt_loopback"
 
 	keyQueueCapacity       = "queue_capacity"
 	keyQueueMaxQueues      = "queue_max_queues"
@@ -109,12 +126,48 @@ var settings = []*setting{
 		optional(parseAdvertisedAddress), func(c *Config) *string { return &c.NATSAdvertise }),
 	define("insecure", kindSwitch, "", "let clients without credentials connect from beyond loopback",
 		parseSwitch, func(c *Config) *bool { return &c.Insecure }),
-	define(keyProduction, kindSwitch, "", "refuse to start without passwords, TLS and API keys, as MelonMQ does in Production",
+	define(keyProduction, kindSwitch, "", "refuse to start without authentication, TLS, a cluster key and three founders",
 		parseSwitch, func(c *Config) *bool { return &c.Production }),
 	define(keyAllowedOrigins, kindList, "", "web pages that may call the queue HTTP API, such as https://app.example",
 		listOf(parseOrigin), func(c *Config) *[]string { return &c.AllowedOrigins }),
 	define(keyMetricsPath, kindText, "/metrics", "the route of the Prometheus metrics on --http-addr, or off",
 		parseRoute, func(c *Config) *string { return &c.MetricsPath }),
+
+	define(keyRequireAuth, kindSwitch, "", "refuse clients without credentials, even while the cluster has none",
+		parseSwitch, func(c *Config) *bool { return &c.Access.Required }),
+	define(keyAdminToken, kindSecret, "", "a token that administers the cluster through this node",
+		parseKeys, func(c *Config) *Keys { return &c.adminTokens }),
+	define(keyAdminToken+fileSuffix, kindPath, "", "a file with tokens that administer the cluster through this node; or set FLOTILLA_ADMIN_TOKEN",
+		optional(parsePath), func(c *Config) *string { return &c.adminTokenFile }),
+	define(keyEncryptionKey, kindSecret, "", "the key that encrypts what the node stores",
+		parseKeys, func(c *Config) *Keys { return &c.EncryptionKeys }),
+	define(keyEncryptionKey+fileSuffix, kindPath, "", "a file with the keys that encrypt what the node stores, newest first; or set FLOTILLA_ENCRYPTION_KEY",
+		optional(parsePath), func(c *Config) *string { return &c.EncryptionKeyFile }),
+
+	define(keyTLSCertFile, kindPath, "", "the listeners' certificate and its issuers, in PEM; turns TLS on",
+		optional(parsePath), func(c *Config) *string { return &c.tls.certFile }),
+	define(keyTLSKeyFile, kindPath, "", "the certificate's private key, in PEM (default: in --tls-cert-file)",
+		optional(parsePath), func(c *Config) *string { return &c.tls.keyFile }),
+	define(keyTLSPKCS12File, kindPath, "", "the listeners' certificate and key, in PKCS#12; turns TLS on",
+		optional(parsePath), func(c *Config) *string { return &c.tls.pkcs12File }),
+	define(keyTLSPassword, kindSecret, "", "the password of the PKCS#12 file",
+		parseKeys, func(c *Config) *Keys { return &c.tls.password }),
+	define(keyTLSPassword+fileSuffix, kindPath, "", "a file with the password of --tls-pkcs12-file; or set FLOTILLA_TLS_PKCS12_PASSWORD",
+		optional(parsePath), func(c *Config) *string { return &c.tls.passwordFile }),
+	define(keyTLSClientCAFile, kindPath, "", "the authorities of clients' certificates, in PEM",
+		optional(parsePath), func(c *Config) *string { return &c.tls.clientCAFile }),
+	define(keyTLSClientCerts, kindText, "", "whether clients' certificates are required or optional (default: required, with --tls-client-ca-file)",
+		parseClientCerts, func(c *Config) *tls.ClientAuthType { return &c.tls.clientCerts }),
+	define(keyTLSListeners, kindList, "", "those of nats, queue, http, admin, sqs and monitor that speak TLS (default: all)",
+		listOf(parseTLSListener), func(c *Config) *[]string { return &c.tls.listeners }),
+	define(keyNATSTLSFirst, kindSwitch, "", "NATS clients begin with the TLS handshake, and not with the server's INFO",
+		parseSwitch, func(c *Config) *bool { return &c.NATSTLSFirst }),
+	define(keyNATSTLSFallback, kindPeriod, "", "with --nats-tls-first, a client that is silent for this long gets INFO first after all (default: never)",
+		parseDuration, func(c *Config) *time.Duration { return &c.NATSTLSFirstFallback }),
+	define(keyNATSTLSOptional, kindSwitch, "", "let NATS clients go without TLS",
+		parseSwitch, func(c *Config) *bool { return &c.NATSTLSOptional }),
+	define(keyNATSAuthTimeout, kindPeriod, "", "how long a NATS client may take to shake hands and log in",
+		parsePeriod, func(c *Config) *time.Duration { return &c.NATSAuthTimeout }),
 
 	define(keyClusterName, kindText, "flotilla", "the cluster's name, as NATS clients see it",
 		parseWord, func(c *Config) *string { return &c.ClusterName }),
@@ -123,9 +176,11 @@ var settings = []*setting{
 	define(keyExpect, kindNumber, "", "how many nodes found the cluster; 0 never founds one (default: 1, or 0 with --join)",
 		parseCount, func(c *Config) *int { return &c.Expect }),
 	define(keyClusterKey, kindSecret, "", "the key that nodes share",
-		parseSecret, func(c *Config) *Secret { return &c.ClusterKey }),
-	define(keyClusterKeyFile, kindPath, "", "a file with the key that nodes share; or set FLOTILLA_CLUSTER_KEY",
+		parseKeys, func(c *Config) *Keys { return &c.ClusterKeys }),
+	define(keyClusterKeyFile, kindPath, "", "a file with the keys that nodes share, the one in use first; or set FLOTILLA_CLUSTER_KEY",
 		optional(parsePath), func(c *Config) *string { return &c.ClusterKeyFile }),
+	define(keyEncryptLoopback, kindSwitch, "", "encrypt the links to nodes on loopback too, as all others are",
+		parseSwitch, func(c *Config) *bool { return &c.ClusterEncryptLoopback }),
 	define("rebuild_after", kindPeriod, "10m", "how long a node may be offline before its replicas are rebuilt elsewhere; 0 never rebuilds",
 		parseDuration, func(c *Config) *time.Duration { return &c.RebuildAfter }),
 

@@ -15,20 +15,6 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// readKey returns the key in a file, which equals the same key in a variable
-// however the file was saved.
-func readKey(path string) (Secret, error) {
-	text, err := readText(path)
-	if err != nil {
-		return nil, err
-	}
-	key, err := parseSecret(strings.TrimSpace(text))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return key, nil
-}
-
 // readText returns a file as UTF-8, without what editors add unasked: a byte
 // order mark, carriage returns and blanks at the ends of lines.
 func readText(path string) (string, error) {

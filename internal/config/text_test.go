@@ -24,7 +24,7 @@ func TestFilesReadAlikeHoweverTheyWereSaved(t *testing.T) {
 		return func(s string) string { return strings.ReplaceAll(s, "\n", ending) }
 	}
 	want := saved(replace("\n")).mustLoad(t)
-	wantEqual(t, "clean", []any{want.Name, want.Join, string(want.ClusterKey)}, []any{"zürich-1", []string{"a:1", "b:2"}, testKey})
+	wantEqual(t, "clean", []any{want.Name, want.Join, strings.Join(want.ClusterKeys.Strings(), "")}, []any{"zürich-1", []string{"a:1", "b:2"}, testKey})
 	for name, save := range map[string]func(string) string{
 		"CRLF":             replace("\r\n"),
 		"CR":               replace("\r"),

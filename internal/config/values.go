@@ -93,13 +93,6 @@ func parsePath(text string) (string, error) {
 	return text, nil
 }
 
-func parseSecret(text string) (Secret, error) {
-	if text == "" {
-		return nil, errors.New("the key is empty")
-	}
-	return Secret(text), nil
-}
-
 func parseSwitch(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "on", "1":

@@ -45,6 +45,19 @@ func listen(c *config.Config, opened *closers) (*doors, error) {
 	return d, nil
 }
 
+// doorOf is for the listeners that speak HTTP.
+func (d *doors) doorOf(listener net.Listener) proto.Door {
+	switch listener {
+	case d.admin:
+		return proto.DoorAdmin
+	case d.sqs:
+		return proto.DoorSQS
+	case d.monitor:
+		return proto.DoorMonitor
+	}
+	return proto.DoorQueueHTTP
+}
+
 func (d *doors) addresses(c *config.Config) proto.Addresses {
 	forNATS, forHTTP := addressOf(c.NATSAdvertise), monitor.Address{Host: c.Advertise}
 	forNATS.Host = cmp.Or(forNATS.Host, c.Advertise)

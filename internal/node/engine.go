@@ -19,6 +19,7 @@ import (
 	"github.com/flotillamq/flotilla/meta"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica"
+	"github.com/flotillamq/flotilla/store/seal"
 )
 
 // These leave part of a usual grace period for closing files.
@@ -32,7 +33,9 @@ type engine struct {
 	gateway *api.Service
 	host    *replica.Host
 	group   *meta.Group
-	memory  uint64 // the process's budget
+	links   *mesh.Mesh
+	ring    *seal.Ring // the keys of what the node stores
+	memory  uint64     // the process's budget
 }
 
 // handOver gives the node's leaderships away, so that its exit costs no election.
@@ -49,6 +52,7 @@ func (e *engine) handOver(ctx context.Context) {
 func (e *engine) giveBack() {
 	ctx, cancel := context.WithTimeout(context.Background(), giveBackTimeout)
 	defer cancel()
+	e.gateway.FlushAudit(ctx)
 	e.gateway.AwaitSubscribers(ctx)
 }
 
@@ -69,7 +73,7 @@ func (e *engine) awaitRemoval(ctx context.Context) bool {
 
 // startEngine opens every part before it starts any, so that each has its mesh
 // handlers in place before a peer can call.
-func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*engine, error) {
+func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring, addresses proto.Addresses, opened *closers, logger zerolog.Logger) (*engine, error) {
 	memory := gauge.LimitMemory(uint64(c.MaxMemory))
 	resources := gauge.Start(gauge.Config{
 		FS: m.FS, Dir: c.DataDir, MinFreeBytes: uint64(c.MinFreeBytes), MaxMemory: memory, Logger: logger,
@@ -79,7 +83,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	var replicas atomic.Pointer[replica.Host]
 	links, err := mesh.New(mesh.Config{
 		ID: dir.ID, Name: c.Name, Tags: c.Tags, Addresses: addresses,
-		Listen: c.ClusterAddr, Advertise: c.Advertise, Join: c.Join, Key: c.ClusterKey,
+		Listen: c.ClusterAddr, Advertise: c.Advertise, Join: c.Join, Keys: c.ClusterKeys.Strings(), EncryptLoopback: c.ClusterEncryptLoopback,
 		Dial: m.Dial, Now: m.Now, FreeBytes: resources.FreeBytes,
 		Shortage: func() proto.Shortage {
 			if h := replicas.Load(); h != nil {
@@ -140,9 +144,10 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	}
 	gateway = api.New(links, group, logger)
 	opened.add(func() error { gateway.Close(); return nil })
-	if gateway.SetSecretKeys([]byte(dir.Key)); len(c.ClusterKey) > 0 {
-		gateway.SetSecretKeys(c.ClusterKey)
+	if gateway.SetSecretKeys([]byte(dir.Key)); len(c.ClusterKeys) > 0 {
+		gateway.SetSecretKeys(c.ClusterKeys.Bytes()...)
 	}
+	gateway.SetAccess(proto.Access(c.Access))
 	gateway.SetQueuePolicy(c.QueuePolicy)
 	gateway.SetSpoolDir(dir.SpoolDir())
 	gateway.WatchReplicas(host.Trouble)
@@ -155,7 +160,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, addresses proto
 	opened.add(links.Close)
 	host.Start()
 	group.Start(host)
-	return &engine{gateway, host, group, memory}, nil
+	return &engine{gateway, host, group, links, ring, memory}, nil
 }
 
 // startHerald runs with the NATS listener off too: the clients of a stream that is

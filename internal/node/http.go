@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log"
 	"net"
@@ -41,6 +42,9 @@ func isProbe(r *http.Request) bool { return r.URL.Path == "/livez" || r.URL.Path
 func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, maxConnections int64, handler http.Handler) {
 	if listener == nil {
 		return
+	}
+	if secure := s.tlsFor(s.doorOf(listener)); secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
 	requests, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	server := &http.Server{

@@ -15,6 +15,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/internal/datadir"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -30,11 +31,13 @@ type Machine struct {
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Now reads the wall clock, for the times in streams' entries.
 	Now func() time.Time
+	// Reloads, unless nil, bring new settings. The node takes them only while it serves.
+	Reloads <-chan Reload
 }
 
 // Run serves on this computer until ctx ends, and returns once everything is closed.
-func Run(ctx context.Context, c *config.Config, logger zerolog.Logger) error {
-	return Machine{FS: vfs.Disk{}, Now: time.Now}.Run(ctx, c, logger)
+func Run(ctx context.Context, c *config.Config, reloads <-chan Reload, logger zerolog.Logger) error {
+	return Machine{FS: vfs.Disk{}, Now: time.Now, Reloads: reloads}.Run(ctx, c, logger)
 }
 
 // Run is the function of that name, on m. A start that has to make files on a full
@@ -59,8 +62,9 @@ func (m Machine) runOnce(ctx context.Context, c *config.Config, logger zerolog.L
 	var opened closers
 	defer func() { err = errors.Join(err, opened.closeAll()) }()
 
+	ring := seal.NewRing(c.EncryptionKeys.Bytes()...)
 	// The directory comes first: to a second process, the lock says more than a taken port.
-	dir, err := datadir.Open(m.FS, c.DataDir)
+	dir, err := datadir.Open(m.FS, c.DataDir, ring)
 	if err != nil {
 		return err
 	}
@@ -72,7 +76,7 @@ func (m Machine) runOnce(ctx context.Context, c *config.Config, logger zerolog.L
 	if err != nil {
 		return err
 	}
-	engine, err := m.startEngine(c, dir, doors.addresses(c), &opened, logger)
+	engine, err := m.startEngine(c, dir, ring, doors.addresses(c), &opened, logger)
 	if err != nil {
 		return err
 	}
@@ -80,7 +84,7 @@ func (m Machine) runOnce(ctx context.Context, c *config.Config, logger zerolog.L
 	logger.Info().Str("id", string(self.ID)).Str("nats", self.Addresses.NATS).Str("queue", self.Addresses.Queue).
 		Str("sqs", self.Addresses.SQS).Str("http", self.Addresses.HTTP).Msg("started")
 	defer func() { logger.Info().Msg("stopping") }()
-	return doors.serve(ctx, c, engine, logger)
+	return doors.serve(ctx, c, engine, m.Reloads, logger)
 }
 
 // closers undoes a start, last step first.

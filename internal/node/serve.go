@@ -16,6 +16,7 @@ import (
 // servers are the front doors at work.
 type servers struct {
 	*doors
+	certificates
 	config  *config.Config
 	gateway *api.Service
 	tenant  *api.Tenant
@@ -29,7 +30,7 @@ type servers struct {
 }
 
 // serve runs until stop ends, and then for as long as it takes to leave in good order.
-func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger zerolog.Logger) error {
+func (d *doors) serve(stop context.Context, c *config.Config, e *engine, reloads <-chan Reload, logger zerolog.Logger) error {
 	open, closeDoors := context.WithCancel(context.WithoutCancel(stop))
 	defer closeDoors()
 	defer e.giveBack()
@@ -39,6 +40,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 		doors: d, config: c, gateway: gateway, tenant: tenant, memory: int(min(e.memory, math.MaxInt)),
 		metrics: metrics.New(tenant, gateway.Unroutable), logger: logger, running: running,
 	}
+	s.current.Store(&c.TLS)
 	s.startNATS(ctx)
 	s.startQueues(ctx)
 	s.startSQS(ctx)
@@ -49,6 +51,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, logger 
 	s.spawn(func() { gateway.RunAutopilot(chores, api.AutopilotConfig{RebuildAfter: c.RebuildAfter}) })
 	s.spawn(func() { gateway.RunQueueGC(chores) })
 	s.spawn(func() { gateway.RunAccess(chores) })
+	s.spawn(func() { s.runReloads(ctx, e, reloads) })
 	s.spawn(func() { gateway.RunLimits(ctx) })
 	s.spawn(func() {
 		// Its map no longer changes. The process stays, or a supervisor would only restart it.
