@@ -18,6 +18,10 @@ type Options struct {
 	System System
 	// Size is the number of founders. A single one gets no --join.
 	Size int
+	// Closed gives every node of Flotilla the admin token Cluster.Token, and the harness's clients use it.
+	Closed bool
+	// TLS gives every node of Flotilla a certificate from Cluster.Authority, and the harness's clients trust it.
+	TLS bool
 	// Prepare adjusts every node as it is added, founder or not.
 	Prepare func(n *Node)
 	// Configure adjusts each founder before its first start.
@@ -29,6 +33,9 @@ type Options struct {
 type Cluster struct {
 	Nodes []*Node
 	Key   string // the cluster key
+	// Token and Authority are set only by Options.Closed and Options.TLS.
+	Token     string
+	Authority *Authority
 
 	t         T
 	options   Options
@@ -45,6 +52,12 @@ func Start(t T, options Options) *Cluster {
 		options.Size = 3
 	}
 	c := &Cluster{Key: rand.Text() + rand.Text(), t: t, options: options, dir: TempDir(t)}
+	if options.Closed {
+		c.Token = rand.Text()
+	}
+	if options.TLS {
+		c.Authority = NewAuthority(t)
+	}
 	t.Cleanup(func() { finish(t, c.processes) })
 	for range options.Size {
 		c.Add()
@@ -69,6 +82,7 @@ func (c *Cluster) Add() *Node {
 	name := fmt.Sprintf("n%d", c.named)
 	n := &Node{Name: name, DataDir: filepath.Join(c.dir, name), Join: c.ClusterAddrs(), Key: c.Key, cluster: c}
 	n.NewAddresses()
+	n.secure()
 	if c.options.Prepare != nil {
 		c.options.Prepare(n)
 	}
@@ -169,7 +183,7 @@ func (c *Cluster) QueueURL() string {
 // takes. It is closed when the cluster's T ends.
 func (c *Cluster) Connect(options ...nats.Option) *nats.Conn {
 	c.t.Helper()
-	return connect(c.t, c.URL(), options)
+	return connect(c.t, c.URL(), append(c.Nodes[0].natsOptions(), options...))
 }
 
 // Logs returns all that the cluster's processes, past and present, have logged.

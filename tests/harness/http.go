@@ -8,8 +8,10 @@ import (
 	"net/http"
 )
 
-// Idle connections would outlive the process that they lead to.
-var httpClient = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+// HTTPClient returns one with the node's TLS. It keeps no idle connections, which would outlive the process that they lead to.
+func (n *Node) HTTPClient() *http.Client {
+	return &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: n.TLS}}
+}
 
 // StatusError is an HTTP answer that is not a success.
 type StatusError struct {
@@ -51,14 +53,14 @@ func (n *Node) Call(method, path string, request, reply any) error {
 }
 
 func (n *Node) exchange(method, path string, content any) ([]byte, error) {
-	request, err := newRequest(method, "http://"+n.HTTPAddr+path, content)
+	request, err := newRequest(method, n.HTTPURL()+path, content)
 	if err != nil {
 		return nil, err
 	}
 	if n.APIKey != "" {
 		request.Header.Set("X-Api-Key", n.APIKey)
 	}
-	response, err := httpClient.Do(request)
+	response, err := n.HTTPClient().Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,9 @@ package harness
 
 import (
 	"context"
+	"crypto/tls"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -28,7 +30,9 @@ type Node struct {
 	Env    []string // further variables
 	Conf   string   // further lines of nats-server's configuration
 
-	APIKey string // what Call sends as X-Api-Key; empty for none
+	// These are for the harness's clients, and take effect at once.
+	APIKey string      // sent as X-Api-Key, and as a NATS token; empty for none
+	TLS    *tls.Config // nil for none
 
 	cluster *Cluster
 }
@@ -37,7 +41,24 @@ type Node struct {
 func (n *Node) URL() string { return "nats://" + n.NATSAddr }
 
 // SQSURL is the endpoint for SQS clients.
-func (n *Node) SQSURL() string { return "http://" + n.SQSAddr }
+func (n *Node) SQSURL() string { return n.webURL(n.SQSAddr) }
+
+// HTTPURL is the root of the HTTP APIs.
+func (n *Node) HTTPURL() string { return n.webURL(n.HTTPAddr) }
+
+func (n *Node) webURL(address string) string {
+	if n.TLS != nil {
+		return "https://" + address
+	}
+	return "http://" + address
+}
+
+// As returns a copy of the node whose clients send another APIKey, or none. It is not for Start.
+func (n *Node) As(key string) *Node {
+	other := *n
+	other.APIKey = key
+	return &other
+}
 
 // NewAddresses moves every listener to a port that the node has not had.
 func (n *Node) NewAddresses() {
@@ -93,7 +114,26 @@ func (n *Node) Live() bool { return n.Process != nil && n.Responsive() }
 // reconnect. It is closed when the cluster's T ends.
 func (n *Node) Connect(options ...nats.Option) *nats.Conn {
 	n.cluster.t.Helper()
-	return connect(n.cluster.t, n.URL(), append([]nats.Option{nats.NoReconnect()}, options...))
+	return connect(n.cluster.t, n.URL(), slices.Concat(n.natsOptions(), []nats.Option{nats.NoReconnect()}, options))
+}
+
+// Dial is Connect with no credentials but those in the options, and returns a refusal.
+func (n *Node) Dial(options ...nats.Option) (*nats.Conn, error) {
+	conn, err := nats.Connect(n.URL(), slices.Concat(n.As("").natsOptions(), []nats.Option{nats.NoReconnect(), nats.Timeout(Patience)}, options)...)
+	if err == nil {
+		n.cluster.t.Cleanup(conn.Close)
+	}
+	return conn, err
+}
+
+func (n *Node) natsOptions() (options []nats.Option) {
+	if n.APIKey != "" {
+		options = append(options, nats.Token(n.APIKey))
+	}
+	if n.TLS != nil {
+		options = append(options, nats.Secure(n.TLS))
+	}
+	return options
 }
 
 // JetStream returns a JetStream client on a new connection from Connect.
@@ -125,7 +165,7 @@ func connect(t T, urls string, options []nats.Option) *nats.Conn {
 
 // withJetStream makes one attempt of a wait, on a connection of its own.
 func (n *Node) withJetStream(attempt func(context.Context, jetstream.JetStream) error) error {
-	conn, err := nats.Connect(n.URL(), nats.NoReconnect(), nats.Timeout(probeTimeout))
+	conn, err := nats.Connect(n.URL(), append(n.natsOptions(), nats.NoReconnect(), nats.Timeout(probeTimeout))...)
 	if err != nil {
 		return err
 	}
