@@ -134,8 +134,8 @@ func (e *encoder) release() {
 	}
 }
 
-// encode lays the batch out in pieces: one, unless it has very large data. Each
-// is of whole blocks, since writing part of a block makes the kernel read it first.
+// encode lays the batch out in pieces: one, unless it has very large plain data.
+// Each is of whole blocks, since writing part of a block makes the kernel read it first.
 func (e *encoder) encode(b *batch) {
 	// The pieces point into the buffer, so it must not move while it fills.
 	if need := stagedBytes(b); cap(e.buffer) < need {
@@ -144,6 +144,10 @@ func (e *encoder) encode(b *batch) {
 	e.pieces = e.pieces[:0]
 	staged := e.buffer[:batchHeaderSize]
 	for _, r := range b.records {
+		if r.key != 0 {
+			staged = b.segment.appendSealed(staged, r)
+			continue
+		}
 		staged = r.appendHead(staged)
 		data := r.data
 		if len(data) >= directBytes {
@@ -170,7 +174,7 @@ func (e *encoder) encode(b *batch) {
 func stagedBytes(b *batch) int {
 	size := int(b.span())
 	for i := range b.records {
-		if n := len(b.records[i].data); n >= directBytes {
+		if n := len(b.records[i].data); n >= directBytes && b.records[i].key == 0 {
 			size -= n - 2*blockSize
 		}
 	}

@@ -26,7 +26,7 @@ func (l *Log) Append(entries ...Entry) error {
 		return l.accepting()
 	}
 	for i, entry := range entries {
-		err := l.awaitRoom(entryOverhead+int64(len(entry.Data)), bulk)
+		err := l.awaitRoom(entryRoom(entry.Data), bulk)
 		if i > 0 && errors.Is(err, ErrNoSpace) {
 			return l.takeBack(entries[0].Index, err)
 		}
@@ -75,7 +75,7 @@ func (l *Log) Reset(base Entry) error {
 	}
 	sum := vfs.Checksum(0, base.Data)
 	r := record{kind: kindReset, log: l.id}
-	size, c := r.size()+entryOverhead+int64(len(base.Data)), bulk
+	size, c := r.size()+entryRoom(base.Data), bulk
 	if size <= blockSize {
 		c = urgent
 	}

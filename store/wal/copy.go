@@ -105,7 +105,7 @@ func (cp *copier) moveEntry(m move) error {
 	if !live() {
 		return nil
 	}
-	if err := cp.wal.awaitRoom(entryOverhead+int64(len(m.data)), cp.class); err != nil || !live() {
+	if err := cp.wal.awaitRoom(entryRoom(m.data), cp.class); err != nil || !live() {
 		return err
 	}
 	s := m.log.index.at(m.index)

@@ -19,6 +19,8 @@
 //   - A failed write or sync of a batch is never retried.
 //   - Damage that is met while the WAL is open harms only the logs whose entries
 //     it hits, and its segment is then released whatever the budget.
+//   - A file is under one key, or none, for as long as it exists. Checksums cover
+//     what is on disk, so a missing key is never taken for damage.
 //
 // We assume that syncs are honest, that writing a sector cannot harm another,
 // and that overwriting takes no new space, which is untrue of copy-on-write file

@@ -15,7 +15,7 @@ import (
 
 // exercise salvages and opens a WAL. One that opens must work, and open again.
 func exercise(t *testing.T, disk *faultfs.FS) {
-	if _, err := Salvage(disk, testDir, labelled("a"), 0); !errors.Is(err, proto.ErrNewerFormat) {
+	if _, err := Salvage(disk, testKeys, testDir, labelled("a"), 0); !errors.Is(err, proto.ErrNewerFormat) {
 		must(t, err)
 	}
 	w, err := Open(small(disk))

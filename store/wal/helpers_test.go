@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
@@ -23,9 +24,24 @@ const (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// simulate runs a test on a faulty disk, under a fake clock.
+// testKeys is the ring of the test that is running. No two run at once.
+var testKeys *seal.Ring
+
+func useKeys(t *testing.T, keys ...[]byte) {
+	testKeys = seal.NewRing(keys...)
+	t.Cleanup(func() { testKeys = nil })
+}
+
+// simulate runs a test on a faulty disk, under a fake clock, without and with encryption.
 func simulate(t *testing.T, test func(*testing.T, *faultfs.FS)) {
 	t.Helper()
+	t.Run("plain", func(t *testing.T) { simulateWith(t, nil, test) })
+	t.Run("encrypted", func(t *testing.T) { simulateWith(t, [][]byte{firstKey}, test) })
+}
+
+func simulateWith(t *testing.T, keys [][]byte, test func(*testing.T, *faultfs.FS)) {
+	t.Helper()
+	useKeys(t, keys...)
 	synctest.Test(t, func(t *testing.T) { test(t, faultfs.New(1)) })
 }
 
@@ -37,7 +53,7 @@ func rest() {
 
 // small returns options under which a little data fills segments and the cache.
 func small(disk vfs.FS) Options {
-	return Options{FS: disk, Dir: testDir, Create: true, SegmentBytes: testSegment, CacheBytes: 1}
+	return Options{FS: disk, Keys: testKeys, Dir: testDir, Create: true, SegmentBytes: testSegment, CacheBytes: 1}
 }
 
 func must(t *testing.T, err error) {

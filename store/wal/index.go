@@ -19,7 +19,7 @@ type slot struct {
 	damaged    bool // its data has failed its checksum, and so would a copy in the cache
 }
 
-// cost is the size of the entry's record.
+// cost is the size of the entry's record, unless that is encrypted.
 func (s slot) cost() int64 { return entryOverhead + int64(s.length) }
 
 // index holds the slots of one log's entries, which have no gaps.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/flotillamq/flotilla/store/seal"
 )
 
 const (
@@ -26,6 +28,7 @@ type keeper struct {
 type freeFile struct {
 	path string
 	size int64
+	key  seal.KeyID
 }
 
 // order asks for a segment of a size, though any from the minimum up will do.
@@ -41,6 +44,7 @@ func (k *keeper) run() {
 			w.fail(err)
 			return
 		}
+		k.reportFree()
 		var retry <-chan time.Time
 		if w.starved.Load() {
 			retry = time.After(retryDelay)
@@ -58,6 +62,9 @@ func (k *keeper) run() {
 func (k *keeper) tend() error {
 	for !k.wal.stopped.Load() {
 		if err := k.releaseDead(); err != nil {
+			return err
+		}
+		if err := k.dropStaleFree(); err != nil {
 			return err
 		}
 		o, ok := k.nextOrder()
@@ -156,7 +163,7 @@ func (k *keeper) release(s *segment, condemned bool) error {
 	if condemned || options.FS.Rename(s.path, path) != nil { // a rename can need space
 		return options.FS.RemoveAll(s.path)
 	}
-	k.free = append(k.free, freeFile{path, s.size})
+	k.free = append(k.free, freeFile{path, s.size, s.key})
 	return nil
 }
 
@@ -167,8 +174,23 @@ func (k *keeper) takeDead() (s *segment, condemned bool) {
 	if s = w.segments[0]; s.generation >= w.oldest {
 		return nil, false
 	}
-	w.segments = slices.Delete(w.segments, 0, 1)
+	w.segments, w.looseKeys = slices.Delete(w.segments, 0, 1), append(w.looseKeys, s.key)
 	return s, s.generation <= w.condemned
+}
+
+// dropStaleFree removes, for good, the free files that are not under the current key.
+func (k *keeper) dropStaleFree() error {
+	options := &k.wal.options
+	for i, f := range slices.Backward(k.free) {
+		if f.key == options.Keys.Current() {
+			continue
+		}
+		if err := errors.Join(options.FS.RemoveAll(f.path), k.syncDir()); err != nil {
+			return err
+		}
+		k.free = slices.Delete(k.free, i, i+1)
+	}
+	return nil
 }
 
 // trimFree removes the free files that are not worth their space. It keeps many,

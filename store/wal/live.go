@@ -48,6 +48,7 @@ func (l *Log) place(s *slot, index uint64, data []byte) {
 	w := l.wal
 	offset := w.enqueue(record{
 		kind: kindEntry, log: l.id, index: index, term: s.term, sum: s.sum, entryKind: s.kind, data: data,
+		key: w.current().key,
 	})
 	s.generation, s.offset = w.current().generation, uint32(offset)
 	s.ticket = w.cache.add(data, w.queue.open.sequence)

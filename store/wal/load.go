@@ -68,7 +68,7 @@ func (w *WAL) start(k *keeper) error {
 		return err
 	}
 	first := &batch{batchHeader: batchHeader{sequence: 1, oldest: 1}}
-	s, err := k.create(1, min(firstSegmentBytes, w.options.SegmentBytes), first)
+	s, err := k.create(1, min(firstSegmentBytes, w.options.SegmentBytes), w.options.Keys.Current(), first)
 	if err != nil {
 		return err
 	}
@@ -88,6 +88,9 @@ func (w *WAL) openSegments(generations []uint64) error {
 		s.file = file
 		w.segments = append(w.segments, s)
 		if err := s.readHeader(); err != nil {
+			return err
+		}
+		if err := s.unlock(w.options.Keys, s.key); err != nil {
 			return err
 		}
 	}
@@ -112,6 +115,16 @@ func (k *keeper) adopt(files map[string][]uint64) error {
 	}
 	for _, generation := range files[suffixFree] {
 		f := freeFile{path: filePath(options.Dir, generation, suffixFree)}
+		var err error
+		if f.key, err = vfs.KeyOf(options.FS, f.path); errors.Is(err, vfs.ErrDamaged) {
+			// Nothing says which key its old batches have.
+			if err := options.FS.RemoveAll(f.path); err != nil {
+				return err
+			}
+			continue
+		} else if err != nil {
+			return err
+		}
 		file, err := options.FS.Open(f.path)
 		if err != nil {
 			return err

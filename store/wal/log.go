@@ -166,6 +166,5 @@ func readData(source *segment, s slot) ([]byte, error) {
 	if s.length == 0 {
 		return nil, nil
 	}
-	data := make([]byte, s.length)
-	return data, source.read(data, int64(s.offset))
+	return source.readEntry(s)
 }

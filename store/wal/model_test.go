@@ -159,11 +159,19 @@ func (m *life) step() {
 	switch n := m.random.IntN(100); {
 	case n < 50 || len(model.entries) == 0:
 		m.appendSome(l, model)
-	case n < 94:
+	case n < 92:
 		m.change(l, model)
+	case n < 94:
+		drawKey(m.random)
+		m.wal.Rekey()
 	default:
 		time.Sleep(gracePeriod * time.Duration(1+m.random.IntN(8)) / 4)
 	}
+}
+
+// drawKey has the ring seal with one of two keys, or with none.
+func drawKey(random *rand.Rand) {
+	testKeys.Rotate([][]byte{firstKey, secondKey}[random.IntN(3):]...)
 }
 
 func (m *life) appendSome(l *Log, model modelLog) {
@@ -232,10 +240,12 @@ func TestPowerCutAtEveryBoundary(t *testing.T) {
 	var recycled, copied bool
 	for seed := range uint64(modelSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			useKeys(t)
 			synctest.Test(t, func(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 1))
 				disk, possible := faultfs.New(seed), []modelState{{}}
 				for range modelLives {
+					drawKey(random)
 					m := &life{t: t, random: random, history: slices.Clone(possible)}
 					m.issued.Store(int64(len(possible) - 1))
 					m.run(disk)

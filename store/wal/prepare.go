@@ -6,6 +6,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -21,20 +22,21 @@ func (s shortage) Unwrap() error { return s.error }
 
 // prepare makes a durable, empty segment, from a free file if it can.
 func (k *keeper) prepare(o order) (*segment, error) {
-	if f, ok := k.takeFree(o.size); ok {
+	key := k.claimKey()
+	if f, ok := k.takeFree(o.size, key); ok {
 		return k.recycle(o.generation, f)
 	}
-	s, err := k.create(o.generation, o.size, nil)
+	s, err := k.create(o.generation, o.size, key, nil)
 	if errors.As(err, new(shortage)) {
-		if f, ok := k.takeFree(o.minimum); ok {
+		if f, ok := k.takeFree(o.minimum, key); ok {
 			return k.recycle(o.generation, f)
 		}
 	}
 	return s, err
 }
 
-func (k *keeper) takeFree(minimum int64) (freeFile, bool) {
-	i := slices.IndexFunc(k.free, func(f freeFile) bool { return f.size >= minimum && f.size%blockSize == 0 })
+func (k *keeper) takeFree(minimum int64, key seal.KeyID) (freeFile, bool) {
+	i := slices.IndexFunc(k.free, func(f freeFile) bool { return f.key == key && f.size >= minimum && f.size%blockSize == 0 })
 	if i < 0 {
 		return freeFile{}, false
 	}
@@ -50,7 +52,7 @@ func (k *keeper) recycle(generation uint64, f freeFile) (*segment, error) {
 		return nil, shortage{errors.Join(err, options.FS.RemoveAll(f.path))}
 	}
 	s := newSegment(options.Dir, generation)
-	s.file, s.size = file, f.size
+	s.file, s.size, s.key = file, f.size, f.key
 	if err := k.install(s, f.path, nil); err != nil {
 		return nil, k.discard(s, f.path, err)
 	}
@@ -58,7 +60,7 @@ func (k *keeper) recycle(generation uint64, f freeFile) (*segment, error) {
 }
 
 // create makes a segment from a new file, with its first batch unless that is nil.
-func (k *keeper) create(generation uint64, size int64, first *batch) (*segment, error) {
+func (k *keeper) create(generation uint64, size int64, key seal.KeyID, first *batch) (*segment, error) {
 	options := &k.wal.options
 	// Filling the disk only to find that it is too small would fail other writers.
 	if free, err := options.FS.FreeBytes(options.Dir); err == nil && free < uint64(size) {
@@ -70,7 +72,7 @@ func (k *keeper) create(generation uint64, size int64, first *batch) (*segment, 
 		return nil, shortage{err}
 	}
 	s := newSegment(options.Dir, generation)
-	s.file, s.size = file, size
+	s.file, s.size, s.key = file, size, key
 	if err = k.fill(s); err == nil {
 		err = k.install(s, path, first)
 	}
@@ -107,7 +109,7 @@ func (k *keeper) fill(s *segment) error {
 // install turns the file at path into the segment. The name comes last, so that
 // whatever has a segment's name has its header and its full size.
 func (k *keeper) install(s *segment, path string, first *batch) error {
-	if err := k.wal.preparing.time(s.writeHeader); err != nil {
+	if err := k.wal.preparing.time(func() error { return s.writeHeader(k.wal.options.Keys) }); err != nil {
 		return shortage{err}
 	}
 	if first != nil {

@@ -134,7 +134,7 @@ func (w *WAL) enqueue(r record) int64 {
 	b.length += r.size()
 	b.cancels = b.cancels || r.kind != kindEntry
 	w.queue.bytes += r.size()
-	return b.end() - int64(len(r.data))
+	return b.end() - r.storedBytes()
 }
 
 // commit waits until everything that is queued has been synced.

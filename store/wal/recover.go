@@ -17,7 +17,7 @@ type recovery struct {
 
 // recover replays the open segments, and moves those past the end to the ready list.
 func (w *WAL) recover() (unconfirmed bool, err error) {
-	r := recovery{wal: w, replay: replay{logs: map[uint64]*replayedLog{}}}
+	r := recovery{wal: w, replay: newReplay(w.options.Keys)}
 	inUse, err := r.readChain()
 	if err != nil {
 		return false, err

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -17,7 +18,11 @@ import (
 type replay struct {
 	logs   map[uint64]*replayedLog
 	lastID uint64
+	keys   *seal.Ring
+	text   []byte // space to decrypt in
 }
+
+func newReplay(keys *seal.Ring) replay { return replay{logs: map[uint64]*replayedLog{}, keys: keys} }
 
 type replayedLog struct {
 	label             []byte
@@ -36,10 +41,32 @@ func (p *replay) readRecords(s *segment, records []byte) error {
 		if err != nil {
 			return vfs.Damaged(s.path, "at byte %d, %v", offset, err)
 		}
+		if rec.kind == kindEntry {
+			if err := p.openEntry(s, &rec, records[:rec.size()], offset); err != nil {
+				return err
+			}
+		}
 		offset, records = offset+rec.size(), records[rec.size():]
-		p.apply(rec, s.generation, offset-int64(len(rec.data)))
+		p.apply(rec, s.generation, offset-rec.storedBytes())
 	}
 	return nil
+}
+
+// openEntry gives an encrypted entry its checksum.
+func (p *replay) openEntry(s *segment, r *record, stored []byte, offset int64) (err error) {
+	if s.headless {
+		if err := s.unlock(p.keys, r.key); err != nil {
+			return err
+		}
+		s.headless = false
+	}
+	if r.key != s.key {
+		return vfs.Damaged(s.path, "the entry at byte %d is not under the segment's key", offset)
+	}
+	if r.key != 0 {
+		p.text, r.sum, err = s.openSealed(p.text, stored, offset)
+	}
+	return err
 }
 
 // apply takes a record whose data is at offset in the segment of that generation.

@@ -6,23 +6,25 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 // Salvage returns what can be trusted of one log in a damaged WAL: the entries from
 // its first up to a gap, or nil. The log is the newest with a wanted label that is
-// not seen to be removed. Salvage changes no file, and skips what it cannot read.
+// not seen to be removed. Salvage changes no file, and skips what it cannot read,
+// though not for want of a key: that is seal.ErrKey.
 // A gap that the owner's checkpoint covers costs the entries before it, and not
 // those after.
 //
 // The entries were in the log together at some time. The log may have had more at
 // either end, and a batch that is lost may have truncated the last of them.
-func Salvage(fs vfs.FS, dir string, wanted func(label []byte) bool, checkpoint uint64) (entries []Entry, err error) {
+func Salvage(fs vfs.FS, keys *seal.Ring, dir string, wanted func(label []byte) bool, checkpoint uint64) (entries []Entry, err error) {
 	files, err := listFiles(fs, dir)
 	if err != nil {
 		return nil, err
 	}
-	sv := salvager{replay: replay{logs: map[uint64]*replayedLog{}}, segments: map[uint64]*segment{}}
+	sv := salvager{replay: newReplay(keys), segments: map[uint64]*segment{}}
 	defer func() { err = errors.Join(err, sv.close()) }()
 	for _, generation := range files[suffixSegment] {
 		if err := sv.readSegment(fs, newSegment(dir, generation)); err != nil {
@@ -59,16 +61,19 @@ func (sv *salvager) readSegment(fs vfs.FS, s *segment) (err error) {
 	if err := sv.fill(s); err != nil || len(sv.buffer) <= blockSize+batchHeaderSize {
 		return err
 	}
-	salt, err := segmentFormat.ParseHeader(s.path, sv.buffer)
-	if errors.Is(err, vfs.ErrDamaged) {
-		salt = vfs.Salt(sv.buffer[blockSize+8:]) // the first batch has a copy
+	header, err := segmentFormat.DecodeHeader(s.path, sv.buffer)
+	if s.headless = errors.Is(err, vfs.ErrDamaged); s.headless {
+		header.Salt = vfs.Salt(sv.buffer[blockSize+8:]) // the first batch has a copy
 	} else if err != nil {
 		return err
 	}
-	if binary.LittleEndian.Uint64(salt[:]) != s.generation {
+	if binary.LittleEndian.Uint64(header.Salt[:]) != s.generation {
 		return nil
 	}
-	s.setSalt(salt)
+	s.setSalt(header.Salt)
+	if err := s.unlock(sv.replay.keys, header.Key); err != nil {
+		return err
+	}
 	return sv.readBatches(s)
 }
 
@@ -137,8 +142,8 @@ func (sv *salvager) newest(wanted func(label []byte) bool) (found *replayedLog) 
 func (sv *salvager) entriesOf(l *replayedLog, checkpoint uint64) (entries []Entry, err error) {
 	var previous slot
 	for index, s := range l.slots.Scan {
-		data := make([]byte, s.length)
-		if err := sv.segments[s.generation].read(data, int64(s.offset)); skipDamage(err) != nil {
+		data, err := sv.segments[s.generation].readEntry(s)
+		if skipDamage(err) != nil {
 			return nil, err
 		}
 		if vfs.Checksum(0, data) != s.sum {

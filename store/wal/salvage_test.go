@@ -19,7 +19,7 @@ func wantSalvaged(t *testing.T, disk *faultfs.FS, checkpoint uint64, want ...Ent
 		return nil
 	})
 	defer disk.SetHook(nil)
-	got, err := Salvage(disk, testDir, labelled("a"), checkpoint)
+	got, err := Salvage(disk, testKeys, testDir, labelled("a"), checkpoint)
 	if must(t, err); !slices.EqualFunc(got, want, sameEntry) {
 		t.Fatalf("salvaged %d entries, which are not the %d wanted", len(got), len(want))
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -58,6 +59,9 @@ type segment struct {
 	size       int64
 	salt       vfs.Salt
 	seed       uint32 // of every checksum in the segment
+	key        seal.KeyID
+	cipher     *seal.Cipher // nil without a key
+	headless   bool         // Salvage found the header damaged, and has yet to learn the key
 
 	end     int64          // where the open batch starts, or else the next one
 	filled  int64          // the blocks of batches that have records, in bytes
@@ -73,35 +77,40 @@ func (s *segment) setSalt(salt vfs.Salt) { s.salt, s.seed = salt, vfs.Checksum(0
 
 // writeHeader gives the file a new salt, which voids every batch that it holds.
 // The random half stops a message body from passing for a batch.
-func (s *segment) writeHeader() error {
+func (s *segment) writeHeader(keys *seal.Ring) error {
 	var salt vfs.Salt
 	binary.LittleEndian.PutUint64(salt[:], s.generation)
 	if _, err := rand.Read(salt[8:]); err != nil {
 		return err
 	}
 	s.setSalt(salt)
-	b := segmentFormat.AppendHeader(make([]byte, 0, blockSize), salt)
+	if err := s.unlock(keys, s.key); err != nil {
+		return err
+	}
+	b := segmentFormat.EncodeHeader(make([]byte, 0, blockSize), vfs.Header{Key: s.key, Salt: salt})
 	b = binary.LittleEndian.AppendUint64(b, uint64(s.size))
 	b = binary.LittleEndian.AppendUint32(b, vfs.Checksum(s.seed, b[vfs.HeaderSize:]))
 	_, err := s.file.WriteAt(b[:blockSize], 0)
 	return err
 }
 
+// readHeader needs no key.
 func (s *segment) readHeader() error {
 	b := make([]byte, segmentHeaderSize)
 	if err := s.read(b, 0); err != nil {
 		return err
 	}
-	salt, err := segmentFormat.ParseHeader(s.path, b)
+	header, err := segmentFormat.DecodeHeader(s.path, b)
 	if err != nil {
 		return err
 	}
-	s.setSalt(salt)
+	s.setSalt(header.Salt)
+	s.key = header.Key
 	size, sum := b[vfs.HeaderSize:][:8], b[vfs.HeaderSize+8:]
 	if binary.LittleEndian.Uint32(sum) != vfs.Checksum(s.seed, size) {
 		return vfs.Damaged(s.path, "its header fails its checksum")
 	}
-	if generation := binary.LittleEndian.Uint64(salt[:]); generation != s.generation {
+	if generation := binary.LittleEndian.Uint64(s.salt[:]); generation != s.generation {
 		return vfs.Damaged(s.path, "its header is that of segment %016x", generation)
 	}
 	if s.size, err = s.file.Size(); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -40,6 +41,8 @@ var (
 type Options struct {
 	FS  vfs.FS
 	Dir string
+	// Keys encrypts new segments with its current key, if it has one, and opens the others.
+	Keys *seal.Ring
 	// Create allows a new WAL. Without it, a missing or empty one is vfs.ErrDamaged.
 	Create bool
 	// SegmentBytes is the size that segments grow to, kept within 64 KiB and 1 GiB.
@@ -83,11 +86,12 @@ type WAL struct {
 	lastID    uint64
 	cache     cache
 	queue     queue
-	segments  []*segment // in use, in order of generation and without gaps; never empty
-	ready     []*segment // prepared, to follow the last of segments
-	oldest    uint64     // the disk needs no generation before this
-	horizon   uint64     // the cleaner wants the generations before this freed
-	condemned uint64     // this generation is damaged, so it and those before it must go
+	segments  []*segment   // in use, in order of generation and without gaps; never empty
+	ready     []*segment   // prepared, to follow the last of segments
+	oldest    uint64       // the disk needs no generation before this
+	horizon   uint64       // the cleaner wants the generations before this freed
+	condemned uint64       // this generation is damaged or has an old key, so it and those before it must go
+	looseKeys []seal.KeyID // of the files that are free, or that the keeper is making or releasing
 	frugal    bool
 	supply    supply
 	failure   error
@@ -106,6 +110,7 @@ type WAL struct {
 
 // Open recovers the WAL in a directory, or starts a new one. Lost or corrupt
 // data is vfs.ErrDamaged, and data from a newer release is proto.ErrNewerFormat.
+// A key that is missing is seal.ErrKey.
 func Open(options Options) (*WAL, error) {
 	w := &WAL{
 		options:     options.withDefaults(),
@@ -128,6 +133,8 @@ func Open(options Options) (*WAL, error) {
 	if err != nil {
 		return nil, errors.Join(err, w.closeFiles())
 	}
+	keeper.reportFree()
+	w.Rekey()
 	w.goroutines.Go((&writer{wal: w, unconfirmed: unconfirmed}).run)
 	w.goroutines.Go(w.witness.run)
 	w.goroutines.Go(keeper.run)
@@ -155,7 +162,7 @@ func (w *WAL) Create(label []byte, first ...Entry) (*Log, error) {
 	sums := appendChecksums(nil, first)
 	size := record{kind: kindCreate, data: label}.size()
 	for _, entry := range first {
-		size += entryOverhead + int64(len(entry.Data))
+		size += entryRoom(entry.Data)
 	}
 	if size > maxSegmentBytes {
 		return nil, fmt.Errorf("a new log of %d bytes is over the limit of %d", size, maxSegmentBytes)

@@ -210,7 +210,13 @@ func TestReadsComeFromTheCacheOrAreVerified(t *testing.T) {
 }
 
 func TestCommitsDoNotAllocate(t *testing.T) {
-	w := open(t, Options{FS: vfs.Disk{}, Dir: t.TempDir(), Create: true})
+	t.Run("plain", testCommitsDoNotAllocate)
+	useKeys(t, firstKey)
+	t.Run("encrypted", testCommitsDoNotAllocate)
+}
+
+func testCommitsDoNotAllocate(t *testing.T) {
+	w := open(t, Options{FS: vfs.Disk{}, Keys: testKeys, Dir: t.TempDir(), Create: true})
 	l := create(t, w, "a")
 	w.mu.Lock()
 	for len(w.ready) == 0 { // or the keeper's allocations would count
