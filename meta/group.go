@@ -17,6 +17,7 @@ import (
 	"github.com/flotillamq/flotilla/meta/founding"
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -27,6 +28,8 @@ type Config struct {
 	Dir  string
 	FS   vfs.FS
 	Name string
+	// Keys encrypt the files, and may be rotated at any time; Rekey then applies that. Nil has none.
+	Keys *seal.Ring
 	// AsideDir is where damaged files wait, in the subdirectory meta, until the node has
 	// rejoined. It must be on the volume of Dir, and is beside Dir by default.
 	AsideDir string
@@ -63,9 +66,10 @@ type Group struct {
 	machine *machine
 
 	// store and cluster are set once, before joined is closed.
-	joined  chan struct{}
-	store   *disk.Store
-	cluster proto.ClusterID
+	joined   chan struct{}
+	store    *disk.Store
+	cluster  proto.ClusterID
+	creating sync.Mutex // keeps Rekey from missing a store that is being made
 
 	raft       atomic.Pointer[raft.Raft]    // the latest instance
 	leader     atomic.Pointer[proto.NodeID] // nil when none is known
@@ -95,7 +99,8 @@ type Group struct {
 
 // Open loads the member's files, and with them the map as the node last knew it.
 // Call it before the mesh starts. If files are lost or altered, the node starts with
-// no map, and rejoins as a new member. Those of a newer release are proto.ErrNewerFormat.
+// no map, and rejoins as a new member. Those of a newer release are proto.ErrNewerFormat,
+// and those whose key is missing seal.ErrKey.
 func Open(c Config) (*Group, error) {
 	if c.Name == "" || c.Expect < 0 {
 		return nil, errors.New("the meta group needs a node name, and a number of founders that is not negative")
@@ -127,7 +132,7 @@ func (g *Group) load() (err error) {
 		return err
 	}
 	g.founder, err = founding.Open(founding.Config{
-		FS: c.FS, Dir: c.Dir, ID: g.mesh.Self(), Name: g.self.Name, Tags: g.self.Tags, Expect: c.Expect,
+		FS: c.FS, Keys: c.Keys, Dir: c.Dir, ID: g.mesh.Self(), Name: g.self.Name, Tags: g.self.Tags, Expect: c.Expect,
 		Among: c.ExpectAmong, Unsure: c.ExpectUnsure,
 		HasData: disk.Exists(c.Dir), Network: foundingNetwork{g.mesh},
 	})
@@ -156,7 +161,7 @@ func (g *Group) load() (err error) {
 }
 
 func (g *Group) diskOptions() disk.Options {
-	return disk.Options{FS: g.config.FS, Dir: g.config.Dir, OnFailure: g.diskFailed, OnRepair: func(cause error) {
+	return disk.Options{FS: g.config.FS, Keys: g.config.Keys, Dir: g.config.Dir, OnFailure: g.diskFailed, OnRepair: func(cause error) {
 		g.log.Warn().Err(cause).Msg("the meta group's files are damaged, and have been written again from memory")
 	}}
 }

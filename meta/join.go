@@ -98,6 +98,8 @@ func (g *Group) noteObstacle(err error) bool {
 // adopt makes the database before the record names the cluster. After a crash
 // between the two, the database has served nobody and is made again.
 func (g *Group) adopt(charter *founding.Charter) error {
+	g.creating.Lock()
+	defer g.creating.Unlock()
 	var first []*raft.Log
 	founder := charter.Names(g.self.Member)
 	if founder {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -18,7 +19,8 @@ var errRebuilding = errors.New("its meta files were damaged or lost, and it wait
 
 // isDamage reports whether a failure to load the files calls for a new member.
 func isDamage(err error) bool {
-	return (errors.Is(err, vfs.ErrDamaged) || errors.Is(err, syscall.EIO)) && !errors.Is(err, proto.ErrNewerFormat)
+	return (errors.Is(err, vfs.ErrDamaged) || errors.Is(err, syscall.EIO)) &&
+		!errors.Is(err, proto.ErrNewerFormat) && !errors.Is(err, seal.ErrKey)
 }
 
 // asideDir holds the damaged directories. While it exists the node is rebuilding,

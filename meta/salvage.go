@@ -46,7 +46,7 @@ func (g *Group) salvage() (*state.State, error) {
 	}
 	newest := state.New()
 	for _, name := range names {
-		snapshot, entries, err := disk.Salvage(disk.Options{FS: g.config.FS, Dir: filepath.Join(g.asideDir(), name)})
+		snapshot, entries, err := disk.Salvage(disk.Options{FS: g.config.FS, Keys: g.config.Keys, Dir: filepath.Join(g.asideDir(), name)})
 		if err != nil {
 			return nil, err
 		}

@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -46,17 +47,22 @@ type Dir struct {
 
 	path string
 	disk vfs.FS
+	keys *seal.Ring
 	lock *os.File
 }
 
-// Open makes the directory if need be, and locks it until Close.
-func Open(disk vfs.FS, path string) (*Dir, error) {
+// Open makes the directory if need be, and locks it until Close. If the ring lacks
+// the key of the identity or of a meta file, it fails with seal.ErrKey and writes nothing.
+func Open(disk vfs.FS, path string, keys *seal.Ring) (*Dir, error) {
 	// An absolute path tells the reader of an error which "data" was meant.
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, fmt.Errorf("find the data directory: %w", err)
 	}
-	d := &Dir{path: path, disk: disk}
+	d := &Dir{path: path, disk: disk, keys: keys}
+	if err := d.checkKeys(); err != nil {
+		return nil, err
+	}
 	if err := d.disk.MkdirAll(path); err != nil {
 		return nil, fmt.Errorf("make the data directory: %w", err)
 	}
@@ -96,7 +102,7 @@ func (d *Dir) Commit() error {
 		return nil
 	}
 	for _, path := range d.identityPaths() {
-		if err := identityFormat.Write(d.disk, path, proto.Encode(identity{ID: d.ID, Key: d.Key})); err != nil && d.Fresh {
+		if err := d.writeIdentity(path); err != nil && d.Fresh {
 			return fmt.Errorf("record the node's identity: %w", err)
 		}
 	}
@@ -134,8 +140,12 @@ func (d *Dir) identify() error {
 	return d.disk.SyncDir(d.path)
 }
 
+func (d *Dir) writeIdentity(path string) error {
+	return identityFormat.With(d.keys).Write(d.disk, path, proto.Encode(identity{ID: d.ID, Key: d.Key}))
+}
+
 func (d *Dir) readIdentity(path string) (stored identity, err error) {
-	payload, err := identityFormat.Read(d.disk, path)
+	payload, err := identityFormat.With(d.keys).Read(d.disk, path)
 	if err != nil {
 		return stored, err
 	}

@@ -22,7 +22,7 @@ func check(t *testing.T, err error) {
 // visit opens the directory, commits it if asked to, and closes it.
 func visit(t *testing.T, path string, commit bool) *Dir {
 	t.Helper()
-	d, err := Open(vfs.Disk{}, path)
+	d, err := Open(vfs.Disk{}, path, nil)
 	check(t, err)
 	if commit {
 		check(t, d.Commit())
@@ -56,11 +56,11 @@ func TestAnIdentityLastsOnceCommitted(t *testing.T) {
 // A lock belongs to an open file, so a second Open meets it as a second process would.
 func TestASecondOpenIsRefused(t *testing.T) {
 	path := t.TempDir()
-	d, err := Open(vfs.Disk{}, path)
+	d, err := Open(vfs.Disk{}, path, nil)
 	check(t, err)
 	wantRefusal := func(want string) {
 		t.Helper()
-		if _, err := Open(vfs.Disk{}, path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(vfs.Disk{}, path, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Fatalf("got %v, want %s", err, want)
 		}
 	}
@@ -79,7 +79,7 @@ func TestDataWithoutAnIdentityIsDamage(t *testing.T) {
 			check(t, os.Remove(path))
 		}
 		for range 2 { // the second shows that a failure lets go of the lock
-			if _, err := Open(vfs.Disk{}, d.path); !errors.Is(err, vfs.ErrDamaged) {
+			if _, err := Open(vfs.Disk{}, d.path, nil); !errors.Is(err, vfs.ErrDamaged) {
 				t.Fatalf("with data in %s: %v", dir(d), err)
 			}
 		}
@@ -102,7 +102,7 @@ func TestABadIdentityFileIsNeverAFreshStart(t *testing.T) {
 	} {
 		d := visit(t, t.TempDir(), false)
 		check(t, os.WriteFile(d.identityPaths()[0], c.file, 0o600))
-		if _, err := Open(vfs.Disk{}, d.path); !errors.Is(err, c.want) {
+		if _, err := Open(vfs.Disk{}, d.path, nil); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
@@ -136,7 +136,7 @@ func TestAFileIsNotADirectory(t *testing.T) {
 	dir := t.TempDir()
 	fill(t, dir)
 	path := filepath.Join(dir, "file")
-	if _, err := Open(vfs.Disk{}, path); err == nil || !strings.Contains(err.Error(), path+": not a directory") {
+	if _, err := Open(vfs.Disk{}, path, nil); err == nil || !strings.Contains(err.Error(), path+": not a directory") {
 		t.Fatal(err)
 	}
 }

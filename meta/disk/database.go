@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +13,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -49,28 +49,19 @@ func endOf(entries []*raft.Log) position {
 	return position{last.Index, last.Term}
 }
 
-// Every value, and the data of every log entry, is wrapped as:
-//
-//	checksum  uint32, little-endian: CRC-32C of the label and of what follows
-//	version   uint8
-//	payload
-//
-// The label is not stored. It ties the value to its place: it is the key, or an
-// entry's index and term (uint64, little-endian) and its type (uint8).
-const (
-	wrapVersion  = 1
-	checksumSize = 4
-)
-
-// database is raft-boltdb with checksums.
+// database is raft-boltdb with checksums, and a cipher.
 type database struct {
 	path     string
 	bolt     *raftboltdb.BoltStore
 	file     *os.File // the same file, for what Bolt does not offer
 	reserved int64    // the file is known to have no hole from its last page up to here
+
+	keys    *seal.Ring
+	sealing vfs.Header   // of every value that the file has ever held
+	cipher  *seal.Cipher // nil if they are not encrypted
 }
 
-func openDatabase(path string) (*database, error) {
+func openDatabase(path string, keys *seal.Ring) (*database, error) {
 	bolt, err := raftboltdb.New(raftboltdb.Options{
 		Path:                    path,
 		BoltOptions:             &bbolt.Options{Timeout: time.Second}, // for the file's lock
@@ -83,7 +74,7 @@ func openDatabase(path string) (*database, error) {
 	if err != nil {
 		return nil, errors.Join(err, bolt.Close())
 	}
-	return &database{path: path, bolt: bolt, file: file}, nil
+	return &database{path: path, bolt: bolt, file: file, keys: keys}, nil
 }
 
 // explainOpen takes Bolt's refusal for damage, unless the system or the lock caused it.
@@ -94,13 +85,17 @@ func explainOpen(path string, err error) error {
 	return vfs.Damaged(path, "Bolt cannot open it: %v", err)
 }
 
-// createDatabase makes a database with those contents, in place of any at path.
-func createDatabase(path string, c *contents) (*database, error) {
+// createDatabase makes a database with those contents, under the current key, in place of any at path.
+func createDatabase(path string, keys *seal.Ring, c *contents) (*database, error) {
 	if err := os.RemoveAll(path); err != nil {
 		return nil, err
 	}
-	d, err := openDatabase(path)
+	d, err := openDatabase(path, keys)
 	if err != nil {
+		return nil, err
+	}
+	if err := d.unlock(valueFormat.With(keys).NewHeader()); err != nil {
+		d.abandon()
 		return nil, err
 	}
 	if err := errors.Join(d.append(c.entries), d.put(keyVote, storedVote{c.vote, c.snapshot.Epoch}), d.put(keyCommitted, c.committed)); err != nil {
@@ -119,7 +114,7 @@ func (d *database) close() error {
 func (d *database) abandon() { _ = guardPages(d.path, d.close) }
 
 func (d *database) put(key string, v any) error {
-	return d.bolt.Set([]byte(key), wrap([]byte(key), proto.Encode(v)))
+	return d.bolt.Set([]byte(key), d.wrap([]byte(key), proto.Encode(v)))
 }
 
 func (d *database) get(key string, v any) error {
@@ -140,7 +135,7 @@ func (d *database) append(entries []*raft.Log) error {
 		if err := checkType(e); err != nil {
 			return err
 		}
-		wrapped[i] = &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: wrap(entryLabel(e), e.Data)}
+		wrapped[i] = &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: d.wrap(entryLabel(e), e.Data)}
 	}
 	if err := d.bolt.StoreLogs(wrapped); err != nil {
 		return err
@@ -200,28 +195,3 @@ func checkType(e *raft.Log) error {
 	}
 	return nil
 }
-
-func entryLabel(e *raft.Log) []byte {
-	label := binary.LittleEndian.AppendUint64(nil, e.Index)
-	label = binary.LittleEndian.AppendUint64(label, e.Term)
-	return append(label, byte(e.Type))
-}
-
-func wrap(label, payload []byte) []byte {
-	b := make([]byte, checksumSize, checksumSize+1+len(payload))
-	b = append(append(b, wrapVersion), payload...)
-	binary.LittleEndian.PutUint32(b, checksum(label, b[checksumSize:]))
-	return b
-}
-
-func (d *database) unwrap(what string, label, b []byte) ([]byte, error) {
-	if len(b) <= checksumSize || binary.LittleEndian.Uint32(b) != checksum(label, b[checksumSize:]) {
-		return nil, vfs.Damaged(d.path, "%s fails its checksum", what)
-	}
-	if version := b[checksumSize]; version != wrapVersion {
-		return nil, fmt.Errorf("%s was %w: %s has version %d", d.path, proto.ErrNewerFormat, what, version)
-	}
-	return b[checksumSize+1:], nil
-}
-
-func checksum(label, body []byte) uint32 { return vfs.Checksum(vfs.Checksum(0, label), body) }

@@ -5,6 +5,7 @@
 //   - Open verifies everything, and reads are then served from memory. Raft
 //     panics when a read fails, and here none can.
 //   - Every value in the database carries a checksum, since Bolt has none.
+//   - The database has one key, or none, for as long as its file exists, free pages included.
 //   - Damage that a write meets is mended from memory.
 //   - The log is contiguous, and continues the snapshot.
 //   - The log's end is noted apart from it, so a log that has lost entries is refused.
@@ -32,18 +33,23 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 const (
 	databaseFile = "raft.db"
 	snapshotFile = "snapshot"
+	// temporarySuffix is that of a file which is to replace another.
+	temporarySuffix = ".tmp"
 )
 
 // Options says where a Store lives.
 type Options struct {
 	FS  vfs.FS
 	Dir string
+	// Keys encrypts new files with its current key, if it has one, and opens the others.
+	Keys *seal.Ring
 	// OnFailure is told of the write that fails for good, or with ErrPaused. It must not block.
 	OnFailure func(error)
 	// OnRepair, if set, is told of damage that a write has met and mended. It must not block.
@@ -96,7 +102,7 @@ func Create(o Options, first []*raft.Log) (*Store, error) {
 	}
 	s := &Store{options: o, contents: contents{entries: first, vote: Vote{Term: 1}}}
 	var err error
-	if s.db, err = createDatabase(filepath.Join(o.Dir, databaseFile), &s.contents); err != nil {
+	if s.db, err = createDatabase(filepath.Join(o.Dir, databaseFile), o.Keys, &s.contents); err != nil {
 		return nil, err
 	}
 	if err := o.FS.SyncDir(o.Dir); err != nil {
@@ -105,7 +111,8 @@ func Create(o Options, first []*raft.Log) (*Store, error) {
 	return s, nil
 }
 
-// Open loads a Store. Whatever is missing or altered is vfs.ErrDamaged.
+// Open loads a Store. Whatever is missing or altered is vfs.ErrDamaged, but a
+// key that is missing is seal.ErrKey.
 func Open(o Options) (*Store, error) {
 	path := filepath.Join(o.Dir, databaseFile)
 	if err := checkPages(path); errors.Is(err, fs.ErrNotExist) {
@@ -115,7 +122,7 @@ func Open(o Options) (*Store, error) {
 	}
 	s := &Store{options: o}
 	err := guardPages(path, func() (err error) {
-		if s.db, err = openDatabase(path); err != nil {
+		if s.db, err = openDatabase(path, o.Keys); err != nil {
 			return err
 		}
 		return s.load()

@@ -286,7 +286,7 @@ func TestUnknownEntryTypesAreNewer(t *testing.T) {
 		s = reopen(t, s)
 		wantStore(t, s, `log 1-5 vote {1 0 } snapshot "" replay`)
 
-		e.Data = wrap(entryLabel(e), nil)
+		e.Data = s.db.wrap(entryLabel(e), nil)
 		check(t, s.db.bolt.StoreLog(e))
 		check(t, s.Close())
 		if _, err := Open(s.options); !errors.Is(err, proto.ErrNewerFormat) {

@@ -57,8 +57,8 @@ func FuzzDatabase(f *testing.F) {
 }
 
 func FuzzValue(f *testing.F) {
-	f.Add(append([]byte{wrapVersion}, proto.Encode(storedVote{Vote{2, 2, "a"}, 1})...))
-	f.Add([]byte{wrapVersion, 0xa1})
+	f.Add(append([]byte{wrapPlain}, proto.Encode(storedVote{Vote{2, 2, "a"}, 1})...))
+	f.Add([]byte{wrapPlain, 0xa1})
 	f.Fuzz(func(t *testing.T, body []byte) {
 		label := []byte(keyVote)
 		sum := checksum(label, body)

@@ -41,8 +41,8 @@ func (d *database) guard(f func() error) error {
 // rewrite replaces the database atomically.
 func (s *Store) rewrite() error {
 	path := s.db.path
-	temporary := path + ".tmp"
-	db, err := createDatabase(temporary, &s.contents)
+	temporary := path + temporarySuffix
+	db, err := createDatabase(temporary, s.options.Keys, &s.contents)
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(temporary))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -20,7 +21,7 @@ func Salvage(o Options) (state []byte, entries []*raft.Log, err error) {
 	} else if !isLost(err) {
 		return nil, nil, err
 	}
-	if s.entries, err = readLog(filepath.Join(o.Dir, databaseFile)); err != nil && !isLost(err) {
+	if s.entries, err = readLog(filepath.Join(o.Dir, databaseFile), o.Keys); err != nil && !isLost(err) {
 		return nil, nil, err
 	}
 	if first, _ := s.bounds(); first != s.snapshot.Index+1 && !s.logHas(s.snapshot.Index, s.snapshot.Term) {
@@ -35,12 +36,12 @@ func isLost(err error) bool {
 }
 
 // readLog returns the whole log of the database at path, or none of it.
-func readLog(path string) (entries []*raft.Log, err error) {
+func readLog(path string, keys *seal.Ring) (entries []*raft.Log, err error) {
 	if err := checkPages(path); err != nil {
 		return nil, err
 	}
 	err = guardPages(path, func() error {
-		db, err := openDatabase(path)
+		db, err := openDatabase(path, keys)
 		if err != nil {
 			return err
 		}

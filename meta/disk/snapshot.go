@@ -31,7 +31,7 @@ type snapshot struct {
 
 func readSnapshot(o Options) (snap snapshot, err error) {
 	path := filepath.Join(o.Dir, snapshotFile)
-	payload, err := snapshotFormat.Read(o.FS, path)
+	payload, err := snapshotFormat.With(o.Keys).Read(o.FS, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return snap, nil
 	} else if err != nil {
@@ -54,7 +54,7 @@ func isConfiguration(b []byte) (yes bool) {
 }
 
 func (snap *snapshot) write(o Options) error {
-	return snapshotFormat.Write(o.FS, filepath.Join(o.Dir, snapshotFile), proto.Encode(snap))
+	return snapshotFormat.With(o.Keys).Write(o.FS, filepath.Join(o.Dir, snapshotFile), proto.Encode(snap))
 }
 
 func (snap *snapshot) id() string { return strconv.FormatUint(snap.Index, 10) }

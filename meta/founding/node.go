@@ -28,6 +28,7 @@ import (
 	"sync"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -83,6 +84,7 @@ type Network interface {
 // Config describes the local node.
 type Config struct {
 	FS   vfs.FS
+	Keys *seal.Ring
 	Dir  string
 	ID   proto.NodeID
 	Name string
@@ -120,7 +122,7 @@ type Node struct {
 // Open loads the node's record, or starts one.
 func Open(c Config) (*Node, error) {
 	n := &Node{config: c, path: filepath.Join(c.Dir, recordFile)}
-	payload, err := recordFormat.Read(c.FS, n.path)
+	payload, err := recordFormat.With(c.Keys).Read(c.FS, n.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && c.HasData:
 		err = vfs.Damaged(n.path, "it is missing, though the files beside it are not")
@@ -183,11 +185,26 @@ func (n *Node) Err() error {
 	return n.failure
 }
 
+// Rekey writes the record again, unless it is under the current key.
+func (n *Node) Rekey() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if key, err := KeyOf(n.config.FS, n.config.Dir); err == nil && key == n.config.Keys.Current() {
+		return nil
+	}
+	return n.save(n.record)
+}
+
+// KeyOf returns the key of the record in dir, or zero if that is not encrypted.
+func KeyOf(fsys vfs.FS, dir string) (seal.KeyID, error) {
+	return vfs.KeyOf(fsys, filepath.Join(dir, recordFile))
+}
+
 func (n *Node) save(r record) error {
 	if n.failure != nil {
 		return n.failure
 	}
-	if err := recordFormat.Write(n.config.FS, n.path, proto.Encode(&r)); err != nil {
+	if err := recordFormat.With(n.config.Keys).Write(n.config.FS, n.path, proto.Encode(&r)); err != nil {
 		err = fmt.Errorf("write %s: %w", n.path, err)
 		if !vfs.Exhausted(err) { // the next attempt starts a new file
 			n.failure = err
