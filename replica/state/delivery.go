@@ -143,7 +143,7 @@ func (m *Machine) fallDue(c *consumer, seq uint64, how fate) {
 	a, _ := c.pending.Get(seq)
 	spent := exceeds(a.count+1, c.Config.MaxDeliver)
 	switch {
-	case m.retired(seq): // it expired in a member's hands
+	case m.retiredFrom(c, seq): // it expired in a member's hands
 		if m.untrack(c, seq); c.Config.DeadLetter != "" {
 			m.postDead(c, seq, a.count, proto.Expired)
 		}
@@ -176,7 +176,7 @@ func (m *Machine) exhaust(c *consumer, seq, deliveries uint64) {
 // takeBack undoes a delivery that no client has looked at.
 func (m *Machine) takeBack(c *consumer, seq uint64) {
 	switch a, _ := c.pending.Get(seq); {
-	case m.retired(seq):
+	case m.retiredFrom(c, seq):
 		m.fallDue(c, seq, refused)
 	case a.count == 1 && !c.lines.has(seq):
 		m.untrack(c, seq)

@@ -103,3 +103,6 @@ func (m *Machine) retire(seq uint64, remove func(seq uint64) bool) {
 }
 
 func (m *Machine) retired(seq uint64) bool { return m.hidden.Contains(seq) && !m.delays.has(seq) }
+
+// retiredFrom is false for a relay, which must get every message that is stored, however often that takes.
+func (m *Machine) retiredFrom(c *consumer, seq uint64) bool { return !c.Config.Relay && m.retired(seq) }

@@ -162,3 +162,28 @@ func TestALetterIsStoredOnceInAnyOrder(t *testing.T) {
 	s.seal()
 	equal(t, "a repeat to a sealed stream", s.sendLetter("p", 2, 2), repeat)
 }
+
+func TestARelayIsSentAnExpiredLetterAgain(t *testing.T) {
+	for name, fail := range map[string]func(*stream){
+		"after its ack wait": func(s *stream) { s.pass(time.Minute) },
+		"after a nak":        func(s *stream) { s.judge("relay", proto.Nak, 1) },
+		"after a nak with a delay": func(s *stream) {
+			s.nakAfter("relay", 1, time.Second)
+			s.wantPull("relay")
+			s.pass(time.Second)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStream(t, proto.StreamConfig{AllowTTL: true})
+			s.durable(proto.ConsumerConfig{Name: "c", DeadLetter: "dead"})
+			wantCode(t, s.ephemeral(proto.ConsumerConfig{Name: "relay", Relay: true, Ack: proto.AckAll, AckWait: time.Minute}).Err, "")
+			s.sendAll(lasting("a", time.Second))
+			s.wantPull("relay", 1)
+			s.pass(time.Second)
+			s.wantMessages(1) // for the outbox alone
+			fail(s)
+			s.wantCounts("relay", 0, 1)
+			s.wantPull("relay", 1)
+		})
+	}
+}

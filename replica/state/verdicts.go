@@ -104,7 +104,7 @@ func (m *Machine) acknowledge(c *consumer, ack proto.Ack) {
 		if pending {
 			m.announceVerdict(c, ack, proto.Event{Kind: proto.DeliveryRefused})
 		}
-		if pending && ack.Delay > 0 && !m.retired(ack.Seq) {
+		if pending && ack.Delay > 0 && !m.retiredFrom(c, ack.Seq) {
 			a.deadline, a.holder, a.spent = after(m.now, time.Duration(ack.Delay)), 0, false
 			m.track(c, ack.Seq, a)
 			m.stir(c) // a member may have room again
