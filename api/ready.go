@@ -36,8 +36,12 @@ func (s *Service) Ready() error {
 	case !s.meta.Synced():
 		return unavailable("this node has not caught up with the cluster yet")
 	}
-	if err := s.trouble(); err != nil {
+	switch err := s.trouble(); {
+	case err == nil:
+		return nil
+	case s.Open():
 		return unavailable("%v", err)
 	}
-	return nil
+	// Probes need no credentials, and the trouble names a tenant's stream.
+	return unavailable("a stream's replica on this node is not working; the cluster's findings say which")
 }

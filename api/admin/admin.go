@@ -2,13 +2,16 @@
 // operations API under /v1.
 //
 // Invariants:
-//   - Every reply but an archive and the OpenAPI document is JSON, and every
-//     error is {"error":{"code","message"}}.
+//   - Every reply but an archive, an export and the OpenAPI document is JSON, and
+//     every error is {"error":{"code","message"}}.
+//   - A request under /v1 logs in, and has its route's action allowed, before its
+//     parameters or its body are read. It reaches the cluster only through its Session.
 //   - A request is checked in full before anything changes. A field or query
 //     parameter that the route does not know is refused by name.
 //   - The probes answer from this node's own state, and never wait for another.
 //   - Connections and buffered bodies are bounded, and a refusal does not wait.
-//   - A web page of another origin can neither change nor read anything.
+//   - A web page of another origin can neither change nor read anything, unless
+//     its origin is listed and the node takes no guests.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package admin
@@ -20,25 +23,34 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Service is the cluster as a whole.
-type Service interface {
-	View
+// Session is the cluster as one request's client may use it.
+type Session interface {
 	Operations
 	Tenants
-	Backup(ctx context.Context, w io.Writer) error
-	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
+	Credentials
+	Identity() proto.Identity
+	// Allow leaves a refusal in the audit log, and May does not.
+	Allow(action proto.Action) error
+	May(action proto.Action) bool
+	// Within refuses another's tenant alike, whether it exists or not.
+	Within(ctx context.Context, tenant string) (Tenant, error)
+	// Revoked closes when the credentials are no longer valid, and Err then says why.
+	Revoked() <-chan struct{}
+	Err() error
+	Close()
 }
 
-// View is what a node knows by itself. Its methods do not block.
-type View interface {
+// Node is what may be asked without a login. Its methods do not block.
+type Node interface {
 	Self() proto.NodeInfo
-	Cluster() proto.ClusterInfo
 	// Ready says why the node cannot serve, or returns nil.
 	Ready() error
+	TakesGuests(door proto.Door) bool
 }
 
 // Operations examine and change the cluster. Nodes go by name.
 type Operations interface {
+	Cluster() proto.ClusterInfo
 	Stats(ctx context.Context) (*proto.ClusterStats, error)
 	Diagnose(ctx context.Context) ([]proto.Finding, error)
 	PlanPlacement(ctx context.Context, config proto.StreamConfig) (*proto.PlacementPlan, error)
@@ -50,6 +62,8 @@ type Operations interface {
 	Drain(ctx context.Context, name string) (*proto.NodeStatus, error)
 	Undrain(ctx context.Context, name string) (*proto.NodeStatus, error)
 	RemoveNode(ctx context.Context, name string) error
+	BackUpCluster(ctx context.Context, w io.Writer) error
+	RestoreCluster(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
 }
 
 // Tenant is all that one tenant has.
@@ -97,7 +111,7 @@ type Messages interface {
 	Route(subject string) *proto.Assignment
 	Prepare(stream *proto.Assignment, p *proto.Publish) error
 	Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt))
-	Broadcast(m *proto.CoreMessage) (matched bool)
+	Post(ctx context.Context, m *proto.CoreMessage, captured bool) (matched bool, err error)
 	GetMessage(ctx context.Context, stream string, lookup proto.Lookup) (*proto.Stored, error)
 	Scan(ctx context.Context, stream string, scan proto.Scan) (*proto.Run, error)
 	RemoveMessage(ctx context.Context, stream string, remove proto.Remove) error
@@ -118,7 +132,8 @@ type Consumers interface {
 
 // Config is what a handler serves.
 type Config struct {
-	Service Service
-	// Tenant returns the tenant with that name, or nil if there is none.
-	Tenant func(name string) Tenant
+	Node  Node
+	Login func(ctx context.Context, login proto.Login) (Session, error)
+	// AllowedOrigins are those whose pages may call the API, as scheme://host[:port].
+	AllowedOrigins []string
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -14,7 +15,7 @@ const archiveType = "application/octet-stream"
 
 func backUpCluster(c *call) (*file, error) {
 	return &file{mediaType: archiveType, name: "cluster.backup", write: func(w io.Writer) error {
-		return c.service.Backup(c.ctx(), w)
+		return c.session.BackUpCluster(c.ctx(), w)
 	}}, nil
 }
 
@@ -25,16 +26,17 @@ func backUpStream(c *call) (*file, error) {
 	}}, err
 }
 
-// restore gives each stream back to its own tenant, unless the request names one.
+// restore gives each stream back to its own tenant, unless the request names one, or the
+// client has only its own.
 func restore(c *call) (*proto.Restored, error) {
 	replicas, err := c.number("replicas", 0, 0, proto.MaxReplicas)
 	only := c.query.Get("stream")
 	if err := cmp.Or(err, checkName("stream", only)); err != nil {
 		return nil, err
 	}
-	into := c.service.Restore
-	if c.query.Get("tenant") != "" {
-		into = c.tenant.Restore
+	into := c.tenant.Restore
+	if c.query.Get("tenant") == "" && c.session.May(rules.RestoreCluster) {
+		into = c.session.RestoreCluster
 	}
 	body := &upload{body: c.r.Body, control: http.NewResponseController(c.w)}
 	restored, err := into(c.ctx(), body, proto.RestoreOptions{Replicas: int(replicas), Only: only})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
@@ -16,7 +17,8 @@ import (
 
 // call is one request being served.
 type call struct {
-	service Service
+	node    Node
+	session Session // nil for a probe
 	w       http.ResponseWriter
 	r       *http.Request
 	status  int // of the reply, unless it fails
@@ -32,13 +34,16 @@ type call struct {
 
 func (c *call) ctx() context.Context { return c.r.Context() }
 
-// admit reads and checks what the routes have in common.
-func (c *call) admit(config Config, parameters []string) (err error) {
+// admit checks the client's rights, and then what the routes have in common.
+func (c *call) admit(rt route) (err error) {
+	if err := c.session.Allow(rt.action); err != nil {
+		return err
+	}
 	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
 		return badRequest("the query is malformed: %v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.query)) {
-		if name != "tenant" && !slices.Contains(parameters, name) {
+		if name != "tenant" && !slices.Contains(rt.query, name) {
 			return badRequest("unknown query parameter %.100q", name)
 		}
 		if len(c.query[name]) > 1 {
@@ -55,7 +60,21 @@ func (c *call) admit(config Config, parameters []string) (err error) {
 	if c.waits, err = parseBool("wait", c.query.Get("wait"), true); err != nil {
 		return err
 	}
-	return c.chooseTenant(config, cmp.Or(c.query.Get("tenant"), proto.DefaultTenant))
+	if rt.action == rules.ReadAudit {
+		return nil // its tenant is a filter, and may have been deleted
+	}
+	c.meter.Tenant = cmp.Or(c.query.Get("tenant"), c.session.Identity().Tenant)
+	c.tenant, err = c.session.Within(c.ctx(), c.meter.Tenant)
+	return err
+}
+
+// turnAway refuses a request whose body has not been read. The server would wait for some of
+// that before it replied, to keep the connection.
+func (c *call) turnAway(err error) {
+	if c.r.ContentLength < 0 || c.r.ContentLength > httpguard.UnmeteredBytes {
+		c.w.Header().Set("Connection", "close")
+	}
+	refuse(c.w, err)
 }
 
 // checkName lets an absent name pass.
@@ -99,7 +118,7 @@ func (c *call) locate() (*proto.StreamInfo, error) {
 	}
 	leader := info.Group.Leader
 	c.nameLeader(leader)
-	if !c.wantsRedirect || leader == c.service.Self().Name {
+	if !c.wantsRedirect || leader == c.node.Self().Name {
 		return info, nil
 	}
 	address := c.operatorAddress(leader)
@@ -107,6 +126,9 @@ func (c *call) locate() (*proto.StreamInfo, error) {
 		return info, nil // it has no listener, so forwarding is the only way
 	}
 	target := url.URL{Scheme: "http", Host: address, Path: c.r.URL.Path, RawPath: c.r.URL.RawPath, RawQuery: c.query.Encode()}
+	if c.r.TLS != nil {
+		target.Scheme = "https"
+	}
 	c.w.Header().Set("Location", target.String())
 	return nil, proto.Errorf(schema.CodeRedirect, "stream %q is led by %s, at %s", c.stream, leader, address)
 }
@@ -130,7 +152,7 @@ func (c *call) nameLeader(leader string) {
 }
 
 func (c *call) operatorAddress(node string) string {
-	for _, n := range c.service.Cluster().Nodes {
+	for _, n := range c.session.Cluster().Nodes {
 		if n.Name == node {
 			return cmp.Or(n.Addresses.Admin, n.Addresses.HTTP)
 		}

@@ -12,14 +12,14 @@ import (
 func live(*call, none) (*schema.Probe, error) { return &schema.Probe{Status: "live"}, nil }
 
 func ready(c *call, _ none) (*schema.Probe, error) {
-	if err := c.service.Ready(); err != nil {
+	if err := c.node.Ready(); err != nil {
 		return nil, proto.Errorf(schema.CodeNotReady, "%v", err)
 	}
 	return &schema.Probe{Status: "ready"}, nil
 }
 
 func getCluster(c *call, _ none) (*proto.ClusterInfo, error) {
-	info := c.service.Cluster()
+	info := c.session.Cluster()
 	info.Nodes = orEmpty(slices.Clone(info.Nodes))
 	for i := range info.Nodes {
 		fillLists(&info.Nodes[i])
@@ -28,7 +28,7 @@ func getCluster(c *call, _ none) (*proto.ClusterInfo, error) {
 }
 
 func getStats(c *call, _ none) (*proto.ClusterStats, error) {
-	stats, err := c.service.Stats(c.ctx())
+	stats, err := c.session.Stats(c.ctx())
 	if err != nil {
 		return nil, err
 	}
@@ -40,12 +40,12 @@ func getStats(c *call, _ none) (*proto.ClusterStats, error) {
 }
 
 func getFindings(c *call, _ none) (*schema.Findings, error) {
-	findings, err := c.service.Diagnose(c.ctx())
+	findings, err := c.session.Diagnose(c.ctx())
 	return &schema.Findings{Findings: orEmpty(findings)}, err
 }
 
 func stepDownMeta(c *call, in schema.StepDown) (*schema.Leader, error) {
-	leader, err := c.service.StepDownMeta(c.ctx(), in.To)
+	leader, err := c.session.StepDownMeta(c.ctx(), in.To)
 	return &schema.Leader{Leader: leader}, err
 }
 
@@ -53,16 +53,16 @@ func recoverCluster(c *call, in schema.RecoverCluster) (*schema.Leader, error) {
 	if in.Survivor == "" {
 		return nil, badRequest(`field "survivor" must name the node to recover from`)
 	}
-	return &schema.Leader{Leader: in.Survivor}, c.service.RecoverCluster(c.ctx(), in.Survivor)
+	return &schema.Leader{Leader: in.Survivor}, c.session.RecoverCluster(c.ctx(), in.Survivor)
 }
 
 func upgrade(c *call, _ none) (*schema.Version, error) {
-	version, err := c.service.Upgrade(c.ctx())
+	version, err := c.session.Upgrade(c.ctx())
 	return &schema.Version{Version: version}, err
 }
 
 func rebalance(c *call, in schema.Rebalance) (*schema.Moves, error) {
-	moves, err := c.service.Rebalance(c.ctx(), in.DryRun)
+	moves, err := c.session.Rebalance(c.ctx(), in.DryRun)
 	return &schema.Moves{Moves: orEmpty(moves)}, err
 }
 
@@ -71,11 +71,11 @@ func planPlacement(c *call, in schema.StreamConfig) (*proto.PlacementPlan, error
 	if in.Name == "" {
 		in.Name = "unnamed"
 	}
-	config, err := newStreamConfig(in, c.service.Cluster())
+	config, err := newStreamConfig(in, c.session.Cluster())
 	if err != nil {
 		return nil, err
 	}
-	plan, err := c.service.PlanPlacement(c.ctx(), config)
+	plan, err := c.session.PlanPlacement(c.ctx(), config)
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +84,11 @@ func planPlacement(c *call, in schema.StreamConfig) (*proto.PlacementPlan, error
 }
 
 func getNode(c *call, _ none) (*proto.NodeStatus, error) {
-	return describeNode(c.service.Node(c.ctx(), c.r.PathValue("node")))
+	return describeNode(c.session.Node(c.ctx(), c.r.PathValue("node")))
 }
 
 func drain(c *call, _ none) (*proto.NodeStatus, error) {
-	status, err := describeNode(c.service.Drain(c.ctx(), c.r.PathValue("node")))
+	status, err := describeNode(c.session.Drain(c.ctx(), c.r.PathValue("node")))
 	if err == nil && status.Replicas > 0 {
 		c.status = http.StatusAccepted
 	}
@@ -96,11 +96,11 @@ func drain(c *call, _ none) (*proto.NodeStatus, error) {
 }
 
 func undrain(c *call, _ none) (*proto.NodeStatus, error) {
-	return describeNode(c.service.Undrain(c.ctx(), c.r.PathValue("node")))
+	return describeNode(c.session.Undrain(c.ctx(), c.r.PathValue("node")))
 }
 
 func removeNode(c *call, _ none) (*none, error) {
-	return &none{}, c.service.RemoveNode(c.ctx(), c.r.PathValue("node"))
+	return &none{}, c.session.RemoveNode(c.ctx(), c.r.PathValue("node"))
 }
 
 func describeNode(status *proto.NodeStatus, err error) (*proto.NodeStatus, error) {

@@ -117,11 +117,19 @@ func isObject(t reflect.Type) bool {
 }
 
 // overlay gives each field of a struct the value of the patch's field of that name,
-// unless that is nil.
+// unless that is nil. A field of another type than the struct's is a patch itself.
 func overlay[T any](into *T, patch any) {
-	for field, value := range reflect.ValueOf(patch).Fields() {
-		if !value.IsNil() {
-			reflect.ValueOf(into).Elem().FieldByName(field.Name).Set(value.Elem())
+	overlayValue(reflect.ValueOf(into).Elem(), reflect.ValueOf(patch))
+}
+
+func overlayValue(into, patch reflect.Value) {
+	for field, value := range patch.Fields() {
+		switch target := into.FieldByName(field.Name); {
+		case value.IsNil():
+		case value.Elem().Type() == target.Type():
+			target.Set(value.Elem())
+		default:
+			overlayValue(target, value.Elem())
 		}
 	}
 }

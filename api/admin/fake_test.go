@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +27,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type fake struct {
 	calls    []string
 	failures map[string]error // by method
+
+	closed   bool // it takes no guests
+	origins  []string
+	sessions atomic.Int64 // that are open
+	revoked  chan struct{}
 
 	nodes      []proto.NodeInfo
 	assignment *proto.Assignment
@@ -51,6 +57,7 @@ type fake struct {
 func newFake() *fake {
 	return &fake{
 		failures: map[string]error{},
+		revoked:  make(chan struct{}),
 		nodes: []proto.NodeInfo{
 			{ID: "a", Name: "n1", Online: true, Addresses: proto.Addresses{HTTP: "one.test:1", Admin: "one.test:2"}},
 			{ID: "b", Name: "n2", Online: true, Addresses: proto.Addresses{HTTP: "two.test:1"}},
@@ -126,12 +133,12 @@ func (f *fake) Undrain(_ context.Context, name string) (*proto.NodeStatus, error
 }
 func (f *fake) RemoveNode(_ context.Context, name string) error { return f.note("RemoveNode", name) }
 
-func (f *fake) Backup(ctx context.Context, w io.Writer) error {
+func (f *fake) BackUpCluster(ctx context.Context, w io.Writer) error {
 	_ = f.note("Backup")
 	return f.onBackup(ctx, w)
 }
 
-func (f *fake) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
+func (f *fake) RestoreCluster(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
 	return &proto.Restored{}, cmp.Or(f.note("Restore", options), f.onRestore(ctx, r))
 }
 
@@ -232,9 +239,8 @@ func (f fakeTenant) Publish(_ context.Context, _ *proto.Assignment, p *proto.Pub
 	go done(f.receipt)
 }
 
-func (f fakeTenant) Broadcast(m *proto.CoreMessage) bool {
-	_ = f.note("Broadcast", m.Subject, string(m.Body))
-	return m.Subject == "heard"
+func (f fakeTenant) Post(_ context.Context, m *proto.CoreMessage, captured bool) (bool, error) {
+	return m.Subject == "heard", f.note("Post", m.Subject, string(m.Body), captured)
 }
 
 func (f fakeTenant) GetMessage(_ context.Context, _ string, l proto.Lookup) (*proto.Stored, error) {
@@ -308,12 +314,7 @@ func (f fakeTenant) Ack(_ context.Context, _ string, ack proto.Ack, done func(er
 func (f *fake) handler(routes Routes) http.Handler { return NewHandler(f.served(), routes) }
 
 func (f *fake) served() Config {
-	return Config{Service: f, Tenant: func(name string) Tenant {
-		if name != proto.DefaultTenant {
-			return nil
-		}
-		return fakeTenant{f}
-	}}
+	return Config{Node: f, Login: f.login, AllowedOrigins: f.origins}
 }
 
 // ask sends a request such as "GET /livez". Headers come in pairs.

@@ -87,6 +87,29 @@ func TestBodiesShareABudget(t *testing.T) {
 	want(t, publish(sized(budget+httpguard.UnmeteredBytes)), 200)
 }
 
+func TestOneTenantLeavesRoomForTheBodiesOfOthers(t *testing.T) {
+	const budget = 64 << 10
+	handler := newHandler(newFake().served(), Operator, budget)
+	publish := func(tenant string, body io.Reader) *httptest.ResponseRecorder {
+		r, w := httptest.NewRequest(http.MethodPost, "/v1/publish/orders.a", body), httptest.NewRecorder()
+		r.Header.Set("X-Api-Key", "app@"+tenant)
+		handler.ServeHTTP(w, r)
+		return w
+	}
+	metered := func(n int) io.Reader { return strings.NewReader(strings.Repeat("x", httpguard.UnmeteredBytes+n)) }
+
+	slow, sending := io.Pipe()
+	var serving sync.WaitGroup
+	serving.Go(func() { want(t, publish("greedy", slow), 200) })
+	_, _ = io.Copy(sending, metered(budget/2))
+	_, _ = sending.Write(nil) // returns at the next read, so all before it is charged
+	want(t, publish("greedy", metered(1)), 503, refusal("busy"))
+	want(t, publish("other", metered(budget/4)), 200)
+	_ = sending.Close()
+	serving.Wait()
+	want(t, publish("greedy", metered(budget/2)), 200)
+}
+
 func TestShortagesAndLimitsHaveTheirStatuses(t *testing.T) {
 	f := newFake()
 	f.receipt.Err = proto.Errorf(proto.CodeNoRoom, "full")

@@ -21,7 +21,7 @@ func TestPublish(t *testing.T) {
 	w := f.ask(publishOrder, "hi", "nats-msg-id", "m", "Nats-Expected-Last-Sequence", "6", "Cookie", "secret", "Authorization", "secret",
 		"Flotilla-Header-Trace", "a", "Flotilla-Header-Trace", "b\r\nNats-Rollup: all")
 	want(t, w, 200, `{"stream":"ORDERS","seq":7,"duplicate":true}`)
-	f.wantCalls(t, "Broadcast orders.a hi", "Publish orders.a")
+	f.wantCalls(t, "Publish orders.a", "Post orders.a hi true")
 	const header = "NATS/1.0\r\nTrace: a\r\nTrace: b  Nats-Rollup: all\r\nNats-Expected-Last-Sequence: 6\r\nNats-Msg-Id: m\r\n\r\n"
 	expected := proto.Publish{
 		Message: proto.Message{Subject: "orders.a", Header: []byte(header), Body: []byte("hi"), ID: "m"}, ExpectLastSeq: new(uint64(6)),
@@ -61,12 +61,23 @@ func TestAPublishThatIsNotStoredFails(t *testing.T) {
 	want(t, f.ask("POST /v1/publish/heard", "x"), 404, "reached core subscribers")
 	f.failures["Streams"] = errNoLeader
 	want(t, f.ask("POST /v1/publish/other", "x"), 503)
-	f.wantCalls(t, "Broadcast other x", "Broadcast heard x")
+	f.wantCalls(t, "Post other x false", "Post heard x false")
 
 	f.receipt.Err = proto.Errorf(proto.CodeWrongLastSequence, "it is 6")
 	w := f.ask(publishOrder, "")
 	want(t, w, 412, refusal(proto.CodeWrongLastSequence))
 	wantHeader(t, w, "Flotilla-Leader", "n1")
+	f.wantCalls(t, "Publish orders.a", "Post orders.a  true")
+}
+
+func TestAPublishThatIsNotAdmittedReachesNoSubscriber(t *testing.T) {
+	for code, status := range map[proto.Code]int{proto.CodeRateLimited: 429, proto.CodeOverQuota: 403, proto.CodeSuspended: 403, proto.CodeRevoked: 401} {
+		f := newFake()
+		f.receipt.Err, f.failures["Post"] = proto.Errorf(code, "no"), proto.Errorf(code, "no")
+		want(t, f.ask(publishOrder, "hi"), status, refusal(code))
+		f.wantCalls(t, "Publish orders.a")
+		want(t, f.ask("POST /v1/publish/heard", "hi"), status, refusal(code))
+	}
 }
 
 func TestPeek(t *testing.T) {

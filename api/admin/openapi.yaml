@@ -5,15 +5,18 @@ info:
   description: >-
     Any node answers. A request returns when the change has happened, or says why not.
     Unknown fields and query parameters are refused, and a JSON body may have up to 1 MiB.
-    Where API keys are required, every route under /v1 needs an admin's in the header X-Api-Key:
-    without one it answers 401 unauthenticated, and to a lesser role 403 forbidden.
+    Every route under /v1 logs in first, unless the cluster is open: 401 unauthenticated is for missing or
+    wrong credentials, 403 forbidden for too few rights, and 429 rate_limited comes with Retry-After.
+    An operation's x-action is what the credential's role must allow, as the audit log names it.
 servers:
   - url: /
+security: [{}, {Bearer: []}, {APIKey: []}, {Password: []}, {Certificate: []}]
 
 paths:
   /livez:
     get:
       operationId: live
+      security: []
       summary: Say that the process runs
       responses:
         "200":
@@ -23,6 +26,7 @@ paths:
   /readyz:
     get:
       operationId: ready
+      security: []
       summary: Say whether this node can serve
       responses:
         "200":
@@ -32,15 +36,27 @@ paths:
   /v1/openapi.yaml:
     get:
       operationId: getOpenAPI
+      x-action: inspect
       summary: Get this document
       responses:
         "200":
           description: The document.
           content: {application/yaml: {}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/whoami:
+    get:
+      operationId: whoAmI
+      x-action: inspect
+      summary: Say who the client has logged in as
+      responses:
+        "200":
+          description: Its tenant and rights.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Identity"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/cluster:
     get:
       operationId: getCluster
+      x-action: inspect
       summary: "List the nodes, as this one sees them"
       responses:
         "200":
@@ -50,6 +66,7 @@ paths:
   /v1/cluster/stats:
     get:
       operationId: getStats
+      x-action: cluster.monitor
       summary: Count what the cluster and each node hold
       responses:
         "200":
@@ -59,6 +76,7 @@ paths:
   /v1/cluster/findings:
     get:
       operationId: getFindings
+      x-action: cluster.monitor
       summary: "Find what is wrong, and how to mend it"
       responses:
         "200":
@@ -68,6 +86,7 @@ paths:
   /v1/cluster/stepdown:
     post:
       operationId: stepDownMeta
+      x-action: cluster.stepdown
       summary: Hand the meta leadership over
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/StepDown"}}}
@@ -79,6 +98,7 @@ paths:
   /v1/cluster/rebalance:
     post:
       operationId: rebalance
+      x-action: cluster.rebalance
       summary: Even out leaders and replicas
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Rebalance"}}}
@@ -90,6 +110,7 @@ paths:
   /v1/cluster/recover:
     post:
       operationId: recoverCluster
+      x-action: cluster.recover
       summary: "Restart the meta group from one node, when its majority is gone for good"
       requestBody:
         required: true
@@ -102,6 +123,7 @@ paths:
   /v1/cluster/upgrade:
     post:
       operationId: upgrade
+      x-action: cluster.upgrade
       summary: Raise the cluster's version to that of this node's build; it cannot be lowered again
       responses:
         "200":
@@ -111,6 +133,7 @@ paths:
   /v1/placement/plan:
     post:
       operationId: planPlacement
+      x-action: cluster.monitor
       summary: Say where a new stream would go; it needs no name
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/StreamConfig"}}}
@@ -124,6 +147,7 @@ paths:
       - $ref: "#/components/parameters/Node"
     get:
       operationId: getNode
+      x-action: cluster.monitor
       summary: Describe a node
       responses:
         "200":
@@ -132,6 +156,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: removeNode
+      x-action: node.remove
       summary: "Drain a node, wait, and remove it"
       responses:
         "200":
@@ -143,6 +168,7 @@ paths:
       - $ref: "#/components/parameters/Node"
     post:
       operationId: drain
+      x-action: node.drain
       summary: Move everything off a node
       responses:
         "200":
@@ -157,6 +183,7 @@ paths:
       - $ref: "#/components/parameters/Node"
     post:
       operationId: undrain
+      x-action: node.undrain
       summary: Let a node take replicas again
       responses:
         "200":
@@ -166,6 +193,7 @@ paths:
   /v1/tenants:
     get:
       operationId: listTenants
+      x-action: cluster.monitor
       summary: List all tenants but the default one
       responses:
         "200":
@@ -174,6 +202,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: createTenant
+      x-action: tenant.create
       summary: Create a tenant with one access key
       requestBody:
         required: true
@@ -188,7 +217,19 @@ paths:
       - $ref: "#/components/parameters/TenantName"
     get:
       operationId: getTenant
+      x-action: tenant.view
       summary: Describe a tenant
+      responses:
+        "200":
+          description: The tenant.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    patch:
+      operationId: patchTenant
+      x-action: tenant.update
+      summary: "Change some of a tenant's limits, or what is audited"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/TenantPatch"}}}
       responses:
         "200":
           description: The tenant.
@@ -196,18 +237,48 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: deleteTenant
-      summary: "Delete a tenant that has no streams, queues or exchanges"
+      x-action: tenant.delete
+      summary: Delete a tenant and its credentials
+      parameters:
+        - $ref: "#/components/parameters/Contents"
       responses:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}/suspend:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+    post:
+      operationId: suspendTenant
+      x-action: tenant.suspend
+      summary: "Drop and refuse a tenant's clients, and keep its data"
+      responses:
+        "200":
+          description: The tenant.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}/resume:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+    post:
+      operationId: resumeTenant
+      x-action: tenant.resume
+      summary: Let a suspended tenant's clients in again
+      responses:
+        "200":
+          description: The tenant.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/tenants/{name}/keys:
     parameters:
       - $ref: "#/components/parameters/TenantName"
     post:
       operationId: createKey
+      x-action: credential.create
       summary: Give a tenant one more access key
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewAccessKey"}}}
       responses:
         "200":
           description: The key. Its secret is not shown again.
@@ -219,15 +290,99 @@ paths:
       - $ref: "#/components/parameters/AccessKey"
     delete:
       operationId: revokeKey
+      x-action: credential.revoke
       summary: Revoke an access key
       responses:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}/credentials:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+    get:
+      operationId: listCredentials
+      x-action: credential.list
+      summary: List the credentials that the cluster stores for a tenant
+      responses:
+        "200":
+          description: "The credentials, without secrets."
+          content: {application/json: {schema: {$ref: "#/components/schemas/CredentialList"}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: createCredential
+      x-action: credential.create
+      summary: "Create a credential; the cluster's first closes it, and must be an administrator's"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewCredential"}}}
+      responses:
+        "200":
+          description: The credential. Its secret is not shown again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Credential"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}/credentials/{credential}:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+      - $ref: "#/components/parameters/CredentialName"
+    delete:
+      operationId: revokeCredential
+      x-action: credential.revoke
+      summary: "Revoke a credential, and close its connections"
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/tenants/{name}/usage:
+    parameters:
+      - $ref: "#/components/parameters/TenantName"
+    get:
+      operationId: getTenantUsage
+      x-action: tenant.view
+      summary: Report what a tenant has used
+      parameters:
+        - $ref: "#/components/parameters/FromDay"
+        - $ref: "#/components/parameters/ToDay"
+        - $ref: "#/components/parameters/Format"
+      responses:
+        "200":
+          description: "The totals and the days, or in CSV a row for each day."
+          content: {application/json: {schema: {$ref: "#/components/schemas/UsageOfTenant"}}, text/csv: {}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/usage:
+    get:
+      operationId: getUsage
+      x-action: cluster.monitor
+      summary: "Report what all tenants have used, deleted ones too"
+      parameters:
+        - $ref: "#/components/parameters/FromDay"
+        - $ref: "#/components/parameters/ToDay"
+        - $ref: "#/components/parameters/Format"
+      responses:
+        "200":
+          description: "The report, or in CSV a row for each tenant and day."
+          content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}, text/csv: {}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/audit:
+    get:
+      operationId: readAudit
+      x-action: audit.read
+      summary: Read the audit log
+      parameters:
+        - $ref: "#/components/parameters/AuditTenant"
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/AuditLimit"
+      responses:
+        "200":
+          description: "The records, oldest first."
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/streams:
     get:
       operationId: listStreams
+      x-action: inspect
       summary: "List streams, those without a leader included"
       parameters:
         - $ref: "#/components/parameters/Tenant"
@@ -238,6 +393,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: createStream
+      x-action: stream.create
       summary: Create a stream
       parameters:
         - $ref: "#/components/parameters/Tenant"
@@ -257,6 +413,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: getStream
+      x-action: inspect
       summary: Describe a stream
       responses:
         "200":
@@ -267,6 +424,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     patch:
       operationId: patchStream
+      x-action: stream.update
       summary: Change or scale a stream
       parameters:
         - $ref: "#/components/parameters/Wait"
@@ -285,6 +443,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: deleteStream
+      x-action: stream.delete
       summary: "Delete a stream, its messages and its consumers"
       responses:
         "200":
@@ -300,6 +459,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: stepDownStream
+      x-action: stream.stepdown
       summary: Hand a stream's leadership over
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/StepDown"}}}
@@ -317,6 +477,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: verify
+      x-action: stream.verify
       summary: Compare the replicas at one log index
       responses:
         "200":
@@ -332,6 +493,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: move
+      x-action: stream.move
       summary: Put a stream on exactly these nodes
       parameters:
         - $ref: "#/components/parameters/Wait"
@@ -356,6 +518,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: replace
+      x-action: stream.move
       summary: Move one replica to another node
       parameters:
         - $ref: "#/components/parameters/Wait"
@@ -380,6 +543,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: recoverStream
+      x-action: stream.recover
       summary: "Restart a stream from one replica, when its majority is gone for good"
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/RecoverStream"}}}
@@ -397,6 +561,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: publish
+      x-action: message.publish
       summary: "Store a message, and send it to core subscribers"
       description: >-
         Headers named Nats-* are stored, and mean what they do over NATS, but atomic batches are
@@ -417,6 +582,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: purge
+      x-action: stream.purge
       summary: Remove many messages
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Purge"}}}
@@ -434,6 +600,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: peek
+      x-action: message.read
       summary: Read messages without a consumer
       parameters:
         - $ref: "#/components/parameters/From"
@@ -454,6 +621,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: getMessage
+      x-action: message.read
       summary: Read a message
       responses:
         "200":
@@ -464,6 +632,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: deleteMessage
+      x-action: message.delete
       summary: Erase a message
       responses:
         "200":
@@ -479,6 +648,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: listConsumers
+      x-action: inspect
       summary: List a stream's consumers
       responses:
         "200":
@@ -495,6 +665,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: getConsumer
+      x-action: inspect
       summary: Describe a consumer
       responses:
         "200":
@@ -505,6 +676,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     put:
       operationId: putConsumer
+      x-action: consumer.put
       summary: Create or update a durable consumer
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/ConsumerConfig"}}}
@@ -521,6 +693,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: deleteConsumer
+      x-action: consumer.delete
       summary: Delete a consumer
       responses:
         "200":
@@ -537,6 +710,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: pauseConsumer
+      x-action: consumer.pause
       summary: Hold a consumer's deliveries back
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}
@@ -555,6 +729,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: resumeConsumer
+      x-action: consumer.pause
       summary: End a pause
       responses:
         "200":
@@ -571,6 +746,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: unpinConsumer
+      x-action: consumer.unpin
       summary: Free a priority group for the next client that pulls
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Unpin"}}}
@@ -589,6 +765,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: pull
+      x-action: message.consume
       summary: Take a consumer's next messages
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Pull"}}}
@@ -607,6 +784,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: acknowledge
+      x-action: message.settle
       summary: Give a verdict on deliveries
       requestBody:
         required: true
@@ -623,6 +801,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     get:
       operationId: listDeadLetterRoutes
+      x-action: inspect
       summary: List the durable consumers that have a dead-letter prefix
       responses:
         "200":
@@ -636,6 +815,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: peekDeadLetters
+      x-action: message.read
       summary: Read the dead letters that a stream holds
       parameters:
         - $ref: "#/components/parameters/From"
@@ -657,6 +837,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: redrive
+      x-action: message.redrive
       summary: Move dead letters back to the streams that they came from
       requestBody:
         required: true
@@ -677,6 +858,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     get:
       operationId: listQueues
+      x-action: inspect
       summary: "List queues, those without a leader included"
       responses:
         "200":
@@ -685,6 +867,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: declareQueue
+      x-action: queue.create
       summary: Declare a queue
       requestBody:
         required: true
@@ -702,6 +885,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: getQueue
+      x-action: inspect
       summary: Describe a queue and its groups
       responses:
         "200":
@@ -712,6 +896,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: deleteQueue
+      x-action: queue.delete
       summary: "Delete a queue, its messages and its groups"
       responses:
         "200":
@@ -728,6 +913,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     delete:
       operationId: deleteQueueGroup
+      x-action: queue.delete
       summary: "Delete a group, with its copies of the messages or its positions"
       responses:
         "200":
@@ -743,6 +929,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: purgeQueue
+      x-action: queue.purge
       summary: "Delete one group's messages of a classic queue, or all of a stream queue"
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/QueuePurge"}}}
@@ -760,6 +947,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: sendToQueue
+      x-action: message.publish
       summary: Send a message of up to 8 MiB to a queue that exists
       parameters:
         - $ref: "#/components/parameters/MessageID"
@@ -782,6 +970,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     post:
       operationId: receiveFromQueue
+      x-action: message.consume
       summary: "Take a message of a classic queue, and acknowledge it"
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Receive"}}}
@@ -797,6 +986,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     get:
       operationId: listExchanges
+      x-action: inspect
       summary: List exchanges
       responses:
         "200":
@@ -805,6 +995,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: declareExchange
+      x-action: exchange.declare
       summary: "Create an exchange, or change its type"
       requestBody:
         required: true
@@ -820,6 +1011,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     get:
       operationId: getExchange
+      x-action: inspect
       summary: Describe an exchange
       responses:
         "200":
@@ -828,6 +1020,7 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: deleteExchange
+      x-action: exchange.delete
       summary: Delete an exchange and its bindings
       responses:
         "200":
@@ -840,6 +1033,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     post:
       operationId: bind
+      x-action: exchange.bind
       summary: Add a binding
       requestBody:
         required: true
@@ -855,6 +1049,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     post:
       operationId: unbind
+      x-action: exchange.unbind
       summary: Remove a binding
       requestBody:
         required: true
@@ -870,6 +1065,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     post:
       operationId: sendToExchange
+      x-action: message.publish
       summary: Send a message of up to 8 MiB to the queues that its key is routed to
       parameters:
         - $ref: "#/components/parameters/RoutingKey"
@@ -887,6 +1083,7 @@ paths:
   /v1/backup:
     get:
       operationId: backUpCluster
+      x-action: cluster.backup
       summary: Back up every tenant's streams and exchanges
       responses:
         "200":
@@ -900,6 +1097,7 @@ paths:
       - $ref: "#/components/parameters/Redirect"
     get:
       operationId: backUpStream
+      x-action: stream.backup
       summary: Back up one stream
       responses:
         "200":
@@ -911,7 +1109,8 @@ paths:
   /v1/restore:
     post:
       operationId: restore
-      summary: "Restore an archive, into the streams' own tenants unless one is named"
+      x-action: stream.restore
+      summary: "Restore an archive, into the streams' own tenants unless one is named, or the client has only its own"
       parameters:
         - $ref: "#/components/parameters/Tenant"
         - $ref: "#/components/parameters/Replicas"
@@ -930,6 +1129,7 @@ paths:
       - $ref: "#/components/parameters/Tenant"
     post:
       operationId: importStep
+      x-action: stream.import
       summary: Take one step in copying a stream from another system
       description: >-
         This is what "flotilla import" calls. The body is a proto.Import in CBOR, and may change between
@@ -942,9 +1142,16 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/ImportState"}}}
         default: {$ref: "#/components/responses/Failure"}
 components:
+  securitySchemes:
+    Bearer: {type: http, scheme: bearer}
+    APIKey: {type: apiKey, in: header, name: X-Api-Key}
+    Password: {type: http, scheme: basic}
+    Certificate: {type: mutualTLS}
+
   parameters:
     Node: {name: node, in: path, required: true, schema: {type: string}}
-    TenantName: {name: name, in: path, required: true, schema: {type: string}}
+    TenantName: {name: name, in: path, required: true, schema: {type: string}, description: The default tenant is $G.}
+    CredentialName: {name: credential, in: path, required: true, schema: {type: string}}
     AccessKey: {name: key, in: path, required: true, schema: {type: string}}
     Stream: {name: stream, in: path, required: true, schema: {type: string}}
     Consumer: {name: consumer, in: path, required: true, schema: {type: string}}
@@ -953,7 +1160,14 @@ components:
     Exchange: {name: exchange, in: path, required: true, schema: {type: string}}
     Subject: {name: subject, in: path, required: true, schema: {type: string}, description: Without wildcards.}
     Seq: {name: seq, in: path, required: true, schema: {type: integer, minimum: 1}}
-    Tenant: {name: tenant, in: query, schema: {type: string}, description: "Defaults to $G, the tenant of anonymous clients."}
+    Tenant: {name: tenant, in: query, schema: {type: string}, description: "Defaults to the credential's own. Another is for an admin of the cluster."}
+    Contents: {name: contents, in: query, schema: {type: boolean, default: false}, description: "Delete its streams, queues and exchanges too. Without it, it must have none."}
+    FromDay: {name: from, in: query, schema: {type: string, format: date}, description: "The first day, in UTC. Defaults to the oldest that is kept."}
+    ToDay: {name: to, in: query, schema: {type: string, format: date}, description: The last day. Defaults to today.}
+    Format: {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+    AuditTenant: {name: tenant, in: query, schema: {type: string}, description: Defaults to all that the credential may see. It may be a deleted one.}
+    Since: {name: since, in: query, schema: {type: string}, description: "An RFC 3339 time, or a duration before now. It counts only without from."}
+    AuditLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     Wait: {name: wait, in: query, schema: {type: boolean, default: true}, description: Whether to wait for the members to settle.}
     From: {name: from, in: query, schema: {type: integer, minimum: 0}, description: The least sequence.}
     Filter: {name: subject, in: query, schema: {type: string}, description: A subject pattern.}
@@ -975,7 +1189,7 @@ components:
 
   responses:
     Failure:
-      description: Why not. After a 503 or a 507 nothing was done; after a 504 the change may have been made.
+      description: Why not. After a 429, a 503 or a 507 nothing was done; after a 504 the change may have been made.
       content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
     Redirect:
       description: Another node leads the stream, and nothing was done.
@@ -1667,6 +1881,37 @@ components:
       required: [name]
       properties:
         name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+        limits: {$ref: "#/components/schemas/Limits"}
+    TenantPatch:
+      type: object
+      properties:
+        audit_data: {type: boolean}
+        limits: {$ref: "#/components/schemas/Limits"}
+    Limits:
+      type: object
+      description: "Over all nodes. Zero is no limit. In a patch, one that is left out stays as it is."
+      properties:
+        storage_bytes: {type: integer, minimum: 0, description: Of one replica of each stream and queue.}
+        streams: {type: integer, minimum: 0, description: With queues.}
+        consumers: {type: integer, minimum: 0}
+        exchanges: {type: integer, minimum: 0}
+        bindings: {type: integer, minimum: 0}
+        connections: {type: integer, minimum: 0}
+        rates: {$ref: "#/components/schemas/Rates"}
+        connection_rates: {$ref: "#/components/schemas/Rates"}
+    Rates:
+      type: object
+      description: Each second.
+      properties:
+        messages_in: {type: integer, minimum: 0}
+        bytes_in: {type: integer, minimum: 0}
+        messages_out: {type: integer, minimum: 0}
+        bytes_out: {type: integer, minimum: 0}
+    NewAccessKey:
+      type: object
+      description: Without a role, it is an operator's.
+      properties:
+        role: {$ref: "#/components/schemas/Role"}
     Credentials:
       type: object
       required: [name, account_id, access_key, secret_key]
@@ -1682,18 +1927,178 @@ components:
         tenants: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
     Tenant:
       type: object
-      required: [name, account_id, created, keys]
+      required: [name, account_id, keys, suspended, audit_data, limits]
       properties:
         name: {type: string}
         account_id: {type: string, description: The 12 digits in its SQS queues' URLs and ARNs.}
         created: {type: string, format: date-time}
-        keys: {type: array, items: {$ref: "#/components/schemas/AccessKey"}, description: Oldest first.}
+        keys: {type: array, items: {$ref: "#/components/schemas/AccessKey"}, description: "Oldest first, and shown only to an admin."}
+        suspended: {type: boolean}
+        audit_data: {type: boolean, description: The audit log records its publishes and reads too.}
+        limits: {$ref: "#/components/schemas/Limits"}
     AccessKey:
       type: object
-      required: [access_key, created]
+      required: [access_key, role, created]
       properties:
         access_key: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
         created: {type: string, format: date-time}
+    Role:
+      type: string
+      description: Each includes those before it.
+      enum: [read, app, operator, admin]
+    CredentialKind:
+      type: string
+      enum: [token, password, nkey, certificate]
+    Identity:
+      type: object
+      required: [tenant, account_id, role, cluster]
+      properties:
+        tenant: {type: string}
+        account_id: {type: string}
+        credential: {type: string, description: Absent for a guest.}
+        kind: {$ref: "#/components/schemas/CredentialKind"}
+        role: {$ref: "#/components/schemas/Role"}
+        cluster: {type: boolean, description: The role extends to the nodes and all tenants.}
+    NewCredential:
+      type: object
+      description: By default, a token.
+      required: [name, role]
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+        kind: {$ref: "#/components/schemas/CredentialKind"}
+        role: {$ref: "#/components/schemas/Role"}
+        cluster: {type: boolean, description: Extend the role to the nodes and all tenants. Only in the default tenant.}
+        permissions: {$ref: "#/components/schemas/Permissions"}
+        password: {type: string, description: "8 to 1,024 bytes. Without it, one is made up."}
+        identity: {type: string, description: "A name in a client certificate, or a public nkey. For an nkey without it, a pair is made."}
+    Permissions:
+      type: object
+      description: They limit the subjects of a NATS client. No other protocol takes a credential that has them.
+      properties:
+        publish: {$ref: "#/components/schemas/SubjectRule"}
+        subscribe: {$ref: "#/components/schemas/SubjectRule"}
+        responses: {$ref: "#/components/schemas/Responses"}
+    SubjectRule:
+      type: object
+      properties:
+        allow: {type: array, items: {type: string}, description: "Without any, everything."}
+        deny: {type: array, items: {type: string}}
+    Responses:
+      type: object
+      description: "It may answer the requests that it receives, by default once within 2m. A negative value is no bound."
+      properties:
+        max: {type: integer, default: 1}
+        within: {$ref: "#/components/schemas/Duration"}
+    CredentialList:
+      type: object
+      required: [credentials]
+      properties:
+        credentials: {type: array, items: {$ref: "#/components/schemas/Credential"}, description: Oldest first.}
+    Credential:
+      type: object
+      required: [name, tenant, kind, role, cluster]
+      properties:
+        name: {type: string}
+        tenant: {type: string}
+        kind: {$ref: "#/components/schemas/CredentialKind"}
+        role: {$ref: "#/components/schemas/Role"}
+        cluster: {type: boolean}
+        permissions: {$ref: "#/components/schemas/Permissions"}
+        user: {type: string, description: "The name to log in with, for a password."}
+        identity: {type: string, description: "A certificate's name, or a public nkey."}
+        created: {type: string, format: date-time}
+        secret: {type: string, description: "A token, password or nkey seed that was made up. Only the reply to its creation has it."}
+    AuditPage:
+      type: object
+      required: [records, next, more]
+      properties:
+        records: {type: array, items: {$ref: "#/components/schemas/AuditRecord"}}
+        next: {type: integer, minimum: 0, description: The from that goes on after them.}
+        more: {type: boolean, description: It has something now.}
+    AuditRecord:
+      type: object
+      required: [time, node, action, outcome]
+      properties:
+        seq: {type: integer, minimum: 0}
+        time: {type: string, format: date-time}
+        node: {type: string}
+        tenant: {type: string, description: The one that was acted on.}
+        actor: {type: string, description: A credential of actor_tenant. Absent for a guest.}
+        actor_tenant: {type: string}
+        door: {type: string, description: "The protocol. Absent for the cluster's own acts."}
+        remote: {type: string}
+        action: {type: string}
+        target: {type: string}
+        outcome: {type: string, description: "ok, or the code of the error."}
+        count: {type: integer, minimum: 0, description: Set if the record stands for more than one act.}
+    UsageReport:
+      type: object
+      required: [from, to, tenants]
+      properties:
+        from: {type: string, format: date}
+        to: {type: string, format: date}
+        tenants: {type: array, items: {$ref: "#/components/schemas/TenantUsage"}, description: By name and account id.}
+        silent_nodes: {type: array, items: {type: string}, description: "They did not answer, so their last seconds of traffic outside streams may be missing."}
+    TenantUsage:
+      type: object
+      required: [tenant, account_id, messages_in, bytes_in, messages_out, bytes_out, incomplete, days]
+      properties:
+        tenant: {type: string}
+        account_id: {type: string}
+        deleted: {type: boolean}
+        messages_in: {type: integer, minimum: 0}
+        bytes_in: {type: integer, minimum: 0}
+        messages_out: {type: integer, minimum: 0}
+        bytes_out: {type: integer, minimum: 0}
+        streams_created: {type: integer, minimum: 0, description: Without queues.}
+        queues_created: {type: integer, minimum: 0}
+        stored_bytes: {type: integer, minimum: 0, description: "Of one replica, at the end of the time or now."}
+        stored_byte_seconds: {type: number}
+        messages_removed: {type: integer, minimum: 0}
+        lifetime_seconds: {type: number, description: "How long the removed messages had been stored, summed."}
+        incomplete: {type: boolean, description: It is for some day.}
+        silent_streams: {type: array, items: {type: string}, description: They did not answer. A later query may have their counts.}
+        days: {type: array, items: {$ref: "#/components/schemas/DayUsage"}, description: "Oldest first, without those that have nothing to show."}
+    UsageOfTenant:
+      type: object
+      required: [tenant, account_id, messages_in, bytes_in, messages_out, bytes_out, incomplete, days, from, to]
+      properties:
+        tenant: {type: string}
+        account_id: {type: string}
+        deleted: {type: boolean}
+        messages_in: {type: integer, minimum: 0}
+        bytes_in: {type: integer, minimum: 0}
+        messages_out: {type: integer, minimum: 0}
+        bytes_out: {type: integer, minimum: 0}
+        streams_created: {type: integer, minimum: 0, description: Without queues.}
+        queues_created: {type: integer, minimum: 0}
+        stored_bytes: {type: integer, minimum: 0, description: "Of one replica, at the end of the time or now."}
+        stored_byte_seconds: {type: number}
+        messages_removed: {type: integer, minimum: 0}
+        lifetime_seconds: {type: number, description: "How long the removed messages had been stored, summed."}
+        incomplete: {type: boolean, description: It is for some day.}
+        silent_streams: {type: array, items: {type: string}, description: They did not answer. A later query may have their counts.}
+        days: {type: array, items: {$ref: "#/components/schemas/DayUsage"}, description: "Oldest first, without those that have nothing to show."}
+        from: {type: string, format: date}
+        to: {type: string, format: date}
+        silent_nodes: {type: array, items: {type: string}, description: "They did not answer, so their last seconds of traffic outside streams may be missing."}
+    DayUsage:
+      type: object
+      required: [day, messages_in, bytes_in, messages_out, bytes_out]
+      properties:
+        day: {type: string, format: date}
+        messages_in: {type: integer, minimum: 0}
+        bytes_in: {type: integer, minimum: 0}
+        messages_out: {type: integer, minimum: 0}
+        bytes_out: {type: integer, minimum: 0}
+        streams_created: {type: integer, minimum: 0, description: Without queues.}
+        queues_created: {type: integer, minimum: 0}
+        stored_bytes: {type: integer, minimum: 0, description: "Of one replica, at the end of the time or now."}
+        stored_byte_seconds: {type: number}
+        messages_removed: {type: integer, minimum: 0}
+        lifetime_seconds: {type: number, description: "How long the removed messages had been stored, summed."}
+        incomplete: {type: boolean, description: "The figures may be too low: a stream did not answer, or its count was lost."}
     Restored:
       type: object
       required: [streams]

@@ -12,6 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
 
@@ -30,6 +32,7 @@ type pathItem struct {
 }
 
 type operation struct {
+	Action      proto.Action `yaml:"x-action"`
 	Parameters  []shape
 	RequestBody payload `yaml:"requestBody"`
 	Responses   map[string]payload
@@ -93,6 +96,9 @@ func TestTheDocumentHasExactlyTheRoutes(t *testing.T) {
 	for _, route := range routeTable {
 		actual = append(actual, route.pattern)
 		item, op := d.operation(route.pattern)
+		if op.Action != route.action || (route.set() == Operator) != slices.Contains(rules.Actions(), route.action) {
+			t.Errorf("%s needs the action %q, and the document says %q", route.pattern, route.action, op.Action)
+		}
 		var parameters []string
 		for _, reference := range slices.Concat(item.Parameters, op.Parameters) {
 			switch p := d.Components.Parameters[reference.target()]; {
@@ -113,6 +119,7 @@ func TestEveryReferenceResolves(t *testing.T) {
 		t.Fatal(err)
 	}
 	var defined, used []string
+	delete(d.Components, "securitySchemes") // they go by name
 	for kind, components := range d.Components {
 		for name := range components {
 			defined = append(defined, "#/components/"+kind+"/"+name)
@@ -177,11 +184,11 @@ func (d *document) compare(t *testing.T, where string, s *shape, actual reflect.
 }
 
 func jsonKind(t reflect.Type) string {
-	if t == reflect.TypeFor[time.Time]() || t == reflect.TypeFor[schema.Duration]() || t == reflect.TypeFor[[]byte]() {
+	if t == reflect.TypeFor[time.Time]() || t == reflect.TypeFor[schema.Duration]() || t == reflect.TypeFor[proto.Day]() || t == reflect.TypeFor[[]byte]() {
 		return "string"
 	}
 	return cmp.Or(map[reflect.Kind]string{
 		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Uint32: "integer", reflect.Uint64: "integer",
-		reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
+		reflect.Float64: "number", reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
 	}[t.Kind()], t.String())
 }

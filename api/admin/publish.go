@@ -22,8 +22,8 @@ const (
 	maxSubjectBytes = 3 << 10
 )
 
-// publish succeeds only if a stream has stored the message. Core subscribers hear
-// it as they would from a NATS client, whatever the stream then says.
+// publish succeeds only if a stream has stored the message. Core subscribers hear it as they
+// would from a NATS client, whatever the stream says, unless the session has refused it.
 func publish(c *call) (*schema.Published, error) {
 	p, err := c.readPublish()
 	if err != nil {
@@ -35,11 +35,7 @@ func publish(c *call) (*schema.Published, error) {
 		return nil, err
 	}
 	if stream == nil {
-		outcome := "was dropped"
-		if c.tenant.Broadcast(core) {
-			outcome = "reached core subscribers, but is not stored"
-		}
-		return nil, proto.Errorf(proto.CodeStreamNotFound, "no stream captures subject %.200q: the message %s", p.Subject, outcome)
+		return nil, c.postUncaptured(core)
 	}
 	c.stream = stream.Config.Name
 	if _, err := c.locate(); err != nil {
@@ -50,15 +46,34 @@ func publish(c *call) (*schema.Published, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c.tenant.Broadcast(core)
 	receipts := make(chan proto.Receipt, 1)
 	c.tenant.Publish(c.ctx(), stream, p, func(r proto.Receipt) { receipts <- r })
 	select {
 	case r := <-receipts:
+		if !slices.Contains(notAdmitted, proto.CodeOf(r.Err.Err())) {
+			_, _ = c.tenant.Post(c.ctx(), core, true) // a refusal by now does not undo the receipt
+		}
 		return &schema.Published{Stream: c.stream, Seq: r.Seq, Duplicate: r.Duplicate, Total: r.Total}, r.Err.Err()
 	case <-c.ctx().Done():
 		return nil, errAbandoned
 	}
+}
+
+var notAdmitted = []proto.Code{
+	proto.CodeUnauthenticated, proto.CodeRevoked, proto.CodeForbidden, proto.CodeSuspended, proto.CodeOverQuota, proto.CodeRateLimited,
+}
+
+// postUncaptured always fails.
+func (c *call) postUncaptured(m *proto.CoreMessage) error {
+	heard, err := c.tenant.Post(c.ctx(), m, false)
+	if err != nil {
+		return err
+	}
+	outcome := "was dropped"
+	if heard {
+		outcome = "reached core subscribers, but is not stored"
+	}
+	return proto.Errorf(proto.CodeStreamNotFound, "no stream captures subject %.200q: the message %s", m.Subject, outcome)
 }
 
 var errAbandoned = proto.Errorf(proto.CodeOutcomeUnknown, "the request ended first; the write may or may not have been committed")

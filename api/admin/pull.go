@@ -45,7 +45,7 @@ func pull(c *call, in schema.Pull) (*schema.Deliveries, error) {
 		Group: in.Group, MinPending: in.MinPending, MinAckPending: in.MinAckPending, Pin: in.Pin, Rank: in.Rank,
 	}
 	for attempt := 1; ; attempt++ {
-		messages, end := collect(ctx, c.tenant, c.stream, ask)
+		messages, end := c.collect(ctx, ask)
 		switch again := attempt < maxPullAttempts; {
 		case len(messages) > 0:
 			return &schema.Deliveries{Messages: messages}, nil
@@ -63,15 +63,19 @@ func pull(c *call, in schema.Pull) (*schema.Deliveries, error) {
 	}
 }
 
-// collect runs one pull until it ends, or ctx does.
-func collect(ctx context.Context, consumers Consumers, stream string, ask proto.Pull) ([]schema.Delivery, proto.PullEnd) {
+// collect runs one pull until it ends, or ctx or the session does.
+func (c *call) collect(ctx context.Context, ask proto.Pull) ([]schema.Delivery, proto.PullEnd) {
 	sink := &basket{ended: make(chan proto.PullEnd, 1)}
-	cancel := consumers.Pull(stream, ask, sink)
+	cancel := c.tenant.Pull(c.stream, ask, sink)
 	defer cancel()
 	end := proto.PullEnd{Reason: proto.EndCancelled}
 	select {
 	case end = <-sink.ended:
+	case <-c.session.Revoked():
 	case <-ctx.Done():
+	}
+	if err := c.session.Err(); err != nil {
+		end = proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)}
 	}
 	return sink.messages(), end
 }

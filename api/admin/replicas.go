@@ -83,7 +83,7 @@ func (c *call) followChange() (*schema.Stream, error) {
 	}
 	info, err := c.tenant.StreamInfo(c.ctx(), c.stream, proto.InfoOptions{})
 	if err != nil {
-		info = leaderless(a, c.service.Cluster().Nodes)
+		info = leaderless(a, c.session.Cluster().Nodes)
 	}
 	if c.waits && a.Settled() {
 		settle(&info.Group)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
@@ -61,8 +62,13 @@ func refuse(w http.ResponseWriter, err error) {
 	if !known {
 		status = http.StatusInternalServerError
 	}
-	if status == http.StatusServiceUnavailable {
+	switch status {
+	case http.StatusUnauthorized:
+		// Basic is taken too, but to offer it would have a browser keep the password.
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "1")
+		httpguard.SetRetryAfter(w.Header(), refusal)
 	}
 	writeJSON(w, status, schema.Failure{Error: refusal})
 }
@@ -129,21 +135,29 @@ var statuses = map[proto.Code]int{
 	proto.CodeWorkQueueAck:   http.StatusBadRequest,
 	proto.CodeWorkQueueStart: http.StatusBadRequest,
 
+	proto.CodeUnauthenticated: http.StatusUnauthorized,
+	proto.CodeRevoked:         http.StatusUnauthorized,
+	proto.CodeRateLimited:     http.StatusTooManyRequests,
+
+	proto.CodeForbidden:    http.StatusForbidden,
+	proto.CodeSuspended:    http.StatusForbidden,
+	proto.CodeOverQuota:    http.StatusForbidden,
 	schema.CodeCrossOrigin: http.StatusForbidden,
 	schema.CodeUnknownHost: http.StatusForbidden,
 	proto.CodeDeleteDenied: http.StatusForbidden,
 	proto.CodePurgeDenied:  http.StatusForbidden,
 
-	schema.CodeNotFound:        http.StatusNotFound,
-	proto.CodeKeyNotFound:      http.StatusNotFound,
-	proto.CodeTenantNotFound:   http.StatusNotFound,
-	proto.CodeUnknownGroup:     http.StatusNotFound,
-	proto.CodeNodeNotFound:     http.StatusNotFound,
-	proto.CodeStreamNotFound:   http.StatusNotFound,
-	proto.CodeConsumerNotFound: http.StatusNotFound,
-	proto.CodeQueueNotFound:    http.StatusNotFound,
-	proto.CodeExchangeNotFound: http.StatusNotFound,
-	proto.CodeMessageNotFound:  http.StatusNotFound,
+	schema.CodeNotFound:          http.StatusNotFound,
+	proto.CodeCredentialNotFound: http.StatusNotFound,
+	proto.CodeKeyNotFound:        http.StatusNotFound,
+	proto.CodeTenantNotFound:     http.StatusNotFound,
+	proto.CodeUnknownGroup:       http.StatusNotFound,
+	proto.CodeNodeNotFound:       http.StatusNotFound,
+	proto.CodeStreamNotFound:     http.StatusNotFound,
+	proto.CodeConsumerNotFound:   http.StatusNotFound,
+	proto.CodeQueueNotFound:      http.StatusNotFound,
+	proto.CodeExchangeNotFound:   http.StatusNotFound,
+	proto.CodeMessageNotFound:    http.StatusNotFound,
 
 	schema.CodeMethodNotAllowed: http.StatusMethodNotAllowed,
 
@@ -151,6 +165,7 @@ var statuses = map[proto.Code]int{
 	proto.CodeUnsafe:              http.StatusConflict,
 	proto.CodeConflict:            http.StatusConflict,
 	proto.CodeNoPlacement:         http.StatusConflict,
+	proto.CodeCredentialExists:    http.StatusConflict,
 	proto.CodeTenantExists:        http.StatusConflict,
 	proto.CodeStreamExists:        http.StatusConflict,
 	proto.CodeSubjectOverlap:      http.StatusConflict,

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
@@ -26,89 +27,102 @@ const (
 const operatorPrefix = "/v1/"
 
 type route struct {
-	pattern  string // a method and a path, as the mux takes them
+	pattern string // a method and a path, as the mux takes them
+	// action is asked for first, so that a refusal tells nothing and waits for no upload. The
+	// session still decides on each step.
+	action   proto.Action
 	endpoint endpoint
 	query    []string // the parameters that it takes besides tenant
 }
 
 var routeTable = []route{
-	{"GET /livez", takesJSON(live), nil},
-	{"GET /readyz", takesJSON(ready), nil},
-	{"GET /v1/openapi.yaml", download(getOpenAPI), nil},
+	{"GET /livez", "", takesJSON(live), nil},
+	{"GET /readyz", "", takesJSON(ready), nil},
+	{"GET /v1/openapi.yaml", rules.Inspect, download(getOpenAPI), nil},
+	{"GET /v1/whoami", rules.Inspect, takesJSON(whoAmI), nil},
 
-	{"GET /v1/cluster", takesJSON(getCluster), nil},
-	{"GET /v1/cluster/stats", takesJSON(getStats), nil},
-	{"GET /v1/cluster/findings", takesJSON(getFindings), nil},
-	{"POST /v1/cluster/stepdown", takesJSON(stepDownMeta), nil},
-	{"POST /v1/cluster/rebalance", takesJSON(rebalance), nil},
-	{"POST /v1/cluster/recover", takesJSON(recoverCluster), nil},
-	{"POST /v1/cluster/upgrade", takesJSON(upgrade), nil},
-	{"POST /v1/placement/plan", takesJSON(planPlacement), nil},
+	{"GET /v1/cluster", rules.Inspect, takesJSON(getCluster), nil},
+	{"GET /v1/cluster/stats", rules.Monitor, takesJSON(getStats), nil},
+	{"GET /v1/cluster/findings", rules.Monitor, takesJSON(getFindings), nil},
+	{"POST /v1/cluster/stepdown", rules.StepDownMeta, takesJSON(stepDownMeta), nil},
+	{"POST /v1/cluster/rebalance", rules.Rebalance, takesJSON(rebalance), nil},
+	{"POST /v1/cluster/recover", rules.RecoverCluster, takesJSON(recoverCluster), nil},
+	{"POST /v1/cluster/upgrade", rules.UpgradeCluster, takesJSON(upgrade), nil},
+	{"POST /v1/placement/plan", rules.Monitor, takesJSON(planPlacement), nil},
 
-	{"GET /v1/nodes/{node}", takesJSON(getNode), nil},
-	{"DELETE /v1/nodes/{node}", takesJSON(removeNode), nil},
-	{"POST /v1/nodes/{node}/drain", takesJSON(drain), nil},
-	{"POST /v1/nodes/{node}/undrain", takesJSON(undrain), nil},
+	{"GET /v1/nodes/{node}", rules.Monitor, takesJSON(getNode), nil},
+	{"DELETE /v1/nodes/{node}", rules.RemoveNode, takesJSON(removeNode), nil},
+	{"POST /v1/nodes/{node}/drain", rules.DrainNode, takesJSON(drain), nil},
+	{"POST /v1/nodes/{node}/undrain", rules.UndrainNode, takesJSON(undrain), nil},
 
-	{"GET /v1/tenants", takesJSON(listTenants), nil},
-	{"POST /v1/tenants", takesJSON(createTenant), nil},
-	{"GET /v1/tenants/{name}", takesJSON(getTenant), nil},
-	{"DELETE /v1/tenants/{name}", takesJSON(deleteTenant), nil},
-	{"POST /v1/tenants/{name}/keys", takesJSON(createKey), nil},
-	{"DELETE /v1/tenants/{name}/keys/{key}", takesJSON(revokeKey), nil},
+	{"GET /v1/tenants", rules.Monitor, takesJSON(listTenants), nil},
+	{"POST /v1/tenants", rules.CreateTenant, takesJSON(createTenant), nil},
+	{"GET /v1/tenants/{name}", rules.ViewTenant, takesJSON(getTenant), nil},
+	{"PATCH /v1/tenants/{name}", rules.ChangeTenant, takesJSON(patchTenant), nil},
+	{"DELETE /v1/tenants/{name}", rules.DeleteTenant, takesJSON(deleteTenant), []string{"contents"}},
+	{"POST /v1/tenants/{name}/suspend", rules.SuspendTenant, takesJSON(suspendTenant), nil},
+	{"POST /v1/tenants/{name}/resume", rules.ResumeTenant, takesJSON(resumeTenant), nil},
+	{"POST /v1/tenants/{name}/keys", rules.CreateCredential, takesJSON(createKey), nil},
+	{"DELETE /v1/tenants/{name}/keys/{key}", rules.RevokeCredential, takesJSON(revokeKey), nil},
+	{"GET /v1/tenants/{name}/credentials", rules.ListCredentials, takesJSON(listCredentials), nil},
+	{"POST /v1/tenants/{name}/credentials", rules.CreateCredential, takesJSON(createCredential), nil},
+	{"DELETE /v1/tenants/{name}/credentials/{credential}", rules.RevokeCredential, takesJSON(revokeCredential), nil},
+	{"GET /v1/tenants/{name}/usage", rules.ViewTenant, reportsUsage(ofOneTenant), usageParameters},
+	{"GET /v1/usage", rules.Monitor, reportsUsage(ofAllTenants), usageParameters},
+	{"GET /v1/audit", rules.ReadAudit, takesJSON(readAudit), []string{"from", "since", "limit"}},
 
-	{"GET /v1/streams", takesJSON(listStreams), nil},
-	{"POST /v1/streams", takesJSON(createStream), nil},
-	{"GET /v1/streams/{stream}", takesJSON(getStream), nil},
-	{"PATCH /v1/streams/{stream}", takesJSON(patchStream), []string{"wait"}},
-	{"DELETE /v1/streams/{stream}", takesJSON(deleteStream), nil},
-	{"POST /v1/streams/{stream}/stepdown", takesJSON(stepDownStream), nil},
-	{"POST /v1/streams/{stream}/verify", takesJSON(verify), nil},
-	{"POST /v1/streams/{stream}/move", takesJSON(move), []string{"wait"}},
-	{"POST /v1/streams/{stream}/replace", takesJSON(replace), []string{"wait"}},
-	{"POST /v1/streams/{stream}/recover", takesJSON(recoverStream), nil},
+	{"GET /v1/streams", rules.Inspect, takesJSON(listStreams), nil},
+	{"POST /v1/streams", rules.CreateStream, takesJSON(createStream), nil},
+	{"GET /v1/streams/{stream}", rules.Inspect, takesJSON(getStream), nil},
+	{"PATCH /v1/streams/{stream}", rules.UpdateStream, takesJSON(patchStream), []string{"wait"}},
+	{"DELETE /v1/streams/{stream}", rules.DeleteStream, takesJSON(deleteStream), nil},
+	{"POST /v1/streams/{stream}/stepdown", rules.StepDownStream, takesJSON(stepDownStream), nil},
+	{"POST /v1/streams/{stream}/verify", rules.VerifyStream, takesJSON(verify), nil},
+	{"POST /v1/streams/{stream}/move", rules.MoveStream, takesJSON(move), []string{"wait"}},
+	{"POST /v1/streams/{stream}/replace", rules.MoveStream, takesJSON(replace), []string{"wait"}},
+	{"POST /v1/streams/{stream}/recover", rules.RecoverStream, takesJSON(recoverStream), nil},
 
-	{"POST /v1/publish/{subject}", takesBytes(publish), nil},
-	{"POST /v1/streams/{stream}/purge", takesJSON(purge), nil},
-	{"GET /v1/streams/{stream}/messages", takesJSON(peek), []string{"from", "subject", "limit"}},
-	{"GET /v1/streams/{stream}/messages/{seq}", takesJSON(getMessage), nil},
-	{"DELETE /v1/streams/{stream}/messages/{seq}", takesJSON(deleteMessage), nil},
+	{"POST /v1/publish/{subject}", rules.Publish, takesBytes(publish), nil},
+	{"POST /v1/streams/{stream}/purge", rules.PurgeStream, takesJSON(purge), nil},
+	{"GET /v1/streams/{stream}/messages", rules.ReadMessages, takesJSON(peek), []string{"from", "subject", "limit"}},
+	{"GET /v1/streams/{stream}/messages/{seq}", rules.ReadMessages, takesJSON(getMessage), nil},
+	{"DELETE /v1/streams/{stream}/messages/{seq}", rules.DeleteMessage, takesJSON(deleteMessage), nil},
 
-	{"GET /v1/streams/{stream}/consumers", takesJSON(listConsumers), nil},
-	{"GET /v1/streams/{stream}/consumers/{consumer}", takesJSON(getConsumer), nil},
-	{"PUT /v1/streams/{stream}/consumers/{consumer}", takesJSON(putConsumer), nil},
-	{"DELETE /v1/streams/{stream}/consumers/{consumer}", takesJSON(deleteConsumer), nil},
-	{"POST /v1/streams/{stream}/consumers/{consumer}/pause", takesJSON(pauseConsumer), nil},
-	{"POST /v1/streams/{stream}/consumers/{consumer}/resume", takesJSON(resumeConsumer), nil},
-	{"POST /v1/streams/{stream}/consumers/{consumer}/unpin", takesJSON(unpinConsumer), nil},
-	{"POST /v1/streams/{stream}/consumers/{consumer}/pull", takesJSON(pull), nil},
-	{"POST /v1/streams/{stream}/consumers/{consumer}/ack", takesJSON(acknowledge), nil},
+	{"GET /v1/streams/{stream}/consumers", rules.Inspect, takesJSON(listConsumers), nil},
+	{"GET /v1/streams/{stream}/consumers/{consumer}", rules.Inspect, takesJSON(getConsumer), nil},
+	{"PUT /v1/streams/{stream}/consumers/{consumer}", rules.PutConsumer, takesJSON(putConsumer), nil},
+	{"DELETE /v1/streams/{stream}/consumers/{consumer}", rules.DeleteConsumer, takesJSON(deleteConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/pause", rules.PauseConsumer, takesJSON(pauseConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/resume", rules.PauseConsumer, takesJSON(resumeConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/unpin", rules.UnpinConsumer, takesJSON(unpinConsumer), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/pull", rules.Consume, takesJSON(pull), nil},
+	{"POST /v1/streams/{stream}/consumers/{consumer}/ack", rules.Settle, takesJSON(acknowledge), nil},
 
-	{"GET /v1/dead-letters", takesJSON(listDeadLetterRoutes), nil},
-	{"GET /v1/streams/{stream}/dead-letters", takesJSON(peekDeadLetters), []string{"from", "limit", "origin", "consumer", "subject"}},
-	{"POST /v1/streams/{stream}/redrive", takesJSON(redrive), nil},
+	{"GET /v1/dead-letters", rules.Inspect, takesJSON(listDeadLetterRoutes), nil},
+	{"GET /v1/streams/{stream}/dead-letters", rules.ReadMessages, takesJSON(peekDeadLetters), []string{"from", "limit", "origin", "consumer", "subject"}},
+	{"POST /v1/streams/{stream}/redrive", rules.Redrive, takesJSON(redrive), nil},
 
-	{"GET /v1/queues", takesJSON(listQueues), nil},
-	{"POST /v1/queues", takesJSON(declareQueue), nil},
-	{"GET /v1/queues/{queue}", takesJSON(getQueue), nil},
-	{"DELETE /v1/queues/{queue}", takesJSON(deleteQueue), nil},
-	{"DELETE /v1/queues/{queue}/groups/{group}", takesJSON(deleteQueue), nil},
-	{"POST /v1/queues/{queue}/purge", takesJSON(purgeQueue), nil},
-	{"POST /v1/queues/{queue}/send", takesBytes(sendToQueue), []string{"id", "ttl", "partition", "partition_key"}},
-	{"POST /v1/queues/{queue}/receive", takesJSON(receive), nil},
+	{"GET /v1/queues", rules.Inspect, takesJSON(listQueues), nil},
+	{"POST /v1/queues", rules.CreateQueue, takesJSON(declareQueue), nil},
+	{"GET /v1/queues/{queue}", rules.Inspect, takesJSON(getQueue), nil},
+	{"DELETE /v1/queues/{queue}", rules.DeleteQueue, takesJSON(deleteQueue), nil},
+	{"DELETE /v1/queues/{queue}/groups/{group}", rules.DeleteQueue, takesJSON(deleteQueue), nil},
+	{"POST /v1/queues/{queue}/purge", rules.PurgeQueue, takesJSON(purgeQueue), nil},
+	{"POST /v1/queues/{queue}/send", rules.Publish, takesBytes(sendToQueue), []string{"id", "ttl", "partition", "partition_key"}},
+	{"POST /v1/queues/{queue}/receive", rules.Consume, takesJSON(receive), nil},
 
-	{"GET /v1/exchanges", takesJSON(listExchanges), nil},
-	{"POST /v1/exchanges", takesJSON(declareExchange), nil},
-	{"GET /v1/exchanges/{exchange}", takesJSON(getExchange), nil},
-	{"DELETE /v1/exchanges/{exchange}", takesJSON(deleteExchange), nil},
-	{"POST /v1/exchanges/{exchange}/bind", takesJSON(bind), nil},
-	{"POST /v1/exchanges/{exchange}/unbind", takesJSON(unbind), nil},
-	{"POST /v1/exchanges/{exchange}/send", takesBytes(sendToExchange), []string{"key", "id", "ttl", "partition", "partition_key"}},
+	{"GET /v1/exchanges", rules.Inspect, takesJSON(listExchanges), nil},
+	{"POST /v1/exchanges", rules.DeclareExchange, takesJSON(declareExchange), nil},
+	{"GET /v1/exchanges/{exchange}", rules.Inspect, takesJSON(getExchange), nil},
+	{"DELETE /v1/exchanges/{exchange}", rules.DeleteExchange, takesJSON(deleteExchange), nil},
+	{"POST /v1/exchanges/{exchange}/bind", rules.Bind, takesJSON(bind), nil},
+	{"POST /v1/exchanges/{exchange}/unbind", rules.Unbind, takesJSON(unbind), nil},
+	{"POST /v1/exchanges/{exchange}/send", rules.Publish, takesBytes(sendToExchange), []string{"key", "id", "ttl", "partition", "partition_key"}},
 
-	{"GET /v1/backup", download(backUpCluster), nil},
-	{"GET /v1/streams/{stream}/backup", download(backUpStream), nil},
-	{"POST /v1/restore", takesBytes(restore), []string{"replicas", "stream"}},
-	{"POST /v1/import", takesBytes(importStep), nil},
+	{"GET /v1/backup", rules.BackUpCluster, download(backUpCluster), nil},
+	{"GET /v1/streams/{stream}/backup", rules.BackUpStream, download(backUpStream), nil},
+	{"POST /v1/restore", rules.RestoreStream, takesBytes(restore), []string{"replicas", "stream"}},
+	{"POST /v1/import", rules.ImportStream, takesBytes(importStep), nil},
 }
 
 // NewHandler serves the given routes, and answers 404 for the rest.
@@ -116,30 +130,59 @@ func NewHandler(config Config, routes Routes) http.Handler {
 	return newHandler(config, routes, maxBufferedBytes)
 }
 
+// door is what all requests of a handler share.
+type door struct {
+	Config
+	routes Routes
+	room   atomic.Int64 // for bodies
+	shares httpguard.Shares
+}
+
 func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
-	mux := http.NewServeMux()
-	room := new(atomic.Int64)
-	room.Store(bodyBudget)
+	d, mux := &door{Config: config, routes: routes}, http.NewServeMux()
+	d.room.Store(bodyBudget)
 	methods := map[string][]string{} // by path
 	for _, route := range routeTable {
 		if routes&route.set() != 0 {
-			mux.Handle(route.pattern, route.handler(config, room))
+			mux.Handle(route.pattern, d.handle(route.serve))
 			method, path, _ := strings.Cut(route.pattern, " ")
 			methods[path] = append(methods[path], method)
 		}
 	}
 	// The mux's own refusals and redirects are not JSON.
 	for path, allowed := range methods {
-		mux.Handle(path, wrongMethod(allowed))
+		mux.Handle(path, d.handle(wrongMethod(allowed)))
 	}
-	mux.HandleFunc("/", noRoute)
-	return guard(config.Service, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	missing := d.handle(noRoute)
+	mux.Handle("/", missing)
+	return guard(config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p := r.URL.EscapedPath(); p != path.Clean(p) {
-			noRoute(w, r)
+			missing(w, r)
 			return
 		}
 		mux.ServeHTTP(w, r)
 	}))
+}
+
+// handle logs in each request under /v1, even one that has no route.
+func (d *door) handle(serve func(*call)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{node: d.Node, w: w, r: r, status: http.StatusOK, meter: httpguard.Meter{Room: &d.room}}
+		defer c.meter.Release()
+		if d.routes&Operator != 0 && strings.HasPrefix(r.URL.Path, operatorPrefix) {
+			var err error
+			if c.session, err = d.Login(r.Context(), httpguard.Login(r, proto.DoorAdmin)); err != nil {
+				c.turnAway(err)
+				return
+			}
+			defer c.session.Close()
+			// The guests of an open cluster are its administrators, and have nobody to leave room for.
+			if who := c.session.Identity(); !who.Anonymous() || !who.Rights.Cluster {
+				c.meter.Shares = &d.shares
+			}
+		}
+		serve(c)
+	}
 }
 
 func (rt route) set() Routes {
@@ -149,33 +192,29 @@ func (rt route) set() Routes {
 	return Probes
 }
 
-func (rt route) handler(config Config, room *atomic.Int64) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{service: config.Service, w: w, r: r, status: http.StatusOK, meter: httpguard.Meter{Room: room}}
-		defer c.meter.Release()
-		if rt.set() == Operator {
-			if err := c.admit(config, rt.query); err != nil {
-				refuse(w, err)
-				return
-			}
+func (rt route) serve(c *call) {
+	if rt.set() == Operator {
+		if err := c.admit(rt); err != nil {
+			c.turnAway(err)
+			return
 		}
-		rt.endpoint.serve(c)
 	}
+	rt.endpoint.serve(c)
 }
 
-func wrongMethod(methods []string) http.HandlerFunc {
+func wrongMethod(methods []string) func(*call) {
 	if slices.Contains(methods, http.MethodGet) {
 		methods = append(methods, http.MethodHead)
 	}
 	allowed := strings.Join(slices.Sorted(slices.Values(methods)), ", ")
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Allow", allowed)
-		refuse(w, proto.Errorf(schema.CodeMethodNotAllowed, "%.200s takes %s, not %.20s", r.URL.Path, allowed, r.Method))
+	return func(c *call) {
+		c.w.Header().Set("Allow", allowed)
+		refuse(c.w, proto.Errorf(schema.CodeMethodNotAllowed, "%.200s takes %s, not %.20s", c.r.URL.Path, allowed, c.r.Method))
 	}
 }
 
-func noRoute(w http.ResponseWriter, r *http.Request) {
-	refuse(w, proto.Errorf(schema.CodeNotFound, "this listener has no route %.200s", r.URL.Path))
+func noRoute(c *call) {
+	refuse(c.w, proto.Errorf(schema.CodeNotFound, "this listener has no route %.200s", c.r.URL.Path))
 }
 
 //go:embed openapi.yaml

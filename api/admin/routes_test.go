@@ -20,7 +20,7 @@ const (
 func sample(rt route) (request, body string) {
 	request = strings.NewReplacer(
 		"{node}", "n1", "{stream}", "ORDERS", "{consumer}", "c", "{seq}", "4", "{subject}", "orders.a",
-		"{queue}", "ORDERS", "{group}", "g", "{exchange}", "logs",
+		"{queue}", "ORDERS", "{group}", "g", "{exchange}", "logs", "{name}", "acme",
 	).Replace(rt.pattern)
 	return request, map[string]string{
 		"POST /v1/streams": `{"name":"S"}`, "POST " + orders + "/move": `{"nodes":["n2"]}`,

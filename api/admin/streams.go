@@ -15,7 +15,7 @@ func listStreams(c *call, _ none) (*schema.Streams, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes := c.service.Cluster().Nodes
+	nodes := c.session.Cluster().Nodes
 	list := make([]schema.Stream, len(assignments))
 	for i, info := range c.tenant.StreamInfos(c.ctx(), assignments) {
 		if info == nil {
@@ -27,7 +27,7 @@ func listStreams(c *call, _ none) (*schema.Streams, error) {
 }
 
 func createStream(c *call, in schema.StreamConfig) (*schema.Stream, error) {
-	config, err := newStreamConfig(in, c.service.Cluster())
+	config, err := newStreamConfig(in, c.session.Cluster())
 	if err != nil {
 		return nil, err
 	}

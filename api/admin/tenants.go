@@ -1,43 +1,33 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
 
-// Tenants manages the tenants that operators create, and their access keys.
+// Tenants manages the tenants that operators create and their access keys, and says what they did.
 type Tenants interface {
 	Tenants(ctx context.Context) ([]*proto.Tenant, error)
 	FindTenant(ctx context.Context, name string) (*proto.Tenant, error)
 	CreateTenant(ctx context.Context, name string, limits proto.TenantLimits) (proto.Account, error)
-	DeleteTenant(ctx context.Context, name string) error
+	ChangeTenant(ctx context.Context, name string, change proto.TenantChange) error
+	DeleteTenant(ctx context.Context, name string, contents bool) error
 	CreateKey(ctx context.Context, tenant string, role proto.Role) (proto.Account, error)
 	RevokeKey(ctx context.Context, tenant, accessKey string) error
-}
-
-// chooseTenant says that a tenant does not exist only when that is certain.
-func (c *call) chooseTenant(config Config, name string) error {
-	if c.tenant = config.Tenant(name); c.tenant != nil {
-		return nil
-	}
-	if _, err := c.service.FindTenant(c.ctx(), name); err != nil {
-		return err
-	}
-	if c.tenant = config.Tenant(name); c.tenant == nil {
-		return proto.TenantNotFound(name)
-	}
-	return nil
+	Usage(ctx context.Context, q proto.UsageQuery) (*proto.UsageReport, error)
+	Audit(ctx context.Context, q proto.AuditQuery) (*proto.AuditPage, error)
 }
 
 func listTenants(c *call, _ none) (*schema.Tenants, error) {
-	tenants, err := c.service.Tenants(c.ctx())
+	tenants, err := c.session.Tenants(c.ctx())
 	return &schema.Tenants{Tenants: orEmpty(convert(tenants, describeTenant))}, err
 }
 
 func getTenant(c *call, _ none) (*schema.Tenant, error) {
-	t, err := c.service.FindTenant(c.ctx(), c.r.PathValue("name"))
+	t, err := c.session.FindTenant(c.ctx(), c.r.PathValue("name"))
 	if err != nil {
 		return nil, err
 	}
@@ -45,30 +35,74 @@ func getTenant(c *call, _ none) (*schema.Tenant, error) {
 }
 
 func createTenant(c *call, in schema.NewTenant) (*schema.Credentials, error) {
-	return c.reveal(c.service.CreateTenant(c.ctx(), in.Name, proto.TenantLimits{}))
+	return reveal(c.session.CreateTenant(c.ctx(), in.Name, in.Limits))
+}
+
+// patchTenant keeps every limit that the request does not name.
+func patchTenant(c *call, in schema.TenantPatch) (*schema.Tenant, error) {
+	return c.changeTenant(func(t *proto.Tenant) proto.TenantChange {
+		change := proto.TenantChange{AuditData: in.AuditData}
+		if in.Limits != nil {
+			overlay(&t.Limits, *in.Limits)
+			change.Limits = &t.Limits
+		}
+		if in.AuditData != nil {
+			t.AuditData = *in.AuditData
+		}
+		return change
+	})
+}
+
+func suspendTenant(c *call, _ none) (*schema.Tenant, error) { return c.setSuspended(true) }
+
+func resumeTenant(c *call, _ none) (*schema.Tenant, error) { return c.setSuspended(false) }
+
+func (c *call) setSuspended(suspended bool) (*schema.Tenant, error) {
+	return c.changeTenant(func(t *proto.Tenant) proto.TenantChange {
+		t.Suspended = suspended
+		return proto.TenantChange{Suspended: &suspended}
+	})
+}
+
+// changeTenant has edit make a change in a copy of the path's tenant, which is then the reply.
+// To read the tenant again could fail as if nothing had been done.
+func (c *call) changeTenant(edit func(*proto.Tenant) proto.TenantChange) (*schema.Tenant, error) {
+	found, err := c.session.FindTenant(c.ctx(), c.r.PathValue("name"))
+	if err != nil {
+		return nil, err
+	}
+	t := *found
+	err = c.session.ChangeTenant(c.ctx(), t.Name, edit(&t))
+	return new(describeTenant(&t)), err
 }
 
 func deleteTenant(c *call, _ none) (*none, error) {
-	return &none{}, c.service.DeleteTenant(c.ctx(), c.r.PathValue("name"))
+	contents, err := parseBool("contents", c.query.Get("contents"), false)
+	if err != nil {
+		return nil, err
+	}
+	return &none{}, c.session.DeleteTenant(c.ctx(), c.r.PathValue("name"), contents)
 }
 
-func createKey(c *call, _ none) (*schema.Credentials, error) {
-	return c.reveal(c.service.CreateKey(c.ctx(), c.r.PathValue("name"), ""))
+func createKey(c *call, in schema.NewAccessKey) (*schema.Credentials, error) {
+	return reveal(c.session.CreateKey(c.ctx(), c.r.PathValue("name"), in.Role))
 }
 
 func revokeKey(c *call, _ none) (*none, error) {
-	return &none{}, c.service.RevokeKey(c.ctx(), c.r.PathValue("name"), c.r.PathValue("key"))
+	return &none{}, c.session.RevokeKey(c.ctx(), c.r.PathValue("name"), c.r.PathValue("key"))
 }
 
 // reveal makes the only reply that has a key's secret.
-func (c *call) reveal(a proto.Account, err error) (*schema.Credentials, error) {
-	c.w.Header().Set("Cache-Control", "no-store")
+func reveal(a proto.Account, err error) (*schema.Credentials, error) {
 	return &schema.Credentials{Name: a.Tenant, AccountID: a.ID, AccessKey: a.AccessKey, SecretKey: a.Secret}, err
 }
 
 func describeTenant(t *proto.Tenant) schema.Tenant {
 	keys := convert(t.Keys, func(k proto.AccessKey) schema.AccessKey {
-		return schema.AccessKey{AccessKey: k.ID, Created: timeOf(k.Created)}
+		return schema.AccessKey{AccessKey: k.ID, Role: cmp.Or(k.Role, proto.RoleOperator), Created: timeOf(k.Created)}
 	})
-	return schema.Tenant{Name: t.Name, AccountID: t.AccountID, Created: timeOf(t.Created), Keys: orEmpty(keys)}
+	return schema.Tenant{
+		Name: t.Name, AccountID: t.AccountID, Created: timeOf(t.Created), Keys: orEmpty(keys),
+		Suspended: t.Suspended, AuditData: t.AuditData, Limits: t.Limits,
+	}
 }

@@ -3,7 +3,6 @@ package admin
 import (
 	"github.com/flotillamq/flotilla/client/internal/fault"
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/schema"
 )
 
 // Error is the failure of a call. Its Code is for programs, and its Message for people.
@@ -26,10 +25,10 @@ const (
 	CodeUnreachable      = "unreachable" // no server could be connected to
 	CodeUnavailable      = string(proto.CodeUnavailable)
 	CodeBadRequest       = string(proto.CodeBadRequest)
-	CodeUnauthenticated  = string(schema.CodeUnauthenticated) // the API key is missing, or not known
-	CodeForbidden        = string(schema.CodeForbidden)       // its role is below admin
-	CodeUnsafe           = string(proto.CodeUnsafe)           // it would cost a quorum, or the only copy
-	CodeConflict         = string(proto.CodeConflict)         // another change got in between, or is under way
+	CodeUnauthenticated  = string(proto.CodeUnauthenticated) // the credentials are missing or wrong
+	CodeForbidden        = string(proto.CodeForbidden)       // their rights do not cover the call
+	CodeUnsafe           = string(proto.CodeUnsafe)          // it would cost a quorum, or the only copy
+	CodeConflict         = string(proto.CodeConflict)        // another change got in between, or is under way
 	CodeTenantNotFound   = string(proto.CodeTenantNotFound)
 	CodeTenantExists     = string(proto.CodeTenantExists)
 	CodeKeyNotFound      = string(proto.CodeKeyNotFound)

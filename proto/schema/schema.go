@@ -33,9 +33,7 @@ const (
 	CodeMethodNotAllowed proto.Code = "method_not_allowed"
 	CodeCrossOrigin      proto.Code = "cross_origin"
 	CodeUnknownHost      proto.Code = "unknown_host"
-	CodeUnauthenticated  proto.Code = "unauthenticated" // the API key is missing, or not known
-	CodeForbidden        proto.Code = "forbidden"       // its role is below admin
-	CodeRedirect         proto.Code = "redirect"        // with a 307 to the stream's leader
+	CodeRedirect         proto.Code = "redirect" // with a 307 to the stream's leader
 	CodeNotReady         proto.Code = "not_ready"
 	CodeRequestTooLarge  proto.Code = "request_too_large"
 	CodeWrongStream      proto.Code = "wrong_stream" // Nats-Expected-Stream names another
