@@ -31,14 +31,12 @@ func (s *Store) Append(m *proto.Message, time int64) (seq uint64) {
 	seq, time = s.totals.LastSeq+1, max(time, s.totals.LastTime)
 	ref := Ref{Seq: seq, Time: time, Subject: m.Subject, Size: uint32(m.Size()), HasHeader: len(m.Header) > 0}
 
-	seg, start := s.active, len(*s.buffer)
-	var flags uint8
-	*s.buffer, flags = appendRecord(*s.buffer, seq, time, m, s.compress)
-	encoded := (*s.buffer)[start:]
-	s.list(ref, flags, len(encoded))
-	seg.add(seq, time, encoded)
+	seg := s.active
+	plain, flags := s.encode(seq, time, m)
+	s.list(ref, flags, len(plain)+seg.overhead())
+	seg.add(seq, time, plain)
 	seg.Live++
-	seg.LiveBytes += int64(len(encoded))
+	seg.LiveBytes += int64(len(plain))
 	s.weighWaste(seg)
 	s.countIn(ref)
 
@@ -48,6 +46,21 @@ func (s *Store) Append(m *proto.Message, time int64) (seq uint64) {
 		}
 	}
 	return seq
+}
+
+// encode puts a record in the buffer, and returns its plain form.
+func (s *Store) encode(seq uint64, time int64, m *proto.Message) (plain []byte, flags uint8) {
+	if s.active.Key == 0 {
+		start := len(*s.buffer)
+		*s.buffer, flags = appendRecord(*s.buffer, seq, time, m, s.compress)
+		return (*s.buffer)[start:], flags
+	}
+	if s.scratch == nil {
+		s.scratch = buffers.Get().(*[]byte)
+	}
+	*s.scratch, flags = appendRecord((*s.scratch)[:0], seq, time, m, s.compress)
+	*s.buffer = s.active.outline.get().appendStored(*s.buffer, *s.scratch)
+	return *s.scratch, flags
 }
 
 func (s *Store) countIn(ref Ref) {
@@ -103,6 +116,9 @@ func (s *Store) makeRoom(m *proto.Message) {
 		s.fill = 0
 	}
 	s.fill += weight
+	if s.active != nil && s.active.Key != s.dir.keys.Current() {
+		s.seal()
+	}
 	if s.resume(); s.err != nil {
 		return
 	}
@@ -111,13 +127,21 @@ func (s *Store) makeRoom(m *proto.Message) {
 		s.buffer = buffers.Get().(*[]byte)
 	}
 	if s.active == nil {
-		s.active = s.newSegment(segmentInfo{ID: s.newID(), content: emptyContent}, 0)
-		s.segments = append(s.segments, s.active)
-		*s.buffer = appendSegmentHeader(*s.buffer)
-		first := new(page)
-		first.table.pin(newTable(vfs.HeaderSize, 0))
-		s.active.outline.pin(&outline{pages: []*page{first}})
+		s.startSegment()
 	}
+}
+
+func (s *Store) startSegment() {
+	file, err := s.dir.segmentFile(segmentInfo{ID: s.newID(), content: emptyContent, protection: s.dir.newProtection()})
+	if s.fail(err); err != nil {
+		return
+	}
+	s.active = s.newSegment(file.segmentInfo, 0)
+	s.segments = append(s.segments, s.active)
+	*s.buffer = file.appendHeader(*s.buffer)
+	first := new(page)
+	first.table.pin(newTable(vfs.HeaderSize, 0))
+	s.active.outline.pin(&outline{crypter: file.crypter, pages: []*page{first}})
 }
 
 // resume loads the outline of an active segment that Open found. One too damaged
@@ -171,16 +195,19 @@ func (s *Store) Flush() {
 // written returns how much of a segment is in its file.
 func (s *Store) written(seg *segment) int64 {
 	if seg == s.active && s.buffer != nil {
-		return seg.Length - int64(len(*s.buffer))
+		return seg.fileLength() - int64(len(*s.buffer))
 	}
-	return seg.Length
+	return seg.fileLength()
 }
 
 func (s *Store) releaseBuffer() {
 	if s.buffer != nil {
 		recycle(s.buffer)
 	}
-	s.buffer = nil
+	if s.scratch != nil {
+		recycle(s.scratch)
+	}
+	s.buffer, s.scratch = nil, nil
 }
 
 // recycle gives a buffer back, unless a large message has swollen it.

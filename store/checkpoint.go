@@ -43,7 +43,7 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 	for _, seg := range s.damagedSegments() {
 		seg.flawed = true
 	}
-	if seg := s.active; s.err == nil && seg != nil && (seg.Live == 0 || seg.needsRewrite()) {
+	if seg := s.active; s.err == nil && seg != nil && (seg.Live == 0 || seg.needsRewrite() || s.needsRecoding(seg)) {
 		s.seal()
 	}
 	if s.Flush(); s.err != nil {
@@ -61,8 +61,9 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 		rewrites:      s.planRewrites(),
 		retiredBytes:  s.retiredBytes,
 		erasures:      s.erasures,
-		dropsIncoming: s.incoming != 0 && at.Index >= s.incoming,
+		dropsIncoming: s.incoming != 0 && (at.Index >= s.incoming || s.rekeying && s.incomingOutdated()),
 	}
+	s.rekeying = false
 	c.manifest.State.ID = s.newID()
 	c.manifest.Segments = make([]segmentInfo, len(s.segments))
 	c.held = make([]uint64, len(s.segments))
@@ -166,7 +167,7 @@ func (c *Checkpoint) Finish() {
 	s.retiredBytes -= c.retiredBytes
 	s.erasures -= c.erasures
 	if c.dropsIncoming {
-		s.incoming = 0
+		s.incoming, s.incomingKeys = 0, nil
 	}
 }
 

@@ -109,5 +109,5 @@ func TestAFlipInACompressedPayloadFailsOnlyItsMessage(t *testing.T) {
 func TestABlockThatClaimsTooMuchIsNotExpanded(t *testing.T) {
 	block := binary.AppendUvarint(nil, maxPayloadBytes+1)
 	r := record{flags: flagCompressed, payload: block, payloadSum: vfs.Checksum(0, block)}
-	wantError(t, r.decode(new(proto.Message), false), errOversized)
+	wantError(t, r.decode(crypter{}, new(proto.Message), false), errOversized)
 }

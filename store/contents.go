@@ -54,12 +54,16 @@ func (c *Contents) Messages(visit func(proto.Stored) error) error {
 // visitSegment minds damage only to live records, as Get does.
 func (c *Contents) visitSegment(info segmentInfo, visit func(proto.Stored) error) error {
 	dir := c.export.keeper.dir
-	path := dir.file(info.ID, segmentSuffix)
-	data, err := dir.readStart(path, info.Length, nil)
+	file, err := dir.segmentFile(info)
 	if err != nil {
 		return err
 	}
-	if _, err := segmentFormat.ParseHeader(path, data); err != nil {
+	path := file.path
+	data, err := dir.readStart(path, info.fileLength(), nil)
+	if err != nil {
+		return err
+	}
+	if err := info.checkHeader(path, data); err != nil {
 		return err
 	}
 	var r record
@@ -74,7 +78,7 @@ func (c *Contents) visitSegment(info segmentInfo, visit func(proto.Stored) error
 		if from = r.seq + 1; !c.live(r.seq) {
 			continue
 		}
-		stored, err := r.stored()
+		stored, err := r.stored(file.crypter)
 		if err != nil {
 			return recordError(path, offset, err)
 		}
@@ -92,9 +96,9 @@ func (c *Contents) visitSegment(info segmentInfo, visit func(proto.Stored) error
 func (c *Contents) live(seq uint64) bool { return seq >= c.Totals.FirstSeq && !c.removed.Contains(seq) }
 
 // stored checks and decodes a parsed record's payload, without a needless copy.
-func (r *record) stored() (proto.Stored, error) {
+func (r *record) stored(c crypter) (proto.Stored, error) {
 	s := proto.Stored{Seq: r.seq, Time: r.time}
-	if err := r.decode(&s.Message, false); err != nil {
+	if err := r.decode(c, &s.Message, false); err != nil {
 		return s, err
 	}
 	s.Message.Subject = string(r.subject)

@@ -26,38 +26,61 @@ func (c *Checkpoint) runRewrites(dir directory) error {
 			}
 			continue
 		}
-		c.state.removed.RemoveRange(sources[0].FirstSeq, sources[len(sources)-1].LastSeq+1)
+		if !r.whole {
+			c.state.removed.RemoveRange(sources[0].FirstSeq, sources[len(sources)-1].LastSeq+1)
+		}
 		c.manifest.Segments = slices.Replace(c.manifest.Segments, r.index, end, r.result)
 	}
 	return nil
 }
 
 func (c *Checkpoint) runRewrite(dir directory, r *rewrite, sources []segmentInfo) error {
-	out := copier{rewrite: r, info: segmentInfo{ID: r.id, content: emptyContent}, tables: newListing(vfs.HeaderSize)}
-	for _, source := range sources {
-		out.info.Live, out.info.LiveBytes = out.info.Live+source.Live, out.info.LiveBytes+source.LiveBytes
-	}
-	length := vfs.HeaderSize + out.info.LiveBytes
-	if err := c.checkRoom(dir, r, length); err != nil {
+	file, err := dir.segmentFile(segmentInfo{ID: r.id, content: emptyContent, protection: dir.newProtection()})
+	if err != nil {
 		return err
 	}
-	out.data = appendSegmentHeader(make([]byte, 0, length))
+	out := copier{rewrite: r, segmentFile: file, tables: newListing(vfs.HeaderSize)}
+	for _, source := range sources {
+		out.Live, out.LiveBytes = out.Live+source.Live, out.LiveBytes+source.LiveBytes
+	}
+	planned := out.segmentInfo
+	if planned.Records, planned.Length = out.Live, vfs.HeaderSize+out.LiveBytes; r.whole {
+		planned.content = sources[0].content
+	}
+	if err := c.checkRoom(dir, r, planned.fileLength()); err != nil {
+		return err
+	}
+	out.data = out.appendHeader(make([]byte, 0, planned.fileLength()))
+	if r.whole {
+		err = c.recode(dir, sources[0], &out)
+	} else {
+		err = c.merge(dir, sources, &out)
+	}
+	if err != nil {
+		return harmlessIfUnopened(err)
+	}
+	if err := dir.write(out.path, out.data, true); err != nil {
+		return err
+	}
+	dir.writeIndex(out.segmentFile, out.tables)
+	r.result, r.tables = out.segmentInfo, out.tables
+	return nil
+}
+
+// merge gives a copier the live records of its rewrite's sources.
+func (c *Checkpoint) merge(dir directory, sources []segmentInfo, out *copier) error {
+	r := out.rewrite
 	for i, source := range sources {
-		if err := c.copyLive(dir, source, &out); err != nil {
+		if err := c.copyLive(dir, source, out); err != nil {
 			if errors.Is(err, vfs.ErrDamaged) {
 				r.damaged, r.damagedSeq = r.sources[i], cmp.Or(r.damagedSeq, wholeSegment)
 			}
-			return harmlessIfUnopened(c.store.keeper.blame(source, err))
+			return c.store.keeper.blame(source, err)
 		}
 	}
 	if r.damagedSeq != 0 {
-		out.info.Hash = unknownHash
+		out.Hash = unknownHash
 	}
-	if err := dir.write(dir.file(r.id, segmentSuffix), out.data, true); err != nil {
-		return err
-	}
-	dir.writeIndex(out.info, out.tables)
-	r.result, r.tables = out.info, out.tables
 	return nil
 }
 
@@ -79,11 +102,15 @@ func (c *Checkpoint) checkRoom(dir directory, r *rewrite, length int64) error {
 
 // copyLive gives a segment's live records to a copier.
 func (c *Checkpoint) copyLive(dir directory, source segmentInfo, out *copier) error {
-	tables, err := dir.readListing(source)
+	from, err := dir.segmentFile(source)
 	if err != nil {
 		return err
 	}
-	path, live := dir.file(source.ID, segmentSuffix), 0
+	tables, err := dir.readListing(from)
+	if err != nil {
+		return err
+	}
+	path, live := from.path, 0
 	for _, t := range tables {
 		live += t.markDead(c.manifest.Totals.FirstSeq, c.state.removed)
 	}
@@ -92,7 +119,7 @@ func (c *Checkpoint) copyLive(dir directory, source segmentInfo, out *copier) er
 	}
 	return dir.use(path, func(file vfs.File) error {
 		for _, t := range tables {
-			if err := out.copyPage(file, path, t); err != nil {
+			if err := out.copyPage(file, from, t); err != nil {
 				return err
 			}
 		}
@@ -102,38 +129,53 @@ func (c *Checkpoint) copyLive(dir directory, source segmentInfo, out *copier) er
 
 // A copier builds a rewrite's segment.
 type copier struct {
+	segmentFile
 	rewrite *rewrite
-	info    segmentInfo
 	data    []byte
 	tables  listing
 	page    []byte // scratch
 }
 
+func (c *copier) add(ref Ref, flags uint8, plain []byte) {
+	c.data = c.appendStored(c.data, plain)
+	c.content.add(ref.Seq, ref.Time, plain)
+	c.tables.add(ref, flags, len(plain)+c.overhead())
+}
+
 // copyPage copies and verifies the live records of one page. Damage stops it,
-// unless an erasure cannot wait: the record then keeps its bad checksum.
-func (c *copier) copyPage(file vfs.File, path string, t *table) error {
+// unless an erasure cannot wait: the record then stays damaged.
+func (c *copier) copyPage(file vfs.File, from segmentFile, t *table) error {
 	first := slices.IndexFunc(t.rows, func(r row) bool { return !r.dead })
 	if first < 0 {
 		return nil
 	}
 	start := t.rows[first].offset
 	c.page = resize(c.page, int(t.end-start))
-	if err := readAt(file, path, c.page, int64(start)); err != nil {
+	if err := readAt(file, from.path, c.page, int64(start)); err != nil {
 		return err
 	}
+	v := verifier{crypter: from.crypter}
 	for i, row := range t.rows {
 		if row.dead {
 			continue
 		}
 		data := c.page[row.offset-start:][:t.length(i)]
-		if err := verifyRecord(data, row.seq); err != nil {
-			if c.rewrite.damagedSeq = row.seq; !c.rewrite.required {
-				return recordError(path, int(row.offset), err)
-			}
+		plain, err := v.exactly(data, row.seq)
+		if err == nil {
+			c.add(t.ref(i), row.flags, plain)
+			continue
 		}
-		c.data = append(c.data, data...)
-		c.info.add(row.seq, row.time, data)
-		c.tables.add(t.ref(i), row.flags, len(data))
+		if c.rewrite.damagedSeq = row.seq; !c.rewrite.required {
+			return recordError(from.path, int(row.offset), err)
+		}
+		if from.Key == 0 && c.Key == 0 {
+			c.add(t.ref(i), row.flags, data)
+			continue
+		}
+		// It cannot pass through a cipher. What stands for it has a good head, and a
+		// payload that fails its checksum.
+		c.add(t.ref(i), row.flags, blankRecord(t.ref(i), row.flags, len(data)-from.overhead()))
+		c.data[len(c.data)-1] ^= 0xff
 	}
 	return nil
 }

@@ -34,10 +34,10 @@ func failEverywhere(t *testing.T, test func(t *testing.T, cause error, arm func(
 }
 
 // liveOn opens a store at index 1, and takes it through two more checkpoints that
-// seal, rewrite and free segments. It adds their contents to images, and calls
+// seal, rewrite, rekey and free segments. It adds their contents to images, and calls
 // durable after each. It stops at the first failure.
-func liveOn(t *testing.T, fs vfs.FS, images map[uint64]image, durable func(index uint64)) error {
-	s, _, _, err := Open(small(fs))
+func liveOn(t *testing.T, o Options, images map[uint64]image, durable func(index uint64)) error {
+	s, _, _, err := Open(o)
 	if err != nil {
 		return err
 	}
@@ -49,6 +49,7 @@ func liveOn(t *testing.T, fs vfs.FS, images map[uint64]image, durable func(index
 			return s.Err()
 		}
 		images[index] = imageOf(t, s)
+		s.Rekey()
 		c := s.BeginCheckpoint(Position{Index: index})
 		err := c.Write(stateAt(index))
 		if c.Finish(); err != nil {
@@ -60,9 +61,9 @@ func liveOn(t *testing.T, fs vfs.FS, images map[uint64]image, durable func(index
 }
 
 // killedStore returns a disk at index 1, with later writes for Open to roll back.
-func killedStore(t *testing.T) (*faultfs.FS, map[uint64]image) {
-	fs, want := closedStore(t)
-	s := mustOpen(t, small(fs))
+func killedStore(t *testing.T, key string) (*faultfs.FS, map[uint64]image) {
+	fs, want := closedStoreUnder(t, key)
+	s := mustOpen(t, under(key, fs))
 	s.Skip(16)
 	appendNumbered(s, 9)
 	check(t, s.Close())
@@ -72,13 +73,13 @@ func killedStore(t *testing.T) (*faultfs.FS, map[uint64]image) {
 func TestPowerCutAnywhereInAStoresLife(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
-	fs, images := killedStore(t)
+	fs, images := killedStore(t, drawKey(t))
 	least, disks := uint64(1), make(map[*faultfs.FS]uint64)
 	fs.SetHook(func(faultfs.Op) error {
 		disks[fs.PowerCut()], disks[fs.PowerCut()] = least, least
 		return nil
 	})
-	check(t, liveOn(t, fs, images, func(index uint64) { least = index }))
+	check(t, liveOn(t, under(drawKey(t), fs), images, func(index uint64) { least = index }))
 	for disk, least := range disks {
 		if index := wantCheckpoint(t, disk, images); index < least {
 			t.Fatalf("opened at index %d, after %d was durable", index, least)
@@ -91,10 +92,11 @@ func TestPowerCutAnywhereInAStoresLife(t *testing.T) {
 func TestFailureAnywhereInAStoresLife(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
+	before, after := drawKey(t), drawKey(t)
 	failEverywhere(t, func(t *testing.T, cause error, arm func(*faultfs.FS) func()) {
-		fs, images := killedStore(t)
+		fs, images := killedStore(t, before)
 		least, heal := uint64(1), arm(fs)
-		err := liveOn(t, fs, images, func(index uint64) { least = index })
+		err := liveOn(t, under(after, fs), images, func(index uint64) { least = index })
 		if heal(); err != nil {
 			wantError(t, err, cause)
 		}
@@ -133,15 +135,16 @@ func TestPowerCutAnywhereInCreate(t *testing.T) {
 type repair struct {
 	replicas
 	fs       *faultfs.FS
+	key      string
 	suspects []uint64
 }
 
-func newRepair(t *testing.T, lost string) repair {
-	r := repair{replicas: newReplicas(t), fs: faultfs.New(3)}
-	s := mustCreate(t, small(r.fs))
+func newRepair(t *testing.T, lost, key string) repair {
+	r := repair{replicas: newReplicas(t), fs: faultfs.New(3), key: key}
+	s := mustCreate(t, under(key, r.fs))
 	appendNumbered(s, leaderMessages+10)
 	checkpoint(t, s, 3)
-	flipBody(t, r.fs, 9)
+	check(t, r.fs.FlipBit(s.segments[1].path, 250, 0))
 	wantError(t, scrub(t, s), vfs.ErrDamaged)
 	check(t, errors.Join(s.Close(), r.fs.RemoveAll(filesOf(t, r.fs, lost)[0]), r.fs.SyncDir(testDir)))
 	r.suspects = s.Damaged()
@@ -151,7 +154,7 @@ func newRepair(t *testing.T, lost string) repair {
 // finish repairs a disk, whatever an earlier attempt has left there.
 func (r repair) finish(t *testing.T, fs *faultfs.FS) *tap {
 	t.Helper()
-	via := mustTransfer(t, r.export, small(fs), r.suspects...)
+	via := mustTransfer(t, r.export, under(r.key, fs), r.suspects...)
 	wantNoStrays(t, fs)
 	wantDurable(t, fs)
 	equal(t, "index", wantCheckpoint(t, fs, r.images), 2)
@@ -160,7 +163,7 @@ func (r repair) finish(t *testing.T, fs *faultfs.FS) *tap {
 
 func TestRepairFetchesOnlyWhatIsDamaged(t *testing.T) {
 	for _, lost := range []string{manifestName, stateSuffix, indexSuffix} {
-		r := newRepair(t, lost)
+		r := newRepair(t, lost, drawKey(t))
 		r.suspects = append(r.suspects, 1, 2, 3, 4) // sound ones are kept
 		equal(t, "messages sent without the "+lost, r.finish(t, r.fs).bodies(), 6)
 	}
@@ -170,8 +173,8 @@ func TestPowerCutAnywhereInARepair(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
 	for _, lost := range []string{manifestName, stateSuffix} {
-		r := newRepair(t, lost)
-		during, _ := cutEverywhere(r.fs, func() { mustTransfer(t, r.export, small(r.fs), r.suspects...) })
+		r := newRepair(t, lost, drawKey(t))
+		during, _ := cutEverywhere(r.fs, func() { mustTransfer(t, r.export, under(r.key, r.fs), r.suspects...) })
 		for _, disk := range during {
 			r.finish(t, disk)
 		}
@@ -182,8 +185,9 @@ func TestFailureAnywhereInARepair(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
 	for _, lost := range []string{manifestName, stateSuffix} {
+		key := drawKey(t)
 		failEverywhere(t, func(t *testing.T, cause error, arm func(*faultfs.FS) func()) {
-			r := newRepair(t, lost)
+			r := newRepair(t, lost, key)
 			heal := arm(r.fs)
 			_, _, err := transfer(r.export, small(r.fs), new(tap), r.suspects...)
 			if heal(); err != nil {

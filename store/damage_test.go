@@ -8,14 +8,17 @@ import (
 	"testing"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
 
 // closedStore returns a disk with two sealed segments and an active one.
-func closedStore(t fataler) (*faultfs.FS, image) {
+func closedStore(t fataler) (*faultfs.FS, image) { return closedStoreUnder(t, noKey) }
+
+func closedStoreUnder(t fataler, key string) (*faultfs.FS, image) {
 	fs := faultfs.New(1)
-	s := mustCreate(t, small(fs))
+	s := mustCreate(t, under(key, fs))
 	appendNumbered(s, 15)
 	s.Remove(8)
 	checkpoint(t, s, 1)
@@ -52,7 +55,7 @@ func unreadable(t *testing.T, s *Store, want image) (seqs []uint64) {
 
 func TestEveryFlippedByteIsNoticedOrHarmless(t *testing.T) {
 	skipIfShort(t)
-	intact, want := closedStore(t)
+	intact, want := closedStoreUnder(t, drawKey(t))
 	for _, path := range filesOf(t, intact, indexSuffix) {
 		check(t, directory{fs: intact}.use(path, vfs.File.Sync)) // so that copies have it
 	}
@@ -102,13 +105,18 @@ func TestFlippedBodyFailsOnlyItsMessage(t *testing.T) {
 
 func TestFlippedHeadFailsOnlyItsMessage(t *testing.T) {
 	skipIfShort(t)
-	intact, want := closedStore(t)
+	key := drawKey(t)
+	intact, want := closedStoreUnder(t, key)
 	for _, path := range filesOf(t, intact, indexSuffix) {
 		check(t, intact.RemoveAll(path))
 	}
 	check(t, intact.SyncDir(testDir))
 	for segment, seq := range map[int]uint64{0: 1, 2: 13} {
-		for bit := range 8 * (fixedHeadSize + 1 + len(numbered(seq).Subject)) {
+		head := fixedHeadSize + 1 + len(numbered(seq).Subject)
+		if key != noKey {
+			head += seal.Overhead
+		}
+		for bit := range 8 * head {
 			fs := intact.PowerCut()
 			check(t, fs.FlipBit(filesOf(t, fs, segmentSuffix)[segment], int64(vfs.HeaderSize+bit/8), uint(bit%8)))
 			s := mustOpen(t, small(fs))
@@ -174,12 +182,14 @@ func TestBadIndexIsRebuilt(t *testing.T) {
 			})
 		},
 		"pages out of order": func(t *testing.T, fs *faultfs.FS, paths []string) {
-			dir := directory{fs, testDir}
+			dir := small(fs).directory()
 			m, err := dir.readManifest()
 			check(t, err)
-			tables, err := dir.readListing(m.Segments[0])
+			first, err := dir.segmentFile(m.Segments[0])
 			check(t, err)
-			dir.writeIndex(m.Segments[0], append(tables, tables...))
+			tables, err := dir.readListing(first)
+			check(t, err)
+			dir.writeIndex(first, append(tables, tables...))
 		},
 		"another": func(t *testing.T, fs *faultfs.FS, paths []string) { check(t, fs.Rename(paths[1], paths[0])) },
 	} {
@@ -265,7 +275,7 @@ func TestNewerFormatIsNotDamage(t *testing.T) {
 		fs := intact.PowerCut()
 		patch(t, fs, filesOf(t, fs, segmentSuffix)[0], func(data []byte) {
 			head := data[vfs.HeaderSize:][:fixedHeadSize+1+len(numbered(1).Subject)]
-			head[32] |= 1 << 2
+			head[32] |= 1 << 3
 			binary.LittleEndian.PutUint32(head, vfs.Checksum(0, head[4:]))
 		})
 		_, err := mustOpen(t, small(fs)).Get(1)

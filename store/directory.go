@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -29,6 +30,7 @@ const (
 type directory struct {
 	fs   vfs.FS
 	path string
+	keys *seal.Ring
 }
 
 func (d directory) join(name string) string { return filepath.Join(d.path, name) }
@@ -37,7 +39,7 @@ func (d directory) file(id uint64, suffix string) string {
 	return d.join(fmt.Sprintf("%016x%s", id, suffix))
 }
 
-func (d directory) incoming() directory { return directory{d.fs, d.join(incomingName)} }
+func (d directory) incoming() directory { return directory{d.fs, d.join(incomingName), d.keys} }
 
 func (d directory) sync() error { return d.fs.SyncDir(d.path) }
 

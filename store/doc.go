@@ -15,6 +15,9 @@
 //   - A failed write or sync is never retried. The store stops, and says why
 //     through Err. Nor does a restart build on one: Open drops all that lies past
 //     the manifest, and Receive writes again any such segment that it keeps.
+//   - Encryption shows in no answer, no count and no transfer. A segment keeps its
+//     key for life, and takes appends only while that is the current one.
+//   - A missing key is seal.ErrKey, never damage, and is met before anything is changed.
 //   - Damage that is met in a segment is noted until that segment has gone.
 //
 // Beyond what package vfs assumes, we assume that a torn append leaves the

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -49,7 +50,12 @@ func (e *Export) send(l *link) error {
 	if e.closed.Load() {
 		return errExportClosed
 	}
-	offer := manifestFormat.Seal(proto.Encode(e.manifest))
+	out := sender{link: l, dir: e.keeper.dir}
+	plain, err := out.plainManifest(e.manifest)
+	if err != nil {
+		return err
+	}
+	offer := manifestFormat.Seal(proto.Encode(plain))
 	greeting := binary.LittleEndian.AppendUint32(transferFormat.AppendHeader(nil, vfs.Salt{}), uint32(len(offer)))
 	if err := l.sendData(greeting); err != nil {
 		return err
@@ -58,44 +64,69 @@ func (e *Export) send(l *link) error {
 		return err
 	}
 
-	out := sender{link: l, dir: e.keeper.dir}
 	for _, info := range e.manifest.Segments {
-		err := out.offer(out.dir.file(info.ID, segmentSuffix), info.Length, func(path string, data []byte) error {
-			return verifySegment(path, data, info.content)
-		})
-		if err != nil {
+		if err := out.offer(func() ([]byte, error) { return out.plainSegment(info) }); err != nil {
 			return e.keeper.blame(info, err)
 		}
 	}
-	info := e.manifest.State
-	err := out.offer(out.dir.file(info.ID, stateSuffix), info.Length, func(path string, data []byte) error {
-		_, err := verifyState(path, data, info)
-		return err
-	})
-	if err == nil {
+	if err = out.offer(func() ([]byte, error) { return out.plainState(e.manifest.State) }); err == nil {
 		_, err = l.receiveSignal(frameDone)
 	}
 	return err
 }
 
 type sender struct {
-	link *link
-	dir  directory
-	buf  []byte
+	link           *link
+	dir            directory
+	buf, converted []byte
 }
 
-// offer sends the start of a file, if the peer wants it and it is intact.
-func (s *sender) offer(path string, length int64, verify func(path string, data []byte) error) error {
+// offer sends a file, if the peer wants it and it is intact.
+func (s *sender) offer(read func() ([]byte, error)) error {
 	answer, err := s.link.receiveSignal(frameHave, frameWant)
 	if err != nil || answer == frameHave {
 		return err
 	}
 	s.link.ourTurn = true
-	if s.buf, err = s.dir.readStart(path, length, s.buf); err != nil {
+	data, err := read()
+	if err != nil {
 		return err
 	}
-	if err := verify(path, s.buf); err != nil {
-		return err
+	return s.link.sendData(data)
+}
+
+// plainManifest returns m as it would be without encryption.
+func (s *sender) plainManifest(m *manifest) (*manifest, error) {
+	plain := *m
+	plain.Segments = slices.Clone(m.Segments)
+	for i := range plain.Segments {
+		plain.Segments[i].protection = protection{}
 	}
-	return s.link.sendData(s.buf)
+	if m.State.Key != 0 {
+		file, err := s.plainState(m.State)
+		if err != nil {
+			return nil, err
+		}
+		plain.State = describeState(m.State.ID, file)
+	}
+	return &plain, nil
+}
+
+func (s *sender) plainSegment(info segmentInfo) ([]byte, error) {
+	from, err := s.dir.segmentFile(info)
+	if err != nil {
+		return nil, err
+	}
+	if s.buf, err = s.dir.readStart(from.path, info.fileLength(), s.buf); err != nil {
+		return nil, err
+	}
+	return from.convert(s.buf, plainFile("", info.content), &s.converted)
+}
+
+func (s *sender) plainState(info stateInfo) ([]byte, error) {
+	payload, err := s.dir.readStatePayload(info)
+	if err != nil {
+		return nil, err
+	}
+	return stateFormat.Seal(payload), nil
 }

@@ -28,7 +28,7 @@ func newSpecimen(f *testing.F) specimen {
 	for _, path := range filesOf(f, fs, indexSuffix) {
 		check(f, directory{fs: fs}.use(path, vfs.File.Sync)) // so that copies have it
 	}
-	m, err := directory{fs, testDir}.readManifest()
+	m, err := small(fs).directory().readManifest()
 	check(f, err)
 	return specimen{fs, *m}
 }
@@ -41,7 +41,7 @@ func (sp specimen) read(f *testing.F, id uint64, suffix string) []byte {
 
 // try uses a copy of the store that has another manifest, and one other file.
 func (sp specimen) try(t *testing.T, m manifest, id uint64, suffix string, data []byte) {
-	dir := directory{sp.fs.PowerCut(), testDir}
+	dir := small(sp.fs.PowerCut()).directory()
 	check(t, dir.write(dir.file(id, suffix), data, false))
 	_, err := dir.commit(&m)
 	check(t, err)
@@ -85,7 +85,7 @@ func FuzzManifest(f *testing.F) {
 	f.Add(proto.Encode(&sp.manifest))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		if _, err := decodeManifest("manifest", payload); err == nil {
-			dir := directory{sp.fs.PowerCut(), testDir}
+			dir := small(sp.fs.PowerCut()).directory()
 			check(t, manifestFormat.Write(dir.fs, dir.join(manifestName), payload))
 			exercise(dir.fs)
 		}
@@ -100,7 +100,7 @@ func FuzzState(f *testing.F) {
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		m, data := sp.manifest, stateFormat.Seal(payload)
 		m.State.Length, m.State.Hash = int64(len(data)), xxhash.Sum64(data)
-		if _, err := decodeState("state", data, &m); err == nil {
+		if _, err := decodeState("state", payload, &m); err == nil {
 			sp.try(t, m, m.State.ID, stateSuffix, data)
 		}
 	})
@@ -115,7 +115,7 @@ func FuzzSegment(f *testing.F) {
 	}
 	f.Add(compressed)
 	f.Fuzz(func(t *testing.T, records []byte) {
-		data, m := append(appendSegmentHeader(nil), records...), sp.manifest
+		data, m := append(protection{}.appendHeader(nil), records...), sp.manifest
 		m.Segments = slices.Clone(m.Segments)
 		// The new hash voids the index, so that the records are scanned.
 		if m.Segments[0].content = fixRecords(data[vfs.HeaderSize:]); m.validate() != nil {
@@ -146,7 +146,10 @@ func fixRecords(b []byte) content {
 func FuzzIndex(f *testing.F) {
 	sp := newSpecimen(f)
 	info := sp.manifest.Segments[0]
-	tables, err := directory{sp.fs, testDir}.readListing(info)
+	dir := small(sp.fs).directory()
+	file, err := dir.segmentFile(info)
+	check(f, err)
+	tables, err := dir.readListing(file)
 	check(f, err)
 	whole := tables[0]
 	head, tail := *whole, *whole
@@ -160,10 +163,10 @@ func FuzzIndex(f *testing.F) {
 		data, last := indexFormat.AppendHeader(nil, vfs.Salt{}), noFrame
 		for _, body := range [][]byte{first, second} {
 			if len(body) > 0 {
-				data, last = last.appendFrame(data, func(b []byte) []byte { return append(b, body...) })
+				data, last = last.appendFrame(data, crypter{}, func(b []byte) []byte { return append(b, body...) })
 			}
 		}
-		sp.try(t, sp.manifest, info.ID, indexSuffix, last.appendEnd(data, info.Hash))
+		sp.try(t, sp.manifest, info.ID, indexSuffix, last.appendEnd(data, crypter{}, info.Hash))
 	})
 }
 

@@ -22,28 +22,43 @@ func (s *Store) Get(seq uint64) (proto.Stored, error) {
 	if !ok {
 		return proto.Stored{}, ErrNotFound
 	}
+	c, err := s.crypterOf(at.segment)
+	if err != nil {
+		return proto.Stored{}, err
+	}
 	offset := int64(at.table.rows[at.row].offset)
 	data, borrowed, err := s.readRecord(at.segment, offset, at.table.length(at.row))
 	if err != nil {
 		return proto.Stored{}, s.keeper.blame(at.segment.segmentInfo, err)
 	}
 	stored := proto.Stored{Seq: seq, Time: ref.Time}
-	if err := decodeRecord(&stored.Message, data, borrowed, ref); err != nil {
+	if err := decodeRecord(c, &stored.Message, data, borrowed, ref); err != nil {
 		return proto.Stored{}, s.keeper.blame(at.segment.segmentInfo, recordError(at.segment.path, int(offset), err))
 	}
 	return stored, nil
 }
 
-func decodeRecord(m *proto.Message, data []byte, borrowed bool, want Ref) error {
+func (s *Store) crypterOf(seg *segment) (crypter, error) {
+	if seg.Key == 0 {
+		return crypter{}, nil
+	}
+	o, err := s.loadOutline(seg)
+	if err != nil {
+		return crypter{}, err
+	}
+	return o.crypter, nil
+}
+
+func decodeRecord(c crypter, m *proto.Message, data []byte, borrowed bool, want Ref) error {
 	var r record
 	if err := r.parse(data); err != nil {
 		return err
 	}
+	if err := r.decode(c, m, borrowed); err != nil {
+		return err
+	}
 	if r.seq != want.Seq || r.time != want.Time || string(r.subject) != want.Subject {
 		return errWrongRecord
-	}
-	if err := r.decode(m, borrowed); err != nil {
-		return err
 	}
 	m.Subject = want.Subject
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"path/filepath"
 	"reflect"
@@ -16,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
@@ -57,9 +59,32 @@ func wantError(t fataler, err, kind error, words ...string) {
 	}
 }
 
-// small gives segments of six of the messages that numbered makes.
-func small(fs vfs.FS) Options {
-	return Options{FS: fs, Dir: testDir, Cache: NewCache(1 << 20), SegmentBytes: 512}
+const noKey, oldKey, newKey = "plain", "old key", "new key"
+
+// rotate makes one of those the current key.
+func rotate(ring *seal.Ring, key string) {
+	if key == noKey {
+		ring.Rotate()
+	} else {
+		ring.Rotate([]byte(key))
+	}
+}
+
+// under gives segments of six of the messages that numbered makes. It writes with one
+// key, and reads with any.
+func under(key string, fs vfs.FS) Options {
+	ring := seal.NewRing([]byte(oldKey), []byte(newKey))
+	rotate(ring, key)
+	return Options{FS: fs, Dir: testDir, Keys: ring, Cache: NewCache(1 << 20), SegmentBytes: 512}
+}
+
+func small(fs vfs.FS) Options { return under(noKey, fs) }
+
+// drawKey is for tests that take too long to run both plain and encrypted.
+func drawKey(t *testing.T) string {
+	key := []string{noKey, oldKey}[rand.N(2)]
+	t.Log("key:", key)
+	return key
 }
 
 func mustCreate(t fataler, o Options) *Store {
@@ -155,7 +180,7 @@ func search(t fataler, fs vfs.FS, needle []byte) (path string, offset int64) {
 // wantNoStrays checks that the directory holds only what its manifest names.
 func wantNoStrays(t fataler, fs vfs.FS) {
 	t.Helper()
-	m, err := directory{fs, testDir}.readManifest()
+	m, err := small(fs).directory().readManifest()
 	check(t, err)
 	for _, path := range filesOf(t, fs, "") {
 		id, _, ok := parseName(filepath.Base(path))

@@ -20,6 +20,9 @@ import (
 // is written at each checkpoint, and overwritten as the segment grows. The chain
 // of checksums ties every page to that hash, so none can be a leftover.
 //
+// The index of an encrypted segment shares its key and salt. Each body is sealed, and
+// the length and the checksum are of the result.
+//
 // An index only saves reading the segment, so it is never synced. One that is
 // missing, damaged, newer or made for other content is replaced without complaint.
 var indexFormat = vfs.Format{Magic: "FLOTINDX", Version: 1}
@@ -38,9 +41,9 @@ var noFrame = frame{at: vfs.HeaderSize}
 func (f frame) end() uint32 { return f.at + f.length }
 
 // appendFrame appends the frame that follows f, with the body that fill appends.
-func (f frame) appendFrame(b []byte, fill func([]byte) []byte) ([]byte, frame) {
+func (f frame) appendFrame(b []byte, c crypter, fill func([]byte) []byte) ([]byte, frame) {
 	start := len(b)
-	b = fill(append(b, make([]byte, frameOverhead)...))
+	b = c.sealFrame(fill(append(b, make([]byte, frameOverhead)...)), start+frameOverhead, f)
 	body := b[start+frameOverhead:]
 	next := frame{at: f.end(), length: uint32(len(b) - start), sum: vfs.Checksum(f.sum, body)}
 	binary.LittleEndian.PutUint32(b[start:], uint32(len(body)))
@@ -49,7 +52,7 @@ func (f frame) appendFrame(b []byte, fill func([]byte) []byte) ([]byte, frame) {
 }
 
 // parseFrame reads the frame that follows f, from the start of b.
-func (f frame) parseFrame(b []byte) (body []byte, next frame, ok bool) {
+func (f frame) parseFrame(b []byte, c crypter) (body []byte, next frame, ok bool) {
 	if len(b) < frameOverhead {
 		return nil, frame{}, false
 	}
@@ -59,12 +62,16 @@ func (f frame) parseFrame(b []byte) (body []byte, next frame, ok bool) {
 	}
 	body = b[frameOverhead:][:length]
 	next = frame{at: f.end(), length: frameOverhead + length, sum: vfs.Checksum(f.sum, body)}
-	return body, next, next.sum == binary.LittleEndian.Uint32(b[4:])
+	if next.sum != binary.LittleEndian.Uint32(b[4:]) {
+		return nil, frame{}, false
+	}
+	body, ok = c.openFrame(body, f)
+	return body, next, ok
 }
 
 // appendEnd appends the frame that ends an index, after f.
-func (f frame) appendEnd(b []byte, hash uint64) []byte {
-	b, _ = f.appendFrame(b, func(b []byte) []byte { return binary.AppendUvarint(append(b, 0), hash) })
+func (f frame) appendEnd(b []byte, c crypter, hash uint64) []byte {
+	b, _ = f.appendFrame(b, c, func(b []byte) []byte { return binary.AppendUvarint(append(b, 0), hash) })
 	return b
 }
 
@@ -97,7 +104,7 @@ func decodeBounds(in *cursor) bounds {
 
 // decodeTable returns the table of a page from its frame, or nil.
 func (o *outline) decodeTable(i int, framed []byte) *table {
-	body, got, ok := o.frameBefore(i).parseFrame(framed)
+	body, got, ok := o.frameBefore(i).parseFrame(framed, o.crypter)
 	if !ok || got != o.pages[i].frame {
 		return nil
 	}
@@ -130,42 +137,42 @@ func (o *outline) decodeTable(i int, framed []byte) *table {
 }
 
 // writeIndex replaces a segment's index, and returns its outline.
-func (d directory) writeIndex(info segmentInfo, tables listing) *outline {
-	o, b, f := new(outline), indexFormat.AppendHeader(nil, vfs.Salt{}), noFrame
+func (d directory) writeIndex(seg segmentFile, tables listing) *outline {
+	o, b, f := &outline{crypter: seg.crypter}, indexFormat.EncodeHeader(nil, vfs.Header(seg.protection)), noFrame
 	for _, t := range tables {
-		b, f = f.appendFrame(b, t.appendTo)
+		b, f = f.appendFrame(b, seg.crypter, t.appendTo)
 		o.pages = append(o.pages, &page{bounds: t.bounds(), frame: f})
 	}
 	// A failure costs a scan later, and a full disk must not stop reads.
-	_ = d.write(d.file(info.ID, indexSuffix), f.appendEnd(b, info.Hash), false)
+	_ = d.write(d.file(seg.ID, indexSuffix), f.appendEnd(b, seg.crypter, seg.Hash), false)
 	return o
 }
 
 // readIndex returns a segment's index and its outline, or nil if it is unusable.
-func (d directory) readIndex(info segmentInfo) (*outline, []byte) {
-	path := d.file(info.ID, indexSuffix)
+func (d directory) readIndex(seg segmentFile) (*outline, []byte) {
+	path := d.file(seg.ID, indexSuffix)
 	data, err := vfs.ReadFile(d.fs, path)
-	if err == nil {
-		_, err = indexFormat.ParseHeader(path, data)
-	}
 	if err != nil {
 		return nil, nil
 	}
-	o, last := new(outline), &page{frame: noFrame}
+	if h, err := indexFormat.DecodeHeader(path, data); err != nil || protectionOf(h) != seg.protection {
+		return nil, nil
+	}
+	o, last := &outline{crypter: seg.crypter}, &page{frame: noFrame}
 	for {
-		body, f, ok := last.frame.parseFrame(data[last.frame.end():])
+		body, f, ok := last.frame.parseFrame(data[last.frame.end():], seg.crypter)
 		if !ok || len(body) == 0 {
 			return nil, nil
 		}
 		if body[0] == 0 {
 			in := cursor{rest: body[1:]}
-			if in.number() != info.Hash || last.bounds != info.bounds() {
+			if in.number() != seg.Hash || last.bounds != seg.bounds() {
 				return nil, nil
 			}
 			return o, data
 		}
 		last = &page{bounds: decodeBounds(&cursor{rest: body}), frame: f}
-		if !last.follows(o.boundsBefore(len(o.pages))) || last.lastSeq < info.FirstSeq {
+		if !last.follows(o.boundsBefore(len(o.pages))) || last.lastSeq < seg.FirstSeq {
 			return nil, nil
 		}
 		o.pages = append(o.pages, last)
@@ -173,25 +180,24 @@ func (d directory) readIndex(info segmentInfo) (*outline, []byte) {
 }
 
 // readListing gets all of a segment's tables from its index, or else its records.
-func (d directory) readListing(info segmentInfo) (listing, error) {
-	o, data := d.readIndex(info)
+func (d directory) readListing(seg segmentFile) (listing, error) {
+	o, data := d.readIndex(seg)
 	if o == nil {
-		return d.scan(info)
+		return d.scan(seg)
 	}
 	tables := make(listing, len(o.pages))
 	for i, p := range o.pages {
 		if tables[i] = o.decodeTable(i, data[p.frame.at:]); tables[i] == nil {
-			return d.scan(info)
+			return d.scan(seg)
 		}
 	}
 	return tables, nil
 }
 
-func (d directory) scan(info segmentInfo) (listing, error) {
-	path := d.file(info.ID, segmentSuffix)
-	data, err := d.readStart(path, info.Length, nil)
+func (d directory) scan(seg segmentFile) (listing, error) {
+	data, err := d.readStart(seg.path, seg.fileLength(), nil)
 	if err != nil {
 		return nil, err
 	}
-	return scanSegment(path, data, info.content)
+	return seg.scan(data)
 }

@@ -94,11 +94,11 @@ func (k *keeper) delete(id uint64) error {
 }
 
 // replaceIndex writes the index of a sealed segment that the caller holds.
-func (k *keeper) replaceIndex(info segmentInfo, tables listing) {
+func (k *keeper) replaceIndex(seg segmentFile, tables listing) {
 	k.deleting.RLock()
 	defer k.deleting.RUnlock()
 	if !k.closed {
-		k.dir.writeIndex(info, tables)
+		k.dir.writeIndex(seg, tables)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -28,6 +29,8 @@ type manifest struct {
 	State    stateInfo     `cbor:"6,keyasint"`
 	Owner    string        `cbor:"7,keyasint,omitempty"`
 	Received bool          `cbor:"8,keyasint,omitempty"` // Receive wrote it
+
+	key seal.KeyID // of its file
 }
 
 // fileIDs returns the ids of the files that the manifest names.
@@ -53,7 +56,9 @@ func (d directory) commit(m *manifest) (int64, error) {
 // draft is the half of commit that leaves the old manifest standing.
 func (d directory) draft(m *manifest) (int64, error) {
 	payload := proto.Encode(m)
-	if err := d.write(d.join(draftName), manifestFormat.Seal(payload), true); err != nil {
+	sealed := manifestFormat.With(d.keys).Seal(payload)
+	m.key = vfs.KeyIn(sealed)
+	if err := d.write(d.join(draftName), sealed, true); err != nil {
 		return 0, err
 	}
 	// The files' names must be durable before that of the manifest can be.
@@ -69,11 +74,19 @@ func (d directory) publish() error {
 
 func (d directory) readManifest() (*manifest, error) {
 	path := d.join(manifestName)
-	payload, err := manifestFormat.Read(d.fs, path)
+	sealed, err := vfs.ReadFile(d.fs, path)
 	if err != nil {
 		return nil, missingIsDamage(path, err)
 	}
-	return decodeManifest(path, payload)
+	payload, err := manifestFormat.With(d.keys).Unseal(path, sealed)
+	if err != nil {
+		return nil, err
+	}
+	m, err := decodeManifest(path, payload)
+	if err == nil {
+		m.key = vfs.KeyIn(sealed)
+	}
+	return m, err
 }
 
 func decodeManifest(path string, payload []byte) (*manifest, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -23,7 +24,7 @@ func Create(o Options) (*Store, error) {
 	if err := o.FS.MkdirAll(o.Dir); err != nil {
 		return nil, err
 	}
-	dir, m := directory{o.FS, o.Dir}, &manifest{Owner: o.Owner}
+	dir, m := o.directory(), &manifest{Owner: o.Owner}
 	st := state{removed: roaring64.New(), subjects: new(subjectTree)}
 	if m.State, err = dir.writeState(1, st); err != nil {
 		return nil, err
@@ -37,15 +38,18 @@ func Create(o Options) (*Store, error) {
 // Open returns the store as of its last durable checkpoint, with the position
 // and state given to that, and drops whatever was written later. A file that is
 // missing, short, corrupt or another owner's is vfs.ErrDamaged, and one from a
-// later release is proto.ErrNewerFormat. It reads no records, so damage to them
-// shows later.
+// later release is proto.ErrNewerFormat. A missing key is seal.ErrKey. It reads no
+// records, so damage to them shows later.
 func Open(o Options) (s *Store, at Position, state []byte, err error) {
 	if o, err = o.withDefaults(); err != nil {
 		return nil, Position{}, nil, err
 	}
-	dir := directory{o.FS, o.Dir}
+	dir := o.directory()
 	m, err := dir.readManifest()
 	if err != nil {
+		return nil, Position{}, nil, err
+	}
+	if err := dir.checkKeys(m); err != nil {
 		return nil, Position{}, nil, err
 	}
 	if m.Owner != o.Owner {
@@ -59,7 +63,10 @@ func Open(o Options) (s *Store, at Position, state []byte, err error) {
 		return nil, Position{}, nil, err
 	}
 	s = newStore(o, m, st)
-	s.incoming = dir.incomingIndex()
+	if s.incoming = dir.incomingIndex(); s.incoming != 0 {
+		s.incomingKeys = make(map[seal.KeyID]int)
+		_ = vfs.CountKeys(dir.fs, dir.incoming().path, s.incomingKeys) // what is there only saves a transfer time
+	}
 	return s, m.Position, st.owner, nil
 }
 
@@ -92,31 +99,32 @@ func (d directory) rollBackTo(m *manifest) error {
 			return err
 		}
 	}
-	return d.sweep(m)
+	return errors.Join(d.fs.RemoveAll(d.join(draftName)), d.sweep(m))
 }
 
 func (d directory) trimSegment(info segmentInfo) error {
 	path := d.file(info.ID, segmentSuffix)
 	return d.use(path, func(file vfs.File) error {
-		size, err := checkSegmentFile(file, path, info.Length)
-		if err != nil || size == info.Length {
+		size, err := checkSegmentFile(file, path, info)
+		if err != nil || size == info.fileLength() {
 			return err
 		}
-		return file.Truncate(info.Length)
+		return file.Truncate(info.fileLength())
 	})
 }
 
 // checkSegment checks as much of a segment as Open does.
-func (d directory) checkSegment(path string, length int64) error {
+func (d directory) checkSegment(info segmentInfo) error {
+	path := d.file(info.ID, segmentSuffix)
 	return d.use(path, func(file vfs.File) error {
-		_, err := checkSegmentFile(file, path, length)
+		_, err := checkSegmentFile(file, path, info)
 		return err
 	})
 }
 
 // checkSegmentFile checks a segment's header and length, and returns its size.
-func checkSegmentFile(file vfs.File, path string, length int64) (int64, error) {
-	size, err := checkSize(file, path, length)
+func checkSegmentFile(file vfs.File, path string, info segmentInfo) (int64, error) {
+	size, err := checkSize(file, path, info.fileLength())
 	if err != nil {
 		return 0, err
 	}
@@ -124,12 +132,11 @@ func checkSegmentFile(file vfs.File, path string, length int64) (int64, error) {
 	if err := readAt(file, path, header, 0); err != nil {
 		return 0, err
 	}
-	_, err = segmentFormat.ParseHeader(path, header)
-	return size, err
+	return size, info.checkHeader(path, header)
 }
 
 func newStore(o Options, m *manifest, st state) *Store {
-	dir := directory{o.FS, o.Dir}
+	dir := o.directory()
 	s := &Store{
 		dir:          dir,
 		owner:        o.Owner,

@@ -30,12 +30,17 @@ type page struct {
 // table of its last page, so appends and reads near the end never wait for an
 // index. Any other is never modified.
 type outline struct {
-	pages []*page
+	crypter // here, so that the cache bounds the ciphers too
+	pages   []*page
 }
 
 func (o *outline) cost() int64 {
-	const fixed, perPointer = 128, 8
-	return fixed + int64(len(o.pages))*(perPointer+int64(unsafe.Sizeof(page{})))
+	const fixed, perPointer, perCipher = 128, 8, 1 << 10
+	cost := fixed + int64(len(o.pages))*(perPointer+int64(unsafe.Sizeof(page{})))
+	if o.cipher != nil {
+		cost += perCipher
+	}
+	return cost
 }
 
 // search returns the first page that reaches seq, or else the last.
@@ -82,14 +87,18 @@ func (s *Store) loadOutline(seg *segment) (*outline, error) {
 	if o := seg.outline.get(); o != nil {
 		return o, nil
 	}
-	o, _ := s.dir.readIndex(seg.segmentInfo)
+	file, err := s.dir.segmentFile(seg.segmentInfo)
+	if err != nil {
+		return nil, err
+	}
+	o, _ := s.dir.readIndex(file)
 	if o == nil {
-		tables, err := s.dir.scan(seg.segmentInfo)
+		tables, err := s.dir.scan(file)
 		if err != nil {
 			return nil, s.keeper.blame(seg.segmentInfo, err)
 		}
 		s.cache.files.drop(&seg.indexFile)
-		o = s.dir.writeIndex(seg.segmentInfo, tables)
+		o = s.dir.writeIndex(file, tables)
 	}
 	if seg != s.active {
 		s.cache.outlines.put(&seg.outline, o, o.cost())
@@ -120,7 +129,7 @@ func (s *Store) loadTable(seg *segment, o *outline, i int) (*table, error) {
 // readTable gets a page's table from the index, or else from its records.
 func (s *Store) readTable(seg *segment, o *outline, i int) (t *table, err error) {
 	if t = s.readIndexed(seg, o, i); t == nil {
-		if t, err = s.scanPage(seg, o.start(i), o.pages[i].bounds); err != nil {
+		if t, err = s.scanPage(seg, o.crypter, o.start(i), o.pages[i].bounds); err != nil {
 			return nil, s.keeper.blame(seg.segmentInfo, err)
 		}
 	}
@@ -144,7 +153,7 @@ func (s *Store) readIndexed(seg *segment, o *outline, i int) *table {
 	return o.decodeTable(i, framed)
 }
 
-func (s *Store) scanPage(seg *segment, start uint32, want bounds) (*table, error) {
+func (s *Store) scanPage(seg *segment, c crypter, start uint32, want bounds) (*table, error) {
 	if int64(want.end) > s.written(seg) {
 		if s.Flush(); s.err != nil {
 			return nil, s.err
@@ -154,7 +163,7 @@ func (s *Store) scanPage(seg *segment, start uint32, want bounds) (*table, error
 	if err := s.readSegment(seg, data, int64(start)); err != nil {
 		return nil, err
 	}
-	tables, err := scanRecords(seg.path, data, start)
+	tables, err := c.scanRecords(seg.path, data, start)
 	if err != nil {
 		return nil, err
 	}
@@ -190,11 +199,11 @@ func (s *Store) saveLastPage(o *outline, end bool) {
 	b, p, before := *buffer, o.pages[i], o.frameBefore(i)
 	offset := int64(before.end())
 	if i == 0 {
-		b, offset = indexFormat.AppendHeader(b, vfs.Salt{}), 0
+		b, offset = indexFormat.EncodeHeader(b, vfs.Header(s.active.protection)), 0
 	}
-	b, p.frame = before.appendFrame(b, p.table.get().appendTo)
+	b, p.frame = before.appendFrame(b, o.crypter, p.table.get().appendTo)
 	if end {
-		b = p.frame.appendEnd(b, s.active.Hash)
+		b = p.frame.appendEnd(b, o.crypter, s.active.Hash)
 	}
 	if file, err := s.openIndex(s.active, i == 0); err == nil {
 		_, _ = file.WriteAt(b, offset)

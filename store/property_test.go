@@ -12,6 +12,7 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
 
@@ -19,6 +20,7 @@ import (
 var longSubject = strings.Repeat("x", pageSubjectBytes)
 
 var (
+	someKeys     = rapid.SampledFrom([]string{noKey, oldKey, newKey})
 	someSubjects = []string{"a", "a.b", "a.c", "a.b.c", "ab", "b.b", "a.*", "a.>", "key.7", longSubject}
 	someFilters  = []subject.Filter{
 		nil, {">"}, {"a"}, {"a.b"}, {"a.*"}, {"a.>"}, {"*.b"}, {"*"}, {"key.*"}, {"key.7"}, {"*.7"},
@@ -57,16 +59,17 @@ func TestStoreMatchesModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &machine{fs: faultfs.New(rapid.Uint64().Draw(t, "seed")), other: faultfs.New(0)}
 		m.opts = Options{
-			FS: m.fs, Dir: testDir,
+			FS: m.fs, Dir: testDir, Keys: seal.NewRing(),
 			Cache:        NewCache(rapid.SampledFrom([]int64{0, 8 << 10, 1 << 20}).Draw(t, "cache")),
 			SegmentBytes: rapid.SampledFrom([]int64{300, 2 << 10, 16 << 10, 256 << 10}).Draw(t, "segment"),
 		}
+		rotate(m.opts.Keys, someKeys.Draw(t, "key"))
 		m.store = mustCreate(t, m.opts)
 		t.Repeat(map[string]func(*rapid.T){
 			"append": m.append, "append more": m.append, "skip": m.skip,
 			"remove": m.remove, "thin": m.thin, "erase": m.erase, "evict": m.evict, "clear": m.clear,
 			"checkpoint": m.stepCheckpoint, "checkpoint more": m.stepCheckpoint, "give up": m.giveUp,
-			"restart": m.restart, "swap": m.swap, "": m.query,
+			"rotate": m.rotate, "restart": m.restart, "swap": m.swap, "": m.query,
 		})
 		equal(t, "contents", imageOf(t, m.store), m.model.image())
 		m.settle(t)
@@ -190,11 +193,18 @@ func (m *machine) clear(t *rapid.T) {
 	m.model.live = nil
 }
 
+func (m *machine) rotate(t *rapid.T) {
+	rarely(t)
+	rotate(m.opts.Keys, someKeys.Draw(t, "key"))
+}
+
 // stepCheckpoint takes one of the three steps, so that anything can come between.
 func (m *machine) stepCheckpoint(t *rapid.T) {
 	switch p := m.pending; {
 	case p == nil:
-		m.index++
+		if m.index++; rapid.Bool().Draw(t, "rekey") {
+			m.store.Rekey()
+		}
 		c := m.store.BeginCheckpoint(Position{Index: m.index})
 		m.pending = &pendingCheckpoint{Checkpoint: c, snapshot: snapshot{m.index, m.model.clone()}, erased: m.erased}
 		m.erased = nil
@@ -263,13 +273,14 @@ func (m *machine) reopen(t *rapid.T) {
 // settle checks that checkpoints end up reclaiming all that they promise.
 func (m *machine) settle(t *rapid.T) {
 	m.finishCheckpoint(t)
-	for round := 0; round == 0 || m.store.Reclaimable() != 0; round++ {
+	for round := 0; round == 0 || m.store.Reclaimable() != 0 || m.store.Rekey() != 0; round++ {
 		if round == 100 {
 			t.Fatalf("%d bytes stay reclaimable", m.store.Reclaimable())
 		}
 		m.finishCheckpoint(t)
 	}
 	wantNoStrays(t, m.fs)
+	wantOnlyKey(t, m.opts)
 }
 
 func (m *machine) query(t *rapid.T) {

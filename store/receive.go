@@ -32,9 +32,9 @@ func Receive(o Options, conn io.ReadWriter, suspects ...uint64) (Position, error
 }
 
 type receiver struct {
-	link  *link
-	stock *stock
-	buf   []byte
+	link           *link
+	stock          *stock
+	buf, converted []byte
 }
 
 func (r *receiver) receive(o Options, suspects []uint64) (*manifest, error) {
@@ -46,19 +46,21 @@ func (r *receiver) receive(o Options, suspects []uint64) (*manifest, error) {
 		return nil, err
 	}
 	m.Owner, m.Received = o.Owner, true
-	if r.stock, err = takeStock(directory{o.FS, o.Dir}, suspects); err != nil {
+	if r.stock, err = takeStock(o.directory(), suspects); err != nil {
 		return nil, err
 	}
 	if err := r.stock.prepareIncoming(m); err != nil {
 		return nil, err
 	}
-	// The peer's ids mean nothing here, and never become paths.
+	// The peer's ids and keys mean nothing here, and its ids never become paths.
 	for i := range m.Segments {
-		if m.Segments[i].ID, err = r.obtainSegment(m.Segments[i].content); err != nil {
+		local, err := r.obtainSegment(m.Segments[i].content)
+		if err != nil {
 			return nil, err
 		}
+		m.Segments[i].ID, m.Segments[i].protection = local.ID, local.protection
 	}
-	if m.State.ID, err = r.obtainState(m); err != nil {
+	if m.State, err = r.obtainState(m); err != nil {
 		return nil, err
 	}
 	if err := r.stock.install(m); err != nil {
@@ -107,36 +109,46 @@ func refusal(err error) error {
 	return errors.New("refused the peer's checkpoint: " + err.Error())
 }
 
-// obtainSegment returns the id that the content has, or will have, here.
-func (r *receiver) obtainSegment(want content) (uint64, error) {
-	if id, ok := r.stock.find(want); ok {
+// obtainSegment returns the id and the protection that the content has, or will have, here.
+func (r *receiver) obtainSegment(want content) (segmentInfo, error) {
+	if local, ok := r.stock.find(want); ok {
 		err := r.link.send(frameHave, nil)
 		r.link.ourTurn = err == nil
-		return id, err
+		return local, err
 	}
 	if err := r.fetch(want.Length); err != nil {
-		return 0, err
+		return segmentInfo{}, err
 	}
-	name := fmt.Sprintf("its segment of messages %d to %d", want.FirstSeq, want.LastSeq)
-	if err := verifySegment(name, r.buf, want); err != nil {
-		return 0, refusal(err)
-	}
-	tables, err := scanSegment(name, r.buf, want)
+	name, dir := fmt.Sprintf("its segment of messages %d to %d", want.FirstSeq, want.LastSeq), r.stock.dir
+	to, err := dir.segmentFile(segmentInfo{content: want, protection: dir.newProtection()})
 	if err != nil {
-		return 0, refusal(err)
+		return segmentInfo{}, err
 	}
-	copy(r.buf, appendSegmentHeader(nil))
-	return r.stock.addSegment(want, r.buf, tables)
+	to.path = name
+	data, err := plainFile(name, want).convert(r.buf, to, &r.converted)
+	if err != nil {
+		return segmentInfo{}, refusal(err)
+	}
+	tables, err := to.scan(data)
+	if err != nil {
+		return segmentInfo{}, refusal(err)
+	}
+	return r.stock.addSegment(to, data, tables)
 }
 
-func (r *receiver) obtainState(m *manifest) (uint64, error) {
+func (r *receiver) obtainState(m *manifest) (stateInfo, error) {
 	if err := r.fetch(m.State.Length); err != nil {
-		return 0, err
+		return stateInfo{}, err
 	}
-	if _, err := decodeState("its state file", r.buf, m); err != nil {
-		return 0, refusal(err)
+	const name = "its state file"
+	payload, err := verifyState(nil, name, r.buf, m.State)
+	if err == nil {
+		_, err = decodeState(name, payload, m)
 	}
-	return r.stock.addState(r.buf)
+	if err != nil {
+		return stateInfo{}, refusal(err)
+	}
+	return r.stock.dir.sealState(r.stock.newID(), payload)
 }
 
 // fetch reads the next file into r.buf.

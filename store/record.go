@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -32,11 +32,13 @@ var segmentFormat = vfs.Format{Magic: "FLOTSEGM", Version: 1}
 
 const (
 	fixedHeadSize = 33
+	checksumsSize = 8
 
 	flagHasHeader  = 1 << 0
 	flagCompressed = 1 << 1
+	flagEncrypted  = 1 << 2 // see recordOverhead
 	// A record with any other flag is from a later version, and is refused.
-	knownFlags = flagHasHeader | flagCompressed
+	knownFlags = flagHasHeader | flagCompressed | flagEncrypted
 
 	// maxMendedSubject bounds mend, whose work is the square of a head's length.
 	maxMendedSubject = 8 << 10
@@ -46,6 +48,7 @@ var (
 	errShortRecord = errors.New("is cut short")
 	errBadHead     = errors.New("fails the checksum of its head")
 	errBadPayload  = errors.New("fails the checksum of its payload")
+	errForged      = errors.New("fails its authentication")
 )
 
 // record is a parsed record. Its slices point into the input.
@@ -53,19 +56,31 @@ type record struct {
 	seq        uint64
 	time       int64
 	size       uint32
-	flags      uint8
+	flags      uint8 // those of its plain form
+	encrypted  bool
+	head       []byte
 	subject    []byte
 	payload    []byte
 	payloadSum uint32
 	length     int
 }
 
-// appendSegmentHeader gives each file a salt of its own, for a later cipher. The
-// header is no part of a segment's content.
-func appendSegmentHeader(b []byte) []byte {
-	var salt vfs.Salt
-	_, _ = rand.Read(salt[:]) // it cannot fail
-	return segmentFormat.AppendHeader(b, salt)
+// appendHeader gives even a plain segment a salt of its own. The header is no part
+// of a segment's content.
+func (p protection) appendHeader(b []byte) []byte {
+	if p.Key == 0 {
+		return segmentFormat.EncodeHeader(b, segmentFormat.NewHeader())
+	}
+	return segmentFormat.EncodeHeader(b, vfs.Header(p))
+}
+
+// checkHeader checks that b starts as a segment with this protection does.
+func (p protection) checkHeader(path string, b []byte) error {
+	h, err := segmentFormat.DecodeHeader(path, b)
+	if err == nil && protectionOf(h) != p {
+		return vfs.Damaged(path, "it is not the file that the manifest names")
+	}
+	return err
 }
 
 // appendRecord also returns the flags that it gave the record.
@@ -86,15 +101,31 @@ func appendRecord(b []byte, seq uint64, time int64, m *proto.Message, compress b
 		}
 	}
 
-	head, payload := b[start:headEnd], b[headEnd:]
-	binary.LittleEndian.PutUint32(head[4:], vfs.Checksum(0, payload))
-	binary.LittleEndian.PutUint64(head[8:], seq)
-	binary.LittleEndian.PutUint64(head[16:], uint64(time))
-	binary.LittleEndian.PutUint32(head[24:], uint32(len(payload)))
-	binary.LittleEndian.PutUint32(head[28:], uint32(m.Size()))
-	head[32] = flags
-	binary.LittleEndian.PutUint32(head, vfs.Checksum(0, head[4:]))
+	setFields(b[start:headEnd], len(b)-headEnd, Ref{Seq: seq, Time: time, Size: uint32(m.Size())}, flags)
+	setChecksums(b[start:headEnd], b[headEnd:])
 	return b, flags
+}
+
+func setFields(head []byte, payloadLength int, ref Ref, flags uint8) {
+	binary.LittleEndian.PutUint64(head[8:], ref.Seq)
+	binary.LittleEndian.PutUint64(head[16:], uint64(ref.Time))
+	binary.LittleEndian.PutUint32(head[24:], uint32(payloadLength))
+	binary.LittleEndian.PutUint32(head[28:], ref.Size)
+	head[32] = flags
+}
+
+func setChecksums(head, payload []byte) {
+	binary.LittleEndian.PutUint32(head[4:], vfs.Checksum(0, payload))
+	binary.LittleEndian.PutUint32(head, vfs.Checksum(0, head[4:]))
+}
+
+// blankRecord returns a plain record of a given length, whose payload is zeros.
+func blankRecord(ref Ref, flags uint8, length int) []byte {
+	head := appendSized(make([]byte, fixedHeadSize), ref.Subject)
+	payload := make([]byte, max(length-len(head), 1))
+	setFields(head, len(payload), ref, flags)
+	setChecksums(head, payload)
+	return append(head, payload...)
 }
 
 // parse reads the record at the start of b. It checks the head alone.
@@ -106,11 +137,15 @@ func (r *record) parse(b []byte) error {
 	if n <= 0 || subjectLength > uint64(len(b)-fixedHeadSize-n) {
 		return errShortRecord
 	}
-	headEnd := fixedHeadSize + n + int(subjectLength)
+	flags, headEnd := b[32], fixedHeadSize+n+int(subjectLength)
+	if flags&flagEncrypted != 0 {
+		if headEnd += seal.Overhead; headEnd > len(b) {
+			return errShortRecord
+		}
+	}
 	if binary.LittleEndian.Uint32(b) != vfs.Checksum(0, b[4:headEnd]) {
 		return errBadHead
 	}
-	flags := b[32]
 	if flags&^knownFlags != 0 {
 		return fmt.Errorf("%w: flags %#x", proto.ErrNewerFormat, flags)
 	}
@@ -123,28 +158,11 @@ func (r *record) parse(b []byte) error {
 	r.seq = binary.LittleEndian.Uint64(b[8:])
 	r.time = int64(binary.LittleEndian.Uint64(b[16:]))
 	r.size = binary.LittleEndian.Uint32(b[28:])
-	r.flags = flags
+	r.flags, r.encrypted = flags&^flagEncrypted, flags&flagEncrypted != 0
+	r.head = b[:headEnd]
 	r.subject = b[fixedHeadSize+n : headEnd]
 	r.payload = b[headEnd:r.length]
 	return nil
-}
-
-// verify is parse, and checks the payload too.
-func (r *record) verify(b []byte) error {
-	if err := r.parse(b); err != nil {
-		return err
-	}
-	return r.checkPayload()
-}
-
-// verifyRecord checks that b is exactly the record of a sequence, intact.
-func verifyRecord(b []byte, seq uint64) error {
-	var r record
-	err := r.verify(b)
-	if err == nil && (r.seq != seq || r.length != len(b)) {
-		return errWrongRecord
-	}
-	return err
 }
 
 // mend looks for one bit whose flipping makes the head at the start of b parse,
@@ -154,7 +172,7 @@ func (r *record) mend(b []byte) bool {
 	if len(b) <= fixedHeadSize {
 		return false
 	}
-	suspect := fixedHeadSize + binary.MaxVarintLen32
+	suspect := fixedHeadSize + binary.MaxVarintLen32 + seal.Overhead
 	if subjectLength, _ := binary.Uvarint(b[fixedHeadSize:]); subjectLength <= maxMendedSubject {
 		suspect += int(subjectLength)
 	}
@@ -178,10 +196,10 @@ func (r *record) checkPayload() error {
 	return nil
 }
 
-// decode checks a parsed record's payload, and sets all of m but the subject.
-// Unless the record's bytes are borrowed, m may point into them.
-func (r *record) decode(m *proto.Message, borrowed bool) (err error) {
-	if err := r.checkPayload(); err != nil {
+// decode checks a parsed record's payload, sets all of m but the subject, and leaves
+// that in r. Unless the record's bytes are borrowed, m may point into them.
+func (r *record) decode(c crypter, m *proto.Message, borrowed bool) (err error) {
+	if _, err := c.reveal(nil, r); err != nil {
 		return err
 	}
 	plain := r.payload
@@ -190,7 +208,7 @@ func (r *record) decode(m *proto.Message, borrowed bool) (err error) {
 		if plain, err = expand(plain); err != nil {
 			return err
 		}
-	case borrowed:
+	case borrowed && !r.encrypted:
 		plain = bytes.Clone(plain)
 	}
 	if err := m.Decode(plain); err != nil {

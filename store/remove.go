@@ -26,7 +26,7 @@ func (s *Store) remove(at place) (Ref, bool) {
 	seg := at.segment
 	at.table.rows[at.row].dead = true
 	seg.Live--
-	seg.LiveBytes -= int64(at.table.length(at.row))
+	seg.LiveBytes -= int64(at.table.length(at.row) - seg.overhead())
 
 	wasFirst := ref.Seq == s.totals.FirstSeq
 	if wasFirst {

@@ -23,6 +23,7 @@ type rewrite struct {
 	sources  []*segment // for the store; Write must not look inside
 	index    int        // of the first source, among the checkpoint's segments
 	required bool       // it destroys an erased record
+	whole    bool       // it changes only the key, and so keeps the dead records of its one source
 
 	// Set by Write, if it made the segment.
 	result segmentInfo
@@ -58,6 +59,10 @@ func (seg *segment) needsRewrite() bool {
 	return seg.erased || seg.waste > 0 || seg.flawed && seg.damagedSeq == 0
 }
 
+func (s *Store) needsRecoding(seg *segment) bool {
+	return s.rekeying && seg.outdated(s.dir.keys.Current())
+}
+
 // planRewrites chooses a checkpoint's rewrites, and takes over the erasures.
 func (s *Store) planRewrites() []*rewrite {
 	var plan []*rewrite
@@ -72,6 +77,12 @@ func (s *Store) planRewrites() []*rewrite {
 			for _, seg := range run {
 				seg.erased = false
 			}
+		} else if seg := s.segments[i]; affordable && seg != s.active && s.needsRecoding(seg) {
+			run = []*segment{seg}
+			plan = append(plan, &rewrite{id: s.newID(), sources: run, index: i, whole: true})
+			sources, bytes = sources+1, bytes+seg.Length
+		} else if s.rekeying {
+			run = nil // a later one of them may be outdated
 		}
 		i += max(len(run), 1)
 	}

@@ -79,7 +79,7 @@ func (s *scrubber) checkManifest() error {
 			err = s.load(file, path, size)
 		}
 		if err == nil {
-			_, err = manifestFormat.Unseal(path, s.buf)
+			_, err = manifestFormat.With(s.dir.keys).Unseal(path, s.buf)
 		}
 		return err
 	})
@@ -97,18 +97,21 @@ func (s *scrubber) checkState() error {
 
 // checkSegment returns only what ends the scrub.
 func (s *scrubber) checkSegment(info segmentInfo) error {
-	path := s.dir.file(info.ID, segmentSuffix)
-	err := s.dir.use(path, func(file vfs.File) error { return s.load(file, path, info.Length) })
+	seg, err := s.dir.segmentFile(info)
+	if err != nil {
+		return err
+	}
+	err = s.dir.use(seg.path, func(file vfs.File) error { return s.load(file, seg.path, info.fileLength()) })
 	loaded := err == nil
 	if loaded {
-		err = verifySegment(path, s.buf, info.content)
+		err = seg.verify(s.buf, nil)
 	}
 	switch err = s.export.keeper.blame(info, err); {
 	case err == nil:
-		return s.checkIndex(info, path)
+		return s.checkIndex(seg)
 	case !errors.Is(err, vfs.ErrDamaged):
 		return err
-	case s.harmful == nil && loaded && s.sparesTheLiving(info, path):
+	case s.harmful == nil && loaded && s.sparesTheLiving(seg):
 		s.noteStale(err)
 	default:
 		s.harmful = cmp.Or(s.harmful, err)
@@ -117,20 +120,21 @@ func (s *scrubber) checkSegment(info segmentInfo) error {
 }
 
 // sparesTheLiving reports whether the damage in s.buf is all in removed records.
-func (s *scrubber) sparesTheLiving(info segmentInfo, path string) bool {
-	if _, err := segmentFormat.ParseHeader(path, s.buf); err != nil || info.Live == info.Records {
+func (s *scrubber) sparesTheLiving(seg segmentFile) bool {
+	if seg.checkHeader(seg.path, s.buf) != nil || seg.Live == seg.Records {
 		return false
 	}
 	m := s.export.manifest
 	st, stateErr := s.dir.readState(m)
-	tables, err := s.dir.readListing(info)
+	tables, err := s.dir.readListing(seg)
 	if stateErr != nil || err != nil {
 		return false
 	}
+	v := verifier{crypter: seg.crypter}
 	for _, t := range tables {
 		t.markDead(m.Totals.FirstSeq, st.removed)
 		for i, row := range t.rows {
-			if !row.dead && verifyRecord(s.buf[row.offset:][:t.length(i)], row.seq) != nil {
+			if _, err := v.exactly(s.buf[row.offset:][:t.length(i)], row.seq); err != nil && !row.dead {
 				return false
 			}
 		}
@@ -140,16 +144,16 @@ func (s *scrubber) sparesTheLiving(info segmentInfo, path string) bool {
 
 // checkIndex rebuilds the index of the sound segment in s.buf, if it is bad. That
 // of the active segment is the store's to write, and may have grown since.
-func (s *scrubber) checkIndex(info segmentInfo, path string) error {
+func (s *scrubber) checkIndex(seg segmentFile) error {
 	m := s.export.manifest
-	if m.Active && info.ID == m.Segments[len(m.Segments)-1].ID {
+	if m.Active && seg.ID == m.Segments[len(m.Segments)-1].ID {
 		return nil
 	}
-	if o, data := s.dir.readIndex(info); o != nil {
+	if o, data := s.dir.readIndex(seg); o != nil {
 		return s.pace(len(data))
 	}
-	if tables, err := scanSegment(path, s.buf, info.content); err == nil {
-		s.export.keeper.replaceIndex(info, tables)
+	if tables, err := seg.scan(s.buf); err == nil {
+		s.export.keeper.replaceIndex(seg, tables)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func flipBody(t *testing.T, fs *faultfs.FS, seq uint64) (path string, id uint64)
 func TestScrubFindsEveryFlippedByte(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
-	fs, _ := closedStore(t)
+	fs, _ := closedStoreUnder(t, drawKey(t))
 	for _, path := range essentialFiles(t, fs) {
 		for offset := range sizeOf(t, fs, path) {
 			s := mustOpen(t, small(fs))

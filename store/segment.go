@@ -7,7 +7,7 @@ import (
 )
 
 // content identifies a segment's records, on any replica. Length and Hash are
-// those of the records as they are stored. Two builds may compress a message
+// those of the records as they are stored, but for encryption. Two builds may compress a message
 // differently, which costs only the sending of a segment that the peer has.
 type content struct {
 	FirstSeq  uint64 `cbor:"2,keyasint"`
@@ -24,8 +24,6 @@ var emptyContent = content{Length: vfs.HeaderSize}
 // unknownHash stands in for the hash of records that were not all intact.
 const unknownHash = 0
 
-func (c *content) bounds() bounds { return bounds{c.LastSeq, c.LastTime, uint32(c.Length)} }
-
 func (c *content) add(seq uint64, time int64, record []byte) {
 	if c.Records == 0 {
 		c.FirstSeq, c.FirstTime = seq, time
@@ -41,13 +39,41 @@ type segmentInfo struct {
 	ID uint64 `cbor:"1,keyasint"`
 	content
 	Live      int   `cbor:"9,keyasint"`
-	LiveBytes int64 `cbor:"10,keyasint"`
+	LiveBytes int64 `cbor:"10,keyasint"` // like Length, as if they were not encrypted
+	protection
+}
+
+// fileLength is what the segment takes on disk. Offsets, in tables too, are of the file.
+func (info *segmentInfo) fileLength() int64 {
+	return info.Length + int64(info.Records)*int64(info.overhead())
+}
+
+func (info *segmentInfo) bounds() bounds {
+	return bounds{info.LastSeq, info.LastTime, uint32(info.fileLength())}
+}
+
+// A segmentFile is all that it takes to read a segment and its index.
+type segmentFile struct {
+	segmentInfo
+	crypter
+	path string
+}
+
+// plainFile is a segment as it travels.
+func plainFile(name string, c content) segmentFile {
+	return segmentFile{segmentInfo: segmentInfo{content: c}, path: name}
+}
+
+func (d directory) segmentFile(info segmentInfo) (segmentFile, error) {
+	path := d.file(info.ID, segmentSuffix)
+	c, err := d.crypter(path, info.protection)
+	return segmentFile{info, c, path}, err
 }
 
 type segment struct {
 	segmentInfo
 	path   string
-	synced int64 // the length that is durable
+	synced int64 // the Length that is durable
 	waste  int64 // its share of the store's sparseBytes
 	erased bool  // it holds a record that the next checkpoint must destroy
 	flawed bool  // it was known to be damaged when the last checkpoint began

@@ -9,6 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -26,9 +27,14 @@ var stateFormat = vfs.Format{Magic: "FLOTSTAT", Version: 1}
 
 // stateInfo is what the manifest says of the state file.
 type stateInfo struct {
-	ID     uint64 `cbor:"1,keyasint"`
-	Length int64  `cbor:"2,keyasint"`
-	Hash   uint64 `cbor:"3,keyasint"` // XXH64 of the whole file
+	ID     uint64     `cbor:"1,keyasint"`
+	Length int64      `cbor:"2,keyasint"`
+	Hash   uint64     `cbor:"3,keyasint"` // XXH64 of the whole file
+	Key    seal.KeyID `cbor:"4,keyasint,omitempty"`
+}
+
+func describeState(id uint64, file []byte) stateInfo {
+	return stateInfo{ID: id, Length: int64(len(file)), Hash: xxhash.Sum64(file), Key: vfs.KeyIn(file)}
 }
 
 type state struct {
@@ -52,12 +58,15 @@ func (d directory) writeState(id uint64, st state) (stateInfo, error) {
 		b = subject.appendTo(appendSized(b, name))
 		return true
 	})
-	b = stateFormat.Seal(b)
+	return d.sealState(id, b)
+}
+
+func (d directory) sealState(id uint64, payload []byte) (stateInfo, error) {
+	b := stateFormat.With(d.keys).Seal(payload)
 	if len(b) > maxStateLength {
 		return stateInfo{}, fmt.Errorf("a checkpoint's state of %d bytes exceeds the limit of %d", len(b), maxStateLength)
 	}
-	info := stateInfo{ID: id, Length: int64(len(b)), Hash: xxhash.Sum64(b)}
-	return info, d.write(d.file(id, stateSuffix), b, true)
+	return describeState(id, b), d.write(d.file(id, stateSuffix), b, true)
 }
 
 func (st *subjectState) appendTo(b []byte) []byte {
@@ -72,28 +81,32 @@ func (st *subjectState) appendTo(b []byte) []byte {
 }
 
 func (d directory) readState(m *manifest) (state, error) {
-	path := d.file(m.State.ID, stateSuffix)
-	data, err := d.readStart(path, m.State.Length, nil)
+	payload, err := d.readStatePayload(m.State)
 	if err != nil {
 		return state{}, err
 	}
-	return decodeState(path, data, m)
+	return decodeState(d.file(m.State.ID, stateSuffix), payload, m)
+}
+
+func (d directory) readStatePayload(info stateInfo) ([]byte, error) {
+	path := d.file(info.ID, stateSuffix)
+	data, err := d.readStart(path, info.Length, nil)
+	if err != nil {
+		return nil, err
+	}
+	return verifyState(d.keys, path, data, info)
 }
 
 // verifyState returns the payload of a state file.
-func verifyState(path string, data []byte, want stateInfo) ([]byte, error) {
-	payload, err := stateFormat.Unseal(path, data)
+func verifyState(keys *seal.Ring, path string, data []byte, want stateInfo) ([]byte, error) {
+	payload, err := stateFormat.With(keys).Unseal(path, data)
 	if err == nil && xxhash.Sum64(data) != want.Hash {
 		return nil, vfs.Damaged(path, "it is not the file that the manifest names")
 	}
 	return payload, err
 }
 
-func decodeState(path string, data []byte, m *manifest) (state, error) {
-	payload, err := verifyState(path, data, m.State)
-	if err != nil {
-		return state{}, err
-	}
+func decodeState(path string, payload []byte, m *manifest) (_ state, err error) {
 	in := cursor{rest: payload}
 	st := state{removed: roaring64.New()}
 	if owner := in.sized(); len(owner) > 0 {

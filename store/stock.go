@@ -10,7 +10,7 @@ import (
 )
 
 // Received segments wait in the incoming directory, where Open leaves them for
-// the next attempt. Each is named for its content, and has its name only once
+// the next attempt. Each is named for its range, and has its name only once
 // it is synced. Beside them is a file with the log index that they belong to,
 // as a uint64: a store that gets that far by itself has no use for them.
 var targetFormat = vfs.Format{Magic: "FLOTINCM", Version: 1}
@@ -20,8 +20,9 @@ const (
 	partialName = "partial"
 )
 
+// stagedName omits the hash, which would let a guess at encrypted messages be checked.
 func stagedName(c content) string {
-	return fmt.Sprintf("%016x-%016x-%016x%s", c.FirstSeq, c.LastSeq, c.Hash, segmentSuffix)
+	return fmt.Sprintf("%016x-%016x%s", c.FirstSeq, c.LastSeq, segmentSuffix)
 }
 
 // incomingIndex returns the index at which the incoming directory is of no more
@@ -31,7 +32,7 @@ func (d directory) incomingIndex() uint64 {
 	if _, err := d.fs.List(incoming.path); err != nil {
 		return 0
 	}
-	payload, err := targetFormat.Read(d.fs, incoming.join(targetName))
+	payload, err := targetFormat.With(d.keys).Read(d.fs, incoming.join(targetName))
 	if err != nil || len(payload) != 8 {
 		return 1
 	}
@@ -54,7 +55,7 @@ type localSegment struct {
 	id     uint64
 	length int64
 	synced bool
-	listed content // what the durable manifest says it holds, if that is to be trusted
+	listed segmentInfo // what the durable manifest says it holds, if that is to be trusted
 }
 
 func takeStock(dir directory, suspects []uint64) (*stock, error) {
@@ -63,6 +64,9 @@ func takeStock(dir directory, suspects []uint64) (*stock, error) {
 	}
 	old, err := dir.readManifest()
 	if err != nil && !errors.Is(err, vfs.ErrDamaged) {
+		return nil, err
+	}
+	if err := dir.checkKeys(old); err != nil {
 		return nil, err
 	}
 	names, err := dir.fs.List(dir.path)
@@ -84,7 +88,7 @@ func takeStock(dir directory, suspects []uint64) (*stock, error) {
 		for _, info := range old.Segments {
 			local := localSegment{id: info.ID, length: info.Length, synced: true}
 			if !slices.Contains(suspects, info.ID) {
-				local.listed = info.content
+				local.listed = info
 			}
 			s.local[info.FirstSeq] = []localSegment{local}
 		}
@@ -123,37 +127,51 @@ func (s *stock) prepareIncoming(offer *manifest) error {
 			}
 		}
 	}
-	return targetFormat.Write(incoming.fs, incoming.join(targetName), binary.LittleEndian.AppendUint64(nil, offer.Position.Index))
+	return targetFormat.With(incoming.keys).Write(incoming.fs, incoming.join(targetName), binary.LittleEndian.AppendUint64(nil, offer.Position.Index))
 }
 
-// find looks for a durable copy of some content, and returns its id.
-func (s *stock) find(want content) (id uint64, ok bool) {
+// find looks for a durable copy of some content. One that has to be written or
+// renamed first must be under the current key.
+func (s *stock) find(want content) (_ segmentInfo, ok bool) {
+	current := s.dir.keys.Current()
 	for _, local := range s.local[want.FirstSeq] {
-		path := s.dir.file(local.id, segmentSuffix)
-		if local.listed == want && want.Hash != unknownHash {
-			if s.dir.checkSegment(path, want.Length) == nil {
-				return local.id, true
+		if local.listed.content == want && want.Hash != unknownHash {
+			if s.dir.checkSegment(local.listed) == nil {
+				return local.listed, true
 			}
-		} else if want.Length <= local.length && s.holds(path, want) && (local.synced || s.settle(path) == nil) {
-			return local.id, true
+		} else if want.Length <= local.length {
+			found, ok := s.load(s.dir.file(local.id, segmentSuffix), want)
+			if found.ID = local.id; ok && (local.synced || found.Key == current && s.settle(found.path) == nil) {
+				return found.segmentInfo, true
+			}
 		}
 	}
-	if path := s.dir.incoming().join(stagedName(want)); s.holds(path, want) {
-		if tables, err := scanSegment(path, s.buf, want); err == nil {
-			return s.stage(path, want, tables), true
+	if found, ok := s.load(s.dir.incoming().join(stagedName(want)), want); ok && found.Key == current {
+		if tables, err := found.scan(s.buf); err == nil {
+			return s.stage(found, tables), true
 		}
 	}
-	return 0, false
+	return segmentInfo{}, false
 }
 
-// holds reads a file into s.buf, and reports whether it starts with the content.
-func (s *stock) holds(path string, want content) bool {
-	var err error
-	s.buf, err = s.dir.readStart(path, want.Length, s.buf)
-	return err == nil && verifySegment(path, s.buf, want) == nil
+// load reads a file into s.buf, and reports whether it starts with the content.
+func (s *stock) load(path string, want content) (found segmentFile, ok bool) {
+	start, err := s.dir.readStart(path, vfs.HeaderSize, nil)
+	if err != nil {
+		return found, false
+	}
+	header, err := segmentFormat.DecodeHeader(path, start)
+	if err != nil {
+		return found, false
+	}
+	found = segmentFile{segmentInfo: segmentInfo{content: want, protection: protectionOf(header)}, path: path}
+	if found.crypter, err = s.dir.crypter(path, found.protection); err == nil {
+		s.buf, err = s.dir.readStart(path, found.fileLength(), s.buf)
+	}
+	return found, err == nil && found.verify(s.buf, nil) == nil
 }
 
-// settle makes durable what holds has read. A sync alone would not do: after one
+// settle makes durable what load has read. A sync alone would not do: after one
 // that failed, even in an earlier process, unwritten pages pass for clean.
 func (s *stock) settle(path string) error {
 	return s.dir.use(path, func(file vfs.File) error {
@@ -164,31 +182,26 @@ func (s *stock) settle(path string) error {
 	})
 }
 
-// addSegment keeps a verified segment, and returns its id.
-func (s *stock) addSegment(c content, data []byte, tables listing) (uint64, error) {
+// addSegment keeps a verified segment, and returns it with its id.
+func (s *stock) addSegment(seg segmentFile, data []byte, tables listing) (segmentInfo, error) {
 	incoming := s.dir.incoming()
-	partial, path := incoming.join(partialName), incoming.join(stagedName(c))
+	partial := incoming.join(partialName)
 	if err := incoming.write(partial, data, true); err != nil {
-		return 0, err
+		return segmentInfo{}, err
 	}
-	if err := incoming.fs.Rename(partial, path); err != nil {
-		return 0, err
+	seg.path = incoming.join(stagedName(seg.content))
+	if err := incoming.fs.Rename(partial, seg.path); err != nil {
+		return segmentInfo{}, err
 	}
-	return s.stage(path, c, tables), incoming.sync()
+	return s.stage(seg, tables), incoming.sync()
 }
 
 // stage gives a segment in the incoming directory an id, and an index.
-func (s *stock) stage(path string, c content, tables listing) uint64 {
-	id := s.newID()
-	s.staged[id] = path
-	s.dir.writeIndex(segmentInfo{ID: id, content: c}, tables)
-	return id
-}
-
-// addState keeps a verified state file, and returns its id.
-func (s *stock) addState(data []byte) (uint64, error) {
-	id := s.newID()
-	return id, s.dir.write(s.dir.file(id, stateSuffix), data, true)
+func (s *stock) stage(seg segmentFile, tables listing) segmentInfo {
+	seg.ID = s.newID()
+	s.staged[seg.ID] = seg.path
+	s.dir.writeIndex(seg, tables)
+	return seg.segmentInfo
 }
 
 func (s *stock) newID() uint64 {

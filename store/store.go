@@ -6,6 +6,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -32,6 +33,9 @@ type Options struct {
 	// Owner says whose messages these are, and is the same on every replica.
 	// Create and Receive record it, and Open refuses a store with another.
 	Owner string
+	// Keys encrypt new files with the current key, if there is one, and open the
+	// others. They may be rotated at any time. Nil has none.
+	Keys *seal.Ring
 	// Cache is shared by the node's stores. Nil gives this one its own.
 	Cache *Cache
 	// SegmentBytes is about the most that a segment holds. Zero gives 8 MiB.
@@ -52,6 +56,8 @@ func (o Options) withDefaults() (Options, error) {
 	}
 	return o, nil
 }
+
+func (o Options) directory() directory { return directory{o.FS, o.Dir, o.Keys} }
 
 // Position is the place in the owner's log that a checkpoint stands for.
 type Position struct {
@@ -104,8 +110,9 @@ type Store struct {
 	// before FirstSeq, so removing from the front never touches it.
 	removed *roaring64.Bitmap
 
-	active *segment // the last segment, if it takes appends
-	buffer *[]byte  // the active segment's unwritten end, or nil
+	active  *segment // the last segment, if it takes appends
+	buffer  *[]byte  // the active segment's unwritten end, or nil
+	scratch *[]byte  // a record before it is encrypted; borrowed as long as buffer
 	// fill is the weight appended since a segment was last sealed for being
 	// full. Sealing for another reason leaves it alone, so replicas go on
 	// cutting at the same messages, and have the same files to compare. For the
@@ -116,11 +123,14 @@ type Store struct {
 	readAhead readAhead
 
 	checkpointing bool
+	rekeying      bool   // Rekey has asked for the next checkpoint
 	cramped       bool   // the last checkpoint had rewrites to do, and room for none
 	sparseBytes   int64  // the sum of the segments' waste
 	retiredBytes  int64  // of dead segments that a checkpoint still names
 	erasures      int    // since the last finished checkpoint began
 	incoming      uint64 // the index that an unfinished Receive was fetching, or 0
+
+	incomingKeys map[seal.KeyID]int // of the files that it left
 }
 
 // Err returns the failure that stopped the store, if there was one.

@@ -147,8 +147,8 @@ func (l *listing) add(ref Ref, flags uint8, length int) {
 
 func (l listing) last() *table { return l[len(l)-1] }
 
-// describes reports whether the listing has the shape of the given content.
-func (l listing) describes(c content) bool {
+// describes reports whether the listing has the shape of a segment.
+func (l listing) describes(c segmentInfo) bool {
 	rows := 0
 	for _, t := range l {
 		rows += len(t.rows)

@@ -19,6 +19,9 @@ import (
 //	  sender:    after want, the file, as data
 //	receiver:  done, once the checkpoint is durable
 //
+// All of it is in plain form, whatever either side has on disk, so that they need
+// share no key. To protect it on the way is the connection's business.
+//
 // Each frame is a kind, a uint32 length and that many bytes. Either side may
 // send a failure, with its reason, when its turn comes. Frames carry no checksum
 // because all that they carry does.

@@ -10,6 +10,7 @@
 package seal
 
 import (
+	"cmp"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
@@ -20,6 +21,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 )
 
 // Overhead is what Cipher.Seal adds: a nonce of 12 bytes before the text, and a tag of 16 after it.
@@ -57,8 +59,8 @@ func derive(key, salt []byte, purpose string) []byte {
 
 // Ring is a set of keys, of which one seals and all open. It is safe for concurrent use.
 type Ring struct {
+	current atomic.Uint32 // read for each record, so without the lock
 	mu      sync.RWMutex
-	current KeyID
 	keys    map[KeyID][]byte
 }
 
@@ -76,13 +78,13 @@ func (r *Ring) Rotate(keys ...[]byte) {
 	defer r.mu.Unlock()
 	all := map[KeyID][]byte{}
 	maps.Copy(all, r.keys)
-	r.current, r.keys = 0, all
-	for i, key := range keys {
+	var current KeyID
+	for _, key := range keys {
 		id := IDOf(key)
-		if all[id] = key; i == 0 {
-			r.current = id
-		}
+		all[id], current = key, cmp.Or(current, id)
 	}
+	r.keys = all
+	r.current.Store(uint32(current))
 }
 
 // Current returns the key that seals, or zero.
@@ -90,19 +92,24 @@ func (r *Ring) Current() KeyID {
 	if r == nil {
 		return 0
 	}
+	return KeyID(r.current.Load())
+}
+
+// Has reports whether the ring opens what is under a key. Zero needs none.
+func (r *Ring) Has(id KeyID) bool { return id == 0 || r.key(id) != nil }
+
+func (r *Ring) key(id KeyID) []byte {
+	if r == nil {
+		return nil
+	}
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.current
+	return r.keys[id]
 }
 
 // Cipher fails with ErrKey. One cipher may seal up to 2^32 times.
 func (r *Ring) Cipher(id KeyID, purpose string, salt [SaltSize]byte) (*Cipher, error) {
-	var key []byte
-	if r != nil {
-		r.mu.RLock()
-		key = r.keys[id]
-		r.mu.RUnlock()
-	}
+	key := r.key(id)
 	if key == nil {
 		return nil, fmt.Errorf("%w: it is encrypted with key %v, which is not among those given", ErrKey, id)
 	}

@@ -100,7 +100,7 @@ func (f Format) DecodeHeader(path string, b []byte) (Header, error) {
 	if version := binary.LittleEndian.Uint16(b[8:]); version > f.Version {
 		return Header{}, fmt.Errorf("%s was %w: format version %d", path, proto.ErrNewerFormat, version)
 	}
-	codec, cipher, key := b[10], b[11], keyIn(b)
+	codec, cipher, key := b[10], b[11], KeyIn(b)
 	if codec != 0 || cipher > cipherAESGCM || (cipher == 0) != (key == 0) {
 		return Header{}, fmt.Errorf("%s was %w: codec %d, cipher %d, key id %v", path, proto.ErrNewerFormat, codec, cipher, key)
 	}
@@ -112,7 +112,8 @@ func (f Format) DecodeHeader(path string, b []byte) (Header, error) {
 
 func intactHeader(b []byte) bool { return binary.LittleEndian.Uint32(b[44:]) == Checksum(0, b[:44]) }
 
-func keyIn(header []byte) seal.KeyID { return seal.KeyID(binary.LittleEndian.Uint32(header[12:])) }
+// KeyIn returns the key that an intact header names.
+func KeyIn(header []byte) seal.KeyID { return seal.KeyID(binary.LittleEndian.Uint32(header[12:])) }
 
 // ParseHeader is DecodeHeader, and fails as Cipher does for a key that is not there.
 func (f Format) ParseHeader(path string, b []byte) (Salt, error) {
@@ -151,7 +152,7 @@ func KeyOf(fsys FS, path string) (key seal.KeyID, err error) {
 	case n < HeaderSize || !intactHeader(b[:]):
 		return 0, Damaged(path, "it has no intact header")
 	}
-	return keyIn(b[:]), nil
+	return KeyIn(b[:]), nil
 }
 
 // Seal returns a whole file: the header, the payload and a checksum of both. With a
