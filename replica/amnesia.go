@@ -21,7 +21,7 @@ import (
 const asidePrefix = "wal-"
 
 func (h *Host) openWAL() (err error) {
-	options := wal.Options{FS: h.FS, Dir: h.WALDir, Create: h.Fresh, Frugal: h.ShortOfDisk, OnPinned: h.unpin, OnDamaged: h.noteDamagedEntry, Logger: h.Logger}
+	options := wal.Options{FS: h.FS, Dir: h.WALDir, Keys: h.Keys, Create: h.Fresh, Frugal: h.ShortOfDisk, OnPinned: h.unpin, OnDamaged: h.noteDamagedEntry, Logger: h.Logger}
 	if h.wal, err = wal.Open(options); !errors.Is(err, vfs.ErrDamaged) {
 		return err
 	}
@@ -39,7 +39,7 @@ func (h *Host) replaceWAL() error {
 	if err := h.FS.RemoveAll(next); err != nil {
 		return err
 	}
-	w, err := wal.Open(wal.Options{FS: h.FS, Dir: next, Create: true, Frugal: true, Logger: h.Logger})
+	w, err := wal.Open(wal.Options{FS: h.FS, Dir: next, Keys: h.Keys, Create: true, Frugal: true, Logger: h.Logger})
 	if err != nil {
 		return err
 	}
@@ -67,14 +67,14 @@ func (h *Host) replaceWAL() error {
 func markAmnesia(w *wal.WAL) (*wal.Log, error) { return w.Create(proto.Encode(label{Lost: true})) }
 
 // setAside returns the paths of the damaged WALs, oldest first.
-func (h *Host) setAside() (dirs []string, err error) {
-	names, err := h.FS.List(h.AsideDir)
+func (c *Config) setAside() (dirs []string, err error) {
+	names, err := c.FS.List(c.AsideDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, name := range names {
 		if strings.HasPrefix(name, asidePrefix) {
-			dirs = append(dirs, filepath.Join(h.AsideDir, name))
+			dirs = append(dirs, filepath.Join(c.AsideDir, name))
 		}
 	}
 	return dirs, err

@@ -21,6 +21,7 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/remote"
 	"github.com/flotillamq/flotilla/replica/wire"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
 
@@ -54,6 +55,7 @@ type node struct {
 	host   *Host // nil while it is off
 	client *remote.Client
 
+	keys      *seal.Ring
 	scrubRate int
 	quotas    proto.Quotas
 	shortage  atomic.Uint32
@@ -95,7 +97,7 @@ func (c *cluster) start(id proto.NodeID) {
 func (c *cluster) open(id proto.NodeID) (err error) {
 	n, fresh := c.nodes[id], c.nodes[id] == nil
 	if fresh {
-		n = &node{fs: faultfs.New(uint64(len(c.nodes)))}
+		n = &node{fs: faultfs.New(uint64(len(c.nodes))), keys: seal.NewRing()}
 		c.nodes[id] = n
 	}
 	var host atomic.Pointer[Host]
@@ -110,7 +112,7 @@ func (c *cluster) open(id proto.NodeID) (err error) {
 		c.gateway.Store(n.client)
 	}
 	n.host, err = Open(Config{
-		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
+		FS: n.fs, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Keys: n.keys, Fresh: fresh, Mesh: n.mesh, Network: raftnet.New(n.mesh),
 		CheckpointBytes: cmp.Or(c.checkpointBytes, testCheckpointBytes), ScrubRate: n.scrubRate, Quotas: n.quotas, Renew: c.renew, Announce: c.events.add,
 		DiskHealthy: func() bool { return true },
 		Logger:      zerolog.New(&c.log).Level(zerolog.InfoLevel).With().Str("node", string(id)).Logger(),

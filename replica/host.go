@@ -125,6 +125,9 @@ func Open(config Config) (*Host, error) {
 		quotaLog: config.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		replicas: map[proto.StreamID]*replica{}, orphans: map[proto.StreamID]bool{},
 	}
+	if err := CheckKeys(config); err != nil {
+		return nil, err
+	}
 	if err := h.openWAL(); err != nil {
 		return nil, fmt.Errorf("open the write-ahead log: %w", err)
 	}
@@ -145,6 +148,9 @@ func Open(config Config) (*Host, error) {
 func (h *Host) Start() {
 	h.done.Go(func() { h.supervisor.Run(h.ctx) })
 	h.done.Go(h.economise)
+	if h.Keys != nil {
+		h.done.Go(h.watchKeys)
+	}
 	if h.ScrubRate > 0 {
 		h.done.Go(h.scrub)
 	}
@@ -213,7 +219,13 @@ func (h *Host) replica(id proto.StreamID) *replica {
 
 func (h *Host) storeOptions(address raftnet.Address) store.Options {
 	name := strconv.FormatUint(uint64(address.Group.Stream), 10)
-	return store.Options{FS: h.FS, Dir: filepath.Join(h.StreamsDir, name), Cache: h.cache, Owner: string(address.Cluster) + "/" + name}
+	return store.Options{FS: h.FS, Dir: filepath.Join(h.StreamsDir, name), Keys: h.Keys, Cache: h.cache, Owner: string(address.Cluster) + "/" + name}
+}
+
+// streamOfDir undoes the naming of a store's directory.
+func streamOfDir(name string) (_ proto.StreamID, ours bool) {
+	number, err := strconv.ParseUint(name, 10, 64)
+	return proto.StreamID(number), err == nil
 }
 
 // owner returns the replica that a log belongs to, or nil.

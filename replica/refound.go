@@ -114,7 +114,7 @@ func (h *Host) salvage(address raftnet.Address, from uint64) ([]wal.Entry, error
 	}
 	wanted := proto.Encode(label{Address: address})
 	for _, dir := range slices.Backward(dirs) {
-		entries, err := wal.Salvage(h.FS, dir, func(label []byte) bool { return bytes.Equal(label, wanted) }, from)
+		entries, err := wal.Salvage(h.FS, h.Keys, dir, func(label []byte) bool { return bytes.Equal(label, wanted) }, from)
 		if err != nil || len(entries) > 0 {
 			return entries, err
 		}

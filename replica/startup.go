@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
-	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
@@ -84,9 +83,8 @@ func (h *Host) findOrphans() error {
 		return nil
 	}
 	for _, name := range names {
-		number, notOurs := strconv.ParseUint(name, 10, 64)
-		id := proto.StreamID(number)
-		if notOurs != nil || h.replica(id) != nil {
+		id, ours := streamOfDir(name)
+		if !ours || h.replica(id) != nil {
 			continue
 		}
 		options := h.storeOptions(raftnet.Address{Group: raftnet.Group{Stream: id}})
