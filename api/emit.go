@@ -63,7 +63,7 @@ func (t *Tenant) storeCaptured(ctx context.Context, stream *proto.Assignment, m 
 			return
 		}
 	}
-	p := proto.Publish{Message: proto.Message{Subject: m.Subject, Header: m.Header, Body: m.Body}}
+	p := proto.Publish{Message: proto.Message{Subject: m.Subject, Header: m.Header, Body: m.Body}, Emitted: true}
 	err := t.MapSubject(stream, &p)
 	if err = cmp.Or(err, jsrules.CheckBounds(p.Subject, p.Header).Err()); err != nil {
 		t.service.captures.refuse(t, stream, err)

@@ -14,6 +14,8 @@ type Entry struct {
 	// term, its plan may be stale, and it does nothing.
 	Term uint64 `cbor:"2,keyasint"`
 	Time int64  `cbor:"3,keyasint"`
+	// Ahead is how far Time is past the leader's clock, as after a restore from a cluster whose clock was wrong.
+	Ahead int64 `cbor:"11,keyasint,omitempty"`
 
 	Deliveries []Deliver   `cbor:"4,keyasint,omitempty"`
 	Firings    []Firing    `cbor:"9,keyasint,omitempty"`
@@ -37,6 +39,8 @@ type Deliver struct {
 	Grants  []Grant     `cbor:"5,keyasint,omitempty"`
 	// Exhaust first gives up on a leased queue's messages that have no delivery left.
 	Exhaust bool `cbor:"6,keyasint,omitempty"`
+	// Sizes is empty, or has the bytes that each counts in its tenant's usage.
+	Sizes []uint32 `cbor:"7,keyasint,omitempty"`
 }
 
 // Firing is what a schedule that fell due publishes. The leader works it out, so

@@ -170,7 +170,7 @@ func wrongKind(tag protowire.Number, kind protowire.Type) bool {
 	case tagSubject, tagHeader, tagBody, tagID, tagOrderKey, tagBirth, tagExpectLastID, tagExpectSubject, tagIncrement, tagCancels, tagSender:
 		return kind != protowire.BytesType
 	case tagNotBefore, tagTTL, tagFireAt, tagMarker, tagOrdinal, tagEnd, tagExpectLastSeq, tagExpectSubjectSeq,
-		tagDelay, tagRollup, tagMore, tagLetter, tagFloor:
+		tagDelay, tagRollup, tagMore, tagLetter, tagFloor, tagEmitted:
 		return kind != protowire.VarintType
 	}
 	return false

@@ -31,6 +31,8 @@ type Publish struct {
 	More bool
 	// Postmark is set on a letter from another stream's outbox.
 	Postmark Postmark
+	// Emitted is set on an advisory, or another message that no client sent.
+	Emitted bool
 }
 
 // Rollup says which earlier messages a new one replaces.
@@ -67,6 +69,7 @@ const (
 	tagSender
 	tagLetter
 	tagFloor
+	tagEmitted
 )
 
 // tagEnd closes each publish in a run of them.
@@ -91,6 +94,7 @@ func (p *Publish) AppendTo(run []byte) []byte {
 	b = appendBytes(b, tagSender, p.Postmark.Sender)
 	b = appendUnlessZero(b, tagLetter, p.Postmark.Number)
 	b = appendUnlessZero(b, tagFloor, p.Postmark.Floor)
+	b = appendFlag(b, tagEmitted, p.Emitted)
 	return appendNumber(b, tagEnd, 0)
 }
 
@@ -141,6 +145,8 @@ func (p *Publish) set(f field) error {
 		p.Postmark.Number = f.number
 	case tagFloor:
 		p.Postmark.Floor = f.number
+	case tagEmitted:
+		p.Emitted = f.number != 0
 	default:
 		return p.Message.set(f)
 	}

@@ -1,9 +1,6 @@
 package proto
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // UsageDays is how many days of usage the cluster keeps, besides today.
 const UsageDays = 400
@@ -119,10 +116,4 @@ type Reading struct {
 	// Held counts the messages that it holds, and HeldSeconds sums their ages.
 	Held        uint64  `cbor:"4,keyasint,omitempty"`
 	HeldSeconds float64 `cbor:"5,keyasint,omitempty"`
-}
-
-// Clone returns a copy that shares nothing.
-func (r Reading) Clone() *Reading {
-	r.Days = slices.Clone(r.Days)
-	return &r
 }

@@ -20,6 +20,8 @@ func (h *Host) receive(request *mesh.Request) {
 		call.Refuse(wire.ErrNotLeader)
 	case call.DigestAt != 0:
 		r.answerDigest(call)
+	case call.LastReading:
+		r.answerReading(call)
 	case call.StepDown != nil:
 		r.answerStepDown(call)
 	case call.Batch == nil && call.Query == nil && call.Pull == nil && call.Cancel == 0:

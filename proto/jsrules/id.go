@@ -1,6 +1,8 @@
 package jsrules
 
 import (
+	"bytes"
+
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
@@ -10,6 +12,12 @@ import (
 // target would take a redriven message for a repeat.
 func HeaderWithID(id string) []byte {
 	return natswire.Extend(nil, natswire.Field{Name: msgID, Value: id})
+}
+
+// HasOnlyID reports whether HeaderWithID could have made the header.
+func HasOnlyID(header []byte) bool {
+	const start = "NATS/1.0\r\n" + msgID + ":"
+	return bytes.HasPrefix(header, []byte(start)) && bytes.Count(header[len(start):], []byte("\n")) == 2
 }
 
 // IDOf returns the id that a message was first published with, if any.

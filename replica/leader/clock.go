@@ -6,9 +6,10 @@ import "time"
 // back nor stands still. While the stream is ahead of the wall clock, it runs a
 // tenth slower, so that deadlines keep passing and the two meet again.
 type clock struct {
-	wall func() time.Time
-	last int64
-	at   time.Time // when it read last
+	wall  func() time.Time
+	last  int64
+	at    time.Time // when it read last
+	ahead int64     // of the wall clock, then
 }
 
 func (c *clock) read(now time.Time, streamTime int64) int64 {
@@ -16,7 +17,9 @@ func (c *clock) read(now time.Time, streamTime int64) int64 {
 		elapsed := int64(now.Sub(c.at))
 		c.last += elapsed - elapsed/10
 	}
-	c.last, c.at = max(c.last, streamTime, c.wall().UnixNano()), now
+	wall := c.wall().UnixNano()
+	c.last, c.at = max(c.last, streamTime, wall), now
+	c.ahead = c.last - wall
 	return c.last
 }
 

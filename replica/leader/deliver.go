@@ -51,7 +51,7 @@ func (l *Leader) planDeliveries(m *state.Machine, f *flight, now time.Time) {
 		}
 		if plan := cursor.Plan(); len(plan.Seqs) > 0 || plan.Exhaust {
 			f.entry.Deliveries = append(f.entry.Deliveries, plan)
-			f.size += len(name) + 9*(len(plan.Seqs)+len(plan.Keys)+len(plan.Holders))
+			f.size += len(name) + 9*(len(plan.Seqs)+len(plan.Keys)+len(plan.Holders)) + 3*len(plan.Sizes)
 			f.staged += cursor.LinedUpBytes()
 		}
 	}

@@ -66,6 +66,7 @@ func (l *Leader) proposeNext(now time.Time) {
 
 func (l *Leader) plan(m *state.Machine, f *flight, now time.Time) {
 	f.entry.Version, f.entry.Time = m.Version(), l.clock.read(now, m.Now())
+	f.entry.Ahead = l.clock.ahead
 	if l.proposed == 0 {
 		l.since, l.nextReap, l.roll.next = f.entry.Time, now, now
 		return

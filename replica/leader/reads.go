@@ -74,6 +74,8 @@ func (l *Leader) query(m *state.Machine, q *wire.Query, a *wire.Answer) (err err
 		a.Stream.Group = l.describe()
 	case q.Queue:
 		a.Queue, err = m.QueueState()
+	case q.Reading:
+		a.Reading = m.Reading()
 	case q.Lookup != nil:
 		a.Message, err = m.Lookup(*q.Lookup)
 	case q.Scan != nil:

@@ -31,6 +31,10 @@ func (t *trial) wrote(pattern string) bool {
 
 // publishTogether stores all of a run, or gives each publish the same refusal.
 func (m *Machine) publishTogether(run []proto.Publish) []proto.Receipt {
+	sizes := make([]int, len(run))
+	for i := range run {
+		sizes[i] = m.sentSize(&run[i].Message)
+	}
 	totals, err := m.try(run)
 	if err != nil {
 		return slices.Repeat([]proto.Receipt{{Err: err}}, len(run))
@@ -38,6 +42,7 @@ func (m *Machine) publishTogether(run []proto.Publish) []proto.Receipt {
 	receipts := make([]proto.Receipt, len(run))
 	for i := range run {
 		receipts[i] = proto.Receipt{Seq: m.commit(&run[i]), Total: totals[i]}
+		m.meterPublish(&run[i], sizes[i], &receipts[i])
 	}
 	return receipts
 }

@@ -67,6 +67,7 @@ type attempt struct {
 	// A suspect may be what brings its members down. It goes to one that holds nothing
 	// else, so that it cannot use up other messages' deliveries.
 	suspect bool
+	size    uint32 // that a member's delivery was billed at, in case it never arrives
 
 	// These are for a leased queue. A spent message has no delivery left, but stays until
 	// the next receive, as its last receiver may yet delete it.

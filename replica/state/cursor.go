@@ -234,6 +234,7 @@ func (cur *Cursor) Take(d *proto.Delivery) {
 
 func (cur *Cursor) pass(d *proto.Delivery) {
 	cur.plan.Seqs = append(cur.plan.Seqs, d.Seq)
+	cur.noteSize(&d.Message)
 	if cur.claimed != nil {
 		cur.plan.Keys, cur.claimed[cur.key] = append(cur.plan.Keys, cur.key), true
 	}
@@ -252,6 +253,18 @@ func (cur *Cursor) pass(d *proto.Delivery) {
 	default:
 		cur.aheadFrom = d.Seq + 1
 	}
+}
+
+// noteSize leaves the plan of a relay without sizes, so that its deliveries count nothing.
+func (cur *Cursor) noteSize(m *proto.Message) {
+	if cur.consumer.Config.Relay {
+		return
+	}
+	size := len(m.Body)
+	if cur.hand == nil { // a member is sent no header
+		size += len(m.Header)
+	}
+	cur.plan.Sizes = append(cur.plan.Sizes, uint32(size))
 }
 
 // Plan returns the operation that records what was taken.

@@ -54,6 +54,9 @@ func (m *Machine) deliver(d proto.Deliver) error {
 	if len(d.Holders) > 0 && len(d.Holders) != len(d.Seqs) {
 		return fmt.Errorf("an entry's holders do not fit its deliveries to consumer %q", d.Consumer)
 	}
+	if len(d.Sizes) > 0 && len(d.Sizes) != len(d.Seqs) {
+		return fmt.Errorf("an entry's sizes do not fit its deliveries to consumer %q", d.Consumer)
+	}
 	if slices.ContainsFunc(d.Grants, func(g proto.Grant) bool { return g.From < 0 || g.Count < 0 || g.Count > len(d.Seqs)-g.From }) {
 		return fmt.Errorf("an entry's leases do not fit its deliveries to consumer %q", d.Consumer)
 	}
@@ -80,6 +83,11 @@ func (m *Machine) deliver(d proto.Deliver) error {
 		}
 		c.Deliveries++
 		c.LastDelivery = m.now
+		var size uint32
+		if len(d.Sizes) > 0 {
+			size = d.Sizes[i]
+			m.meter.delivered(size)
+		}
 		if c.Config.Ack == proto.AckNone {
 			m.release(seq)
 			continue
@@ -89,7 +97,7 @@ func (m *Machine) deliver(d proto.Deliver) error {
 			if member := m.members[d.Holders[i]]; member == nil || m.consumerOf(member) != c {
 				return fmt.Errorf("an entry delivers message %d to a stranger to consumer %q", seq, d.Consumer)
 			}
-			a.holder = d.Holders[i]
+			a.holder, a.size = d.Holders[i], size
 		}
 		m.track(c, seq, a)
 	}

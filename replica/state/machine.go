@@ -10,6 +10,7 @@
 //     ordering key, is planned by the leader and travels in the entry.
 //   - Whoever holds a delivery, or owns a partition, is a member of its group.
 //   - A stream that is being restored delivers nothing, and takes no other write.
+//   - What is billed is counted in the step that does it, so a failover neither loses nor doubles it.
 //   - Save and Load round-trip: a loaded machine behaves as the saved one would.
 //
 // A Machine is not safe for concurrent use.
@@ -46,6 +47,7 @@ type Machine struct {
 	sessions sessions
 	bounds   bounds
 	usage    usage
+	meter    meter
 
 	delays, lives, schedules  *timetable // by NotBefore, by the end of TTL, by the next firing
 	hidden, immortal, markers seqSet
@@ -124,6 +126,7 @@ func (m *Machine) Apply(e *proto.Entry) (Outcome, error) {
 func (m *Machine) apply(e *proto.Entry) error {
 	elapsed := max(e.Time, m.now) - m.now
 	m.now += elapsed
+	m.meter.advance(e.Time-e.Ahead, m.bytes())
 	// Deliveries come first: they were planned on the state before this entry.
 	for _, d := range e.Deliveries {
 		if err := m.deliver(d); err != nil {

@@ -107,6 +107,7 @@ func (m *Machine) takeBackUnreceived(member *member, received uint64) {
 	c := m.consumerOf(member)
 	for _, seq := range slices.Sorted(maps.Keys(member.held)) {
 		if a, _ := c.pending.Get(seq); a.last > received {
+			m.meter.undelivered(a.size)
 			m.takeBack(c, seq)
 		}
 	}

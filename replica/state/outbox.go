@@ -134,6 +134,7 @@ func (m *Machine) checkForwards(ack *proto.Ack) *proto.Error {
 
 // forward stores a message that is retired from the start, and so only waits to be sent.
 func (m *Machine) forward(message proto.Message) {
+	m.meter.received(m.sentSize(&message))
 	seq := m.store.Totals().LastSeq + 1
 	message.Subject = proto.ForwardPrefix + message.Subject
 	for _, c := range m.interestedIn(message.Subject) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -170,6 +171,13 @@ func (r *trial) compareStream() {
 	for _, machine := range []*replica{r.machine, r.twin} {
 		kept, counted := machine.Usage()
 		equal(r.t, "usage", kept, counted)
+	}
+	var seconds float64
+	for _, s := range r.model.messages {
+		seconds += time.Duration(r.model.now - s.Time).Seconds()
+	}
+	if got := r.machine.Reading().HeldSeconds; math.Abs(got-seconds) > float64(len(r.model.messages))/1000 {
+		r.t.Fatalf("the messages' ages add up to %v s, want %v", got, seconds)
 	}
 	want := r.model.nextDue()
 	for _, machine := range []*replica{r.machine, r.twin} {

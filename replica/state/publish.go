@@ -27,7 +27,9 @@ func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err erro
 			return nil, err
 		}
 		if !p.More && len(together) == 0 {
+			size := m.sentSize(&p.Message)
 			receipts = append(receipts, m.publish(&p, trial{}))
+			m.meterPublish(&p, size, &receipts[len(receipts)-1])
 		} else if together = append(together, p); !p.More || len(run) == 0 {
 			receipts, together = append(receipts, m.publishTogether(together)...), nil
 		}
@@ -157,6 +159,7 @@ func (m *Machine) notice(subj string, seq uint64, delayed bool) (wanted bool) {
 func (m *Machine) keep(message *proto.Message, time int64, delayed bool) {
 	seq := m.store.Append(message, time)
 	m.countSubject(message.Subject)
+	m.meter.stored(m.store.Totals().LastTime)
 	if delayed {
 		m.delays.add(seq, message.NotBefore)
 		m.hidden.Add(seq)

@@ -23,6 +23,7 @@ func (m *Machine) remove(seq uint64) bool {
 
 func (m *Machine) forget(ref store.Ref) {
 	m.countSubject(ref.Subject)
+	m.meter.removed(1, milliseconds(ref.Time), m.now)
 	for _, c := range m.interestedIn(ref.Subject) {
 		m.forgetFor(c, ref)
 	}
@@ -182,6 +183,7 @@ func (m *Machine) purge(p *proto.Purge) (purged uint64, err *proto.Error) {
 func (m *Machine) purgeAll() (purged uint64) {
 	totals := m.store.Totals()
 	m.store.Clear()
+	m.meter.removed(totals.Messages, m.meter.Births, m.now)
 	m.usage.subjects, m.usage.nameBytes = 0, 0
 	m.delays, m.lives, m.schedules = newTimetable(), newTimetable(), newTimetable()
 	m.hidden, m.immortal, m.markers = seqSet{}, seqSet{}, seqSet{}

@@ -48,6 +48,8 @@ type Saved struct {
 	Groups  map[string]*group `cbor:"24,keyasint,omitempty"`
 	Closed  bool              `cbor:"25,keyasint,omitempty"`
 	Leasing *leasing          `cbor:"26,keyasint,omitempty"`
+
+	Meter meter `cbor:"27,keyasint"`
 }
 
 // savedBag names its consumer and prefix once, and its letters leave them out.
@@ -75,6 +77,7 @@ type savedAttempt struct {
 	Holder                   proto.MemberKey
 	FirstAt                  int64
 	Suspect, Spent, Rehidden bool
+	Size                     uint32
 }
 
 // Save captures the machine's state.
@@ -87,6 +90,7 @@ func (m *Machine) Save() *Saved {
 		LastLetter: m.outbox.last, DroppedLetters: m.outbox.dropped, OutboxProblem: m.outbox.problem, Bags: m.outbox.save(),
 		Senders: m.senders.clone(), Sources: slices.Clone(m.sources),
 		Offsets: m.nextOffsets(), Groups: cloneGroups(m.groups), Closed: m.closed, Leasing: m.leasing.snapshot(),
+		Meter: m.meter.clone(),
 	}
 	for _, key := range slices.Sorted(maps.Keys(m.members)) {
 		s.Members = append(s.Members, m.members[key].memberHead)
@@ -108,7 +112,7 @@ func (c *consumer) save() savedConsumer {
 	c.pending.Scan(func(seq uint64, a attempt) bool {
 		saved.Pending = append(saved.Pending, savedAttempt{
 			Seq: seq, First: a.first, Count: a.count, Deadline: a.deadline, Last: a.last, Turn: a.turn, Behind: a.behind, Holder: a.holder, Suspect: a.suspect,
-			FirstAt: a.firstAt, Spent: a.spent, Rehidden: a.rehidden,
+			FirstAt: a.firstAt, Spent: a.spent, Rehidden: a.rehidden, Size: a.size,
 		})
 		return true
 	})
@@ -187,6 +191,7 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		hidden: s.Hidden.value(), immortal: s.Immortal.value(), markers: s.Markers.value(),
 		outbox: outbox{last: s.LastLetter, dropped: s.DroppedLetters, problem: s.OutboxProblem}, senders: s.Senders.clone(), sources: s.Sources,
 		members: map[proto.MemberKey]*member{}, groups: cloneGroups(s.Groups), closed: s.Closed, leasing: s.Leasing.value(),
+		meter: s.Meter,
 	}
 	messages.SetCompression(m.config.Compress)
 	for subject := range messages.Subjects(nil) {
@@ -260,7 +265,7 @@ func (m *Machine) loadConsumer(saved *savedConsumer) error {
 		}
 		m.track(c, a.Seq, attempt{
 			first: a.First, count: a.Count, deadline: a.Deadline, last: a.Last, turn: a.Turn, behind: a.Behind, holder: a.Holder, suspect: a.Suspect,
-			firstAt: a.FirstAt, spent: a.Spent, rehidden: a.Rehidden,
+			firstAt: a.FirstAt, spent: a.Spent, rehidden: a.Rehidden, size: a.Size,
 		})
 	}
 	m.register(c)

@@ -153,10 +153,10 @@ func (s *stream) reloadFrom(golden string) {
 
 // Replicas of different releases compare digests during an upgrade.
 func TestDigestVersion1(t *testing.T) {
-	equal(t, "digest", busyStream(t).digest(), "e4cf7d0500ac524e459d20b74f155f0306cd10cf34039e5b8a3fd2415cfac78e")
-	equal(t, "digest", timedStream(t).digest(), "8083893721dd6692cfa22dda313960c60a4c451938cabcd30d55c718b811a295")
-	equal(t, "digest", busyQueue(t).digest(), "627966ecfd45c1639aa8b6d66c6c06aa20ee3667e9fe0fabd4b29f18b8c0f917")
-	equal(t, "digest", busyLog(t).digest(), "508a38559923be7ca45b05834088e225b34d1513cf158b634224aca30d1430d3")
+	equal(t, "digest", busyStream(t).digest(), "e3d8370f563d4433cdafdc82b17f071c5e960df7afbdc501ba841ad00735f95f")
+	equal(t, "digest", timedStream(t).digest(), "30b2f6fd552ea37c6c242c7af6ed0ee66c595d2398a6744cc558a932b4ad8225")
+	equal(t, "digest", busyQueue(t).digest(), "42e032974191520ea3eb2b6b04c75b1980441d68d17da4013635127bff441f67")
+	equal(t, "digest", busyLog(t).digest(), "fffba1c7d4a4e883b22859820b211596cba79b8f0a4201aa36f7465136adf43a")
 }
 
 func TestASavedQueueIsUntouchedByLaterEntries(t *testing.T) {

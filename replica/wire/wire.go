@@ -21,7 +21,7 @@ var (
 // Census asks a node for a proto.ReplicaReport on each of its replicas.
 var Census = mesh.Service{Name: "stream.census", Lane: mesh.LaneControl}
 
-// Request asks one thing of a stream. All but DigestAt are for its leader.
+// Request asks one thing of a stream. All but DigestAt and LastReading are for its leader.
 type Request struct {
 	Stream proto.StreamID `cbor:"1,keyasint"`
 
@@ -36,6 +36,8 @@ type Request struct {
 	// StepDown names the node to lead next, or is empty for any. The answer's
 	// Leader is the one that does.
 	StepDown *proto.NodeID `cbor:"8,keyasint,omitempty"`
+	// LastReading asks any replica for what it has counted, which may be behind.
+	LastReading bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Query is a linearizable read. Besides MinRevision, at most one field is set.
@@ -54,8 +56,9 @@ type Query struct {
 	// MailFrom asks for the outbox from that number on.
 	MailFrom uint64 `cbor:"9,keyasint,omitempty"`
 	// Unpin is no read, but pins are the leader's alone, and it is safe to repeat.
-	Unpin *proto.Unpin `cbor:"10,keyasint,omitempty"`
-	Queue bool         `cbor:"11,keyasint,omitempty"`
+	Unpin   *proto.Unpin `cbor:"10,keyasint,omitempty"`
+	Queue   bool         `cbor:"11,keyasint,omitempty"`
+	Reading bool         `cbor:"12,keyasint,omitempty"`
 }
 
 // Page selects part of a list.
@@ -81,6 +84,7 @@ type Answer struct {
 	Run       *proto.Run            `cbor:"11,keyasint,omitempty"`
 	Mail      *proto.Mail           `cbor:"12,keyasint,omitempty"`
 	Queue     *proto.QueueState     `cbor:"13,keyasint,omitempty"`
+	Reading   *proto.Reading        `cbor:"14,keyasint,omitempty"`
 }
 
 // Parts encodes the request. A batch's publishes follow the head uncopied.
