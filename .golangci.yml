@@ -131,6 +131,7 @@ linters:
           allow:
             - github.com/flotillamq/flotilla/api/autopilot
             - github.com/flotillamq/flotilla/api/doctor
+            - github.com/flotillamq/flotilla/api/ledger
             - github.com/flotillamq/flotilla/api/relay
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/topology
@@ -152,7 +153,7 @@ linters:
         # The gateway's decisions are pure: they see nothing that does I/O.
         decisions:
           list-mode: lax
-          files: ["${base-path}/api/autopilot/**", "${base-path}/api/doctor/**", "${base-path}/api/rules/**", "${base-path}/api/topology/**", "!$test"]
+          files: ["${base-path}/api/autopilot/**", "${base-path}/api/doctor/**", "${base-path}/api/ledger/**", "${base-path}/api/rules/**", "${base-path}/api/topology/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/api/topology

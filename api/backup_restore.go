@@ -143,7 +143,7 @@ func (j *restoration) create(ctx context.Context) error {
 		if !old.Config.Restoring() {
 			return wouldOverwrite(a.Name)
 		}
-		if err := meta.AbandonRestore(ctx, old); err != nil {
+		if err := j.service.abandonRestore(ctx, old); err != nil {
 			return err
 		}
 	}
@@ -213,7 +213,7 @@ func (j *restoration) undo(ctx context.Context, cause error) error {
 		case !ours:
 		case !marked && i < j.opening:
 			whole = append(whole, a.Name)
-		case unsure || meta.AbandonRestore(ctx, held) != nil:
+		case unsure || j.service.abandonRestore(ctx, held) != nil:
 			partial = append(partial, a.Name)
 		}
 	}

@@ -165,7 +165,7 @@ func (j *importation) begin(ctx context.Context) error {
 		if !j.in.Replace {
 			return proto.Errorf(proto.CodeConflict, "an unfinished copy of another stream has the name %q", staged.Name)
 		}
-		if err := meta.AbandonRestore(ctx, j.held); err != nil {
+		if err := j.service.abandonRestore(ctx, j.held); err != nil {
 			return err
 		}
 	}

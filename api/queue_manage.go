@@ -77,15 +77,6 @@ func (t *Tenant) DeleteQueue(ctx context.Context, name, group string) error {
 	return asQueueError(err, name, group)
 }
 
-// deleteThis deletes no later stream of the same name.
-func (t *Tenant) deleteThis(ctx context.Context, a *proto.Assignment) error {
-	err := t.service.meta.DeleteStreamByID(ctx, a)
-	if err == nil {
-		t.tellObservers(a.Config.Name, StreamDeleted)
-	}
-	return err
-}
-
 // PurgeQueue removes the messages of one group of a classic queue, in flight or not,
 // or all the entries of a stream queue. It spares those on their way to other queues.
 func (t *Tenant) PurgeQueue(ctx context.Context, name, group string) (purged uint64, err error) {

@@ -52,6 +52,7 @@ type Service struct {
 	queues      queues
 	keeper      doorkeeper
 	audit       auditLog
+	meter       meter
 	chores      sync.WaitGroup // they end with serving
 
 	// serving ends with Close, and recovering is held while this node recovers the meta group.
@@ -69,6 +70,7 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 	s.serving, s.stopServing = context.WithCancel(context.Background())
 	s.startDoorkeeper()
 	s.startAudit()
+	s.startMeter()
 	s.startRelay()
 	s.SetQueuePolicy(proto.QueuePolicy{})
 	s.WatchLeads(s.queues.watchLead)

@@ -73,11 +73,24 @@ func pendingIfUnavailable(err error) error {
 
 // DeleteStream deletes a stream, its messages and its consumers.
 func (t *Tenant) DeleteStream(ctx context.Context, name string) error {
-	if err := t.service.meta.DeleteStream(ctx, t.name, name); err != nil {
+	a, err := t.find(ctx, name)
+	if err != nil {
 		return err
 	}
-	t.tellObservers(name, StreamDeleted)
-	return nil
+	err = t.deleteThis(ctx, a)
+	if next := t.Stream(name); proto.CodeOf(err) == proto.CodeStreamNotFound && next != nil && next.ID != a.ID {
+		return t.deleteThis(ctx, next) // this node's map was behind
+	}
+	return err
+}
+
+// deleteThis deletes no later stream of the same name.
+func (t *Tenant) deleteThis(ctx context.Context, a *proto.Assignment) error {
+	err := t.service.deleteMetered(ctx, a, t.service.meta.DeleteStreamByID)
+	if err == nil {
+		t.tellObservers(a.Config.Name, StreamDeleted)
+	}
+	return err
 }
 
 // StreamInfo describes a stream.

@@ -54,6 +54,7 @@ func (e *engine) giveBack() {
 	defer cancel()
 	e.gateway.FlushAudit(ctx)
 	e.gateway.AwaitSubscribers(ctx)
+	e.gateway.FlushUsage(ctx)
 }
 
 // awaitRemoval reports whether the node was removed from its cluster before ctx ended.

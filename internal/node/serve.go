@@ -64,6 +64,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, reloads
 	case <-stop.Done():
 		logger.Info().Msg("handing over")
 		stopChores()
+		gateway.FlushUsage(ctx) // now too, since the other nodes may be stopping as well
 		gateway.Retire()
 		s.warnClients()
 		e.handOver(ctx)
