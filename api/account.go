@@ -31,6 +31,8 @@ type account struct {
 	unstored [2]tally
 	// storedBytes is of the whole cluster, and kept up only while it has a quota.
 	storedBytes atomic.Uint64
+	// These count the messages that no binding matched, and the queues that timed collections deleted.
+	unroutable, collected atomic.Uint64
 
 	mu          sync.Mutex
 	reviewed    reviewed
@@ -89,7 +91,6 @@ func (s *Service) accountOf(tenant string) *account {
 	}
 	a.record.Store(record)
 	if s.keeper.accounts[tenant] = a; replaced != nil {
-		s.meter.take(replaced)
 		for _, session := range replaced.refresh() {
 			session.end(errRevoked)
 		}

@@ -48,17 +48,20 @@ func (s *Service) Login(ctx context.Context, login proto.Login) (*Session, error
 	return session, err
 }
 
-// KnowsAccessKey lets a door refuse a request before it has read what is signed. It says that
-// a key is unknown only when that is certain.
-func (s *Service) KnowsAccessKey(ctx context.Context, id string) (bool, error) {
+// AccessKeyHolder names the tenant that has a key, so that a door can judge a request before it
+// has read what is signed. It names none only when it is certain that the key is unknown.
+func (s *Service) AccessKeyHolder(ctx context.Context, id string) (tenant string, err error) {
 	if !proto.IsAccessKey(id) {
-		return false, nil
+		return "", nil
 	}
-	_, err := s.identifyFresh(ctx, proof{proto.DoorSQS, loginKey{proto.KindAccessKey, id}})
-	if code := proto.CodeOf(err); code == proto.CodeUnauthenticated || code == proto.CodeSuspended {
-		return code == proto.CodeSuspended, nil
+	admitted, err := s.identifyFresh(ctx, proof{proto.DoorSQS, loginKey{proto.KindAccessKey, id}})
+	switch proto.CodeOf(err) {
+	case "", proto.CodeSuspended:
+		return admitted.Tenant, nil
+	case proto.CodeUnauthenticated:
+		return "", nil
 	}
-	return err == nil, err
+	return "", err
 }
 
 // TakesGuests reports whether a door lets in clients that show no credentials.
@@ -198,7 +201,7 @@ func (s *Service) identify(p proof) (a admission, err error) {
 			return a, errNoCredentials
 		}
 		a.Tenant, a.Rights = guest.Tenant, guest.Rights
-	} else if a, found = s.lookUp(p.key); !found {
+	} else if a, found = s.lookUp(p.door, p.key); !found {
 		return a, errWrongLogin
 	}
 	record := s.record(a.Tenant)
@@ -225,11 +228,11 @@ func (s *Service) guestAt(door proto.Door) (proto.Guest, bool) {
 	return everything, s.Open() && !slices.Contains(local.Shut, door)
 }
 
-func (s *Service) lookUp(key loginKey) (admission, bool) {
+func (s *Service) lookUp(door proto.Door, key loginKey) (admission, bool) {
 	holder := func(tenant, accountID string, c *proto.Credential) (admission, bool) {
 		return admission{proto.Identity{Tenant: tenant, AccountID: accountID, Kind: c.Kind, Name: c.Name, Rights: c.Rights}, c.Hash}, true
 	}
-	if c := s.keeper.local.Load().byLogin[key]; c != nil {
+	if c := s.keeper.local.Load().byLogin[key]; c != nil && (c.Doors == nil || slices.Contains(c.Doors, door)) {
 		return holder(c.Tenant, "", &c.Credential)
 	}
 	if key.kind == proto.KindAccessKey {

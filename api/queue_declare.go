@@ -27,11 +27,10 @@ type queues struct {
 
 	revisers revisers
 
-	unroutable atomic.Uint64
-	resends    resends
+	resends resends
 
-	led               sync.Map // of *proto.Lead, for the classic queues that this node leads
-	gcRuns, collected atomic.Uint64
+	led    sync.Map // of *proto.Lead, for the classic queues that this node leads
+	gcRuns atomic.Uint64
 }
 
 // SetQueuePolicy must be called before the node's replicas start, if at all.

@@ -29,18 +29,12 @@ func (s *Service) RunQueueGC(ctx context.Context) {
 				led = append(led, a)
 			}
 		}
-		removed, err := s.collect(ctx, led)
+		err := s.collect(ctx, led, func(t *Tenant) { t.account.collected.Add(1) })
 		s.queues.gcRuns.Add(1)
-		s.queues.collected.Add(uint64(removed))
 		if err != nil && ctx.Err() == nil {
 			s.log.Warn().Err(err).Msg("could not collect every idle queue")
 		}
 	}
-}
-
-// GCTally counts this node's timed collections.
-func (s *Service) GCTally() proto.GCTally {
-	return proto.GCTally{Runs: s.queues.gcRuns.Load(), Removed: s.queues.collected.Load()}
 }
 
 // CollectQueues deletes the tenant's idle queues now, wherever they are led.
@@ -49,7 +43,9 @@ func (t *Tenant) CollectQueues(ctx context.Context) (removed int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return t.service.collect(ctx, streams)
+	var count atomic.Int64
+	err = t.service.collect(ctx, streams, func(*Tenant) { count.Add(1) })
+	return int(count.Load()), err
 }
 
 func (s *Service) mayCollect(a *proto.Assignment) bool {
@@ -57,9 +53,8 @@ func (s *Service) mayCollect(a *proto.Assignment) bool {
 	return c.ClassicQueue() && c.Leased() == nil && !c.Restoring() && (!c.Queue.Durable || s.queues.policy.GCDurable)
 }
 
-// collect goes on past a failure, and returns the first.
-func (s *Service) collect(ctx context.Context, streams []*proto.Assignment) (int, error) {
-	var removed atomic.Int64
+// collect calls removed for each queue, on any goroutine. It goes on past a failure, and returns the first.
+func (s *Service) collect(ctx context.Context, streams []*proto.Assignment, removed func(owner *Tenant)) error {
 	var collecting errgroup.Group
 	collecting.SetLimit(concurrentCollections)
 	for _, a := range streams {
@@ -67,9 +62,10 @@ func (s *Service) collect(ctx context.Context, streams []*proto.Assignment) (int
 			continue
 		}
 		collecting.Go(func() error {
-			switch err := s.TenantOf(a.Tenant).deleteIfIdle(ctx, a); proto.CodeOf(err) {
+			owner := s.TenantOf(a.Tenant)
+			switch err := owner.deleteIfIdle(ctx, a); proto.CodeOf(err) {
 			case "":
-				removed.Add(1)
+				removed(owner)
 				s.auditOwn(a.Tenant, rules.DeleteQueue, queueName(a), nil)
 				s.log.Info().Str("queue", proto.QueueName(a.Config.Name)).Msg("deleted an idle queue")
 			case proto.CodeConflict, proto.CodeStreamNotFound:
@@ -79,8 +75,7 @@ func (s *Service) collect(ctx context.Context, streams []*proto.Assignment) (int
 			return nil
 		})
 	}
-	err := collecting.Wait()
-	return int(removed.Load()), err
+	return collecting.Wait()
 }
 
 // deleteIfIdle lets the queue's own log decide, where no publish can come in between.

@@ -33,9 +33,6 @@ func (t *Tenant) Send(ctx context.Context, m *proto.QueueMessage, done func(prot
 	}
 }
 
-// Unroutable counts the messages that this node took, and that no binding matched.
-func (s *Service) Unroutable() uint64 { return s.queues.unroutable.Load() }
-
 func (t *Tenant) targets(ctx context.Context, m *proto.QueueMessage) (targets []*proto.Assignment, err error) {
 	if len(m.PartitionKey) > proto.MaxOrderKeyBytes {
 		return nil, proto.Errorf(proto.CodeBadRequest, "a partition key cannot exceed %d bytes", proto.MaxOrderKeyBytes)
@@ -77,7 +74,7 @@ func (t *Tenant) routes(ctx context.Context, m *proto.QueueMessage) ([]string, e
 	}
 	names := group.Routes(t.name, m.Exchange, m.RoutingKey)
 	if len(names) == 0 {
-		t.service.queues.unroutable.Add(1)
+		t.account.unroutable.Add(1)
 	}
 	return names, nil
 }

@@ -26,6 +26,31 @@ func (s *Session) QueueInfos(ctx context.Context) ([]proto.QueueInfo, error) {
 	return look(s, rules.Inspect, "", func() ([]proto.QueueInfo, error) { return s.tenant.QueueInfos(ctx) })
 }
 
+// QueuesOf is QueueInfos for metrics, which those who monitor the cluster get of every tenant.
+func (s *Session) QueuesOf(ctx context.Context, tenant string) ([]proto.QueueInfo, error) {
+	if err := s.allowOn(tenant, rules.Inspect, ""); err != nil {
+		return nil, err
+	}
+	return s.service.TenantOf(tenant).QueueInfos(ctx)
+}
+
+// ExchangesOf is to Exchanges what QueuesOf is to QueueInfos.
+func (s *Session) ExchangesOf(ctx context.Context, tenant string) ([]*proto.Exchange, error) {
+	if err := s.allowOn(tenant, rules.Inspect, ""); err != nil {
+		return nil, err
+	}
+	return s.service.TenantOf(tenant).Exchanges(ctx)
+}
+
+// Unroutable counts the tenant's messages that this node took, and that no binding matched.
+// It goes on doing so after Close.
+func (s *Session) Unroutable() uint64 { return s.account.unroutable.Load() }
+
+// GCTally counts this node's timed collections, and the tenant's queues that they deleted.
+func (s *Session) GCTally() proto.GCTally {
+	return proto.GCTally{Runs: s.service.queues.gcRuns.Load(), Removed: s.account.collected.Load()}
+}
+
 // DeclareQueue is Tenant.DeclareQueue. The audit log has a queue's creation, however it came about.
 func (s *Session) DeclareQueue(ctx context.Context, spec proto.QueueSpec) (proto.QueueSpec, error) {
 	if err := s.allow(rules.CreateQueue, spec.Name); err != nil {

@@ -91,9 +91,9 @@ func (s *Session) PublishAll(ctx context.Context, stream *proto.Assignment, run 
 	}
 }
 
-// Send is Tenant.Send. It waits for the rates, unless the message has NoWait.
+// Send is Tenant.Send. A connection waits for the rates, unless the message has NoWait.
 func (s *Session) Send(ctx context.Context, m *proto.QueueMessage, done func(proto.QueueReceipt)) {
-	if err := s.admitIn(ctx, cmp.Or(m.Exchange, m.Queue), 1, len(m.Body), !m.NoWait); err != nil {
+	if err := s.admitIn(ctx, cmp.Or(m.Exchange, m.Queue), 1, len(m.Body), s.lasting && !m.NoWait); err != nil {
 		done(proto.QueueReceipt{Err: proto.AsError(err)})
 		return
 	}
@@ -213,7 +213,7 @@ func (s *Session) FollowQueue(ctx context.Context, f proto.Following, sink proto
 	if err := s.admitSubscriber(ctx, f.Queue); err != nil {
 		return nil, nil, err
 	}
-	paced := newPacedQueue(s, meteredReads{sink, s.account})
+	paced := newPacedQueue(s, sink)
 	if paced.QueueSubscription, starts, err = s.tenant.FollowQueue(ctx, f, paced); err != nil {
 		return nil, nil, err
 	}

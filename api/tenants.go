@@ -28,16 +28,6 @@ func revealKey(t *proto.Tenant, key proto.AccessKey) proto.Account {
 	return proto.Account{Tenant: t.Name, ID: t.AccountID, AccessKey: key.ID, Secret: key.Secret}
 }
 
-// AccountFresh goes when the SQS door logs in.
-func (s *Service) AccountFresh(ctx context.Context, accessKey string) (account proto.Account, known bool, err error) {
-	if known, err = s.KnowsAccessKey(ctx, accessKey); !known {
-		return account, false, err
-	}
-	t := s.meta.TenantByKey(accessKey)
-	secret, err := s.secretOf(accessKey)
-	return revealKey(t, proto.AccessKey{ID: accessKey, Secret: secret}), true, err
-}
-
 // HasAccountID reports whether, in this node's map, an operator's tenant has the id.
 func (s *Service) HasAccountID(id string) bool {
 	return id != proto.DefaultAccountID && s.meta.TenantByAccount(id) != nil

@@ -28,9 +28,12 @@ func (r *rig) newTenant(name string) (*api.Tenant, proto.Account) {
 
 func (r *rig) knows(account proto.Account) bool {
 	r.t.Helper()
-	found, known, err := r.service.AccountFresh(r.ctx, account.AccessKey)
+	signed := func(secret string) bool { return secret == account.Secret }
+	session, err := r.service.Login(r.ctx, proto.Login{Door: proto.DoorSQS, AccessKey: account.AccessKey, Signed: signed})
 	r.must(err)
-	return known && found == account
+	defer session.Close()
+	who := session.Identity()
+	return who.Tenant == account.Tenant && who.AccountID == account.ID
 }
 
 func TestATenantsLeasedQueueIsItsOwn(t *testing.T) {

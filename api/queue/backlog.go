@@ -71,20 +71,26 @@ func (b *backlog) enforce(ctx context.Context, connections func() []*conn) {
 	}
 }
 
-// shed cuts off the clients that owe most: any, down to twice the limit, and then the stuck ones.
+// shed cuts off the clients that owe most, of the tenants that owe most: any, down to twice
+// the limit, and then the stuck ones.
 func (b *backlog) shed(connections []*conn) {
 	type debtor struct {
 		*conn
-		bytes int64
+		tenant *share
+		bytes  int64
 	}
 	var total int64
 	var debtors []debtor
+	byTenant := map[*share]int64{}
 	for _, c := range connections {
-		if bytes := c.out.arrears.bytes.Load(); bytes > 0 && !c.out.broken.Load() {
-			total, debtors = total+bytes, append(debtors, debtor{c, bytes})
+		if d := (debtor{c, c.allowance.share.Load(), c.out.arrears.bytes.Load()}); d.bytes > 0 && !c.out.broken.Load() {
+			total, debtors = total+d.bytes, append(debtors, d)
+			byTenant[d.tenant] += d.bytes
 		}
 	}
-	slices.SortFunc(debtors, func(x, y debtor) int { return cmp.Compare(y.bytes, x.bytes) })
+	slices.SortFunc(debtors, func(x, y debtor) int {
+		return cmp.Or(cmp.Compare(byTenant[y.tenant], byTenant[x.tenant]), cmp.Compare(y.bytes, x.bytes))
+	})
 	cutDownTo := func(limit int64, patience time.Duration) {
 		for _, d := range debtors {
 			stuck := patience == 0 || time.Since(time.Unix(0, d.out.arrears.since.Load())) >= patience

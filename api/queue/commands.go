@@ -2,6 +2,8 @@ package queue
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -46,6 +48,9 @@ var commands = map[queuewire.Type]command{
 	queuewire.TypeAckPublish: {accept: (*conn).ackPublish, extension: true},
 }
 
+// FrameTypes lists all that a client may send, by name.
+func FrameTypes() []queuewire.Type { return slices.Sorted(maps.Keys(commands)) }
+
 // dispatch takes a frame that has parsed. The caller answers with its error.
 func (c *conn) dispatch(r *request, frame queuewire.Frame) error {
 	command, known := commands[frame.Type]
@@ -54,8 +59,10 @@ func (c *conn) dispatch(r *request, frame queuewire.Frame) error {
 		return proto.Errorf(queuewire.CodeBadFrame, "unknown frame type %.40q: it is not one that a client may send", frame.Type)
 	case command.extension && !c.extended.Load():
 		return proto.Errorf(queuewire.CodeBadFrame, "unknown frame type %q: it needs a connection that opened with HELLO", frame.Type)
-	case !command.public && !c.loggedIn:
-		return errLoginFirst
+	case !command.public:
+		if err := c.requireLogin(); err != nil {
+			return err
+		}
 	}
 	err := command.accept(c, r, frame)
 	if err == nil && r.run != nil {
@@ -104,9 +111,15 @@ func alone[T any, P payload[T]](defaults T, handle func(*conn, context.Context, 
 		if err := c.out.awaitTurn(c.wanted, r); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(c.wanted, requestTimeout)
-		defer cancel()
-		reply, err := handle(c, ctx, p)
+		attempt := func() (queuewire.Payload, error) {
+			ctx, cancel := context.WithTimeout(c.wanted, requestTimeout)
+			defer cancel()
+			return handle(c, ctx, p)
+		}
+		reply, err := attempt()
+		for c.waitsOut(err) {
+			reply, err = attempt()
+		}
 		if err == nil {
 			c.succeed(r, reply)
 			c.consumer.announced()

@@ -13,7 +13,7 @@ const maxPositions = 16 * proto.MaxPartitions
 func (c *conn) streamAck(r *request, p *queuewire.StreamAck) error {
 	ctx, cancel := context.WithTimeout(c.work, requestTimeout)
 	defer cancel()
-	spec, err := c.tenant.FindQueue(ctx, p.Queue)
+	spec, err := c.session.FindQueue(ctx, p.Queue)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (c *conn) streamAck(r *request, p *queuewire.StreamAck) error {
 	case group == "":
 		done(c.consumer.commit(place{p.Queue, partition}, uint64(offset)+1))
 	default:
-		c.tenant.Commit(c.work, p.Queue, group, partition, uint64(offset), done)
+		c.session.Commit(c.work, p.Queue, group, partition, uint64(offset), done)
 	}
 	return nil
 }

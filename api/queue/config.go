@@ -14,8 +14,14 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Tenant is the engine, as the clients of one tenant see it.
-type Tenant interface {
+// Session is the cluster, as one client may use it.
+type Session interface {
+	metrics.Client
+	// OnRevoked runs f when the client must be dropped. Err then says why.
+	OnRevoked(f func()) (stop func() bool)
+	Err() error
+	Close()
+
 	DeclareQueue(ctx context.Context, spec proto.QueueSpec) (proto.QueueSpec, error)
 	FindQueue(ctx context.Context, name string) (proto.QueueSpec, error)
 	QueueInfo(ctx context.Context, name string) (*proto.QueueInfo, error)
@@ -33,8 +39,9 @@ type Tenant interface {
 	FollowQueue(ctx context.Context, f proto.Following, sink proto.QueueSink) (sub proto.QueueSubscription, starts []uint64, err error)
 }
 
-// Cluster tells which nodes a client can turn to.
+// Cluster is what is known without a login. Clients are told of the nodes only after one.
 type Cluster interface {
+	TakesGuests(door proto.Door) bool
 	Self() proto.NodeInfo
 	Cluster() proto.ClusterInfo
 	// WatchNodes blocks until ctx ends, and calls changed when the nodes may have.
@@ -44,16 +51,13 @@ type Cluster interface {
 // Config configures a Server. A limit of zero takes its default.
 type Config struct {
 	Listener net.Listener
-	Tenant   Tenant
+	Login    func(context.Context, proto.Login) (Session, error)
 	Cluster  Cluster
-	Metrics  *metrics.Metrics
+	Metrics  *metrics.Tenants
 	Logger   zerolog.Logger
 
 	// TLS, if set, is required of every client.
 	TLS *tls.Config
-	// Authenticate, if set, makes clients log in. An error with proto.CodeBusy asks
-	// for another try, and any other means wrong credentials.
-	Authenticate func(user, password string) error
 
 	MaxMemory      int           // the process's budget, which scales the shared bounds; none
 	MaxMessageSize int           // of a body; 1 MiB

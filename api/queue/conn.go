@@ -25,13 +25,17 @@ const (
 // conn is one client's connection.
 type conn struct {
 	server *Server
-	tenant Tenant
 	raw    net.Conn
 	socket net.Conn // raw, or TLS over it
 
 	// work is for verdicts, which count even if their client has gone. wanted is for the
 	// other requests, and ends once those are stuck with nobody to answer.
 	work, wanted context.Context
+	// reading ends when no more is to be read. A cause that is a *proto.Error is for the client.
+	reading     context.Context
+	stopReading context.CancelCauseFunc
+
+	standing
 
 	extended atomic.Bool // the client opened with HELLO
 	client   atomic.Pointer[string]
@@ -42,21 +46,17 @@ type conn struct {
 	throttle  throttle
 	consumer  consumer
 
-	// These are the reader's alone.
-	spoke, loggedIn bool
+	spoke bool // the reader's alone
 }
 
 func newConn(s *Server, raw net.Conn) *conn {
-	c := &conn{server: s, tenant: s.config.Tenant, raw: raw, socket: raw}
+	c := &conn{server: s, raw: raw, socket: raw}
 	if s.config.TLS != nil {
 		c.socket = tls.Server(raw, s.config.TLS)
 	}
 	c.allowance, c.requests = newAllowance(), make(chan *request, maxPipeline)
 	c.out = newOutbox(&s.backlog)
 	c.consumer.init()
-	if s.config.Authenticate == nil {
-		c.logIn()
-	}
 	return c
 }
 
@@ -70,6 +70,7 @@ func (c *conn) serve(life lifetimes) {
 	c.work = life.work
 	c.wanted, giveUp = context.WithCancel(life.work)
 	defer giveUp()
+	c.reading, c.stopReading = context.WithCancelCause(life.extended)
 
 	var workers sync.WaitGroup
 	executed := make(chan struct{})
@@ -80,9 +81,11 @@ func (c *conn) serve(life lifetimes) {
 	})
 
 	cause := c.read(life)
+	c.stopReading(nil)
 	c.consumer.stopDeliveries()
 	close(c.requests)
 	c.superviseOrphans(executed, giveUp)
+	c.logOut()
 
 	defer time.AfterFunc(farewellTimeout, func() { _ = c.raw.Close() }).Stop()
 	c.out.close()

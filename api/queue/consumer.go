@@ -37,6 +37,7 @@ type place struct {
 func (c *consumer) init() {
 	c.subscriptions, c.positions, c.prefetch = make(map[string]*subscription), make(map[place]uint64), defaultPrefetch
 	c.tags = tagTable{byTag: make(map[uint64]tagged), byHandle: make(map[proto.Handle]uint64)}
+	c.tags.init()
 }
 
 // allowFor makes room for the tags of one more subscription than there are.

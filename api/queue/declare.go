@@ -16,7 +16,7 @@ func (c *conn) declareQueue(ctx context.Context, p *queuewire.DeclareQueue) (que
 	if err != nil {
 		return nil, err
 	}
-	if spec, err = c.tenant.DeclareQueue(ctx, spec); err != nil {
+	if spec, err = c.session.DeclareQueue(ctx, spec); err != nil {
 		return nil, err
 	}
 	reply := &queuewire.Declared{Queue: spec.Name}
@@ -69,7 +69,7 @@ func ttlOf(ms queuewire.Optional[int32]) time.Duration {
 }
 
 func (c *conn) locate(ctx context.Context, p *queuewire.Target) (queuewire.Payload, error) {
-	info, err := c.tenant.QueueInfo(ctx, p.Queue)
+	info, err := c.session.QueueInfo(ctx, p.Queue)
 	if err != nil {
 		return nil, err
 	}
@@ -85,13 +85,13 @@ func (c *conn) declareExchange(ctx context.Context, p *queuewire.DeclareExchange
 	if err != nil {
 		return nil, err
 	}
-	return &queuewire.DeclareExchange{Exchange: p.Exchange, Type: string(kind)}, c.tenant.DeclareExchange(ctx, p.Exchange, kind, p.Durable)
+	return &queuewire.DeclareExchange{Exchange: p.Exchange, Type: string(kind)}, c.session.DeclareExchange(ctx, p.Exchange, kind, p.Durable)
 }
 
 func (c *conn) bind(ctx context.Context, p *queuewire.Binding) (queuewire.Payload, error) {
-	return p, c.tenant.Bind(ctx, p.Exchange, proto.Binding{Queue: p.Queue, Key: p.RoutingKey})
+	return p, c.session.Bind(ctx, p.Exchange, proto.Binding{Queue: p.Queue, Key: p.RoutingKey})
 }
 
 func (c *conn) unbind(ctx context.Context, p *queuewire.Binding) (queuewire.Payload, error) {
-	return nil, c.tenant.Unbind(ctx, p.Exchange, proto.Binding{Queue: p.Queue, Key: p.RoutingKey})
+	return nil, c.session.Unbind(ctx, p.Exchange, proto.Binding{Queue: p.Queue, Key: p.RoutingKey})
 }

@@ -10,8 +10,11 @@
 //   - Every frame gets one reply, and replies leave in the order of their requests.
 //   - A delivery follows its subscription's reply, and waits for no later one.
 //   - A client that did not open with HELLO sees none of the extensions' frame types.
+//   - A connection's session changes only before its first command, so nothing of one
+//     tenant is ever beside another's. Only the reader changes it.
 //   - A verdict that was read reaches the engine before its subscription closes.
 //   - Requests and unsent deliveries are bounded, for each connection and for all together.
+//     No tenant can use up the latter bounds for the others.
 //   - The engine calls in with its own locks held, so it is never called under ours.
 //   - Serve returns only after every goroutine that it started has.
 //

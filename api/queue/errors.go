@@ -10,8 +10,7 @@ import (
 )
 
 var (
-	errLoginFirst = proto.Errorf(queuewire.CodeUnauthenticated, "Authentication required: send AUTH first")
-	errAbandoned  = proto.Errorf(proto.CodeUnavailable, "the connection is closing; nothing was done")
+	errAbandoned = proto.Errorf(proto.CodeUnavailable, "the connection is closing; nothing was done")
 	// Users' code looks for the first words.
 	errForeignTag = proto.Errorf(queuewire.CodeUnknownTag, "Delivery tag does not belong to this connection, or was already settled")
 )
@@ -29,12 +28,16 @@ func (r *redirect) Error() string {
 
 // refuse answers with an error, and counts it.
 func (c *conn) refuse(r *request, err error) {
-	reply, code := c.describeError(r, err)
+	reply, code := c.describeError(r.kind, err)
 	operation := "frame"
 	if r.known {
 		operation = strings.ToLower(string(r.kind))
 	}
-	c.server.config.Metrics.Failed(operation, string(code), "")
+	counts := c.metrics
+	if counts == nil {
+		counts = c.server.config.Metrics.Strangers()
+	}
+	counts.Failed(operation, string(code), "")
 	c.fail(r, reply)
 }
 
@@ -43,15 +46,15 @@ func (c *conn) fail(r *request, reply *queuewire.Error) {
 	c.out.answer(r, reply)
 }
 
-func (c *conn) describeError(r *request, err error) (*queuewire.Error, proto.Code) {
+func (c *conn) describeError(request queuewire.Type, err error) (*queuewire.Error, proto.Code) {
 	reply, code := &queuewire.Error{Message: err.Error()}, proto.CodeOf(err)
 	if to, ok := errors.AsType[*redirect](err); ok {
 		code, reply.Leader, reply.Address = queuewire.CodeRedirect, to.leader, to.address
 	}
-	if code == proto.CodeThrottled {
-		reply.RetryAfterMs = retryAfter.Milliseconds()
+	if wait := retryAfter(err); wait > 0 {
+		code, reply.RetryAfterMs = proto.CodeThrottled, wait.Milliseconds()
 	}
-	if r.kind == queuewire.TypeAuth {
+	if request == queuewire.TypeAuth {
 		reply.Success = queuewire.Some(false)
 	}
 	if c.extended.Load() || !melonHas(code) {
@@ -63,7 +66,7 @@ func (c *conn) describeError(r *request, err error) (*queuewire.Error, proto.Cod
 // melonHas reports whether MelonMQ has such an error, and so sends it with a null code.
 func melonHas(code proto.Code) bool {
 	switch code {
-	case queuewire.CodeBadFrame, queuewire.CodeUnauthenticated, queuewire.CodeUnknownTag,
+	case queuewire.CodeBadFrame, proto.CodeUnauthenticated, queuewire.CodeUnknownTag,
 		proto.CodeBadRequest, proto.CodeMessageTooLarge, proto.CodeLimit, proto.CodeQueueNotFound, proto.CodeExchangeNotFound:
 		return true
 	}

@@ -1,7 +1,9 @@
 package queue
 
 import (
+	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -24,55 +26,124 @@ const (
 type intake struct {
 	// ahead is for deep pipelines, which can do without. first is for a large frame
 	// that is its connection's only one, and waits its turn.
-	ahead, first *semaphore.Weighted
+	ahead, first reservoir
+
+	mu     sync.Mutex
+	shares map[string]*share // by tenant, while it has connections
 }
 
-func newIntake(maxMemory, maxFrame int) intake {
-	bytes := min(maxPoolBytes, maxMemory/16)
-	return intake{
-		ahead: semaphore.NewWeighted(int64(bytes)),
-		first: semaphore.NewWeighted(int64(max(bytes, 2*(maxFrame+frameOverhead)))),
+// reservoir is all tenants' room for one purpose. One that is held up, by its rates or by a full
+// queue, keeps what it has drawn for any time, so it may draw only so much.
+type reservoir struct {
+	room      *semaphore.Weighted
+	perTenant int64
+}
+
+func (in *intake) init(maxMemory, maxFrame int) {
+	bytes, frame := int64(min(maxPoolBytes, maxMemory/16)), int64(maxFrame+frameOverhead)
+	in.ahead = reservoir{semaphore.NewWeighted(bytes), bytes * 3 / 4}
+	first := max(bytes*3/4, 2*frame)
+	in.first = reservoir{semaphore.NewWeighted(max(bytes, first+frame)), first}
+	in.shares = map[string]*share{}
+}
+
+// share is one tenant's part of the intake.
+type share struct {
+	tenant       string
+	ahead, first pool
+	connections  int // guarded by intake.mu
+}
+
+func (in *intake) join(tenant string) *share {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.shares[tenant]
+	if s == nil {
+		s = &share{tenant: tenant, ahead: in.ahead.newPool(), first: in.first.newPool()}
+		in.shares[tenant] = s
 	}
+	s.connections++
+	return s
+}
+
+func (in *intake) leave(s *share) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if s.connections--; s.connections == 0 {
+		delete(in.shares, s.tenant)
+	}
+}
+
+// pool is a tenant's way to a reservoir.
+type pool struct{ tenant, node *semaphore.Weighted }
+
+func (r reservoir) newPool() pool { return pool{semaphore.NewWeighted(r.perTenant), r.room} }
+
+func (p *pool) tryAcquire(bytes int64) bool {
+	if !p.tenant.TryAcquire(bytes) {
+		return false
+	}
+	acquired := p.node.TryAcquire(bytes)
+	if !acquired {
+		p.tenant.Release(bytes)
+	}
+	return acquired
+}
+
+func (p *pool) acquire(ctx context.Context, bytes int64) error {
+	if err := p.tenant.Acquire(ctx, bytes); err != nil {
+		return err
+	}
+	err := p.node.Acquire(ctx, bytes)
+	if err != nil {
+		p.tenant.Release(bytes)
+	}
+	return err
+}
+
+func (p *pool) release(bytes int) {
+	p.node.Release(int64(bytes))
+	p.tenant.Release(int64(bytes))
 }
 
 // charge is the room that one request takes.
 type charge struct {
 	bytes int
-	pool  *semaphore.Weighted // nil for the connection's own
+	pool  *pool // nil for the connection's own
 }
 
-// allowance is one connection's share of the intake.
+// allowance is one connection's part of the intake.
 type allowance struct {
-	intake *intake // the reader's alone; nil until a login, so that strangers cannot use it up
-	freed  chan struct{}
+	share atomic.Pointer[share] // nil without a login, so that strangers cannot use any up
+	freed chan struct{}
 
 	mu           sync.Mutex
 	count, bytes int
-	drawn        map[*semaphore.Weighted]int // by charge.pool
+	drawn        map[*pool]int // by charge.pool
 }
 
 func newAllowance() *allowance {
-	return &allowance{freed: make(chan struct{}, 1), drawn: make(map[*semaphore.Weighted]int)}
+	return &allowance{freed: make(chan struct{}, 1), drawn: make(map[*pool]int)}
 }
 
 // take returns the zero charge if the frame must wait for earlier ones. With none of those,
 // it has acquire wait for other connections'. Only the reader calls it.
-func (a *allowance) take(frameBytes int, acquire func(*semaphore.Weighted, int64) error) (charge, error) {
-	c := charge{bytes: frameBytes + frameOverhead}
+func (a *allowance) take(frameBytes int, acquire func(*pool, int64) error) (charge, error) {
+	c, share := charge{bytes: frameBytes + frameOverhead}, a.share.Load()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
 	case a.count == maxPipeline || a.count > 0 && a.bytes+c.bytes > maxPipelineBytes:
 		return charge{}, nil
 	case a.drawn[nil]+c.bytes <= ownBytes:
-	case a.intake == nil: // a stranger's frames are small, so one always fits
+	case share == nil: // a stranger's frames are small, so one always fits
 		return charge{}, nil
-	case a.intake.ahead.TryAcquire(int64(c.bytes)):
-		c.pool = a.intake.ahead
+	case share.ahead.tryAcquire(int64(c.bytes)):
+		c.pool = &share.ahead
 	case a.count > 0:
 		return charge{}, nil
 	default: // with no request out, nobody else wants the lock
-		c.pool = a.intake.first
+		c.pool = &share.first
 		if err := acquire(c.pool, int64(c.bytes)); err != nil {
 			return charge{}, err
 		}
@@ -90,7 +161,7 @@ func (a *allowance) release(c charge) {
 	a.drawn[c.pool] -= c.bytes
 	a.mu.Unlock()
 	if c.pool != nil {
-		c.pool.Release(int64(c.bytes))
+		c.pool.release(c.bytes)
 	}
 	wake(a.freed)
 }
@@ -99,7 +170,7 @@ func (a *allowance) release(c charge) {
 func (a *allowance) close() {
 	for pool, bytes := range a.drawn {
 		if pool != nil {
-			pool.Release(int64(bytes))
+			pool.release(bytes)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func TestAPipelineIsBoundedAndItsWaitIsNotIdleness(t *testing.T) {
 	for _, tc := range []struct{ size, memory, want int }{
 		{1, 0, maxPipeline},
 		{700 << 10, 0, 8},        // by its own bytes
-		{700 << 10, 32 << 20, 2}, // by the node's
+		{700 << 10, 48 << 20, 2}, // by its tenant's share of the node's
 	} {
 		runRig(t, Config{MaxMemory: tc.memory, IdleTimeout: 2 * time.Second}, func(t *testing.T, r *rig) {
 			socket := r.pipe()

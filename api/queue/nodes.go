@@ -78,14 +78,14 @@ func (s *Server) elsewhere(node string) string {
 
 // redirection returns a *redirect if another node, which a client can turn to, leads
 // the queue. It asks the leader, since a guess could send the client in circles.
-func (s *Server) redirection(ctx context.Context, queue string) error {
-	if s.elsewhere(s.config.Tenant.QueueLeader(queue)) == "" {
+func (c *conn) redirection(ctx context.Context, queue string) error {
+	if c.server.elsewhere(c.session.QueueLeader(queue)) == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if info, err := s.config.Tenant.QueueInfo(ctx, queue); err == nil && info.Leader != s.name {
-		if address := s.nodes.address(info.Leader); address != "" {
+	if info, err := c.session.QueueInfo(ctx, queue); err == nil && info.Leader != c.server.name {
+		if address := c.server.nodes.address(info.Leader); address != "" {
 			return &redirect{queue: queue, leader: info.Leader, address: address}
 		}
 	}

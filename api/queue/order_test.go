@@ -88,14 +88,14 @@ func TestNothingOvertakesAThrottledPublish(t *testing.T) {
 		c.Refused("PUBLISH", second, "must not overtake")
 		c.Refused("PUBLISH", first, "must not overtake") // too soon
 		c.Publish("other", "elsewhere")
-		time.Sleep(retryAfter)
+		time.Sleep(minRetryAfter)
 		c.Refused("PUBLISH", second, "must not overtake") // a straggler
 		c.Must("PUBLISH", first)
 		c.Must("PUBLISH", second)
 		r.wantCalls("send 1", "send elsewhere", "send 1", "send 2")
 
 		// A client may also drop the message, or never have named it.
-		for wait, dropped := range map[time.Duration]fields{retryAfter + stragglerWindow: first, retryAfter: second} {
+		for wait, dropped := range map[time.Duration]fields{minRetryAfter + stragglerWindow: first, minRetryAfter: second} {
 			r.throttles = 1
 			c.Refused("PUBLISH", dropped, "at capacity")
 			time.Sleep(wait)

@@ -18,16 +18,20 @@ func (c *conn) publish(r *request, p *queuewire.Publish) error {
 		return err
 	}
 	source, named := c.sourceOf(m), p.MessageID != ""
-	c.tenant.Send(c.wanted, m, func(receipt proto.QueueReceipt) {
-		c.server.config.Metrics.Published(source, m, receipt, time.Since(r.arrived))
+	c.session.Send(c.wanted, m, func(receipt proto.QueueReceipt) {
+		var leader string
+		if m.Queue != "" {
+			leader = c.session.QueueLeader(m.Queue)
+		}
+		c.metrics.Published(source, m, leader, receipt, time.Since(r.arrived))
 		if receipt.Err == nil {
-			c.succeed(r, c.describeReceipt(m, receipt))
+			c.succeed(r, c.describeReceipt(m, leader, receipt))
 			return
 		}
-		if receipt.Err.Code == proto.CodeThrottled {
-			c.throttle.begin(m, named, time.Now())
+		if wait := retryAfter(receipt.Err); wait > 0 {
+			c.throttle.begin(m, named, time.Now().Add(wait))
 		}
-		reply, _ := c.describeError(r, receipt.Err)
+		reply, _ := c.describeError(r.kind, receipt.Err)
 		c.fail(r, reply)
 	})
 	return nil
@@ -78,28 +82,25 @@ func (c *conn) clearToSend(r *request, m *proto.QueueMessage, redirect bool) err
 	case c.throttle.holds(m, r.arrived):
 		return errHeldBack
 	case redirect && m.Queue != "":
-		return c.server.redirection(c.wanted, m.Queue)
+		return c.redirection(c.wanted, m.Queue)
 	}
 	return nil
 }
 
 // sourceOf looks up only a queue that is known here, since a miss would ask the cluster.
 func (c *conn) sourceOf(m *proto.QueueMessage) metrics.Source {
-	if m.Queue != "" && c.tenant.QueueLeader(m.Queue) != "" {
-		if spec, err := c.tenant.FindQueue(c.wanted, m.Queue); err == nil && spec.Partitions > 0 {
+	if m.Queue != "" && c.session.QueueLeader(m.Queue) != "" {
+		if spec, err := c.session.FindQueue(c.wanted, m.Queue); err == nil && spec.Partitions > 0 {
 			return metrics.TCPStream
 		}
 	}
 	return metrics.TCP
 }
 
-func (c *conn) describeReceipt(m *proto.QueueMessage, receipt proto.QueueReceipt) *queuewire.Published {
+func (c *conn) describeReceipt(m *proto.QueueMessage, leader string, receipt proto.QueueReceipt) *queuewire.Published {
 	reply := &queuewire.Published{MessageID: m.ID, Routed: receipt.Routed}
 	if c.extended.Load() {
-		reply.Duplicate = queuewire.Some(receipt.Duplicate)
-		if m.Queue != "" {
-			reply.Leader = c.server.elsewhere(c.tenant.QueueLeader(m.Queue))
-		}
+		reply.Duplicate, reply.Leader = queuewire.Some(receipt.Duplicate), c.server.elsewhere(leader)
 	}
 	return reply
 }

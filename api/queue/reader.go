@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
@@ -37,15 +36,15 @@ type reader struct {
 
 // read queues requests until the connection must end, and returns why.
 func (c *conn) read(life lifetimes) error {
-	ctx, stop := context.WithCancel(life.extended)
-	defer stop()
+	ctx := c.reading
 	defer context.AfterFunc(life.plain, func() {
 		if !c.extended.Load() {
-			stop()
+			c.stopReading(nil)
 		}
 	})()
 	defer context.AfterFunc(ctx, func() { _ = c.raw.SetReadDeadline(time.Now()) })()
 
+	c.greet()
 	r := &reader{conn: c, ctx: ctx}
 	r.frames = queuewire.NewReader(r, 0)
 	r.frames.Reserve = r.reserve
@@ -75,7 +74,7 @@ func (r *reader) Read(p []byte) (int, error) {
 
 func (r *reader) next() error {
 	r.charge, r.frames.Max = charge{}, r.server.maxFrame
-	if !r.loggedIn {
+	if r.session == nil {
 		r.frames.Max = min(r.frames.Max, queuewire.BufferBytes) // a stranger gets none of the shared memory
 	}
 	data, err := r.frames.Next()
@@ -130,11 +129,11 @@ func (r *reader) reserve(bytes int) (err error) {
 }
 
 // acquire waits its turn at a pool, which publishes to a full queue may hold for any time.
-func (r *reader) acquire(pool *semaphore.Weighted, bytes int64) error {
+func (r *reader) acquire(pool *pool, bytes int64) error {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	acquired := make(chan error, 1)
-	go func() { acquired <- pool.Acquire(ctx, bytes) }()
+	go func() { acquired <- pool.acquire(ctx, bytes) }()
 	for {
 		select {
 		case err := <-acquired:
@@ -181,8 +180,8 @@ func (r *reader) refuseLength(bad *queuewire.LengthError) error {
 		r.refuse(request, proto.Errorf(queuewire.CodeBadFrame, "%v; closing the connection", bad))
 		r.log(zerolog.InfoLevel).Err(bad).Msg("closing a queue connection that lost its framing, or speaks TLS or another protocol")
 		return bad
-	case !r.loggedIn:
-		r.refuse(request, errLoginFirst)
+	case r.session == nil:
+		r.refuse(request, r.refusal)
 	default:
 		r.refuse(request, proto.Errorf(proto.CodeMessageTooLarge,
 			"the frame is too large: %v, and a message's body may have %d bytes", bad, r.server.config.MaxMessageSize))

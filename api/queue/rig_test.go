@@ -9,7 +9,11 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/flotillamq/flotilla/api/queue/metrics"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 	"github.com/flotillamq/flotilla/tests/melon"
@@ -20,11 +24,11 @@ type fields = melon.Fields
 // rig is a Server on pipes, in a synctest bubble, before an engine whose queues do what
 // their names say: "full" has no room, and "slow" answers once the gate is open.
 type rig struct {
-	Tenant // nil, for what these tests do not reach
-	t      *testing.T
-	server *Server
-	stop   context.CancelFunc
-	served chan struct{}
+	Session // nil, for what these tests do not reach
+	t       *testing.T
+	server  *Server
+	stop    context.CancelFunc
+	served  chan struct{}
 
 	sockets chan net.Conn
 	closed  chan struct{}
@@ -36,12 +40,83 @@ type rig struct {
 	throttles int   // how many more publishes are throttled
 	verdict   error // the answer to the next
 	delivered uint64
+	guests    bool
+	sessions  []*session
+	quota     int           // of each tenant's connections
+	debt      time.Duration // for which the next publish or subscription is refused
+	loginTime time.Duration
+}
+
+// session is one login to the rig. A user's name is that of its tenant.
+type session struct {
+	*rig
+	who     proto.Identity
+	counted bool
+	valid   context.Context
+	revoke  context.CancelCauseFunc
+}
+
+func (r *rig) login(_ context.Context, login proto.Login) (Session, error) {
+	time.Sleep(r.loginTime)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &session{rig: r, who: proto.Identity{Tenant: login.User, Kind: proto.KindPassword}, counted: login.Lasting}
+	switch {
+	case login.User == "busy":
+		return nil, proto.Errorf(proto.CodeBusy, "try again")
+	case login.Token == "secret":
+		s.who = proto.Identity{Tenant: "holder", Kind: proto.KindToken}
+	case login.User+login.Password+login.Token == "" && r.guests:
+		s.who = proto.Identity{Tenant: "a"}
+	case login.Password != "secret":
+		return nil, proto.Errorf(proto.CodeUnauthenticated, "the credentials are wrong")
+	}
+	if s.counted && r.quota > 0 && r.connectionsOf(s.who.Tenant) >= r.quota {
+		return nil, proto.OverQuota("connections", uint64(r.quota))
+	}
+	s.who.AccountID = s.who.Tenant
+	s.valid, s.revoke = context.WithCancelCause(context.Background())
+	r.sessions = append(r.sessions, s)
+	return s, nil
+}
+
+func (r *rig) connectionsOf(tenant string) (n int) {
+	for _, s := range r.sessions {
+		if s.counted && s.who.Tenant == tenant {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *rig) TakesGuests(proto.Door) bool { return r.guests }
+
+func (s *session) Identity() proto.Identity       { return s.who }
+func (s *session) Unroutable() uint64             { return 0 }
+func (s *session) Err() error                     { return context.Cause(s.valid) }
+func (s *session) OnRevoked(f func()) func() bool { return context.AfterFunc(s.valid, f) }
+
+func (s *session) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sessions = slices.DeleteFunc(s.sessions, func(other *session) bool { return other == s })
+}
+
+// overRates pays off the debt, if there is one.
+func (r *rig) overRates() (refusal *proto.Error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.debt > 0 {
+		refusal, r.debt = &proto.Error{Code: proto.CodeRateLimited, Message: "too fast", RetryAfter: r.debt}, 0
+	}
+	return refusal
 }
 
 func runRig(t *testing.T, config Config, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, sockets: make(chan net.Conn), closed: make(chan struct{}), gate: make(chan struct{}), served: make(chan struct{})}
-		config.Listener, config.Tenant, config.Cluster = listener{r, sync.OnceFunc(func() { close(r.closed) })}, r, r
+		config.Listener, config.Login, config.Cluster = listener{r, sync.OnceFunc(func() { close(r.closed) })}, r.login, r
+		config.Metrics, r.guests = metrics.New(func(string) bool { return true }), true
 		r.server = NewServer(config)
 		var ctx context.Context
 		ctx, r.stop = context.WithCancel(context.Background())
@@ -62,10 +137,21 @@ func (r *rig) checkNothingIsLeft() {
 	if left := r.server.backlog.bytes.Load(); left != 0 {
 		r.t.Errorf("the backlog still has %d bytes", left)
 	}
-	size := int64(min(maxPoolBytes, r.server.config.MaxMemory/16))
-	if in := r.server.intake; !in.ahead.TryAcquire(size) || !in.first.TryAcquire(max(size, int64(2*(r.server.maxFrame+frameOverhead)))) {
-		r.t.Error("some of the intake was not given back")
+	if !r.intakeIsFree() || len(r.server.intake.shares)+len(r.sessions) > 0 {
+		r.t.Errorf("some of the intake was not given back, or %d sessions are open", len(r.sessions))
 	}
+}
+
+func (r *rig) intakeIsFree() bool {
+	in := &r.server.intake
+	size := int64(min(maxPoolBytes, r.server.config.MaxMemory/16))
+	for room, bytes := range map[*semaphore.Weighted]int64{in.ahead.room: size, in.first.room: max(size, in.first.perTenant+int64(r.server.maxFrame+frameOverhead))} {
+		if !room.TryAcquire(bytes) {
+			return false
+		}
+		room.Release(bytes)
+	}
+	return true
 }
 
 func (r *rig) pipe() net.Conn {
@@ -152,6 +238,10 @@ func (r *rig) FindQueue(_ context.Context, name string) (proto.QueueSpec, error)
 }
 
 func (r *rig) Send(ctx context.Context, m *proto.QueueMessage, done func(proto.QueueReceipt)) {
+	if refusal := r.overRates(); refusal != nil {
+		done(proto.QueueReceipt{Err: refusal})
+		return
+	}
 	r.record("send %.10s", m.Body)
 	r.mu.Lock()
 	r.throttles--
@@ -188,6 +278,9 @@ func (r *rig) Settle(_ context.Context, s proto.Settlement, done func(error)) {
 
 // JoinQueue delivers before it returns, if the queue is "eager".
 func (r *rig) JoinQueue(_ context.Context, queue, _ string, _ int, sink proto.QueueSink) (proto.QueueSubscription, error) {
+	if refusal := r.overRates(); refusal != nil {
+		return nil, refusal
+	}
 	r.mu.Lock()
 	r.sinks = append(r.sinks, sink)
 	r.mu.Unlock()

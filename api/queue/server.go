@@ -38,7 +38,6 @@ type Server struct {
 	nodes   directory
 	intake  intake
 	backlog backlog
-	tags    tagMint
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -54,9 +53,8 @@ func NewServer(config Config) *Server {
 		log:      config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second}),
 		conns:    make(map[*conn]struct{}),
 	}
-	s.intake = newIntake(config.MaxMemory, s.maxFrame)
+	s.intake.init(config.MaxMemory, s.maxFrame)
 	s.backlog.init(config.MaxMemory)
-	s.tags.init()
 	return s
 }
 
@@ -164,7 +162,6 @@ func (s *Server) admit(socket net.Conn) *conn {
 	}
 	c := newConn(s, socket)
 	s.conns[c] = struct{}{}
-	s.config.Metrics.Connected()
 	return c
 }
 
@@ -173,5 +170,4 @@ func (s *Server) remove(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c)
-	s.config.Metrics.Disconnected()
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -29,11 +30,11 @@ func (c *conn) hello(r *request, frame queuewire.Frame) error {
 	config := &c.server.config
 	welcome := func(nodes []queuewire.Node) {
 		c.succeed(r, &queuewire.Welcome{
-			Version: queuewire.Version, Node: c.server.name, Nodes: nodes, AuthRequired: !c.loggedIn,
+			Version: queuewire.Version, Node: c.server.name, Nodes: nodes, AuthRequired: errors.Is(c.refusal, errLoginFirst),
 			MaxMessageSize: config.MaxMessageSize, IdleTimeoutMs: config.IdleTimeout.Milliseconds(),
 		})
 	}
-	if c.loggedIn {
+	if c.session != nil {
 		c.server.nodes.watch(c.out, welcome)
 	} else {
 		welcome(nil)
@@ -41,42 +42,42 @@ func (c *conn) hello(r *request, frame queuewire.Frame) error {
 	return nil
 }
 
-// auth leaves a login standing when a later one fails.
+// auth takes a password with no user name for a token.
 func (c *conn) auth(r *request, frame queuewire.Frame) error {
 	var p queuewire.Auth
 	if err := frame.Decode(&p); err != nil {
 		return err
 	}
-	if err := c.checkCredentials(p); err != nil {
-		return err
+	login := c.newLogin()
+	if p.Username == "" {
+		login.Token = p.Password
+	} else {
+		login.User, login.Password = p.Username, p.Password
 	}
-	c.succeed(r, nil)
-	if !c.loggedIn && c.extended.Load() {
-		c.server.nodes.watch(c.out, func(nodes []queuewire.Node) { pushNodes(c.out, nodes) })
+	logIn, stranger := c.logIn, c.session == nil
+	if c.committed {
+		logIn = c.confirm
 	}
-	c.logIn()
+	if err := logIn(login); err != nil {
+		return c.explainLogin(p, err)
+	}
+	c.committed = true
+	if c.succeed(r, nil); stranger {
+		c.tellOfNodes()
+	}
 	return nil
 }
 
-func (c *conn) logIn() { c.loggedIn, c.allowance.intake = true, &c.server.intake }
-
-func (c *conn) checkCredentials(p queuewire.Auth) error {
-	authenticate := c.server.config.Authenticate
-	if authenticate == nil {
-		return nil
-	}
-	if p.Username == "" || p.Password == "" {
-		return proto.Errorf(queuewire.CodeUnauthenticated, "Username and password are required")
-	}
-	if c.wanted.Err() != nil { // else a buffer full of slow logins would hold up the node's shutdown
-		return errAbandoned
-	}
-	err := authenticate(p.Username, p.Password)
-	if err == nil || proto.CodeOf(err) == proto.CodeBusy {
+// explainLogin has MelonMQ's words for credentials that are missing or wrong.
+func (c *conn) explainLogin(p queuewire.Auth, err error) error {
+	switch {
+	case proto.CodeOf(err) != proto.CodeUnauthenticated:
 		return err
+	case p.Password == "":
+		return proto.Errorf(proto.CodeUnauthenticated, "Username and password are required; a token goes in the password, with no username")
 	}
 	c.log(zerolog.WarnLevel).Msg("a queue client failed to log in") // its user name might be a misplaced password
-	return proto.Errorf(queuewire.CodeUnauthenticated, "Invalid credentials")
+	return proto.Errorf(proto.CodeUnauthenticated, "Invalid credentials")
 }
 
 func (c *conn) heartbeat(r *request, _ queuewire.Frame) error {

@@ -3,25 +3,15 @@ package queue
 import (
 	"bytes"
 	"crypto/tls"
-	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/tests/melon"
 )
 
-func authenticate(user, password string) error {
-	switch {
-	case user == "busy":
-		return proto.Errorf(proto.CodeBusy, "try again")
-	case password != "secret":
-		return errors.New("a reason that is not the client's business")
-	}
-	return nil
-}
+func as(user string) fields { return fields{"username": user, "password": "secret"} }
 
 func wantJSON(t *testing.T, got fields, want string) {
 	t.Helper()
@@ -31,7 +21,8 @@ func wantJSON(t *testing.T, got fields, want string) {
 }
 
 func TestOnlyHeartbeatsPassBeforeALogin(t *testing.T) {
-	runRig(t, Config{Authenticate: authenticate}, func(t *testing.T, r *rig) {
+	runRig(t, Config{}, func(t *testing.T, r *rig) {
+		r.guests = false
 		c, large := r.dial().Hello(), strings.Repeat("x", 1<<16)
 		for kind, command := range commands {
 			if !command.public {
@@ -43,13 +34,13 @@ func TestOnlyHeartbeatsPassBeforeALogin(t *testing.T) {
 		if beat := c.Call("HEARTBEAT", nil); beat.Type != "HEARTBEAT" {
 			t.Errorf("got %v", beat)
 		}
-		c.Refused("AUTH", fields{"username": "", "password": "secret"}, "required")
-		c.Refused("AUTH", fields{"username": "busy", "password": "secret"}, "try again")
+		c.Refused("AUTH", fields{"username": "a"}, "required")
+		c.Refused("AUTH", as("busy"), "try again")
 		wantJSON(t, c.Call("AUTH", fields{"username": "a", "password": "b"}).Fields, `{"code":null,"message":"Invalid credentials","success":false}`)
 		c.Refused("PUBLISH", melon.Message("q", "x"), "Authentication required")
 		r.wantCalls()
 
-		login := c.Send("AUTH", fields{"username": "a", "password": "secret"})
+		login := c.Send("AUTH", as("a"))
 		publish := c.Send("PUBLISH", melon.Message("q", large))
 		c.Confirmed("AUTH", login)
 		c.Confirmed("PUBLISH", publish)
@@ -57,11 +48,8 @@ func TestOnlyHeartbeatsPassBeforeALogin(t *testing.T) {
 }
 
 func TestLoginsThatWereReadDoNotHoldUpAShutdown(t *testing.T) {
-	slow := func(user, password string) error {
-		time.Sleep(time.Second)
-		return authenticate(user, password)
-	}
-	runRig(t, Config{Authenticate: slow}, func(t *testing.T, r *rig) {
+	runRig(t, Config{}, func(t *testing.T, r *rig) {
+		r.guests, r.loginTime = false, time.Second
 		r.dial().Write(bytes.Repeat(melon.Encode("AUTH", 1, fields{"username": "a", "password": "b"}), 100))
 		synctest.Wait()
 		stopped := time.Now()
@@ -73,23 +61,24 @@ func TestLoginsThatWereReadDoNotHoldUpAShutdown(t *testing.T) {
 }
 
 func TestAStrangerGetsNoneOfTheSharedMemory(t *testing.T) {
-	runRig(t, Config{Authenticate: authenticate}, func(t *testing.T, r *rig) {
+	runRig(t, Config{}, func(t *testing.T, r *rig) {
+		r.guests = false
 		go flood(r.pipe(), "q", 16<<10)
 		synctest.Wait()
-		if !r.server.intake.ahead.TryAcquire(maxPoolBytes) {
+		if !r.intakeIsFree() {
 			t.Fatal("a client that has not logged in holds some of the pool")
 		}
-		r.server.intake.ahead.Release(maxPoolBytes)
 	})
 }
 
 func TestTheNodesAreToldOnlyAfterALogin(t *testing.T) {
-	runRig(t, Config{Authenticate: authenticate}, func(t *testing.T, r *rig) {
+	runRig(t, Config{}, func(t *testing.T, r *rig) {
+		r.guests = false
 		c := r.dial()
 		wantJSON(t, c.Must("HELLO", fields{"version": 1}).Fields,
 			`{"authRequired":true,"idleTimeoutMs":30000,"maxMessageSize":1048576,"node":"self","nodes":[],"success":true,"version":1}`)
 		r.server.LameDuck()
-		login := c.Must("AUTH", fields{"username": "a", "password": "secret"})
+		login := c.Must("AUTH", as("a"))
 		nodes := c.Push("NODES")
 		wantJSON(t, nodes.Fields, `{"nodes":[{"address":"self:5672","leaving":true,"name":"self","online":true}]}`)
 		if nodes.Arrival < login.Arrival {

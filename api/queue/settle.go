@@ -71,7 +71,7 @@ func (c *conn) settle(r *request, p *queuewire.Ack, verdict proto.Settlement) er
 		reply.MessageIDs = append(reply.MessageIDs, verdict.Then[i].ID)
 	}
 	refundable := isHeld && spend
-	c.tenant.Settle(c.work, verdict, func(err error) {
+	c.session.Settle(c.work, verdict, func(err error) {
 		if err == nil || proto.CodeOf(err) == proto.CodeStale {
 			reply.Success, reply.Applied.Value = err == nil || byReceipt, err == nil
 			c.out.answer(r, reply)

@@ -13,9 +13,9 @@ func (c *conn) subscribe(ctx context.Context, p *queuewire.Subscribe) (queuewire
 	if !c.extended.Load() {
 		p.Positions, p.Window, p.Redirect = nil, queuewire.Optional[int32]{}, false
 	}
-	spec, err := c.tenant.FindQueue(ctx, p.Queue)
+	spec, err := c.session.FindQueue(ctx, p.Queue)
 	if err == nil && p.Redirect {
-		err = c.server.redirection(ctx, p.Queue)
+		err = c.redirection(ctx, p.Queue)
 	}
 	if err != nil {
 		return nil, err
@@ -57,12 +57,12 @@ func (c *conn) join(ctx context.Context, s *subscription) error {
 		if _, holding := old.state(); holding {
 			old.retired, c.consumer.unannounced = false, old
 			old.engine.SetPrefetch(prefetch)
-			old.Led(c.tenant.QueueLeader(s.queue))
+			old.Led(c.session.QueueLeader(s.queue))
 			return nil
 		}
 		c.remove(old)
 	}
-	engine, err := c.tenant.JoinQueue(ctx, s.queue, s.group, prefetch, s)
+	engine, err := c.session.JoinQueue(ctx, s.queue, s.group, prefetch, s)
 	return c.adopt(s, engine, err)
 }
 
@@ -80,7 +80,7 @@ func (c *conn) follow(ctx context.Context, s *subscription, p *queuewire.Subscri
 	if old := c.consumer.subscriptions[s.key]; old != nil {
 		c.remove(old)
 	}
-	engine, starts, err := c.tenant.FollowQueue(ctx, c.following(s, p, partitions), s)
+	engine, starts, err := c.session.FollowQueue(ctx, c.following(s, p, partitions), s)
 	if err := c.adopt(s, engine, err); err != nil {
 		return nil, err
 	}

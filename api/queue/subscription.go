@@ -114,7 +114,7 @@ func (s *subscription) send(p *parcel) {
 		s.credit -= len(p.deliveries)
 	}
 	if c := &s.conn.consumer; !s.stream {
-		p.firstTag = s.conn.server.tags.mint(len(p.deliveries))
+		p.firstTag = c.tags.mint(len(p.deliveries))
 		for i := range p.deliveries {
 			c.tags.add(tagged{p.firstTag + uint64(i), p.deliveries[i].Handle, s})
 		}
@@ -152,7 +152,7 @@ func (s *subscription) dropWaiting() {
 	for _, p := range waiting {
 		for i := 0; i < len(p.deliveries) && !s.stream; i++ {
 			unread := proto.Settlement{Handle: p.deliveries[i].Handle, Kind: proto.Return, Check: proto.IfCurrent}
-			s.conn.tenant.Settle(s.conn.work, unread, func(error) {}) // else closing gives it back
+			s.conn.session.Settle(s.conn.work, unread, func(error) {}) // else closing gives it back
 		}
 		p.release()
 	}

@@ -4,20 +4,24 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// tagMint makes a node's delivery tags.
-type tagMint struct{ last atomic.Uint64 }
+// tagMint makes a connection's delivery tags. With one for the whole node, the gaps between
+// a client's tags would tell it of other tenants' traffic.
+type tagMint struct{ last uint64 }
 
-// init starts at random, so that a tag from another node, or an earlier life of this one,
-// is not taken for ours. Tags stay below 2^53, which JavaScript needs.
-func (m *tagMint) init() { m.last.Store(rand.Uint64N(1 << 52)) }
+// init starts at random, so that another connection's tag is not taken for ours. Tags stay
+// below 2^53, which JavaScript needs.
+func (m *tagMint) init() { m.last = rand.Uint64N(1 << 52) }
 
 // mint returns the first of n consecutive tags.
-func (m *tagMint) mint(n int) uint64 { return m.last.Add(uint64(n)) - uint64(n) + 1 }
+func (m *tagMint) mint(n int) uint64 {
+	first := m.last + 1
+	m.last += uint64(n)
+	return first
+}
 
 // tagged is a classic delivery that a connection has not settled.
 type tagged struct {
@@ -28,6 +32,7 @@ type tagged struct {
 
 // tagTable has a connection's tags. It is guarded by consumer.mu.
 type tagTable struct {
+	tagMint
 	byTag    map[uint64]tagged
 	byHandle map[proto.Handle]uint64
 }

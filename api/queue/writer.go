@@ -58,7 +58,7 @@ func (w *writer) encodeParcel(p *parcel) {
 	for i := 0; i < len(p.deliveries) && !w.out.broken.Load(); i++ {
 		d := &p.deliveries[i]
 		w.deliver = p.from.describe(d, p.firstTag+uint64(i))
-		w.server.config.Metrics.Consumed(source, p.from.queue, d.Redelivered, took)
+		w.metrics.Consumed(source, p.from.queue, d.Redelivered, took)
 		w.append(queuewire.TypeDeliver, 0, &w.deliver)
 		// A parcel is owed until all of it is written, which may take a steady reader long.
 		if flushed := len(w.buffer) == 0; flushed || i == len(p.deliveries)-1 {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/api/sqs/settings"
 	"github.com/flotillamq/flotilla/api/sqs/wire"
 	"github.com/flotillamq/flotilla/proto"
@@ -44,17 +45,17 @@ func forwarded(r *http.Request, what string) string {
 }
 
 // queueURLs is what precedes the name in the URL of each of the caller's queues.
-func (c *call) queueURLs() string { return c.baseURL() + "/" + c.account.ID + "/" }
+func (c *call) queueURLs() string { return c.baseURL() + "/" + c.caller.AccountID + "/" }
 
 func (c *call) owner() settings.Owner {
-	return settings.Owner{Region: c.config.Region, Account: c.account.ID}
+	return settings.Owner{Region: c.config.Region, Account: c.caller.AccountID}
 }
 
-// owns reports whether an account id stands for the caller. In an open cluster one that is
-// nobody's does, since configurations written for emulators have made-up ids.
+// owns reports whether an account id stands for the caller. For the guest of an open cluster one
+// that is nobody's does, since configurations written for emulators have made-up ids. That shows
+// which ids are in use, so it is only for a guest who may list the tenants.
 func (c *call) owns(account string) bool {
-	open := !c.config.RequireAuth && c.account.Tenant == proto.DefaultTenant
-	return account == c.account.ID || open && !c.config.Cluster.HasAccountID(account)
+	return account == c.caller.AccountID || c.caller.Anonymous() && c.session.May(rules.Monitor) && !c.config.Cluster.HasAccountID(account)
 }
 
 // nameOf returns the name of the caller's queue that a URL, a bare name or else the
@@ -81,12 +82,12 @@ func (c *call) nameOf(queue wire.Queue) (string, error) {
 
 // queue is for the actions on messages. It may be a moment behind a change made through another node.
 func (c *call) queue(queue wire.Queue) (*proto.Assignment, error) {
-	return c.lookUp(queue, c.tenant.LeasedQueue)
+	return c.lookUp(queue, c.session.LeasedQueue)
 }
 
 // currentQueue reflects every change that has been confirmed, through any node.
 func (c *call) currentQueue(queue wire.Queue) (*proto.Assignment, error) {
-	return c.lookUp(queue, c.tenant.CurrentLeasedQueue)
+	return c.lookUp(queue, c.session.CurrentLeasedQueue)
 }
 
 func (c *call) lookUp(queue wire.Queue, find func(context.Context, string) (*proto.Assignment, error)) (*proto.Assignment, error) {
@@ -106,7 +107,7 @@ func (c *call) queueAt(parameter, arn string) (*proto.Assignment, error) {
 	case !ok:
 		return nil, wire.Invalid(parameter, arn, "It must be the ARN of a queue")
 	case c.owns(account):
-		if queue, err := c.tenant.CurrentLeasedQueue(c.ctx, name); !isMissing(err) {
+		if queue, err := c.session.CurrentLeasedQueue(c.ctx, name); !isMissing(err) {
 			return queue, err
 		}
 	}

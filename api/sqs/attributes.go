@@ -53,7 +53,7 @@ func (c *call) getQueueAttributes(r *wire.GetQueueAttributes) (*wire.GetQueueAtt
 }
 
 func (c *call) addCounts(values map[string]string, queue string) error {
-	info, err := c.tenant.QueueInfo(c.ctx, queue)
+	info, err := c.session.QueueInfo(c.ctx, queue)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (c *call) revise(queue wire.Queue, change func(*settings.Queue) error) (*wi
 	if err != nil {
 		return nil, err
 	}
-	return &wire.Empty{}, c.tenant.ReviseLeased(c.ctx, name, func(spec *proto.QueueSpec) error {
+	return &wire.Empty{}, c.session.ReviseLeased(c.ctx, name, func(spec *proto.QueueSpec) error {
 		return change(&settings.Queue{QueueSpec: spec, Owner: c.owner()})
 	})
 }

@@ -12,71 +12,80 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-var (
-	anonymous = proto.Account{Tenant: proto.DefaultTenant, ID: proto.DefaultAccountID}
+var errUnknownKey = wire.InvalidClientTokenID.Errorf("The security token included in the request is invalid.")
 
-	errUnknownKey = wire.InvalidClientTokenID.Errorf("The security token included in the request is invalid.")
-)
-
-// identify says whose the request is. A signature comes back if it is still to be
-// verified, for which the body is needed.
-func (c *call) identify() (proto.Account, *sigv4.Signature, error) {
-	signature, err := sigv4.Parse(c.r)
-	if err != nil {
-		return proto.Account{}, nil, wire.IncompleteSignature.Errorf("%v", err)
-	}
-	if signature != nil {
-		if account, known, err := c.config.Cluster.AccountFresh(c.ctx, signature.AccessKey); known || err != nil {
-			return account, signature, err
-		}
-	}
-	switch {
-	case c.config.RequireAuth && signature == nil:
-		err = wire.MissingAuthenticationToken.Errorf("Request is missing Authentication Token.")
-	case c.config.RequireAuth:
-		err = errUnknownKey
-	case c.fromWebPage():
-		err = wire.AccessDenied.Errorf("This request may come from a web page, so it must be signed with a tenant's access key.")
-	}
-	return anonymous, nil, err
-}
-
-// admit reads the body of a request that may act, and finds its tenant. One that is
-// refused for its headers takes no memory.
+// admit logs the request in, and reads its body. One that is refused for its headers takes no memory.
 func (c *call) admit() (body []byte, err error) {
-	account, signature, err := c.identify()
-	if err != nil {
-		c.drain()
-		return nil, err
+	signature, holder, err := c.readSignature()
+	if err == nil && holder == "" {
+		err = c.logInWithoutKey(signature)
 	}
-	if body, err = c.readBody(); err != nil {
-		return nil, err
-	}
-	if signature != nil {
-		if err := c.verify(signature, body); err != nil {
-			return nil, err
-		}
-	}
-	if c.account, c.tenant = account, c.config.Tenant(account.Tenant); c.tenant == nil {
-		return nil, errUnknownKey // its tenant was deleted just now
-	}
-	return body, nil
-}
-
-// verify looks the key up again. While the body came it may have been revoked, and its
-// tenant's name given to another.
-func (c *call) verify(signature *sigv4.Signature, body []byte) error {
-	account, known, err := c.config.Cluster.AccountFresh(c.ctx, signature.AccessKey)
 	switch {
 	case err != nil:
+		c.drain()
+		return nil, err
+	case holder == "":
+		return c.readBody(c.caller.Tenant)
+	}
+	if body, err = c.readBody(holder); err != nil {
+		return nil, err
+	}
+	return body, c.logInSigned(signature, body)
+}
+
+// readSignature returns nil if there is none, and the tenant whose key it claims if that is known.
+func (c *call) readSignature() (signature *sigv4.Signature, holder string, err error) {
+	if signature, err = sigv4.Parse(c.r); err != nil {
+		return nil, "", wire.IncompleteSignature.Errorf("%v", err)
+	}
+	if signature != nil {
+		holder, err = c.config.Cluster.AccessKeyHolder(c.ctx, signature.AccessKey)
+	}
+	return signature, holder, err
+}
+
+// logInWithoutKey is for a request with no signature, or with one by a key that is not known.
+func (c *call) logInWithoutKey(signature *sigv4.Signature) error {
+	login := proto.Login{Certified: proto.CertifiedNames(c.r.TLS)}
+	// SDKs always sign, so a guest's key is made up. Elsewhere it is a failed login, to be slowed.
+	if signature != nil && !c.config.Cluster.TakesGuests(proto.DoorSQS) {
+		login.AccessKey = signature.AccessKey
+	}
+	switch err := c.logIn(login); {
+	case err == nil && c.fromWebPage():
+		return wire.AccessDenied.Errorf("This request may come from a web page, so it must be signed with a tenant's access key.")
+	case proto.CodeOf(err) != proto.CodeUnauthenticated:
 		return err
-	case !known:
+	case signature == nil:
+		return wire.MissingAuthenticationToken.Errorf("Request is missing Authentication Token.")
+	}
+	return errUnknownKey
+}
+
+// logInSigned is for a key that was known. While the body came it may have been revoked, and
+// the request must not then pass for a guest's.
+func (c *call) logInSigned(signature *sigv4.Signature, body []byte) error {
+	var mismatch error
+	err := c.logIn(proto.Login{AccessKey: signature.AccessKey, Signed: func(secret string) bool {
+		mismatch = signature.Verify(body, secret, time.Now())
+		return mismatch == nil
+	}})
+	switch {
+	case mismatch != nil:
+		return wire.SignatureDoesNotMatch.Errorf("%v", mismatch)
+	case proto.CodeOf(err) == proto.CodeUnauthenticated || err == nil && c.caller.Anonymous():
 		return errUnknownKey
 	}
-	if err := signature.Verify(body, account.Secret, time.Now()); err != nil {
-		return wire.SignatureDoesNotMatch.Errorf("%v", err)
+	return err
+}
+
+func (c *call) logIn(login proto.Login) error {
+	login.Door, login.Remote = proto.DoorSQS, c.r.RemoteAddr
+	session, err := c.config.Login(c.ctx, login)
+	if err == nil {
+		c.session, c.caller = session, session.Identity()
 	}
-	return nil
+	return err
 }
 
 // fromWebPage is for a request with no known key, since a page can sign with a made-up one.

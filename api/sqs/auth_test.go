@@ -8,7 +8,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -30,7 +32,8 @@ func signed(t *testing.T, action, body string, as proto.Account) *http.Request {
 func TestWhoseARequestIs(t *testing.T) {
 	const find, missing = `{"QueueName":"q"}`, "400 NonExistentQueue"
 	stranger, forger := proto.Account{AccessKey: "test", Secret: "test"}, proto.Account{AccessKey: acme.AccessKey, Secret: "a guess"}
-	open, closed := newRig(t, Config{}), newRig(t, Config{RequireAuth: true})
+	open, closed := newRig(t, Config{}), newRig(t, Config{})
+	closed.cluster.guest = nil
 
 	open.wantOutcome(signed(t, "GetQueueUrl", find, stranger), "200")
 	closed.wantOutcome(signed(t, "GetQueueUrl", find, stranger), "403 InvalidClientTokenId")
@@ -45,27 +48,74 @@ func TestWhoseARequestIs(t *testing.T) {
 	open.wantOutcome(jsonRequest("PurgeQueue", `{"QueueUrl":"http://node/111122223333/q"}`), missing)
 }
 
-// revoking knows acme's key until a body is read from it.
+func TestAnAccountIDTellsATenantNothing(t *testing.T) {
+	r := newRig(t, Config{})
+	r.cluster.guest.Cluster = false
+	purge := func(account string) string {
+		return r.wantOutcome(jsonRequest("PurgeQueue", `{"QueueUrl":"http://node/`+account+`/q"}`), "400 NonExistentQueue")
+	}
+	if used, unused := purge(acme.ID), purge("999999999999"); used != unused {
+		t.Errorf("an account that exists gives %s, and another %s", used, unused)
+	}
+}
+
+// revoking is a body that takes acme's key with it when it is read.
 type revoking struct {
-	fakeCluster
 	io.ReadCloser
-	revoked bool
+	cluster *fakeCluster
 }
 
-func (c *revoking) Read(p []byte) (int, error) {
-	c.revoked = true
-	return c.ReadCloser.Read(p)
-}
-
-func (c *revoking) AccountFresh(context.Context, string) (proto.Account, bool, error) {
-	return acme, !c.revoked, nil
+func (b revoking) Read(p []byte) (int, error) {
+	b.cluster.revoked = true
+	return b.ReadCloser.Read(p)
 }
 
 func TestASlowBodyDoesNotOutliveItsKey(t *testing.T) {
 	r, request := newRig(t, Config{}), signed(t, "CreateQueue", `{"QueueName":"late"}`, acme)
-	cluster := &revoking{ReadCloser: request.Body}
-	r.config.Cluster, request.Body = cluster, cluster
+	request.Body = revoking{request.Body, r.cluster}
 	r.wantOutcome(request, "403 InvalidClientTokenId")
+}
+
+func TestTheGatewaysRefusalsFailAWholeBatch(t *testing.T) {
+	r := newRig(t, Config{})
+	for code, want := range map[proto.Code]string{
+		proto.CodeForbidden: "403 AccessDenied", proto.CodeSuspended: "403 AccessDenied", proto.CodeUnauthenticated: "403 AccessDenied",
+		proto.CodeRevoked: "403 InvalidClientTokenId", proto.CodeOverQuota: "403 OverLimit", proto.CodeRateLimited: "403 RequestThrottled",
+	} {
+		r.refusal = &proto.Error{Code: code, RetryAfter: time.Second}
+		for _, action := range []string{"SendMessage", "SendMessageBatch", "DeleteMessage", "DeleteMessageBatch"} {
+			const fields = `"MessageBody":"x","ReceiptHandle":"h"`
+			w := r.do(jsonRequest(action, `{"QueueUrl":"q",`+fields+`,"Entries":[{"Id":"a",`+fields+`}]}`))
+			if outcome(w) != want || w.Header().Get("Retry-After") != "1" {
+				t.Errorf("%s with %s: got %s and %v, want %s", action, code, outcome(w), w.Header(), want)
+			}
+		}
+	}
+}
+
+func TestOneTenantCannotCrowdOutAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, Config{MaxMemory: minBufferedBytes})
+		send := fmt.Sprintf(`{"QueueUrl":"q","MessageBody":"%999999d"}`, 1)
+		// Bodies that never end take all the room that their tenant can get.
+		for range 2 * minBufferedBytes / len(send) {
+			stalled, never := io.Pipe()
+			defer never.Close()
+			request := jsonRequest("SendMessage", "")
+			request.Body = io.NopCloser(io.MultiReader(strings.NewReader(send), stalled))
+			go r.do(request)
+			synctest.Wait()
+		}
+		r.replies.Share(proto.DefaultTenant).Add(-3 * minBufferedBytes)
+		r.longPolls.Share(proto.DefaultTenant).Add(-maxLongPolls)
+		const poll = `{"QueueUrl":"q","WaitTimeSeconds":1}`
+		r.wantOutcome(jsonRequest("SendMessage", send), "503 ServiceUnavailable")
+		r.wantOutcome(jsonRequest("ReceiveMessage", poll), "503 ServiceUnavailable")
+
+		r.wantOutcome(signed(t, "CreateQueue", `{"QueueName":"q"}`, acme), "200")
+		r.wantOutcome(signed(t, "SendMessage", send, acme), "200")
+		wantParts(t, r.wantOutcome(signed(t, "ReceiveMessage", poll, acme), "200"), `"ReceiptHandle":"h"`)
+	})
 }
 
 func TestWebPagesCannotAct(t *testing.T) {

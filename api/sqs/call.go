@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -58,6 +60,9 @@ var actions = map[string]action{
 	"RemovePermission": typed((*call).removePermission),
 }
 
+// Actions lists all that a Handler serves, by name.
+func Actions() []string { return slices.Sorted(maps.Keys(actions)) }
+
 func typed[Request, Result any](serve func(*call, *Request) (*Result, error)) action {
 	return func(c *call, decode func(any) error) (any, error) {
 		var request Request
@@ -78,12 +83,12 @@ type call struct {
 	replyCharge int64
 
 	action  string
-	account proto.Account
-	tenant  Tenant
+	session Session // nil until the login
+	caller  proto.Identity
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &call{Handler: h, ctx: r.Context(), r: r, meter: httpguard.Meter{Body: r.Body, Room: &h.room}}
+	c := &call{Handler: h, ctx: r.Context(), r: r, meter: httpguard.Meter{Body: r.Body, Room: &h.room, Shares: &h.shares}}
 	defer c.meter.Release()
 	defer c.chargeReply(0)
 	protocol, header, id := wire.ProtocolOf(r), w.Header(), uuid.NewString()
@@ -91,6 +96,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	httpguard.SetHeaders(header)
 
 	result, err := c.serve(protocol)
+	if c.session != nil {
+		c.session.Close()
+	}
 	if h.leaving.Err() != nil {
 		header.Set("Connection", "close") // the next one may reach another node
 	}
@@ -99,6 +107,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	failure := translate(err)
+	httpguard.SetRetryAfter(header, proto.AsError(err))
 	if failure.Fault == wire.InternalFailure {
 		h.config.Logger.Error().Err(err).Str("action", c.action).Str("request", id).Msg("an SQS request failed")
 	}
@@ -125,7 +134,9 @@ func (c *call) serve(protocol wire.Protocol) (result any, err error) {
 	return act(c, decode)
 }
 
-func (c *call) readBody() ([]byte, error) {
+// readBody charges the body to a tenant.
+func (c *call) readBody(tenant string) ([]byte, error) {
+	c.meter.Tenant = tenant
 	body := bytes.NewBuffer(make([]byte, 0, min(max(c.r.ContentLength, 0), maxPresized)+bytes.MinRead))
 	_, err := body.ReadFrom(io.LimitReader(&c.meter, wire.MaxRequestBytes+1))
 	switch {
@@ -146,15 +157,18 @@ func (c *call) drain() {
 }
 
 // chargeReply replaces the reply's charge with that for size bytes. It reports whether
-// the reply is free, or within the overdraft.
+// the reply is free, or within its tenant's share.
 func (c *call) chargeReply(size int) bool {
 	before := c.replyCharge
 	c.replyCharge = int64(max(size-httpguard.UnmeteredBytes, 0))
-	return c.room.Add(before-c.replyCharge) >= -c.budget || c.replyCharge == 0
+	if before == 0 && c.replyCharge == 0 {
+		return true
+	}
+	return c.replies.Share(c.caller.Tenant).Add(before-c.replyCharge) >= 0 || c.replyCharge == 0
 }
 
 // reply charges a body for as long as its client takes to read it. It cannot be refused
-// by now, so it may overdraw the room, which then turns away what would add to it.
+// by now, so it may overdraw the share, which then turns away what would add to it.
 func (c *call) reply(w http.ResponseWriter, status int, body []byte) {
 	c.chargeReply(len(body))
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines

@@ -20,7 +20,14 @@ var faults = map[proto.Code]wire.Fault{
 	proto.CodeMessageTooLarge: wire.InvalidParameterValue,
 	proto.CodeStreamExists:    wire.QueueNameExists,
 	proto.CodeMoveNotFound:    wire.ResourceNotFound,
+
 	proto.CodeTenantNotFound:  wire.InvalidClientTokenID,
+	proto.CodeRevoked:         wire.InvalidClientTokenID,
+	proto.CodeUnauthenticated: wire.AccessDenied, // a guest has asked for too much
+	proto.CodeForbidden:       wire.AccessDenied,
+	proto.CodeSuspended:       wire.AccessDenied,
+	proto.CodeOverQuota:       wire.OverLimit,
+	proto.CodeRateLimited:     wire.RequestThrottled,
 
 	// Most of these come of what an operator has set on the queue's stream.
 	proto.CodeLimit:         wire.OverLimit,

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -27,6 +28,10 @@ type fake struct {
 	state    proto.QueueState
 	// errs fail the next operations on messages, in order. Nil lets one pass.
 	errs []*proto.Error
+	// refusal is the gateway's, of all messages and verdicts.
+	refusal error
+	// leasing, if set, runs while a receive is with the engine.
+	leasing func()
 }
 
 func (f *fake) next() (err *proto.Error) {
@@ -92,7 +97,7 @@ func (f *fake) DeleteQueue(_ context.Context, name, _ string) error {
 	return nil
 }
 
-func (f *fake) Enqueue(_ context.Context, _ *proto.Assignment, messages []proto.LeasedMessage) (receipts []proto.LeasedReceipt) {
+func (f *fake) Enqueue(_ context.Context, _ *proto.Assignment, messages []proto.LeasedMessage) (receipts []proto.LeasedReceipt, _ error) {
 	for _, m := range messages {
 		err := f.next()
 		if err == nil {
@@ -100,7 +105,7 @@ func (f *fake) Enqueue(_ context.Context, _ *proto.Assignment, messages []proto.
 		}
 		receipts = append(receipts, proto.LeasedReceipt{ID: fmt.Sprint("m", len(f.sent)), Seq: uint64(len(f.sent)), Err: err})
 	}
-	return receipts
+	return receipts, f.refusal
 }
 
 func (f *fake) Lease(ctx context.Context, _ *proto.Assignment, request proto.LeaseRequest) (deliveries []proto.LeasedDelivery, _ error) {
@@ -108,18 +113,20 @@ func (f *fake) Lease(ctx context.Context, _ *proto.Assignment, request proto.Lea
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	f.asked = request
+	if f.asked = request; f.leasing != nil {
+		f.leasing()
+	}
 	for i, m := range f.sent {
 		deliveries = append(deliveries, proto.LeasedDelivery{ID: fmt.Sprint("m", i+1), Handle: "h", Header: m.Header, Body: m.Body, Group: m.Group, Count: 2, Sent: 3e6, FirstReceived: 4e6})
 	}
 	return deliveries, f.next().Err()
 }
 
-func (f *fake) SettleLeases(_ context.Context, _ *proto.Assignment, verdicts []proto.LeaseVerdict) (errs []error) {
+func (f *fake) SettleLeases(_ context.Context, _ *proto.Assignment, verdicts []proto.LeaseVerdict) (errs []error, _ error) {
 	for _, verdict := range verdicts {
 		f.verdicts, errs = append(f.verdicts, verdict), append(errs, f.next().Err())
 	}
-	return errs
+	return errs, f.refusal
 }
 
 func (f *fake) PurgeLeased(context.Context, *proto.Assignment, time.Duration) error {
@@ -139,32 +146,59 @@ func (f *fake) CancelMove(context.Context, *proto.Assignment, string) (*proto.Mo
 	return &f.state.Moves[0], nil
 }
 
-type fakeCluster struct{}
-
-func (fakeCluster) Self() proto.NodeInfo        { return proto.NodeInfo{} }
-func (fakeCluster) HasAccountID(id string) bool { return id == acme.ID }
-
-func (fakeCluster) AccountFresh(_ context.Context, key string) (proto.Account, bool, error) {
-	return acme, key == acme.AccessKey, nil
+// fakeCluster has the default tenant and acme.
+type fakeCluster struct {
+	engines map[string]*fake
+	guest   *proto.Rights // nil if there are none
+	revoked bool          // acme's key
 }
 
-// rig is a door with the queues q and f.fifo in the default tenant, and none in acme.
+func (*fakeCluster) Self() proto.NodeInfo          { return proto.NodeInfo{} }
+func (*fakeCluster) HasAccountID(id string) bool   { return id == acme.ID }
+func (c *fakeCluster) TakesGuests(proto.Door) bool { return c.guest != nil }
+
+func (c *fakeCluster) AccessKeyHolder(_ context.Context, key string) (string, error) {
+	if key == acme.AccessKey && !c.revoked {
+		return acme.Tenant, nil
+	}
+	return "", nil
+}
+
+func (c *fakeCluster) login(ctx context.Context, login proto.Login) (Session, error) {
+	switch holder, _ := c.AccessKeyHolder(ctx, login.AccessKey); {
+	case holder != "" && login.Signed(acme.Secret):
+		return session{c.engines[holder], proto.Identity{Tenant: holder, AccountID: acme.ID, Kind: proto.KindAccessKey}}, nil
+	case holder == "" && c.guest != nil:
+		return session{c.engines[proto.DefaultTenant], proto.Identity{Tenant: proto.DefaultTenant, AccountID: proto.DefaultAccountID, Rights: *c.guest}}, nil
+	}
+	return nil, proto.Errorf(proto.CodeUnauthenticated, "the credentials are wrong")
+}
+
+type session struct {
+	*fake
+	who proto.Identity
+}
+
+func (s session) Identity() proto.Identity { return s.who }
+func (s session) May(a proto.Action) bool  { return rules.Check(&s.who.Rights, a, false) == nil }
+func (s session) Close()                   {}
+
+// rig is an open door with the queues q and f.fifo in the default tenant, and none in acme.
 type rig struct {
 	*Handler
 	*fake
-	t *testing.T
+	cluster *fakeCluster
+	t       *testing.T
 }
 
 func newRig(t *testing.T, config Config) *rig {
 	engine, other := &fake{queues: map[string]*proto.Assignment{}}, &fake{queues: map[string]*proto.Assignment{}}
-	config.Cluster = fakeCluster{}
-	config.Tenant = func(name string) Tenant {
-		return map[string]*fake{proto.DefaultTenant: engine, acme.Tenant: other}[name]
-	}
-	setUp := &rig{NewHandler(Config{Cluster: config.Cluster, Tenant: config.Tenant}), engine, t}
-	setUp.ok("CreateQueue", `{"QueueName":"q"}`)
-	setUp.ok("CreateQueue", `{"QueueName":"f.fifo","Attributes":{"FifoQueue":"True"}}`)
-	return &rig{NewHandler(config), engine, t}
+	cluster := &fakeCluster{engines: map[string]*fake{proto.DefaultTenant: engine, acme.Tenant: other}, guest: &proto.Rights{Role: proto.RoleAdmin, Cluster: true}}
+	config.Cluster, config.Login = cluster, cluster.login
+	r := &rig{NewHandler(config), engine, cluster, t}
+	r.ok("CreateQueue", `{"QueueName":"q"}`)
+	r.ok("CreateQueue", `{"QueueName":"f.fifo","Attributes":{"FifoQueue":"True"}}`)
+	return r
 }
 
 func jsonRequest(action, body string) *http.Request {

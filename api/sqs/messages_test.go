@@ -1,7 +1,6 @@
 package sqs
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -170,14 +169,15 @@ func TestLongPollsEndWhenTheNodeLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const poll = `{"QueueUrl":"q","WaitTimeSeconds":20}`
 		r := newRig(t, Config{})
-		r.longPolls.Store(maxLongPolls - 1)
+		places := r.longPolls.Share(proto.DefaultTenant)
+		places.Add(1 - places.Add(0))
 		go r.wantJSON("ReceiveMessage", poll, `{}`)
 		synctest.Wait()
 		wantParts(t, r.wantOutcome(jsonRequest("ReceiveMessage", poll), "503 ServiceUnavailable"), "limit")
 		r.LameDuck()
 		synctest.Wait()
-		if n := r.longPolls.Load(); n != maxLongPolls-1 {
-			t.Errorf("%d long polls are counted", n)
+		if n := places.Add(0); n != 1 {
+			t.Errorf("%d places are free", n)
 		}
 		wantParts(t, r.wantOutcome(jsonRequest("ReceiveMessage", poll), "503 ServiceUnavailable"), "leaving")
 	})
@@ -186,40 +186,32 @@ func TestLongPollsEndWhenTheNodeLeaves(t *testing.T) {
 func TestWithoutRoomOnlySmallRequestsPass(t *testing.T) {
 	r := newRig(t, Config{})
 	r.room.Store(-1)
+	r.replies.Share(proto.DefaultTenant).Add(-maxBufferedBytes)
 	r.wantOutcome(jsonRequest("SendMessage", fmt.Sprintf(`{"QueueUrl":"q","MessageBody":"%9000d"}`, 1)), "503 ServiceUnavailable")
 	r.wantOutcome(jsonRequest("ReceiveMessage", `{"QueueUrl":"q"}`), "503 ServiceUnavailable")
 	r.ok("DeleteMessage", `{"QueueUrl":"q","ReceiptHandle":"h"}`)
 }
 
-// crowded is an engine in which other replies take room while a receive waits.
-type crowded struct {
-	*rig
-	taken int64
-}
-
-func (c crowded) Lease(ctx context.Context, queue *proto.Assignment, request proto.LeaseRequest) ([]proto.LeasedDelivery, error) {
-	c.room.Add(-c.taken)
-	return c.fake.Lease(ctx, queue, request)
-}
-
 func TestReceivesThatEndTogetherAreBounded(t *testing.T) {
+	const share = maxBufferedBytes * 7 / 8
 	for _, c := range []struct {
 		body      int
 		taken     int64
 		want      string
 		givenBack int
 	}{
-		{9000, maxBufferedBytes + 1, "200", 0},
-		{9000, 2 * maxBufferedBytes, "503 ServiceUnavailable", 1},
+		{9000, share - 9000, "200", 0},
+		{9000, share, "503 ServiceUnavailable", 1},
 		{10, 3 * maxBufferedBytes, "200", 0},
 	} {
 		r := newRig(t, Config{})
 		r.sent = []proto.LeasedMessage{{Body: []byte(strings.Repeat("x", c.body))}}
-		r.config.Tenant = func(string) Tenant { return crowded{r, c.taken} }
+		room := r.replies.Share(proto.DefaultTenant)
+		r.leasing = func() { room.Add(-c.taken) } // as other replies do
 		r.wantOutcome(jsonRequest("ReceiveMessage", `{"QueueUrl":"q","WaitTimeSeconds":20}`), c.want)
 		deletes := func(v proto.LeaseVerdict) bool { return v.HideFor == nil || *v.HideFor != 0 }
-		if len(r.verdicts) != c.givenBack || slices.ContainsFunc(r.verdicts, deletes) || r.room.Load() != maxBufferedBytes-c.taken {
-			t.Errorf("%+v: verdicts %+v, and room for %d bytes", c, r.verdicts, r.room.Load())
+		if len(r.verdicts) != c.givenBack || slices.ContainsFunc(r.verdicts, deletes) || room.Add(0) != share-c.taken {
+			t.Errorf("%+v: verdicts %+v, and room for %d bytes", c, r.verdicts, room.Add(0))
 		}
 	}
 }

@@ -24,7 +24,7 @@ func (c *call) createQueue(r *wire.CreateQueue) (*wire.Queue, error) {
 	if err := cmp.Or(addTags(wanted, r.Tags), c.checkDeadLetterQueue(wanted)); err != nil {
 		return nil, err
 	}
-	queue, err := c.tenant.CreateLeased(c.ctx, *wanted.QueueSpec, c.config.Cooldown)
+	queue, err := c.session.CreateLeased(c.ctx, *wanted.QueueSpec, c.config.Cooldown)
 	if err != nil {
 		return nil, recast(err, proto.CodeTooSoon, wire.QueueDeletedRecently)
 	}
@@ -36,7 +36,7 @@ func (c *call) deleteQueue(r *wire.Queue) (*wire.Empty, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &wire.Empty{}, c.tenant.DeleteQueue(c.ctx, queueName(queue), "")
+	return &wire.Empty{}, c.session.DeleteQueue(c.ctx, queueName(queue), "")
 }
 
 func (c *call) purgeQueue(r *wire.Queue) (*wire.Empty, error) {
@@ -44,7 +44,7 @@ func (c *call) purgeQueue(r *wire.Queue) (*wire.Empty, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = c.tenant.PurgeLeased(c.ctx, queue, c.config.Cooldown)
+	err = c.session.PurgeLeased(c.ctx, queue, c.config.Cooldown)
 	return &wire.Empty{}, recast(err, proto.CodeTooSoon, wire.PurgeQueueInProgress)
 }
 
@@ -55,7 +55,7 @@ func (c *call) getQueueURL(r *wire.GetQueueURL) (*wire.Queue, error) {
 	case !settings.IsQueueName(r.QueueName) || r.Owner != "" && !c.owns(r.Owner):
 		return nil, errNoQueue
 	}
-	_, err := c.tenant.CurrentLeasedQueue(c.ctx, r.QueueName)
+	_, err := c.session.CurrentLeasedQueue(c.ctx, r.QueueName)
 	return &wire.Queue{QueueURL: c.queueURLs() + r.QueueName}, err
 }
 
@@ -79,7 +79,7 @@ func (c *call) list(page wire.Page, match func(*proto.Assignment) bool) (urls []
 	if len(prefix) > maxURLPrefix {
 		return nil, "", wire.InvalidAddress.Errorf("The address %.300s is longer than %d bytes.", prefix, maxURLPrefix)
 	}
-	queues, err := c.tenant.LeasedQueues(c.ctx)
+	queues, err := c.session.LeasedQueues(c.ctx)
 	for _, queue := range queues {
 		name := queueName(queue)
 		if name <= last || !match(queue) {

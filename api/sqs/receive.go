@@ -64,22 +64,23 @@ func leaseRequest(lease *proto.LeaseConfig, r *wire.ReceiveMessage) (request pro
 // lease admits a receive, and ends its wait if the node is to leave.
 func (c *call) lease(queue *proto.Assignment, request proto.LeaseRequest) ([]proto.LeasedDelivery, error) {
 	switch {
-	case c.room.Load() < 0:
+	case c.replies.Share(c.caller.Tenant).Crowded(): // the rest is for the receives that are waiting
 		return nil, errNoRoom
 	case request.Wait == 0:
-		return c.tenant.Lease(c.ctx, queue, request)
+		return c.session.Lease(c.ctx, queue, request)
 	case c.leaving.Err() != nil:
 		// An empty reply would have the client ask again at once, without end.
 		return nil, wire.ServiceUnavailable.Errorf("This node is leaving, and takes no more long polls. Use another node.")
 	}
-	defer c.longPolls.Add(-1)
-	if c.longPolls.Add(1) > maxLongPolls {
-		return nil, wire.ServiceUnavailable.Errorf("This node has its limit of %d long polls. Use another node, or try again.", maxLongPolls)
+	places := c.longPolls.Share(c.caller.Tenant)
+	defer places.Add(1)
+	if places.Add(-1) < 0 {
+		return nil, wire.ServiceUnavailable.Errorf("This node has its limit of long polls. Use another node, or try again.")
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	defer context.AfterFunc(c.leaving, cancel)()
-	deliveries, err := c.tenant.Lease(ctx, queue, request)
+	deliveries, err := c.session.Lease(ctx, queue, request)
 	if err != nil && c.leaving.Err() != nil {
 		return nil, nil
 	}
@@ -102,15 +103,15 @@ func (c *call) makeRoom(queue *proto.Assignment, deliveries []proto.LeasedDelive
 	for i := range deliveries {
 		verdicts[i] = proto.LeaseVerdict{Handle: deliveries[i].Handle, HideFor: new(time.Duration)}
 	}
-	clear(deliveries)                             // their bodies must not wait for the answer
-	c.tenant.SettleLeases(c.ctx, queue, verdicts) // if this fails, they come again when their lease ends
+	clear(deliveries)                                     // their bodies must not wait for the answer
+	_, _ = c.session.SettleLeases(c.ctx, queue, verdicts) // if this fails, they come again when their lease ends
 	return errNoRoom
 }
 
 // systemAttributes leaves empty those that the message lacks.
 func (c *call) systemAttributes(lease *proto.LeaseConfig, d *proto.LeasedDelivery, trace string) map[string]string {
 	values := map[string]string{
-		"SenderId":                         c.account.ID, // no other can send to the queue
+		"SenderId":                         c.caller.AccountID, // no other can send to the queue
 		"SentTimestamp":                    timestamp(d.Sent, time.Millisecond),
 		"ApproximateFirstReceiveTimestamp": timestamp(d.FirstReceived, time.Millisecond),
 		"ApproximateReceiveCount":          strconv.FormatUint(d.Count, 10),

@@ -65,7 +65,7 @@ func (c *call) startMoveTask(r *wire.StartMessageMoveTask) (*wire.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	task, err := c.tenant.StartMove(c.ctx, source, to, rate)
+	task, err := c.session.StartMove(c.ctx, source, to, rate)
 	if err != nil {
 		return nil, recast(err, proto.CodeConflict, wire.InvalidParameterValue)
 	}
@@ -77,7 +77,7 @@ func (c *call) moveSource(arn string) (*proto.Assignment, error) {
 	if err != nil {
 		return nil, err
 	}
-	queues, err := c.tenant.LeasedQueues(c.ctx)
+	queues, err := c.session.LeasedQueues(c.ctx)
 	if err == nil && !slices.ContainsFunc(queues, feeds(source)) {
 		return nil, wire.InvalidParameterValue.Errorf("Source queue must be configured as a Dead Letter Queue.")
 	}
@@ -123,7 +123,7 @@ func (c *call) cancelMoveTask(r *wire.Task) (*wire.Progress, error) {
 	if err != nil {
 		return nil, err
 	}
-	task, err := c.tenant.CancelMove(c.ctx, source, handle.ID)
+	task, err := c.session.CancelMove(c.ctx, source, handle.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (c *call) listMoveTasks(r *wire.ListMessageMoveTasks) (*wire.ListMessageMov
 	if err != nil {
 		return nil, err
 	}
-	info, err := c.tenant.QueueInfo(c.ctx, queueName(source))
+	info, err := c.session.QueueInfo(c.ctx, queueName(source))
 	if err != nil {
 		return nil, err
 	}

@@ -31,8 +31,11 @@ func (c *call) sendMessage(r *wire.SendMessage) (*wire.SendMessageResult, error)
 	if err != nil {
 		return nil, err
 	}
-	receipt := c.tenant.Enqueue(c.ctx, queue, []proto.LeasedMessage{m})[0]
-	return new(describeSent(lease, &r.Outgoing, m.Body, receipt)), receipt.Err.Err()
+	receipts, err := c.session.Enqueue(c.ctx, queue, []proto.LeasedMessage{m})
+	if err != nil {
+		return nil, err
+	}
+	return new(describeSent(lease, &r.Outgoing, m.Body, receipts[0])), receipts[0].Err.Err()
 }
 
 func (c *call) sendMessageBatch(r *wire.SendMessageBatch) (*wire.SendMessageBatchResult, error) {
@@ -53,8 +56,12 @@ func (c *call) sendMessageBatch(r *wire.SendMessageBatch) (*wire.SendMessageBatc
 			accepted = append(accepted, &e.Outgoing)
 		}
 	}
+	receipts, err := c.session.Enqueue(c.ctx, queue, b.jobs)
+	if err != nil {
+		return nil, err
+	}
 	sent := make([]wire.SentEntry, 0, len(b.jobs))
-	for i, receipt := range c.tenant.Enqueue(c.ctx, queue, b.jobs) {
+	for i, receipt := range receipts {
 		if receipt.Err != nil {
 			b.fail(b.entries[i], receipt.Err)
 			continue

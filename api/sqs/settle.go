@@ -46,7 +46,11 @@ func (c *call) settle(target wire.Queue, judge judge, handle string, visibility 
 	if err != nil {
 		return nil, err
 	}
-	return &wire.Empty{}, explain(verdict, c.tenant.SettleLeases(c.ctx, queue, []proto.LeaseVerdict{verdict})[0])
+	outcomes, err := c.session.SettleLeases(c.ctx, queue, []proto.LeaseVerdict{verdict})
+	if err != nil {
+		return nil, err
+	}
+	return &wire.Empty{}, explain(verdict, outcomes[0])
 }
 
 func (c *call) deleteMessageBatch(r *wire.DeleteMessageBatch) (*wire.DeleteMessageBatchResult, error) {
@@ -72,8 +76,12 @@ func (c *call) settleBatch(target wire.Queue, judge judge, entries []wire.Settle
 		verdict, err := judge(e.ReceiptHandle, e.VisibilityTimeout)
 		b.add(e.Entry, verdict, err)
 	}
+	outcomes, err := c.session.SettleLeases(c.ctx, queue, b.jobs)
+	if err != nil {
+		return nil, nil, err
+	}
 	settled := make([]wire.Entry, 0, len(b.jobs))
-	for i, err := range c.tenant.SettleLeases(c.ctx, queue, b.jobs) {
+	for i, err := range outcomes {
 		if err != nil {
 			b.fail(b.entries[i], explain(b.jobs[i], err))
 			continue

@@ -8,6 +8,7 @@
 //     before anything changes, apart from the entries of a batch, which fail one by one.
 //   - A stored policy or key never grants anything.
 //   - Bodies, replies and long polls are bounded by counters, and no request waits for another.
+//     No tenant can use up a bound for the others.
 //   - A web page can do nothing without a tenant's signature.
 //
 // It is not for import outside Flotilla, and may change in any release.
@@ -22,11 +23,16 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Tenant is the engine, as the clients of one tenant see it.
-type Tenant interface {
+// Session is the cluster, as one request may use it.
+type Session interface {
+	Identity() proto.Identity
+	May(action proto.Action) bool
+	Close()
+
 	CreateLeased(ctx context.Context, spec proto.QueueSpec, cooldown time.Duration) (*proto.Assignment, error)
 	LeasedQueue(ctx context.Context, name string) (*proto.Assignment, error)
 	CurrentLeasedQueue(ctx context.Context, name string) (*proto.Assignment, error)
@@ -35,19 +41,20 @@ type Tenant interface {
 	QueueInfo(ctx context.Context, name string) (*proto.QueueInfo, error)
 	DeleteQueue(ctx context.Context, name, group string) error
 
-	Enqueue(ctx context.Context, queue *proto.Assignment, messages []proto.LeasedMessage) []proto.LeasedReceipt
+	Enqueue(ctx context.Context, queue *proto.Assignment, messages []proto.LeasedMessage) ([]proto.LeasedReceipt, error)
 	Lease(ctx context.Context, queue *proto.Assignment, request proto.LeaseRequest) ([]proto.LeasedDelivery, error)
-	SettleLeases(ctx context.Context, queue *proto.Assignment, verdicts []proto.LeaseVerdict) []error
+	SettleLeases(ctx context.Context, queue *proto.Assignment, verdicts []proto.LeaseVerdict) ([]error, error)
 	PurgeLeased(ctx context.Context, queue *proto.Assignment, cooldown time.Duration) error
 	StartMove(ctx context.Context, queue *proto.Assignment, to string, rate int) (*proto.MoveTask, error)
 	CancelMove(ctx context.Context, queue *proto.Assignment, id string) (*proto.MoveTask, error)
 }
 
-// Cluster knows this node, and the tenants' accounts.
+// Cluster is what is known without a login.
 type Cluster interface {
 	Self() proto.NodeInfo
-	// AccountFresh says that a key is unknown only when that is certain.
-	AccountFresh(ctx context.Context, accessKey string) (account proto.Account, known bool, err error)
+	TakesGuests(door proto.Door) bool
+	// AccessKeyHolder names no tenant only when it is certain that the key is unknown.
+	AccessKeyHolder(ctx context.Context, accessKey string) (tenant string, err error)
 	// HasAccountID reports whether the id is a tenant's. It does not block.
 	HasAccountID(id string) bool
 }
@@ -55,12 +62,8 @@ type Cluster interface {
 // Config is what a Handler serves.
 type Config struct {
 	Cluster Cluster
-	// Tenant returns nil if there is none of that name.
-	Tenant func(name string) Tenant
+	Login   func(context.Context, proto.Login) (Session, error)
 
-	// RequireAuth refuses the requests that would be the default tenant's: those with
-	// no signature, or an unknown key.
-	RequireAuth bool
 	// BaseURL starts every queue's URL. Without it, they follow the caller.
 	BaseURL string
 	Region  string // in ARNs; us-east-1, if empty
@@ -79,8 +82,8 @@ const (
 
 	// maxLongPolls leaves connections for the sends that would end them.
 	maxLongPolls = MaxConnections * 3 / 4
-	// The bodies of all requests and replies may take an eighth of the node's memory,
-	// within these bounds.
+	// The bodies of all requests may take an eighth of the node's memory, within these
+	// bounds, and those of all replies as much again.
 	minBufferedBytes, maxBufferedBytes = 32 << 20, 256 << 20
 )
 
@@ -88,9 +91,9 @@ const (
 type Handler struct {
 	config Config
 
-	budget    int64        // for bodies
-	room      atomic.Int64 // what is left of it; replies may overdraw it by as much again
-	longPolls atomic.Int64
+	room               atomic.Int64 // for bodies
+	shares             httpguard.Shares
+	replies, longPolls *httpguard.Pool
 
 	// leaving ends with LameDuck.
 	leaving context.Context
@@ -103,8 +106,9 @@ func NewHandler(config Config) *Handler {
 	config.BaseURL = strings.TrimRight(config.BaseURL, "/")
 	h := &Handler{config: config}
 	h.leaving, h.leave = context.WithCancel(context.Background())
-	h.budget = int64(min(max(cmp.Or(config.MaxMemory/8, maxBufferedBytes), minBufferedBytes), maxBufferedBytes))
-	h.room.Store(h.budget)
+	budget := int64(min(max(cmp.Or(config.MaxMemory/8, maxBufferedBytes), minBufferedBytes), maxBufferedBytes))
+	h.room.Store(budget)
+	h.replies, h.longPolls = httpguard.NewPool(budget), httpguard.NewPool(maxLongPolls)
 	return h
 }
 

@@ -21,7 +21,7 @@ type servers struct {
 	gateway *api.Service
 	tenant  *api.Tenant
 	memory  int
-	metrics *metrics.Metrics
+	metrics *metrics.Tenants
 	logger  zerolog.Logger
 
 	running *errgroup.Group
@@ -38,7 +38,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, reloads
 	gateway, tenant := e.gateway, e.gateway.Tenant(proto.DefaultTenant)
 	s := &servers{
 		doors: d, config: c, gateway: gateway, tenant: tenant, memory: int(min(e.memory, math.MaxInt)),
-		metrics: metrics.New(tenant, gateway.Unroutable), logger: logger, running: running,
+		metrics: metrics.New(gateway.HasAccountID), logger: logger, running: running,
 	}
 	s.current.Store(&c.TLS)
 	s.startNATS(ctx)

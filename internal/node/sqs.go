@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/flotillamq/flotilla/api/sqs"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 func (s *servers) startSQS(ctx context.Context) {
@@ -12,13 +13,8 @@ func (s *servers) startSQS(ctx context.Context) {
 	}
 	c := s.config.SQS
 	handler := sqs.NewHandler(sqs.Config{
-		Cluster: s.gateway, RequireAuth: c.RequireAuth, BaseURL: c.URL, Region: c.Region, Cooldown: c.Cooldown, MaxMemory: s.memory, Logger: s.logger,
-		Tenant: func(name string) sqs.Tenant {
-			if tenant := s.gateway.Tenant(name); tenant != nil {
-				return tenant
-			}
-			return nil
-		},
+		Cluster: s.gateway, BaseURL: c.URL, Region: c.Region, Cooldown: c.Cooldown, MaxMemory: s.memory, Logger: s.logger,
+		Login: func(ctx context.Context, login proto.Login) (sqs.Session, error) { return s.gateway.Login(ctx, login) },
 	})
 	s.lameDucks = append(s.lameDucks, handler.LameDuck)
 	s.serveHTTP(ctx, s.sqs, sqs.MaxConnections, handler)

@@ -2,15 +2,14 @@
 //
 // Invariants:
 //   - Recording never waits for another node, and allocates only for a new series.
-//   - Clients cannot make the series grow without bound. Those of a queue or an
-//     exchange that is gone are dropped at the next reading.
-//   - A nil *Metrics records nothing.
+//   - Clients cannot make a tenant's series grow without bound. Those of a queue, an
+//     exchange or a tenant that is gone are dropped at the next reading.
+//   - Nothing that one tenant does shows in the series of another.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package metrics
 
 import (
-	"context"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -31,25 +30,14 @@ const (
 	HTTP      Source = "http"
 )
 
-// Tenant has the queues that are measured.
-type Tenant interface {
-	QueueLeader(name string) (node string)
-	QueueInfos(ctx context.Context) ([]proto.QueueInfo, error)
-	Exchanges(ctx context.Context) ([]*proto.Exchange, error)
-}
+// otherName, which no queue or exchange can be called, is shared by those beyond a tenant's bound.
+const otherName = "(other)"
 
-const (
-	// maxNames bounds the queues and exchanges that have series of their own. The rest
-	// share otherName, which none can be called.
-	maxNames  = 1024
-	otherName = "(other)"
+const publish, consume = "publish", "consume"
 
-	publish, consume = "publish", "consume"
-)
-
-// Metrics is safe for concurrent use.
+// Metrics are one tenant's. They are safe for concurrent use.
 type Metrics struct {
-	tenant   Tenant
+	tenant   string
 	registry *prometheus.Registry
 
 	published, consumed, errors, replications *prometheus.CounterVec
@@ -78,22 +66,20 @@ type series struct {
 	took, size prometheus.Observer
 }
 
-// New returns Metrics at zero. The function counts the publishes that no queue was bound for.
-func New(tenant Tenant, unroutable func() uint64) *Metrics {
-	m := &Metrics{tenant: tenant, names: map[string]struct{}{}, series: map[seriesKey]*series{}}
+// newMetrics returns them at zero. The function counts the publishes that no queue was bound for.
+func newMetrics(tenant string, unroutable func() uint64) *Metrics {
+	m := &Metrics{tenant: tenant, registry: prometheus.NewRegistry(), names: map[string]struct{}{}, series: map[seriesKey]*series{}}
 	m.register(unroutable)
 	return m
 }
 
-// Published records a publish and its outcome. Took runs from its arrival to its receipt.
-func (m *Metrics) Published(source Source, message *proto.QueueMessage, receipt proto.QueueReceipt, took time.Duration) {
-	if m == nil {
-		return
-	}
+// Published records a publish and its outcome. The leader is that of the queue that it names, if
+// it names one. Took runs from its arrival to its receipt.
+func (m *Metrics) Published(source Source, message *proto.QueueMessage, leader string, receipt proto.QueueReceipt, took time.Duration) {
 	name := message.Exchange
 	if name == "" {
 		name = message.Queue
-		m.replicated(name, receipt.Err)
+		m.replicated(leader, receipt.Err)
 	}
 	if receipt.Err != nil {
 		m.Failed(publish, string(receipt.Err.Code), name)
@@ -105,29 +91,24 @@ func (m *Metrics) Published(source Source, message *proto.QueueMessage, receipt 
 }
 
 // replicated counts a publish that a queue's leader was to commit. A refusal is none.
-func (m *Metrics) replicated(queue string, err *proto.Error) {
+func (m *Metrics) replicated(leader string, err *proto.Error) {
 	status := "success"
 	if err != nil {
 		if status = "failure"; err.Code != proto.CodeUnavailable && err.Code != proto.CodeOutcomeUnknown {
 			return
 		}
 	}
-	m.replications.WithLabelValues(publish, m.tenant.QueueLeader(queue), status).Inc()
+	m.replications.WithLabelValues(publish, leader, status).Inc()
 }
 
 // Consumed records a delivery. Took is the door's time over it.
 func (m *Metrics) Consumed(source Source, queue string, redelivered bool, took time.Duration) {
-	if m != nil {
-		m.seriesOf(seriesKey{consume, queue, source, redelivered}).record(&m.consumes, took)
-	}
+	m.seriesOf(seriesKey{consume, queue, source, redelivered}).record(&m.consumes, took)
 }
 
 // Failed records an error reply that Published has not. The operation and the code must
 // come from fixed sets. The queue may be empty, or anything that a client sent.
 func (m *Metrics) Failed(operation, code, queue string) {
-	if m == nil {
-		return
-	}
 	m.failures.Add(1)
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -137,19 +118,11 @@ func (m *Metrics) Failed(operation, code, queue string) {
 	m.errors.WithLabelValues(operation, code, queue).Inc()
 }
 
-// Connected records a new TCP connection.
-func (m *Metrics) Connected() {
-	if m != nil {
-		m.opened.Add(1)
-	}
-}
+// Connected records a TCP connection that has become the tenant's.
+func (m *Metrics) Connected() { m.opened.Add(1) }
 
-// Disconnected records the end of one.
-func (m *Metrics) Disconnected() {
-	if m != nil {
-		m.closed.Add(1)
-	}
-}
+// Disconnected records the end of that.
+func (m *Metrics) Disconnected() { m.closed.Add(1) }
 
 // Connections returns how many are open.
 func (m *Metrics) Connections() uint64 {
@@ -176,7 +149,7 @@ func (m *Metrics) seriesOf(key seriesKey) *series {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, known := m.names[key.name]; !known {
-		if len(m.names) < maxNames && proto.CheckQueueName("queue", key.name) == nil {
+		if len(m.names) < boundsOf(m.tenant).names && proto.CheckQueueName("queue", key.name) == nil {
 			m.names[key.name] = struct{}{}
 		} else {
 			key.name = otherName

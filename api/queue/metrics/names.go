@@ -1,6 +1,10 @@
 package metrics
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flotillamq/flotilla/proto"
+)
 
 // Names and labels are permanent: dashboards and alerts rely on them.
 var (
@@ -10,8 +14,15 @@ var (
 		"The greatest lag of any group in a partition.", []string{"queue", "partition"}, nil)
 )
 
+// labelled gives what is registered the label of a tenant. The default one has none, as in MelonMQ.
+func labelled(registry prometheus.Registerer, tenant string) prometheus.Registerer {
+	if tenant == proto.DefaultTenant {
+		return registry
+	}
+	return prometheus.WrapRegistererWith(prometheus.Labels{"tenant": tenant}, registry)
+}
+
 func (m *Metrics) register(unroutable func() uint64) {
-	m.registry = prometheus.NewRegistry()
 	m.published = m.counters("melonmq_messages_published_total", "Publishes that this node confirmed, by queue or exchange.", "queue", "source", "replicated")
 	m.consumed = m.counters("melonmq_messages_consumed_total", "Deliveries to this node's clients.", "queue", "source", "redelivered")
 	m.errors = m.counters("melonmq_errors_total", "Requests that this node answered with an error.", "operation", "error_type", "queue")
@@ -30,17 +41,17 @@ func (m *Metrics) register(unroutable func() uint64) {
 
 func (m *Metrics) counters(name, help string, labels ...string) *prometheus.CounterVec {
 	family := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	m.registry.MustRegister(family)
+	labelled(m.registry, m.tenant).MustRegister(family)
 	return family
 }
 
 func (m *Metrics) histograms(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
 	family := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
-	m.registry.MustRegister(family)
+	labelled(m.registry, m.tenant).MustRegister(family)
 	return family
 }
 
 func (m *Metrics) total(name, help string, labels prometheus.Labels, read func() uint64) {
 	options := prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}
-	m.registry.MustRegister(prometheus.NewCounterFunc(options, func() float64 { return float64(read()) }))
+	labelled(m.registry, m.tenant).MustRegister(prometheus.NewCounterFunc(options, func() float64 { return float64(read()) }))
 }

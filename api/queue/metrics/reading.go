@@ -11,23 +11,72 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
 const (
 	// surveyTimeout is well within a scraper's usual ten seconds, so that a node
 	// without a quorum still reports what it has counted.
-	surveyTimeout = 4 * time.Second
-	maxLags       = 20_000
+	surveyTimeout     = 4 * time.Second
+	concurrentSurveys = 16
 )
 
-// ServeHTTP writes every metric in Prometheus's format. Lag is left out while the
-// cluster cannot say what it is.
-func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// Reader is the session of one who scrapes.
+type Reader interface {
+	Client
+	May(action proto.Action) bool
+	Tenants(ctx context.Context) ([]*proto.Tenant, error)
+	QueuesOf(ctx context.Context, tenant string) ([]proto.QueueInfo, error)
+	ExchangesOf(ctx context.Context, tenant string) ([]*proto.Exchange, error)
+}
+
+// Scrape writes, in Prometheus's format, the metrics of the reader's tenant, or of all if it may
+// monitor the cluster. Lag is left out while the cluster cannot say what it is.
+func (t *Tenants) Scrape(w http.ResponseWriter, r *http.Request, reader Reader) {
+	ctx, cancel := context.WithTimeout(r.Context(), surveyTimeout)
+	defer cancel()
 	now := prometheus.NewRegistry()
-	now.MustRegister(lagsOf(m.survey(r.Context())))
-	promhttp.HandlerFor(prometheus.Gatherers{m.registry, now}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+	sources := prometheus.Gatherers{now}
+	var surveying errgroup.Group
+	surveying.SetLimit(concurrentSurveys)
+	for tenant, m := range t.shownTo(ctx, reader) {
+		if m != nil {
+			sources = append(sources, m.registry)
+		}
+		if tenant == nobody {
+			continue
+		}
+		surveying.Go(func() error {
+			// Taken first: a name that comes later may be of a queue that is newer than the list.
+			names := m.knownNames()
+			if queues, err := reader.QueuesOf(ctx, tenant); err == nil {
+				labelled(now, tenant).MustRegister(lagsOf(tenant, queues))
+				m.forgetGone(ctx, reader, names, queues)
+			}
+			return nil
+		})
+	}
+	_ = surveying.Wait() // none fails
+	promhttp.HandlerFor(sources, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+}
+
+// shownTo has nil for a tenant that has had no clients here, and so has only its lag to show.
+func (t *Tenants) shownTo(ctx context.Context, reader Reader) map[string]*Metrics {
+	own := t.Of(reader)
+	if !reader.May(rules.Monitor) {
+		return map[string]*Metrics{own.tenant: own}
+	}
+	others, _ := reader.Tenants(ctx) // without a quorum there is no lag to be had either
+	shown := t.all()
+	for _, other := range others {
+		if _, counted := shown[other.Name]; !counted {
+			shown[other.Name] = nil
+		}
+	}
+	return shown
 }
 
 // Summary returns the totals, and the lag in the given queues, as /stats has them.
@@ -44,41 +93,43 @@ func (m *Metrics) Summary(queues []proto.QueueInfo) map[string]float64 {
 		summary["timing."+operation+".count"] = float64(count)
 		summary["timing."+operation+".avg_ms"] = milliseconds(time.Duration(total.nanoseconds.Load() / max(count, 1)))
 	}
-	for _, l := range lagsOf(queues) {
+	for _, l := range lagsOf(m.tenant, queues) {
 		summary[fmt.Sprintf("lag.stream.%s.%s.%d", l.queue, l.group, l.partition)] = float64(l.entries)
 	}
 	return summary
 }
 
-// survey returns the queues, and drops the series of all that is gone.
-func (m *Metrics) survey(ctx context.Context) []proto.QueueInfo {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
-	// Taken first: a name that comes later may be of a queue that is newer than the list.
-	m.mu.RLock()
-	gone := maps.Clone(m.names)
-	m.mu.RUnlock()
-	queues, err := m.tenant.QueueInfos(ctx)
-	if err != nil {
+// knownNames returns those that have series. A nil *Metrics has none.
+func (m *Metrics) knownNames() map[string]struct{} {
+	if m == nil {
 		return nil
 	}
-	exchanges, err := m.tenant.Exchanges(ctx)
-	if err != nil {
-		return queues
-	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return maps.Clone(m.names)
+}
+
+// forgetGone drops the series of those names that are neither a queue's nor an exchange's.
+func (m *Metrics) forgetGone(ctx context.Context, reader Reader, names map[string]struct{}, queues []proto.QueueInfo) {
 	for i := range queues {
-		delete(gone, queues[i].Spec.Name)
+		delete(names, queues[i].Spec.Name)
+	}
+	if len(names) == 0 {
+		return
+	}
+	exchanges, err := reader.ExchangesOf(ctx, m.tenant)
+	if err != nil {
+		return
 	}
 	folded := map[string]bool{}
 	for _, e := range exchanges {
 		folded[strings.ToLower(e.Name)] = true
 	}
-	for name := range gone {
+	for name := range names {
 		if !folded[strings.ToLower(name)] {
 			m.forget(name)
 		}
 	}
-	return queues
 }
 
 func (m *Metrics) forget(name string) {
@@ -102,13 +153,13 @@ type lags []lag
 
 // lagsOf covers every partition of each group that has committed in any. Where it has
 // not, all that the partition holds is ahead of it.
-func lagsOf(queues []proto.QueueInfo) (all lags) {
+func lagsOf(tenant string, queues []proto.QueueInfo) (all lags) {
 	for _, q := range queues {
 		if q.State == nil {
 			continue
 		}
 		for _, group := range q.State.Groups {
-			if len(group.Committed) == 0 || len(all) >= maxLags {
+			if len(group.Committed) == 0 || len(all) >= boundsOf(tenant).lags {
 				continue
 			}
 			for i, partition := range q.State.Partitions {
@@ -123,10 +174,8 @@ func lagsOf(queues []proto.QueueInfo) (all lags) {
 	return all
 }
 
-func (all lags) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- groupLag
-	descriptions <- worstLag
-}
+// Describe names nothing, or a registry would insist that every tenant's have the same labels.
+func (lags) Describe(chan<- *prometheus.Desc) {}
 
 func (all lags) Collect(samples chan<- prometheus.Metric) {
 	worst := map[[2]string]uint64{}

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/flotillamq/flotilla/api/queue/metrics"
 	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -31,6 +32,10 @@ type call struct {
 	name  string // of the queue in the path
 	// counted says that the metrics have the call's error already.
 	counted bool
+
+	session Session
+	tenant  string
+	metrics *metrics.Metrics
 }
 
 // decode reads a JSON object. As in MelonMQ, the case of names does not count, and
@@ -98,20 +103,32 @@ type failure struct {
 func (c *call) fail(operation string, err error) {
 	refusal := proto.AsError(err)
 	if !c.counted {
-		c.config.Metrics.Failed(operation, string(refusal.Code), c.name)
+		c.metrics.Failed(operation, string(refusal.Code), c.name)
 	}
 	reply, status := failure{Error: refusal.Message}, statusOf(refusal.Code)
-	if status >= http.StatusInternalServerError {
-		reply.Code = refusal.Code
-	}
-	if status == http.StatusServiceUnavailable {
+	switch status {
+	case http.StatusUnauthorized: // which has no body in MelonMQ
+		c.w.Header().Set("WWW-Authenticate", "Bearer")
+		c.w.WriteHeader(status)
+		return
+	case http.StatusServiceUnavailable:
 		c.w.Header().Set("Retry-After", "1")
 	}
+	if status != http.StatusBadRequest && status != http.StatusNotFound {
+		reply.Code = refusal.Code
+	}
+	httpguard.SetRetryAfter(c.w.Header(), refusal)
 	writeJSON(c.w, status, reply)
 }
 
 func statusOf(code proto.Code) int {
 	switch code {
+	case proto.CodeUnauthenticated, proto.CodeRevoked, proto.CodeTenantNotFound:
+		return http.StatusUnauthorized
+	case proto.CodeForbidden, proto.CodeSuspended, proto.CodeOverQuota:
+		return http.StatusForbidden
+	case proto.CodeRateLimited:
+		return http.StatusTooManyRequests
 	case proto.CodeQueueNotFound, proto.CodeStreamNotFound, proto.CodeConsumerNotFound:
 		return http.StatusNotFound
 	case proto.CodeUnavailable, proto.CodeOutcomeUnknown, proto.CodeBusy, proto.CodeThrottled, proto.CodeNoRoom, proto.CodeNoPlacement, proto.CodeConflict:

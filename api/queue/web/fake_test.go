@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,21 +9,24 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/flotillamq/flotilla/api/queue/metrics"
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// engine is a Tenant and a Node that answers as it is set to, and notes what would change.
+// engine is a Node, and all that a session reaches, that answers as it is set to, and notes what would change.
 type engine struct {
 	queues   []proto.QueueInfo
 	cluster  proto.ClusterInfo
 	receipt  proto.QueueReceipt
 	delivery *proto.QueueDelivery
-	full     bool  // Send waits for room
-	outage   error // of all that needs other nodes
+	full     bool         // Send waits for room
+	outage   error        // of all that needs other nodes
+	logins   atomic.Int64 // that are open
 
 	mu      sync.Mutex
 	changes []string
@@ -90,7 +94,9 @@ func (e *engine) Receive(ctx context.Context, queue, group string, wait time.Dur
 
 func (e *engine) CollectQueues(context.Context) (int, error)            { return 4, e.note("collect") }
 func (e *engine) QueueInfos(context.Context) ([]proto.QueueInfo, error) { return e.queues, e.outage }
-func (e *engine) Exchanges(context.Context) ([]*proto.Exchange, error)  { return nil, e.outage }
+func (e *engine) Tenants(context.Context) ([]*proto.Tenant, error)      { return nil, e.outage }
+func (e *engine) Unroutable() uint64                                    { return 0 }
+func (e *engine) Close()                                                { e.logins.Add(-1) }
 func (e *engine) QueueLeader(string) string                             { return "a" }
 func (e *engine) Cluster() proto.ClusterInfo                            { return e.cluster }
 func (e *engine) Ready() error                                          { return e.outage }
@@ -104,8 +110,36 @@ func (e *engine) Self() proto.NodeInfo {
 	return proto.NodeInfo{Name: "a", Addresses: proto.Addresses{HTTP: "a.internal:9090", Queue: "a.internal:5672"}}
 }
 
+func (e *engine) QueuesOf(context.Context, string) ([]proto.QueueInfo, error) {
+	return e.queues, e.outage
+}
+
+func (e *engine) ExchangesOf(context.Context, string) ([]*proto.Exchange, error) {
+	return nil, e.outage
+}
+
+// session is of the tenant that the user name gives, and has the role that the key names.
+type session struct {
+	*engine
+	who proto.Identity
+}
+
+func (e *engine) login(_ context.Context, login proto.Login) (Session, error) {
+	tenant := cmp.Or(login.User, proto.DefaultTenant)
+	who := proto.Identity{Tenant: tenant, AccountID: tenant, Rights: proto.Rights{Role: proto.Role(cmp.Or(login.Token, "admin"))}}
+	if who.Rights.Validate() != nil {
+		return nil, proto.Errorf(proto.CodeUnauthenticated, "the credentials are wrong")
+	}
+	e.logins.Add(1)
+	return session{e, who}, nil
+}
+
+func (s session) Identity() proto.Identity   { return s.who }
+func (s session) May(a proto.Action) bool    { return s.Allow(a) == nil }
+func (s session) Allow(a proto.Action) error { return rules.Check(&s.who.Rights, a, false).Err() }
+
 func (e *engine) handler(config Config) *Handler {
-	config.Tenant, config.Node, config.Metrics = e, e, metrics.New(e, func() uint64 { return 0 })
+	config.Login, config.Node, config.Metrics = e.login, e, metrics.New(func(string) bool { return true })
 	return NewHandler(config)
 }
 

@@ -15,7 +15,7 @@ func (c *call) inactive() (any, error) {
 		Durable bool   `json:"durable"`
 		Idle    int64  `json:"idleTimeSeconds"`
 	}
-	queues, err := c.config.Tenant.QueueInfos(c.r.Context())
+	queues, err := c.session.QueueInfos(c.r.Context())
 	threshold, list := c.config.Node.QueuePolicy().GCIdle, []entry{}
 	for _, q := range classic(queues) {
 		if s := q.State; s != nil && s.Messages == 0 && s.Idle >= threshold && !slices.ContainsFunc(s.Groups, hasMembers) {
@@ -30,8 +30,8 @@ func hasMembers(g proto.GroupState) bool { return g.Members > 0 }
 func seconds(d time.Duration) int64 { return int64(d / time.Second) }
 
 func (c *call) gcStatus() (any, error) {
-	queues, err := c.config.Tenant.QueueInfos(c.r.Context())
-	policy, tally := c.config.Node.QueuePolicy(), c.config.Node.GCTally()
+	queues, err := c.session.QueueInfos(c.r.Context())
+	policy, tally := c.config.Node.QueuePolicy(), c.session.GCTally()
 	var limit any = policy.MaxQueues
 	if policy.MaxQueues == 0 {
 		limit = "unlimited"
@@ -44,10 +44,10 @@ func (c *call) gcStatus() (any, error) {
 }
 
 func (c *call) collect() (any, error) {
-	removed, err := c.config.Tenant.CollectQueues(c.r.Context())
+	removed, err := c.session.CollectQueues(c.r.Context())
 	if err != nil {
 		return nil, err
 	}
-	queues, err := c.config.Tenant.QueueInfos(c.r.Context())
+	queues, err := c.session.QueueInfos(c.r.Context())
 	return map[string]any{"success": true, "removedQueues": removed, "remainingQueues": len(classic(queues))}, err
 }

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/flotillamq/flotilla/internal/auth"
 	"github.com/flotillamq/flotilla/internal/httpguard"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // guard keeps out web pages whose origin is not listed, and answers the preflights of
@@ -27,25 +27,25 @@ func (h *Handler) guard(w http.ResponseWriter, r *http.Request) bool {
 	}
 	header.Set("Access-Control-Allow-Origin", origin)
 	if r.Method != http.MethodOptions {
+		header.Set("Access-Control-Expose-Headers", "Retry-After")
 		return true
 	}
 	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-	header.Set("Access-Control-Allow-Headers", "Content-Type, X-Api-Key")
+	header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, X-Api-Key")
 	w.WriteHeader(http.StatusNoContent)
 	return false
 }
 
-// authorize answers the request itself if its key lacks the role.
-func (c *call) authorize(needed auth.Role) bool {
-	if c.config.Authorize == nil || needed == auth.None {
-		return true
+// logIn gives the call a session, and its tenant's part of what the Handler has.
+func (c *call) logIn(rt route) (err error) {
+	door := proto.DoorQueueHTTP
+	if rt.operation == scrapeOperation {
+		door = proto.DoorMetrics
 	}
-	role := c.config.Authorize(c.r.Header.Get("X-Api-Key"))
-	switch {
-	case role == auth.None:
-		c.w.WriteHeader(http.StatusUnauthorized)
-	case role < needed:
-		refuse(c.w, http.StatusForbidden, "this route needs an API key with the role %s", [...]string{auth.Operator: "operator or admin", auth.Admin: "admin"}[needed])
+	if c.session, err = c.config.Login(c.r.Context(), httpguard.Login(c.r, door)); err != nil {
+		return err
 	}
-	return role >= needed
+	c.tenant, c.metrics = c.session.Identity().Tenant, c.config.Metrics.Of(c.session)
+	c.meter = httpguard.Meter{Room: &c.room, Shares: &c.shares, Tenant: c.tenant}
+	return nil
 }

@@ -4,45 +4,49 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
+	"time"
 
-	"github.com/flotillamq/flotilla/internal/auth"
 	"github.com/flotillamq/flotilla/proto"
 )
 
 func TestEachRouteNeedsItsRole(t *testing.T) {
-	keys := map[string]auth.Role{"r": auth.Read, "o": auth.Operator, "a": auth.Admin}
-	needs := map[string]auth.Role{
-		"GET /health": auth.Read, "GET /stats": auth.Read, "GET /cluster/status": auth.Read, "GET /prom": auth.Read,
-		"GET /queues": auth.Read, "GET /queues/inactive": auth.Read, "GET /queues/gc/status": auth.Read,
-		`POST /queues/declare {"name":"q"}`: auth.Operator, `POST /queues/jobs/publish {"message":"x"}`: auth.Operator,
-		"GET /queues/jobs/consume": auth.Operator, "POST /queues/jobs/purge": auth.Operator,
-		"DELETE /queues/jobs": auth.Admin, "POST /queues/gc": auth.Admin,
+	needs := map[string]proto.Role{
+		"GET /health": "read", "GET /stats": "read", "GET /cluster/status": "read", "GET /prom": "read",
+		"GET /queues": "read", "GET /queues/inactive": "read", "GET /queues/gc/status": "read",
+		"POST /queues/declare": "app", "POST /queues/{name}/publish": "app", "GET /queues/{name}/consume": "app",
+		"POST /queues/{name}/purge": "operator", "DELETE /queues/{name}": "operator", "POST /queues/gc": "operator",
 	}
-	if len(needs) != len(routes)+1 {
-		t.Fatal("a route is not listed here")
+	for _, route := range Routes("/prom") {
+		for _, key := range []proto.Role{"wrong", "read", "app", "operator", "admin"} {
+			status := http.StatusForbidden
+			if key.Includes(needs[route]) {
+				status = http.StatusOK
+			} else if key == "wrong" {
+				status = http.StatusUnauthorized
+			}
+			e := newEngine()
+			e.delivery = new(proto.QueueDelivery)
+			request := newRequest(strings.Replace(route, anyName, "jobs", 1)+` {"name":"q","message":"x"}`, "Authorization", "Bearer "+string(key))
+			w := serve(e.handler(Config{MetricsPath: "/prom"}), request)
+			if w.Code != status || status != http.StatusOK && e.changes != nil || (status == http.StatusUnauthorized) != (w.Body.Len() == 0) {
+				t.Errorf("%s with key %q: got %d %q after %v, want %d", route, key, w.Code, w.Body, e.changes, status)
+			}
+			if needs[route] == "" || e.logins.Load() != 0 {
+				t.Fatalf("%s is not listed here, or left its session open", route)
+			}
+		}
 	}
-	for _, config := range []Config{{}, {OpenReads: true}, {OpenMetrics: true}} {
-		config.MetricsPath, config.Authorize = "/prom", auth.NewKeys(keys).Role
-		for request, role := range needs {
-			open := role == auth.Read && config.OpenReads
-			if request == "GET /prom" {
-				open = config.OpenMetrics
-			}
-			for _, key := range []string{"", "wrong", "r", "o", "a"} {
-				status := http.StatusForbidden
-				if open || keys[key] >= role {
-					status = http.StatusOK
-				} else if keys[key] == auth.None {
-					status = http.StatusUnauthorized
-				}
-				e := newEngine()
-				e.delivery = new(proto.QueueDelivery)
-				w := serve(e.handler(config), newRequest(request, "X-Api-Key", key))
-				if w.Code != status || status != http.StatusOK && e.changes != nil || (status == http.StatusUnauthorized) != (w.Body.Len() == 0) {
-					t.Errorf("%s with key %q and %+v: got %d %q after %v, want %d", request, key, config, w.Code, w.Body, e.changes, status)
-				}
-			}
+}
+
+func TestTheGatewaysRefusalsHaveTheirStatus(t *testing.T) {
+	for code, status := range map[proto.Code]int{proto.CodeRateLimited: 429, proto.CodeOverQuota: 403, proto.CodeSuspended: 403} {
+		e := newEngine()
+		e.outage = &proto.Error{Code: code, Message: "no", RetryAfter: 1500 * time.Millisecond}
+		w := serve(e.handler(Config{}), newRequest(`POST /queues/jobs/publish {"message":"x"}`))
+		if want(t, w, status, `{"error":"no","code":"`+string(code)+`"}`); w.Header().Get("Retry-After") != "2" {
+			t.Errorf("%s has the headers %v", code, w.Header())
 		}
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
 	"github.com/flotillamq/flotilla/api/queue/metrics"
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
@@ -33,16 +33,17 @@ func (c *call) publish() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer c.publishing.Add(-1)
-	if err := admit(&c.publishing, "publishes"); err != nil {
+	places := c.publishing.Share(c.tenant)
+	defer places.Add(1)
+	if err := admit(places, "publishes"); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(c.r.Context(), publishTime)
 	defer cancel()
 	receipts := make(chan proto.QueueReceipt, 1)
-	c.config.Tenant.Send(ctx, message, func(receipt proto.QueueReceipt) { receipts <- receipt })
+	c.session.Send(ctx, message, func(receipt proto.QueueReceipt) { receipts <- receipt })
 	receipt := <-receipts
-	c.config.Metrics.Published(metrics.HTTP, message, receipt, time.Since(arrived))
+	c.metrics.Published(metrics.HTTP, message, c.session.QueueLeader(message.Queue), receipt, time.Since(arrived))
 	c.counted = true
 	return published{!receipt.Duplicate && !receipt.Expired, message.ID, receipt.Duplicate, receipt.Expired}, receipt.Err.Err()
 }
@@ -100,8 +101,9 @@ func (c *call) consume() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer c.consuming.Add(-1)
-	if err := admit(&c.consuming, "consumes"); err != nil {
+	places := c.consuming.Share(c.tenant)
+	defer places.Add(1)
+	if err := admit(places, "consumes"); err != nil {
 		return nil, err
 	}
 	if c.leaving.Err() != nil {
@@ -114,7 +116,7 @@ func (c *call) consume() (any, error) {
 	ctx, cancel := context.WithCancel(c.r.Context())
 	defer cancel()
 	defer context.AfterFunc(c.leaving, cancel)()
-	delivery, err := c.config.Tenant.Receive(ctx, queue, group, pollTime)
+	delivery, err := c.session.Receive(ctx, queue, group, pollTime)
 	switch {
 	case delivery != nil:
 	case c.leaving.Err() != nil:
@@ -122,7 +124,7 @@ func (c *call) consume() (any, error) {
 	default:
 		return map[string]any{"message": nil}, err
 	}
-	c.config.Metrics.Consumed(metrics.HTTP, queue, delivery.Redelivered, time.Since(arrived))
+	c.metrics.Consumed(metrics.HTTP, queue, delivery.Redelivered, time.Since(arrived))
 	reply := consumed{MessageID: delivery.ID, Message: string(delivery.Body), Redelivered: delivery.Redelivered}
 	if !utf8.Valid(delivery.Body) {
 		reply.Base64 = delivery.Body
@@ -130,10 +132,10 @@ func (c *call) consume() (any, error) {
 	return reply, nil
 }
 
-// admit counts one more request that may wait, even if it refuses it.
-func admit(waiting *atomic.Int64, what string) error {
-	if waiting.Add(1) > maxWaiting {
-		return proto.Errorf(proto.CodeBusy, "this node has its limit of %d %s under way; use another node, or try again", maxWaiting, what)
+// admit takes a place for a request that may wait, even if it refuses it.
+func admit(places httpguard.Share, what string) error {
+	if places.Add(-1) < 0 {
+		return proto.Errorf(proto.CodeBusy, "this node has its limit of %s under way; use another node, or try again", what)
 	}
 	return nil
 }

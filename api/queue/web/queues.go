@@ -20,7 +20,7 @@ func (c *call) target() (queue, group string, err error) {
 	if proto.CheckQueueName("queue", queue) != nil || isGroup && strings.TrimSpace(group) == "" {
 		return "", "", proto.QueueNotFound(c.name)
 	}
-	spec, err := c.config.Tenant.FindQueue(c.r.Context(), queue)
+	spec, err := c.session.FindQueue(c.r.Context(), queue)
 	if err == nil && spec.Partitions > 0 {
 		err = proto.Errorf(proto.CodeQueueNotFound, "%q is a stream queue, and this API has only classic ones", queue)
 	}
@@ -55,14 +55,14 @@ func (c *call) declare() (any, error) {
 			return nil, err
 		}
 	}
-	_, err := c.config.Tenant.DeclareQueue(c.r.Context(), spec)
+	_, err := c.session.DeclareQueue(c.r.Context(), spec)
 	return done{Success: true, Queue: spec.Name}, err
 }
 
 func (c *call) purge() (any, error) {
 	queue, group, err := c.target()
 	if err == nil {
-		_, err = c.config.Tenant.PurgeQueue(c.r.Context(), queue, group)
+		_, err = c.session.PurgeQueue(c.r.Context(), queue, group)
 	}
 	return done{Success: true, Queue: c.name}, err
 }
@@ -70,7 +70,7 @@ func (c *call) purge() (any, error) {
 func (c *call) delete() (any, error) {
 	queue, group, err := c.target()
 	if err == nil {
-		err = c.config.Tenant.DeleteQueue(c.r.Context(), queue, group)
+		err = c.session.DeleteQueue(c.r.Context(), queue, group)
 	}
 	return done{Success: true, Queue: c.name, Message: fmt.Sprintf("Queue '%s' deleted", c.name)}, err
 }
@@ -89,7 +89,7 @@ type listed struct {
 }
 
 func (c *call) list() (any, error) {
-	queues, err := c.config.Tenant.QueueInfos(c.r.Context())
+	queues, err := c.session.QueueInfos(c.r.Context())
 	return map[string]any{"queues": listOf(queues)}, err
 }
 

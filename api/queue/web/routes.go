@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flotillamq/flotilla/internal/auth"
-	"github.com/flotillamq/flotilla/internal/httpguard"
+	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // anyName is the segment of a route's path that names a queue.
@@ -15,7 +15,8 @@ const anyName = "{name}"
 
 type route struct {
 	method, path string
-	role         auth.Role
+	// action is asked of the gateway first, so that a refusal reads no body and finds no queue.
+	action proto.Action
 	// operation labels the route's errors.
 	operation string
 	// serve returns the reply, or nil if it has written one.
@@ -23,33 +24,51 @@ type route struct {
 }
 
 var routes = []route{
-	{http.MethodGet, "/health", auth.Read, "health", (*call).health},
-	{http.MethodGet, "/stats", auth.Read, "stats", (*call).stats},
-	{http.MethodGet, "/cluster/status", auth.Read, "cluster", (*call).cluster},
+	{http.MethodGet, "/health", rules.Inspect, "health", (*call).health},
+	{http.MethodGet, "/stats", rules.Inspect, "stats", (*call).stats},
+	{http.MethodGet, "/cluster/status", rules.Inspect, "cluster", (*call).cluster},
 
-	{http.MethodGet, "/queues", auth.Read, "list", (*call).list},
-	{http.MethodPost, "/queues/declare", auth.Operator, "declare", (*call).declare},
-	{http.MethodPost, "/queues/{name}/publish", auth.Operator, "publish", (*call).publish},
-	{http.MethodGet, "/queues/{name}/consume", auth.Operator, "consume", (*call).consume}, // it removes a message
-	{http.MethodPost, "/queues/{name}/purge", auth.Operator, "purge", (*call).purge},
-	{http.MethodDelete, "/queues/{name}", auth.Admin, "delete", (*call).delete},
+	{http.MethodGet, "/queues", rules.Inspect, "list", (*call).list},
+	{http.MethodPost, "/queues/declare", rules.CreateQueue, "declare", (*call).declare},
+	{http.MethodPost, "/queues/{name}/publish", rules.Publish, "publish", (*call).publish},
+	{http.MethodGet, "/queues/{name}/consume", rules.Consume, "consume", (*call).consume}, // it removes a message
+	{http.MethodPost, "/queues/{name}/purge", rules.PurgeQueue, "purge", (*call).purge},
+	{http.MethodDelete, "/queues/{name}", rules.DeleteQueue, "delete", (*call).delete},
 
-	{http.MethodGet, "/queues/inactive", auth.Read, "list", (*call).inactive},
-	{http.MethodGet, "/queues/gc/status", auth.Read, "gc", (*call).gcStatus},
-	{http.MethodPost, "/queues/gc", auth.Admin, "gc", (*call).collect},
+	{http.MethodGet, "/queues/inactive", rules.Inspect, "list", (*call).inactive},
+	{http.MethodGet, "/queues/gc/status", rules.Inspect, "gc", (*call).gcStatus},
+	{http.MethodPost, "/queues/gc", rules.CollectQueues, "gc", (*call).collect},
 }
 
-const consolePath = "/index.html"
+const consolePath, scrapeOperation = "/index.html", "metrics"
+
+// Routes lists all that a Handler with that MetricsPath serves, each as "GET /queues/{name}/consume".
+func Routes(metricsPath string) (list []string) {
+	for _, rt := range routesWith(metricsPath) {
+		list = append(list, rt.method+" "+rt.path)
+	}
+	return list
+}
 
 // ServeHTTP implements http.Handler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !h.guard(w, r) {
 		return
 	}
-	c := &call{Handler: h, w: w, r: r, meter: httpguard.Meter{Room: &h.room}}
-	defer c.meter.Release()
+	c := &call{Handler: h, w: w, r: r}
 	rt, ok := c.route()
-	if !ok || !c.authorize(rt.role) {
+	if !ok {
+		return
+	}
+	if err := c.logIn(rt); err != nil {
+		c.metrics = h.config.Metrics.Strangers()
+		c.fail(rt.operation, err)
+		return
+	}
+	defer c.session.Close()
+	defer c.meter.Release()
+	if err := c.session.Allow(rt.action); err != nil {
+		c.fail(rt.operation, err)
 		return
 	}
 	switch reply, err := rt.serve(c); {
@@ -108,20 +127,9 @@ func match(pattern, path string) (name string, ok bool) {
 	return name, true
 }
 
-// routesWith returns the routes, with the paths and roles that config gives them.
-func routesWith(config Config) []route {
-	all := slices.Clone(routes)
-	for i := range all {
-		if all[i].role == auth.Read && config.OpenReads {
-			all[i].role = auth.None
-		}
+func routesWith(metricsPath string) []route {
+	if metricsPath == "" {
+		return routes
 	}
-	if config.MetricsPath == "" {
-		return all
-	}
-	scrape := route{http.MethodGet, strings.TrimSuffix(config.MetricsPath, "/"), auth.Read, "metrics", (*call).scrape}
-	if config.OpenMetrics {
-		scrape.role = auth.None
-	}
-	return append(all, scrape)
+	return append(slices.Clone(routes), route{http.MethodGet, strings.TrimSuffix(metricsPath, "/"), rules.Inspect, scrapeOperation, (*call).scrape})
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
+// tenantsPlaces is how many requests of a kind one tenant may have waiting.
+const tenantsPlaces = maxWaiting * 7 / 8
+
 const someID = "0a1b2c3d-0000-4000-8000-00000000000f"
 
 func TestRequestsReachTheEngineOrNameTheirFault(t *testing.T) {
@@ -78,7 +81,7 @@ func TestRequestsReachTheEngineOrNameTheirFault(t *testing.T) {
 			if got := strings.Join(e.changes, "; "); got != c.change {
 				t.Errorf("the engine got %.100q, want %.100q", got, c.change)
 			}
-			if h.room.Load() != maxBufferedBytes || h.publishing.Load() != 0 {
+			if h.room.Load() != maxBufferedBytes || h.publishing.Share(proto.DefaultTenant).Add(0) != tenantsPlaces {
 				t.Error("the request still holds room")
 			}
 		})
@@ -129,11 +132,14 @@ func TestWaitingIsBounded(t *testing.T) {
 			e.full = true
 			h, began := e.handler(Config{}), time.Now()
 			var waiting sync.WaitGroup
-			for range maxWaiting {
+			for range tenantsPlaces {
 				waiting.Go(func() { want(t, serve(h, newRequest(request)), c.status, c.reply) })
 			}
 			synctest.Wait()
 			want(t, serve(h, newRequest(request)), 503, `"code":"busy"`)
+			others := newRequest(request)
+			others.SetBasicAuth("another", "")
+			want(t, serve(h, others), c.status, c.reply)
 			waiting.Wait()
 			if took := time.Since(began); took != c.wait {
 				t.Errorf("%s waited for %v, want %v", request, took, c.wait)

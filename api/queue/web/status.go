@@ -15,16 +15,16 @@ func (c *call) health() (any, error) {
 		listener = "not listening"
 	}
 	return map[string]any{
-		"status": status, "tcpServer": listener, "connections": c.config.Metrics.Connections(),
+		"status": status, "tcpServer": listener, "connections": c.metrics.Connections(),
 		"cluster": c.clusterStatus(), "timestamp": time.Now().UTC(),
 	}, nil
 }
 
 func (c *call) stats() (any, error) {
-	queues, err := c.config.Tenant.QueueInfos(c.r.Context())
+	queues, err := c.session.QueueInfos(c.r.Context())
 	list := listOf(queues)
 	return map[string]any{
-		"queues": list, "totalQueues": len(list), "connections": c.config.Metrics.Connections(), "metrics": c.config.Metrics.Summary(queues),
+		"queues": list, "totalQueues": len(list), "connections": c.metrics.Connections(), "metrics": c.metrics.Summary(queues),
 		"cluster": c.clusterStatus(), "uptime": timeSpan(time.Since(c.started)), "timestamp": time.Now().UTC(),
 	}, err
 }
@@ -41,7 +41,7 @@ func timeSpan(d time.Duration) string {
 
 func (c *call) scrape() (any, error) {
 	limitStall(c.w)
-	c.config.Metrics.ServeHTTP(c.w, c.r)
+	c.config.Metrics.Scrape(c.w, c.r, c.session)
 	return nil, nil
 }
 
@@ -68,9 +68,9 @@ type activeNode struct {
 func (c *call) cluster() (any, error) { return c.clusterStatus(), nil }
 
 func (c *call) clusterStatus() clusterStatus {
-	self, cluster := c.config.Node.Self(), c.config.Node.Cluster()
+	self, cluster := c.config.Node.Self(), c.session.Cluster()
 	status := clusterStatus{
-		Enabled: c.config.Clustered || len(cluster.Nodes) > 1, NodeID: self.Name, NodeAddress: urlOf(self.Addresses.HTTP),
+		Enabled: c.config.Clustered || len(cluster.Nodes) > 1, NodeID: self.Name, NodeAddress: c.urlOf(self.Addresses.HTTP),
 		HasWriteQuorum: true, Consistency: "quorum", Expected: max(len(cluster.Nodes), 1), Nodes: []activeNode{},
 	}
 	if !status.Enabled {
@@ -79,7 +79,7 @@ func (c *call) clusterStatus() clusterStatus {
 	voters, votes := 0, 0
 	for _, n := range cluster.Nodes {
 		if n.Online {
-			status.Nodes = append(status.Nodes, activeNode{n.Name, urlOf(n.Addresses.HTTP), time.Now().UnixMilli()})
+			status.Nodes = append(status.Nodes, activeNode{n.Name, c.urlOf(n.Addresses.HTTP), time.Now().UnixMilli()})
 		}
 		if n.Voter {
 			voters++
@@ -95,9 +95,13 @@ func (c *call) clusterStatus() clusterStatus {
 	return status
 }
 
-func urlOf(address string) string {
-	if address == "" {
+// urlOf takes it that the other nodes have TLS if this one has.
+func (c *call) urlOf(address string) string {
+	switch {
+	case address == "":
 		return ""
+	case c.r.TLS != nil:
+		return "https://" + address
 	}
 	return "http://" + address
 }

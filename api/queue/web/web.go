@@ -5,7 +5,8 @@
 //   - Every error but 401 is {"error": text}, and the text names the cause.
 //   - A request is authorized before its body is read, and checked in full before
 //     anything changes.
-//   - Bodies, waiting requests and the time that one may wait are bounded.
+//   - Bodies, waiting requests and the time that one may wait are bounded, and no tenant
+//     can use up a bound for the others.
 //   - A web page can neither change nor read anything, unless its origin is listed.
 //
 // It is not for import outside Flotilla, and may change in any release.
@@ -18,12 +19,20 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/queue/metrics"
-	"github.com/flotillamq/flotilla/internal/auth"
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Tenant is the engine, as the clients of one tenant see it.
-type Tenant interface {
+// Session is the cluster, as one request may use it.
+type Session interface {
+	metrics.Reader
+	Allow(action proto.Action) error
+	Close()
+
+	Cluster() proto.ClusterInfo
+	GCTally() proto.GCTally
+
+	QueueLeader(name string) (node string)
 	DeclareQueue(ctx context.Context, spec proto.QueueSpec) (proto.QueueSpec, error)
 	FindQueue(ctx context.Context, name string) (proto.QueueSpec, error)
 	QueueInfos(ctx context.Context) ([]proto.QueueInfo, error)
@@ -37,29 +46,22 @@ type Tenant interface {
 // Node is what a node knows by itself. Its methods do not block.
 type Node interface {
 	Self() proto.NodeInfo
-	Cluster() proto.ClusterInfo
 	// Ready says why the node cannot serve, or returns nil.
 	Ready() error
 	QueuePolicy() proto.QueuePolicy
-	GCTally() proto.GCTally
 }
 
 // Config is what a Handler serves.
 type Config struct {
-	Tenant  Tenant
+	Login   func(context.Context, proto.Login) (Session, error)
 	Node    Node
-	Metrics *metrics.Metrics
+	Metrics *metrics.Tenants
 
 	// Clustered says that the node is set to have peers, though it may have met none.
 	Clustered      bool
 	MaxMessageSize int    // 1 MiB, if zero
 	MetricsPath    string // empty for none
 
-	// Authorize returns a key's role. With nil, no key is needed.
-	Authorize func(key string) auth.Role
-	// OpenReads frees the routes of the role auth.Read from needing one, apart from
-	// MetricsPath, which OpenMetrics frees.
-	OpenReads, OpenMetrics bool
 	// AllowedOrigins are those whose pages may call the API, as scheme://host[:port].
 	AllowedOrigins []string
 }
@@ -83,7 +85,8 @@ type Handler struct {
 	started time.Time
 
 	room                  atomic.Int64 // for bodies
-	consuming, publishing atomic.Int64
+	shares                httpguard.Shares
+	consuming, publishing *httpguard.Pool
 
 	// leaving ends with LameDuck.
 	leaving context.Context
@@ -93,9 +96,10 @@ type Handler struct {
 // NewHandler returns a Handler that answers 404 for all but its own routes.
 func NewHandler(config Config) *Handler {
 	config.MaxMessageSize = cmp.Or(config.MaxMessageSize, 1<<20)
-	h := &Handler{config: config, routes: routesWith(config), started: time.Now()}
+	h := &Handler{config: config, routes: routesWith(config.MetricsPath), started: time.Now()}
 	h.leaving, h.leave = context.WithCancel(context.Background())
-	h.room.Store(max(maxBufferedBytes, h.maxPublishBytes()))
+	h.room.Store(max(maxBufferedBytes, 2*h.maxPublishBytes()))
+	h.consuming, h.publishing = httpguard.NewPool(maxWaiting), httpguard.NewPool(maxWaiting)
 	return h
 }
 

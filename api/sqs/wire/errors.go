@@ -49,6 +49,8 @@ var (
 	ResourceNotFound       = plain("ResourceNotFoundException", http.StatusNotFound)
 	InvalidAddress         = plain("InvalidAddress", http.StatusNotFound)
 	OverLimit              = plain("OverLimit", http.StatusForbidden)
+	// SDKs back off and try this again. Botocore's default mode does so only with this status.
+	RequestThrottled = plain("RequestThrottled", http.StatusForbidden)
 
 	InvalidParameterValue = common("InvalidParameterValue", http.StatusBadRequest)
 	MissingParameter      = Fault{serviceShape + "MissingRequiredParameterException", "MissingParameter", http.StatusBadRequest}
@@ -67,7 +69,7 @@ var (
 	ServiceUnavailable = common("ServiceUnavailable", http.StatusServiceUnavailable)
 )
 
-// BySender reports whether the request was at fault, so that to repeat it is of no use.
+// BySender reports whether the request was at fault.
 func (f Fault) BySender() bool { return f.Status < http.StatusInternalServerError }
 
 func (f Fault) party() string {
