@@ -91,6 +91,7 @@ func (s *Service) accountOf(tenant string) *account {
 	}
 	a.record.Store(record)
 	if s.keeper.accounts[tenant] = a; replaced != nil {
+		s.meter.take(replaced)
 		for _, session := range replaced.refresh() {
 			session.end(errRevoked)
 		}

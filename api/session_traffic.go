@@ -213,7 +213,7 @@ func (s *Session) FollowQueue(ctx context.Context, f proto.Following, sink proto
 	if err := s.admitSubscriber(ctx, f.Queue); err != nil {
 		return nil, nil, err
 	}
-	paced := newPacedQueue(s, sink)
+	paced := newPacedQueue(s, meteredReads{sink, s.account})
 	if paced.QueueSubscription, starts, err = s.tenant.FollowQueue(ctx, f, paced); err != nil {
 		return nil, nil, err
 	}
