@@ -12,6 +12,7 @@ import (
 type CreateTenant struct {
 	Tenant proto.Tenant `cbor:"1,keyasint"`
 	// Keep accepts a tenant that exists under the same account id, and leaves it as it is.
+	// It replaces one that is only a placeholder.
 	Keep bool `cbor:"2,keyasint,omitempty"`
 }
 
@@ -101,7 +102,7 @@ func (s *State) Tenants() (tenants []*proto.Tenant) {
 // CheckTenant returns the refusal that op would meet, but for the limits of the map.
 func (s *State) CheckTenant(op CreateTenant) error {
 	switch old := s.Tenant(op.Tenant.Name); {
-	case old == nil:
+	case old == nil || s.replaces(op, old):
 		return s.checkTenant(&op.Tenant)
 	case !op.Keep:
 		return proto.Errorf(proto.CodeTenantExists, "tenant %q exists", old.Name)
@@ -109,6 +110,14 @@ func (s *State) CheckTenant(op CreateTenant) error {
 		return proto.Errorf(proto.CodeTenantExists, "tenant %q exists with account id %s, and not %s", old.Name, old.AccountID, op.Tenant.AccountID)
 	}
 	return nil
+}
+
+// replaces reports whether a restore takes the place of a record that holds nothing, such
+// as a node's settings make in a new cluster. The same tenant stays, or revoked keys would
+// return. The default one cannot be told by its id, so it gives way until the cluster closes.
+func (s *State) replaces(op CreateTenant, old *proto.Tenant) bool {
+	unused := !old.Suspended && len(old.Keys)+len(old.Credentials)+len(s.Streams(old.Name))+len(s.routers[old.Name]) == 0
+	return op.Keep && unused && (old.AccountID != op.Tenant.AccountID || old.Name == proto.DefaultTenant && !s.registry.closed)
 }
 
 // checkTenant checks t on its own, and against the tenants of other names.
@@ -136,7 +145,8 @@ func (s *State) checkTenant(t *proto.Tenant) error {
 }
 
 func (op *CreateTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
-	if err := s.CheckTenant(*op); err != nil || s.Tenant(op.Tenant.Name) != nil {
+	old := s.Tenant(op.Tenant.Name)
+	if err := s.CheckTenant(*op); err != nil || old != nil && !s.replaces(*op, old) {
 		return nil, err
 	}
 	t := op.Tenant
@@ -146,7 +156,7 @@ func (op *CreateTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
 			t.Keys[i].Created = at.time
 		}
 	}
-	return nil, s.replaceTenant(nil, &t, at)
+	return nil, s.replaceTenant(old, &t, at)
 }
 
 func (op *DeleteTenant) apply(s *State, at stamp) (*proto.Assignment, error) {

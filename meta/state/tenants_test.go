@@ -59,6 +59,21 @@ func TestTenantsShareNothing(t *testing.T) {
 	}
 }
 
+func TestARestoreReplacesOnlyAPlaceholder(t *testing.T) {
+	s := threePeers()
+	keep := func(e *Entry) { e.CreateTenant.Keep = true }
+	mustApply(t, s, addTenant("t", 1, 1))
+	mustApply(t, s, revokeKey("t", 1))
+	if mustApply(t, s, with(addTenant("t", 1, 1), keep)); s.TenantByKey(keyNumber(1).ID) != nil {
+		t.Error("a revoked key came back")
+	}
+	wantRefusal(t, s, addTenant("t", 2, 2), proto.CodeTenantExists, `"t"`)
+	mustApply(t, s, with(addTenant("t", 2, 2), keep))
+	if s.TenantByAccount("000000000001") != nil || s.TenantByKey(keyNumber(2).ID) != s.Tenant("t") {
+		t.Errorf("the tenant is %+v", s.Tenant("t"))
+	}
+}
+
 func TestKeysComeAndGoWithinTheirLimit(t *testing.T) {
 	s := threePeers()
 	mustApply(t, s, addTenant("t", 1, 0))
