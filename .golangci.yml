@@ -84,6 +84,7 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/store/seal
             - github.com/flotillamq/flotilla/store/vfs
         mesh:
           list-mode: lax

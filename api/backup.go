@@ -26,40 +26,37 @@ func (t *Tenant) Backup(ctx context.Context, stream string, w io.Writer) error {
 	if backup.Config.Restoring() {
 		return backup.Config.Unfinished()
 	}
-	out := archive.NewWriter(w)
-	if err := copyStream(out, a, backup); err != nil {
-		return proto.AsError(err)
-	}
-	return proto.AsError(out.Close()).Err()
+	err = t.service.writeArchive(w, t.scope(), func(out *archive.Writer) error { return copyStream(out, a, backup) })
+	return proto.AsError(err).Err()
 }
 
 // Backup is Tenant.Backup for every stream in turn, so they are not of one instant.
-// It leaves out those that are deleted before their turn, or not completely restored.
-// The tenants come first, and the exchanges last.
+// It leaves out the cluster's own, and those that are deleted before their turn or not
+// completely restored. The tenants come first, and the exchanges last.
 func (s *Service) Backup(ctx context.Context, w io.Writer) error {
 	if err := s.meta.CatchUp(ctx); err != nil {
 		return err
 	}
+	return proto.AsError(s.writeArchive(w, clusterScope, func(out *archive.Writer) error { return s.copyCluster(ctx, out) })).Err()
+}
+
+func (s *Service) copyCluster(ctx context.Context, out *archive.Writer) error {
 	// In this order, a stream whose tenant is missing has been deleted.
 	streams := s.meta.AllStreams()
 	tenants := s.meta.Tenants()
-	out := archive.NewWriter(w)
 	if err := s.backUpTenants(out, tenants); err != nil {
-		return proto.AsError(err)
+		return err
 	}
 	for _, a := range streams {
 		if err := s.backUpIfWhole(ctx, out, a); err != nil {
-			return proto.AsError(err)
+			return err
 		}
 	}
-	if err := s.backUpExchanges(out, ownersOf(tenants)); err != nil {
-		return proto.AsError(err)
-	}
-	return proto.AsError(out.Close()).Err()
+	return s.backUpExchanges(out, ownersOf(tenants))
 }
 
 func (s *Service) backUpIfWhole(ctx context.Context, out *archive.Writer, a *proto.Assignment) error {
-	if a.Config.Restoring() {
+	if a.Internal() || a.Config.Restoring() {
 		return nil
 	}
 	backup, err := s.streams.Stream(a).Backup(ctx, a.Revision)

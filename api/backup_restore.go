@@ -15,10 +15,14 @@ import (
 // maxUndo bounds the clearing up after a restore has failed.
 const maxUndo = 30 * time.Second
 
-// Restore puts an archive's contents into this tenant, whichever they came from.
-// It is otherwise Service.Restore.
+// Restore puts an archive's contents into this tenant, whichever they came from, unless
+// it is encrypted: then it must be the tenant's own. It is otherwise Service.Restore.
 func (t *Tenant) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
-	restored, err := t.service.restore(ctx, r, options, t.name)
+	return t.restore(ctx, r, options, t.scope())
+}
+
+func (t *Tenant) restore(ctx context.Context, r io.Reader, options proto.RestoreOptions, scope string) (*proto.Restored, error) {
+	restored, err := t.service.restore(ctx, r, options, t.name, scope)
 	return restored, proto.AsError(err).Err()
 }
 
@@ -28,12 +32,16 @@ func (t *Tenant) Restore(ctx context.Context, r io.Reader, options proto.Restore
 // have not opened. An exchange that exists gains the archive's bindings, and a
 // tenant that exists keeps its own keys.
 func (s *Service) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
-	restored, err := s.restore(ctx, r, options, "")
+	restored, err := s.restore(ctx, r, options, "", clusterScope)
 	return restored, proto.AsError(err).Err()
 }
 
-func (s *Service) restore(ctx context.Context, r io.Reader, options proto.RestoreOptions, tenant string) (*proto.Restored, error) {
+func (s *Service) restore(ctx context.Context, r io.Reader, options proto.RestoreOptions, tenant, scope string) (*proto.Restored, error) {
 	if err := checkReplicas(options.Replicas); err != nil {
+		return nil, err
+	}
+	r, err := s.openArchive(r, scope)
+	if err != nil {
 		return nil, err
 	}
 	upload, err := newSpool(s.spoolDir)
@@ -43,7 +51,7 @@ func (s *Service) restore(ctx context.Context, r io.Reader, options proto.Restor
 	defer upload.discard()
 	contents, err := survey(ctx, io.TeeReader(r, upload))
 	if err != nil {
-		return nil, err
+		return nil, explainBroken(err)
 	}
 	if tenant != "" {
 		contents.redirect(tenant)

@@ -1,12 +1,15 @@
 package api
 
 import (
+	"bufio"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/flotillamq/flotilla/proto"
+	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -25,8 +28,11 @@ func (s *Service) SetSpoolDir(dir string) {
 	_ = os.RemoveAll(dir) // a leftover costs only space, and newSpool reports a directory that is of no use
 }
 
-// spool is a temporary file that never fills its disk.
+// spool is a temporary file that never fills its disk. It is encrypted with a key that
+// only this process has, so it is no concern of a rotation, whenever that comes.
 type spool struct {
+	keys      *seal.Ring
+	sealed    *seal.Writer
 	file      *os.File
 	dir       string
 	allowance int // bytes that may be written before the next look
@@ -44,7 +50,12 @@ func newSpool(dir string) (*spool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a file for the archive: %w", err)
 	}
-	return &spool{file: file, dir: dir}, nil
+	s := &spool{keys: seal.NewRing([]byte(rand.Text())), file: file, dir: dir}
+	if s.sealed, err = s.keys.NewWriter(file, ""); err != nil {
+		s.discard()
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *spool) Write(b []byte) (int, error) {
@@ -58,13 +69,22 @@ func (s *spool) Write(b []byte) (int, error) {
 		}
 		s.allowance = spoolCheckBytes
 	}
-	return s.file.Write(b)
+	return s.sealed.Write(b)
 }
 
 // replay returns all that was written.
 func (s *spool) replay() (io.Reader, error) {
-	_, err := s.file.Seek(0, io.SeekStart)
-	return s.file, err
+	if err := s.sealed.Close(); err != nil {
+		return nil, err
+	}
+	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	r, err := seal.NewReader(bufio.NewReader(s.file))
+	if err != nil {
+		return nil, err
+	}
+	return r, r.Unlock(s.keys)
 }
 
 func (s *spool) discard() {

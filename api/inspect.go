@@ -119,6 +119,7 @@ func (s *Service) Stats(ctx context.Context) (*proto.ClusterStats, error) {
 	for _, node := range s.Cluster().Nodes {
 		stats.Nodes = append(stats.Nodes, c.Status(node))
 	}
+	s.askEncryption(ctx, stats.Nodes)
 	return &stats, nil
 }
 

@@ -55,7 +55,9 @@ func (s *Service) Node(ctx context.Context, name string) (*proto.NodeStatus, err
 	if err != nil {
 		return nil, err
 	}
-	return new(s.survey(ctx).Status(node)), nil
+	status := []proto.NodeStatus{s.survey(ctx).Status(node)}
+	s.askEncryption(ctx, status)
+	return &status[0], nil
 }
 
 // Census returns a node's own account of its replicas, but for those of the cluster's own streams.

@@ -41,6 +41,7 @@ type Service struct {
 	log     zerolog.Logger
 
 	spoolDir    string
+	storage     storage
 	watchers    []proto.LeadWatcher
 	observers   []StreamObserver
 	captures    captures
@@ -76,6 +77,7 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 	s.WatchLeads(s.queues.watchLead)
 	m.Handle(recoverService, s.serveRecover)
 	m.Handle(straysService, s.serveStrays)
+	m.Handle(encryptionService, s.serveEncryption)
 	return s
 }
 

@@ -119,13 +119,17 @@ func (s *Session) Backup(ctx context.Context, stream string, w io.Writer) error 
 	})
 }
 
-// Restore is Tenant.Restore.
+// Restore is Tenant.Restore, but opens anyone's archive for an admin of the cluster.
 func (s *Session) Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error) {
 	return change(s, rules.RestoreStream, options.Only, func() (*proto.Restored, error) {
 		if err := s.account.checkStorage(); err != nil {
 			return nil, err
 		}
-		return untilRevoked(ctx, s, func(ctx context.Context) (*proto.Restored, error) { return s.tenant.Restore(ctx, r, options) })
+		scope := s.tenant.scope()
+		if s.May(rules.RestoreCluster) {
+			scope = clusterScope
+		}
+		return untilRevoked(ctx, s, func(ctx context.Context) (*proto.Restored, error) { return s.tenant.restore(ctx, r, options, scope) })
 	})
 }
 

@@ -34,8 +34,9 @@ const (
 // Codes about operations.
 const (
 	CodeNodeNotFound Code = "node_not_found"
-	CodeUnsafe       Code = "unsafe"   // it would cost a quorum, or the only copy
-	CodeConflict     Code = "conflict" // another change got in between, or is under way
+	CodeUnsafe       Code = "unsafe"      // it would cost a quorum, or the only copy
+	CodeConflict     Code = "conflict"    // another change got in between, or is under way
+	CodeMissingKey   Code = "missing_key" // an archive is encrypted with a key that the node lacks
 	CodeBadArchive   Code = "bad_archive"
 )
 

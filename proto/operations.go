@@ -41,6 +41,8 @@ type NodeStatus struct {
 	Bytes   uint64 `json:"bytes"`
 	// Stuck says, for each replica that cannot leave a draining node, why not.
 	Stuck []string `json:"stuck,omitempty"`
+	// Encryption is nil if the node did not answer.
+	Encryption *Encryption `json:"encryption,omitempty"`
 }
 
 // ReplicaReport is one replica as its own node sees it. It is no linearizable

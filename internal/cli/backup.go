@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"github.com/flotillamq/flotilla/client/admin"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/archive"
 )
 
 // maxDownloads bounds the tries at a backup that keeps breaking off, as one of
@@ -33,8 +31,9 @@ func (a *app) backupCreate() *cobra.Command {
 		Short: "Back up the whole cluster, or one stream, while it runs",
 		Long: `Back up the whole cluster, or one stream, with consumers and their positions. The
 archive is written beside FILE, read back and verified, and only then named FILE.
-A file that is already there is replaced only after asking. A backup of the whole
-cluster holds the tenants' secret keys in the clear.`,
+A file that is already there is replaced only after asking. A node with an
+encryption key encrypts the archive, and a restore then needs that key. Otherwise
+a backup of the whole cluster holds the tenants' secret keys in the clear.`,
 		Example: `  flotilla backup create cluster.backup
   flotilla backup create orders.backup --stream ORDERS`,
 	}, func(c *call) error { return createBackup(c, c.args[0], stream) })
@@ -70,14 +69,14 @@ func createBackup(c *call, path, stream string) error {
 	if err := download(c, stream, draft.File); err != nil {
 		return err
 	}
-	listing, bytes, err := checkArchive(c, draft.File)
+	checked, err := checkArchive(c, draft.File, nil)
 	if err != nil {
 		return fmt.Errorf("the backup was not verified, and is not kept: %w", err)
 	}
 	if err := draft.publish(replace); err != nil {
 		return err
 	}
-	return showOwn(c, listing, renderArchive(fmt.Sprintf("Wrote and verified %s (%s)", path, display.Bytes(bytes))))
+	return showOwn(c, checked, renderChecked(fmt.Sprintf("Wrote and verified %s (%s)", path, display.Bytes(checked.bytes))))
 }
 
 // probeBackup has a wrong address fail now, and not be ridden out as an outage.
@@ -145,31 +144,6 @@ func transferred(done, total uint64) display.Step {
 	return display.Step{Done: done, Total: total, Text: display.Bytes(done) + " of " + display.Bytes(total)}
 }
 
-// checkArchive verifies a file from its start, and returns its listing and its size.
-func checkArchive(c *call, file *os.File) (listing admin.Restored, bytes uint64, err error) {
-	info, err := file.Stat()
-	if err != nil {
-		return listing, 0, err
-	}
-	if !info.Mode().IsRegular() {
-		return listing, 0, errors.New("not a regular file")
-	}
-	bytes = uint64(info.Size())
-	var read atomic.Uint64
-	err = c.perform(job{
-		title: "Checking", interrupted: "nothing has changed",
-		run: func(c *call) error {
-			held, err := archive.Check(bufio.NewReader(meteredReader{c.ctx, io.NewSectionReader(file, 0, info.Size()), &read}))
-			if err == nil {
-				listing = listingOf(held)
-			}
-			return err
-		},
-		measure: func(*call) (display.Step, error) { return transferred(read.Load(), bytes), nil },
-	})
-	return listing, bytes, err
-}
-
 // listingOf describes an archive as a restore of it would.
 func listingOf(held *proto.Restored) admin.Restored {
 	listing := admin.Restored{Streams: []admin.RestoredStream{}}
@@ -210,23 +184,4 @@ func messagesIn(r admin.Restored) (total uint64) {
 		total += s.Messages
 	}
 	return total
-}
-
-func (a *app) backupCheck() *cobra.Command {
-	return a.command(&cobra.Command{
-		Use:     "check FILE",
-		Short:   "Verify a backup and list what it holds, without a server",
-		Example: "  flotilla backup check cluster.backup",
-	}, func(c *call) error {
-		file, err := os.Open(c.args[0])
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		listing, _, err := checkArchive(c, file)
-		if err != nil {
-			return fmt.Errorf("%s: %w", file.Name(), err)
-		}
-		return showOwn(c, listing, renderArchive(file.Name()+" is sound"))
-	})
 }

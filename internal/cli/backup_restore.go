@@ -21,7 +21,8 @@ func (a *app) backupRestore() *cobra.Command {
 		Long: `Verify a backup, and put its streams and consumers into the cluster, which may be
 of another size. A restore never overwrites: if one of the streams exists, the
 whole archive is refused before anything changes. Streams return to their own
-tenants, unless --tenant names another.`,
+tenants, unless --tenant names another. An encrypted backup is opened by the node,
+which must have its key.`,
 		Example: `  flotilla backup restore cluster.backup
   flotilla backup restore cluster.backup --replicas 1`,
 	}, func(c *call) error { return restore(c, c.args[0], replicas) })
@@ -45,7 +46,7 @@ func restore(c *call, path string, replicas int) error {
 		return err
 	}
 	defer file.Close()
-	listing, bytes, err := checkArchive(c, file)
+	checked, err := checkArchive(c, file, nil)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -64,11 +65,14 @@ func restore(c *call, path string, replicas int) error {
 			return err
 		},
 		measure: func(c *call) (display.Step, error) {
-			if done := upload.reached.Load(); done < bytes {
-				return transferred(done, bytes), nil
+			if done := upload.reached.Load(); done < checked.bytes {
+				return transferred(done, checked.bytes), nil
 			}
 			now, err := c.api.Stats(c.ctx)
-			return loaded(before.Messages, now.Messages, messagesIn(listing)), err
+			if checked.Unopened {
+				return display.Step{Text: "about " + display.Plural(now.Messages-min(now.Messages, before.Messages), "message")}, err
+			}
+			return loaded(before.Messages, now.Messages, messagesIn(checked.Restored)), err
 		},
 	})
 	if errors.Is(err, admin.ErrOutcomeUnknown) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/archive"
+	"github.com/flotillamq/flotilla/store/seal"
 )
 
 func soundArchive(t *testing.T) []byte {
@@ -60,6 +61,30 @@ func TestABackupThatBreaksOffStartsAfresh(t *testing.T) {
 	m.succeeds("backup create f", "Wrote and verified f")
 	m.succeeds("backup check f", "f is sound")
 	wantFiles(t, map[string]string{"f": string(sound)})
+}
+
+func TestAnEncryptedBackupIsCheckedWithOrWithoutItsKey(t *testing.T) {
+	const key = "a key of thirty-two or more characters"
+	ring := seal.NewRing([]byte(key))
+	var sealed bytes.Buffer
+	w, err := ring.NewWriter(&sealed, "cluster")
+	if err == nil {
+		_, err = w.Write(soundArchive(t))
+	}
+	if err != nil || w.Close() != nil {
+		t.Fatal(err)
+	}
+	m, id := backupMock(t, sealed.Bytes()), ring.Current().String()
+	save(t, "right", []byte("# keys\nanother\n"+key+"\n"))
+	save(t, "wrong", []byte("another\n"))
+	save(t, "cut", sealed.Bytes()[:sealed.Len()-1])
+	m.succeeds("backup create f", "by its checksums. It is encrypted with key "+id)
+	m.succeeds("backup check f --key-file right", "f is sound: 0 streams")
+	m.fails("backup check f --key-file wrong", "it is encrypted with key "+id)
+	m.fails("backup check f --key-file absent", "--key-file")
+	m.fails("backup check cut", "cut short")
+	m.fails("backup restore cut", "cut short")
+	m.succeeds("backup restore f", "Restored f")
 }
 
 func TestAFailedBackupLeavesTheOldOne(t *testing.T) {

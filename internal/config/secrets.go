@@ -3,10 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Keys and tokens are used as they are, or hashed once, so nothing but their length slows a guess.
@@ -14,6 +16,7 @@ const (
 	minEncryptionKeyBytes = 32
 	minTokenBytes         = 16
 	advisedKeyBytes       = 16 // of a cluster key, which another server's file may give
+	maxSecretBytes        = 1024
 	makeOne               = "make one with: openssl rand -hex 32"
 )
 
@@ -81,7 +84,7 @@ func (l *loader) readKeyFiles() error {
 		blamed, keys := s.key, s.keys(&l.Config)
 		if path := *s.file(&l.Config); path != "" {
 			blamed += fileSuffix
-			*keys, err = readKeys(path)
+			*keys, err = ReadKeys(path)
 		}
 		if err == nil {
 			err = keys.checkLength(s.least)
@@ -120,8 +123,8 @@ func isInvisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.
 // A comment that was taken for part of a key would lock the data away once it is edited.
 var trailingComment = regexp.MustCompile(`[\s\x{a0}]#`)
 
-// readKeys returns the keys in a file, which equal the same keys in a variable however the file was saved.
-func readKeys(path string) (Keys, error) {
+// ReadKeys returns the keys in a file, which equal the same keys in a variable however the file was saved.
+func ReadKeys(path string) (Keys, error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, err
@@ -140,4 +143,28 @@ func readKeys(path string) (Keys, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return keys, nil
+}
+
+// ReadPassword returns the only line of r, with its blanks.
+func ReadPassword(r io.Reader) (string, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, maxSecretBytes+1))
+	line := strings.TrimRight(strings.TrimLeft(decode(raw), "\uFEFF"), "\r\n")
+	switch {
+	case err != nil:
+		return "", err
+	case line == "":
+		return "", errors.New("the input is empty")
+	case len(raw) > maxSecretBytes || !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl):
+		return "", fmt.Errorf("the input is not one line of plain text, of at most %d bytes", maxSecretBytes)
+	}
+	return line, nil
+}
+
+// ReadToken returns the only line of r, as a file of tokens would give it.
+func ReadToken(r io.Reader) (string, error) {
+	line, err := ReadPassword(r)
+	if line = strings.TrimFunc(line, isInvisible); err == nil && len(line) < minTokenBytes {
+		return "", fmt.Errorf("the token has fewer than %d characters; %s", minTokenBytes, makeOne)
+	}
+	return line, err
 }

@@ -106,7 +106,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	var gateway *api.Service
 	var metaDisk atomic.Pointer[meta.Group]
 	host, err := replica.Open(replica.Config{
-		FS: disk, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), AsideDir: dir.AsideDir(), Fresh: dir.Fresh,
+		FS: disk, Keys: ring, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), AsideDir: dir.AsideDir(), Fresh: dir.Fresh,
 		Mesh: links, Network: network, ScrubRate: c.ScrubRate, Quotas: c.Quotas(), ShortOfDisk: resources.Shortage().Has(proto.ShortOfDisk), Logger: logger,
 		DiskHealthy: func() bool { g := metaDisk.Load(); return resources.Healthy() && (g == nil || g.DiskHealthy()) },
 		Announce:    func(lead *proto.Lead, event *proto.Event) { gateway.Announce(lead, event) },
@@ -131,7 +131,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	}
 
 	group, err = meta.Open(meta.Config{
-		Dir: dir.MetaDir(), AsideDir: dir.AsideDir(), FS: disk, Cluster: host.Cluster(), Name: c.Name, Expect: c.Expect, HasSeeds: len(c.Join) > 0,
+		Dir: dir.MetaDir(), AsideDir: dir.AsideDir(), FS: disk, Keys: ring, Cluster: host.Cluster(), Name: c.Name, Expect: c.Expect, HasSeeds: len(c.Join) > 0,
 		ExpectAmong: c.ExpectAmong, ExpectUnsure: c.ExpectUnsure,
 		Mesh: links, Network: network, Logger: logger,
 	})
@@ -154,6 +154,9 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	gateway.WatchReplicas(host.Trouble)
 	opened.add(startHerald(gateway, memory))
 
+	e := &engine{gateway, host, group, links, ring, memory}
+	gateway.KeepEncrypted(ring, func() ([]seal.KeyID, error) { return e.rekey(dir) })
+
 	if err := links.Start(); err != nil {
 		return nil, err
 	}
@@ -161,7 +164,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	opened.add(links.Close)
 	host.Start()
 	group.Start(host)
-	return &engine{gateway, host, group, links, ring, memory}, nil
+	return e, nil
 }
 
 // startHerald runs with the NATS listener off too: the clients of a stream that is

@@ -47,7 +47,7 @@ func (m Machine) Run(ctx context.Context, c *config.Config, logger zerolog.Logge
 	for pause := firstStartPause; ; pause = min(2*pause, lastStartPause) {
 		err := m.runOnce(ctx, c, logger)
 		if !vfs.Full(err) || ctx.Err() != nil {
-			return err
+			return explainKey(err)
 		}
 		logger.Error().Err(err).Msg("the node cannot start until there is room on its disk")
 		select {

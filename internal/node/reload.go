@@ -19,9 +19,12 @@ func (s *servers) runReloads(ctx context.Context, e *engine, reloads <-chan Relo
 	for inForce := s.config; ; {
 		select {
 		case r := <-reloads:
-			err := s.reload(e, inForce, r.Config)
+			next, err := inForce.Reloaded(r.Config)
 			if err == nil {
-				inForce = r.Config
+				err = s.adopt(e, next)
+			}
+			if err == nil {
+				inForce = next
 			}
 			r.Done(err)
 		case <-ctx.Done():
@@ -30,11 +33,8 @@ func (s *servers) runReloads(ctx context.Context, e *engine, reloads <-chan Relo
 	}
 }
 
-// reload does what can fail first.
-func (s *servers) reload(e *engine, inForce, next *config.Config) error {
-	if err := s.config.CheckReload(inForce, next); err != nil {
-		return err
-	}
+// adopt does what can fail first.
+func (s *servers) adopt(e *engine, next *config.Config) error {
 	if len(next.ClusterKeys) > 0 {
 		if err := e.links.SetKeys(next.ClusterKeys.Strings()...); err != nil {
 			return err
@@ -42,7 +42,11 @@ func (s *servers) reload(e *engine, inForce, next *config.Config) error {
 		e.gateway.SetSecretKeys(next.ClusterKeys.Bytes()...)
 	}
 	e.ring.Rotate(next.EncryptionKeys.Bytes()...)
+	e.gateway.KeysChanged()
 	s.current.Store(&next.TLS)
 	e.gateway.SetAccess(proto.Access(next.Access))
+	for _, warning := range next.Warnings {
+		s.logger.Warn().Msg(warning)
+	}
 	return nil
 }

@@ -93,6 +93,7 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeNodeNotFound: {400, 10044, ""},
 	proto.CodeUnsafe:       {400, 10003, ""},
 	proto.CodeConflict:     {400, 10202, ""},
+	proto.CodeMissingKey:   {500, 10062, ""},
 	proto.CodeBadArchive:   {500, 10062, ""},
 
 	proto.CodeStreamNotFound:  {404, 10059, "stream not found"},
