@@ -23,7 +23,8 @@ type Credentials interface {
 func whoAmI(c *call, _ none) (*schema.Identity, error) {
 	who := c.session.Identity()
 	return &schema.Identity{
-		Tenant: who.Tenant, AccountID: who.AccountID, Credential: who.Name, Kind: who.Kind, Role: who.Rights.Role, Cluster: who.Rights.Cluster,
+		Tenant: who.Tenant, AccountID: who.AccountID, Credential: who.Name, Kind: string(who.Kind),
+		Role: string(who.Rights.Role), Cluster: who.Rights.Cluster,
 	}, nil
 }
 
@@ -37,8 +38,8 @@ func listCredentials(c *call, _ none) (*schema.CredentialList, error) {
 func createCredential(c *call, in schema.NewCredential) (*schema.Credential, error) {
 	tenant := c.r.PathValue("name")
 	created, secret, err := c.session.CreateCredential(c.ctx(), tenant, proto.NewCredential{
-		Name: in.Name, Kind: cmp.Or(in.Kind, proto.KindToken), Password: in.Password, Identity: in.Identity,
-		Rights: proto.Rights{Role: in.Role, Cluster: in.Cluster, Permissions: permissionsOf(in.Permissions)},
+		Name: in.Name, Kind: cmp.Or(proto.CredentialKind(in.Kind), proto.KindToken), Password: in.Password, Identity: in.Identity,
+		Rights: proto.Rights{Role: proto.Role(in.Role), Cluster: in.Cluster, Permissions: permissionsOf(in.Permissions)},
 	})
 	out := describeCredential(tenant, created)
 	out.Secret = secret
@@ -53,7 +54,7 @@ func permissionsOf(in *schema.Permissions) *proto.Permissions {
 	if in == nil {
 		return nil
 	}
-	p := &proto.Permissions{Publish: in.Publish, Subscribe: in.Subscribe}
+	p := &proto.Permissions{Publish: proto.SubjectRule(in.Publish), Subscribe: proto.SubjectRule(in.Subscribe)}
 	if r := in.Responses; r != nil {
 		p.Responses = &proto.Responses{Max: cmp.Or(r.Max, 1), Within: int64(cmp.Or(time.Duration(r.Within), defaultResponseTime))}
 	}
@@ -61,7 +62,9 @@ func permissionsOf(in *schema.Permissions) *proto.Permissions {
 }
 
 func describeCredential(tenant string, c proto.Credential) schema.Credential {
-	out := schema.Credential{Name: c.Name, Tenant: tenant, Kind: c.Kind, Role: c.Rights.Role, Cluster: c.Rights.Cluster, Created: timeOf(c.Created)}
+	out := schema.Credential{
+		Name: c.Name, Tenant: tenant, Kind: string(c.Kind), Role: string(c.Rights.Role), Cluster: c.Rights.Cluster, Created: timeOf(c.Created),
+	}
 	switch c.Kind {
 	case proto.KindPassword:
 		out.User = c.Login
@@ -69,7 +72,7 @@ func describeCredential(tenant string, c proto.Credential) schema.Credential {
 		out.Identity = c.Login
 	}
 	if p := c.Rights.Permissions; p != nil {
-		out.Permissions = &schema.Permissions{Publish: p.Publish, Subscribe: p.Subscribe}
+		out.Permissions = &schema.Permissions{Publish: schema.SubjectRule(p.Publish), Subscribe: schema.SubjectRule(p.Subscribe)}
 		if r := p.Responses; r != nil {
 			out.Permissions.Responses = &schema.Responses{Max: r.Max, Within: schema.Duration(r.Within)}
 		}

@@ -117,7 +117,7 @@ func isObject(t reflect.Type) bool {
 }
 
 // overlay gives each field of a struct the value of the patch's field of that name,
-// unless that is nil. A field of another type than the struct's is a patch itself.
+// unless that is nil. A field that is no pointer is a patch itself.
 func overlay[T any](into *T, patch any) {
 	overlayValue(reflect.ValueOf(into).Elem(), reflect.ValueOf(patch))
 }
@@ -125,11 +125,10 @@ func overlay[T any](into *T, patch any) {
 func overlayValue(into, patch reflect.Value) {
 	for field, value := range patch.Fields() {
 		switch target := into.FieldByName(field.Name); {
-		case value.IsNil():
-		case value.Elem().Type() == target.Type():
+		case value.Kind() == reflect.Struct:
+			overlayValue(target, value)
+		case !value.IsNil():
 			target.Set(value.Elem())
-		default:
-			overlayValue(target, value.Elem())
 		}
 	}
 }

@@ -1275,6 +1275,17 @@ components:
         leaders: {type: integer}
         bytes: {type: integer, minimum: 0}
         stuck: {type: array, items: {type: string}, description: Why each replica that cannot leave a draining node cannot.}
+        encryption: {$ref: "#/components/schemas/Encryption"}
+    Encryption:
+      type: object
+      description: How far a node's files are under its current key. It is absent if the node did not answer.
+      required: [settled]
+      properties:
+        key: {type: string, description: The id of the key that it encrypts with. Absent while encryption is off.}
+        old_keys: {type: array, items: {type: string}, description: The others that its files may still need.}
+        plain: {type: boolean, description: "Some of its files may not be encrypted yet, though it has a key."}
+        stale_secrets: {type: integer, description: The SQS secrets that are still under an earlier cluster key.}
+        settled: {type: boolean, description: "None of that remains, so the node needs only its first keys."}
     ClusterStats:
       type: object
       description: Each stream is counted once.

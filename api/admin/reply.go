@@ -128,6 +128,7 @@ var statuses = map[proto.Code]int{
 	schema.CodeRedirect: http.StatusTemporaryRedirect,
 
 	proto.CodeBadRequest:     http.StatusBadRequest,
+	proto.CodeMissingKey:     http.StatusBadRequest,
 	proto.CodeBadArchive:     http.StatusBadRequest,
 	proto.CodeStreamConfig:   http.StatusBadRequest,
 	proto.CodeConsumerConfig: http.StatusBadRequest,

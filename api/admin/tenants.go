@@ -35,7 +35,7 @@ func getTenant(c *call, _ none) (*schema.Tenant, error) {
 }
 
 func createTenant(c *call, in schema.NewTenant) (*schema.Credentials, error) {
-	return reveal(c.session.CreateTenant(c.ctx(), in.Name, in.Limits))
+	return reveal(c.session.CreateTenant(c.ctx(), in.Name, limitsOf(in.Limits)))
 }
 
 // patchTenant keeps every limit that the request does not name.
@@ -85,7 +85,7 @@ func deleteTenant(c *call, _ none) (*none, error) {
 }
 
 func createKey(c *call, in schema.NewAccessKey) (*schema.Credentials, error) {
-	return reveal(c.session.CreateKey(c.ctx(), c.r.PathValue("name"), in.Role))
+	return reveal(c.session.CreateKey(c.ctx(), c.r.PathValue("name"), proto.Role(in.Role)))
 }
 
 func revokeKey(c *call, _ none) (*none, error) {
@@ -99,10 +99,24 @@ func reveal(a proto.Account, err error) (*schema.Credentials, error) {
 
 func describeTenant(t *proto.Tenant) schema.Tenant {
 	keys := convert(t.Keys, func(k proto.AccessKey) schema.AccessKey {
-		return schema.AccessKey{AccessKey: k.ID, Role: cmp.Or(k.Role, proto.RoleOperator), Created: timeOf(k.Created)}
+		return schema.AccessKey{AccessKey: k.ID, Role: string(cmp.Or(k.Role, proto.RoleOperator)), Created: timeOf(k.Created)}
 	})
 	return schema.Tenant{
 		Name: t.Name, AccountID: t.AccountID, Created: timeOf(t.Created), Keys: orEmpty(keys),
-		Suspended: t.Suspended, AuditData: t.AuditData, Limits: t.Limits,
+		Suspended: t.Suspended, AuditData: t.AuditData, Limits: describeLimits(t.Limits),
+	}
+}
+
+func limitsOf(l schema.Limits) proto.TenantLimits {
+	return proto.TenantLimits{
+		StorageBytes: l.StorageBytes, Streams: l.Streams, Consumers: l.Consumers, Exchanges: l.Exchanges, Bindings: l.Bindings,
+		Connections: l.Connections, Rates: proto.Traffic(l.Rates), ConnectionRates: proto.Traffic(l.ConnectionRates),
+	}
+}
+
+func describeLimits(l proto.TenantLimits) schema.Limits {
+	return schema.Limits{
+		StorageBytes: l.StorageBytes, Streams: l.Streams, Consumers: l.Consumers, Exchanges: l.Exchanges, Bindings: l.Bindings,
+		Connections: l.Connections, Rates: schema.Rates(l.Rates), ConnectionRates: schema.Rates(l.ConnectionRates),
 	}
 }

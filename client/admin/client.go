@@ -1,9 +1,10 @@
 // Package admin is the Go client of Flotilla's operations API: it manages a cluster's
-// nodes, streams, consumers, queues, exchanges and backups over HTTP.
+// nodes, streams, consumers, queues, exchanges, tenants, credentials and backups over HTTP.
 //
 // A call goes to any of several servers, and moves on to the next only if it cannot act
 // twice: the first never got it, said that it did nothing, or repeating it is harmless.
-// It tries each server once, and never follows a redirect. A call that fails returns an
+// It tries each server once, and never follows a redirect: a node forwards what another must
+// answer, so credentials go only to the servers that were named. A call that fails returns an
 // [*Error], which matches one of [ErrRefused], [ErrUnavailable] and [ErrOutcomeUnknown].
 //
 // In a request, a field that is zero takes its default, and a limit of zero is no limit.
@@ -14,9 +15,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,11 +37,15 @@ type Config struct {
 	// Servers are nodes' HTTP addresses, such as "http://127.0.0.1:9090". The scheme is
 	// optional: it is https if TLS is set, and otherwise http.
 	Servers []string
-	// Tenant is whose streams the calls are about. Empty is the default tenant.
+	// Tenant is whose streams the calls are about. Empty is the credentials' own, and another
+	// needs an admin of the cluster.
 	Tenant string
-	// APIKey is sent with every request, if it is set.
-	APIKey string
-	// TLS is for https servers. With nil, they are checked against the system's roots.
+	// Token, or else User and Password, go with every request. An API key is a token. If
+	// they are set and one server is https, all must be.
+	Token          string
+	User, Password string
+	// TLS is for https servers, and may have a client certificate to log in with. With nil,
+	// they are checked against the system's roots.
 	TLS *tls.Config
 	// Timeout is how long one server has to answer. The default is 30 seconds. Calls that
 	// last as long as their work does say so, and end only with their context.
@@ -47,12 +54,12 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	servers []string
-	tenant  string
-	apiKey  string
-	timeout time.Duration
-	http    *http.Client
-	first   atomic.Int64 // the server to try first
+	servers       []string
+	tenant        string
+	authorization string // the header
+	timeout       time.Duration
+	http          *http.Client
+	first         atomic.Int64 // the server to try first
 }
 
 // New checks config. It connects to nothing until the first call.
@@ -62,11 +69,13 @@ func New(config Config) (*Client, error) {
 		return nil, badRequest("there is no server to call")
 	case config.Timeout < 0:
 		return nil, badRequest("the timeout cannot be negative")
-	case !validHeaderValue(config.APIKey):
-		return nil, badRequest("the API key holds a control character")
+	}
+	authorization, err := authorizationOf(config)
+	if err != nil {
+		return nil, err
 	}
 	c := &Client{
-		tenant: config.Tenant, apiKey: config.APIKey,
+		tenant: config.Tenant, authorization: authorization,
 		timeout: cmp.Or(config.Timeout, defaultTimeout), http: newHTTPClient(config.TLS),
 	}
 	for _, text := range config.Servers {
@@ -76,7 +85,33 @@ func New(config Config) (*Client, error) {
 		}
 		c.servers = append(c.servers, server)
 	}
+	// Whoever could break a connection to one server could have the secret sent to the next.
+	if authorization != "" && slices.ContainsFunc(c.servers, isHTTPS) && slices.ContainsFunc(c.servers, isPlain) {
+		return nil, badRequest("some servers are https and some are not, so the credentials could be sent in the clear")
+	}
 	return c, nil
+}
+
+func isHTTPS(server string) bool { return strings.HasPrefix(server, "https:") }
+
+func isPlain(server string) bool { return !isHTTPS(server) }
+
+func authorizationOf(config Config) (string, error) {
+	switch {
+	case config.Token != "" && config.User+config.Password != "":
+		return "", badRequest("give either a token, or a user and a password")
+	case !validHeaderValue(config.Token):
+		return "", badRequest("the token holds a control character")
+	case (config.User == "") != (config.Password == ""):
+		return "", badRequest("a user and a password go together")
+	case strings.Contains(config.User, ":"):
+		return "", badRequest("HTTP cannot carry a user name with a colon")
+	case config.User != "":
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(config.User+":"+config.Password)), nil
+	case config.Token != "":
+		return "Bearer " + config.Token, nil
+	}
+	return "", nil
 }
 
 func newHTTPClient(config *tls.Config) *http.Client {
@@ -89,7 +124,7 @@ func newHTTPClient(config *tls.Config) *http.Client {
 			IdleConnTimeout:     idleTimeout,
 			DisableCompression:  true,
 		},
-		// A redirect would take the API key to a server that the caller never named.
+		// A redirect would take the credentials to a server that the caller never named.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }

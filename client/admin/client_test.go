@@ -29,7 +29,10 @@ func TestParseServer(t *testing.T) {
 func TestABadConfigIsRefused(t *testing.T) {
 	servers := []string{"127.0.0.1:9090"}
 	for want, config := range map[string]Config{
-		"no server": {}, "timeout": {Servers: servers, Timeout: -1}, "API key": {Servers: servers, APIKey: "secret\n"},
+		"no server": {}, "timeout": {Servers: servers, Timeout: -1}, "control character": {Servers: servers, Token: "secret\n"},
+		"either": {Servers: servers, Token: "secret", User: "al", Password: "secret"}, "together": {Servers: servers, Password: "secret"},
+		"colon":        {Servers: servers, User: "al:secret", Password: "secret"},
+		"in the clear": {Servers: []string{"HTTPS://127.0.0.1:1", "127.0.0.1:2"}, Token: "secret"},
 	} {
 		_, err := New(config)
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "secret") {
@@ -40,17 +43,17 @@ func TestABadConfigIsRefused(t *testing.T) {
 
 func TestTheKeyGoesOnlyToAServerThatIsTrusted(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `{"id":%q}`, r.Header.Get("X-Api-Key"))
+		fmt.Fprintf(w, `{"id":%q}`, r.Header.Get("Authorization"))
 	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	config := Config{Servers: []string{server.Listener.Addr().String()}, APIKey: "key", TLS: &tls.Config{RootCAs: x509.NewCertPool()}}
+	config := Config{Servers: []string{server.Listener.Addr().String()}, Token: "key", TLS: &tls.Config{RootCAs: x509.NewCertPool()}}
 	if _, err := openWith(t, config).Cluster(t.Context()); ErrorCode(err) != CodeUnreachable {
 		t.Errorf("with no authority: %v", err)
 	}
 	config.TLS.RootCAs.AddCert(server.Certificate())
-	if got, err := openWith(t, config).Cluster(t.Context()); err != nil || got.ID != "key" {
+	if got, err := openWith(t, config).Cluster(t.Context()); err != nil || got.ID != "Bearer key" {
 		t.Errorf("the server got the key %q: %v", got.ID, err)
 	}
 }

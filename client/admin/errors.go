@@ -22,23 +22,28 @@ var (
 
 // The codes that programs most often act on. The OpenAPI document has the rest.
 const (
-	CodeUnreachable      = "unreachable" // no server could be connected to
-	CodeUnavailable      = string(proto.CodeUnavailable)
-	CodeBadRequest       = string(proto.CodeBadRequest)
-	CodeUnauthenticated  = string(proto.CodeUnauthenticated) // the credentials are missing or wrong
-	CodeForbidden        = string(proto.CodeForbidden)       // their rights do not cover the call
-	CodeUnsafe           = string(proto.CodeUnsafe)          // it would cost a quorum, or the only copy
-	CodeConflict         = string(proto.CodeConflict)        // another change got in between, or is under way
-	CodeTenantNotFound   = string(proto.CodeTenantNotFound)
-	CodeTenantExists     = string(proto.CodeTenantExists)
-	CodeKeyNotFound      = string(proto.CodeKeyNotFound)
-	CodeNodeNotFound     = string(proto.CodeNodeNotFound)
-	CodeStreamNotFound   = string(proto.CodeStreamNotFound)
-	CodeStreamExists     = string(proto.CodeStreamExists) // with another configuration
-	CodeConsumerNotFound = string(proto.CodeConsumerNotFound)
-	CodeQueueNotFound    = string(proto.CodeQueueNotFound) // or its group
-	CodeExchangeNotFound = string(proto.CodeExchangeNotFound)
-	CodeMessageNotFound  = string(proto.CodeMessageNotFound)
+	CodeUnreachable        = "unreachable" // no server could be connected to
+	CodeUnavailable        = string(proto.CodeUnavailable)
+	CodeBadRequest         = string(proto.CodeBadRequest)
+	CodeUnauthenticated    = string(proto.CodeUnauthenticated) // the credentials are missing or wrong
+	CodeForbidden          = string(proto.CodeForbidden)       // their rights do not cover the call
+	CodeSuspended          = string(proto.CodeSuspended)
+	CodeOverQuota          = string(proto.CodeOverQuota)
+	CodeRateLimited        = string(proto.CodeRateLimited)
+	CodeUnsafe             = string(proto.CodeUnsafe)   // it would cost a quorum, or the only copy
+	CodeConflict           = string(proto.CodeConflict) // another change got in between, or is under way
+	CodeTenantNotFound     = string(proto.CodeTenantNotFound)
+	CodeTenantExists       = string(proto.CodeTenantExists)
+	CodeKeyNotFound        = string(proto.CodeKeyNotFound)
+	CodeCredentialNotFound = string(proto.CodeCredentialNotFound)
+	CodeCredentialExists   = string(proto.CodeCredentialExists)
+	CodeNodeNotFound       = string(proto.CodeNodeNotFound)
+	CodeStreamNotFound     = string(proto.CodeStreamNotFound)
+	CodeStreamExists       = string(proto.CodeStreamExists) // with another configuration
+	CodeConsumerNotFound   = string(proto.CodeConsumerNotFound)
+	CodeQueueNotFound      = string(proto.CodeQueueNotFound) // or its group
+	CodeExchangeNotFound   = string(proto.CodeExchangeNotFound)
+	CodeMessageNotFound    = string(proto.CodeMessageNotFound)
 )
 
 const codeBadReply = "bad_reply"

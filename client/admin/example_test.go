@@ -12,7 +12,7 @@ import (
 func Example() {
 	api, err := admin.New(admin.Config{
 		Servers: []string{"127.0.0.1:9090", "127.0.0.1:9091", "127.0.0.1:9092"},
-		APIKey:  os.Getenv("FLOTILLA_API_KEY"),
+		Token:   os.Getenv("FLOTILLA_TOKEN"),
 	})
 	if err != nil {
 		log.Fatal(err)

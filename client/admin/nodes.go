@@ -37,6 +37,19 @@ type NodeStatus struct {
 	Bytes   uint64 `json:"bytes"`
 	// Stuck says, for each replica that cannot leave a draining node, why not.
 	Stuck []string `json:"stuck,omitempty"`
+	// Encryption is nil if the node did not answer.
+	Encryption *Encryption `json:"encryption,omitempty"`
+}
+
+// Encryption is how far a node's files are under its current key. Keys appear as their ids.
+type Encryption struct {
+	Key     string   `json:"key,omitempty"`      // empty while encryption is off
+	OldKeys []string `json:"old_keys,omitempty"` // the others that its files may still need
+	Plain   bool     `json:"plain,omitempty"`    // some files may not be encrypted yet, though it has a key
+	// StaleSecrets counts the SQS secrets that are still under an earlier cluster key.
+	StaleSecrets int `json:"stale_secrets,omitempty"`
+	// Settled means that none of that remains, so the node needs only its first keys.
+	Settled bool `json:"settled"`
 }
 
 // Node describes a node.

@@ -14,8 +14,6 @@ import (
 	"time"
 )
 
-const apiKeyHeader = "X-Api-Key"
-
 // effect says what a request does to the cluster, and so whether it may be sent again.
 type effect int
 
@@ -125,8 +123,8 @@ func (c *Client) build(ctx context.Context, server string, r request) (*http.Req
 	}
 	built.URL.RawQuery = r.with("tenant", c.tenant).query.Encode()
 	maps.Copy(built.Header, r.header)
-	if c.apiKey != "" {
-		built.Header.Set(apiKeyHeader, c.apiKey)
+	if c.authorization != "" {
+		built.Header.Set("Authorization", c.authorization)
 	}
 	return built, nil
 }

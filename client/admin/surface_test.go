@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding"
 	"fmt"
 	"io"
 	"net/http"
@@ -133,6 +134,7 @@ func TestCopiedTypesHaveTheServersFields(t *testing.T) {
 		{Cluster{}, proto.ClusterInfo{}}, {Stats{}, proto.ClusterStats{}}, {Finding{}, proto.Finding{}}, {Move{}, proto.Move{}},
 		{PlacementPlan{}, proto.PlacementPlan{}}, {Verification{}, proto.Verification{}},
 		{Restored{}, proto.Restored{}}, {ImportState{}, proto.ImportState{}},
+		{AuditPage{}, proto.AuditPage{}}, {UsageReport{}, proto.UsageReport{}},
 	} {
 		if ours, theirs := shapeOf(reflect.TypeOf(pair[0])), shapeOf(reflect.TypeOf(pair[1])); ours != theirs {
 			t.Errorf("%T is\n%s\nbut %T is\n%s", pair[0], ours, pair[1], theirs)
@@ -141,6 +143,9 @@ func TestCopiedTypesHaveTheServersFields(t *testing.T) {
 }
 
 func shapeOf(t reflect.Type) string {
+	if t.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return "string"
+	}
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice:
 		return t.Kind().String() + " " + shapeOf(t.Elem())

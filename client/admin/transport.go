@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -128,6 +129,9 @@ func readFailure(response *http.Response, body replyBody) error {
 	}
 	if response.StatusCode >= http.StatusInternalServerError { // a proxy whose node has gone
 		return &silence{server: body.server, sent: true, cause: errors.New(response.Status)}
+	}
+	if bytes.Contains(raw, []byte("HTTP request to an HTTPS server")) {
+		return &badReply{problem: body.server + " does not take plain HTTP: is it https?"}
 	}
 	return &badReply{problem: fmt.Sprintf("%s answered %q, which is not from Flotilla's operations API", body.server, response.Status)}
 }

@@ -8,8 +8,29 @@ import (
 
 // NewTenant asks for a tenant.
 type NewTenant struct {
-	Name   string             `json:"name"`
-	Limits proto.TenantLimits `json:"limits,omitzero"`
+	Name   string `json:"name"`
+	Limits Limits `json:"limits,omitzero"`
+}
+
+// Limits are a tenant's quotas and rate limits, over all nodes. Zero is no limit.
+type Limits struct {
+	StorageBytes uint64 `json:"storage_bytes,omitempty"` // of one replica of each stream and queue
+	Streams      uint64 `json:"streams,omitempty"`       // with queues
+	Consumers    uint64 `json:"consumers,omitempty"`
+	Exchanges    uint64 `json:"exchanges,omitempty"`
+	Bindings     uint64 `json:"bindings,omitempty"`
+	Connections  uint64 `json:"connections,omitempty"`
+
+	Rates           Rates `json:"rates,omitzero"`
+	ConnectionRates Rates `json:"connection_rates,omitzero"` // of each connection
+}
+
+// Rates are amounts of traffic each second. A message's bytes are those of its header and body.
+type Rates struct {
+	MessagesIn  uint64 `json:"messages_in,omitempty"`
+	BytesIn     uint64 `json:"bytes_in,omitempty"`
+	MessagesOut uint64 `json:"messages_out,omitempty"`
+	BytesOut    uint64 `json:"bytes_out,omitempty"`
 }
 
 // TenantPatch changes those of a tenant's settings that are not nil.
@@ -27,8 +48,8 @@ type LimitsPatch struct {
 	Bindings     *uint64 `json:"bindings,omitempty"`
 	Connections  *uint64 `json:"connections,omitempty"`
 
-	Rates           *RatesPatch `json:"rates,omitempty"`
-	ConnectionRates *RatesPatch `json:"connection_rates,omitempty"`
+	Rates           RatesPatch `json:"rates,omitzero"`
+	ConnectionRates RatesPatch `json:"connection_rates,omitzero"`
 }
 
 // RatesPatch is part of a LimitsPatch.
@@ -41,7 +62,7 @@ type RatesPatch struct {
 
 // NewAccessKey asks for one. Without a role, it is an operator's.
 type NewAccessKey struct {
-	Role proto.Role `json:"role,omitempty"`
+	Role string `json:"role,omitempty"`
 }
 
 // Credentials are a new access key of the tenant Name. No other reply has SecretKey.
@@ -59,16 +80,16 @@ type Tenant struct {
 	Created   time.Time   `json:"created,omitzero"`
 	Keys      []AccessKey `json:"keys"` // oldest first, and shown only to an admin
 
-	Suspended bool               `json:"suspended"`
-	AuditData bool               `json:"audit_data"` // the audit log records its publishes and reads too
-	Limits    proto.TenantLimits `json:"limits"`
+	Suspended bool   `json:"suspended"`
+	AuditData bool   `json:"audit_data"` // the audit log records its publishes and reads too
+	Limits    Limits `json:"limits"`
 }
 
 // AccessKey is one of a tenant's, without its secret.
 type AccessKey struct {
-	AccessKey string     `json:"access_key"`
-	Role      proto.Role `json:"role"`
-	Created   time.Time  `json:"created"`
+	AccessKey string    `json:"access_key"`
+	Role      string    `json:"role"`
+	Created   time.Time `json:"created"`
 }
 
 // Tenants lists all but the default one, by name.
