@@ -4,6 +4,7 @@
 // Invariants:
 //   - Results go to standard output. Progress, questions and notes go to standard error.
 //   - Nothing is destroyed without --yes, or a yes typed at a terminal.
+//   - No flag or argument takes a secret.
 //   - All that a server says passes through package display before it is shown.
 //
 // It is not for import outside Flotilla, and may change in any release.
@@ -26,9 +27,7 @@ import (
 
 const (
 	serverVariable = "FLOTILLA_SERVER"
-	// keyVariable has no flag, which other users of the machine could read.
-	keyVariable   = "FLOTILLA_API_KEY"
-	defaultServer = "http://127.0.0.1:9090"
+	defaultServer  = "127.0.0.1:9090"
 )
 
 // The sections of the root command's help.
@@ -70,8 +69,9 @@ func (a *app) addCommands(root *cobra.Command) {
 			root.AddCommand(cmd)
 		}
 	}
-	add(sectionInspect, "Look at a cluster:", a.health(), a.stats(), a.doctor(), a.tail())
-	add(sectionManage, "Manage a cluster:", a.cluster(), a.node(), a.stream(), a.consumer(), a.dlq(), a.queue(), a.exchange(), a.tenantGroup(), a.placement(), a.backup(), a.importGroup(), a.pub())
+	add(sectionInspect, "Look at a cluster:", a.health(), a.stats(), a.doctor(), a.tail(), a.audit(), a.whoami())
+	add(sectionManage, "Manage a cluster:", a.cluster(), a.node(), a.stream(), a.consumer(), a.dlq(), a.queue(), a.exchange(),
+		a.tenantGroup(), a.credential(), a.placement(), a.backup(), a.importGroup(), a.pub())
 	root.AddCommand(completionCommand())
 }
 
@@ -79,7 +79,8 @@ func (a *app) defineFlags() {
 	a.flags = pflag.NewFlagSet("", pflag.ContinueOnError)
 	a.flags.StringVarP(&a.server, "server", "s", "",
 		"nodes' HTTP addresses, as `URL[,URL]` (default: $"+serverVariable+", or "+defaultServer+")")
-	a.flags.StringVar(&a.tenant, "tenant", "", "act on the streams, queues and exchanges of the tenant with this `name`")
+	loginFlags(a.flags)
+	a.flags.StringVar(&a.tenant, "tenant", "", "act on the tenant with this `name` (default: that of your credentials)")
 	a.flags.BoolVar(&a.json, "json", false, "print the API's reply")
 	a.flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before destroying anything")
 	a.flags.DurationVar(&a.timeout, "timeout", 30*time.Second, "how long one server has to answer")
@@ -103,10 +104,14 @@ func (a *app) connect() (*admin.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return admin.New(admin.Config{
-		Servers: strings.Split(servers, ","), Tenant: a.tenant, Timeout: a.timeout,
-		APIKey: strings.TrimSpace(os.Getenv(keyVariable)),
-	})
+	if a.flags.Changed("tenant") && a.tenant == "" {
+		return nil, errors.New("--tenant is empty")
+	}
+	config := admin.Config{Servers: strings.Split(servers, ","), Tenant: a.tenant, Timeout: a.timeout}
+	if err := a.logIn(&config); err != nil {
+		return nil, err
+	}
+	return admin.New(config)
 }
 
 // command completes cmd with run, and with the checks and the completion of the

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +23,7 @@ func anyChange(t *testing.T) *mock {
 		"GET /v1/streams/S": s, "PATCH /v1/streams/S": s, "DELETE /v1/streams/S": empty, "POST /v1/streams/S/purge": empty,
 		"GET /v1/streams/S/consumers/C": empty, "DELETE /v1/streams/S/consumers/C": empty,
 		"GET /v1/nodes/a": empty, "DELETE /v1/nodes/a": empty,
+		"GET /v1/tenants/T": empty, "DELETE /v1/tenants/T": empty, "DELETE /v1/tenants/T/credentials/C": empty, "DELETE /v1/tenants/T/keys/K": empty,
 		"POST /v1/streams/S/recover": s, "POST /v1/cluster/recover": empty, "POST /v1/cluster/upgrade": empty,
 	})
 }
@@ -32,6 +31,7 @@ func anyChange(t *testing.T) *mock {
 func TestDestructionNeedsConsent(t *testing.T) {
 	for _, line := range []string{
 		"stream rm S", "stream purge S", "consumer rm S C", "node rm a",
+		"tenant rm T --contents", "credential revoke C --tenant T", "tenant revoke-key T K", "tenant revoke-key K --tenant T",
 		"stream recover S --survivor a", "cluster recover --survivor a", "cluster upgrade",
 		"stream scale S 1 --no-wait", "stream edit S --replicas 2 --no-wait",
 		"stream edit S --max-messages 99", "stream edit S --max-age 7d", "stream edit S --retention interest", "stream edit S --seal",
@@ -74,27 +74,37 @@ func TestAnEditSendsOnlyWhatIsGiven(t *testing.T) {
 func TestMistakesReachNoServer(t *testing.T) {
 	m := newMock(t, nil)
 	for line, want := range map[string]string{
-		"stream lss":                            "did you mean ls?",
-		"stream info":                           "missing STREAM",
-		"cluster recover -y":                    "missing --survivor",
-		"stream move S":                         "missing NODE",
-		"stream info S T":                       `unexpected argument "T"`,
-		"stream edit S":                         "no setting to change",
-		"stream scale S 6":                      "from 1 to 5",
-		"stream add S --max-bytes 1.5GB":        "whole size",
-		"stream add S --max-bytes 9999999999TB": "whole size",
-		"stream add S --max-age -1s":            "want a duration",
-		"stream add S --discard both":           "choose from old, new",
-		"stream purge S -y --subject=":          "--subject is empty",
-		"stream purge S -y --before 0":          "at least 1",
-		"stream ls --server=":                   "--server is empty",
-		"stream add S --transform a":            "SOURCE=DEST",
-		"consumer add S C --order-by colour":    "header:NAME",
-		"consumer edit S C":                     "no setting to change",
-		"consumer pause S C":                    "[for until]",
-		"pub a b -H novalue":                    "not name:value",
-		"pub a b -H a(b:c":                      "cannot carry",
-		"backup create f --tenant T":            "every tenant",
+		"stream lss":                                      "did you mean ls?",
+		"stream info":                                     "missing STREAM",
+		"cluster recover -y":                              "missing --survivor",
+		"stream move S":                                   "missing NODE",
+		"stream info S T":                                 `unexpected argument "T"`,
+		"stream edit S":                                   "no setting to change",
+		"stream scale S 6":                                "from 1 to 5",
+		"stream add S --max-bytes 1.5GB":                  "whole size",
+		"stream add S --max-bytes 9999999999TB":           "whole size",
+		"stream add S --max-age -1s":                      "want a duration",
+		"stream add S --discard both":                     "choose from old, new",
+		"stream purge S -y --subject=":                    "--subject is empty",
+		"stream purge S -y --before 0":                    "at least 1",
+		"stream ls --server=":                             "--server is empty",
+		"stream add S --transform a":                      "SOURCE=DEST",
+		"consumer add S C --order-by colour":              "header:NAME",
+		"consumer edit S C":                               "no setting to change",
+		"consumer pause S C":                              "[for until]",
+		"pub a b -H novalue":                              "not name:value",
+		"pub a b -H a(b:c":                                "cannot carry",
+		"backup create f --tenant T":                      "every tenant",
+		"stream ls --tenant=":                             "--tenant is empty",
+		"tenant rm":                                       "missing TENANT",
+		"tenant revoke-key":                               "missing KEY",
+		"tenant info T --tenant U":                        `--tenant names "U"`,
+		"tenant usage T --all":                            "either --all",
+		"tenant usage T --csv --json":                     "either --csv",
+		"credential create C":                             "missing --role",
+		"credential create C --role root":                 "choose from read, app",
+		"credential create C --role app --password-stdin": "one line",
+		"audit --since yesterday":                         "--since takes",
 	} {
 		m.fails(line, want)
 	}
@@ -104,7 +114,7 @@ func TestMistakesReachNoServer(t *testing.T) {
 }
 
 func TestWhereTheServersComeFrom(t *testing.T) {
-	for _, c := range [][3]string{{"flag", "variable", "flag"}, {"", "variable", "variable"}, {"", " ", "http://127.0.0.1:9090"}} {
+	for _, c := range [][3]string{{"flag", "variable", "flag"}, {"", "variable", "variable"}, {"", " ", "127.0.0.1:9090"}} {
 		t.Setenv(serverVariable, c[1])
 		var a app
 		a.defineFlags()
@@ -113,19 +123,6 @@ func TestWhereTheServersComeFrom(t *testing.T) {
 			t.Errorf("%q: got %q, %v", c, got, err)
 		}
 	}
-}
-
-func TestTheAPIKeyComesFromTheEnvironment(t *testing.T) {
-	m := newMock(t, script{"GET /v1/streams": {func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("X-Api-Key") != "key" {
-			w.WriteHeader(http.StatusUnauthorized)
-		}
-		fmt.Fprint(w, `{"error":{"code":"unauthenticated","message":"no key"}}`)
-	}}})
-	t.Setenv(keyVariable, "")
-	m.fails("stream ls", "no key; put an admin's API key in FLOTILLA_API_KEY")
-	t.Setenv(keyVariable, "key\n")
-	m.succeeds("stream ls")
 }
 
 func TestJSONIsTheReplyItself(t *testing.T) {

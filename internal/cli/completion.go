@@ -22,7 +22,7 @@ func completionCommand() *cobra.Command {
 		Use:   use,
 		Short: "Print the completion script for bash, zsh, fish or powershell",
 		Long: `Print a shell's completion script. It completes commands and flags, and asks the
-cluster for the names of streams, consumers, queues, exchanges, tenants and nodes.`,
+cluster for the names of streams, consumers, queues, exchanges, tenants, credentials and nodes.`,
 		Example: `  source <(flotilla completion bash)
   flotilla completion zsh > "${fpath[1]}/_flotilla"
   flotilla completion fish > ~/.config/fish/completions/flotilla.fish`,
@@ -55,7 +55,7 @@ func (a *app) completeOperands(o operands) cobra.CompletionFunc {
 	}
 }
 
-// completeNames offers the names of the cluster's STREAMs, CONSUMERs, QUEUEs, EXCHANGEs, TENANTs, KEYs or NODEs.
+// completeNames offers the names of the cluster's STREAMs, CONSUMERs, QUEUEs, EXCHANGEs, TENANTs, KEYs, CREDENTIALs or NODEs.
 // A failure offers none, since a message would land in the line being typed.
 func (a *app) completeNames(operand string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
@@ -99,6 +99,10 @@ func (c *call) names(operand string) []string {
 	case "KEY":
 		tenant, _ := c.api.Tenant(c.ctx, c.args[0])
 		return collect(tenant.Keys, func(k admin.AccessKey) string { return k.AccessKey })
+	case "CREDENTIAL":
+		tenant, _ := c.currentTenant()
+		credentials, _ := c.api.Credentials(c.ctx, tenant)
+		return collect(credentials, func(c admin.Credential) string { return c.Name })
 	case "NODE":
 		cluster, _ := c.api.Cluster(c.ctx)
 		return collect(cluster.Nodes, func(n admin.Node) string { return n.Name })

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,11 +29,16 @@ func brokeOff(err error) bool {
 // explain has the last word on a command's failure.
 func (c *call) explain(err error) error {
 	code := admin.ErrorCode(err)
-	switch code {
-	case admin.CodeUnreachable:
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
+	switch {
+	case untrusted:
+		err = fmt.Errorf("%w; name the cluster's authority with --%s or %s", err, caFile.flag, caFile.variable)
+	case code == admin.CodeUnreachable:
 		err = fmt.Errorf("%w; name a running node with --server or %s", err, serverVariable)
-	case admin.CodeUnauthenticated, admin.CodeForbidden:
-		err = fmt.Errorf("%w; put an admin's API key in %s", err, keyVariable)
+	case code == admin.CodeUnauthenticated:
+		err = fmt.Errorf("%w; log in with %s or --%s, or with %s and %s", err, tokenVariable, tokenFile.flag, userName.variable, passwordVariable)
+	case code == admin.CodeForbidden:
+		err = fmt.Errorf(`%w; "flotilla whoami" shows your rights`, err)
 	}
 	if c.json && code != "" && code == codeIn(c.latestReply()) {
 		return errors.Join(err, c.printJSON(c.latestReply()))

@@ -130,12 +130,12 @@ func renderStats(page *display.Page, s admin.Stats) {
 	page.Field("Messages", display.Count(s.Messages))
 	page.Field("Size", display.Bytes(s.Bytes))
 	page.Gap()
-	page.Row("NODE", "STATE", "LEADERS", "REPLICAS", "STORED", "FREE")
+	page.Row("NODE", "STATE", "LEADERS", "REPLICAS", "STORED", "FREE", "ENCRYPTION")
 	for _, n := range s.Nodes {
 		var leaders, stored string
 		if n.Online {
 			leaders, stored = display.Count(n.Leaders), display.Bytes(n.Bytes)
 		}
-		page.Row(n.Name, nodeState(n.Node), leaders, display.Count(n.Replicas), stored, freeSpace(n.Node))
+		page.Row(n.Name, nodeState(n.Node), leaders, display.Count(n.Replicas), stored, freeSpace(n.Node), encryptionState(n.Encryption))
 	}
 }

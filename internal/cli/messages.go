@@ -125,15 +125,9 @@ removed before it looks. With --json, each message is one line.`,
 func (f *follower) follow(c *call) error {
 	for {
 		var batch []admin.Message
-		warned := false
-		err := c.persist(func() (err error) {
+		err := c.persistAloud(func() (err error) {
 			batch, err = f.peek(c)
 			return err
-		}, func(err error) {
-			if !warned {
-				c.note("%s", retryingText(err))
-			}
-			warned = true
 		})
 		switch {
 		case err != nil:

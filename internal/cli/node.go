@@ -102,9 +102,30 @@ func renderNode(page *display.Page, n admin.NodeStatus) {
 	page.Field("Leads", display.Plural(n.Leaders, "stream"))
 	page.Field("Stored", display.Bytes(n.Bytes))
 	page.Field("Free", freeSpace(n.Node))
+	page.Field("Encryption", encryptionState(n.Encryption))
+	if e := n.Encryption; e != nil {
+		page.Field("Key", e.Key)
+		page.Field("Old keys in use", strings.Join(e.OldKeys, ", "))
+		page.Field("Plain files", unlessZero(e.Plain, func(bool) string { return "some remain" }))
+		page.Field("Stale SQS secrets", unlessZero(e.StaleSecrets, display.Count))
+	}
 	for _, reason := range n.Stuck {
 		page.Field("Stuck", reason)
 	}
+}
+
+func encryptionState(e *admin.Encryption) string {
+	switch {
+	case e == nil:
+		return ""
+	case e.Key == "" && e.Settled:
+		return "off"
+	case e.Key == "":
+		return "off,rekeying"
+	case e.Settled:
+		return "on"
+	}
+	return "on,rekeying"
 }
 
 func (a *app) nodeDrain() *cobra.Command {

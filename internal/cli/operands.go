@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,8 +34,9 @@ func (o operands) check(cmd *cobra.Command, args []string) error {
 			return UsageError(cmd, fmt.Errorf("%s is empty", name))
 		}
 	}
-	if len(args) < len(o) && !strings.HasPrefix(o[len(args)], "[") {
-		return UsageError(cmd, fmt.Errorf("missing %s", o.at(len(args))))
+	required := slices.DeleteFunc(slices.Clone(o), func(word string) bool { return strings.HasPrefix(word, "[") })
+	if len(args) < len(required) {
+		return UsageError(cmd, fmt.Errorf("missing %s", required.at(len(args))))
 	}
 	return nil
 }

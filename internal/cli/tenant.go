@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -10,9 +10,45 @@ import (
 )
 
 func (a *app) tenantGroup() *cobra.Command {
-	return Group("tenant", "Create tenants, and their access keys for SQS", `  flotilla tenant add acme
-  flotilla queue ls --tenant acme`,
-		a.tenantList(), a.tenantInfo(), a.tenantAdd(), a.tenantRemove(), a.tenantAddKey(), a.tenantRevokeKey())
+	group := Group("tenant", "Create, limit, suspend and bill tenants", `  flotilla tenant add acme --max-storage 10GB
+  flotilla queue ls --tenant acme
+  flotilla tenant usage acme`,
+		a.tenantList(), a.tenantInfo(), a.tenantAdd(), a.tenantLimits(), a.tenantSuspend(), a.tenantResume(), a.tenantRemove(),
+		a.tenantUsage(), a.tenantKeys(), a.tenantAddKey(), a.tenantRevokeKey())
+	group.Long = group.Short + `. Where TENANT may be left out, it is that of
+--tenant, or else your own, which for an admin of the cluster is the default tenant, $G.`
+	return group
+}
+
+// currentTenant is that of --tenant, or else the credentials' own.
+func (c *call) currentTenant() (string, error) {
+	if c.tenant != "" {
+		return c.tenant, nil
+	}
+	who, err := c.api.WhoAmI(c.ctx)
+	return who.Tenant, err
+}
+
+// namedTenant is for a command whose operands begin with [TENANT].
+func (c *call) namedTenant() (string, error) {
+	switch {
+	case len(c.args) < len(operandsOf(c.cmd.Use)):
+		return c.currentTenant()
+	case c.tenant != "" && c.tenant != c.args[0]:
+		return "", fmt.Errorf("the argument names tenant %q, and --tenant names %q", c.args[0], c.tenant)
+	}
+	return c.args[0], nil
+}
+
+// tenantCommand is command, for one that acts on its namedTenant.
+func (a *app) tenantCommand(cmd *cobra.Command, run func(c *call, tenant string) error) *cobra.Command {
+	return a.command(cmd, func(c *call) error {
+		tenant, err := c.namedTenant()
+		if err != nil {
+			return err
+		}
+		return run(c, tenant)
+	})
 }
 
 func (a *app) tenantList() *cobra.Command {
@@ -35,112 +71,121 @@ func renderTenants(page *display.Page, tenants []admin.Tenant) {
 		page.Line(`There is only the default tenant; "flotilla tenant add" makes another.`)
 		return
 	}
-	page.Row("TENANT", "ACCOUNT ID", "KEYS", "CREATED")
+	page.Row("TENANT", "ACCOUNT ID", "KEYS", "STATE", "CREATED")
 	for _, t := range tenants {
-		page.Row(t.Name, t.AccountID, display.Count(len(t.Keys)), display.Ago(t.Created))
+		page.Row(t.Name, t.AccountID, unlessZero(len(t.Keys), display.Count), tenantState(t), display.Ago(t.Created))
 	}
 }
 
+func tenantState(t admin.Tenant) string {
+	if t.Suspended {
+		return "suspended"
+	}
+	return "active"
+}
+
 func (a *app) tenantInfo() *cobra.Command {
-	return a.command(&cobra.Command{
-		Use:     "info TENANT",
-		Short:   "Show a tenant and its access keys, without their secrets",
+	return a.tenantCommand(&cobra.Command{
+		Use:     "info [TENANT]",
+		Short:   "Show a tenant, its limits and its access keys, without their secrets",
 		Example: "  flotilla tenant info acme",
-	}, func(c *call) error {
-		t, err := c.api.Tenant(c.ctx, c.args[0])
+	}, func(c *call, name string) error {
+		t, err := c.api.Tenant(c.ctx, name)
 		if err != nil {
 			return err
 		}
-		return show(c, t, renderTenant)
+		return show(c, t, func(page *display.Page, t admin.Tenant) {
+			if renderTenant(page, t); len(t.Keys) > 0 {
+				page.Gap()
+				renderKeys(page, t.Keys)
+			}
+		})
 	})
 }
 
 func renderTenant(page *display.Page, t admin.Tenant) {
 	page.Field("Tenant", t.Name)
 	page.Field("Account id", t.AccountID)
-	page.Field("Created", display.Ago(t.Created))
-	page.Field("Keys", display.Count(len(t.Keys)))
-	if len(t.Keys) > 0 {
-		page.Gap()
-		page.Row("ACCESS KEY", "CREATED")
-	}
-	for _, key := range t.Keys {
-		page.Row(key.AccessKey, display.Ago(key.Created))
-	}
+	page.Field("State", tenantState(t))
+	page.Field("Created", unlessZero(t.Created, display.Ago))
+	page.Field("Audited", map[bool]string{true: "changes, refusals and data", false: "changes and refusals"}[t.AuditData])
+	page.Gap()
+	renderLimits(page, t.Limits)
 }
 
 func (a *app) tenantAdd() *cobra.Command {
-	return a.credentialsCommand(&cobra.Command{
+	var wanted admin.NewTenant
+	cmd := a.command(&cobra.Command{
 		Use:     "add NAME",
 		Aliases: []string{"create"},
 		Short:   "Create a tenant, and print its first access key",
-		Example: `  flotilla tenant add acme
+		Long: `Create a tenant, and print its first access key, which is for SQS. Its other clients
+need "flotilla credential create".`,
+		Example: `  flotilla tenant add acme --max-storage 10GB --messages-in 1000
   flotilla tenant add acme --json | jq -r .secret_key`,
-	}, (*admin.Client).CreateTenant)
-}
-
-func (a *app) tenantAddKey() *cobra.Command {
-	return a.credentialsCommand(&cobra.Command{
-		Use:     "add-key TENANT",
-		Short:   "Give a tenant one more access key, and print it",
-		Example: "  flotilla tenant add-key acme",
-	}, (*admin.Client).CreateAccessKey)
-}
-
-func (a *app) credentialsCommand(cmd *cobra.Command, create func(*admin.Client, context.Context, string) (admin.Credentials, error)) *cobra.Command {
-	return a.command(cmd, func(c *call) error {
-		credentials, err := create(c.api, c.ctx, c.args[0])
+	}, func(c *call) error {
+		wanted.Name = c.args[0]
+		key, err := c.api.CreateTenant(c.ctx, wanted)
 		if err != nil {
 			return err
 		}
-		defer c.note("Keep the secret key: it is not shown again.")
-		return show(c, credentials, renderCredentials)
+		return showNewKey(c, key)
+	})
+	limitFlags(cmd, &wanted.Limits)
+	return cmd
+}
+
+func (a *app) tenantSuspend() *cobra.Command {
+	return a.tenantCommand(&cobra.Command{
+		Use:     "suspend TENANT",
+		Short:   "Drop and refuse a tenant's clients, and keep its data",
+		Example: "  flotilla tenant suspend acme",
+	}, func(c *call, name string) error {
+		if _, err := c.api.SuspendTenant(c.ctx, name); err != nil {
+			return err
+		}
+		return c.say("Suspended tenant %s.", name)
 	})
 }
 
-func renderCredentials(page *display.Page, c admin.Credentials) {
-	page.Field("Tenant", c.Name)
-	page.Field("Account id", c.AccountID)
-	page.Field("Access key", c.AccessKey)
-	page.Field("Secret key", c.SecretKey)
+func (a *app) tenantResume() *cobra.Command {
+	return a.tenantCommand(&cobra.Command{
+		Use:     "resume TENANT",
+		Short:   "Let a suspended tenant's clients in again",
+		Example: "  flotilla tenant resume acme",
+	}, func(c *call, name string) error {
+		if _, err := c.api.ResumeTenant(c.ctx, name); err != nil {
+			return err
+		}
+		return c.say("Resumed tenant %s.", name)
+	})
 }
 
 func (a *app) tenantRemove() *cobra.Command {
-	return a.command(&cobra.Command{
+	var options admin.DeleteTenantOptions
+	cmd := a.tenantCommand(&cobra.Command{
 		Use:     "rm TENANT",
 		Aliases: []string{"remove", "delete"},
-		Short:   "Delete a tenant that has no streams, queues or exchanges",
-		Example: "  flotilla tenant rm acme",
-	}, func(c *call) error {
-		t, err := c.api.Tenant(c.ctx, c.args[0])
-		if err != nil {
+		Short:   "Delete a tenant, with its keys and credentials",
+		Long:    "Delete a tenant, with its keys and credentials. Without --contents, it must have no streams, queues or exchanges.",
+		Example: `  flotilla tenant rm acme
+  flotilla tenant rm acme --contents`,
+	}, func(c *call, name string) error {
+		if _, err := c.api.Tenant(c.ctx, name); err != nil {
 			return err
 		}
-		if err := c.confirm("delete tenant %s (%s)", t.Name, display.Plural(len(t.Keys), "access key")); err != nil {
+		with := "its keys and credentials"
+		if options.Contents {
+			with += ", and all of its streams, queues and exchanges"
+		}
+		if err := c.confirm("delete tenant %s, %s", name, with); err != nil {
 			return err
 		}
-		if err := c.api.DeleteTenant(c.ctx, t.Name); err != nil {
+		if err := c.api.DeleteTenant(c.ctx, name, options); err != nil {
 			return err
 		}
-		return c.say("Deleted tenant %s.", t.Name)
+		return c.say("Deleted tenant %s.", name)
 	})
-}
-
-func (a *app) tenantRevokeKey() *cobra.Command {
-	return a.command(&cobra.Command{
-		Use:   "revoke-key TENANT KEY",
-		Short: "Take an access key from a tenant",
-		Long: `Take an access key from a tenant. It is then as any unknown key: nodes with
---sqs-require-auth refuse it, and the others take it for the default tenant.`,
-		Example: "  flotilla tenant revoke-key acme FLOTEXAMPLE234567ABC",
-	}, func(c *call) error {
-		tenant, key := c.args[0], c.args[1]
-		if err := c.confirm("revoke that access key of tenant %s for good", tenant); err != nil {
-			return err
-		}
-		if err := c.api.RevokeAccessKey(c.ctx, tenant, key); err != nil {
-			return err
-		}
-		return c.say("Revoked %s.", key)
-	})
+	cmd.Flags().BoolVar(&options.Contents, "contents", false, "delete its streams, queues and exchanges too")
+	return cmd
 }

@@ -69,6 +69,17 @@ func (c *call) persist(attempt func() error, retrying func(error)) error {
 	}
 }
 
+// persistAloud is persist for a command with no progress to show. It notes the first failure.
+func (c *call) persistAloud(attempt func() error) error {
+	warned := false
+	return c.persist(attempt, func(err error) {
+		if !warned {
+			c.note("%s", retryingText(err))
+		}
+		warned = true
+	})
+}
+
 func retryingText(err error) string { return "retrying: " + display.OneLine(err.Error()) }
 
 // watch polls work that the cluster does by itself, until it is done.
