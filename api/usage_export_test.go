@@ -1,0 +1,18 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/flotillamq/flotilla/proto"
+)
+
+// SettleUsageAt is a new meta leader's round of bookkeeping, at that time.
+func (s *Service) SettleUsageAt(ctx context.Context, now time.Time) error {
+	return (&bookkeeper{service: s}).round(ctx, func() time.Time { return now })
+}
+
+// UsageAt is a query at that time.
+func (s *Service) UsageAt(ctx context.Context, q proto.UsageQuery, now time.Time) (*proto.UsageReport, error) {
+	return s.usage(ctx, q, now.UnixNano())
+}
