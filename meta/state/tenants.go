@@ -150,7 +150,7 @@ func (op *CreateTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
 		return nil, err
 	}
 	t := op.Tenant
-	if t.Created == 0 {
+	if t.Created == 0 && t.Name != proto.DefaultTenant {
 		t.Created, t.Keys = at.time, slices.Clone(t.Keys)
 		for i := range t.Keys {
 			t.Keys[i].Created = at.time
