@@ -22,6 +22,7 @@ type call struct {
 	w       http.ResponseWriter
 	r       *http.Request
 	status  int // of the reply, unless it fails
+	bodies  *httpguard.Pool
 	meter   httpguard.Meter
 
 	// admit sets these.
@@ -60,11 +61,16 @@ func (c *call) admit(rt route) (err error) {
 	if c.waits, err = parseBool("wait", c.query.Get("wait"), true); err != nil {
 		return err
 	}
+	who := c.session.Identity()
+	tenant := cmp.Or(c.query.Get("tenant"), who.Tenant)
+	// The guests of an open cluster are its administrators, and have nobody to leave room for.
+	if c.meter.Room = c.bodies.Share(tenant); who.Anonymous() && who.Rights.Cluster {
+		c.meter.Room = c.bodies.Whole()
+	}
 	if rt.action == rules.ReadAudit {
 		return nil // its tenant is a filter, and may have been deleted
 	}
-	c.meter.Tenant = cmp.Or(c.query.Get("tenant"), c.session.Identity().Tenant)
-	c.tenant, err = c.session.Within(c.ctx(), c.meter.Tenant)
+	c.tenant, err = c.session.Within(c.ctx(), tenant)
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/internal/httpguard"
@@ -134,13 +133,11 @@ func NewHandler(config Config, routes Routes) http.Handler {
 type door struct {
 	Config
 	routes Routes
-	room   atomic.Int64 // for bodies
-	shares httpguard.Shares
+	bodies *httpguard.Pool
 }
 
 func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
-	d, mux := &door{Config: config, routes: routes}, http.NewServeMux()
-	d.room.Store(bodyBudget)
+	d, mux := &door{Config: config, routes: routes, bodies: httpguard.NewPool(bodyBudget, httpguard.Half)}, http.NewServeMux()
 	methods := map[string][]string{} // by path
 	for _, route := range routeTable {
 		if routes&route.set() != 0 {
@@ -167,7 +164,7 @@ func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
 // handle logs in each request under /v1, even one that has no route.
 func (d *door) handle(serve func(*call)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{node: d.Node, w: w, r: r, status: http.StatusOK, meter: httpguard.Meter{Room: &d.room}}
+		c := &call{node: d.Node, w: w, r: r, status: http.StatusOK, bodies: d.bodies}
 		defer c.meter.Release()
 		if d.routes&Operator != 0 && strings.HasPrefix(r.URL.Path, operatorPrefix) {
 			var err error
@@ -176,10 +173,6 @@ func (d *door) handle(serve func(*call)) http.HandlerFunc {
 				return
 			}
 			defer c.session.Close()
-			// The guests of an open cluster are its administrators, and have nobody to leave room for.
-			if who := c.session.Identity(); !who.Anonymous() || !who.Rights.Cluster {
-				c.meter.Shares = &d.shares
-			}
 		}
 		serve(c)
 	}

@@ -88,7 +88,7 @@ type call struct {
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &call{Handler: h, ctx: r.Context(), r: r, meter: httpguard.Meter{Body: r.Body, Room: &h.room, Shares: &h.shares}}
+	c := &call{Handler: h, ctx: r.Context(), r: r, meter: httpguard.Meter{Body: r.Body}}
 	defer c.meter.Release()
 	defer c.chargeReply(0)
 	protocol, header, id := wire.ProtocolOf(r), w.Header(), uuid.NewString()
@@ -136,7 +136,7 @@ func (c *call) serve(protocol wire.Protocol) (result any, err error) {
 
 // readBody charges the body to a tenant.
 func (c *call) readBody(tenant string) ([]byte, error) {
-	c.meter.Tenant = tenant
+	c.meter.Room = c.bodies.Share(tenant)
 	body := bytes.NewBuffer(make([]byte, 0, min(max(c.r.ContentLength, 0), maxPresized)+bytes.MinRead))
 	_, err := body.ReadFrom(io.LimitReader(&c.meter, wire.MaxRequestBytes+1))
 	switch {

@@ -120,8 +120,8 @@ func TestBadMessagesReachNoEngine(t *testing.T) {
 	} {
 		r.wantOutcome(jsonRequest(c.action, "{"+c.fields+"}"), c.want)
 	}
-	if len(r.sent)+len(r.verdicts) > 0 || r.room.Load() != maxBufferedBytes {
-		t.Errorf("%d sent, %d settled, and room for %d bytes", len(r.sent), len(r.verdicts), r.room.Load())
+	if len(r.sent)+len(r.verdicts) > 0 || r.bodies.Whole().Add(0) != maxBufferedBytes {
+		t.Errorf("%d sent, %d settled, and room for %d bytes", len(r.sent), len(r.verdicts), r.bodies.Whole().Add(0))
 	}
 	r.ok("SendMessage", `{`+q+`"MessageBody":"`+strings.Repeat(`\u0026`, 1<<19)+strings.Repeat(",", 1<<19)+`"}`)
 }
@@ -185,7 +185,7 @@ func TestLongPollsEndWhenTheNodeLeaves(t *testing.T) {
 
 func TestWithoutRoomOnlySmallRequestsPass(t *testing.T) {
 	r := newRig(t, Config{})
-	r.room.Store(-1)
+	r.bodies.Whole().Add(-maxBufferedBytes)
 	r.replies.Share(proto.DefaultTenant).Add(-maxBufferedBytes)
 	r.wantOutcome(jsonRequest("SendMessage", fmt.Sprintf(`{"QueueUrl":"q","MessageBody":"%9000d"}`, 1)), "503 ServiceUnavailable")
 	r.wantOutcome(jsonRequest("ReceiveMessage", `{"QueueUrl":"q"}`), "503 ServiceUnavailable")

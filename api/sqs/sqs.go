@@ -18,7 +18,6 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -91,9 +90,7 @@ const (
 type Handler struct {
 	config Config
 
-	room               atomic.Int64 // for bodies
-	shares             httpguard.Shares
-	replies, longPolls *httpguard.Pool
+	bodies, replies, longPolls *httpguard.Pool
 
 	// leaving ends with LameDuck.
 	leaving context.Context
@@ -107,8 +104,8 @@ func NewHandler(config Config) *Handler {
 	h := &Handler{config: config}
 	h.leaving, h.leave = context.WithCancel(context.Background())
 	budget := int64(min(max(cmp.Or(config.MaxMemory/8, maxBufferedBytes), minBufferedBytes), maxBufferedBytes))
-	h.room.Store(budget)
-	h.replies, h.longPolls = httpguard.NewPool(budget), httpguard.NewPool(maxLongPolls)
+	h.bodies, h.replies = httpguard.NewPool(budget, httpguard.Most), httpguard.NewPool(budget, httpguard.Most)
+	h.longPolls = httpguard.NewPool(maxLongPolls, httpguard.Most)
 	return h
 }
 

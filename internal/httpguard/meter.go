@@ -2,8 +2,6 @@ package httpguard
 
 import (
 	"io"
-	"sync"
-	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -19,10 +17,7 @@ var ErrTooMuchBuffered = proto.Errorf(proto.CodeBusy, "this node holds its limit
 // was announced, so a client that sends nothing holds nothing.
 type Meter struct {
 	Body io.Reader
-	Room *atomic.Int64 // shared by all requests
-	// Shares, unless nil, keeps the requests of Tenant from taking all of Room.
-	Shares *Shares
-	Tenant string
+	Room Share
 
 	read, charged int64
 }
@@ -32,7 +27,7 @@ func (m *Meter) Read(p []byte) (int, error) {
 	m.read += int64(n)
 	if due := m.read - UnmeteredBytes - m.charged; due > 0 {
 		m.charged += due
-		if m.Room.Add(-due) < m.Shares.add(m.Tenant, due) {
+		if m.Room.Add(-due) < 0 {
 			m.Release() // at once, so that the other requests can finish
 			return n, ErrTooMuchBuffered
 		}
@@ -42,30 +37,8 @@ func (m *Meter) Read(p []byte) (int, error) {
 
 // Release gives back what was charged.
 func (m *Meter) Release() {
-	m.Room.Add(m.charged)
-	m.Shares.add(m.Tenant, -m.charged)
-	m.charged = 0
-}
-
-// Shares is what each tenant holds of a budget. None may hold more than it leaves free, so one
-// gets half at most, and a second half of the rest. The zero value is ready.
-type Shares struct {
-	mu   sync.Mutex
-	held map[string]int64
-}
-
-// add returns what the tenant then holds.
-func (s *Shares) add(tenant string, bytes int64) int64 {
-	if s == nil || bytes == 0 {
-		return 0
+	if m.charged > 0 {
+		m.Room.Add(m.charged)
+		m.charged = 0
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.held == nil {
-		s.held = map[string]int64{}
-	}
-	if s.held[tenant] += bytes; s.held[tenant] == 0 {
-		delete(s.held, tenant)
-	}
-	return s.held[tenant]
 }

@@ -2,10 +2,22 @@ package httpguard
 
 import "sync"
 
-// Pool is a budget that no tenant can use up: each may hold seven eighths of what the others
-// leave. So one that is alone gets nearly all, and greedy ones come to hold equal parts.
+// Portion is how much one tenant may hold of what the others leave, in eighths.
+type Portion int64
+
+// The portions.
+const (
+	Half Portion = 4
+	Most Portion = 7
+	all  Portion = 8
+)
+
+func (p Portion) of(free int64) int64 { return free * int64(p) / int64(all) }
+
+// Pool is a budget that no tenant can use up. Greedy ones come to hold equal parts.
 type Pool struct {
-	size int64
+	size    int64
+	portion Portion
 
 	mu   sync.Mutex
 	held map[string]int64 // by tenant
@@ -14,15 +26,21 @@ type Pool struct {
 }
 
 // NewPool returns one with nothing taken.
-func NewPool(size int64) *Pool { return &Pool{size: size, held: map[string]int64{}} }
+func NewPool(size int64, portion Portion) *Pool {
+	return &Pool{size: size, portion: portion, held: map[string]int64{}}
+}
 
 // Share returns a tenant's way into the pool.
-func (p *Pool) Share(tenant string) Share { return Share{p, tenant} }
+func (p *Pool) Share(tenant string) Share { return Share{p, tenant, p.portion} }
+
+// Whole is Share for clients that have nobody to leave room for.
+func (p *Pool) Whole() Share { return Share{p, "", all} }
 
 // Share is one tenant's part of a Pool.
 type Share struct {
-	pool   *Pool
-	tenant string
+	pool    *Pool
+	tenant  string
+	portion Portion
 }
 
 // Add gives some back, or takes some if delta is negative. It returns what is left to the
@@ -39,7 +57,7 @@ func (s Share) Crowded() bool {
 }
 
 func (s Share) change(delta int64) (held, left int64) {
-	p, most := s.pool, portion(s.pool.size)
+	p, most := s.pool, s.portion.of(s.pool.size)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	held = p.held[s.tenant]
@@ -50,7 +68,5 @@ func (s Share) change(delta int64) (held, left int64) {
 		p.held[s.tenant] = held
 	}
 	p.taken = others + min(held, most)
-	return held, portion(p.size-others) - held
+	return held, s.portion.of(p.size-others) - held
 }
-
-func portion(free int64) int64 { return free - free/8 }

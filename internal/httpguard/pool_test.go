@@ -3,7 +3,7 @@ package httpguard
 import "testing"
 
 func TestNoTenantUsesUpAPool(t *testing.T) {
-	pool := NewPool(640)
+	pool := NewPool(640, Most)
 	greedy, other := pool.Share("greedy"), pool.Share("other")
 	for i, step := range []struct {
 		share       Share
@@ -17,6 +17,7 @@ func TestNoTenantUsesUpAPool(t *testing.T) {
 		{other, -64, 6, true},
 		{greedy, 5560, 504, false},
 		{other, 64, 560, false},
+		{pool.Whole(), 0, 640, false},
 	} {
 		if left := step.share.Add(step.delta); left != step.left || step.share.Crowded() != step.crowded {
 			t.Errorf("step %d leaves %d, want %+v", i, left, step)

@@ -46,6 +46,6 @@ func (c *call) logIn(rt route) (err error) {
 		return err
 	}
 	c.tenant, c.metrics = c.session.Identity().Tenant, c.config.Metrics.Of(c.session)
-	c.meter = httpguard.Meter{Room: &c.room, Shares: &c.shares, Tenant: c.tenant}
+	c.meter.Room = c.bodies.Share(c.tenant)
 	return nil
 }

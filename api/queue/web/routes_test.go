@@ -81,7 +81,7 @@ func TestRequestsReachTheEngineOrNameTheirFault(t *testing.T) {
 			if got := strings.Join(e.changes, "; "); got != c.change {
 				t.Errorf("the engine got %.100q, want %.100q", got, c.change)
 			}
-			if h.room.Load() != maxBufferedBytes || h.publishing.Share(proto.DefaultTenant).Add(0) != tenantsPlaces {
+			if h.bodies.Whole().Add(0) != maxBufferedBytes || h.publishing.Share(proto.DefaultTenant).Add(0) != tenantsPlaces {
 				t.Error("the request still holds room")
 			}
 		})
@@ -151,7 +151,7 @@ func TestWaitingIsBounded(t *testing.T) {
 
 func TestBodiesShareABudget(t *testing.T) {
 	h := newEngine().handler(Config{})
-	h.room.Store(0)
+	h.bodies.Whole().Add(-maxBufferedBytes)
 	want(t, serve(h, newRequest(`POST /queues/jobs/publish {"message":"`+strings.Repeat("x", 10_000)+`"}`)), 503, `"code":"busy"`)
 	want(t, serve(h, newRequest(`POST /queues/jobs/publish {"message":"x"}`)), 200, `"success":true`)
 }

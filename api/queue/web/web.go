@@ -15,7 +15,6 @@ package web
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/flotillamq/flotilla/api/queue/metrics"
@@ -84,9 +83,7 @@ type Handler struct {
 	routes  []route
 	started time.Time
 
-	room                  atomic.Int64 // for bodies
-	shares                httpguard.Shares
-	consuming, publishing *httpguard.Pool
+	bodies, consuming, publishing *httpguard.Pool
 
 	// leaving ends with LameDuck.
 	leaving context.Context
@@ -98,8 +95,8 @@ func NewHandler(config Config) *Handler {
 	config.MaxMessageSize = cmp.Or(config.MaxMessageSize, 1<<20)
 	h := &Handler{config: config, routes: routesWith(config.MetricsPath), started: time.Now()}
 	h.leaving, h.leave = context.WithCancel(context.Background())
-	h.room.Store(max(maxBufferedBytes, 2*h.maxPublishBytes()))
-	h.consuming, h.publishing = httpguard.NewPool(maxWaiting), httpguard.NewPool(maxWaiting)
+	h.bodies = httpguard.NewPool(max(maxBufferedBytes, 2*h.maxPublishBytes()), httpguard.Most)
+	h.consuming, h.publishing = httpguard.NewPool(maxWaiting, httpguard.Most), httpguard.NewPool(maxWaiting, httpguard.Most)
 	return h
 }
 
