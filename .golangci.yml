@@ -179,6 +179,7 @@ linters:
             - github.com/flotillamq/flotilla/api$
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/nats
+            - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/proto
         queue-door:
           list-mode: lax

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/flotillamq/flotilla/api/nats/share"
 )
 
 // backlog bounds what a node keeps for all its clients together: their unsent
@@ -36,8 +38,26 @@ func (b *backlog) remove(o *outbox) {
 	delete(b.outboxes, o)
 }
 
+// minPullRoom is a tenant's even when the node has none: pulls that are open already can take
+// their tenant far past its share, and the others must not stand still for that.
+const minPullRoom = 1 << 20
+
+// portion is one tenant's deliveries in the backlog.
+type portion struct {
+	backlog *backlog
+	whole   bool // there is no other tenant to leave room for
+	pulled  atomic.Int64
+}
+
 // pullRoom returns how many more bytes of deliveries fit. It may be negative.
-func (b *backlog) pullRoom() int { return int(b.limit/2 - b.pulled.Load()) }
+func (p *portion) pullRoom() int {
+	free := int(p.backlog.limit/2 - p.backlog.pulled.Load())
+	if p.whole {
+		return free
+	}
+	held := int(p.pulled.Load())
+	return max(share.Room(held, free), minPullRoom-held)
+}
 
 func (b *backlog) pushLimit() int64 { return b.limit - min(b.pulled.Load(), b.limit/2) }
 

@@ -2,6 +2,8 @@ package nats
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -15,13 +17,10 @@ import (
 	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/proto"
-	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
-	"github.com/flotillamq/flotilla/proto/subject"
 )
 
 const (
-	handshakeTimeout   = 10 * time.Second // for a client's first frame
 	pingInterval       = 2 * time.Minute
 	maxUnansweredPings = 2
 	// farewellTimeout bounds the wait for a client to take its last frames.
@@ -30,61 +29,75 @@ const (
 
 // conn is one client's connection.
 type conn struct {
-	server    *Server
-	id        uint64
-	socket    net.Conn
-	out       *outbox
-	subs      subscriptions
+	server   *Server
+	work     context.Context // what the client has sent is abandoned when it ends
+	id       uint64
+	nonce    string
+	socket   net.Conn  // beneath TLS, if there is any
+	secured  *tls.Conn // nil without
+	out      *outbox
+	subs     subscriptions
+	options  atomic.Pointer[natswire.Connect]
+	identity atomic.Pointer[proto.Identity] // zero until the login
+	traffic  traffic
+
+	// The login sets these, for good.
+	session   Session
+	publishes bool // its role allows that
+	tenancy   *tenancy
 	jetStream *jetstream.Session
-	options   atomic.Pointer[natswire.Connect]
-	traffic   traffic
 
 	infoMu    sync.Mutex
 	sentInfo  *natswire.Info
 	takesInfo bool
 
 	// The rest is the reader's alone.
-	spoke           bool // the client has sent a frame
 	unansweredPings int
 	message         proto.CoreMessage // reused for every publish
-	validSubject    bool              // of message
+	addressee       addressee         // of message
 }
 
-func newConn(ctx context.Context, s *Server, id uint64, socket net.Conn) *conn {
-	c := &conn{server: s, id: id, socket: socket, out: newOutbox(socket, s.backlog, s.config.MaxPending)}
-	c.subs.limit, c.subs.nodeBytes = s.config.MaxSubscriptions, &s.subscriptionBytes
+func newConn(work context.Context, s *Server, id uint64, socket net.Conn) *conn {
+	c := &conn{server: s, work: work, id: id, nonce: rand.Text(), socket: socket, out: newOutbox(socket, s.backlog, s.config.MaxPending)}
+	c.subs.limit, c.subs.node = s.config.MaxSubscriptions, s.subscriptionBytes
 	c.options.Store(natswire.DefaultConnect())
+	c.identity.Store(new(proto.Identity))
 	c.traffic.start = time.Now().UTC()
-	c.jetStream = s.jetStream.NewSession(ctx, c)
 	return c
 }
 
 // serve runs the connection from the greeting until nothing of it is left, and
 // returns why it ended.
-func (c *conn) serve(ctx context.Context, admitted bool) error {
+func (c *conn) serve(ctx context.Context, admitted bool) (cause error) {
+	reading, stopReading := context.WithCancel(ctx)
+	defer stopReading()
+	interrupt := context.AfterFunc(reading, func() { _ = c.socket.SetReadDeadline(time.Now()) })
+	source, cause := c.admit(reading, admitted)
 	var writer sync.WaitGroup
 	writer.Go(c.out.run)
-	c.greet()
-	var cause error = &natswire.Violation{Refusal: natswire.TooManyConnections, Cause: "the node is at its limit"}
-	if admitted {
-		cause = c.read(ctx)
+	if cause == nil {
+		cause = c.read(reading, stopReading, source)
 	}
+	interrupt()
 
 	stopping := ctx.Err() != nil
-	c.jetStream.Close(stopping) // while its inboxes can still take a last status
 	leaving := stopping && c.server.lameDuck.Load()
-	if leaving {
-		c.jetStream.AwaitAnswers()
+	if c.session != nil {
+		c.leave(stopping, leaving)
+		defer c.jetStream.Wait()
 	}
-	c.subs.removeAll()
 	violation, refused := errors.AsType[*natswire.Violation](cause)
 	if refused {
-		c.out.sendFrame(violation.Refusal.Frame())
+		c.out.close(violation.Refusal.Frame())
 		c.log(zerolog.InfoLevel).Err(cause).Msg("closing a NATS connection")
+	} else {
+		c.out.close(nil)
 	}
 	_ = c.socket.SetDeadline(time.Now().Add(farewellTimeout)) // fails only once closed
-	c.out.close()
 	writer.Wait()
+	if c.secured != nil {
+		_ = c.secured.CloseWrite() // so that the client can tell the end from a cut
+	}
 	if refused || leaving {
 		c.linger()
 	}
@@ -94,8 +107,31 @@ func (c *conn) serve(ctx context.Context, admitted bool) error {
 		c.log(zerolog.WarnLevel).Int("max_pending", c.server.config.MaxPending).
 			Int("max_pending_total", c.server.config.MaxPendingTotal).Msg("cut off a slow NATS consumer")
 	}
-	c.jetStream.Wait()
 	return cause
+}
+
+// admit spends no handshake on a client that the node has no room for.
+func (c *conn) admit(ctx context.Context, hasRoom bool) (io.Reader, error) {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(writeTick)) // fails only once closed
+	if !hasRoom {
+		c.out.sendFrame(c.greeting())
+		return nil, &natswire.Violation{Refusal: natswire.TooManyConnections, Cause: "the node is at its limit"}
+	}
+	timeout := c.server.config.AuthTimeout
+	if err := c.wakeAfter(ctx, timeout); err != nil {
+		return nil, err
+	}
+	return c.open(ctx, time.Now().Add(timeout))
+}
+
+// leave ends all that the client has in its tenant.
+func (c *conn) leave(stopping, awaitAnswers bool) {
+	c.jetStream.Close(stopping) // while its inboxes can still take a last status
+	if awaitAnswers {
+		c.jetStream.AwaitAnswers()
+	}
+	c.subs.removeAll()
+	c.session.Close()
 }
 
 // linger discards what the client still sends. Closing a socket with unread
@@ -107,19 +143,30 @@ func (c *conn) linger() {
 }
 
 func (c *conn) log(level zerolog.Level) *zerolog.Event {
-	return c.server.config.Logger.WithLevel(level).
+	event := c.server.config.Logger.WithLevel(level).
 		Uint64("client_id", c.id).Stringer("addr", c.socket.RemoteAddr()).Str("client_name", c.options.Load().Name)
+	if id := c.identity.Load(); !id.Anonymous() {
+		event.Str("tenant", id.Tenant).Str("credential", id.Name)
+	}
+	return event
 }
 
 // read acts on frames until the connection must end, and returns why. The read
-// deadline is its only timer: first for the handshake, then for each ping.
-func (c *conn) read(ctx context.Context) error {
-	stop := context.AfterFunc(ctx, func() { _ = c.socket.SetReadDeadline(time.Now()) })
-	defer stop()
+// deadline is its only timer: first for the login, then for each ping.
+func (c *conn) read(ctx context.Context, stop func(), source io.Reader) error {
 	lender := &borrower{ctx: ctx, intake: c.server.intake, cutOff: c.cutOffSlowSender}
-	frames := natswire.NewReader(c.socket, lender, c.server.config.MaxPayload)
+	frames := natswire.NewReader(source, lender, c.server.config.MaxPayload)
 	defer frames.Release()
-	err := c.wakeAfter(ctx, handshakeTimeout)
+	if err := c.logIn(ctx, frames); err != nil {
+		return err
+	}
+	lender.own = c.tenancy.intake
+	// Deliveries end at once, even while a stream holds the reader up.
+	defer c.session.OnRevoked(func() {
+		c.out.close(revocation(c.session.Err()).Refusal.Frame())
+		stop()
+	})()
+	err := c.wakeAfter(ctx, pingInterval)
 	for err == nil {
 		var frame *natswire.Frame
 		switch frame, err = frames.Next(); {
@@ -128,6 +175,9 @@ func (c *conn) read(ctx context.Context) error {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			err = c.probe(ctx)
 		}
+	}
+	if revoked := c.session.Err(); revoked != nil {
+		return revocation(revoked)
 	}
 	return err
 }
@@ -150,8 +200,6 @@ func (c *conn) probe(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !c.spoke:
-		return &natswire.Violation{Refusal: natswire.HandshakeTimeout, Cause: "the client sent no frame"}
 	case c.unansweredPings >= maxUnansweredPings:
 		return &natswire.Violation{Refusal: natswire.StaleConnection, Cause: "the client answers no pings"}
 	}
@@ -164,7 +212,7 @@ func (c *conn) handle(ctx context.Context, f *natswire.Frame) error {
 	c.unansweredPings = 0 // any frame shows life, and a PONG may be far behind in the input
 	switch f.Op {
 	case natswire.OpPub:
-		c.publish(f)
+		return c.publish(ctx, f)
 	case natswire.OpSub:
 		c.subscribe(f)
 	case natswire.OpUnsub:
@@ -173,52 +221,16 @@ func (c *conn) handle(ctx context.Context, f *natswire.Frame) error {
 		c.out.sendFrame([]byte(natswire.Pong))
 		c.allowInfoUpdates()
 	case natswire.OpConnect:
-		options, err := natswire.ParseConnect(f.Body)
-		if err != nil {
-			return err
-		}
-		c.options.Store(options)
-		c.confirm()
+		return c.reconfigure(f)
 	default: // a PONG has done its work
 	}
-	if c.spoke {
-		return nil
-	}
-	c.spoke = true
-	return c.wakeAfter(ctx, pingInterval)
+	return nil
 }
 
 func (c *conn) confirm() {
 	if c.options.Load().Verbose {
 		c.out.sendFrame([]byte(natswire.OK))
 	}
-}
-
-func (c *conn) publish(f *natswire.Frame) {
-	m := &c.message
-	if m.Subject != string(f.Subject) { // a run of one subject costs one copy and one check
-		m.Subject = string(f.Subject)
-		c.validSubject = subject.Valid(m.Subject)
-	}
-	m.Reply, m.Header, m.Body, m.Origin = string(f.Reply), f.Header, f.Body, c.id
-	c.count(&c.traffic.in, m.Header, m.Body)
-
-	served, why := false, ""
-	if err := jsrules.RefuseTraceOnly(m.Header); err != nil {
-		c.confirm()
-		why = err.Error()
-	} else if c.validSubject && (m.Reply == "" || subject.Valid(m.Reply)) {
-		c.confirm()
-		heard := c.server.config.Tenant.Broadcast(m)
-		served = c.jetStream.Handle(m) || c.server.monitor.Handle(m) || heard
-	} else if c.options.Load().Pedantic {
-		// Most libraries close for good on this error, so only those that ask get it.
-		c.out.sendFrame(natswire.InvalidPublishSubject.Frame())
-	}
-	if !served && m.Reply != "" {
-		c.NoResponders(m.Subject, m.Reply, why)
-	}
-	m.Header, m.Body = nil, nil // or they would pin a buffer that the reader has outgrown
 }
 
 // NoResponders implements jetstream.Client.
@@ -252,10 +264,10 @@ func (c *conn) TakesHeaders() bool { return c.options.Load().Headers }
 
 // Describe implements jetstream.Client.
 func (c *conn) Describe() advisory.Client {
-	options, node := c.options.Load(), c.server.info.Load()
+	options, node, id := c.options.Load(), c.server.info.Load(), c.identity.Load()
 	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String()) // none, unless it is TCP
 	return advisory.Client{
-		Host: host, ID: c.id, Account: proto.DefaultTenant, Name: options.Name, Lang: options.Lang, Version: options.Version,
+		Host: host, ID: c.id, Account: id.Tenant, User: id.Name, Name: options.Name, Lang: options.Lang, Version: options.Version,
 		Server: node.ServerName, Cluster: node.Cluster, Kind: "Client", Type: "nats",
 	}
 }

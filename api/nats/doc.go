@@ -2,11 +2,14 @@
 // and subscriptions, and shows every publish to packages jetstream and monitor.
 //
 // Each connection has two goroutines. The reader acts on frames in order, and
-// blocks only when a stream or a restore pushes back, or a large frame must wait
-// for memory. The writer empties the outbox, which anyone may add to without
+// blocks only when a stream, a restore or the tenant's rates push back, or a large
+// frame must wait for memory. The writer empties the outbox, which anyone may add to without
 // blocking.
 //
 // Invariants:
+//   - A client does nothing before it has a Session, and nothing but through that.
+//   - Nothing is queued for a client once its session's end has been noticed.
+//   - No tenant can take all of a budget that the node's connections share.
 //   - Bad input, or a client that stops reading, ends only its own connection.
 //   - A connection's unsent bytes, subscriptions and input buffer are bounded, and
 //     so are those of all connections together.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,7 +47,8 @@ func receive[T any](t *testing.T, from <-chan T) (v T) {
 
 // fakeTenant routes core messages, and hands pulls, publishes and acks to the test.
 type fakeTenant struct {
-	Tenant
+	Session
+	posted     atomic.Int64
 	pulls      chan *fakePull
 	unanswered chan func() // what answers each publish to "stored", and each ack
 
@@ -64,7 +66,10 @@ type fakePull struct {
 	cancelled chan struct{}
 }
 
-func (f *fakeTenant) Subscribe(s proto.Subscription, deliver func(*proto.CoreMessage) bool) func() {
+func (f *fakeTenant) Subscribe(s proto.Subscription, deliver func(*proto.CoreMessage) bool) (func(), error) {
+	if s.Pattern == denied {
+		return nil, errForbidden
+	}
 	l := &listener{s, deliver}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -73,7 +78,7 @@ func (f *fakeTenant) Subscribe(s proto.Subscription, deliver func(*proto.CoreMes
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.listeners.Remove(s.Pattern, l)
-	}
+	}, nil
 }
 
 func (f *fakeTenant) matches(target string) []*listener {
@@ -119,16 +124,16 @@ func (f *fakeTenant) Pull(_ string, _ proto.Pull, sink proto.PullSink) func() {
 	return func() { close(p.cancelled) }
 }
 
-type unusedCluster = Cluster
-
 type fakeCluster struct {
-	unusedCluster
+	closed  bool
 	mu      sync.Mutex
 	nodes   []proto.NodeInfo
 	changes chan chan struct{}
 }
 
 func (f *fakeCluster) Self() proto.NodeInfo { return proto.NodeInfo{ID: "id", Name: "n1"} }
+
+func (f *fakeCluster) TakesGuests(proto.Door) bool { return !f.closed }
 
 func (f *fakeCluster) Cluster() proto.ClusterInfo {
 	f.mu.Lock()
@@ -164,11 +169,17 @@ type fixture struct {
 	server  *Server
 	cancel  func() // ends Serve's context
 	tenant  *fakeTenant
+	gate    *fakeGate
 	cluster *fakeCluster
 	stop    func() // returns after Serve
 }
 
 func serve(t *testing.T, config Config) *fixture {
+	t.Helper()
+	return serveNode(t, config, false)
+}
+
+func serveNode(t *testing.T, config Config, closed bool) *fixture {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -178,9 +189,10 @@ func serve(t *testing.T, config Config) *fixture {
 		t:       t,
 		addr:    listener.Addr().String(),
 		tenant:  &fakeTenant{pulls: make(chan *fakePull, 1), unanswered: make(chan func(), 4)},
-		cluster: &fakeCluster{changes: make(chan chan struct{})},
+		cluster: &fakeCluster{closed: closed, changes: make(chan chan struct{})},
 	}
-	config.Listener, config.Tenant, config.Cluster = listener, f.tenant, f.cluster
+	config.Listener, config.Cluster = listener, f.cluster
+	f.gate = newGate(&config, f.tenant, closed)
 	ctx, cancel := context.WithCancel(context.Background())
 	result := make(chan error)
 	f.server, f.cancel = NewServer(config), cancel
@@ -195,9 +207,9 @@ func serve(t *testing.T, config Config) *fixture {
 	return f
 }
 
-func (f *fixture) library() *natsgo.Conn {
+func (f *fixture) library(options ...natsgo.Option) *natsgo.Conn {
 	f.t.Helper()
-	nc, err := natsgo.Connect("nats://"+f.addr, natsgo.NoReconnect(), natsgo.Timeout(patience))
+	nc, err := natsgo.Connect("nats://"+f.addr, append(options, natsgo.NoReconnect(), natsgo.Timeout(patience))...)
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
@@ -38,7 +39,7 @@ func (s *Server) describe() *natswire.Info {
 		MaxPayload: s.config.MaxPayload,
 		JetStream:  true,
 		APILevel:   jetstream.APILevel,
-		Cluster:    s.jetStream.ClusterName(),
+		Cluster:    s.config.ClusterName,
 		LameDuck:   s.lameDuck.Load(),
 	}
 	info.Host, info.Port = splitAddr(s.config.Listener.Addr())
@@ -58,11 +59,34 @@ func splitAddr(addr net.Addr) (host string, port int) {
 	return host, port
 }
 
-// greet sends the first INFO.
-func (c *conn) greet() {
+// withAccess adds what a client needs to get in, which changes without an INFO for it.
+func (s *Server) withAccess(info natswire.Info) *natswire.Info {
+	info.AuthRequired = !s.config.Cluster.TakesGuests(proto.DoorNATS)
+	s.config.describeTLS(&info)
+	return &info
+}
+
+// greeting returns the first INFO. Where a login or TLS may follow, it says nothing of the cluster,
+// and the rest follows the first PONG; nats.go waits for that after TLS, since it trusts no address
+// that came in the clear. It always has a nonce: the node may close before the CONNECT.
+func (c *conn) greeting() []byte {
 	c.infoMu.Lock()
 	defer c.infoMu.Unlock()
-	c.sendNewInfo()
+	latest := c.server.info.Load()
+	info := c.personal(latest)
+	if info.Nonce = c.nonce; info.AuthRequired || c.server.config.TLS != nil {
+		info.ConnectURLs, info.Cluster, info.Go, info.Host, info.Port = nil, "", "", "", 0
+	} else {
+		c.sentInfo = latest
+	}
+	return info.Frame()
+}
+
+func (c *conn) personal(common *natswire.Info) *natswire.Info {
+	info := c.server.withAccess(*common)
+	info.ClientID = c.id
+	info.ClientIP, _ = splitAddr(c.socket.RemoteAddr())
+	return info
 }
 
 // allowInfoUpdates ends the handshake, during which clients would mistake an
@@ -90,8 +114,5 @@ func (c *conn) sendNewInfo() {
 		return
 	}
 	c.sentInfo = latest
-	info := *latest
-	info.ClientID = c.id
-	info.ClientIP, _ = splitAddr(c.socket.RemoteAddr())
-	c.out.sendFrame(info.Frame())
+	c.out.sendFrame(c.personal(latest).Frame())
 }

@@ -21,23 +21,38 @@ const (
 
 // intake lends buffers for large frames, in order of asking. A connection that
 // waits for one is not read, which slows its client. A frame keeps its buffer
-// until it is handled, so also while its stream pushes back.
+// until it is handled, so also while its stream or its tenant's rates push back.
 type intake struct {
-	room    *semaphore.Weighted
-	waiting atomic.Int64
-	spare   [bits.UintSize * classesPerDoubling]sync.Pool // of *[]byte, by size class
+	*room
+	spare [bits.UintSize * classesPerDoubling]sync.Pool // of *[]byte, by size class
 }
 
-func newIntake(bytes int) *intake { return &intake{room: semaphore.NewWeighted(int64(bytes))} }
+func newIntake(bytes int) *intake { return &intake{room: newRoom(bytes)} }
 
-func (in *intake) reserve(ctx context.Context, size int) error {
-	if in.room.TryAcquire(int64(size)) {
+// room is the node's for such frames, or a tenant's part of that. A nil one has no bound.
+type room struct {
+	bytes   *semaphore.Weighted
+	waiting atomic.Int64
+}
+
+func newRoom(bytes int) *room { return &room{bytes: semaphore.NewWeighted(int64(bytes))} }
+
+func (r *room) reserve(ctx context.Context, size int) error {
+	if r == nil || r.bytes.TryAcquire(int64(size)) {
 		return nil
 	}
-	in.waiting.Add(1)
-	defer in.waiting.Add(-1)
-	return in.room.Acquire(ctx, int64(size))
+	r.waiting.Add(1)
+	defer r.waiting.Add(-1)
+	return r.bytes.Acquire(ctx, int64(size))
 }
+
+func (r *room) release(size int) {
+	if r != nil {
+		r.bytes.Release(int64(size))
+	}
+}
+
+func (r *room) awaited() bool { return r != nil && r.waiting.Load() > 0 }
 
 // sizeClass rounds the size of a large frame up, by less than a quarter.
 func sizeClass(size int) (class, capacity int) {
@@ -58,6 +73,7 @@ func (in *intake) buffer(class, capacity int) []byte {
 type borrower struct {
 	ctx    context.Context
 	intake *intake
+	own    *room // the tenant's
 	cutOff func()
 
 	mu      sync.Mutex
@@ -67,7 +83,11 @@ type borrower struct {
 // Borrow implements natswire.Lender.
 func (b *borrower) Borrow(size int) ([]byte, error) {
 	class, capacity := sizeClass(size)
+	if err := b.own.reserve(b.ctx, capacity); err != nil {
+		return nil, err
+	}
 	if err := b.intake.reserve(b.ctx, capacity); err != nil {
+		b.own.release(capacity)
 		return nil, err
 	}
 	b.mu.Lock()
@@ -82,7 +102,7 @@ func (b *borrower) review() {
 	defer b.mu.Unlock()
 	switch {
 	case b.overdue == nil:
-	case b.intake.waiting.Load() > 0:
+	case b.intake.awaited() || b.own.awaited():
 		b.cutOff()
 	default:
 		b.overdue.Reset(time.Second)
@@ -104,5 +124,6 @@ func (b *borrower) Return(buffer []byte) {
 	b.Filled()
 	class, capacity := sizeClass(len(buffer))
 	b.intake.spare[class].Put(&buffer)
-	b.intake.room.Release(int64(capacity))
+	b.intake.release(capacity)
+	b.own.release(capacity)
 }

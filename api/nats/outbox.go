@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -25,6 +26,7 @@ var chunkPool = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 // a quiet one never waits.
 type outbox struct {
 	socket       net.Conn
+	secured      io.Writer // nil without TLS; set before the writer starts
 	backlog      *backlog
 	limit, roomy int64
 	unsent       atomic.Int64 // queued or being written; changes under mu
@@ -37,6 +39,7 @@ type outbox struct {
 	closed bool
 	slow   bool
 
+	portion          *portion  // nil before the login, and so before any delivery
 	held, heldPulled int64     // bytes that wait elsewhere for room here: answers, and deliveries
 	paced            int64     // the unsent bytes up to the last delivery that found room
 	pushed, pulled   int64     // its parts of the backlog's totals
@@ -49,6 +52,12 @@ func newOutbox(socket net.Conn, backlog *backlog, limit int) *outbox {
 	o := &outbox{socket: socket, backlog: backlog, limit: int64(limit), roomy: int64(min(limit/4+1, maxRoomyBytes))}
 	o.work.L = &o.mu
 	return o
+}
+
+func (o *outbox) chargeTo(p *portion) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.portion = p
 }
 
 func (o *outbox) sendFrame(frame []byte) {
@@ -125,10 +134,14 @@ func (o *outbox) charge() {
 		pushed = (o.unsent.Load() - o.paced + o.held) / chunkBytes * chunkBytes
 		pulled = (o.paced + o.heldPulled) / chunkBytes * chunkBytes
 	}
-	if pushed != o.pushed || pulled != o.pulled {
+	if pushed != o.pushed {
 		o.backlog.pushed.Add(pushed - o.pushed)
+		o.pushed = pushed
+	}
+	if pulled != o.pulled {
 		o.backlog.pulled.Add(pulled - o.pulled)
-		o.pushed, o.pulled = pushed, pulled
+		o.portion.pulled.Add(pulled - o.pulled)
+		o.pulled = pulled
 	}
 }
 
@@ -179,11 +192,14 @@ func (o *outbox) announceRoom() {
 	}
 }
 
-// close refuses further frames. The writer ends after those that are queued, or
-// after farewellTimeout.
-func (o *outbox) close() {
+// close refuses any frame after last, which may be nil. The writer ends after those that are
+// queued, or after farewellTimeout.
+func (o *outbox) close(last []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if last != nil && o.admit(len(last), false) {
+		o.put(last)
+	}
 	o.farewell = time.Now().Add(farewellTimeout)
 	o.closeLocked()
 }

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/nats/share"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -23,7 +24,8 @@ type pipes struct {
 func overPipes(t *testing.T, config Config, test func(*testing.T, *pipes)) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &pipes{t: t, tenant: &fakeTenant{pulls: make(chan *fakePull, 1), unanswered: make(chan func())}}
-		config.Listener, config.Tenant, config.Cluster = unusedListener{}, p.tenant, &fakeCluster{}
+		config.Listener, config.Cluster = unusedListener{}, &fakeCluster{}
+		newGate(&config, p.tenant, false)
 		p.server = NewServer(config)
 		p.server.refreshInfo()
 		test(t, p)
@@ -89,7 +91,7 @@ func TestSharedBoundsFollowTheMemoryBudget(t *testing.T) {
 		p.subscriber("stuck")
 		p.broadcast("stuck", 3<<20)
 		p.wantConnected(map[string]bool{"stuck": false})
-		if p.server.intake.room.TryAcquire(3 << 20) {
+		if p.server.intake.bytes.TryAcquire(3 << 20) {
 			t.Error("the intake is not scaled")
 		}
 	})
@@ -253,10 +255,48 @@ func TestSubscriptionsAreBoundedInNumberAndOverTheNode(t *testing.T) {
 		first, second := p.subscriber("a"), p.subscriber("b")
 		first.exchange("SUB a 2\r\nSUB a 3\r\n", refusal)
 
-		p.server.subscriptionBytes.Add(maxNodeSubscriptionBytes - p.server.subscriptionBytes.Load())
+		p.server.subscriptionBytes.Take(share.Everyone, p.server.subscriptionBytes.Free())
 		second.exchange("SUB b 2\r\n", refusal)
 		_ = first.socket.Close()
 		synctest.Wait()
 		second.exchange("SUB "+strings.Repeat("b", 10)+" 2\r\n", "")
 	})
+}
+
+// member logs in to a tenant, and subscribes to its name.
+func (p *pipes) member(tenant string) *rawClient {
+	c := p.dial()
+	c.exchange(`CONNECT {"verbose":false,"user":"`+tenant+`","pass":"app"}`+"\r\nSUB "+tenant+" 1\r\n", "")
+	return c
+}
+
+func TestATenantThatIsHeldUpLeavesTheIntakeToOthers(t *testing.T) {
+	overPipes(t, Config{MaxPayload: largeFrame, MaxMemory: 8 * 3 * largeFrame}, func(t *testing.T, p *pipes) {
+		first, second, other := p.member("greedy"), p.member("greedy"), p.member("other")
+		<-startLargePublish(first, "stored")
+		first.send("\r\n")
+		sent := startLargePublish(second, "a")
+		<-startLargePublish(other, "a")
+		if other.exchange("\r\n", ""); len(sent) > 0 {
+			t.Fatal("the tenant got more than its share")
+		}
+		<-p.tenant.unanswered
+		<-sent
+	})
+}
+
+func TestPullsOfOneTenantDoNotStopAnothers(t *testing.T) {
+	const room = 64 << 20
+	b := newBacklog(2 * room)
+	greedy, other, everyone := &portion{backlog: b}, &portion{backlog: b}, &portion{backlog: b, whole: true}
+	for _, c := range []struct{ held, own, others int }{
+		{room * 3 / 4, 0, room * 3 / 16},
+		{2 * room, -room * 5 / 4, minPullRoom},
+	} {
+		b.pulled.Store(int64(c.held))
+		greedy.pulled.Store(int64(c.held))
+		if greedy.pullRoom() != c.own || other.pullRoom() != c.others || everyone.pullRoom() != room-c.held {
+			t.Errorf("with %d held: got %d, %d and %d", c.held, greedy.pullRoom(), other.pullRoom(), everyone.pullRoom())
+		}
+	}
 }

@@ -3,6 +3,7 @@ package nats
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -15,20 +16,15 @@ import (
 
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/api/nats/monitor"
+	"github.com/flotillamq/flotilla/api/nats/share"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
-// Tenant is the engine, as the clients of one tenant see it.
-type Tenant interface {
-	jetstream.Tenant
-	Subscribe(s proto.Subscription, deliver func(*proto.CoreMessage) (taken bool)) (cancel func())
-}
-
-// Cluster tells which nodes a client can turn to, and takes operators' requests.
+// Cluster is what the door may know before a client has logged in.
 type Cluster interface {
-	jetstream.Cluster
 	monitor.Cluster
+	TakesGuests(door proto.Door) bool
 	// WatchNodes blocks until ctx ends, and calls changed when the nodes may have.
 	WatchNodes(ctx context.Context, changed func())
 }
@@ -36,12 +32,23 @@ type Cluster interface {
 // Config configures a Server. A limit of zero takes its default.
 type Config struct {
 	Listener net.Listener
-	Tenant   Tenant
+	Login    func(ctx context.Context, login proto.Login) (Session, error)
+	// Observer returns the node's own session in a tenant, for monitoring.
+	Observer func(tenant string) Session
 	Cluster  Cluster
 	Node     monitor.Node
 	Logger   zerolog.Logger
 
 	ClusterName string // as clients see it; flotilla
+
+	// TLS, unless nil, is begun by the client after INFO.
+	TLS *tls.Config
+	// TLSFirst puts the handshake before INFO. With a TLSFallback, a client that is silent for so
+	// long gets INFO first after all.
+	TLSFirst    bool
+	TLSFallback time.Duration
+	TLSOptional bool          // lets clients do without
+	AuthTimeout time.Duration // for the handshake and the first frame together; 10 s
 
 	MaxMemory        int // the process's budget, which scales the shared bounds; none
 	MaxPayload       int // a publish's header and body; 1 MiB
@@ -52,6 +59,8 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
+	c.ClusterName = cmp.Or(c.ClusterName, jetstream.ClusterName)
+	c.AuthTimeout = cmp.Or(c.AuthTimeout, 10*time.Second)
 	c.MaxMemory = cmp.Or(c.MaxMemory, math.MaxInt)
 	c.MaxPayload = cmp.Or(c.MaxPayload, 1<<20)
 	c.MaxPending = cmp.Or(c.MaxPending, 64<<20)
@@ -60,6 +69,8 @@ func (c Config) withDefaults() Config {
 	c.MaxPendingTotal = cmp.Or(c.MaxPendingTotal, min(max(8*min(c.MaxPending, math.MaxInt/8), 512<<20), c.MaxMemory/4))
 	return c
 }
+
+func (c *Config) intakeBytes() int { return max(min(maxIntakeBytes, c.MaxMemory/8), 2*c.MaxPayload) }
 
 // acceptPause follows a failed accept. The usual cause, a lack of file
 // descriptors, passes when other connections close.
@@ -81,29 +92,31 @@ type Server struct {
 	// What all connections share.
 	backlog           *backlog
 	intake            *intake
-	subscriptionBytes atomic.Int64
+	subscriptionBytes *share.Pool
 
-	mu       sync.Mutex
-	conns    map[*conn]struct{}
-	lastID   uint64
-	departed departures
+	mu        sync.Mutex
+	conns     map[*conn]struct{}
+	tenancies map[tenancyKey]*tenancy
+	lastID    uint64
+	departed  departures
 }
 
 // NewServer returns a Server that is ready to Serve.
 func NewServer(config Config) *Server {
 	config = config.withDefaults()
-	backlog := newBacklog(config.MaxPendingTotal)
 	s := &Server{
-		config:    config,
-		backlog:   backlog,
-		intake:    newIntake(max(min(maxIntakeBytes, config.MaxMemory/8), 2*config.MaxPayload)),
-		jetStream: jetstream.NewService(config.Tenant, config.Cluster, backlog.pullRoom),
-		conns:     make(map[*conn]struct{}),
+		config:            config,
+		backlog:           newBacklog(config.MaxPendingTotal),
+		intake:            newIntake(config.intakeBytes()),
+		subscriptionBytes: share.NewPool(share.Amount{Bytes: maxNodeSubscriptionBytes}),
+		jetStream:         jetstream.NewService(config.ClusterName),
+		conns:             make(map[*conn]struct{}),
+		tenancies:         make(map[tenancyKey]*tenancy),
 	}
-	s.jetStream.SetClusterName(cmp.Or(config.ClusterName, jetstream.ClusterName))
 	s.monitor = monitor.New(monitor.Config{
-		Bus: config.Tenant, Cluster: config.Cluster, Streams: s.jetStream, Node: config.Node,
-		Info: s.info.Load, Door: s.describeDoor, Clients: s.describeClients,
+		Observer: func(tenant string) monitor.Observer { return config.Observer(tenant) },
+		Login:    s.logInToMonitor, Cluster: config.Cluster, Streams: surveyor{s}, Node: config.Node,
+		Info: func() *natswire.Info { return s.withAccess(*s.info.Load()) }, Door: s.describeDoor, Clients: s.describeClients,
 	})
 	return s
 }
@@ -128,7 +141,10 @@ func (s *Server) Serve(ctx context.Context) error {
 	defer cancel()
 
 	s.refreshInfo()
-	serveMonitor := s.monitor.Listen()
+	serveMonitor, err := s.monitor.Listen()
+	if err != nil {
+		return fmt.Errorf("listen for $SYS requests: %w", err)
+	}
 	wg.Go(func() { serveMonitor(ctx) })
 	wg.Go(func() { s.config.Cluster.WatchNodes(ctx, s.refreshInfo) })
 	wg.Go(func() {
@@ -137,7 +153,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	})
 
 	var clients sync.WaitGroup
-	err := s.accept(ctx, func(socket net.Conn) {
+	err = s.accept(ctx, func(socket net.Conn) {
 		clients.Go(func() { s.serveSocket(ctx, work, socket) })
 	})
 	cancel()

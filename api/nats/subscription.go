@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/flotillamq/flotilla/api/nats/share"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -49,7 +50,13 @@ func (c *conn) subscribe(f *natswire.Frame) {
 		if !c.options.Load().Echo {
 			interest.SkipOrigin = c.id
 		}
-		sub.cancel = c.server.config.Tenant.Subscribe(interest, sub.deliver)
+		cancel, err := c.session.Subscribe(interest, sub.deliver)
+		if err != nil {
+			c.subs.forget(sub)
+			c.refuse(natswire.ForbiddenSubscription(sub.pattern, sub.queue))
+			return
+		}
+		sub.cancel = cancel
 		c.jetStream.Subscribed(sub.pattern)
 		c.confirm()
 	}
@@ -87,8 +94,9 @@ func (s *subscription) deliver(m *proto.CoreMessage) (taken bool) {
 
 // subscriptions holds one connection's subscriptions. Only the reader adds.
 type subscriptions struct {
-	limit     int
-	nodeBytes *atomic.Int64 // of every connection's
+	limit int
+	node  *share.Pool // the bytes of every connection's
+	owner share.Owner
 
 	mu        sync.Mutex
 	bySID     map[string]*subscription
@@ -123,11 +131,7 @@ func (s *subscriptions) has(pattern string) bool {
 func (s *subscriptions) add(sub *subscription) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.bySID) >= s.limit || s.bytes+sub.cost > maxSubscriptionBytes {
-		return false
-	}
-	if s.nodeBytes.Add(int64(sub.cost)) > maxNodeSubscriptionBytes {
-		s.nodeBytes.Add(-int64(sub.cost))
+	if len(s.bySID) >= s.limit || s.bytes+sub.cost > maxSubscriptionBytes || !s.node.Take(s.owner, share.Amount{Bytes: sub.cost}) {
 		return false
 	}
 	if s.bySID == nil {
@@ -139,20 +143,25 @@ func (s *subscriptions) add(sub *subscription) bool {
 }
 
 func (s *subscriptions) remove(sub *subscription) {
+	if s.forget(sub) {
+		sub.cancel()
+	}
+}
+
+// forget undoes add, and reports whether it was the first to.
+func (s *subscriptions) forget(sub *subscription) bool {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	present := s.bySID[sub.sid] == sub
 	if present {
 		delete(s.bySID, sub.sid)
 		s.bytes -= sub.cost
-		s.nodeBytes.Add(-int64(sub.cost))
+		s.node.Give(s.owner, share.Amount{Bytes: sub.cost})
 		if s.lastMatch == sub {
 			s.lastMatch = nil
 		}
 	}
-	s.mu.Unlock()
-	if present {
-		sub.cancel()
-	}
+	return present
 }
 
 func (s *subscriptions) removeAll() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/nats/monitor"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
@@ -41,7 +42,7 @@ func (c *conn) count(f *flow, header, body []byte) {
 func (c *conn) describe() monitor.Client {
 	options := c.options.Load()
 	client := monitor.Client{
-		ID: c.id, Name: options.Name, Language: options.Lang, Version: options.Version,
+		ID: c.id, Identity: c.identity.Load(), Name: options.Name, Language: options.Lang, Version: options.Version,
 		Start: c.traffic.start, Active: time.Unix(0, max(c.traffic.active.Load(), c.traffic.start.UnixNano())).UTC(),
 		Pending: c.out.unsent.Load(), Subscriptions: c.subs.count(), Counts: monitor.CountsOf(c.traffic.in.read(), c.traffic.out.read()),
 	}
@@ -79,10 +80,12 @@ func (d *departures) add(c *conn, cause error) {
 	d.latest = append(d.latest[max(len(d.latest)+1-maxDeparted, 0):], client)
 }
 
-func (s *Server) describeClients() (open, closed []monitor.Client) {
+func (s *Server) describeClients(wanted func(*proto.Identity) bool) (open, closed []monitor.Client) {
 	s.mu.Lock()
 	conns, closed := slices.Collect(maps.Keys(s.conns)), slices.Clone(s.departed.latest)
 	s.mu.Unlock()
+	conns = slices.DeleteFunc(conns, func(c *conn) bool { return !wanted(c.identity.Load()) })
+	closed = slices.DeleteFunc(closed, func(c monitor.Client) bool { return !wanted(c.Identity) })
 	open = make([]monitor.Client, len(conns))
 	for i, c := range conns {
 		open[i] = c.describe()
@@ -96,13 +99,19 @@ func (s *Server) describeDoor() monitor.Door {
 		MaxConnections: s.config.MaxConnections, MaxSubscriptions: s.config.MaxSubscriptions, MaxPending: s.config.MaxPending,
 		PingInterval: pingInterval, MaxPings: maxUnansweredPings, WriteDeadline: maxSilentTicks * writeTick, SlowConsumers: s.slowConsumers.Load(),
 	}
-	door.APIRequests, door.APIErrors = s.jetStream.Requests()
+	door.Calls.Total, door.Calls.Errors = s.jetStream.Requests()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	door.Connections, door.TotalConnections, door.Traffic = len(s.conns), s.lastID, s.departed.counts
 	for c := range s.conns {
 		door.Subscriptions += c.subs.count()
 		door.Traffic.Add(monitor.CountsOf(c.traffic.in.read(), c.traffic.out.read()))
+	}
+	door.TenantCalls = make(map[string]monitor.Calls, len(s.tenancies))
+	for key, t := range s.tenancies {
+		earlier := door.TenantCalls[key.tenant]
+		answered, refused := t.jetStream.Requests()
+		door.TenantCalls[key.tenant] = monitor.Calls{Total: earlier.Total + answered, Errors: earlier.Errors + refused}
 	}
 	return door
 }

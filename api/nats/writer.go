@@ -23,7 +23,6 @@ func (o *outbox) run() {
 	o.backlog.add(o)
 	defer o.backlog.remove(o)
 	defer o.drop()
-	_ = o.socket.SetWriteDeadline(time.Now().Add(writeTick)) // fails only once closed
 	var batch, vector [][]byte
 	var unwritten net.Buffers
 	for {
@@ -33,13 +32,21 @@ func (o *outbox) run() {
 		for part := range slices.Chunk(batch, chunksPerWrite) {
 			vector = append(vector[:0], part...) // WriteTo takes its argument apart
 			unwritten = vector
-			n, err := o.write(&unwritten)
+			n, err := o.send(&unwritten)
 			if err != nil {
 				return
 			}
 			o.release(part, n)
 		}
 	}
+}
+
+// send reaches write through TLS, if there is any.
+func (o *outbox) send(unwritten *net.Buffers) (written int64, err error) {
+	if o.secured != nil {
+		return unwritten.WriteTo(o.secured)
+	}
+	return o.write(unwritten)
 }
 
 // write renews the socket's deadline only when it has passed, which spares a busy
@@ -66,7 +73,7 @@ func (o *outbox) extendDeadline(silent int) bool {
 	if !o.farewell.IsZero() {
 		return now.Before(o.farewell) && o.socket.SetWriteDeadline(o.farewell) == nil
 	}
-	if silent >= maxSilentTicks || silent >= maxSilentPullTicks && o.pulled > 0 && o.backlog.pullRoom() <= 0 {
+	if silent >= maxSilentTicks || silent >= maxSilentPullTicks && o.pulled > 0 && o.portion.pullRoom() <= 0 {
 		o.cutOffLocked()
 		return false
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/flotillamq/flotilla/api"
 	"github.com/flotillamq/flotilla/api/queue/metrics"
 	"github.com/flotillamq/flotilla/internal/config"
-	"github.com/flotillamq/flotilla/proto"
 )
 
 // servers are the front doors at work.
@@ -19,7 +18,6 @@ type servers struct {
 	certificates
 	config  *config.Config
 	gateway *api.Service
-	tenant  *api.Tenant
 	memory  int
 	metrics *metrics.Tenants
 	logger  zerolog.Logger
@@ -35,9 +33,9 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, reloads
 	defer closeDoors()
 	defer e.giveBack()
 	running, ctx := errgroup.WithContext(open)
-	gateway, tenant := e.gateway, e.gateway.Tenant(proto.DefaultTenant)
+	gateway := e.gateway
 	s := &servers{
-		doors: d, config: c, gateway: gateway, tenant: tenant, memory: int(min(e.memory, math.MaxInt)),
+		doors: d, config: c, gateway: gateway, memory: int(min(e.memory, math.MaxInt)),
 		metrics: metrics.New(gateway.HasAccountID), logger: logger, running: running,
 	}
 	s.current.Store(&c.TLS)

@@ -45,3 +45,18 @@ func TestParseConnectRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestSignaturesComeInEitherAlphabet(t *testing.T) {
+	for sig, want := range map[string]string{"-_8": "\xfb\xff", "+/8=": "\xfb\xff", "!": ""} {
+		if got := (&Credentials{Sig: sig}).Signature(); string(got) != want {
+			t.Errorf("%s gave %q", sig, got)
+		}
+	}
+}
+
+func TestASubjectCannotEndItsRefusal(t *testing.T) {
+	const want = `-ERR 'Permissions Violation for Subscription to "a\x27\r" using queue "q"'` + LineEnd
+	if got := string(ForbiddenSubscription("a'\r", "q").Frame()); got != want {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,6 +1,10 @@
 package natswire
 
-import "encoding/json"
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+)
 
 // Info is what a server says of itself. Clients replace their copy with each
 // one, so it is always sent whole.
@@ -9,9 +13,9 @@ type Info struct {
 	ServerName  string   `json:"server_name"`
 	Version     string   `json:"version"`
 	Proto       int      `json:"proto"`
-	Go          string   `json:"go"`
-	Host        string   `json:"host"`
-	Port        int      `json:"port"`
+	Go          string   `json:"go,omitempty"`
+	Host        string   `json:"host,omitempty"`
+	Port        int      `json:"port,omitempty"`
 	Headers     bool     `json:"headers"`
 	MaxPayload  int      `json:"max_payload"`
 	JetStream   bool     `json:"jetstream"`
@@ -21,6 +25,12 @@ type Info struct {
 	Cluster     string   `json:"cluster,omitempty"`
 	ConnectURLs []string `json:"connect_urls,omitempty"`
 	LameDuck    bool     `json:"ldm,omitempty"`
+
+	AuthRequired bool   `json:"auth_required,omitempty"`
+	Nonce        string `json:"nonce,omitempty"` // for an nkey to sign
+	TLSRequired  bool   `json:"tls_required,omitempty"`
+	TLSAvailable bool   `json:"tls_available,omitempty"`
+	TLSVerify    bool   `json:"tls_verify,omitempty"` // TLS needs a client's certificate
 }
 
 // Frame returns the INFO frame.
@@ -44,6 +54,26 @@ type Connect struct {
 	Echo         bool   `json:"echo"`
 	Headers      bool   `json:"headers"`
 	NoResponders bool   `json:"no_responders"`
+	Credentials
+}
+
+// Credentials are a client's proof of who it is.
+type Credentials struct {
+	User     string `json:"user"`
+	Password string `json:"pass"`
+	Token    string `json:"auth_token"`
+	NKey     string `json:"nkey"`
+	Sig      string `json:"sig"`
+}
+
+// Signature decodes Sig, which libraries write in either alphabet. It is nil if that fails.
+func (c *Credentials) Signature() []byte {
+	for _, encoding := range []*base64.Encoding{base64.RawURLEncoding, base64.RawStdEncoding} {
+		if signature, err := encoding.DecodeString(strings.TrimRight(c.Sig, "=")); err == nil {
+			return signature
+		}
+	}
+	return nil
 }
 
 // DefaultConnect returns the options of a client that states none.

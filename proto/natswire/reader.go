@@ -75,14 +75,42 @@ func (r *Reader) Next() (*Frame, error) {
 	}
 }
 
-// parse takes one frame from the buffer, or else notes how much it needs.
-func (r *Reader) parse() (complete bool, err error) {
+// Peek returns the next frame's operation as soon as its control line has come, so that a frame
+// can be refused before its payload takes memory. Its errors are those of Next.
+func (r *Reader) Peek() (Op, error) {
+	for {
+		line, err := r.controlLine()
+		if line != nil {
+			_, err = r.frame.parseLine(line[:len(line)-1])
+			return r.frame.Op, err
+		}
+		if err == nil {
+			err = r.fill()
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+// controlLine returns the next one with its line break, or else notes that it needs more input.
+func (r *Reader) controlLine() ([]byte, error) {
 	input := r.buf[r.start:r.end]
 	length := bytes.IndexByte(input[:min(len(input), MaxControlLine)], '\n') + 1
 	if length == 0 {
 		r.need = len(input) + 1
-		return false, checkPartialLine(input)
+		return nil, checkPartialLine(input)
 	}
+	return input[:length], nil
+}
+
+// parse takes one frame from the buffer, or else notes how much it needs.
+func (r *Reader) parse() (complete bool, err error) {
+	line, err := r.controlLine()
+	if line == nil {
+		return false, err
+	}
+	input, length := r.buf[r.start:r.end], len(line)
 	size, err := r.frame.parseLine(input[:length-1])
 	if err != nil {
 		return false, err

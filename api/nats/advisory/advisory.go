@@ -68,6 +68,7 @@ type Client struct {
 	Host    string `json:"host,omitempty"`
 	ID      uint64 `json:"id,omitempty"`
 	Account string `json:"acc"`
+	User    string `json:"user,omitempty"`
 	Name    string `json:"name,omitempty"`
 	Lang    string `json:"lang,omitempty"`
 	Version string `json:"ver,omitempty"`

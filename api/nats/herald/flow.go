@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"sync/atomic"
 
+	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
@@ -37,7 +38,7 @@ type flowRequest struct {
 }
 
 func newFlow(tenant Tenant, stream, consumer string, onAnswer func()) *flow {
-	return &flow{tenant: tenant, prefix: "$JS.FC." + stream + "." + consumer + ".", onAnswer: onAnswer, window: firstFlowWindow}
+	return &flow{tenant: tenant, prefix: jetstream.FlowPrefix + stream + "." + consumer + ".", onAnswer: onAnswer, window: firstFlowWindow}
 }
 
 // spend counts bytes that were sent, and takes note of an answer. It returns the

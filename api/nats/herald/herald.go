@@ -17,7 +17,6 @@ package herald
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/flotillamq/flotilla/api/nats/advisory"
@@ -55,8 +54,8 @@ type Config struct {
 	Tenant func(name string) Tenant
 	// MapChanged returns a channel that closes when streams may have come, changed or gone.
 	MapChanged func() <-chan struct{}
-	// MaxHeldBytes is how much may wait here for clients that read slowly. Beyond it,
-	// the messages move on to their nodes, which cut the slowest clients off.
+	// MaxHeldBytes is how much may wait here for clients that read slowly. Beyond it, the messages
+	// of the tenants that hold most move on to their nodes, which cut the slowest clients off.
 	MaxHeldBytes int64
 }
 
@@ -67,7 +66,7 @@ type Herald struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	wake    chan struct{}
-	held    atomic.Int64 // bytes of deliveries that are not sent yet
+	held    holdings
 
 	// mu is taken under the bus's lock, so it is never held while a Tenant is used.
 	mu     sync.Mutex

@@ -165,7 +165,7 @@ func TestANodeThatHoldsTooMuchSendsItOnButAsksForNoMore(t *testing.T) {
 		r.deliver(p, maxHeldBytes, 1, 1)
 		r.wait(time.Minute)
 		r.wantSent("mmm", 0)
-		if held := r.herald.held.Load(); held != 0 {
+		if held := r.herald.held.total.Load(); held != 0 {
 			r.t.Errorf("%d bytes are held", held)
 		}
 	})
@@ -206,4 +206,16 @@ func TestARelayConsumerHasNoAdvisories(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOnlyTheTenantsThatHoldMostAreOverdrawn(t *testing.T) {
+	var h holdings
+	h.add("greedy", 100)
+	if h.overdrawn("greedy", 100) {
+		t.Error("overdrawn within the limit")
+	}
+	h.add("other", 10)
+	if !h.overdrawn("greedy", 100) || h.overdrawn("other", 100) {
+		t.Error("the wrong tenant gives way")
+	}
 }

@@ -86,7 +86,7 @@ func (s *sender) Deliver(p *proto.Parcel, consumed func()) {
 	for i := range p.Deliveries {
 		bytes += p.Deliveries[i].Message.Size()
 	}
-	s.herald.held.Add(int64(bytes))
+	s.herald.held.add(s.feed.term.Tenant, int64(bytes))
 	s.post(func(m *mail) { m.parcels = append(m.parcels, parcel{p, consumed, bytes}) })
 }
 
@@ -141,7 +141,7 @@ func (s *sender) work() {
 }
 
 func (s *sender) sendParcel(p parcel) {
-	defer s.herald.held.Add(-int64(p.bytes))
+	defer s.herald.held.add(s.feed.term.Tenant, -int64(p.bytes))
 	if len(p.Deliveries) == 0 {
 		s.position = position{p.LastConsumerSeq, p.LastSeq}
 		if !s.flow.stalled() { // or the reminder is beating
@@ -161,9 +161,9 @@ func (s *sender) sendParcel(p parcel) {
 	s.lastSent = time.Now()
 }
 
-// awaitRoom gives up early only if the node holds too much.
+// awaitRoom gives up early only if the node holds too much for the tenant.
 func (s *sender) awaitRoom() {
-	for s.herald.held.Load() <= s.herald.config.MaxHeldBytes && s.ctx.Err() == nil && !s.hasRoom() {
+	for !s.herald.held.overdrawn(s.feed.term.Tenant, s.herald.config.MaxHeldBytes) && s.ctx.Err() == nil && !s.hasRoom() {
 		continue
 	}
 }

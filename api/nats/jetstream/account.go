@@ -1,8 +1,12 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"time"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // usageTimeout keeps a stream without a leader from holding up the account's
@@ -32,7 +36,16 @@ type accountLimits struct {
 	MaxBytesRequired      bool `json:"max_bytes_required"`
 }
 
-var unlimited = accountLimits{-1, -1, -1, -1, -1, -1, -1, false}
+// describeQuotas shows the one quota of storage for both kinds of stream, which share it.
+func describeQuotas(quotas *proto.TenantLimits) accountLimits {
+	const none = -1
+	shown := func(quota uint64) int { return cmp.Or(int(min(quota, math.MaxInt)), none) }
+	return accountLimits{
+		MaxMemory: shown(quotas.StorageBytes), MaxStorage: shown(quotas.StorageBytes),
+		MaxStreams: shown(quotas.Streams), MaxConsumers: shown(quotas.Consumers),
+		MaxAckPending: none, MemoryMaxStreamBytes: none, StorageMaxStreamBytes: none,
+	}
+}
 
 type apiStats struct {
 	Level  int    `json:"level"`
@@ -40,7 +53,7 @@ type apiStats struct {
 	Errors uint64 `json:"errors"`
 }
 
-func (s *Service) accountInfo(ctx context.Context, req request) (response, error) {
+func (s *Session) accountInfo(ctx context.Context, req request) (response, error) {
 	if err := decode(req.body, &struct{}{}); err != nil {
 		return nil, err
 	}
@@ -48,11 +61,9 @@ func (s *Service) accountInfo(ctx context.Context, req request) (response, error
 	if err != nil {
 		return nil, err
 	}
-	account := &accountResponse{
-		Streams: len(all),
-		Limits:  unlimited,
-		API:     apiStats{Level: APILevel, Total: s.answered.Load(), Errors: s.refusals.Load()},
-	}
+	quotas := s.tenant.Limits()
+	account := &accountResponse{Streams: len(all), Limits: describeQuotas(&quotas), API: apiStats{Level: APILevel}}
+	account.API.Total, account.API.Errors = s.account.Requests()
 	ctx, cancel := context.WithTimeout(ctx, usageTimeout)
 	defer cancel()
 	for i, info := range s.tenant.StreamInfos(ctx, all) {
@@ -61,7 +72,11 @@ func (s *Service) accountInfo(ctx context.Context, req request) (response, error
 			continue
 		}
 		account.Consumers += info.State.Consumers
-		if used := info.State.Bytes * uint64(info.Config.Replicas); info.Config.Memory {
+		used := info.State.Bytes
+		if quotas.StorageBytes == 0 { // a quota counts one replica, and nats-server all
+			used *= uint64(info.Config.Replicas)
+		}
+		if info.Config.Memory {
 			account.Memory += used
 		} else {
 			account.Storage += used

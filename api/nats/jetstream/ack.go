@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -83,6 +84,10 @@ func (s *Session) acknowledge(receipt string, m *proto.CoreMessage) (served bool
 	stream, ack, ok := parseReceipt(receipt)
 	if !ok {
 		return false
+	}
+	if !s.settles { // most acks have no reply that could carry the engine's refusal
+		unserved(s.client, m.Subject, m.Reply, s.tenant.Allow(rules.Settle))
+		return true
 	}
 	if next, found := bytes.CutPrefix(m.Body, []byte("+NXT")); found {
 		s.tenant.Ack(s.ctx, stream, ack, nil)

@@ -25,7 +25,7 @@ func (s *Session) audit(subject string, request []byte, result response, answer 
 	})
 }
 
-func (s *Service) adviseBatchAbandoned(stream, id, reason string) {
+func (s *scope) adviseBatchAbandoned(stream, id, reason string) {
 	advisory.Event{Kind: advisory.BatchAbandoned, Stream: stream}.Send(s.tenant, func() advisory.Fields {
 		return advisory.Fields{"batch": id, "reason": reason}
 	})

@@ -97,7 +97,7 @@ func offer(tokens chan<- struct{}) {
 func (b *backup) run(reply string) {
 	s := b.session
 	opened, err := b.describe()
-	s.answerWhenRoom(reply, nil, s.service.encode(backupResponse, opened, err))
+	s.answerWhenRoom(reply, nil, s.encode(backupResponse, opened, err))
 	if err != nil {
 		return
 	}
@@ -120,7 +120,7 @@ func (b *backup) describe() (*backupOpened, error) {
 	if b.NoConsumers && info.State.Consumers > 0 {
 		return nil, unsupported("no_consumers (a backup without the stream's consumers)")
 	}
-	described := b.session.service.describeStream(info)
+	described := b.session.describeStream(info)
 	return &backupOpened{Config: described.Config, State: described.State}, nil
 }
 

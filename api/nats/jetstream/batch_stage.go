@@ -22,7 +22,7 @@ const (
 // batch reaches its stream before that, so a change of leader does not disturb it,
 // and the loss of this node or of the connection leaves no trace.
 type stage struct {
-	node      *budget
+	node      budget
 	abandoned func(stream, id, reason string) // must not block
 
 	mu    sync.Mutex

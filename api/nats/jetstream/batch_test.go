@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/nats/share"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -67,8 +68,8 @@ func (b *batcher) wantNothingLeft(abandoned ...string) {
 	if !slices.Equal(got, abandoned) {
 		b.t.Errorf("abandoned %q, want %q", got, abandoned)
 	}
-	if st := &b.session.batches; len(b.published)+len(st.open)+st.bytes != 0 || st.node.bytes != nodeBatchBytes {
-		b.t.Errorf("%d stored, %d open, %d and %d bytes held", len(b.published), len(st.open), st.bytes, nodeBatchBytes-st.node.bytes)
+	if st := &b.session.batches; len(b.published)+len(st.open)+st.bytes != 0 || st.node.pool.Free().Bytes != nodeBatchBytes {
+		b.t.Errorf("%d stored, %d open, %d and %d bytes held", len(b.published), len(st.open), st.bytes, nodeBatchBytes-st.node.pool.Free().Bytes)
 	}
 }
 
@@ -77,7 +78,7 @@ func TestBatchReachesTheStreamOnlyWithItsCommit(t *testing.T) {
 	b.receipt.Seq = 9
 	// The connection's reader uses its buffer again.
 	m := &proto.CoreMessage{Subject: "a", Header: []byte("NATS/1.0\r\nNats-Batch-Id: \"\r\nNats-Batch-Sequence: 1\r\nNats-Msg-Id: m\r\n\r\n"), Body: []byte("1")}
-	b.session.Handle(m)
+	b.session.Handle(m, b.Route(m.Subject))
 	clear(m.Header)
 	clear(m.Body)
 	b.stage("other", 1, "x")
@@ -159,7 +160,7 @@ func TestStagingIsBounded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, body := newBatcher(t), strings.Repeat("x", c.size)
-			b.session.service.staged.bytes = c.nodeRoom
+			b.session.batches.node.pool = share.NewPool(share.Amount{Bytes: c.nodeRoom})
 			for i := range c.fit {
 				b.stage(strconv.Itoa(i), 1, body)
 			}

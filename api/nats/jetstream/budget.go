@@ -1,8 +1,7 @@
 package jetstream
 
 import (
-	"sync"
-
+	"github.com/flotillamq/flotilla/api/nats/share"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -17,43 +16,35 @@ const (
 	runningRequests = 64
 )
 
-// budget is what is left of a bound in count and bytes.
+// budget is a pool, as one owner draws on it.
 type budget struct {
-	mu           sync.Mutex
-	count, bytes int
+	pool  *share.Pool
+	owner share.Owner
 }
 
-func (b *budget) take(size int) bool { return b.spend(1, size) }
-func (b *budget) give(size int)      { b.spend(-1, -size) }
+func (a *Account) budget(pool *share.Pool) budget { return budget{pool, a.owner} }
+
+func (b budget) take(size int) bool { return b.pool.Take(b.owner, share.Amount{Count: 1, Bytes: size}) }
+func (b budget) give(size int)      { b.pool.Give(b.owner, share.Amount{Count: 1, Bytes: size}) }
 
 // takeBytes and giveBytes leave the count alone, so several takes can be given back as one.
-func (b *budget) takeBytes(size int) bool { return b.spend(0, size) }
-func (b *budget) giveBytes(size int)      { b.spend(0, -size) }
-
-func (b *budget) spend(count, size int) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.count < count || b.bytes < size {
-		return false
-	}
-	b.count, b.bytes = b.count-count, b.bytes-size
-	return true
-}
+func (b budget) takeBytes(size int) bool { return b.pool.Take(b.owner, share.Amount{Bytes: size}) }
+func (b budget) giveBytes(size int)      { b.pool.Give(b.owner, share.Amount{Bytes: size}) }
 
 // spawn runs the work for request m on a goroutine of its own, and reports
 // whether the session's and the node's bounds allowed that.
 func (s *Session) spawn(m *proto.CoreMessage, work func()) bool {
-	size := len(m.Subject) + len(m.Reply) + len(m.Body)
+	node, size := s.account.budget(s.account.service.requests), len(m.Subject)+len(m.Reply)+len(m.Body)
 	if !s.requests.take(size) {
 		return false
 	}
-	if !s.service.requests.take(size) {
+	if !node.take(size) {
 		s.requests.give(size)
 		return false
 	}
 	s.workers.Go(func() {
 		defer s.requests.give(size)
-		defer s.service.requests.give(size)
+		defer node.give(size)
 		select {
 		case s.running <- struct{}{}:
 			work()

@@ -119,7 +119,7 @@ func TestSourcesAreDescribed(t *testing.T) {
 
 func TestClusterGoesByItsName(t *testing.T) {
 	f := newFake(t)
-	f.session.service.SetClusterName("east")
+	f.session.clusterName = "east"
 	got := decodeAs[streamResponse](t, f.ask(createStream, "", `{"placement":{"cluster":"east"}}`).body)
 	if got.Cluster.Name != "east" || got.Config.Placement.Cluster != "" {
 		t.Errorf("got cluster %q and placement %+v", got.Cluster.Name, got.Config.Placement)

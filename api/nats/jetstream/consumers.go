@@ -33,7 +33,7 @@ type position struct {
 	LastActive time.Time `json:"last_active,omitzero"`
 }
 
-func (s *Service) describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
+func (s *scope) describeConsumer(stream string, info *proto.ConsumerInfo) consumerInfo {
 	describe := func(p proto.Position) position { return position{p.Consumer, p.Stream, timestamp(p.Time)} }
 	out := consumerInfo{
 		Stream:      stream,
@@ -75,7 +75,7 @@ var putModes = map[string]proto.PutMode{"": proto.CreateOrUpdate, "create": prot
 
 // parsePutConsumer reads any form of create, and checks the body against the
 // subject, which is what permissions are granted on.
-func (s *Service) parsePutConsumer(req request) (proto.PutConsumer, error) {
+func (s *scope) parsePutConsumer(req request) (proto.PutConsumer, error) {
 	var in consumerRequest
 	if err := decode(req.body, &in); err != nil {
 		return proto.PutConsumer{}, err
@@ -115,7 +115,7 @@ func (in *consumerRequest) checkAgainst(req request) error {
 	return nil
 }
 
-func (s *Service) createConsumer(ctx context.Context, req request) (response, error) {
+func (s *scope) createConsumer(ctx context.Context, req request) (response, error) {
 	put, err := s.parsePutConsumer(req)
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func (s *Service) createConsumer(ctx context.Context, req request) (response, er
 }
 
 // createDurable serves the form that predates named ephemeral consumers.
-func (s *Service) createDurable(ctx context.Context, req request) (response, error) {
+func (s *scope) createDurable(ctx context.Context, req request) (response, error) {
 	put, err := s.parsePutConsumer(req)
 	if err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (s *Service) createDurable(ctx context.Context, req request) (response, err
 	return s.putConsumer(ctx, req.stream, put)
 }
 
-func (s *Service) putConsumer(ctx context.Context, stream string, put proto.PutConsumer) (response, error) {
+func (s *scope) putConsumer(ctx context.Context, stream string, put proto.PutConsumer) (response, error) {
 	a := s.tenant.Stream(stream)
 	var old *proto.ConsumerConfig
 	if a != nil {
@@ -161,7 +161,7 @@ func (s *Service) putConsumer(ctx context.Context, stream string, put proto.PutC
 }
 
 // checkFit has JetStream's rules for a consumer of that stream, beyond the engine's.
-func (s *Service) checkFit(put proto.PutConsumer, stream *proto.StreamConfig, old *proto.ConsumerConfig) error {
+func (s *scope) checkFit(put proto.PutConsumer, stream *proto.StreamConfig, old *proto.ConsumerConfig) error {
 	c := &put.Config
 	moves := old != nil && put.Mode != proto.CreateOnly && old.DeliverTo != "" && c.DeliverTo != "" && c.DeliverTo != old.DeliverTo
 	switch {
@@ -175,7 +175,7 @@ func (s *Service) checkFit(put proto.PutConsumer, stream *proto.StreamConfig, ol
 	return nil
 }
 
-func (s *Service) consumerInfo(ctx context.Context, req request) (response, error) {
+func (s *scope) consumerInfo(ctx context.Context, req request) (response, error) {
 	if err := checkEmpty(req.body); err != nil {
 		return nil, err
 	}
@@ -186,7 +186,7 @@ func (s *Service) consumerInfo(ctx context.Context, req request) (response, erro
 	return &consumerResponse{consumerInfo: s.describeConsumer(req.stream, info)}, nil
 }
 
-func (s *Service) deleteConsumer(ctx context.Context, req request) (response, error) {
+func (s *scope) deleteConsumer(ctx context.Context, req request) (response, error) {
 	if err := checkEmpty(req.body); err != nil {
 		return nil, err
 	}
@@ -199,11 +199,11 @@ type consumersResponse[T any] struct {
 	Consumers []T `json:"consumers"`
 }
 
-func (s *Service) consumerNames(ctx context.Context, req request) (response, error) {
+func (s *scope) consumerNames(ctx context.Context, req request) (response, error) {
 	return pageOfConsumers(ctx, s.tenant, req, namesPerPage, func(_ string, info *proto.ConsumerInfo) string { return info.Config.Name })
 }
 
-func (s *Service) listConsumers(ctx context.Context, req request) (response, error) {
+func (s *scope) listConsumers(ctx context.Context, req request) (response, error) {
 	return pageOfConsumers(ctx, s.tenant, req, infosPerPage, s.describeConsumer)
 }
 

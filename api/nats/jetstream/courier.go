@@ -35,7 +35,7 @@ const (
 type courier struct {
 	tenant   traffic
 	client   Client
-	node     *budget // of pulls
+	node     budget // of pulls
 	throttle *throttle
 	stop     chan struct{}
 	worker   sync.WaitGroup
@@ -61,7 +61,7 @@ type job struct {
 	end      proto.PullEnd
 }
 
-func newCourier(tenant traffic, client Client, node *budget, throttle *throttle) *courier {
+func newCourier(tenant traffic, client Client, node budget, throttle *throttle) *courier {
 	return &courier{
 		tenant: tenant, client: client, node: node, throttle: throttle,
 		stop: make(chan struct{}), pulls: make(map[*pull]struct{}),

@@ -12,17 +12,19 @@ const (
 // owe notes an answer for which subjects of that size are kept, if the node's
 // bound allows.
 func (s *Session) owe(size int) bool {
-	if size > usualReplyBytes && !s.service.longReplies.take(size) {
+	if size > usualReplyBytes && !s.longReplies().takeBytes(size) {
 		return false
 	}
 	s.owed.incur()
 	return true
 }
 
+func (s *Session) longReplies() budget { return s.account.budget(s.account.service.longReplies) }
+
 // settle undoes owe.
 func (s *Session) settle(size int) {
 	if size > usualReplyBytes {
-		s.service.longReplies.give(size)
+		s.longReplies().giveBytes(size)
 	}
 	s.owed.pay()
 }

@@ -25,6 +25,7 @@ const (
 var (
 	statusNoMessage      = natswire.Status(404, "Message Not Found")
 	statusNoResults      = natswire.Status(404, "No Results")
+	statusTooManyGets    = natswire.Status(429, "Too Many Requests")
 	statusTooManyResults = natswire.Status(413, "Too Many Results")
 )
 
@@ -52,7 +53,7 @@ func (s *Session) directGet(target string, m *proto.CoreMessage) (served bool) {
 		}
 	})
 	if !accepted {
-		s.answer(reply, natswire.Status(429, "Too Many Requests"), nil)
+		s.answer(reply, statusTooManyGets, nil)
 	}
 	return true
 }
@@ -85,6 +86,8 @@ func (d *direct) serve() error {
 		d.session.answer(d.reply, statusNoMessage, nil)
 	case proto.CodeTooManyResults:
 		d.session.answer(d.reply, statusTooManyResults, nil)
+	case proto.CodeRateLimited:
+		d.session.answer(d.reply, statusTooManyGets, nil)
 	case proto.CodeBadRequest:
 		d.session.answer(d.reply, badGetStatus(toAPIError(err)), nil)
 	default:
@@ -109,6 +112,9 @@ func (d *direct) sendRun() error {
 	for {
 		scan.Limit, scan.MaxBytes = min(messagesLeft, math.MaxInt32), min(bytesLeft, page)
 		run, err := d.session.tenant.Scan(d.session.ctx, d.stream, scan)
+		if proto.CodeOf(err) == proto.CodeRateLimited && d.previous > 0 && d.session.connected.Err() == nil {
+			continue // the refusal has paused, so a run that has begun goes on at the pace of the rates
+		}
 		if err != nil {
 			return err
 		}

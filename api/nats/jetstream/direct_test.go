@@ -116,7 +116,7 @@ func TestRunWaitsForItsClient(t *testing.T) {
 
 func TestRunStopsWithoutAListener(t *testing.T) {
 	p := newPager(t)
-	p.session.Handle(&proto.CoreMessage{Subject: apiPrefix + "DIRECT.GET.S", Reply: "gone", Body: []byte(`{"seq":1,"batch":9}`)})
+	p.session.Handle(&proto.CoreMessage{Subject: apiPrefix + "DIRECT.GET.S", Reply: "gone", Body: []byte(`{"seq":1,"batch":9}`)}, nil)
 	if p.answers(); len(p.scans) != 1 {
 		t.Errorf("%d pages were read", len(p.scans))
 	}

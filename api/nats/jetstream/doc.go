@@ -4,6 +4,8 @@
 // Invariants:
 //   - A feature that the engine lacks is refused by name. Its default value,
 //     which clients send unasked, is accepted.
+//   - A connection's work is done with its own rights, and in its own tenant. What tenants
+//     share is only the node's budgets, of which each leaves the others a part.
 //   - An answer is a core message to the reply subject, like any other.
 //   - API requests run beside the connection's reader, and are bounded.
 //   - A pull's messages and statuses leave in the engine's order, and only as

@@ -31,6 +31,7 @@ var (
 	errTooManyRequests = &apiError{429, 10167, "too many requests"}
 	errAPILevel        = &apiError{412, 10185, "JetStream minimum api level required"}
 	errPedantic        = &apiError{400, 10157, "pedantic mode"}
+	errForbidden       = &apiError{403, 10003, ""} // JetStream has no number for it
 	errInternal        = &apiError{500, 10051, ""}
 
 	errStreamConfig     = &apiError{500, 10052, ""}
@@ -90,6 +91,14 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeNoRoom:         {503, 10023, ""},
 	proto.CodeLimit:          {400, 10002, ""},
 
+	proto.CodeUnauthenticated: errForbidden, // a guest's
+	proto.CodeForbidden:       errForbidden,
+	proto.CodeRevoked:         errForbidden,
+	proto.CodeSuspended:       errForbidden,
+	proto.CodeOverQuota:       {400, 10002, ""},
+	proto.CodeRateLimited:     {429, 10167, ""},
+	proto.CodeTenantNotFound:  {503, 10039, "JetStream not enabled for account"},
+
 	proto.CodeNodeNotFound: {400, 10044, ""},
 	proto.CodeUnsafe:       {400, 10003, ""},
 	proto.CodeConflict:     {400, 10202, ""},
@@ -138,7 +147,7 @@ var engineErrors = map[proto.Code]*apiError{
 	proto.CodeUnknownGroup:        {400, 10160, "Provided priority group does not exist for this consumer"},
 }
 
-// limitErrors has the numbers that CodeLimit takes in some types of response.
+// limitErrors has the numbers that CodeLimit and CodeOverQuota take in some types of response.
 var limitErrors = map[string]*apiError{
 	"stream_create":   {400, 10027, ""},
 	"consumer_create": {400, 10026, ""},
@@ -180,5 +189,10 @@ func unserved(client Client, requested, reply string, err error) {
 	if !isAbsent(err) {
 		why = err.Error()
 	}
-	client.NoResponders(requested, reply, why)
+	if code := proto.CodeOf(err); code == proto.CodeForbidden || code == proto.CodeUnauthenticated {
+		client.Forbid(requested)
+	}
+	if reply != "" {
+		client.NoResponders(requested, reply, why)
+	}
 }

@@ -69,13 +69,13 @@ func FuzzSession(f *testing.F) {
 	f.Add(apiPrefix+"STREAM.RESTORE.T", "", `{"config":{"name":"T"},"state":{}}`)
 	f.Fuzz(func(t *testing.T, subject, header, body string) {
 		engine := refusing{newFake(t)}
-		service := NewService(engine, engine, ampleRoom)
-		session := service.NewSession(t.Context(), engine)
-		session.Handle(&proto.CoreMessage{Subject: subject, Reply: "inbox", Header: []byte("NATS/1.0\r\n" + header + "\r\n\r\n"), Body: []byte(body)})
+		service := NewService(ClusterName)
+		session := service.NewAccount("tenant", ampleRoom).NewSession(t.Context(), engine, engine)
+		session.Handle(&proto.CoreMessage{Subject: subject, Reply: "inbox", Header: []byte("NATS/1.0\r\n" + header + "\r\n\r\n"), Body: []byte(body)}, engine.Route(subject))
 		session.Close(false)
 		session.Wait()
-		if held := engine.held.Load(); held != 0 || service.requests.count != nodeRequests || service.pulls.count != nodePulls {
-			t.Errorf("left: %d bytes held, room for %d requests and %d pulls", held, service.requests.count, service.pulls.count)
+		if held := engine.held.Load(); held != 0 || service.requests.Free().Count != nodeRequests || service.pulls.Free().Count != nodePulls {
+			t.Errorf("left: %d bytes held, room for %d requests and %d pulls", held, service.requests.Free().Count, service.pulls.Free().Count)
 		}
 		for len(engine.sent) > 0 {
 			answer := <-engine.sent

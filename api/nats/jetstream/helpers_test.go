@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/flotillamq/flotilla/api/nats/advisory"
+	"github.com/flotillamq/flotilla/api/nats/share"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 )
@@ -34,6 +35,9 @@ type fake struct {
 	receipt proto.Receipt
 	gate    chan struct{} // if set, holds up DeleteStream and congests the client
 
+	limits    proto.TenantLimits
+	forbidden proto.Action
+
 	archive string // what a backup sends, and a restore got
 
 	// Read after its answer.
@@ -51,7 +55,7 @@ func newFake(t *testing.T) *fake {
 	f := &fake{t: t, sent: make(chan sent, 2*sessionRequests)}
 	f.streams = []*proto.Assignment{{Config: proto.StreamConfig{Name: "S", Subjects: []string{"a"}, Replicas: 1, AllowDirect: true}}}
 	ctx, cancel := context.WithCancel(context.Background())
-	f.session = NewService(f, nil, ampleRoom).NewSession(ctx, f)
+	f.session = NewService(ClusterName).NewAccount(share.Everyone, ampleRoom).NewSession(ctx, f, f)
 	t.Cleanup(func() {
 		f.session.Close(false)
 		cancel()
@@ -73,7 +77,7 @@ func (f *fake) handle(subject, header, body string) (served bool) {
 	if header != "" {
 		m.Header = []byte("NATS/1.0\r\n" + header + "\r\n\r\n")
 	}
-	return f.session.Handle(m)
+	return f.session.Handle(m, f.Route(subject))
 }
 
 func (f *fake) next() sent {
@@ -124,6 +128,17 @@ func (f *fake) HoldPulled(bytes int)            { f.Hold(bytes) }
 func (f *fake) Describe() advisory.Client       { return advisory.Client{} }
 func (f *fake) CutOff()                         { f.cutOff.Store(true) }
 func (f *fake) HasInterest(subject string) bool { return strings.HasPrefix(subject, "inbox") }
+
+func (f *fake) Forbid(subject string)        { f.sent <- sent{header: "forbidden: " + subject} }
+func (f *fake) Limits() proto.TenantLimits   { return f.limits }
+func (f *fake) May(action proto.Action) bool { return action != f.forbidden }
+
+func (f *fake) Allow(action proto.Action) error {
+	if f.May(action) {
+		return nil
+	}
+	return proto.Errorf(proto.CodeForbidden, "no")
+}
 
 func (f *fake) Broadcast(m *proto.CoreMessage) bool {
 	f.sent <- sent{m.Shown, m.Reply, string(m.Header), string(m.Body)}

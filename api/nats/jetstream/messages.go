@@ -96,7 +96,7 @@ type storedMessage struct {
 	Time    time.Time `json:"time"`
 }
 
-func (s *Service) getMessage(ctx context.Context, req request) (response, error) {
+func (s *scope) getMessage(ctx context.Context, req request) (response, error) {
 	get, err := parseGet(req.body, "")
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func (s *Service) getMessage(ctx context.Context, req request) (response, error)
 	return &messageResponse{Message: out}, nil
 }
 
-func (s *Service) deleteMessage(ctx context.Context, req request) (response, error) {
+func (s *scope) deleteMessage(ctx context.Context, req request) (response, error) {
 	var in struct {
 		Seq     uint64 `json:"seq"`
 		NoErase bool   `json:"no_erase"`

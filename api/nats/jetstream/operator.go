@@ -12,7 +12,7 @@ type stepDownRequest struct {
 	Placement placement `json:"placement"`
 }
 
-func (s *Service) stepDownStream(ctx context.Context, req request) (response, error) {
+func (s *scope) stepDownStream(ctx context.Context, req request) (response, error) {
 	var in stepDownRequest
 	if err := decode(req.body, &in); err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func (s *Service) stepDownStream(ctx context.Context, req request) (response, er
 }
 
 // stepDownConsumer moves the whole stream's leadership, which its consumers share.
-func (s *Service) stepDownConsumer(ctx context.Context, req request) (response, error) {
+func (s *scope) stepDownConsumer(ctx context.Context, req request) (response, error) {
 	var in stepDownRequest
 	if err := decode(req.body, &in); err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (s *Service) stepDownConsumer(ctx context.Context, req request) (response, 
 	return s.stepDown(ctx, req.stream, &info.Group, &in.Placement)
 }
 
-func (s *Service) stepDown(ctx context.Context, stream string, group *proto.GroupInfo, wish *placement) (response, error) {
+func (s *scope) stepDown(ctx context.Context, stream string, group *proto.GroupInfo, wish *placement) (response, error) {
 	to, err := s.successor(group.Leader, wish, func(node *proto.NodeInfo) bool {
 		return slices.ContainsFunc(group.Replicas, func(r proto.ReplicaInfo) bool {
 			return r.Node == node.ID && !r.Joining && !r.Leaving
@@ -49,20 +49,20 @@ func (s *Service) stepDown(ctx context.Context, stream string, group *proto.Grou
 	return &successResponse{Success: true}, err
 }
 
-func (s *Service) stepDownMeta(ctx context.Context, req request) (response, error) {
+func (s *scope) stepDownMeta(ctx context.Context, req request) (response, error) {
 	var in stepDownRequest
 	if err := decode(req.body, &in); err != nil {
 		return nil, err
 	}
-	to, err := s.successor(s.cluster.Cluster().Leader, &in.Placement, func(node *proto.NodeInfo) bool { return node.Voter })
+	to, err := s.successor(s.tenant.Cluster().Leader, &in.Placement, func(node *proto.NodeInfo) bool { return node.Voter })
 	if err == nil {
-		_, err = s.cluster.StepDownMeta(ctx, to)
+		_, err = s.tenant.StepDownMeta(ctx, to)
 	}
 	return &successResponse{Success: true}, err
 }
 
 // successor names the node that a step-down asks for, or none if any will do.
-func (s *Service) successor(leader string, wish *placement, votes func(*proto.NodeInfo) bool) (string, error) {
+func (s *scope) successor(leader string, wish *placement, votes func(*proto.NodeInfo) bool) (string, error) {
 	switch {
 	case wish.Preferred != "" && wish.Preferred == leader:
 		// Clients wait for another leader after a success, some of them forever.
@@ -72,7 +72,7 @@ func (s *Service) successor(leader string, wish *placement, votes func(*proto.No
 	case len(wish.Tags) == 0 && wish.engineCluster(s.clusterName) == "":
 		return wish.Preferred, nil
 	}
-	for _, node := range s.cluster.Cluster().Nodes {
+	for _, node := range s.tenant.Cluster().Nodes {
 		if node.Name != leader && node.Online && votes(&node) && wish.admits(&node, s.clusterName) {
 			return node.Name, nil
 		}
@@ -81,7 +81,7 @@ func (s *Service) successor(leader string, wish *placement, votes func(*proto.No
 }
 
 // removePeer answers once the replacement is recorded, before it has the data.
-func (s *Service) removePeer(ctx context.Context, req request) (response, error) {
+func (s *scope) removePeer(ctx context.Context, req request) (response, error) {
 	var in struct {
 		Peer string `json:"peer"`
 	}
@@ -104,7 +104,7 @@ func (s *Service) removePeer(ctx context.Context, req request) (response, error)
 
 // removeServer answers once the node is drained and gone, and goes on even if
 // the client does not wait that long.
-func (s *Service) removeServer(ctx context.Context, req request) (response, error) {
+func (s *scope) removeServer(ctx context.Context, req request) (response, error) {
 	var in struct {
 		Name string `json:"peer"`
 		ID   string `json:"peer_id"`
@@ -116,20 +116,20 @@ func (s *Service) removeServer(ctx context.Context, req request) (response, erro
 	if peer == "" {
 		return nil, errBadRequest.saying("peer or peer_id is required")
 	}
-	err := s.cluster.RemoveNode(ctx, s.nodeName(peer))
+	err := s.tenant.RemoveNode(ctx, s.nodeName(peer))
 	if proto.CodeOf(err) == proto.CodeNodeNotFound {
 		err = toAPIError(err).saying("server is not a member of the cluster")
 	}
 	return &successResponse{Success: true}, err
 }
 
-func (s *Service) knowsNode(name string) bool {
-	return slices.ContainsFunc(s.cluster.Cluster().Nodes, func(node proto.NodeInfo) bool { return node.Name == name })
+func (s *scope) knowsNode(name string) bool {
+	return slices.ContainsFunc(s.tenant.Cluster().Nodes, func(node proto.NodeInfo) bool { return node.Name == name })
 }
 
 // nodeName turns a node's id into its name, and leaves anything else as it is.
-func (s *Service) nodeName(peer string) string {
-	for _, node := range s.cluster.Cluster().Nodes {
+func (s *scope) nodeName(peer string) string {
+	for _, node := range s.tenant.Cluster().Nodes {
 		if string(node.ID) == peer {
 			return node.Name
 		}

@@ -7,22 +7,20 @@ import (
 )
 
 type fakeCluster struct {
-	jetStreamCluster
+	Tenant
 	nodes []proto.NodeInfo
 }
-
-type jetStreamCluster = Cluster
 
 func (f fakeCluster) Cluster() proto.ClusterInfo { return proto.ClusterInfo{Nodes: f.nodes} }
 
 func TestSuccessorFollowsThePlacement(t *testing.T) {
-	s := NewService(nil, fakeCluster{nodes: []proto.NodeInfo{
+	s := scope{clusterName: ClusterName, tenant: fakeCluster{nodes: []proto.NodeInfo{
 		{Name: "leader", Online: true, Voter: true, Tags: []string{"ssd", "own"}},
 		{Name: "down", Voter: true, Tags: []string{"ssd"}},
 		{Name: "learner", Online: true, Tags: []string{"ssd"}},
 		{Name: "old", Online: true, Voter: true, Tags: []string{"ssd", "old"}},
 		{Name: "east", Online: true, Voter: true, Tags: []string{"ssd", "cluster:east"}},
-	}}, ampleRoom)
+	}}}
 	const refused = "refused"
 	for wish, want := range map[string]string{
 		`{}`:                                  "",

@@ -13,7 +13,7 @@ type pauseResponse struct {
 }
 
 // pauseConsumer resumes it, given no time or a past one.
-func (s *Service) pauseConsumer(ctx context.Context, req request) (response, error) {
+func (s *scope) pauseConsumer(ctx context.Context, req request) (response, error) {
 	var in struct {
 		Until time.Time `json:"pause_until"`
 	}

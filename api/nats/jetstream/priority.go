@@ -20,7 +20,7 @@ type groupState struct {
 
 func describePin(p proto.Pin) groupState { return groupState{p.Group, p.ID, timestamp(p.Since)} }
 
-func (s *Service) unpinConsumer(ctx context.Context, req request) (response, error) {
+func (s *scope) unpinConsumer(ctx context.Context, req request) (response, error) {
 	var in struct {
 		Group string `json:"group"`
 	}

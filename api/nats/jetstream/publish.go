@@ -19,10 +19,7 @@ var errFastBatch = &apiError{400, 10205, "batch publish is disabled: fast batche
 
 // publish hands a message to the stream that captures it.
 func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
-	reply := m.Reply
-	if stream.Config.NoAck {
-		reply = ""
-	}
+	reply := ackedAt(stream, m)
 	var err error
 	switch batch := natswire.Value(m.Header, jsrules.BatchIDHeader); {
 	case strings.HasSuffix(m.Reply, fastBatchSuffix):
@@ -35,6 +32,19 @@ func (s *Session) publish(stream *proto.Assignment, m *proto.CoreMessage) {
 	if err != nil && reply != "" {
 		s.answer(reply, nil, failedPubAck(stream.Config.Name, err))
 	}
+}
+
+// RefusePublish answers a message that the stream would have captured.
+func (s *Session) RefusePublish(stream *proto.Assignment, m *proto.CoreMessage, why error) {
+	s.answer(ackedAt(stream, m), nil, failedPubAck(stream.Config.Name, why))
+}
+
+// ackedAt returns where a message's PubAck goes, if it gets one.
+func ackedAt(stream *proto.Assignment, m *proto.CoreMessage) string {
+	if stream.Config.NoAck {
+		return ""
+	}
+	return m.Reply
 }
 
 func (s *Session) publishAlone(stream *proto.Assignment, m *proto.CoreMessage, reply string) error {

@@ -72,7 +72,7 @@ func TestRefusedPublishIsNotStored(t *testing.T) {
 
 func TestFastBatchIsRefusedByName(t *testing.T) {
 	f := newFake(t)
-	f.session.Handle(&proto.CoreMessage{Subject: "a", Reply: "inbox.id.10.ok.1.0.$FI"})
+	f.session.Handle(&proto.CoreMessage{Subject: "a", Reply: "inbox.id.10.ok.1.0.$FI"}, f.streams[0])
 	if got := errorIn(t, f.next()); got.Number != 10205 || !strings.Contains(got.Description, "allow_batched") || len(f.published) != 0 {
 		t.Errorf("got %+v and %d stored", got, len(f.published))
 	}

@@ -72,6 +72,13 @@ func parsePull(body []byte) (proto.Pull, error) {
 	return out, nil
 }
 
+// next serves "<stream>.<consumer>".
+func (s *Session) next(target string, m *proto.CoreMessage) (served bool) {
+	stream, consumer, _ := strings.Cut(target, ".")
+	s.pull(stream, consumer, m, m.Body)
+	return true
+}
+
 // pull starts the pull that m asks for with body.
 func (s *Session) pull(stream, consumer string, m *proto.CoreMessage, body []byte) {
 	if !subject.ValidPattern(m.Reply) || !s.tenant.HasInterest(m.Reply) {

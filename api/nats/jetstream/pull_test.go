@@ -59,7 +59,7 @@ func TestBadPulls(t *testing.T) {
 func TestPullWithoutAnInboxTakesNothing(t *testing.T) {
 	f := newFake(t)
 	for _, reply := range []string{"", "unheard"} {
-		if f.session.Handle(&proto.CoreMessage{Subject: nextSubject, Reply: reply}); f.sink != nil {
+		if f.session.Handle(&proto.CoreMessage{Subject: nextSubject, Reply: reply}, nil); f.sink != nil {
 			t.Errorf("a pull to %q reached the engine", reply)
 		}
 	}
@@ -153,14 +153,14 @@ func TestPullsAreBounded(t *testing.T) {
 		f := newFake(t)
 		m := &proto.CoreMessage{Subject: nextSubject, Reply: "inbox" + strings.Repeat(".x", tokens-1)}
 		for range admitted + 1 {
-			f.session.Handle(m)
+			f.session.Handle(m, nil)
 		}
 		if got := f.next().header; got != string(statusTooManyWaiting) || len(f.sent) > 0 {
 			t.Errorf("got %q and %d more answers, want one refusal", got, len(f.sent))
 		}
 		f.sink.End(proto.PullEnd{Reason: proto.EndFilled})
 		f.session.pulls.worker.Wait()
-		if f.session.Handle(m); len(f.sent) > 0 {
+		if f.session.Handle(m, nil); len(f.sent) > 0 {
 			t.Error("a pull that ended did not make room")
 		}
 	}

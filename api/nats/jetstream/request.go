@@ -23,33 +23,33 @@ type endpoint struct {
 	path               string // after "$JS.API."
 	minNames, maxNames int    // of stream, consumer and filter, which follow the path
 	responseType       string
-	serve              func(*Service, context.Context, request) (response, error)
+	serve              func(*Session, context.Context, request) (response, error)
 }
 
 var endpoints = []endpoint{
-	{"INFO", 0, 0, "account_info", (*Service).accountInfo},
-	{"STREAM.CREATE", 1, 1, "stream_create", (*Service).createStream},
-	{"STREAM.UPDATE", 1, 1, "stream_update", (*Service).updateStream},
-	{"STREAM.DELETE", 1, 1, "stream_delete", (*Service).deleteStream},
-	{"STREAM.INFO", 1, 1, "stream_info", (*Service).streamInfo},
-	{"STREAM.PURGE", 1, 1, "stream_purge", (*Service).purgeStream},
-	{"STREAM.NAMES", 0, 0, "stream_names", (*Service).streamNames},
-	{"STREAM.LIST", 0, 0, "stream_list", (*Service).listStreams},
-	{"STREAM.MSG.GET", 1, 1, "stream_msg_get", (*Service).getMessage},
-	{"STREAM.MSG.DELETE", 1, 1, "stream_msg_delete", (*Service).deleteMessage},
-	{"CONSUMER.CREATE", 1, 3, "consumer_create", (*Service).createConsumer},
-	{"CONSUMER.DURABLE.CREATE", 2, 2, "consumer_create", (*Service).createDurable},
-	{"CONSUMER.INFO", 2, 2, "consumer_info", (*Service).consumerInfo},
-	{"CONSUMER.DELETE", 2, 2, "consumer_delete", (*Service).deleteConsumer},
-	{"CONSUMER.PAUSE", 2, 2, "consumer_pause", (*Service).pauseConsumer},
-	{"CONSUMER.UNPIN", 2, 2, "consumer_unpin", (*Service).unpinConsumer},
-	{"CONSUMER.NAMES", 1, 1, "consumer_names", (*Service).consumerNames},
-	{"CONSUMER.LIST", 1, 1, "consumer_list", (*Service).listConsumers},
-	{"STREAM.LEADER.STEPDOWN", 1, 1, "stream_leader_stepdown", (*Service).stepDownStream},
-	{"CONSUMER.LEADER.STEPDOWN", 2, 2, "consumer_leader_stepdown", (*Service).stepDownConsumer},
-	{"META.LEADER.STEPDOWN", 0, 0, "meta_leader_stepdown", (*Service).stepDownMeta},
-	{"STREAM.PEER.REMOVE", 1, 1, "stream_remove_peer", (*Service).removePeer},
-	{"SERVER.REMOVE", 0, 0, "meta_server_remove", (*Service).removeServer},
+	{"INFO", 0, 0, "account_info", (*Session).accountInfo},
+	{"STREAM.CREATE", 1, 1, "stream_create", (*Session).createStream},
+	{"STREAM.UPDATE", 1, 1, "stream_update", (*Session).updateStream},
+	{"STREAM.DELETE", 1, 1, "stream_delete", (*Session).deleteStream},
+	{"STREAM.INFO", 1, 1, "stream_info", (*Session).streamInfo},
+	{"STREAM.PURGE", 1, 1, "stream_purge", (*Session).purgeStream},
+	{"STREAM.NAMES", 0, 0, "stream_names", (*Session).streamNames},
+	{"STREAM.LIST", 0, 0, "stream_list", (*Session).listStreams},
+	{"STREAM.MSG.GET", 1, 1, "stream_msg_get", (*Session).getMessage},
+	{"STREAM.MSG.DELETE", 1, 1, "stream_msg_delete", (*Session).deleteMessage},
+	{"CONSUMER.CREATE", 1, 3, "consumer_create", (*Session).createConsumer},
+	{"CONSUMER.DURABLE.CREATE", 2, 2, "consumer_create", (*Session).createDurable},
+	{"CONSUMER.INFO", 2, 2, "consumer_info", (*Session).consumerInfo},
+	{"CONSUMER.DELETE", 2, 2, "consumer_delete", (*Session).deleteConsumer},
+	{"CONSUMER.PAUSE", 2, 2, "consumer_pause", (*Session).pauseConsumer},
+	{"CONSUMER.UNPIN", 2, 2, "consumer_unpin", (*Session).unpinConsumer},
+	{"CONSUMER.NAMES", 1, 1, "consumer_names", (*Session).consumerNames},
+	{"CONSUMER.LIST", 1, 1, "consumer_list", (*Session).listConsumers},
+	{"STREAM.LEADER.STEPDOWN", 1, 1, "stream_leader_stepdown", (*Session).stepDownStream},
+	{"CONSUMER.LEADER.STEPDOWN", 2, 2, "consumer_leader_stepdown", (*Session).stepDownConsumer},
+	{"META.LEADER.STEPDOWN", 0, 0, "meta_leader_stepdown", (*Session).stepDownMeta},
+	{"STREAM.PEER.REMOVE", 1, 1, "stream_remove_peer", (*Session).removePeer},
+	{"SERVER.REMOVE", 0, 0, "meta_server_remove", (*Session).removeServer},
 }
 
 // findEndpoint returns nil for a subject that is not served.
@@ -102,47 +102,43 @@ func (s *Session) request(path string, m *proto.CoreMessage) {
 	subject, reply := m.Subject, m.Reply
 	e, req := findEndpoint(path)
 	if e == nil {
-		s.answer(reply, nil, s.service.encode("system", nil, unsupported("%s", m.Subject)))
+		s.answer(reply, nil, s.encode("system", nil, unsupported("%s", m.Subject)))
 		return
 	}
 	if requiredLevel(m.Header) > e.level() {
-		s.answer(reply, nil, s.service.encode(e.responseType, nil, errAPILevel))
+		s.answer(reply, nil, s.encode(e.responseType, nil, errAPILevel))
 		return
 	}
 	req.body = bytes.Clone(m.Body)
 	accepted := s.spawn(m, func() {
-		result, err := e.serve(s.service, s.ctx, req)
-		answer := s.service.encode(e.responseType, result, err)
+		result, err := e.serve(s, s.ctx, req)
+		answer := s.encode(e.responseType, result, err)
 		s.answerWhenRoom(reply, nil, answer)
 		s.audit(subject, req.body, result, answer)
 	})
 	if !accepted {
-		s.answer(reply, nil, s.service.encode(e.responseType, nil, errTooManyRequests))
+		s.answer(reply, nil, s.encode(e.responseType, nil, errTooManyRequests))
 	}
 }
 
 // refuseDomain answers a request for a JetStream domain's API, unless a client serves it.
 func (s *Session) refuseDomain(m *proto.CoreMessage) (answered bool) {
-	rest, ours := strings.CutPrefix(m.Subject, "$JS.")
-	if !ours || m.Reply == "" {
+	domain, path, _ := strings.Cut(strings.TrimPrefix(m.Subject, ownPrefix), ".")
+	if m.Reply == "" || !strings.HasPrefix(path, "API.") || s.tenant.HasInterest(m.Subject) {
 		return false
 	}
-	domain, path, _ := strings.Cut(rest, ".")
-	if !strings.HasPrefix(path, "API.") || s.tenant.HasInterest(m.Subject) {
-		return false
-	}
-	s.answer(m.Reply, nil, s.service.encode("system", nil, unsupported("the JetStream domain %q", domain)))
+	s.answer(m.Reply, nil, s.encode("system", nil, unsupported("the JetStream domain %q", domain)))
 	return true
 }
 
 // encode returns the JSON of an answer, and counts it.
-func (s *Service) encode(responseType string, result response, err error) []byte {
-	s.answered.Add(1)
+func (s *Session) encode(responseType string, result response, err error) []byte {
+	s.account.calls.add(err != nil)
+	s.account.service.calls.add(err != nil)
 	if err != nil {
-		if kind := limitErrors[responseType]; kind != nil && proto.CodeOf(err) == proto.CodeLimit {
+		if kind, code := limitErrors[responseType], proto.CodeOf(err); kind != nil && (code == proto.CodeLimit || code == proto.CodeOverQuota) {
 			err = kind.saying("%s", proto.AsError(err).Message)
 		}
-		s.refusals.Add(1)
 		result = &envelope{Error: toAPIError(err)}
 	}
 	result.setType(responseType)

@@ -46,7 +46,7 @@ func (s *Session) openRestore(stream string, m *proto.CoreMessage) error {
 	if err := decode(m.Body, &in); err != nil {
 		return err
 	}
-	config, err := in.Config.parse(stream, s.service.clusterName)
+	config, err := in.Config.parse(stream, s.clusterName)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (r *restore) receive(m *proto.CoreMessage) bool {
 
 func (r *restore) run(reply string) {
 	s := r.session
-	s.answer(reply, nil, s.service.encode(restoreResponse, &restoreOpened{DeliverSubject: r.subject}, nil))
+	s.answer(reply, nil, s.encode(restoreResponse, &restoreOpened{DeliverSubject: r.subject}, nil))
 	s.adviseOfTransfer(advisory.RestoreBegun, r.config.Name, advisory.Fields{})
 	start := time.Now()
 	result, err := r.apply()
@@ -90,7 +90,7 @@ func (r *restore) run(reply string) {
 		close(r.done)
 	}
 	if r.last != nil {
-		s.answerWhenRoom(r.last.reply, nil, s.service.encode("stream_create", result, err))
+		s.answerWhenRoom(r.last.reply, nil, s.encode("stream_create", result, err))
 	}
 }
 
@@ -98,10 +98,12 @@ func (r *restore) run(reply string) {
 func (r *restore) apply() (response, error) {
 	ctx, tenant, name := r.session.ctx, r.session.tenant, r.config.Name
 	_, err := tenant.Restore(ctx, r, proto.RestoreOptions{Replicas: r.config.Replicas, Only: name})
-	if proto.CodeOf(err) == proto.CodeStreamExists {
+	switch code := proto.CodeOf(err); {
+	case code == proto.CodeStreamExists:
 		return nil, errRestoreExists
-	}
-	if err != nil {
+	case code == proto.CodeOverQuota: // it may be that of storage, which the number for too many streams would hide
+		return nil, toAPIError(err)
+	case err != nil:
 		return nil, err
 	}
 	info, err := tenant.StreamInfo(ctx, name, proto.InfoOptions{})
@@ -113,7 +115,7 @@ func (r *restore) apply() (response, error) {
 	if err != nil {
 		return nil, toAPIError(err).saying("the stream is restored, but may have the archive's configuration: %v", err)
 	}
-	return &streamResponse{streamInfo: r.session.service.describeStream(info)}, nil
+	return &streamResponse{streamInfo: r.session.describeStream(info)}, nil
 }
 
 // Read gives the engine the archive.

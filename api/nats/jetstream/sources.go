@@ -96,7 +96,7 @@ type alternate struct {
 }
 
 // alternates lists a stream that has mirrors, and then those.
-func (s *Service) alternates(stream string) []alternate {
+func (s *scope) alternates(stream string) []alternate {
 	mirrors := s.tenant.Mirrors(stream)
 	if len(mirrors) == 0 {
 		return nil
@@ -106,7 +106,7 @@ func (s *Service) alternates(stream string) []alternate {
 
 // fitOrigins checks a configuration against the streams that it copies, and has a
 // mirror follow its origin in offering direct gets.
-func (s *Service) fitOrigins(c *proto.StreamConfig, strict bool) error {
+func (s *scope) fitOrigins(c *proto.StreamConfig, strict bool) error {
 	for _, source := range c.Origins() {
 		origin := s.configOf(source.Stream)
 		switch tooSmall := origin != nil && c.MaxMessageSize > 0 && c.MaxMessageSize < origin.MaxMessageSize; {
@@ -125,7 +125,7 @@ func (s *Service) fitOrigins(c *proto.StreamConfig, strict bool) error {
 }
 
 // configOf returns nil for a stream that this node does not know.
-func (s *Service) configOf(stream string) *proto.StreamConfig {
+func (s *scope) configOf(stream string) *proto.StreamConfig {
 	if a := s.tenant.Stream(stream); a != nil {
 		return &a.Config
 	}

@@ -48,7 +48,7 @@ type peerInfo struct {
 	Peer    proto.NodeID  `json:"peer"`
 }
 
-func (s *Service) describeStream(info *proto.StreamInfo) streamInfo {
+func (s *scope) describeStream(info *proto.StreamInfo) streamInfo {
 	state, now := &info.State, time.Now().UTC()
 	out := streamInfo{
 		Config:  describeStreamConfig(&info.Config),
@@ -77,7 +77,7 @@ func (s *Service) describeStream(info *proto.StreamInfo) streamInfo {
 	return out
 }
 
-func (s *Service) describeGroup(group *proto.GroupInfo) clusterInfo {
+func (s *scope) describeGroup(group *proto.GroupInfo) clusterInfo {
 	cluster := clusterInfo{
 		Name:        s.clusterName,
 		Leader:      group.Leader,

@@ -24,7 +24,7 @@ type streamResponse struct {
 	DidCreate bool `json:"did_create,omitempty"`
 }
 
-func (s *Service) createStream(ctx context.Context, req request) (response, error) {
+func (s *scope) createStream(ctx context.Context, req request) (response, error) {
 	in, config, err := s.parseStreamRequest(req)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (s *Service) createStream(ctx context.Context, req request) (response, erro
 	return &streamResponse{streamInfo: s.describeStream(info), DidCreate: existing == nil || existing.ID != info.Group.Stream}, nil
 }
 
-func (s *Service) updateStream(ctx context.Context, req request) (response, error) {
+func (s *scope) updateStream(ctx context.Context, req request) (response, error) {
 	in, config, err := s.parseStreamRequest(req)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (s *Service) updateStream(ctx context.Context, req request) (response, erro
 	return &streamResponse{streamInfo: s.describeStream(info)}, nil
 }
 
-func (s *Service) parseStreamRequest(req request) (in streamConfig, config proto.StreamConfig, err error) {
+func (s *scope) parseStreamRequest(req request) (in streamConfig, config proto.StreamConfig, err error) {
 	// A stray request must not make a stream, or reset one to the defaults.
 	if body := bytes.TrimSpace(req.body); len(body) == 0 || string(body) == "null" {
 		return in, config, errStreamMismatch
@@ -95,7 +95,7 @@ func checkConsumerLimits(update *proto.StreamConfig, old *proto.Assignment) erro
 	return errStreamUpdate.saying("change to limits violates consumers: %.4000s", strings.Join(beyond, ", "))
 }
 
-func (s *Service) deleteStream(ctx context.Context, req request) (response, error) {
+func (s *scope) deleteStream(ctx context.Context, req request) (response, error) {
 	if err := checkEmpty(req.body); err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ type streamInfoResponse struct {
 	Alternates []alternate `json:"alternates,omitempty"`
 }
 
-func (s *Service) streamInfo(ctx context.Context, req request) (response, error) {
+func (s *scope) streamInfo(ctx context.Context, req request) (response, error) {
 	var in struct {
 		Deleted bool   `json:"deleted_details"`
 		Filter  string `json:"subjects_filter"`
@@ -139,7 +139,7 @@ type purgeResponse struct {
 	Purged  uint64 `json:"purged"`
 }
 
-func (s *Service) purgeStream(ctx context.Context, req request) (response, error) {
+func (s *scope) purgeStream(ctx context.Context, req request) (response, error) {
 	var in struct {
 		Filter string `json:"filter"`
 		Seq    uint64 `json:"seq"`
@@ -176,7 +176,7 @@ type streamsResponse[T any] struct {
 	Missing []string `json:"missing,omitempty"`
 }
 
-func (s *Service) streamNames(ctx context.Context, req request) (response, error) {
+func (s *scope) streamNames(ctx context.Context, req request) (response, error) {
 	page, place, err := s.pageOfStreams(ctx, req, namesPerPage)
 	if err != nil {
 		return nil, err
@@ -188,7 +188,7 @@ func (s *Service) streamNames(ctx context.Context, req request) (response, error
 	return out, nil
 }
 
-func (s *Service) listStreams(ctx context.Context, req request) (response, error) {
+func (s *scope) listStreams(ctx context.Context, req request) (response, error) {
 	page, place, err := s.pageOfStreams(ctx, req, infosPerPage)
 	if err != nil {
 		return nil, err
@@ -212,7 +212,7 @@ func (s *Service) listStreams(ctx context.Context, req request) (response, error
 	return out, nil
 }
 
-func (s *Service) pageOfStreams(ctx context.Context, req request, limit int) ([]*proto.Assignment, paging, error) {
+func (s *scope) pageOfStreams(ctx context.Context, req request, limit int) ([]*proto.Assignment, paging, error) {
 	var in struct {
 		Subject string `json:"subject"`
 		Offset  int    `json:"offset"`

@@ -39,8 +39,12 @@ type consumerDetail struct {
 	Config *consumerConfig `json:"config,omitempty"` // hides the other, which cannot be left out
 }
 
-// Survey describes streams in order of name. It needs a quorum.
-func (s *Service) Survey(ctx context.Context, survey Survey) ([]StreamDetail, error) {
+// Survey describes a tenant's streams in order of name. It needs a quorum.
+func (s *Service) Survey(ctx context.Context, tenant Tenant, survey Survey) ([]StreamDetail, error) {
+	return (&scope{tenant, s.clusterName}).survey(ctx, survey)
+}
+
+func (s *scope) survey(ctx context.Context, survey Survey) ([]StreamDetail, error) {
 	all, err := s.tenant.Streams(ctx)
 	if err != nil {
 		return nil, err
@@ -61,7 +65,7 @@ func (s *Service) Survey(ctx context.Context, survey Survey) ([]StreamDetail, er
 	return details, nil
 }
 
-func (s *Service) detailStream(info *proto.StreamInfo, survey Survey) StreamDetail {
+func (s *scope) detailStream(info *proto.StreamInfo, survey Survey) StreamDetail {
 	whole := s.describeStream(info)
 	detail := StreamDetail{
 		Name: info.Config.Name, Created: whole.Created, Cluster: whole.Cluster, State: whole.State, Mirror: whole.Mirror, Sources: whole.Sources,
@@ -76,7 +80,7 @@ func (s *Service) detailStream(info *proto.StreamInfo, survey Survey) StreamDeta
 }
 
 // detailConsumers returns up to count, as far as the stream answers.
-func (s *Service) detailConsumers(ctx context.Context, stream string, count int, survey Survey) (details []consumerDetail) {
+func (s *scope) detailConsumers(ctx context.Context, stream string, count int, survey Survey) (details []consumerDetail) {
 	for len(details) < count {
 		page, _, err := s.tenant.Consumers(ctx, stream, len(details), min(count-len(details), surveyPage))
 		if err != nil || len(page) == 0 {
@@ -95,11 +99,11 @@ func (s *Service) detailConsumers(ctx context.Context, stream string, count int,
 }
 
 // Probe returns nil if the stream answers, and has the consumer if one is named.
-func (s *Service) Probe(ctx context.Context, stream, consumer string) (err error) {
+func Probe(ctx context.Context, tenant Tenant, stream, consumer string) (err error) {
 	if consumer == "" {
-		_, err = s.tenant.StreamInfo(ctx, stream, proto.InfoOptions{})
+		_, err = tenant.StreamInfo(ctx, stream, proto.InfoOptions{})
 	} else {
-		_, err = s.tenant.ConsumerInfo(ctx, stream, consumer)
+		_, err = tenant.ConsumerInfo(ctx, stream, consumer)
 	}
 	return err
 }

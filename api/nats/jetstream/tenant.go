@@ -8,17 +8,26 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Tenant is the engine, as the clients of one tenant see it. Its errors are
-// *proto.Error, and a call that blocks gives up by itself.
+// Tenant is the engine, as one client may use it. Its errors are *proto.Error, and a call that
+// blocks gives up by itself.
 type Tenant interface {
+	rights
+	cluster
 	streams
 	consumers
 	operations
 	traffic
 }
 
-// Cluster is the engine's part that no tenant owns. Nodes go by name.
-type Cluster interface {
+// rights are for a refusal that must come before the engine is asked, which checks them again.
+type rights interface {
+	Allow(action proto.Action) error
+	May(action proto.Action) bool
+	Limits() proto.TenantLimits
+}
+
+// cluster is the engine's part that no tenant owns. Nodes go by name.
+type cluster interface {
 	Cluster() proto.ClusterInfo
 	StepDownMeta(ctx context.Context, to string) (leader string, err error)
 	// RemoveNode blocks until the node is drained and gone.
@@ -84,6 +93,8 @@ type Client interface {
 	Congested() <-chan struct{}
 	// NoResponders sends status 503 to reply, if the client asked for those.
 	NoResponders(requested, reply, why string)
+	// Forbid tells the client that it may not publish to the subject.
+	Forbid(subject string)
 	// Hold counts bytes that wait for the client's room, or with a negative number,
 	// that no longer do. When a node holds too much, its slowest clients are cut off.
 	Hold(bytes int)

@@ -16,7 +16,7 @@ const (
 	minDelayedBytes = 32 << 10
 )
 
-// throttle delays whatever would bring a node more deliveries, while it has no
+// throttle delays whatever would bring a tenant more deliveries, while the node has no
 // room for them. It cannot stop what a stream may send already, which is up to
 // pullWindow for each pull that the engine has.
 type throttle struct {

@@ -2,16 +2,16 @@ package jetstream
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
 
 const (
 	// A transfer's client sends to transferPrefix, a kind, the stream and an id.
-	transferPrefix = "$JS.SNAPSHOT."
+	transferPrefix = ownPrefix + "SNAPSHOT."
 	nodeTransfers  = 16
 	// transferPatience is how long a transfer waits for its client's next step.
 	transferPatience = 30 * time.Second
@@ -55,10 +55,10 @@ func (t *transfers) remove(subject string) {
 	delete(t.active, subject)
 }
 
-func (t *transfers) receive(m *proto.CoreMessage) (served bool) {
-	t.mu.Lock()
-	addressee := t.active[m.Subject]
-	t.mu.Unlock()
+func (s *Session) continueTransfer(_ string, m *proto.CoreMessage) (served bool) {
+	s.transfers.mu.Lock()
+	addressee := s.transfers.active[m.Subject]
+	s.transfers.mu.Unlock()
 	return addressee != nil && addressee.receive(m)
 }
 
@@ -70,37 +70,40 @@ func (t *transfers) subscribed(pattern string) {
 	}
 }
 
-// transferRequest serves a request that opens a transfer, and reports whether
-// path names one.
-func (s *Session) transferRequest(path string, m *proto.CoreMessage) bool {
-	open, responseType := s.openBackup, backupResponse
-	stream, ok := strings.CutPrefix(path, "STREAM.SNAPSHOT.")
-	if !ok {
-		open, responseType = s.openRestore, restoreResponse
-		stream, ok = strings.CutPrefix(path, "STREAM.RESTORE.")
-	}
-	if !ok || strings.Contains(stream, ".") {
-		return false
-	}
-	var err error = errAPILevel
-	if !needsHigherLevel(m.Header) {
-		err = open(stream, m)
+func (s *Session) requestBackup(stream string, m *proto.CoreMessage) (served bool) {
+	s.openTransfer(m, rules.BackUpStream, backupResponse, func() error { return s.openBackup(stream, m) })
+	return true
+}
+
+func (s *Session) requestRestore(stream string, m *proto.CoreMessage) (served bool) {
+	s.openTransfer(m, rules.RestoreStream, restoreResponse, func() error { return s.openRestore(stream, m) })
+	return true
+}
+
+// openTransfer checks the role first: a transfer sends to subjects of its client's choice, and
+// takes one of the node's few places, before the engine is asked.
+func (s *Session) openTransfer(m *proto.CoreMessage, action proto.Action, responseType string, open func() error) {
+	err := s.tenant.Allow(action)
+	if err == nil && needsHigherLevel(m.Header) {
+		err = errAPILevel
+	} else if err == nil {
+		err = open()
 	}
 	if err != nil {
-		s.answer(m.Reply, nil, s.service.encode(responseType, nil, err))
+		s.answer(m.Reply, nil, s.encode(responseType, nil, err))
 	}
-	return true
 }
 
 // startTransfer has t listen on subject for as long as run takes, if the bounds allow.
 func (s *Session) startTransfer(m *proto.CoreMessage, subject string, t transfer, run func()) error {
-	if !s.service.transfers.take(0) {
-		return errTooManyRequests.saying("this node is serving %d backups and restores already", nodeTransfers)
+	places := s.account.budget(s.account.service.transfers)
+	if !places.take(0) {
+		return errTooManyRequests.saying("this node serves %d backups and restores at a time, and has no place left for the tenant", nodeTransfers)
 	}
 	s.transfers.add(subject, t)
 	finish := func() {
 		s.transfers.remove(subject)
-		s.service.transfers.give(0)
+		places.give(0)
 	}
 	if !s.spawn(m, func() { defer finish(); run() }) {
 		finish()

@@ -59,6 +59,8 @@ type Client struct {
 	Name          string `json:"name,omitempty"`
 	Language      string `json:"lang,omitempty"`
 	Version       string `json:"version,omitempty"`
+	// Identity is zero until it has logged in.
+	Identity *proto.Identity `json:"-"`
 	// List returns the subscriptions. It is nil once the connection has closed.
 	List func() []Subscription `json:"-"`
 }
@@ -96,6 +98,8 @@ type clientEntry struct {
 	Type     string         `json:"type"`
 	Uptime   string         `json:"uptime"`
 	Idle     string         `json:"idle"`
+	User     string         `json:"authorized_user,omitempty"`
+	Account  string         `json:"account,omitempty"`
 	Subjects []string       `json:"subscriptions_list,omitempty"`
 	Details  []Subscription `json:"subscriptions_list_detail,omitempty"`
 }
@@ -133,6 +137,11 @@ var orders = map[string]order{
 	"reason":     func(a, b Client) int { return cmp.Compare(a.Reason, b.Reason) },
 }
 
+func (m *Monitor) tenantConnz(ctx context.Context, q *query) *answer {
+	q.confined = true
+	return m.connz(ctx, q)
+}
+
 func (m *Monitor) connz(_ context.Context, q *query) *answer {
 	by, known := orders[q.Sort]
 	switch {
@@ -155,6 +164,9 @@ func (m *Monitor) connz(_ context.Context, q *query) *answer {
 		entry := clientEntry{
 			Client: c, Kind: "Client", Type: "nats", Uptime: span(cmp.Or(c.Stop, page.Now).Sub(c.Start)), Idle: span(cmp.Or(c.Stop, page.Now).Sub(c.Active)),
 		}
+		if q.Auth {
+			entry.User, entry.Account = c.Identity.Name, c.Identity.Tenant
+		}
 		if (q.Subscriptions || q.Details) && room > 0 {
 			room = entry.list(q.Details, room)
 		}
@@ -164,12 +176,17 @@ func (m *Monitor) connz(_ context.Context, q *query) *answer {
 	return &answer{Data: page}
 }
 
-// selectClients finds none for a user, since clients are anonymous.
+// wants compares the account's id too: a deleted tenant's name can be taken again.
+func (q *query) wants(id *proto.Identity) bool {
+	return (!q.confined || id.Tenant == q.from.Tenant && id.AccountID == q.from.AccountID) &&
+		(q.ClientAccount == "" || id.Tenant == q.ClientAccount) && (q.User == "" || id.Name == q.User)
+}
+
 func (m *Monitor) selectClients(q *query) []Client {
-	if q.User != "" || q.MQTTClient != "" || !isOurs(q.ClientAccount) {
+	if q.MQTTClient != "" {
 		return nil
 	}
-	open, closed := m.config.Clients()
+	open, closed := m.config.Clients(q.wants)
 	switch q.State {
 	case closedOnly:
 		open = nil

@@ -55,8 +55,14 @@ func (m *Monitor) examine(ctx context.Context, c checkup) (status int, a ailment
 	if err := m.config.Node.Ready(); err != nil {
 		return http.StatusServiceUnavailable, ailment{Type: "JETSTREAM", Error: err.Error()}
 	}
-	switch {
-	case !isOurs(c.account):
+	if c.account == "" {
+		return http.StatusOK, a
+	}
+	holdings, err := m.nodes.Holdings()
+	switch _, known := holdings[c.account]; {
+	case err != nil:
+		return http.StatusServiceUnavailable, ailment{Type: "JETSTREAM", Error: err.Error()}
+	case !known:
 		return http.StatusNotFound, ailment{Type: "ACCOUNT", Account: c.account, Error: fmt.Sprintf("JetStream account %q not found", c.account)}
 	case c.stream != "":
 		return m.examineStream(ctx, c)
@@ -67,7 +73,7 @@ func (m *Monitor) examine(ctx context.Context, c checkup) (status int, a ailment
 func (m *Monitor) examineStream(ctx context.Context, c checkup) (status int, a ailment) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	err := m.config.Streams.Probe(ctx, c.stream, c.consumer)
+	err := m.config.Streams.Probe(ctx, c.account, c.stream, c.consumer)
 	if err == nil {
 		return http.StatusOK, a
 	}

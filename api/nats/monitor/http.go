@@ -8,6 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/internal/httpguard"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 const (
@@ -31,6 +35,9 @@ func (m *Monitor) Handler() http.Handler {
 		"/connz": {(*Monitor).connz, (*options).clientQuery},
 	} {
 		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
+			if !m.admit(w, r) {
+				return
+			}
 			o := options{Values: r.URL.Query()}
 			q := route.read(&o)
 			if o.err != nil {
@@ -51,6 +58,29 @@ func (m *Monitor) Handler() http.Handler {
 	return routes
 }
 
+// admit reports whether the request may see all tenants, and has refused it if not.
+func (m *Monitor) admit(w http.ResponseWriter, r *http.Request) bool {
+	session, leave, err := m.config.Login(r.Context(), httpguard.Login(r, proto.DoorMonitor))
+	if err == nil {
+		defer leave()
+		err = session.Allow(rules.Monitor)
+	}
+	if err == nil {
+		return true
+	}
+	status := http.StatusServiceUnavailable
+	switch proto.CodeOf(err) {
+	case proto.CodeUnauthenticated, proto.CodeRevoked:
+		status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", `Basic realm="Flotilla"`)
+	case proto.CodeForbidden, proto.CodeSuspended:
+		status = http.StatusForbidden
+	default:
+	}
+	http.Error(w, err.Error(), status)
+	return false
+}
+
 func (m *Monitor) serveHealth(w http.ResponseWriter, r *http.Request) {
 	o := options{Values: r.URL.Query()}
 	c := checkup{
@@ -59,6 +89,9 @@ func (m *Monitor) serveHealth(w http.ResponseWriter, r *http.Request) {
 	}
 	if o.err != nil {
 		http.Error(w, o.err.Error(), http.StatusBadRequest)
+		return
+	}
+	if c.account != "" && !m.admit(w, r) { // the answer says which tenants and streams exist
 		return
 	}
 	status, h := m.healthz(r.Context(), c)
@@ -126,7 +159,7 @@ func (o *options) clientQuery() query {
 		Client:        option(o, "cid", "a connection's number", func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) }),
 		ClientAccount: o.Get("acc"), User: o.Get("user"), MQTTClient: o.Get("mqtt_client"), Details: strings.EqualFold(o.Get("subs"), "detail"),
 	}
-	q.Subscriptions = !q.Details && o.flag("subs")
+	q.Subscriptions, q.Auth = !q.Details && o.flag("subs"), o.flag("auth")
 	return q
 }
 

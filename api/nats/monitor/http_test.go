@@ -21,7 +21,7 @@ import (
 // fakeStreams names each stream after its id.
 type fakeStreams struct{}
 
-func (fakeStreams) Survey(_ context.Context, survey jetstream.Survey) (details []jetstream.StreamDetail, _ error) {
+func (fakeStreams) Survey(_ context.Context, _ string, survey jetstream.Survey) (details []jetstream.StreamDetail, _ error) {
 	for _, id := range slices.Sorted(maps.Keys(survey.Streams)) {
 		if survey.Streams[id] {
 			details = append(details, jetstream.StreamDetail{Name: fmt.Sprint(uint64(id))})
@@ -30,23 +30,28 @@ func (fakeStreams) Survey(_ context.Context, survey jetstream.Survey) (details [
 	return details, nil
 }
 
-func (fakeStreams) Probe(context.Context, string, string) error {
+func (fakeStreams) Probe(context.Context, string, string, string) error {
 	return proto.Errorf(proto.CodeUnavailable, "no leader")
 }
 
-func fakeClients() (open, closed []Client) {
+// fakeClients has one that has not logged in, and a closed one of a deleted tenant.
+func fakeClients(wanted func(*proto.Identity) bool) (open, closed []Client) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
 	subscribed := func() []Subscription { return []Subscription{{Subject: "b.c"}, {Subject: "a"}} }
-	return []Client{
-		{ID: 3, Start: at(3), Active: at(4), Pending: 1, Counts: Counts{OutMessages: 5}},
-		{ID: 1, Start: at(1), Active: at(5), Counts: Counts{OutMessages: 1}},
-		{ID: 2, Start: at(2), Active: at(6), Subscriptions: 2, List: subscribed},
-	}, []Client{{ID: 4, Stop: at(9), Reason: "Client Closed"}}
+	unwanted := func(c Client) bool { return !wanted(c.Identity) }
+	return slices.DeleteFunc([]Client{
+		{ID: 3, Identity: &proto.Identity{}, Start: at(3), Active: at(4), Pending: 1, Counts: Counts{OutMessages: 5}},
+		{ID: 1, Identity: &proto.Identity{Tenant: proto.DefaultTenant}, Start: at(1), Active: at(5), Counts: Counts{OutMessages: 1}},
+		{ID: 2, Identity: &proto.Identity{Tenant: "acme", AccountID: "1", Name: "u"}, Start: at(2), Active: at(6), Subscriptions: 2, List: subscribed},
+	}, unwanted), slices.DeleteFunc([]Client{{ID: 4, Identity: &proto.Identity{Tenant: "acme", AccountID: "2"}, Stop: at(9), Reason: "Client Closed"}}, unwanted)
 }
 
-func get(m *Monitor, path string) (status int, body string) {
-	w := httptest.NewRecorder()
-	m.Handler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+func get(m *Monitor, path string) (status int, body string) { return getAs(m, "watcher", path) }
+
+func getAs(m *Monitor, token, path string) (status int, body string) {
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
+	r.Header.Set("X-Api-Key", token)
+	m.Handler().ServeHTTP(w, r)
 	return w.Code, w.Body.String()
 }
 
@@ -56,8 +61,8 @@ func TestRoutesSelectAndOrder(t *testing.T) {
 		"/connz": "123", "/connz?sort=subs": "213", "/connz?sort=pending": "312", "/connz?sort=msgs_to": "312",
 		"/connz?sort=last": "213", "/connz?sort=idle": "312", "/connz?sort=uptime": "321",
 		"/connz?offset=1&limit=1": "2", "/connz?offset=9": "", "/connz?offset=-1&limit=9223372036854775807": "123",
-		"/connz?cid=2": "2", "/connz?state=closed": "4", "/connz?state=ANY": "1234", "/connz?user=a": "", "/connz?acc=$G": "123",
-		"/jsz": "", "/jsz?consumers=1": "12", "/jsz?streams=1&stream-leader-only=1": "1", "/jsz?streams=1&offset=1": "", "/jsz?streams=1&acc=B": "",
+		"/connz?cid=2": "2", "/connz?state=closed": "4", "/connz?state=ANY": "1234", "/connz?user=a": "", "/connz?acc=$G": "1", "/connz?user=u": "2",
+		"/jsz": "", "/jsz?consumers=1": "12", "/jsz?streams=1&stream-leader-only=1": "1", "/jsz?streams=1&offset=1": "2", "/jsz?streams=1&limit=1": "1", "/jsz?streams=1&offset=9": "", "/jsz?streams=1&acc=B": "",
 	} {
 		status, body := get(newMonitor(), path)
 		got := ""
@@ -86,6 +91,19 @@ func TestRoutesSayWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestOnlyHealthIsOpen(t *testing.T) {
+	for _, path := range []string{"/varz", "/jsz", "/connz", "/connz?limit=x", "/healthz?account=acme", "/healthz?account=none&stream=S"} {
+		for token, want := range map[string]int{"": 401, "wrong": 401, "member": 403} {
+			if status, body := getAs(newMonitor(), token, path); status != want {
+				t.Errorf("%s as %q: got %d %s", path, token, status, body)
+			}
+		}
+	}
+	if status, body := getAs(newMonitor(), "", "/healthz"); status != http.StatusOK {
+		t.Errorf("got %d %s", status, body)
+	}
+}
+
 func TestANodeThatIsNotReadyIsStillAlive(t *testing.T) {
 	m := newMonitor()
 	m.config.Node.Ready = func() error { return errors.New("no quorum") }
@@ -101,7 +119,7 @@ func TestANodeThatIsNotReadyIsStillAlive(t *testing.T) {
 func TestListedSubscriptionsAreBounded(t *testing.T) {
 	m := newMonitor()
 	many := slices.Repeat([]Subscription{{Subject: strings.Repeat("a", maxListedBytes/4-listedOverhead)}}, 3)
-	m.config.Clients = func() (open, closed []Client) {
+	m.config.Clients = func(func(*proto.Identity) bool) (open, closed []Client) {
 		return slices.Repeat([]Client{{List: func() []Subscription { return many }}}, 3), nil
 	}
 	var got []int

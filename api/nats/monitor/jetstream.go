@@ -1,8 +1,11 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
@@ -80,12 +83,8 @@ func (m *Monitor) jsz(ctx context.Context, q *query) *answer {
 	}
 	door := m.config.Door()
 	out, replicas, err := m.describeJetStream(ctx, &door)
-	if err == nil && q.wantsAccount() {
-		account := accountDetail{Name: proto.DefaultTenant, ID: proto.DefaultTenant, usage: out.usage}
-		if q.Streams || q.Consumers {
-			account.Streams, err = m.surveyStreams(ctx, q, replicas)
-		}
-		out.Details = []accountDetail{account}
+	if err == nil {
+		out.Details, err = m.detailAccounts(ctx, q, &door, replicas)
 	}
 	if err != nil {
 		return &answer{Data: out, Error: &refusal{http.StatusServiceUnavailable, err.Error()}}
@@ -93,38 +92,83 @@ func (m *Monitor) jsz(ctx context.Context, q *query) *answer {
 	return &answer{Data: out}
 }
 
-// wantsAccount reports whether the only account is named, or on the page that is asked for.
-func (q *query) wantsAccount() bool {
-	if q.Account != "" {
-		return isOurs(q.Account)
+// census has a node's replicas by tenant, and an entry for every tenant.
+type census map[string][]proto.ReplicaReport
+
+// accounts returns the tenant that is named, or the page of them that is asked for.
+func (q *query) accounts(all census) []string {
+	if _, known := all[q.Account]; known {
+		return []string{q.Account}
 	}
-	return (q.Accounts || q.Streams || q.Consumers) && q.Offset <= 0
+	if q.Account != "" || !q.Accounts && !q.Streams && !q.Consumers {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(all))[min(max(q.Offset, 0), len(all)):]
+	return names[:min(cmp.Or(max(q.Limit, 0), defaultPage), len(names))]
 }
 
-func (m *Monitor) surveyStreams(ctx context.Context, q *query, replicas []proto.ReplicaReport) ([]jetstream.StreamDetail, error) {
+func (m *Monitor) detailAccounts(ctx context.Context, q *query, door *Door, replicas census) (details []accountDetail, err error) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	for _, name := range q.accounts(replicas) {
+		own := jetStreamReport{usage: usage{Accounts: 1, API: m.describeCalls(door.TenantCalls[name])}}
+		own.count(replicas[name])
+		account := accountDetail{Name: name, ID: name, usage: own.usage}
+		if (q.Streams || q.Consumers) && err == nil && len(replicas[name]) > 0 {
+			account.Streams, err = m.config.Streams.Survey(ctx, name, q.survey(replicas[name]))
+		}
+		details = append(details, account)
+	}
+	return details, err
+}
+
+func (q *query) survey(replicas []proto.ReplicaReport) jetstream.Survey {
 	survey := jetstream.Survey{Streams: map[proto.StreamID]bool{}, Consumers: q.Consumers, Config: q.Config, RaftGroups: q.RaftGroups}
 	for _, r := range replicas {
 		survey.Streams[r.Stream] = r.Leading || !q.LedOnly
 	}
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
-	return m.config.Streams.Survey(ctx, survey)
+	return survey
 }
 
-// describeJetStream returns a report even with an error. A node that is in no cluster
-// yet has no replicas.
-func (m *Monitor) describeJetStream(ctx context.Context, door *Door) (out *jetStreamReport, replicas []proto.ReplicaReport, err error) {
-	self, info := m.config.Cluster.Self(), m.config.Info()
-	out = &jetStreamReport{
-		ID: self.ID, Now: time.Now().UTC(), Total: 1, Meta: describeMeta(info.Cluster, m.config.Cluster.Cluster()),
-		usage: usage{Accounts: 1, API: apiStats{Level: info.APILevel, Total: door.APIRequests, Errors: door.APIErrors}},
-	}
-	if m.isMember() {
+func (m *Monitor) describeCalls(calls Calls) apiStats {
+	return apiStats{Level: m.config.Info().APILevel, Total: calls.Total, Errors: calls.Errors}
+}
+
+// takeCensus leaves out the cluster's own streams. A node that is in no cluster yet has no replicas.
+func (m *Monitor) takeCensus(ctx context.Context) (census, error) {
+	holdings, err := m.nodes.Holdings()
+	var replicas []proto.ReplicaReport
+	if err == nil && m.isMember() {
 		ctx, cancel := context.WithTimeout(ctx, censusTimeout)
 		defer cancel()
-		replicas, err = m.config.Cluster.Census(ctx, self.Name)
+		replicas, err = m.nodes.Census(ctx, m.config.Cluster.Self().Name)
 	}
-	out.count(replicas)
+	all, owners := census{}, map[proto.StreamID]string{}
+	for tenant, streams := range holdings {
+		all[tenant] = nil
+		for _, a := range streams {
+			owners[a.ID] = tenant
+		}
+	}
+	for _, r := range replicas {
+		if tenant, owned := owners[r.Stream]; owned {
+			all[tenant] = append(all[tenant], r)
+		}
+	}
+	return all, err
+}
+
+// describeJetStream returns a report even with an error.
+func (m *Monitor) describeJetStream(ctx context.Context, door *Door) (out *jetStreamReport, replicas census, err error) {
+	self := m.config.Cluster.Self()
+	replicas, err = m.takeCensus(ctx)
+	out = &jetStreamReport{
+		ID: self.ID, Now: time.Now().UTC(), Total: len(replicas), Meta: describeMeta(m.config.Info().Cluster, m.config.Cluster.Cluster()),
+		usage: usage{Accounts: len(replicas), API: m.describeCalls(door.Calls)},
+	}
+	for _, own := range replicas {
+		out.count(own)
+	}
 	node := &m.config.Node
 	out.Config = capacity{
 		MaxMemory:  node.quotaOr(proto.MemoryQuota, uint64(node.MaxMemory)),
@@ -142,7 +186,7 @@ func (n *Node) quotaOr(quota proto.Quota, otherwise uint64) uint64 {
 }
 
 func (j *jetStreamReport) count(replicas []proto.ReplicaReport) {
-	j.Streams = len(replicas)
+	j.Streams += len(replicas)
 	for _, r := range replicas {
 		j.Consumers += r.Consumers
 		j.Messages += r.Messages

@@ -26,9 +26,6 @@ func refuse(status int, description string) *answer {
 	return &answer{Error: &refusal{status, description}}
 }
 
-// isOurs reports whether a filter by account, which may be empty, admits the only one.
-func isOurs(account string) bool { return account == "" || account == proto.DefaultTenant }
-
 type server struct {
 	Name      string    `json:"name"`
 	Host      string    `json:"host"`
@@ -112,8 +109,4 @@ func (m *Monitor) onlinePeers() (peers []proto.NodeInfo) {
 		}
 	}
 	return peers
-}
-
-func (m *Monitor) user(context.Context, *query) *answer {
-	return &answer{Data: map[string]string{"user": "", "account": proto.DefaultTenant}}
 }

@@ -8,17 +8,20 @@ import (
 )
 
 type variables struct {
-	ID          string   `json:"server_id"`
-	Name        string   `json:"server_name"`
-	Version     string   `json:"version"`
-	Proto       int      `json:"proto"`
-	Go          string   `json:"go"`
-	Host        string   `json:"host"`
-	Port        int      `json:"port"`
-	ConnectURLs []string `json:"connect_urls,omitempty"`
-	HTTPHost    string   `json:"http_host"`
-	HTTPPort    int      `json:"http_port"`
-	Tags        []string `json:"tags,omitempty"`
+	ID           string   `json:"server_id"`
+	Name         string   `json:"server_name"`
+	Version      string   `json:"version"`
+	Proto        int      `json:"proto"`
+	Go           string   `json:"go"`
+	Host         string   `json:"host"`
+	Port         int      `json:"port"`
+	ConnectURLs  []string `json:"connect_urls,omitempty"`
+	AuthRequired bool     `json:"auth_required,omitempty"`
+	TLSRequired  bool     `json:"tls_required,omitempty"`
+	TLSVerify    bool     `json:"tls_verify,omitempty"`
+	HTTPHost     string   `json:"http_host"`
+	HTTPPort     int      `json:"http_port"`
+	Tags         []string `json:"tags,omitempty"`
 
 	MaxConnections   int           `json:"max_connections"`
 	MaxSubscriptions int           `json:"max_subscriptions"`
@@ -61,6 +64,7 @@ func (m *Monitor) varz(ctx context.Context, _ *query) *answer {
 	return &answer{Data: &variables{
 		ID: info.ServerID, Name: info.ServerName, Version: info.Version, Proto: info.Proto, Go: info.Go,
 		Host: info.Host, Port: info.Port, ConnectURLs: info.ConnectURLs, Tags: m.config.Cluster.Self().Tags,
+		AuthRequired: info.AuthRequired, TLSRequired: info.TLSRequired, TLSVerify: info.TLSVerify,
 		HTTPHost: node.Monitor.Host, HTTPPort: node.Monitor.Port,
 
 		MaxConnections: door.MaxConnections, MaxSubscriptions: door.MaxSubscriptions, MaxControlLine: natswire.MaxControlLine,
