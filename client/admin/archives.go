@@ -50,7 +50,7 @@ type RestoredExchange struct {
 
 // BackupCluster returns an archive of every tenant, which the caller must close. It lasts
 // as long as reading that takes, and is whole only if reading ends with io.EOF. It holds
-// the tenants' secret keys in the clear.
+// the tenants' secret keys, in the clear unless the node has an encryption key.
 func (c *Client) BackupCluster(ctx context.Context) (io.ReadCloser, error) {
 	return c.download(ctx, get("backup"))
 }
