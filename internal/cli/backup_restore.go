@@ -51,7 +51,7 @@ func restore(c *call, path string, replicas int) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	before, err := c.api.Stats(c.ctx)
-	if err != nil {
+	if err != nil && admin.ErrorCode(err) != admin.CodeForbidden { // a tenant's admin sees only the upload's progress
 		return err
 	}
 
