@@ -33,21 +33,21 @@ func (a *app) backupCheck() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Verify a backup and list what it holds, without a server",
 		Long: `Verify a backup and list what it holds, without a server. An encrypted one is
-listed only with --key-file. Without that, its checksums still show whether it is
-damaged or cut short.`,
+listed only with --encryption-key-file. Without that, its checksums still show
+whether it is damaged or cut short.`,
 		Example: `  flotilla backup check cluster.backup
-  flotilla backup check cluster.backup --key-file encryption.key`,
+  flotilla backup check cluster.backup --encryption-key-file encryption.key`,
 	}, func(c *call) error { return checkBackup(c, c.args[0], keyFile) })
-	cmd.Flags().StringVar(&keyFile, "key-file", "", "open an encrypted backup with the keys in this `file`, as in a node's encryption_key_file")
+	cmd.Flags().StringVar(&keyFile, "encryption-key-file", "", "open an encrypted backup with the keys in this `file`, one a line")
 	return cmd
 }
 
 func checkBackup(c *call, path, keyFile string) error {
 	var ring *seal.Ring
-	if c.cmd.Flags().Changed("key-file") {
+	if c.cmd.Flags().Changed("encryption-key-file") {
 		keys, err := config.ReadKeys(keyFile)
 		if err != nil {
-			return fmt.Errorf("--key-file: %w", err)
+			return fmt.Errorf("--encryption-key-file: %w", err)
 		}
 		ring = seal.NewRing(keys.Bytes()...)
 	}
@@ -116,7 +116,7 @@ func (a *checkedArchive) list(from io.Reader) error {
 func renderChecked(summary string) func(*display.Page, checkedArchive) {
 	return func(page *display.Page, a checkedArchive) {
 		if a.Unopened {
-			page.Line("%s, by its checksums. It is encrypted with key %s; \"flotilla backup check --key-file\" lists it.", summary, a.KeyID)
+			page.Line("%s, by its checksums. It is encrypted with key %s; \"flotilla backup check --encryption-key-file\" lists it.", summary, a.KeyID)
 			return
 		}
 		if renderArchive(summary)(page, a.Restored); a.KeyID != "" {
