@@ -204,6 +204,8 @@ type Access struct {
 type LocalCredential struct {
 	Tenant string
 	Credential
+	// Doors, unless nil, are the only ones that know it.
+	Doors []Door
 }
 
 // Guest is a client with no credentials.

@@ -4,7 +4,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/cli"
 	"github.com/flotillamq/flotilla/internal/cli/display"
 	"github.com/flotillamq/flotilla/internal/config"
+	"github.com/flotillamq/flotilla/store/seal"
 )
 
 func newConfigCommand() *cobra.Command {
@@ -28,7 +31,8 @@ so a port that is taken or a data directory that is locked goes unnoticed.`,
 		RunE: checkConfig,
 	}
 	config.AddFlags(check.Flags())
-	return cli.Group("config", "Check a node's settings", "  flotilla config check flotilla.yaml", check)
+	return cli.Group("config", "Check a node's settings, and make hashes for them", "  flotilla config check flotilla.yaml",
+		check, newHashPasswordCommand(), newHashTokenCommand())
 }
 
 func checkConfig(cmd *cobra.Command, args []string) error {
@@ -61,29 +65,41 @@ func checkConfig(cmd *cobra.Command, args []string) error {
 	page.Field("Queue", c.QueueAddr)
 	page.Field("HTTP", c.HTTPAddr)
 	page.Field("Admin", c.AdminAddr)
-	page.Field("Requires", strings.Join(requirements(c), ", "))
 	page.Field("Monitor", c.MonitorAddr)
 	page.Field("Cluster", c.ClusterAddr)
 	page.Field("Join", strings.Join(c.Join, ", "))
 	page.Field("Expect", fmt.Sprint(c.Expect))
+	page.Field("Access", describeAccess(c.Access))
+	page.Field("TLS", strings.Join(describeTLS(c), ", "))
+	page.Field("Encryption", strings.Join(describeKeys(c.EncryptionKeys), ", "))
 	page.Gap()
 	page.Line("The settings are valid.")
 	return page.Print(cmd.OutOrStdout())
 }
 
-// requirements lists what clients must bring.
-func requirements(a *config.Config) (list []string) {
-	if a.QueueUsers != nil {
-		list = append(list, "passwords")
+func describeAccess(a config.Access) string {
+	if !a.Closed() {
+		return "open, until the cluster has a credential"
 	}
-	if a.QueueTLS != nil {
-		list = append(list, "TLS")
-		if a.QueueTLS.ClientAuth != tls.NoClientCert {
-			list = append(list, "client certificates")
-		}
+	text := fmt.Sprintf("closed; credentials: %d", len(a.Credentials))
+	for _, door := range slices.Sorted(maps.Keys(a.Guests)) {
+		text += fmt.Sprintf("; guests at %s: %s", door, a.Guests[door].Rights.Role)
 	}
-	if a.APIKeys != nil {
-		list = append(list, "API keys")
+	return text
+}
+
+func describeTLS(c *config.Config) (doors []string) {
+	clients := map[tls.ClientAuthType]string{tls.VerifyClientCertIfGiven: " (client certificates optional)", tls.RequireAndVerifyClientCert: " (client certificates required)"}
+	for _, door := range slices.Sorted(maps.Keys(c.TLS)) {
+		doors = append(doors, string(door)+clients[c.TLS[door].ClientAuth])
 	}
-	return list
+	return doors
+}
+
+// describeKeys gives the ids by which the node's status and errors name the keys.
+func describeKeys(keys config.Keys) (ids []string) {
+	for _, key := range keys {
+		ids = append(ids, seal.IDOf(key).String())
+	}
+	return ids
 }

@@ -1,10 +1,10 @@
-// Package auth checks clients' credentials: passwords, API keys and certificates.
+// Package auth checks clients' credentials: passwords and certificates.
 //
 // Invariants:
 //   - How long a check takes says nothing of how much of a secret was right, nor of
 //     whether a user exists.
 //   - Logins use at most half of the processors, however many clients try.
-//   - No error holds a secret, and a nil *Users or *Keys admits nobody.
+//   - No error holds a secret.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package auth

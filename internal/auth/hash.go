@@ -57,9 +57,6 @@ func decoy(rounds int) *hash {
 	return &hash{rounds, make([]byte, minHashBytes), make([]byte, sha256.Size)}
 }
 
-// rounds is what a check costs: each block of the sum takes all the iterations.
-func (h *hash) rounds() int { return h.iterations * ((len(h.sum) + sha256.Size - 1) / sha256.Size) }
-
 func (h *hash) matches(password string) bool {
 	sum, err := pbkdf2.Key(sha256.New, password, h.salt, h.iterations, len(h.sum))
 	return err == nil && subtle.ConstantTimeCompare(sum, h.sum) == 1

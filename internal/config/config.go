@@ -11,19 +11,18 @@
 //     secret.
 //   - Each key of another server's file takes effect, is named in a warning, or stops
 //     the start. One that protects the server is never just warned of.
-//   - While credentials are required, no listener is open that cannot check them.
+//   - A node that needs credentials takes guests only at the doors where the server
+//     whose file it reads would. A reload never opens it.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package config
 
 import (
-	"crypto/sha256"
 	"crypto/tls"
 	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/flotillamq/flotilla/internal/auth"
 	"github.com/flotillamq/flotilla/internal/telemetry"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -110,7 +109,6 @@ type Config struct {
 	SQS SQS
 
 	Access Access
-	melonAccess
 	// TLS has the settings of each listener that speaks it, by its door. That of HTTPAddr is proto.DoorQueueHTTP.
 	TLS map[proto.Door]*tls.Config `json:"-"`
 	// Production means that the start was held to the checks of that name.
@@ -123,24 +121,12 @@ type Config struct {
 	Warnings []string
 
 	// Access and TLS are made of these.
+	requireAuth    bool
 	adminTokens    Keys
 	adminTokenFile string
 	tls            tlsSettings
-}
-
-// melonAccess is who may use the listeners. Only MelonMQ's settings give it, and its zero value admits everybody.
-type melonAccess struct {
-	// QueueUsers, unless nil, are those who may use QueueAddr.
-	QueueUsers *auth.Users
-	// QueueTLS, unless nil, is required on QueueAddr.
-	QueueTLS *tls.Config `json:"-"`
-	// APIKeys, unless nil, guard HTTPAddr and AdminAddr.
-	APIKeys *auth.Keys
-	// OpenReads exempts the queue HTTP API's reads from APIKeys, and OpenMetrics exempts MetricsPath.
-	OpenReads, OpenMetrics bool
-
-	// fingerprint tells whether a reload has changed any of it. As a pointer, it is never printed.
-	fingerprint *[sha256.Size]byte
+	// guestsChosen is as in grants.
+	guestsChosen bool
 }
 
 // Quotas returns those that are set.

@@ -130,6 +130,7 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		},
 		QueueMaxMessageSize: 8 << 10, QueueMaxConnections: 9, QueueIdleTimeout: 10 * time.Second,
 		SQS:         SQS{URL: "https://q.example/a", Region: "eu-1", RequireAuth: true},
+		Access:      Access{Shut: []proto.Door{proto.DoorSQS}},
 		MetricsPath: "/m/1", AllowedOrigins: []string{"https://a.example", "http://[::1]:81"},
 	}
 	var all input
@@ -238,7 +239,7 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 		{input{flags: "--sqs-cooldown 61m"}, `more than the limit of 1h`},
 		{input{flags: "--sqs-addr 0.0.0.0:1"}, `pass --insecure`},
 		{input{flags: "--http-addr 127.0.0.1:4222"}, `nats_addr (default) and http_addr (--http-addr) both use port 4222`},
-		{input{flags: "--monitor-addr :8222"}, `sees every client and stream; pass --insecure`},
+		{input{flags: "--monitor-addr :8222"}, `has the role read; pass --insecure`},
 		{input{flags: "--monitor-addr localhost:8222 --nats-addr off"}, `but nats_addr (--nats-addr) is off`},
 		{input{flags: "--nats-advertise 0.0.0.0:1"}, `is not an address that others can reach`},
 		{input{flags: "--cluster-addr :9090"}, `both use port 9090`},
@@ -270,7 +271,7 @@ func TestErrorsNameTheKeyAndItsOrigin(t *testing.T) {
 }
 
 func TestUnknownVariablesNeverStopAStart(t *testing.T) {
-	c := input{env: `FLOTILLA_SERVER=a FLOTILLA_API_KEY=a MELONMQ_PORT=tcp://a:1 FLOTILLA_TEST_SEED=1 FLOTILLA_SERVICE_HOST=a FLOTILLA_SERVICE_PORT_NATS=1 FLOTILLA_PORT=tcp://a:1
+	c := input{env: `FLOTILLA_SERVER=a FLOTILLA_TOKEN=a FLOTILLA_CA_FILE=a MELONMQ_PORT=tcp://a:1 FLOTILLA_TEST_SEED=1 FLOTILLA_SERVICE_HOST=a FLOTILLA_SERVICE_PORT_NATS=1 FLOTILLA_PORT=tcp://a:1
 		FLOTILLA_PORT_4222_TCP_ADDR=a FLOTILLA_NATS_PORT=tcp://a:1 FLOTILLA_NATS_SERVICE_PORT=1 OTHER=1
 		FLOTILLA_DATADIR=a FLOTILLA_COLOUR=red`}.mustLoad(t)
 	wantEqual(t, "warnings", c.Warnings, []string{
@@ -282,7 +283,7 @@ func TestUnknownVariablesNeverStopAStart(t *testing.T) {
 func TestNeedsRestart(t *testing.T) {
 	running := input{env: keyVariable, flags: "--tag a:1"}.mustLoad(t)
 	next := input{env: keyVariable + "x", flags: "--tag a:1 --log-level debug --nats-addr off"}.mustLoad(t)
-	wantEqual(t, "keys", running.NeedsRestart(next), []string{"nats_addr", "cluster_key"})
+	wantEqual(t, "keys", running.NeedsRestart(next), []string{"nats_addr"})
 }
 
 func TestPrintingAConfigHidesTheKey(t *testing.T) {
@@ -312,6 +313,10 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	}
 	_, example, _ := strings.Cut(string(page), "```yaml")
 	example, _, _ = strings.Cut(example, "```")
-	c := input{yaml: example, env: keyVariable}.mustLoad(t)
+	c := input{yaml: example, env: keyVariable + withToken, flags: newPKI(t).flags()}.mustLoad(t)
 	wantEqual(t, "the example's tags", c.Tags, []string{"zone:a", "disk:ssd"})
+	_, example, _ = strings.Cut(string(page), "```yml")
+	example, _, _ = strings.Cut(strings.ReplaceAll(example, "/etc/flotilla/", ""), "```")
+	c = input{yaml: example, files: map[string]string{"ops.token": testKey}}.mustLoad(t)
+	wantEqual(t, "the example's user", c.Access.Credentials[1].Login, "billing+acme")
 }

@@ -8,7 +8,7 @@ import (
 // notSettings matches the keys of variables that share our prefix for another
 // reason: the CLI's, the tests', and those that Kubernetes injects for each
 // Service whose name starts with flotilla.
-var notSettings = regexp.MustCompile(`^server$|^api_key$|^test_|(^|_)(service_(host|port(_.+)?)|port(_[0-9]+_.+)?)$`)
+var notSettings = regexp.MustCompile(`^(server|token|user|password|(token|ca|cert|key)_file)$|^test_|(^|_)(service_(host|port(_.+)?)|port(_[0-9]+_.+)?)$`)
 
 // environment is what the variables say.
 type environment struct {

@@ -12,8 +12,9 @@ import (
 type source struct {
 	values   []value
 	warnings []string
-	nats     bool   // it is a nats-server.conf
-	census   census // of its routes or seeds
+	grants
+	nats   bool   // it is a nats-server.conf
+	census census // of its routes or seeds
 	// An appsettings.json has only leaves, which mean nothing until the variables are laid over them.
 	appSettings string // its path
 	appLeaves   []leaf
@@ -71,8 +72,7 @@ func parseFile(path, text string, local locator) (source, error) {
 	case isNATS(path, text):
 		return readNATS(path, text, local)
 	}
-	values, err := readYAML(path, text)
-	return source{values: values}, err
+	return readYAML(path, text)
 }
 
 // Text copied from a web page has no-break spaces, which YAML takes for content.
@@ -105,7 +105,7 @@ func isNATS(path, text string) bool {
 	for _, match := range leadingKey.FindAllStringSubmatch(text, -1) {
 		if _, theirs := serverKeys[strings.ToLower(match[1])]; theirs || match[1] == "include" {
 			lead++
-		} else if lookup(match[1]) != nil {
+		} else if lookup(match[1]) != nil || sections[match[1]] != nil {
 			lead--
 		}
 	}

@@ -12,18 +12,21 @@ func FuzzFile(f *testing.F) {
 	f.Add([]byte("nats_addr: \"[::1]:4222\"\nnats_max_pending: 1GiB\nnats_max_connections: 10\nrebuild_after: 1h\n"))
 	f.Add([]byte("\xff\xfen\x00:\x00 \x00a\x00"))
 	f.Add([]byte("log:\n  level: debug\n---\n"))
-	f.Add([]byte("P: 1\nport: $P\nserver_tags: [a]\njetstream { store_dir: d, max_file: 4G }\nauthorization { timeout: 1 }\n"))
+	f.Add([]byte("P: 1\nport: $P\nserver_tags: [a]\njetstream { store_dir: d, max_mem: 4G }\nauthorization { timeout: 1 }\n"))
 	f.Add([]byte("cluster {\n listen: \":1\"\n authorization { user: u, pass: p }\n routes = [nats://u:p@self:1, b]\n}\n"))
 	f.Add([]byte(`{"MelonMQ": {"TcpPort": "1", /**/ "Security:Users": {"a": "b"}, "Security": {"ApiKeys": [{"Key": "k", "Role": "read"},]}}}`))
 	f.Add([]byte(`{"MelonMQ": {"Cluster": {"Enabled": true, "SharedKey": "k", "SeedNodes": ["http://self:9090", "http://b"]}}, "Urls": {}}`))
+	f.Add([]byte("credentials:\n- {name: a, role: app, certificate: 'O=x, CN=a', permissions: {publish: {deny: a}, responses: true}}\ntenants: [{name: t, limits: {rates: {bytes_in: 1KB}}}]\n"))
+	f.Add([]byte("no_auth_user: a\naccounts { A { jetstream { disk: 1G }, users: [{user: a, permissions: {sub: [a], allow_responses: {max: 2}}}] }, $SYS {} }\n"))
 	f.Fuzz(func(_ *testing.T, raw []byte) {
 		l := loader{given: make(map[string]value)}
 		text := decode(raw)
-		if len(includesOf(text)) > 0 {
+		if lower := strings.ToLower(text); len(includesOf(text)) > 0 || strings.Contains(lower, "tcptls") || strings.Contains(lower, "_file") {
 			return
 		}
-		if file, err := parseFile("f", text, namedSelf); err == nil && !strings.Contains(strings.ToLower(text), "tcptls") && l.merge(file, environment{}, nil, namedSelf) == nil {
+		if file, err := parseFile("f", text, namedSelf); err == nil && l.merge(file, environment{}, nil, namedSelf) == nil {
 			l.fillJoinPorts()
+			_ = l.settleAccess()
 			_ = l.check()
 		}
 	})

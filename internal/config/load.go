@@ -26,6 +26,10 @@ func (v value) String() string { return fmt.Sprintf("%s (%s)", v.setting.key, v.
 type loader struct {
 	Config
 	given map[string]value // by key; defaults are absent
+	// grants are those of the file, and of MelonMQ's settings.
+	grants []*grants
+	// melonShortfalls are what MelonMQ would miss, in an ASP.NET environment that is for production.
+	melonShortfalls []string
 }
 
 // Load reads the configuration from parsed flags that came from AddFlags, from
@@ -59,6 +63,12 @@ func Load(flags *pflag.FlagSet, environ []string) (*Config, error) {
 	if err := l.complete(); err != nil {
 		return nil, err
 	}
+	if fromFile.nats {
+		chosen := func(v value) bool { return v.setting.key == keyDataDir }
+		if err := l.settleNATS(slices.ContainsFunc(slices.Concat(env.values, fromFlags), chosen)); err != nil {
+			return nil, err
+		}
+	}
 	if err := l.check(); err != nil {
 		return nil, err
 	}
@@ -80,12 +90,7 @@ func (l *loader) merge(file source, env environment, flags []value, local locato
 			return err
 		}
 	}
-	if file.nats {
-		chosen := func(v value) bool { return v.setting.key == keyDataDir }
-		if err := l.settleNATS(slices.ContainsFunc(slices.Concat(env.values, flags), chosen)); err != nil {
-			return err
-		}
-	}
+	l.grants = []*grants{&file.grants, &m.grants}
 	l.settleFounders(cmp.Or(m.census, file.census))
 	return l.settleMelon(m)
 }
@@ -126,8 +131,7 @@ func (l *loader) complete() error {
 		return err
 	}
 	l.warnOfExpiry()
-	l.settleAccess()
-	return nil
+	return l.settleAccess()
 }
 
 // fillJoinPorts assumes that peers listen on the same port as this node.

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/flotillamq/flotilla/proto"
 )
 
 // The sections of an appsettings.json, as prefixes of paths.
@@ -36,9 +34,9 @@ var melonDefaults = [][2]string{
 type melon struct {
 	*tree
 	source
-	file   string // the appsettings.json, or empty
-	access melonAccess
-	// shortfalls are what a Cluster section lacks for production.
+	file string // the appsettings.json, or empty
+	// staged means that ASP.NET's environment is for production, and shortfalls are what MelonMQ would then miss.
+	staged     bool
 	shortfalls []string
 	// hosts is an AllowedHosts that admits only some.
 	hosts *leaf
@@ -52,7 +50,7 @@ func readMelon(file source, env environment, before *Config, local locator) (*me
 			m.set(d[0], d[1], "MelonMQ's default")
 		}
 	}
-	if strings.EqualFold(env.stage, "Production") || strings.EqualFold(env.stage, "Staging") {
+	if m.staged = strings.EqualFold(env.stage, "Production") || strings.EqualFold(env.stage, "Staging"); m.staged {
 		m.set(keyProduction, "true", environmentVariable)
 	}
 	httpPort := m.readListeners(before)
@@ -184,27 +182,25 @@ func (m *melon) readLogLevel() {
 
 // settleMelon decides what MelonMQ's settings leave unsaid, now that variables and flags have had their say.
 func (l *loader) settleMelon(m *melon) error {
-	l.melonAccess = m.access
-	if l.QueueTLS != nil {
-		l.setTLS(proto.DoorQueue, l.QueueTLS)
-	}
-	if err := l.closeOpenDoor(keyNATSAddr, &l.NATSAddr, m); err != nil {
-		return err
-	}
-	if err := l.closeOpenSQS(m); err != nil {
-		return err
-	}
 	if m.file != "" {
+		// The file's author has asked for neither of these listeners.
+		if !l.isGiven(keyNATSAddr) {
+			l.NATSAddr = ""
+		}
+		if !l.isGiven(keySQSAddr) && !l.SQS.RequireAuth {
+			l.SQSAddr = ""
+		}
 		// With no cluster in sight, a listener that the file knows nothing of could only be in another node's way.
 		if !slices.ContainsFunc([]string{keyClusterAddr, keyJoin, keyExpect, keyClusterKey, keyClusterKeyFile}, l.isGiven) {
 			l.ClusterAddr = ""
 		}
 		l.checkDataDirectory()
 	}
-	if err := l.checkAllowedHosts(m.hosts); err != nil {
-		return err
+	if m.staged {
+		origins := demand{len(l.AllowedOrigins) > 0 || !l.isGiven(keyAllowedOrigins), "an origin in " + inSecurity + "AllowedOrigins"}
+		l.melonShortfalls = append(m.shortfalls, unmet(origins)...)
 	}
-	return l.checkProduction(m.shortfalls)
+	return l.checkAllowedHosts(m.hosts)
 }
 
 // checkDataDirectory warns of a first start where MelonMQ may have left messages.

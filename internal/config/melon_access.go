@@ -1,7 +1,7 @@
 package config
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/flotillamq/flotilla/internal/auth"
+	"github.com/flotillamq/flotilla/proto"
 )
 
 const (
@@ -19,41 +20,38 @@ const (
 	pathTLS         = inTLS + "Enabled"
 )
 
-var roles = map[string]auth.Role{"read": auth.Read, "operator": auth.Operator, "admin": auth.Admin}
+var melonRoles = map[string]proto.Role{"read": proto.RoleRead, "operator": proto.RoleOperator, "admin": proto.RoleAdmin}
 
+// readAccess keeps MelonMQ's two doors apart, as it does: users are for the TCP port and keys for
+// HTTP, and either may be open while the other is not.
 func (m *melon) readAccess() {
-	m.readUsers()
-	m.readAPIKeys()
-	m.readOrigins()
-	pfx := m.readTLS()
-	if m.access.QueueUsers != nil && m.access.APIKeys == nil {
-		m.warn("%s guards only the TCP port: the HTTP API needs no key until %s is on", pathRequireAuth, pathRequireKey)
+	certified := m.readTLS()
+	var others []proto.Door
+	if !certified { // or else they would be a way round the certificates
+		others = []proto.Door{proto.DoorNATS}
 	}
-	if on, v := m.boolean(inMelon+"EnableAuth", false); on && m.access.QueueUsers == nil {
+	users := m.readUsers(append(slices.Clip(others), proto.DoorQueue))
+	keys := m.readAPIKeys(append(slices.Clip(others), proto.DoorQueueHTTP, proto.DoorMetrics, proto.DoorAdmin, proto.DoorMonitor))
+	m.closed = certified || users || keys
+	if !users {
+		m.admitGuestsAs(proto.DoorQueue, proto.RoleApp)
+	}
+	if users && !keys {
+		m.warn("%s guards only the TCP port: the queue HTTP API needs no key until %s is on", pathRequireAuth, pathRequireKey)
+	}
+	if on, v := m.boolean(inMelon+"EnableAuth", false); on && !users {
 		m.failf(v, "it protects nothing, in MelonMQ either; set %s, or remove it", pathRequireAuth)
 	}
 	m.ignore("there are no tokens, in MelonMQ either", inSecurity+"JwtSecret", inSecurity+"JwtExpirationMinutes")
-	if m.access != (melonAccess{}) {
-		m.access.fingerprint = m.fingerprint(pfx)
-	}
+	m.readOrigins()
+	m.shortfalls = unmet(demand{users, pathRequireAuth}, demand{m.tls != nil, pathTLS}, demand{keys, pathRequireKey})
 }
 
-func (m *melon) fingerprint(pfx []byte) *[sha256.Size]byte {
-	var lines []string
-	for _, v := range m.leaves {
-		if isSecuritySetting(v.key()) && !strings.Contains(v.key(), "allowedorigins") {
-			lines = append(lines, fmt.Sprintf("%q=%q", v.path, v.text))
-		}
-	}
-	slices.Sort(lines)
-	return new(sha256.Sum256(fmt.Append(pfx, lines, m.access.OpenMetrics)))
-}
-
-func (m *melon) readUsers() {
+func (m *melon) readUsers(doors []proto.Door) (required bool) {
 	required, requirement := m.boolean(pathRequireAuth, false)
 	hashed, _ := m.boolean(inSecurity+"RequireHashedPasswords", true)
-	passwords := make(map[string]string)
-	for _, name := range slices.Sorted(maps.Keys(m.members(inSecurity + "Users"))) {
+	names := slices.Sorted(maps.Keys(m.members(inSecurity + "Users")))
+	for _, name := range names {
 		v, _ := m.single(inSecurity + "Users:" + name)
 		switch err := auth.CheckHash(v.text); {
 		case strings.TrimSpace(name) == "" || strings.TrimSpace(v.text) == "":
@@ -63,56 +61,71 @@ func (m *melon) readUsers() {
 		case err != nil && !errors.Is(err, auth.ErrNotHash):
 			m.warn("%s is compared as plain text, since it is not a valid hash: %v", v.origin(), err)
 		}
-		passwords[name] = v.text
+		if required {
+			user := proto.Credential{Name: name, Kind: proto.KindPassword, Login: name, Hash: v.text, Rights: proto.Rights{Role: proto.RoleApp}}
+			m.grant(v.origin(), proto.DefaultTenant, user, doors...)
+		}
 	}
 	switch {
-	case required && len(passwords) == 0:
+	case required && len(names) == 0:
 		m.failf(requirement, "nobody could log in: add %sUsers", inSecurity)
-	case required:
-		m.access.QueueUsers = auth.NewUsers(passwords)
-	case len(passwords) > 0:
+	case !required && len(names) > 0:
 		m.warn("%sUsers has no effect: RequireAuth is off, so clients need no password", inSecurity)
 	}
+	return required
 }
 
-func (m *melon) readAPIKeys() {
+func (m *melon) readAPIKeys(doors []proto.Door) (required bool) {
 	keys := m.listAPIKeys()
 	required, requirement := m.boolean(pathRequireKey, false)
 	reads, _ := m.boolean(inSecurity+"ProtectReadEndpoints", true)
 	metrics, metricsRequirement := m.boolean(inPrometheus+"RequireAdminApiKey", false)
+	if !metrics {
+		m.admitGuestsAs(proto.DoorMetrics, proto.RoleRead)
+	}
+	if !required {
+		m.admitGuestsAs(proto.DoorQueueHTTP, proto.RoleAdmin)
+	} else if !reads {
+		m.admitGuestsAs(proto.DoorQueueHTTP, proto.RoleRead)
+	}
 	switch {
 	case required && len(keys) == 0:
 		m.failf(requirement, "no request could pass: add %sAdminApiKey or ApiKeys", inSecurity)
 	case required:
-		m.access.APIKeys, m.access.OpenReads, m.access.OpenMetrics = auth.NewKeys(keys), !reads, !metrics
+		for _, key := range keys {
+			m.grant(key.origin, proto.DefaultTenant, key.Credential, doors...)
+		}
 	case metrics:
 		m.failf(metricsRequirement, "it protects nothing while %s is off", pathRequireKey)
 	case len(keys) > 0:
 		m.warn("%sAdminApiKey and ApiKeys have no effect: RequireAdminApiKey is off, so requests need no key", inSecurity)
 	}
+	return required
 }
 
-func (m *melon) listAPIKeys() map[string]auth.Role {
-	keys := make(map[string]auth.Role)
+func (m *melon) listAPIKeys() []grant {
+	var keys grants
 	if v, _ := m.trimmed(inSecurity + "AdminApiKey"); v.text != "" {
-		keys[v.text] = auth.Admin
+		keys.grant(v.origin(), proto.DefaultTenant, tokenCredential("AdminApiKey", v.text, clusterAdmin))
 	}
 	for _, item := range m.items(inSecurity + "ApiKeys") {
-		m.single(item + ":Name") // for the file's readers
+		name, _ := m.trimmed(item + ":Name")
 		key, _ := m.trimmed(item + ":Key")
-		name, _ := m.trimmed(item + ":Role")
-		role := roles[strings.ToLower(name.text)]
-		switch earlier, repeated := keys[key.text]; {
+		role, _ := m.trimmed(item + ":Role")
+		rights := proto.Rights{Role: melonRoles[strings.ToLower(role.text)], Cluster: true}
+		c := tokenCredential(cmp.Or(name.text, strings.TrimPrefix(item, inSecurity)), key.text, rights)
+		switch earlier := slices.IndexFunc(keys.credentials, func(g grant) bool { return g.Login == c.Login }); {
 		case key.text == "":
 			m.failf(key, "the key is empty")
-		case role == auth.None:
-			m.failf(name, "expected one of read, operator, admin")
-		case repeated && earlier != role:
+		case rights.Role == "":
+			m.failf(role, "expected one of read, operator, admin")
+		case earlier < 0:
+			keys.grant(key.origin(), proto.DefaultTenant, c)
+		case keys.credentials[earlier].Rights != rights:
 			m.failf(key, "the same key is given before, with another role")
 		}
-		keys[key.text] = role
 	}
-	return keys
+	return keys.credentials
 }
 
 func (m *melon) readOrigins() {
@@ -132,8 +145,8 @@ func (m *melon) readOrigins() {
 	}
 }
 
-// readTLS returns the certificate file's contents.
-func (m *melon) readTLS() (pfx []byte) {
+// readTLS reports whether clients need certificates.
+func (m *melon) readTLS() (certified bool) {
 	enabled, _ := m.boolean(pathTLS, false)
 	file, _ := m.trimmed(inTLS + "CertificatePath")
 	password, _ := m.single(inTLS + "CertificatePassword")
@@ -147,45 +160,18 @@ func (m *melon) readTLS() (pfx []byte) {
 		clients = tls.RequireAndVerifyClientCert
 	}
 	if !enabled {
-		return nil
+		return false
 	}
+	var certificate tls.Certificate
 	path, err := parsePath(file.text)
 	if err == nil {
-		pfx, err = readBounded(path)
-	}
-	if err == nil {
-		var certificate tls.Certificate
-		certificate, err = auth.PKCS12(pfx, password.text)
-		m.access.QueueTLS = auth.ServerTLS(certificate, clients, nil)
+		certificate, err = readPKCS12(path, password.text)
 	}
 	if err != nil {
 		m.failf(file, "TLS needs a PKCS#12 file, and its CertificatePassword: %v", err)
 	}
-	return pfx
-}
-
-// closeOpenDoor keeps a listener that cannot check credentials from being a way round those that do.
-func (l *loader) closeOpenDoor(key string, address *string, m *melon) error {
-	guard := ""
-	if l.QueueUsers != nil {
-		guard = pathRequireAuth
-	} else if l.APIKeys != nil {
-		guard = pathRequireKey
-	} else if l.QueueTLS != nil && l.QueueTLS.ClientAuth != tls.NoClientCert {
-		guard = inTLS + "ClientCertificateRequired"
-	}
-	switch {
-	case *address == "":
-	case l.isGiven(key) && guard != "":
-		return fmt.Errorf("%s: that listener cannot check credentials, so it would be a way round %s; set it to off", l.describe(key), guard)
-	case l.isGiven(key):
-	case m.file != "":
-		*address = ""
-	case guard != "":
-		*address = ""
-		l.Warnings = append(l.Warnings, fmt.Sprintf("%s is off, since it would be a way round %s", key, guard))
-	}
-	return nil
+	put(&m.tls, proto.DoorQueue, auth.ServerTLS(certificate, clients, nil))
+	return clients != tls.NoClientCert
 }
 
 // checkAllowedHosts relies on the HTTP listeners, which on loopback refuse names other than the node's own.
@@ -200,35 +186,4 @@ func (l *loader) checkAllowedHosts(hosts *leaf) error {
 	}
 	l.Warnings = append(l.Warnings, hosts.origin()+" is replaced by a fixed list: IP addresses, localhost and the advertised host")
 	return nil
-}
-
-// checkProduction names all that is missing at once.
-func (l *loader) checkProduction(ofCluster []string) error {
-	if !l.Production {
-		return nil
-	}
-	missing := unmet(
-		demand{l.QueueUsers != nil, pathRequireAuth},
-		demand{l.QueueTLS != nil, pathTLS},
-		demand{l.APIKeys != nil, pathRequireKey},
-		demand{len(l.AllowedOrigins) > 0 || !l.isGiven(keyAllowedOrigins), "an origin in " + inSecurity + "AllowedOrigins"},
-	)
-	if missing = append(missing, ofCluster...); len(missing) > 0 {
-		return fmt.Errorf("%s needs %s", l.describe(keyProduction), strings.Join(missing, ", "))
-	}
-	return nil
-}
-
-type demand struct {
-	met  bool
-	what string
-}
-
-func unmet(demands ...demand) (missing []string) {
-	for _, d := range demands {
-		if !d.met {
-			missing = append(missing, d.what)
-		}
-	}
-	return missing
 }

@@ -17,7 +17,6 @@ const (
 
 	defaultDiscoverySeconds = 5
 	defaultTimeoutSeconds   = 15
-	productionSeeds         = 3
 )
 
 func (m *melon) readCluster(httpPort int, local locator) {
@@ -42,7 +41,7 @@ func (m *melon) readCluster(httpPort int, local locator) {
 	}
 	count := m.setPeers(m.clusterEndpoint(address), seeds, local)
 	m.readClusterTimes()
-	m.shortfalls = append(m.readConsistency(), unmet(demand{count >= productionSeeds, "three " + inCluster + "SeedNodes"})...)
+	m.shortfalls = slices.Concat(m.shortfalls, m.readConsistency(), unmet(demand{count >= productionFounders, "three " + inCluster + "SeedNodes"}))
 }
 
 // clusterEndpoint returns the cluster listener of the node with that URL.
@@ -53,7 +52,7 @@ func (m *melon) clusterEndpoint(v leaf) endpoint {
 		return endpoint{}
 	}
 	if u.Scheme == "https" {
-		m.failf(v, "Flotilla does not encrypt the traffic between nodes; write http:// if their network is private")
+		m.set(keyEncryptLoopback, "true", v.origin()) // all other links are encrypted anyway
 	}
 	port, err := parseBetween(cmp.Or(u.Port(), schemePorts[u.Scheme]), 1, math.MaxUint16)
 	if err != nil {

@@ -1,11 +1,7 @@
 package config
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,9 +10,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/flotillamq/flotilla/internal/auth"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -24,6 +18,7 @@ const (
 	withUser = " MelonMQ__Security__RequireAuth=true MelonMQ__Security__RequireHashedPasswords=false MelonMQ__Security__Users__alice=" + testKey
 	withKey  = " MelonMQ__Security__RequireAdminApiKey=true MelonMQ__Security__AdminApiKey=" + testKey
 	withTLS  = " MelonMQ__TcpTls__Enabled=true MelonMQ__TcpTls__CertificatePath=c.pfx MelonMQ__TcpTls__CertificatePassword=" + testKey
+	staged   = " ASPNETCORE_ENVIRONMENT=Production"
 	inPeers  = `"Cluster": {"Enabled": true, "SharedKey": "` + testKey + `", `
 )
 
@@ -31,20 +26,8 @@ func section(members string) string { return `{"MelonMQ": {` + members + `}}` }
 
 func certificateFile(t *testing.T) map[string]string {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		t.Fatal(err)
-	}
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	pfx, err := pkcs12.Modern.Encode(key, &x509.Certificate{Raw: der}, nil, testKey)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return map[string]string{"c.pfx": string(pfx)}
+	p := newPKI(t)
+	return map[string]string{"c.pfx": contentsOf(t, p.PKCS12(p.server, testKey))}
 }
 
 func TestEveryKeyOfAnAppSettingsFile(t *testing.T) {
@@ -62,8 +45,11 @@ func TestEveryKeyOfAnAppSettingsFile(t *testing.T) {
 		[]any{"b", "melon data", 2048, 9, 1500 * time.Millisecond, "/prom", []string{"https://app.example"}, zerolog.WarnLevel})
 	wantEqual(t, "cluster", []any{c.Join, c.Expect, c.ExpectAmong, c.ExpectUnsure, strings.Join(c.ClusterKeys.Strings(), "")},
 		[]any{[]string{"127.0.0.1:6222", "127.0.0.1:6223", "127.0.0.1:6224"}, 2, 3, false, testKey})
-	wantEqual(t, "access", []any{c.QueueUsers.Authenticate("Alice", "secret"), c.APIKeys.Role("root"), c.APIKeys.Role("look"), c.OpenReads, c.OpenMetrics, c.QueueTLS.ClientAuth},
-		[]any{nil, auth.Admin, auth.Read, true, false, tls.RequireAndVerifyClientCert})
+	wantEqual(t, "access", whoMay(t, c), []string{
+		"password Alice: $G app at [queue]", "token " + proto.TokenLogin("root") + ": $G admin cluster at [queue_http metrics admin monitor]",
+		"token " + proto.TokenLogin("look") + ": $G read cluster at [queue_http metrics admin monitor]", "guest at queue_http: $G read",
+	})
+	wantEqual(t, "TLS", []any{len(c.TLS), c.TLS[proto.DoorQueue].ClientAuth}, []any{1, tls.RequireAndVerifyClientCert})
 	ignored := strings.Fields("BatchFlushMs CompactionThresholdMB HeartbeatInterval JwtSecret JwtExpirationMinutes ServiceName ServiceVersion Otlp:Enabled " +
 		"DiscoveryIntervalSeconds NodeTimeoutSeconds EnableReplication Logging ConnectionStrings")
 	for _, key := range ignored {
@@ -97,11 +83,8 @@ func TestMelonSourcesOverrideInOrder(t *testing.T) {
 		flags: "--data-dir flag",
 	}
 	c := in.mustLoad(t)
-	wantEqual(t, "values", []any{c.QueueAddr, c.HTTPAddr, c.QueueMaxConnections, c.QueuePolicy.Capacity, c.DataDir, c.AllowedOrigins, c.QueueUsers.Authenticate("alice", "new")},
-		[]any{"127.0.0.1:1", "127.0.0.1:3", 3, uint64(4), "flag", []string{"http://a", "http://c", "http://d", "http://e"}, nil})
-	wantEqual(t, "an unchanged reload", c.NeedsRestart(in.mustLoad(t)), []string(nil))
-	in.env += "er"
-	wantEqual(t, "a new password", c.NeedsRestart(in.mustLoad(t)), []string{"credentials and certificates"})
+	wantEqual(t, "values", []any{c.QueueAddr, c.HTTPAddr, c.QueueMaxConnections, c.QueuePolicy.Capacity, c.DataDir, c.AllowedOrigins, c.Access.Credentials[0].Login, c.Access.Credentials[0].Hash},
+		[]any{"127.0.0.1:1", "127.0.0.1:3", 3, uint64(4), "flag", []string{"http://a", "http://c", "http://d", "http://e"}, "alice", "new"})
 
 	c = input{json: "{}", files: map[string]string{"appsettings.Production.json": section(`"TcpPort": 5`)}}.mustLoad(t)
 	wantEqual(t, "with no environment", []any{c.QueueAddr, c.Production}, []any{"127.0.0.1:5", false})
@@ -110,10 +93,25 @@ func TestMelonSourcesOverrideInOrder(t *testing.T) {
 }
 
 func TestCredentialsStandInForInsecure(t *testing.T) {
-	c := input{env: withUser + withKey + withTLS, flags: "--production --queue-addr :1 --http-addr :2 --admin-addr :3", files: certificateFile(t)}.mustLoad(t)
-	wantEqual(t, "the listeners that check nothing", c.NATSAddr+c.SQSAddr, "")
-	wantEqual(t, "exemptions", []bool{c.OpenReads, c.OpenMetrics}, []bool{false, true})
-	wantWarning(t, c, "nats_addr is off")
+	c := input{env: withUser + withKey + withTLS + staged, flags: "--nats-addr :1 --queue-addr :2 --http-addr :3 --admin-addr :4 --sqs-addr :5", files: certificateFile(t)}.mustLoad(t)
+	wantEqual(t, "held to Flotilla's own checks", c.Production, false)
+}
+
+func TestOneOfMelonsDoorsMayStayOpen(t *testing.T) {
+	const user, key = "password alice: $G app at [nats queue]; ", "token KEY: $G admin cluster at [nats queue_http metrics admin monitor]; "
+	const metrics = "guest at metrics: $G read"
+	for env, want := range map[string]string{
+		withUser:           user + metrics + "; guest at queue_http: $G admin",
+		withKey:            key + metrics + "; guest at queue: $G app",
+		withUser + withKey: user + key + metrics,
+		withTLS:            "",
+		withTLS + " MelonMQ__TcpTls__ClientCertificateRequired=true": metrics + "; guest at queue: $G app; guest at queue_http: $G admin",
+	} {
+		c := input{env: env, files: certificateFile(t)}.mustLoad(t)
+		wantEqual(t, env, []any{strings.Join(whoMay(t, c), "; "), c.Access.Closed()}, []any{want, want != ""})
+	}
+	c := input{env: withUser, conf: "authorization { token: t }"}.mustLoad(t)
+	wantEqual(t, "guests beside another file's credentials", len(c.Access.Guests), 0)
 }
 
 func TestSeeds(t *testing.T) {
@@ -208,25 +206,20 @@ func TestWhatStopsAMelonStart(t *testing.T) {
 		{input{env: withTLS}, "open c.pfx"},
 		{input{env: withTLS + "x", files: pfx}, "the password does not open it"},
 
-		{input{env: withUser, flags: "--nats-addr 127.0.0.1:1 --insecure"}, "a way round MelonMQ:Security:RequireAuth"},
-		{input{env: withKey, flags: "--sqs-addr 127.0.0.1:1"}, "a way round MelonMQ:Security:RequireAdminApiKey"},
-		{input{env: withKey, flags: "--sqs-addr 127.0.0.1:1"}, "or set sqs_require_auth"},
-		{input{env: withUser, conf: "port: 1"}, "a way round"},
 		{input{env: withUser, flags: "--http-addr :1"}, "pass --insecure"},
 		{input{env: withKey, flags: "--queue-addr :1"}, "pass --insecure"},
-		{input{env: withKey + " MelonMQ__Security__ProtectReadEndpoints=false", flags: "--http-addr :1"}, "sees every queue"},
+		{input{env: withKey + " MelonMQ__Security__ProtectReadEndpoints=false", flags: "--http-addr :1"}, "has the role read"},
 
 		{file(inPeers + `"NodeId": " "}`), "needs a name"},
 		{file(inPeers + `"SeedNodes": ["a:9090"]}`), "SeedNodes:0: expected a URL"},
-		{file(inPeers + `"NodeAddress": "https://a"}`), "does not encrypt"},
 		{file(inPeers + `"DiscoveryIntervalSeconds": 15}`), "must be more than"},
 		{file(inPeers + `"Consistency": "all"}`), "expected one of leader, quorum"},
 		{file(`"Cluster": {"Enabled": true, "SeedNodes": ["http://127.0.0.1:9091"]}`), "needs the key"},
 
-		{input{flags: "--production"}, "needs MelonMQ:Security:RequireAuth, MelonMQ:TcpTls:Enabled, MelonMQ:Security:RequireAdminApiKey"},
+		{input{env: staged}, "needs MelonMQ:Security:RequireAuth; MelonMQ:TcpTls:Enabled; MelonMQ:Security:RequireAdminApiKey"},
 		{input{env: "ASPNETCORE_ENVIRONMENT=Staging" + withUser + withKey}, "production (ASPNETCORE_ENVIRONMENT) needs MelonMQ:TcpTls:Enabled"},
-		{input{json: section(`"Security:AllowedOrigins": []`), flags: "--production"}, "an origin in"},
-		{input{json: section(inPeers + `"RequireQuorumForWrites": false}`), flags: "--production"}, "Consistency=quorum, MelonMQ:Cluster:RequireQuorumForWrites, three"},
+		{input{json: section(`"Security:AllowedOrigins": []`), env: staged}, "an origin in"},
+		{input{json: section(inPeers + `"RequireQuorumForWrites": false}`), env: staged}, "Consistency=quorum; MelonMQ:Cluster:RequireQuorumForWrites; three"},
 	} {
 		_, err := c.in.load(t)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), testKey) || strings.Contains(err.Error(), "\n") {
@@ -243,5 +236,5 @@ func TestTheAppSettingsExampleLoads(t *testing.T) {
 	_, example, _ := strings.Cut(string(page), "```jsonc")
 	example, _, _ = strings.Cut(example, "```")
 	c := input{json: example, env: "MelonMQ__Security__Users__alice=a MelonMQ__Security__ApiKeys__0__Key=k"}.mustLoad(t)
-	wantEqual(t, "the key's role", c.APIKeys.Role("k"), auth.Read)
+	wantEqual(t, "the key's role", c.Access.Credentials[1].Rights.Role, proto.RoleRead)
 }

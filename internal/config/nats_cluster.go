@@ -75,6 +75,7 @@ func (f *natsFile) setKey() {
 	logins = slices.DeleteFunc(logins, func(l login) bool { return l.password == "" })
 	logins = slices.CompactFunc(logins, func(a, b login) bool { return a.user == b.user && a.password == b.password })
 	switch {
+	case f.certifiedRoutes:
 	case len(logins) == 1:
 		f.set(keyClusterKey, logins[0].user+":"+logins[0].password, logins[0].origin)
 	case len(logins) > 1:

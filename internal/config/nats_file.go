@@ -18,10 +18,16 @@ type natsFile struct {
 	source
 	refusals []string
 
-	clients, monitor, peers, advertised endpoint
-	routes                              []route
-	login                               login // what routes to this server must give
-	verbosity                           value
+	natsAccess
+	tls        natsTLS
+	encryption [2]value // the key, and the one before
+	// certifiedRoutes means that cluster has a tls block.
+	certifiedRoutes bool
+
+	clients, monitor, secureMonitor, peers, advertised endpoint
+	routes                                             []route
+	login                                              login // what routes to this server must give
+	verbosity                                          value
 }
 
 // readNATS reports every key that stops the start at once, since each takes a decision.
@@ -40,13 +46,45 @@ func readNATS(path, text string, local locator) (source, error) {
 	if f.verbosity.setting != nil {
 		f.values = append(f.values, f.verbosity)
 	}
+	for _, set := range []func() error{f.setTLS, f.setAccess, f.setEncryption} {
+		if err := set(); err != nil {
+			return source{}, err
+		}
+	}
 	f.setListeners(path)
 	f.setCluster(local)
 	return f.source, nil
 }
 
 func (f *natsFile) readBlock(block entry, keys natsKeys) error {
-	if _, ok := block.value.(map[string]any); !ok {
+	return f.readKeys(block, keys, func(e entry) {
+		switch {
+		case strings.ContainsAny(e.key, "{["): // the rest of it may be a secret
+			f.refusals = append(f.refusals, fmt.Sprintf("%s line %d: a bracket is taken for part of a key, unless a space comes before it", e.file, e.line))
+		case keys.seemsProtective(e):
+			f.refuse(e, "the key is unknown here, and looks meant to protect the server")
+		default:
+			f.ignore(e, keys.explainUnknown(e.key))
+		}
+	})
+}
+
+// readGuard is for a block that is all about protection, so that no unknown key in it is harmless.
+// It does not repeat one, which may be part of a password that needed quotes.
+func (f *natsFile) readGuard(block entry, table natsKeys) error {
+	keys := spelled(table)
+	return f.readKeys(block, keys, func(e entry) {
+		e.path = block.path
+		f.refuse(e, "a key is unknown here, and looks meant to protect the server"+suggest(closest(e.key, slices.Sorted(maps.Keys(keys)))))
+	})
+}
+
+func (f *natsFile) refuse(e entry, reason string) {
+	f.refusals = append(f.refusals, e.origin()+": "+reason)
+}
+
+func (f *natsFile) readKeys(block entry, keys natsKeys, unknown func(entry)) error {
+	if !block.isBlock() {
 		return block.errorf("expected a block in braces")
 	}
 	for _, e := range block.children() {
@@ -56,11 +94,8 @@ func (f *natsFile) readBlock(block entry, keys natsKeys) error {
 			if err := key.read(f, e); err != nil {
 				return err
 			}
-		case e.variable:
-		case keys.seemsProtective(e):
-			f.refusals = append(f.refusals, e.origin()+": the key is unknown here, and looks meant to protect the server")
-		default:
-			f.ignore(e, keys.explainUnknown(e.key))
+		case !e.variable:
+			unknown(e)
 		}
 	}
 	return nil
@@ -166,20 +201,16 @@ func (f *natsFile) readTags(e entry) error {
 }
 
 func (f *natsFile) readJetStream(e entry) error {
-	if _, ok := e.value.(map[string]any); ok {
+	if e.isBlock() {
 		return f.readBlock(e, jetStreamKeys)
 	}
 	return f.readJetStreamSwitch(e)
 }
 
-var switchedOn, switchedOff = regexp.MustCompile(`(?i)^(true|enabled?)$`), regexp.MustCompile(`(?i)^(false|disabled?)$`)
-
 func (f *natsFile) readJetStreamSwitch(e entry) error {
-	switch text := fmt.Sprint(e.value); {
-	case switchedOff.MatchString(text):
+	on, err := e.enabled()
+	if !on {
 		f.ignore(e, "JetStream is always on")
-	case !switchedOn.MatchString(text):
-		return e.errorf("expected true, false, enabled or disabled")
 	}
-	return nil
+	return err
 }

@@ -13,7 +13,7 @@ type natsKeys map[string]natsKey
 
 type natsKey struct {
 	read func(*natsFile, entry) error
-	// guard means that the start stops, because the server would be weaker without the key.
+	// guard means that the server would be weaker without the key, so a misspelling of it stops the start.
 	guard bool
 }
 
@@ -30,6 +30,9 @@ func spelled(table natsKeys) natsKeys {
 
 func reads(read func(*natsFile, entry) error) natsKey { return natsKey{read: read} }
 
+// guards is reads for a key that protects the server.
+func guards(read func(*natsFile, entry) error) natsKey { return natsKey{read: read, guard: true} }
+
 // ignored is a key that has no effect. The reason may be empty.
 func ignored(reason string) natsKey {
 	return reads(func(f *natsFile, e entry) error {
@@ -44,17 +47,19 @@ func refused(reason string) natsKey {
 		if e.blank() {
 			f.ignore(e, "")
 		} else {
-			f.refusals = append(f.refusals, e.origin()+": "+reason)
+			f.refuse(e, reason)
 		}
 		return nil
 	}}
 }
 
+const reasonNoLimit = "Flotilla would not enforce this limit"
+
 var (
-	noCredentials = refused("Flotilla has no users or accounts, so every client would have full rights")
-	noPermissions = refused("Flotilla has no permissions, so every subject would be open")
-	noTLS         = refused("Flotilla has no TLS, so the traffic would be in the clear")
-	noLimit       = refused("Flotilla would not enforce this limit")
+	noPermissions = refused("nodes have no permissions, so every subject would cross between them")
+	noProxies     = refused("Flotilla would not check which proxy a client comes through")
+	noLimit       = refused(reasonNoLimit)
+	noMappings    = ignored("messages keep the subjects that they are published to")
 )
 
 var serverKeys = spelled(natsKeys{
@@ -76,39 +81,45 @@ var serverKeys = spelled(natsKeys{
 	"jetstream":                  reads((*natsFile).readJetStream),
 	"cluster":                    reads(func(f *natsFile, e entry) error { return f.readBlock(e, clusterKeys) }),
 
-	"authorization":                          {guard: true, read: func(f *natsFile, e entry) error { return f.readBlock(e, clientAuthorizationKeys) }},
-	"accounts no_auth_user default_sentinel": noCredentials,
-	"tls https https_port ocsp":              noTLS,
+	"authorization":                          guards((*natsFile).readAuthorization),
+	"accounts":                               guards((*natsFile).readAccounts),
+	"no_auth_user":                           guards((*natsFile).readNoAuthUser),
+	"system_account system":                  reads((*natsFile).readSystemAccount),
+	"no_system_account no_system no_sys_acc": reads(func(f *natsFile, e entry) (err error) { f.noSystem, err = e.enabled(); return err }),
+	"tls":                                    guards((*natsFile).readTLS),
+	"https":                                  guards(func(f *natsFile, e entry) error { return f.secureMonitor.readAddress(e) }),
+	"https_port":                             guards(func(f *natsFile, e entry) error { return f.secureMonitor.readPort(e) }),
+	"allow_non_tls":                          reads((*natsFile).readAllowNonTLS),
+
+	"ocsp":                                   refused("Flotilla staples no OCSP responses"),
 	"max_sub_tokens max_subscription_tokens": noLimit,
-	"proxies":                                refused("Flotilla would not check which proxy a client comes through"),
+	"proxies":                                noProxies,
 	"leaf leafnodes":                         refused("leaf nodes are not supported by Flotilla"),
 	"gateway":                                refused("gateways are not supported by Flotilla"),
 	"mqtt":                                   refused("MQTT is not supported by Flotilla"),
 	`operator operators root roots root_operator root_operators trusted trusted_keys resolver account_resolver
-	 accounts_resolver resolver_tls resolver_preload resolver_pinned_accounts`: refused("operator mode and its JWTs are not supported by Flotilla"),
+	 accounts_resolver resolver_tls resolver_preload resolver_pinned_accounts default_sentinel`: refused("operator mode and its JWTs are not supported by Flotilla"),
 
 	"websocket ws":   ignored("no WebSocket listener is opened"),
-	"mappings maps":  ignored("messages keep the subjects that they are published to"),
+	"mappings maps":  noMappings,
 	"http_base_path": ignored("the monitoring routes are at the root"),
 	"logfile log_file logfile_size_limit log_size_limit logfile_max_num log_max_num syslog remote_syslog": ignored("the log goes to standard error"),
 	`logtime logtime_utc trace_headers max_traced_msg_len pidfile pid_file ports_file_dir prof_port prof_block_rate
 	 ping_interval ping_max write_deadline write_timeout lame_duck_duration lame_duck_grace_period proxy_protocol
-	 system_account system no_system_account no_system no_sys_acc no_header_support allow_non_tls ocsp_cache
+	 no_header_support ocsp_cache
 	 connect_error_reports reconnect_error_reports disable_sublist_cache no_sublist_cache server_metadata
 	 feature_flags default_js_domain no_fast_producer_stall max_closed_clients`: ignored(""),
-})
-
-var clientAuthorizationKeys = spelled(natsKeys{
-	"user username pass password token users auth_callout auth_hook proxy_required": noCredentials,
-	"permissions default_permission default_permissions":                            noPermissions,
-	"timeout": ignored(""),
 })
 
 var jetStreamKeys = spelled(natsKeys{
 	"store store_dir storedir": sets(keyDataDir),
 	"enable enabled":           reads((*natsFile).readJetStreamSwitch),
 
-	"key ek encryption_key prev_key prev_ek prev_encryption_key tpm": refused("Flotilla does not encrypt its files"),
+	"key ek encryption_key":                readEncryptionKey(0),
+	"prev_key prev_ek prev_encryption_key": readEncryptionKey(1),
+	"cipher":                               ignored("encryption is always AES-256-GCM"),
+
+	"tpm":        refused("keys come only from a variable or a file"),
 	"limits":     noLimit,
 	"unique_tag": refused("replicas could share a tag's value; give each stream the metadata flotilla.spread_by instead"),
 
@@ -116,7 +127,7 @@ var jetStreamKeys = spelled(natsKeys{
 	"max_file max_file_store":                setsQuota(proto.FileQuota),
 	"sync sync_interval":                     ignored("every write is synced before it is acknowledged"),
 	"domain":                                 ignored("clients must use JetStream without a domain"),
-	`strict cipher extension_hint max_outstanding_catchup max_buffered_size max_buffered_msgs request_queue_limit
+	`strict extension_hint max_outstanding_catchup max_buffered_size max_buffered_msgs request_queue_limit
 	 info_queue_limit meta_compact meta_compact_size meta_compact_sync max_concurrent_io`: ignored(""),
 })
 
@@ -128,8 +139,8 @@ var clusterKeys = spelled(natsKeys{
 	"advertise cluster_advertise": reads(func(f *natsFile, e entry) error { return f.advertised.readAdvertised(e) }),
 	"routes":                      reads((*natsFile).readRoutes),
 
-	"authorization": {guard: true, read: func(f *natsFile, e entry) error { return f.readBlock(e, routeAuthorizationKeys) }},
-	"tls":           refused("Flotilla has no certificates for nodes, which prove themselves with the cluster key"),
+	"authorization": guards(func(f *natsFile, e entry) error { return f.readBlock(e, routeAuthorizationKeys) }),
+	"tls":           guards((*natsFile).readClusterTLS),
 	"permissions":   noPermissions,
 
 	"no_advertise": ignored("clients are told every node's address"),

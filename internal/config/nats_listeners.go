@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -100,9 +101,10 @@ func (l *loader) settleNATS(dataDirChosen bool) error {
 	return l.checkStoreDir(dataDirChosen)
 }
 
-// confine keeps a listener on loopback where nats-server would open it to all for want of a host.
+// confine keeps a listener that takes guests on loopback, where nats-server would open it to all for want of a host.
 func (l *loader) confine(key string, address *string) {
-	if !l.given[key].implied || l.Insecure {
+	listener := clientListeners[slices.IndexFunc(clientListeners, func(c clientListener) bool { return c.key == key })]
+	if !l.given[key].implied || l.Insecure || l.guestRole(listener) == "" {
 		return
 	}
 	_, port, _ := net.SplitHostPort(*address)

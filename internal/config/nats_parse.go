@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/conf"
 )
@@ -29,6 +30,7 @@ type token interface {
 // entry is one key of a nats-server.conf. Errors never quote its value, which may
 // be a secret.
 type entry struct {
+	name     string // as it is written
 	key      string // in lower case
 	path     string // with the blocks around it, as in cluster.name
 	value    any
@@ -47,9 +49,9 @@ func (e entry) errorf(format string, args ...any) error {
 func (e entry) children() []entry {
 	block, _ := e.value.(map[string]any)
 	var entries []entry
-	for key, v := range block {
-		key = strings.ToLower(key)
-		child := entry{key: key, path: strings.TrimPrefix(e.path+"."+key, "."), value: v, file: e.file, line: e.line}
+	for name, v := range block {
+		key := strings.ToLower(name)
+		child := entry{name: name, key: key, path: strings.TrimPrefix(e.path+"."+key, "."), value: v, file: e.file, line: e.line}
 		if t, ok := v.(token); ok { // what came from the environment is bare
 			child.value, child.variable = t.Value(), t.IsUsedVariable()
 			child.file, child.line = cmp.Or(t.SourceFile(), e.file), max(t.Line(), 1)
@@ -70,11 +72,14 @@ func (e entry) items() []entry {
 	}
 	items := make([]entry, len(list))
 	for i, v := range list {
-		if t, ok := v.(token); ok {
-			v = t.Value()
-		}
 		items[i] = e
 		items[i].value = v
+		if t, ok := v.(token); ok {
+			items[i].value = t.Value()
+		}
+		if fields := items[i].children(); len(fields) > 0 {
+			items[i].file, items[i].line = fields[0].file, fields[0].line
+		}
 	}
 	return items
 }
@@ -86,6 +91,42 @@ func (e entry) text() (string, error) {
 		return fmt.Sprint(e.value), nil
 	}
 	return "", e.errorf("expected text or a whole number")
+}
+
+func (e entry) isBlock() bool {
+	_, ok := e.value.(map[string]any)
+	return ok
+}
+
+func (e entry) number() (int64, error) {
+	n, ok := e.value.(int64)
+	if !ok {
+		return 0, e.errorf("expected a whole number, without quotes")
+	}
+	return n, nil
+}
+
+// duration takes a number for seconds.
+func (e entry) duration() (time.Duration, error) {
+	text, quoted := e.value.(string)
+	if !quoted {
+		text = fmt.Sprint(e.value, "s")
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, e.errorf(`expected seconds, or a duration such as "2s"`)
+	}
+	return d, nil
+}
+
+var switchedOn, switchedOff = regexp.MustCompile(`(?i)^(true|enabled?)$`), regexp.MustCompile(`(?i)^(false|disabled?)$`)
+
+func (e entry) enabled() (bool, error) {
+	text := fmt.Sprint(e.value)
+	if !switchedOn.MatchString(text) && !switchedOff.MatchString(text) {
+		return false, e.errorf("expected true, false, enabled or disabled")
+	}
+	return switchedOn.MatchString(text), nil
 }
 
 // blank reports whether the value asks for nothing.

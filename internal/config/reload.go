@@ -25,19 +25,31 @@ func (c *Config) NeedsRestart(next *Config) []string {
 	return keys
 }
 
-// CheckReload says why a node that started with c cannot go from the credentials, certificates
-// and keys of inForce to those of next.
-func (c *Config) CheckReload(inForce, next *Config) error {
+// Reloaded returns the settings of a node that runs with c, once it has adopted the credentials,
+// certificates and keys of next. Its Warnings are those of the change. The listeners stay as they
+// are, so it is they that must be fit for the new rules.
+func (c *Config) Reloaded(next *Config) (*Config, error) {
 	switch {
-	case len(inForce.ClusterKeys) > 0 && len(next.ClusterKeys) == 0:
-		return fmt.Errorf("%s is no longer set, which needs a restart", keyClusterKey)
-	case len(inForce.EncryptionKeys) > 0 && len(next.EncryptionKeys) == 0:
-		return fmt.Errorf("%s is no longer set, but the node's files need it", keyEncryptionKey)
+	case len(c.ClusterKeys) > 0 && len(next.ClusterKeys) == 0:
+		return nil, fmt.Errorf("%s is no longer set, which needs a restart", keyClusterKey)
+	case len(c.EncryptionKeys) > 0 && len(next.EncryptionKeys) == 0:
+		return nil, fmt.Errorf("%s is no longer set, but the node's files need it", keyEncryptionKey)
 	}
 	for _, listener := range clientListeners {
 		if c.address(listener.key) != "" && (c.TLS[listener.door] == nil) != (next.TLS[listener.door] == nil) {
-			return fmt.Errorf("turning TLS on or off for %s needs a restart", listener.key)
+			return nil, fmt.Errorf("turning TLS on or off for %s needs a restart", listener.key)
 		}
 	}
-	return nil
+	r := *c
+	r.Access, r.guestsChosen, r.TLS, r.Warnings = next.Access, next.guestsChosen, next.TLS, nil
+	r.ClusterKeys, r.EncryptionKeys = next.ClusterKeys, next.EncryptionKeys
+	// Revoking the last credential, or a file that is half written, must not let everybody in.
+	if c.Access.Closed() && !r.Access.Closed() {
+		r.Access.Required = true
+		r.Warnings = []string{"the settings no longer require credentials, but the node does until it is restarted"}
+	}
+	if missing := r.shortfalls(); r.Production && len(missing) > 0 {
+		return nil, fmt.Errorf("%s needs %s", keyProduction, strings.Join(missing, "; "))
+	}
+	return &r, r.checkExposure(func(key string) string { return key })
 }

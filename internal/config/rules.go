@@ -1,8 +1,12 @@
 package config
 
 import (
+	"cmp"
+	"crypto/tls"
 	"fmt"
 	"net"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 // check applies the rules that span settings.
@@ -20,10 +24,15 @@ func (l *loader) check() error {
 	if l.ClusterKeys.checkLength(advisedKeyBytes) != nil {
 		l.Warnings = append(l.Warnings, "the cluster key is short enough to guess; "+makeOne)
 	}
-	if err := l.checkCluster(); err != nil {
-		return err
+	if l.NATSTLSFirst && l.NATSAddr != "" && l.TLS[proto.DoorNATS] == nil {
+		return fmt.Errorf("%s needs TLS on %s", l.describe(keyNATSTLSFirst), keyNATSAddr)
 	}
-	return l.checkListeners()
+	if config := l.TLS[proto.DoorNATS]; l.NATSTLSOptional && config != nil && config.ClientAuth == tls.RequireAndVerifyClientCert {
+		return fmt.Errorf("%s would be a way round the client certificates that %s requires", l.describe(keyNATSTLSOptional), keyNATSAddr)
+	}
+	l.warnOfClearText()
+	// Production comes first, since its list includes what the others would stop at.
+	return cmp.Or(l.checkProduction(), l.checkCluster(), l.checkExposure(l.describe), l.checkPorts())
 }
 
 func (l *loader) checkCluster() error {
@@ -45,18 +54,13 @@ func (l *loader) checkCluster() error {
 
 type listener struct{ key, host, port string }
 
-func (l *loader) checkListeners() error {
+func (l *loader) checkPorts() error {
 	var seen []listener
 	for _, s := range settings {
-		if s.kind != kindAddress || s.get(&l.Config) == "" {
+		if s.kind != kindAddress || l.address(s.key) == "" {
 			continue
 		}
-		address := s.get(&l.Config).(string)
-		host, port, _ := net.SplitHostPort(address) // parseListener made it
-		if exposure := l.exposure(s.key); exposure != "" && !isLoopback(host) && !l.Insecure {
-			return fmt.Errorf("%s: %s is not loopback, and anyone who reaches it %s; pass --insecure to allow that",
-				l.describe(s.key), address, exposure)
-		}
+		host, port, _ := net.SplitHostPort(l.address(s.key)) // parseListener made it
 		this := listener{s.key, host, port}
 		for _, other := range seen {
 			if this.collidesWith(other) {
@@ -66,25 +70,6 @@ func (l *loader) checkListeners() error {
 		seen = append(seen, this)
 	}
 	return nil
-}
-
-// exposure says what a stranger can do at a listener. It is empty for one that demands credentials.
-func (l *loader) exposure(key string) string {
-	switch {
-	case key == keyClusterAddr: // without a key, it admits nobody
-		return ""
-	case key == keyQueueAddr && l.QueueUsers != nil:
-		return ""
-	case key == keyHTTPAddr && l.APIKeys != nil && l.OpenReads:
-		return "sees every queue and connection"
-	case (key == keyHTTPAddr || key == keyAdminAddr) && l.APIKeys != nil:
-		return ""
-	case key == keySQSAddr && l.SQS.RequireAuth:
-		return ""
-	case key == keyMonitorAddr:
-		return "sees every client and stream"
-	}
-	return "has full rights"
 }
 
 func (a listener) collidesWith(b listener) bool {

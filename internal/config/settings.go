@@ -134,7 +134,7 @@ var settings = []*setting{
 		parseRoute, func(c *Config) *string { return &c.MetricsPath }),
 
 	define(keyRequireAuth, kindSwitch, "", "refuse clients without credentials, even while the cluster has none",
-		parseSwitch, func(c *Config) *bool { return &c.Access.Required }),
+		parseSwitch, func(c *Config) *bool { return &c.requireAuth }),
 	define(keyAdminToken, kindSecret, "", "a token that administers the cluster through this node",
 		parseKeys, func(c *Config) *Keys { return &c.adminTokens }),
 	define(keyAdminToken+fileSuffix, kindPath, "", "a file with tokens that administer the cluster through this node; or set FLOTILLA_ADMIN_TOKEN",

@@ -47,14 +47,3 @@ func parseCooldown(text string) (time.Duration, error) {
 	}
 	return d, err
 }
-
-// closeOpenSQS is closeOpenDoor, but for a listener that checks signatures.
-func (l *loader) closeOpenSQS(m *melon) error {
-	if l.SQS.RequireAuth {
-		return nil
-	}
-	if err := l.closeOpenDoor(keySQSAddr, &l.SQSAddr, m); err != nil {
-		return fmt.Errorf("%w, or set %s", err, keySQSRequireAuth)
-	}
-	return nil
-}

@@ -63,6 +63,12 @@ func parseClientCerts(text string) (tls.ClientAuthType, error) {
 // loadTLS reads the files that the tls_* settings name. They replace what another server's file says of the same listeners.
 func (l *loader) loadTLS() error {
 	s := &l.tls
+	defer func() { s.password = nil }() // printing a Config would show it
+	for _, g := range l.grants {
+		for door, config := range g.tls {
+			put(&l.TLS, door, config)
+		}
+	}
 	switch {
 	case s.certFile != "" && s.pkcs12File != "":
 		return fmt.Errorf("%s and %s are both set: keep one", l.describe(keyTLSCertFile), l.describe(keyTLSPKCS12File))
@@ -82,7 +88,7 @@ func (l *loader) loadTLS() error {
 		if theirs := l.TLS[listener.door]; theirs != nil && theirs.ClientAuth > config.ClientAuth {
 			return fmt.Errorf("the configuration file requires client certificates on %s, so the tls_* settings must too: set %s", listener.key, keyTLSClientCAFile)
 		}
-		l.setTLS(listener.door, config)
+		put(&l.TLS, listener.door, config)
 	}
 	return nil
 }
@@ -118,13 +124,6 @@ func (l *loader) readCertificates() (*tls.Config, error) {
 		return nil, fmt.Errorf("%s: %w", l.describe(keyTLSClientCAFile), err)
 	}
 	return auth.ServerTLS(certificate, cmp.Or(s.clientCerts, tls.RequireAndVerifyClientCert), authorities), nil
-}
-
-func (c *Config) setTLS(door proto.Door, config *tls.Config) {
-	if c.TLS == nil {
-		c.TLS = map[proto.Door]*tls.Config{}
-	}
-	c.TLS[door] = config
 }
 
 // warnOfExpiry names each certificate once.
@@ -192,4 +191,22 @@ func readPEM(path string) ([]byte, error) {
 	text := strings.ReplaceAll(decode(raw), "----------", "-----\n-----")
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' || r == '\uFEFF' })
 	return []byte(strings.Join(convert(lines, func(line string) string { return strings.TrimFunc(plainSpaces(line), isInvisible) }), "\n")), nil
+}
+
+// subjectOrder is that in which proto.CertifiedNames spells a subject.
+var subjectOrder = []string{"SERIALNUMBER", "CN", "OU", "O", "POSTALCODE", "STREET", "L", "ST", "C"}
+
+// certificateName lets a subject be written as openssl prints it: in any order, and with spaces.
+// Any other name stays as it is.
+func certificateName(name string) string {
+	parts := strings.Split(name, ",")
+	rank := func(part string) int { key, _, _ := strings.Cut(part, "="); return slices.Index(subjectOrder, key) }
+	for i, part := range parts {
+		key, text, found := strings.Cut(part, "=")
+		if parts[i] = strings.ToUpper(strings.TrimSpace(key)) + "=" + strings.TrimSpace(text); !found || rank(parts[i]) < 0 {
+			return name
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b string) int { return rank(a) - rank(b) })
+	return strings.Join(parts, ",")
 }

@@ -4,20 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-func readYAML(path, text string) ([]value, error) {
+func readYAML(path, text string) (source, error) {
 	root, err := parseYAML(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not valid YAML: %s", path, explain(err))
+		return source{}, fmt.Errorf("%s is not valid YAML: %s", path, explain(err))
 	}
 	if root == nil {
-		return nil, nil
+		return source{}, nil
 	}
-	return readMapping(path, root)
+	var s source
+	err = s.readMapping(path, root)
+	return s, err
 }
 
 func explain(yamlErr error) string {
@@ -50,37 +54,41 @@ func parseYAML(text string) (root *yaml.Node, err error) {
 	}
 }
 
-func readMapping(path string, root *yaml.Node) ([]value, error) {
+func (s *source) readMapping(path string, root *yaml.Node) error {
 	origin := func(n *yaml.Node) string { return fmt.Sprintf("%s line %d", path, n.Line) }
 	if root.Kind != yaml.MappingNode {
-		return nil, fmt.Errorf("%s: expected settings in the form key: value, with a space after the colon", origin(root))
+		return fmt.Errorf("%s: expected settings in the form key: value, with a space after the colon", origin(root))
 	}
-	var values []value
-	lines := make(map[*setting]int)
+	lines := make(map[string]int)
 	for i := 0; i < len(root.Content); i += 2 {
 		key, content := root.Content[i], resolve(root.Content[i+1])
-		s := lookup(key.Value)
-		if s == nil {
-			return nil, fmt.Errorf("%s: %w", origin(key), unknownKey(key.Value, content))
+		if first, repeated := lines[key.Value]; repeated {
+			return fmt.Errorf("%s (%s): already set on line %d", key.Value, origin(key), first)
 		}
-		v := value{setting: s, origin: origin(key)}
-		if first, repeated := lines[s]; repeated {
-			return nil, fmt.Errorf("%s: already set on line %d", v, first)
+		lines[key.Value] = key.Line
+		switch known := lookup(key.Value); {
+		case known == nil && sections[key.Value] == nil:
+			return fmt.Errorf("%s: %w", origin(key), unknownKey(key.Value, content))
+		case isNull(content):
+		case known == nil:
+			if err := s.readSection(place{content, path, key.Value, key.Value}); err != nil {
+				return err
+			}
+		default:
+			text, err := flatten(known, content)
+			if err != nil {
+				return fmt.Errorf("%s (%s): %w", key.Value, origin(key), err)
+			}
+			s.set(key.Value, text, origin(key))
 		}
-		lines[s] = key.Line
-		if isNull(content) {
-			continue
-		}
-		var err error
-		if v.text, err = flatten(s, content); err != nil {
-			return nil, fmt.Errorf("%s: %w", v, err)
-		}
-		values = append(values, v)
 	}
-	return values, nil
+	return nil
 }
 
 func unknownKey(key string, content *yaml.Node) error {
+	if near := closest(strings.ToLower(key), slices.Sorted(maps.Keys(sections))); near != "" {
+		return fmt.Errorf("unknown key %q; did you mean %s?", key, near)
+	}
 	meant := key
 	if content.Kind == yaml.MappingNode && len(content.Content) > 0 {
 		meant += "_" + content.Content[0].Value // keys are flat: level under log is log_level

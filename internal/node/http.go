@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/flotillamq/flotilla/api/admin"
 )
 
@@ -38,7 +36,7 @@ func (s *servers) startHTTP(ctx context.Context) {
 
 func isProbe(r *http.Request) bool { return r.URL.Path == "/livez" || r.URL.Path == "/readyz" }
 
-// serveHTTP does nothing for a listener that is off.
+// serveHTTP does nothing for a listener that is off. A TLS handshake counts as a connection, and has as long as a header.
 func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, maxConnections int64, handler http.Handler) {
 	if listener == nil {
 		return
@@ -50,7 +48,7 @@ func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, maxConne
 	server := &http.Server{
 		Handler: handler, BaseContext: func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: log.New(s.logger.With().Str(zerolog.LevelFieldName, zerolog.LevelWarnValue).Logger(), "", 0),
+		ErrorLog: log.New(&serverLog{logger: s.logger}, "", 0),
 	}
 	admin.LimitConnections(server, maxConnections)
 	s.running.Go(func() error {
