@@ -1,6 +1,6 @@
 // Package monitor answers the requests under $SYS.REQ with which NATS tools
 // survey a cluster, and the HTTP routes that they poll. The client's node checks its
-// rights, and passes the request on in proto.InternalTenant. Each node speaks for itself.
+// rights, and passes the request on where no client can hear. Each node speaks for itself.
 //
 // Invariants:
 //   - Without rules.Monitor, a client learns only of itself and its tenant's connections.
@@ -101,7 +101,7 @@ type Config struct {
 type Monitor struct {
 	config  Config
 	started time.Time
-	nodes   Observer // of the tenant in which nodes talk
+	nodes   Observer // of surveyTenant
 
 	operators, tenants lane
 
@@ -162,7 +162,7 @@ func (q *query) selects(s *server) bool {
 
 // New returns a Monitor that is ready to Listen.
 func New(config Config) *Monitor {
-	return &Monitor{config: config, started: time.Now().UTC(), nodes: config.Observer(proto.InternalTenant), operators: newLane(), tenants: newLane()}
+	return &Monitor{config: config, started: time.Now().UTC(), nodes: config.Observer(surveyTenant), operators: newLane(), tenants: newLane()}
 }
 
 func (m *Monitor) isMember() bool {

@@ -22,6 +22,10 @@ const (
 	tenantSubject = "$SYS.REQ.ACCOUNT.PING.CONNZ"
 	userSubject   = "$SYS.REQ.USER.INFO"
 
+	// surveyTenant has the subjects on which nodes pass requests on. No tenant can be given its
+	// name, so no client can forge one or listen in.
+	surveyTenant = "$SURVEY"
+
 	maxWaiting      = 256 // in one lane
 	maxRequestBytes = 4 << 10
 )
