@@ -35,7 +35,7 @@ type Client struct {
 // each of them once, and the context bounds only that. The URL has this form, where
 // melons asks for TLS, and a port is 5672 unless given:
 //
-//	melon[s]://[user:password@]host[:port][,host[:port]...]
+//	melon[s]://[user:password@|:token@]host[:port][,host[:port]...]
 func Connect(ctx context.Context, url string, options Options) (*Client, error) {
 	e, err := parseURL(url)
 	if err != nil {
@@ -44,7 +44,11 @@ func Connect(ctx context.Context, url string, options Options) (*Client, error) 
 	if err := options.complete(e); err != nil {
 		return nil, err
 	}
-	c := &Client{dialer: options.dialer(), retryFor: options.RetryFor, consumers: map[*Consumer]struct{}{}}
+	dialer, err := options.dialer(e)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{dialer: dialer, retryFor: options.RetryFor, consumers: map[*Consumer]struct{}{}}
 	c.pool = pool.New(c.dialer, e.addresses, !options.SeedsOnly)
 	c.lanes = lane.New(c.dialer.Crew, c.pool, lane.Limits{Calls: options.MaxPending, Bytes: options.MaxPendingBytes, RetryFor: options.RetryFor})
 	if err := c.pool.Start(ctx); err != nil {

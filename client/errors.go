@@ -16,6 +16,17 @@ var (
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
 )
 
+// The codes that say why a client is kept out or held back. All but the last come with ErrRefused.
+const (
+	CodeUnauthenticated = string(proto.CodeUnauthenticated) // the credentials are missing or wrong
+	CodeRevoked         = string(proto.CodeRevoked)         // they were taken away while this Client used them
+	CodeForbidden       = string(proto.CodeForbidden)       // their role does not cover the call
+	CodeSuspended       = string(proto.CodeSuspended)       // their tenant is suspended
+	CodeOverQuota       = string(proto.CodeOverQuota)       // their tenant has all that it may of something
+	// CodeThrottled comes with ErrUnavailable: a rate limit or a full queue outlasted the call.
+	CodeThrottled = string(proto.CodeThrottled)
+)
+
 // ErrClosed is the cause of a failure that is due to the closing of a Client or a Consumer.
 var ErrClosed = lane.ErrClosed
 
@@ -26,6 +37,6 @@ type Error = fault.Error
 // ErrorCode returns the Code of the Error in err's chain, or "" if there is none.
 func ErrorCode(err error) string { return fault.Code(err) }
 
-func badRequest(format string, args ...any) error {
+func badRequest(format string, args ...any) *Error {
 	return fault.Refused(string(proto.CodeBadRequest), format, args...)
 }

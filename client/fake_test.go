@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -39,11 +40,13 @@ type fake struct {
 type fakeNode struct {
 	name                  string
 	down, frozen, offline bool
-	dials                 int
+	dials, logins         int
+	refusal               proto.Code // of every login, if set
 }
 
 type fakeConn struct {
 	node   string
+	login  queuewire.Auth
 	socket net.Conn
 	out    chan []byte
 	mute   atomic.Bool // leaves heartbeats unanswered
@@ -190,8 +193,10 @@ func (f *fake) handle(r request) {
 		}
 		r.reply(welcome)
 	case queuewire.TypeAuth:
-		if payload[queuewire.Auth](f.t, r).Password != f.password {
-			r.refuse(queuewire.CodeUnauthenticated)
+		f.change(r.node, func(n *fakeNode) { n.logins++ })
+		r.login = payload[queuewire.Auth](f.t, r)
+		if refusal := f.node(r.node).refusal; refusal != "" || f.password != "" && r.login.Password != f.password {
+			r.refuse(cmp.Or(refusal, proto.CodeUnauthenticated))
 			return
 		}
 		r.reply(nil)

@@ -25,12 +25,13 @@ func (c *Consumer) run() {
 	defer c.retiring.Wait()
 	var backoff crew.Backoff
 	var dialed *subscription
-	for c.life.Err() == nil {
+	for resuming := false; c.life.Err() == nil; {
 		s, err := c.subscribe(dialed)
 		if dialed = nil; err != nil {
-			c.setback(err)
+			c.setback(err, resuming)
 		} else {
 			since := time.Now()
+			resuming = true
 			c.install(s)
 			dialed = c.watch(s)
 			c.retire(s)
@@ -46,16 +47,15 @@ func (c *Consumer) run() {
 }
 
 // setback ends the Consumer, if another try would fare no better.
-func (c *Consumer) setback(err *fault.Error) {
+func (c *Consumer) setback(err *fault.Error, resuming bool) {
 	c.mu.Lock()
 	c.failure = err
 	c.mu.Unlock()
-	switch proto.Code(err.Code) {
-	case proto.CodeInternal, proto.CodeNoRoom: // these pass without the application's doing
-	default:
-		if errors.Is(err, ErrRefused) {
-			c.end(fault.Refused(err.Code, "consume %q: %s", c.queue, err.Message))
-		}
+	switch code := proto.Code(err.Code); {
+	case code == proto.CodeInternal, code == proto.CodeNoRoom: // these pass without the application's doing
+	case code == proto.CodeOverQuota && resuming: // its last connection may still be counted
+	case errors.Is(err, ErrRefused):
+		c.end(fault.Refused(err.Code, "consume %q: %s", c.queue, err.Message))
 	}
 }
 

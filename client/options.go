@@ -16,10 +16,14 @@ import (
 type Options struct {
 	// Name identifies the application in the nodes' logs.
 	Name string
-	// Username and Password, if the first is set, replace the URL's.
-	Username, Password string
+	// Username and Password, or else Token, replace the URL's.
+	Username, Password, Token string
+	// Credentials replaces all those. It is asked at every login, perhaps on several
+	// goroutines at once, and must return when its context ends. A failure is retried.
+	Credentials func(context.Context) (Credentials, error)
 	// TLS needs a melons:// URL, which without it trusts the system's roots. Unless it
 	// has a ServerName, each node's certificate must be for the host that is dialled.
+	// Its GetClientCertificate is asked for every connection.
 	TLS *tls.Config
 	// Dial opens sockets, in place of a net.Dialer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -47,9 +51,6 @@ func (o *Options) complete(e endpoint) error {
 	case min(o.Heartbeat, o.RetryFor) < 0 || min(o.MaxPending, o.MaxPendingBytes) < 0:
 		return badRequest("the options' times and limits cannot be negative")
 	}
-	if o.Username == "" {
-		o.Username, o.Password = e.username, e.password
-	}
 	if e.secure && o.TLS == nil {
 		o.TLS = &tls.Config{}
 	}
@@ -64,9 +65,13 @@ func (o *Options) complete(e endpoint) error {
 	return nil
 }
 
-func (o *Options) dialer() *link.Dialer {
+func (o *Options) dialer(e endpoint) (*link.Dialer, error) {
+	login, err := o.login(e)
+	if err != nil {
+		return nil, err
+	}
 	return &link.Dialer{
 		Crew: crew.New(), Logger: o.Logger, Socket: o.Dial, TLS: o.TLS.Clone(),
-		Name: o.Name, Username: o.Username, Password: o.Password, Heartbeat: o.Heartbeat,
-	}
+		Name: o.Name, Login: login, Heartbeat: o.Heartbeat,
+	}, nil
 }

@@ -58,7 +58,7 @@ func (e *endpoint) readCredentials(text string) error {
 	switch {
 	case nameErr != nil || passwordErr != nil:
 		return badRequest("the URL's credentials have a bad escape: write %% as %%25")
-	case e.username != "" && (username != e.username || password != e.password):
+	case e.username+e.password != "" && (username != e.username || password != e.password):
 		return badRequest("the URL has different credentials for different hosts")
 	}
 	e.username, e.password = username, password

@@ -45,7 +45,7 @@ func (e *Error) Unwrap() error { return e.cause }
 func Answered(code, message string) *Error {
 	outcome := ErrRefused
 	switch proto.Code(code) {
-	case proto.CodeUnavailable, proto.CodeBusy, proto.CodeThrottled, "redirect", "not_ready":
+	case proto.CodeUnavailable, proto.CodeBusy, proto.CodeThrottled, proto.CodeRateLimited, "redirect", "not_ready":
 		outcome = ErrUnavailable
 	case proto.CodeOutcomeUnknown:
 		outcome = ErrOutcomeUnknown

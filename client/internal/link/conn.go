@@ -60,6 +60,8 @@ type Conn struct {
 	// Node is the name of the node that answers at Address.
 	Node, Address string
 
+	dialer   *Dialer
+	login    queuewire.Auth
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	socket   *ear

@@ -9,10 +9,12 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/flotillamq/flotilla/client/internal/crew"
 	"github.com/flotillamq/flotilla/client/internal/fault"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
 
@@ -31,9 +33,13 @@ type Dialer struct {
 	Logger *slog.Logger
 	Socket func(ctx context.Context, network, address string) (net.Conn, error)
 	TLS    *tls.Config // nil for none
+	// Login returns the credentials for one connection, which are zero for none.
+	Login func(context.Context) (queuewire.Auth, *fault.Error)
 
-	Name, Username, Password string
-	Heartbeat                time.Duration
+	Name      string
+	Heartbeat time.Duration
+
+	revoked atomic.Pointer[queuewire.Auth] // the last that a node has revoked
 }
 
 // greeting is a socket on which HELLO has been answered.
@@ -54,7 +60,13 @@ func (d *Dialer) Dial(ctx context.Context, address, node string, push func(*Conn
 	if err != nil {
 		return nil, unreachable(address, err)
 	}
+	login, failure := d.Login(ctx)
+	if failure != nil {
+		_ = g.raw.Close()
+		return nil, unreachable(address, failure)
+	}
 	c := &Conn{
+		dialer: d, login: login,
 		Node: g.Node, Address: address, socket: g.socket, push: push, maxFrame: queuewire.MaxFrame(g.MaxMessageSize),
 		waiters: map[uint64]waiter{}, listed: crew.NewBell(), queued: crew.NewBell(),
 	}
@@ -126,22 +138,6 @@ func (g *greeting) hello(name string) error {
 	return nil
 }
 
-func (d *Dialer) logIn(ctx context.Context, c *Conn, required bool) error {
-	if required {
-		if d.Username == "" {
-			return fault.Refused(string(queuewire.CodeUnauthenticated), "it needs a user name and a password")
-		}
-		if reply := c.Ask(ctx, queuewire.TypeAuth, &queuewire.Auth{Username: d.Username, Password: d.Password}); reply.Err != nil {
-			return reply.Err
-		}
-		crew.Sleep(ctx, time.Second, c.listed) // the list was withheld until now
-	}
-	if c.Leaving() {
-		return errors.New("the node is shutting down")
-	}
-	return nil
-}
-
 // unreachable tells a failure that another try may get past from one that needs a person.
 func unreachable(address string, err error) *fault.Error {
 	const format = "connect to %s: %w"
@@ -149,7 +145,11 @@ func unreachable(address string, err error) *fault.Error {
 		if errors.Is(e, fault.ErrRefused) {
 			return fault.Refused(e.Code, "connect to %s: %s", address, e.Message)
 		}
-		return fault.Unavailable("connect to %s: %s", address, e.Message)
+		failure := fault.Unavailable("connect to %s: %s", address, e.Message)
+		if e.Code == string(proto.CodeThrottled) {
+			failure.Code = e.Code
+		}
+		return failure
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, plain := errors.AsType[tls.RecordHeaderError](err)

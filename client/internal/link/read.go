@@ -79,9 +79,15 @@ func (c *Conn) answer(f queuewire.Frame) {
 	delete(c.waiters, f.CorrID)
 	c.closeIfRetired()
 	c.mu.Unlock()
-	if awaited {
-		w.answer(replyOf(f))
+	if !awaited {
+		return
 	}
+	reply := replyOf(f)
+	if c.noteRevocation(reply.Err) {
+		c.Retire()
+		reply.Err = fault.Unavailable("%s", reply.Err.Message)
+	}
+	w.answer(reply)
 }
 
 func replyOf(f queuewire.Frame) Reply {
@@ -106,8 +112,10 @@ func Unreadable(err error) *fault.Error {
 
 func (c *Conn) pushed(f queuewire.Frame) error {
 	switch f.Type {
-	case queuewire.TypeError: // some request will never be answered
-		return errors.New("the node could not read a request: " + replyOf(f).Err.Message)
+	case queuewire.TypeError: // the login is over, or some request will never be answered
+		err := replyOf(f).Err
+		c.noteRevocation(err)
+		return errors.New("the node gave the connection up: " + err.Message)
 	case queuewire.TypeNodes:
 		var list queuewire.Nodes
 		if err := f.Decode(&list); err != nil {

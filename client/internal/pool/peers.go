@@ -1,12 +1,14 @@
 package pool
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/client/internal/crew"
 	"github.com/flotillamq/flotilla/client/internal/fault"
 	"github.com/flotillamq/flotilla/client/internal/link"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
 
@@ -15,6 +17,10 @@ const (
 	headStart = 250 * time.Millisecond
 	// failureLasts is how long a failed dial says something about an address.
 	failureLasts = 15 * time.Second
+	// After each refusal in a row an address gets one more refusalPause, up to maxRefusals.
+	// A refused login costs the node a password's hash and an audit record.
+	refusalPause = time.Second
+	maxRefusals  = 5
 )
 
 // peer is an address. A node may have two: a seed's, and the one that it advertises.
@@ -31,6 +37,7 @@ type peer struct {
 	dialing         bool
 	dialed, retryAt time.Time
 	backoff         crew.Backoff
+	refusals        int
 	failure         *fault.Error // of the last dial that ended
 }
 
@@ -107,10 +114,13 @@ func (p *Pool) dial(at *peer, expected string) {
 	defer p.announce()
 	at.dialing, at.failure = false, err
 	switch {
+	case err != nil && (errors.Is(err, fault.ErrRefused) || err.Code == string(proto.CodeThrottled)):
+		at.refusals = min(at.refusals+1, maxRefusals)
+		at.retryAt = time.Now().Add(time.Duration(at.refusals)*refusalPause + at.backoff.Next())
 	case err != nil:
 		at.retryAt = time.Now().Add(at.backoff.Next())
 	case slices.Contains(p.peers, at):
-		at.conn, at.name, at.offline, at.backoff = c, c.Node, false, 0
+		at.conn, at.name, at.offline, at.backoff, at.refusals = c, c.Node, false, 0, 0
 		at.retryAt = time.Now().Add(at.backoff.Next()) // for a node that hangs up at once
 		p.learn(c)
 	default:

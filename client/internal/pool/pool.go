@@ -11,15 +11,18 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/flotillamq/flotilla/client/internal/crew"
 	"github.com/flotillamq/flotilla/client/internal/fault"
 	"github.com/flotillamq/flotilla/client/internal/link"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
 
@@ -98,7 +101,7 @@ func (p *Pool) Pick(queue, stay string) *link.Conn {
 }
 
 // Await is Pick that waits for a connection. It gives up when ctx ends, and with a
-// refusal if every address has just refused this client.
+// refusal if every address has just failed, and that is their verdict.
 func (p *Pool) Await(ctx context.Context, queue string) (*link.Conn, *fault.Error) {
 	for {
 		changed := p.Changed()
@@ -106,8 +109,8 @@ func (p *Pool) Await(ctx context.Context, queue string) (*link.Conn, *fault.Erro
 			return c, nil
 		}
 		failures, all := p.failures()
-		if all && allRefused(failures) {
-			return nil, failures[0]
+		if refusal := verdict(failures); all && refusal != nil {
+			return nil, refusal
 		}
 		if ctx.Err() != nil {
 			return nil, fault.Unavailable("no node can be reached%s", list(failures))
@@ -184,19 +187,22 @@ func (p *Pool) Nodes() []queuewire.Node {
 	return p.nodes
 }
 
-func allRefused(failures []*fault.Error) bool {
-	for _, err := range failures {
-		if !errors.Is(err, fault.ErrRefused) {
-			return false
-		}
+// verdict returns a refusal if there is no point in waiting for a node that is down. It may
+// take a password that the others do not, but a revocation is meant for the whole cluster.
+func verdict(failures []*fault.Error) *fault.Error {
+	if i := slices.IndexFunc(failures, func(err *fault.Error) bool { return err.Code == string(proto.CodeRevoked) }); i >= 0 {
+		return failures[i]
 	}
-	return true
+	if slices.ContainsFunc(failures, func(err *fault.Error) bool { return !errors.Is(err, fault.ErrRefused) }) {
+		return nil
+	}
+	return cmp.Or(failures...)
 }
 
 // summarize prefers a refusal, which says more than a seed that is down.
 func summarize(failures []*fault.Error) *fault.Error {
 	for _, err := range failures {
-		if errors.Is(err, fault.ErrRefused) || len(failures) == 1 {
+		if errors.Is(err, fault.ErrRefused) || err.Code == string(proto.CodeThrottled) || len(failures) == 1 {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import { QueueSource } from "./consumer.js";
 import { asFailure, badRequest, clientClosed } from "./errors.js";
 import { StreamSource } from "./follower.js";
 import type { Payload } from "./frames.js";
+import { Logins } from "./login.js";
 import type {
   CallOptions,
   ConnectOptions,
@@ -37,7 +38,7 @@ export async function connect(url: string, options: ConnectOptions = {}): Promis
     name,
     heartbeatMs: whole("heartbeatMs", heartbeatMs),
     tls: secure ? (options.tls ?? {}) : undefined,
-    credentials: options.credentials ?? credentials,
+    logins: new Logins(options.credentials, credentials),
   };
   const cluster = new Cluster(seeds, settings, options);
   const calls = new Calls(checkTimeout(timeoutMs));

@@ -1,15 +1,25 @@
 import { Connection, type ConnectionObserver, type ConnectionSettings } from "./connection.js";
-import { asFailure, clientClosed, type FlotillaError, ignore, RefusedError, UnavailableError } from "./errors.js";
+import { asFailure, clientClosed, type FlotillaError, ignore, RefusedError, ThrottledError, UnavailableError } from "./errors.js";
 import { type Payload, text } from "./frames.js";
 import type { ConnectOptions } from "./options.js";
 import type { ClusterNode } from "./types.js";
 import { Backoff } from "./waiting.js";
 
 const maxLeaders = 10_000;
+/** After each refusal in a row an address is left alone for this much longer. A refused login costs the node a password's hash and an audit record. */
+const refusalPauseMs = 1000;
+const maxRefusals = 5;
 
 /** Keeps an address that failed from being dialled while there is another way. */
 interface Penalty {
   backoff: Backoff;
+  until: number;
+}
+
+/** An address's last word, which stands in for a dial until then. */
+interface Refusal {
+  error: FlotillaError;
+  count: number;
   until: number;
 }
 
@@ -26,6 +36,7 @@ export class Cluster implements ConnectionObserver {
   readonly #onRetry: ((error: FlotillaError) => void) | undefined;
   readonly #leaders = new Map<string, string>();
   readonly #penalties = new Map<string, Penalty>();
+  readonly #refusals = new Map<string, Refusal>();
   /** Every connection that has a socket, with whom to tell if it is lost or cut off. */
   readonly #all = new Map<Connection, () => void>();
   /** The connections for publishes and requests, by node. */
@@ -88,6 +99,10 @@ export class Cluster implements ConnectionObserver {
     if (this.#closed) {
       throw clientClosed();
     }
+    const refusal = this.#refusals.get(address);
+    if (refusal && performance.now() < refusal.until) {
+      throw refusal.error;
+    }
     try {
       const connection = new Connection(address, this.#settings, this);
       this.#all.set(connection, onLost);
@@ -95,9 +110,14 @@ export class Cluster implements ConnectionObserver {
       // A seed may be a load balancer.
       await connection.open(this.#seeds.includes(address) ? undefined : advertiser);
       this.#penalties.delete(address);
+      this.#refusals.delete(address);
       return connection;
     } catch (error) {
       this.#penalise(address);
+      if (error instanceof RefusedError || error instanceof ThrottledError) {
+        const count = Math.min((refusal?.count ?? 0) + 1, maxRefusals);
+        this.#refusals.set(address, { error, count, until: performance.now() + count * refusalPauseMs });
+      }
       throw asFailure(error);
     }
   }
@@ -114,13 +134,18 @@ export class Cluster implements ConnectionObserver {
       }
     }
     // One node's refusal is final for a new client. For one that has been let in, a node that is
-    // down may yet take it, as when passwords are changed one node at a time.
+    // down may yet take it, as when passwords are changed one node at a time. But a revocation is meant for all.
+    const revocation = failures.find(({ code }) => code === "revoked");
+    if (revocation) {
+      throw revocation;
+    }
     const refusals = failures.filter((failure) => failure instanceof RefusedError);
     if (refusals[0] && (this.nodes.length === 0 || refusals.length === failures.length)) {
       throw refusals[0];
     }
     const reasons = failures.map(({ message }) => message).join("; ");
-    throw new UnavailableError("unavailable", `no node can be reached: ${reasons}`, { cause: failures[0] });
+    const code = failures.some((failure) => failure instanceof ThrottledError) ? "throttled" : "unavailable";
+    throw new UnavailableError(code, `no node can be reached: ${reasons}`, { cause: failures[0] });
   }
 
   led(queue: string, node: string): void {
@@ -147,6 +172,7 @@ export class Cluster implements ConnectionObserver {
     for (const address of this.#penalties.keys()) {
       if (!this.#seeds.includes(address) && !this.nodes.some((node) => node.address === address)) {
         this.#penalties.delete(address);
+        this.#refusals.delete(address);
       }
     }
   }

@@ -3,27 +3,30 @@ import tls from "node:tls";
 
 import { answered, type FlotillaError, OutcomeUnknownError, RefusedError, UnavailableError } from "./errors.js";
 import { encodeFrame, type Frame, frameLimit, FrameReader, integer, isObject, list, type Payload, text } from "./frames.js";
-import { type Credentials, splitAddress } from "./url.js";
-import { Deferred } from "./waiting.js";
+import type { Logins } from "./login.js";
+import type { ConnectOptions } from "./options.js";
+import { splitAddress } from "./url.js";
+import { Deferred, within } from "./waiting.js";
 
 const protocolVersion = 1;
 /** Silence is counted in heartbeats, not time, so that a blocked event loop condemns no node. */
 const silentBeats = 5;
 /** A node may queue a login behind others for some seconds. */
 const silentBeatsAtLogin = 10;
+const credentialsMs = 10_000;
 const subscriptionPushes = new Set(["DELIVER", "LEADER", "CANCELLED"]);
 
 export interface ConnectionSettings {
   name: string;
   heartbeatMs: number;
-  tls: tls.ConnectionOptions | undefined;
-  credentials: Credentials | undefined;
+  tls: ConnectOptions["tls"];
+  logins: Logins;
 }
 
 /** Hears of what a connection learns about the cluster. */
 export interface ConnectionObserver {
   listed(connection: Connection, nodes: Payload[]): void;
-  /** It was open, and its node is shutting down or has gone. */
+  /** It was open, and its node is shutting down, has gone, or has revoked its login. */
   lost(connection: Connection, why: FlotillaError): void;
 }
 
@@ -40,6 +43,7 @@ export class Connection {
   readonly #settings: ConnectionSettings;
   readonly #observer: ConnectionObserver;
   readonly #pending = new Map<number, Deferred<Payload>>();
+  #login = "";
   #lastCorrId = 0;
   #maxFrameBytes = Infinity;
   #heartbeat: NodeJS.Timeout;
@@ -93,7 +97,7 @@ export class Connection {
   }
 
   async #greet(expected: string | undefined): Promise<void> {
-    const { name, credentials, heartbeatMs } = this.#settings;
+    const { name, logins, heartbeatMs } = this.#settings;
     const hello = await this.request("HELLO", JSON.stringify({ version: protocolVersion, client: name }));
     this.node = text(hello.node);
     // An address that was advertised on another network may lead to a stranger, who must get no password and no message.
@@ -107,13 +111,38 @@ export class Connection {
       clearInterval(this.#heartbeat);
       this.#heartbeat = setInterval(() => this.#beat(), neededMs);
     }
-    if (hello.authRequired !== true) {
-      return;
+    this.#login = await this.#credentials();
+    await this.#logIn(hello.authRequired === true).catch((failure: unknown) => {
+      throw logins.explain(this.#login, failure);
+    });
+  }
+
+  async #credentials(): Promise<string> {
+    const asked = this.#settings.logins.next();
+    const late = within(credentialsMs, Promise.race([asked, this.closed])).then(() => {
+      throw new UnavailableError("unavailable", `the credentials did not come within ${credentialsMs} ms`);
+    });
+    return Promise.race([asked, late]);
+  }
+
+  /** Credentials go even to a node that needs none, which would take the client for a guest, or for its certificate. */
+  async #logIn(required: boolean): Promise<void> {
+    if (this.#login) {
+      await this.request("AUTH", this.#login);
+    } else if (required) {
+      throw new RefusedError("unauthenticated", `${this.address} needs a user name and a password, a token, or a certificate that it knows`);
     }
-    if (!credentials) {
-      throw new RefusedError("unauthenticated", `${this.address} needs a user name and a password`);
+  }
+
+  /** A revocation is not yet a refusal of the call: the next connection may have another credential. */
+  #errorOf(payload: Payload): FlotillaError {
+    if (payload.code !== "revoked") {
+      return answered(payload);
     }
-    await this.request("AUTH", JSON.stringify(credentials));
+    this.#settings.logins.revoked(this.#login);
+    const why = new UnavailableError("unavailable", text(payload.message));
+    this.#leave(why);
+    return why;
   }
 
   /** Returns the error for having reached another node than the one that advertises the address. */
@@ -192,7 +221,7 @@ export class Connection {
     const reply = this.#pending.get(corrId);
     this.#pending.delete(corrId);
     if (type === "ERROR") {
-      reply?.reject(answered(payload));
+      reply?.reject(this.#errorOf(payload));
     } else if (type === "AUTH" && payload.success !== true) {
       reply?.reject(answered({ code: "unauthenticated", ...payload }));
     } else {
@@ -207,8 +236,8 @@ export class Connection {
     if (push.type === "NODES") {
       this.#list(push.payload.nodes);
     } else if (push.type === "ERROR") {
-      // It answers a request that the node could not identify, whose caller would wait for ever.
-      this.#fail(text(push.payload.message));
+      // The login is over, or it answers a request that the node could not identify, whose caller would wait for ever.
+      this.#fail(this.#errorOf(push.payload).message);
     } else if (subscriptionPushes.has(push.type)) {
       (this.#listener ?? ((early) => this.#early.push(early)))(push);
     }
@@ -221,10 +250,16 @@ export class Connection {
     }
     this.cutOff = 2 * nodes.filter(({ name, online }) => online === true || name === this.node).length <= nodes.length;
     this.#observer.listed(this, nodes);
-    if (this.usable && nodes.some(({ name, leaving }) => name === this.node && leaving === true)) {
+    if (nodes.some(({ name, leaving }) => name === this.node && leaving === true)) {
+      this.#leave(this.#shuttingDown());
+    }
+  }
+
+  #leave(why: FlotillaError): void {
+    if (this.usable) {
       this.#leaving = true;
       if (this.#opened) {
-        this.#observer.lost(this, this.#shuttingDown());
+        this.#observer.lost(this, why);
       }
     }
   }
@@ -264,11 +299,19 @@ export class Connection {
   }
 }
 
-function dial(address: string, secure: tls.ConnectionOptions | undefined): net.Socket {
+function dial(address: string, secure: ConnectOptions["tls"]): net.Socket {
   const target = splitAddress(address);
   if (!target) {
     throw new UnavailableError("unavailable", `${address} is not a host and a port`);
   }
   const servername = net.isIP(target.host) ? undefined : target.host;
-  return (secure ? tls.connect({ servername, ...secure, ...target }) : net.connect(target)).setNoDelay(true);
+  return (secure ? tls.connect({ servername, ...current(secure), ...target }) : net.connect(target)).setNoDelay(true);
+}
+
+function current(secure: NonNullable<ConnectOptions["tls"]>): tls.ConnectionOptions {
+  try {
+    return typeof secure === "function" ? secure() : secure;
+  } catch (cause) {
+    throw new UnavailableError("unavailable", `cannot get the TLS options: ${String(cause)}`, { cause });
+  }
 }

@@ -1,6 +1,9 @@
 /** The failure of a call. Its class says what became of the call, and its code says why. */
 export abstract class FlotillaError extends Error {
-  /** Such as "queue_not_found". Its spelling is permanent. */
+  /**
+   * Such as "queue_not_found". Its spelling is permanent. A client that is kept out gets "unauthenticated",
+   * "revoked", "forbidden", "suspended" or "over_quota", and one that is held back "throttled".
+   */
   readonly code: string;
 
   constructor(code: string, message: string, options?: { cause?: unknown }) {
@@ -24,7 +27,7 @@ export class OutcomeUnknownError extends FlotillaError {
   override readonly name = "OutcomeUnknownError";
 }
 
-/** @internal A node's word that a queue is full. */
+/** @internal A node's word that a queue is full, or a rate limit is reached. */
 export class ThrottledError extends UnavailableError {
   constructor(
     message: string,

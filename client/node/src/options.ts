@@ -10,13 +10,18 @@ export interface CallOptions {
   timeoutMs?: number | undefined;
 }
 
+export type Credentials = { username: string; password: string } | { token: string };
+
 export interface ConnectOptions {
   /** Ends the attempt to connect. It has no effect on the client afterwards. */
   signal?: AbortSignal | undefined;
-  /** These replace the URL's. */
-  credentials?: { username: string; password: string } | undefined;
-  /** For tls.connect, such as `ca`, `cert`, `key` and `servername`. It needs a melons:// URL. */
-  tls?: ConnectionOptions | undefined;
+  /**
+   * These replace the URL's. A function is asked at every login, and has ten seconds; a failure is retried.
+   * With none, the client is who its TLS certificate says, or a guest.
+   */
+  credentials?: Credentials | (() => Credentials | undefined | Promise<Credentials | undefined>) | undefined;
+  /** For tls.connect, such as `ca`, `cert`, `key` and `servername`. It needs a melons:// URL. A function is asked for every connection. */
+  tls?: ConnectionOptions | (() => ConnectionOptions) | undefined;
   /** Dials only the URL's hosts, and none that the nodes advertise. */
   seedsOnly?: boolean | undefined;
   /** What the nodes' logs call this client. */

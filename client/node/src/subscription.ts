@@ -42,6 +42,7 @@ export class RoamingSubscription<T> implements Subscription<T> {
   #unread: Payload[] = [];
   #readers: Deferred<IteratorResult<T, undefined>>[] = [];
   #leader = "";
+  #resuming = false;
   /** Shows whether a push has overtaken the answer to a LOCATE. */
   #leaderPushes = 0;
   /** Is thrown once, by next. */
@@ -118,6 +119,7 @@ export class RoamingSubscription<T> implements Subscription<T> {
   }
 
   async #roam(first: Connection): Promise<void> {
+    this.#resuming = true;
     try {
       for (let connection = first; ; ) {
         const next = await this.#stay(connection);
@@ -235,7 +237,12 @@ export class RoamingSubscription<T> implements Subscription<T> {
       return connection;
     } catch (error) {
       connection?.close();
-      throw error instanceof RefusedError && passingCodes.has(error.code) ? new UnavailableError(error.code, error.message) : error;
+      throw error instanceof RefusedError && this.#passes(error.code) ? new UnavailableError(error.code, error.message) : error;
     }
+  }
+
+  /** The last connection may still count against the quota. */
+  #passes(code: string): boolean {
+    return passingCodes.has(code) || (this.#resuming && code === "over_quota");
   }
 }

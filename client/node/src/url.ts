@@ -2,7 +2,8 @@ import { badRequest } from "./errors.js";
 
 const defaultPort = 5672;
 
-export interface Credentials {
+/** The payload of AUTH. A token is a password without a user name. */
+export interface Auth {
   username: string;
   password: string;
 }
@@ -11,11 +12,11 @@ export interface Target {
   /** Each is host:port. */
   seeds: string[];
   secure: boolean;
-  credentials: Credentials | undefined;
+  credentials: Auth | undefined;
 }
 
 /**
- * Reads melon[s]://[user:password@]host[:port][,host[:port]...].
+ * Reads melon[s]://[user:password@|:token@]host[:port][,host[:port]...].
  * Its errors quote none of the text, where a password with a stray character could be anywhere.
  */
 export function parseUrl(url: string): Target {
@@ -40,7 +41,7 @@ export function splitAddress(address: string): { host: string; port: number } | 
   return host !== undefined && port >= 1 && port <= 65535 ? { host, port } : undefined;
 }
 
-function parseUserinfo(userinfo: string): Credentials {
+function parseUserinfo(userinfo: string): Auth {
   const [username = "", ...rest] = userinfo.split(":");
   try {
     return { username: decodeURIComponent(username), password: decodeURIComponent(rest.join(":")) };

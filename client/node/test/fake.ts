@@ -24,6 +24,9 @@ export class FakeNode {
   /** A node that is down hangs up on whoever connects. */
   down = false;
   connections = 0;
+  /** If there are any, a login needs one of them. */
+  passwords: string[] = [];
+  readonly logins: Payload[] = [];
 
   readonly #requests: Request[] = [];
   readonly #server = net.createServer((socket) => {
@@ -79,11 +82,18 @@ export class FakeNode {
       push: (type, payload) => send(type, 0, payload),
     };
     const routine: Record<string, Payload> = {
-      HELLO: { node: this.name, maxMessageSize: 1024, nodes: this.nodes },
+      HELLO: { node: this.name, maxMessageSize: 1024, nodes: this.nodes, authRequired: this.passwords.length > 0 },
       HEARTBEAT: {},
       LOCATE: { leader: this.leader.name, mode: "classic" },
     };
-    if (!(frame.type in routine)) {
+    if (frame.type === "AUTH") {
+      this.logins.push(frame.payload);
+      if (this.passwords.length === 0 || this.passwords.some((password) => password === frame.payload.password)) {
+        request.reply();
+      } else {
+        request.refuse("unauthenticated");
+      }
+    } else if (!(frame.type in routine)) {
       this.#requests.push(request);
     } else if (this.cutOff && frame.type === "LOCATE") {
       request.refuse("unavailable");
