@@ -28,7 +28,7 @@ func newRootCommand(run nodeRunner) *cobra.Command {
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(cli.UsageError)
 	root.AddGroup(&cobra.Group{ID: sectionRun, Title: "Run nodes:"})
-	for _, cmd := range []*cobra.Command{newServeCommand(run), newDevCommand(), newConfigCommand()} {
+	for _, cmd := range []*cobra.Command{newServeCommand(run), newDevCommand(), newInitCommand(), newCertCommand(), newConfigCommand()} {
 		cmd.GroupID = sectionRun
 		root.AddCommand(cmd)
 	}
