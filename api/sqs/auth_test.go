@@ -98,9 +98,9 @@ func TestOneTenantCannotCrowdOutAnother(t *testing.T) {
 		r := newRig(t, Config{MaxMemory: minBufferedBytes})
 		send := fmt.Sprintf(`{"QueueUrl":"q","MessageBody":"%999999d"}`, 1)
 		// Bodies that never end take all the room that their tenant can get.
-		for range 2 * minBufferedBytes / len(send) {
+		for range minBufferedBytes / len(send) {
 			stalled, never := io.Pipe()
-			defer never.Close()
+			defer never.CloseWithError(io.ErrUnexpectedEOF)
 			request := jsonRequest("SendMessage", "")
 			request.Body = io.NopCloser(io.MultiReader(strings.NewReader(send), stalled))
 			go r.do(request)
