@@ -97,6 +97,9 @@ func (s *Session) admitIn(ctx context.Context, target string, messages, bytes in
 }
 
 func (s *Session) pass(ctx context.Context, messages, bytes int, patient bool) (err error) {
+	if s.prepaid.Load() > 0 && s.prepaid.Swap(0) > int64(bytes) && messages == 1 {
+		return nil
+	}
 	if patient {
 		err = s.await(ctx, func() time.Duration { return s.debt(inward) })
 	} else {
@@ -132,6 +135,11 @@ func (s *Session) refuseInDebt(ctx context.Context, d direction) error {
 	refusal := proto.Errorf(proto.CodeRateLimited, "the rate limit for messages %s is exceeded", [...]string{inward: "in", outward: "out"}[d])
 	refusal.RetryAfter = max(debt, refusalPause)
 	return refusal
+}
+
+// awaitBothRates is for a core message: only its publishers can slow what a tenant's subscribers get.
+func (s *Session) awaitBothRates(ctx context.Context) error {
+	return s.await(ctx, func() time.Duration { return max(s.debt(inward), s.account.debt(outward)) })
 }
 
 func (s *Session) await(ctx context.Context, debt func() time.Duration) error {

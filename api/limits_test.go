@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -123,4 +124,27 @@ func TestDeliveriesWaitForTheRate(t *testing.T) {
 	}
 	r.must(root.ChangeTenant(r.ctx, "acme", proto.TenantChange{Limits: &proto.TenantLimits{}}))
 	r.await("the rest", func() bool { return sink.delivered.Load() == 3 })
+}
+
+func TestACapturedMessageReachesSubscribersOnlyWithinTheRate(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	_, login := r.limited(proto.TenantLimits{Rates: proto.Traffic{BytesIn: 10}})
+	s := r.login(login)
+	_, err := s.CreateStream(r.ctx, proto.StreamConfig{Name: "S", Subjects: []string{"s"}, Retention: proto.RetainLimits, Replicas: 1})
+	r.must(err)
+	cancel, err := s.Subscribe(proto.Subscription{Pattern: "s"}, func(*proto.CoreMessage) bool { return true })
+	r.must(err)
+	defer cancel()
+	m, stored := &proto.CoreMessage{Subject: "s", Body: make([]byte, 10_000)}, make(chan error)
+	_, err = s.Post(r.ctx, m, true)
+	r.must(err)
+	go s.Publish(r.ctx, s.Route("s"), &proto.Publish{Message: proto.Message{Subject: "s", Body: m.Body}}, func(receipt proto.Receipt) { stored <- receipt.Err.Err() })
+	r.must(<-stored)
+
+	gone, giveUp := context.WithCancel(r.ctx)
+	giveUp()
+	if matched, err := s.Post(gone, m, true); matched || err == nil {
+		t.Errorf("a second one did not wait: %v, %v", matched, err)
+	}
 }

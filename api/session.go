@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
@@ -29,6 +30,8 @@ type visit struct {
 	lasting  bool
 	permit   *rules.Permit
 	flows    [2]rules.Flow
+	// prepaid is one more than the size of a message that Post has spent, and Publish need not.
+	prepaid atomic.Int64
 
 	valid context.Context
 	end   context.CancelCauseFunc

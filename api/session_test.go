@@ -11,8 +11,8 @@ import (
 
 // unguarded are the methods that look at this node's memory, or are for a door's own messages.
 var unguarded = []string{
-	"Broadcast", "Close", "Cluster", "Emit", "HasInterest", "HasSubscriber", "Identity", "Limits", "May", "Mirrors", "Prepare",
-	"QueueLeader", "Revoked", "Route", "Self", "Stream", "StreamInfos",
+	"Broadcast", "Close", "Cluster", "Disclose", "Emit", "GCTally", "HasInterest", "HasSubscriber", "Identity", "Limits", "May", "Mirrors",
+	"OnRevoked", "Prepare", "QueueLeader", "Revoked", "Route", "Self", "Stream", "StreamInfos", "Unroutable",
 }
 
 // A method that is added without a check fails here.
@@ -35,8 +35,9 @@ func TestEveryMethodOfASessionChecksIt(t *testing.T) {
 				outcome <- err
 			}
 		}
-		r.await(method.Name+" to refuse", func() bool { return len(outcome) > 0 })
-		if got := <-outcome; codeIn(got) != proto.CodeRevoked {
+		if len(outcome) == 0 && method.Name != "Pull" { // which ends on another goroutine
+			t.Errorf("%s refused nothing", method.Name)
+		} else if got := <-outcome; codeIn(got) != proto.CodeRevoked {
 			t.Errorf("%s gave %+v", method.Name, got)
 		}
 	}

@@ -19,14 +19,22 @@ func (s *Session) MayPublish(subject string) error {
 }
 
 // Post is Broadcast for a client's own message. It waits for the rates, since a core message has
-// no reply to carry a refusal. One that a stream captures counts when that is given it.
+// no reply to carry a refusal. One that a stream captures is left to Publish, unless it has
+// subscribers too: they get it whatever the stream says. A session that is not lasting
+// posts such a message only after Publish has admitted it.
 func (s *Session) Post(ctx context.Context, m *proto.CoreMessage, captured bool) (matched bool, err error) {
-	if captured {
-		err = s.allow(rules.Publish, "")
-	} else if err = s.use(rules.Publish, ""); err == nil {
-		// Only its publishers can slow what a tenant's subscribers get.
-		if err = s.await(ctx, func() time.Duration { return max(s.debt(inward), s.account.debt(outward)) }); err == nil {
-			s.spendUnstored(inward, 1, len(m.Header)+len(m.Body))
+	size := len(m.Header) + len(m.Body)
+	if !captured {
+		if err = s.use(rules.Publish, ""); err == nil {
+			err = s.awaitBothRates(ctx)
+		}
+		if err == nil {
+			s.spendUnstored(inward, 1, size)
+		}
+	} else if err = s.allow(rules.Publish, ""); err == nil && s.lasting && (s.limited(inward) || s.limited(outward)) && s.HasInterest(m.Subject) {
+		if err = s.awaitBothRates(ctx); err == nil {
+			s.spend(inward, 1, size)
+			s.prepaid.Store(int64(size) + 1)
 		}
 	}
 	if err != nil {
@@ -148,14 +156,14 @@ func (s *Session) Pull(stream string, pull proto.Pull, sink proto.PullSink) (can
 		go sink.End(proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)})
 		return func() {}
 	}
-	cancel = s.tenant.pullAtPace(s, stream, pull, sink)
+	end := s.tenant.pullAtPace(s, stream, pull, sink)
 	if s.lasting {
-		return cancel // its door drops it when it is revoked
+		return end // its door drops it when it is revoked
 	}
-	stop := context.AfterFunc(s.valid, cancel)
+	stop := context.AfterFunc(s.valid, end)
 	return func() {
 		stop()
-		cancel()
+		end()
 	}
 }
 

@@ -74,6 +74,8 @@ var allScenarios = []scenario{
 	{name: "sqs-receive", metrics: sqsReceiveMetrics, measure: sqsReceive, only: flotillaAlone},
 	{name: "sqs-wake", metrics: sqsWakeMetrics, measure: sqsWake, only: flotillaAlone},
 	{name: "sqs-idle", metrics: []metric{sqsIdleCPU}, measure: sqsIdle, once: true, only: flotillaAlone},
+	{name: "noisy", metrics: noisyMetrics, measure: noisy, only: flotillaAlone},
+	{name: "encryption", metrics: encryptionMetrics, measure: encryption, only: flotillaAlone},
 	{name: "kill", metrics: []metric{afterKill}, measure: failover((*harness.Process).Kill)},
 	{name: "freeze", metrics: []metric{afterFreeze}, measure: failover((*harness.Process).Freeze)},
 	{name: "stepdown", metrics: []metric{stepDownGap, stepDownFailures}, measure: stepDown},

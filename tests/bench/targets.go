@@ -19,6 +19,7 @@ func (r *results) targets(at sizes) []target {
 	return slices.Concat(
 		r.speedTargets(),
 		r.sqsTargets(),
+		r.securityTargets(),
 		judgedIf(at.pollWait == targetSizes.pollWait, r.idlePollTargets()),
 		judgedIf(at.idleStreams == targetSizes.idleStreams, r.idleTargets()),
 		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A lone node", loneRestart)),
@@ -61,6 +62,14 @@ func (r *results) sqsTargets() []target {
 	return []target{
 		{"SQS sends by tens reach half the rate of 64 waiting publishers on the NATS port", ratio, send, send >= 0.5},
 		{"A waiting long poll has its message within 10 ms of the send's reply, at the median", milliseconds, wake, wake <= 0.010},
+	}
+}
+
+func (r *results) securityTargets() []target {
+	noise, sealed := r.of(noisyShare, harness.Flotilla, median), r.of(atRestShare, harness.Flotilla, median)
+	return []target{
+		{"A tenant that floods past its rate limit leaves another's 99th percentile within twice its usual value", ratio, noise, noise <= 2},
+		{"Encryption at rest costs under 20% of pipelined 1 KB publishing", ratio, sealed, sealed > 0.8},
 	}
 }
 

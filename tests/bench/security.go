@@ -1,0 +1,167 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/flotillamq/flotilla/tests/harness"
+)
+
+const (
+	noisyRate       = 500 // messages a second
+	noisyPipelines  = 6
+	noisyHTTPAskers = 24
+)
+
+var (
+	noisyShare   = metric{label: "one publisher's 99th percentile, beside a flood ÷ alone", unit: ratio}
+	noisyMetrics = []metric{
+		{label: "one publisher's 99th percentile, alone", unit: milliseconds},
+		{label: "one publisher's 99th percentile, beside a flood", unit: milliseconds},
+		noisyShare,
+		{label: "what the flood got stored", unit: perSecond},
+	}
+
+	atRestShare       = metric{label: "pipelined 1 KB, files encrypted ÷ plain", unit: ratio}
+	encryptionMetrics = []metric{atRestShare, {label: "pipelined 1 KB, files, links and clients encrypted ÷ plain", unit: ratio}}
+)
+
+// noisy has one tenant publish as fast as it can, far past its rate limit, while another's
+// latency is measured. Quiet and flood take turns, so that drift falls on both.
+func noisy(t *trial) []float64 {
+	first := t.cluster.Nodes[0]
+	root := newToken(first, "$G", map[string]any{"name": "root", "role": "admin", "cluster": true})
+	for _, n := range t.cluster.Nodes {
+		n.APIKey = root
+	}
+	w := newWaiter(t.entrance(t.createStream(streamName)), streamName)
+	first.MustCall(http.MethodPost, "/v1/tenants", map[string]any{"name": "noisy", "limits": map[string]any{"rates": map[string]int{"messages_in": noisyRate}}}, nil)
+	token := newToken(first, "noisy", map[string]any{"name": "app", "role": "app"})
+	_, err := first.As(token).JetStream().CreateStream(t.ctx, streamConfig(streamName))
+	t.must(err, "create the noisy tenant's stream")
+
+	measure := func() []float64 {
+		_, err := w.run(t.ctx, t.warmUp)
+		t.must(err, "publish")
+		latencies, err := w.run(t.ctx, t.duration)
+		t.must(err, "publish")
+		return latencies
+	}
+	stored := func() uint64 { return first.As(token).StreamStatus(streamName).Messages }
+	alone := measure()
+	stop := floodAs(t, token)
+	measure() // by then its burst is spent
+	before, began := stored(), time.Now()
+	beside := slices.Concat(measure(), measure())
+	admitted := float64(stored()-before) / time.Since(began).Seconds()
+	if refused := stop(); refused == 0 || admitted == 0 {
+		t.Fatalf("the flood had %d refusals, and stored %.0f a second", refused, admitted)
+	}
+	alone = append(alone, measure()...)
+	t.wantStored(w.js, streamName, w.acked, w.acked)
+	usual, disturbed := percentile(alone, 99), percentile(beside, 99)
+	return []float64{usual, disturbed, disturbed / usual, admitted}
+}
+
+func newToken(n *harness.Node, tenant string, request map[string]any) string {
+	var made struct{ Secret string }
+	n.MustCall(http.MethodPost, "/v1/tenants/"+tenant+"/credentials", request, &made)
+	return made.Secret
+}
+
+// floodAs publishes through every node. Over NATS it waits for no answer, and over HTTP it asks
+// again at once after a refusal.
+func floodAs(t *trial, token string) (stop func() (refused int64)) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	var flooding sync.WaitGroup
+	var refusals atomic.Int64
+	var sockets []net.Conn
+	body := payload(messageSize)
+	for i := range noisyPipelines {
+		dialer := &keepingDialer{}
+		conn := t.cluster.Nodes[i%replicas].As(token).Connect(nats.SetCustomDialer(dialer), nats.NoReconnect())
+		sockets = append(sockets, dialer.socket)
+		inbox := nats.NewInbox()
+		_, err := conn.Subscribe(inbox, func(m *nats.Msg) {
+			if bytes.Contains(m.Data, []byte(`"code":429`)) {
+				refusals.Add(1)
+			}
+		})
+		t.must(err, "subscribe")
+		flooding.Go(func() {
+			for ctx.Err() == nil && conn.PublishRequest(streamName, inbox, body) == nil {
+			}
+		})
+	}
+	for i := range noisyHTTPAskers {
+		n := t.cluster.Nodes[i%replicas].As(token)
+		flooding.Go(func() {
+			for ctx.Err() == nil {
+				if refusal, is := errors.AsType[*harness.StatusError](n.Call(http.MethodPost, "/v1/publish/"+streamName, body, nil)); is && refusal.Status == http.StatusTooManyRequests {
+					refusals.Add(1)
+				}
+			}
+		})
+	}
+	stop = sync.OnceValue(func() int64 {
+		cancel()
+		for _, socket := range sockets {
+			_ = socket.(*net.TCPConn).SetLinger(0) // what the kernel still holds would go on flooding
+			socket.Close()
+		}
+		flooding.Wait()
+		return refusals.Load()
+	})
+	t.Cleanup(func() { stop() })
+	return stop
+}
+
+// keepingDialer gives access to a connection's socket: nats.go cannot close one while a write blocks.
+type keepingDialer struct{ socket net.Conn }
+
+func (d *keepingDialer) Dial(network, address string) (_ net.Conn, err error) {
+	d.socket, err = net.Dial(network, address)
+	return d.socket, err
+}
+
+// encryption compares three clusters. Each goes both early and late, so that drift falls on all.
+func encryption(t *trial) []float64 {
+	const key = "FLOTILLA_ENCRYPTION_KEY=a key for the benchmark's files alone"
+	atRest := harness.Start(t, harness.Options{Prepare: func(n *harness.Node) { n.Env = append(n.Env, key) }})
+	throughout := harness.Start(t, harness.Options{TLS: true, Prepare: func(n *harness.Node) {
+		n.Env, n.Args = append(n.Env, key), append(n.Args, "--cluster-encrypt-loopback")
+	}})
+	var passes []func() (sent int, took time.Duration)
+	for _, cluster := range []*harness.Cluster{t.cluster, atRest, throughout} {
+		own := &trial{T: t.T, settings: t.settings, ctx: t.ctx, cluster: cluster}
+		p := newPipeline(own.entrance(own.createStream(streamName)), messageSize)
+		total := p.run(own, during(t.warmUp))
+		passes = append(passes, func() (int, time.Duration) {
+			syscall.Sync() // so that it does not pay for the unsynced writes of the one before
+			began := time.Now()
+			sent := p.run(own, during(t.duration/2))
+			took := time.Since(began)
+			total += sent
+			cluster.AwaitCurrent(streamName)
+			own.wantStored(p.js, streamName, total, total)
+			return sent, took
+		})
+	}
+	var sent, seconds [3]float64
+	for _, i := range []int{0, 1, 2, 2, 1, 0} {
+		n, took := passes[i]()
+		sent[i], seconds[i] = sent[i]+float64(n), seconds[i]+took.Seconds()
+	}
+	plain := sent[0] / seconds[0]
+	return []float64{sent[1] / seconds[1] / plain, sent[2] / seconds[2] / plain}
+}
