@@ -49,10 +49,9 @@ const (
 
 // The codes that this protocol adds to proto's.
 const (
-	CodeBadFrame        proto.Code = "bad_frame"
-	CodeUnauthenticated proto.Code = "unauthenticated"
-	CodeUnknownTag      proto.Code = "unknown_tag"
-	CodeRedirect        proto.Code = "redirect"
+	CodeBadFrame   proto.Code = "bad_frame"
+	CodeUnknownTag proto.Code = "unknown_tag"
+	CodeRedirect   proto.Code = "redirect"
 )
 
 const lengthBytes = 4
