@@ -20,4 +20,6 @@ func TestReadinessGivesItsReason(t *testing.T) {
 	r.awaitReadiness("<nil>")
 	r.service.WatchReplicas(func() error { return errors.New("a replica has stopped") })
 	r.awaitReadiness("a replica has stopped")
+	r.service.SetAccess(proto.Access{Required: true})
+	r.awaitReadiness("a stream's replica on this node is not working; the cluster's findings say which")
 }
