@@ -28,16 +28,16 @@ func (d *Dir) checkKeys() error {
 	return nil
 }
 
-// Rekey puts the identity's files under the current key, one after the other, and
-// returns the keys that they then have; zero stands for plain text. Call it after Commit.
-func (d *Dir) Rekey() (needed []seal.KeyID, failure error) {
+// Rekey puts the identity's files under the current key, one after the other. It returns
+// the keys that they had, so that no change passes unseen; zero stands for plain text.
+// Call it after Commit.
+func (d *Dir) Rekey() (found []seal.KeyID, failure error) {
 	for _, path := range d.identityPaths() {
-		key, err := vfs.KeyOf(d.disk, path)
+		key, err := vfs.KeyOf(d.disk, path) // what cannot be told may be plain
 		if err != nil || key != d.keys.Current() {
 			failure = errors.Join(failure, d.writeIdentity(path))
-			key, _ = vfs.KeyOf(d.disk, path) // what cannot be told may be plain
 		}
-		needed = append(needed, key)
+		found = append(found, key)
 	}
-	return needed, failure
+	return found, failure
 }

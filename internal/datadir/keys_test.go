@@ -17,10 +17,12 @@ func TestTheIdentityFollowsTheKeyAndIsNotReplacedWithoutIt(t *testing.T) {
 	plain := visit(t, path, true)
 	d, err := Open(vfs.Disk{}, path, ring)
 	check(t, err)
-	needed, err := d.Rekey()
-	if check(t, errors.Join(err, d.Close())); !slices.Equal(needed, []seal.KeyID{ring.Current(), ring.Current()}) {
-		t.Fatalf("it needs keys %v", needed)
+	for _, want := range []seal.KeyID{0, ring.Current()} {
+		if found, err := d.Rekey(); err != nil || !slices.Equal(found, []seal.KeyID{want, want}) {
+			t.Fatalf("Rekey found keys %v, %v; want %v", found, err, want)
+		}
 	}
+	check(t, d.Close())
 	for _, file := range d.identityPaths() {
 		if b, err := os.ReadFile(file); err != nil || strings.Contains(string(b), plain.Key) {
 			t.Fatalf("%s shows the node's secret, or gives %v", file, err)
