@@ -143,7 +143,11 @@ func (c *conn) linger() {
 }
 
 func (c *conn) log(level zerolog.Level) *zerolog.Event {
-	event := c.server.config.Logger.WithLevel(level).
+	logger := &c.server.config.Logger
+	if c.session == nil {
+		logger = &c.server.strangers
+	}
+	event := logger.WithLevel(level).
 		Uint64("client_id", c.id).Stringer("addr", c.socket.RemoteAddr()).Str("client_name", c.options.Load().Name)
 	if id := c.identity.Load(); !id.Anonymous() {
 		event.Str("tenant", id.Tenant).Str("credential", id.Name)

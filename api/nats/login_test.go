@@ -1,10 +1,13 @@
 package nats
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
@@ -158,4 +161,18 @@ func TestEveryListedSubjectIsARequest(t *testing.T) {
 			t.Errorf("%s is not served", pattern)
 		}
 	}
+}
+
+func TestStrangersCannotFloodTheLog(t *testing.T) {
+	var log bytes.Buffer
+	overPipes(t, Config{Logger: zerolog.New(zerolog.SyncWriter(&log))}, func(t *testing.T, p *pipes) {
+		for range 2 * strangerLinesPerSecond {
+			c := p.dial()
+			c.send(`CONNECT {"auth_token":"unauthenticated","pass":"hunter2"}` + "\r\n")
+			c.expectLast(string(natswire.Unauthorized.Frame()))
+		}
+		if got := strings.Count(log.String(), "\n"); got != strangerLinesPerSecond || strings.Contains(log.String(), "hunter2") {
+			t.Errorf("%d lines:\n%s", got, &log)
+		}
+	})
 }

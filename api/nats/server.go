@@ -76,6 +76,8 @@ func (c *Config) intakeBytes() int { return max(min(maxIntakeBytes, c.MaxMemory/
 // descriptors, passes when other connections close.
 const acceptPause = 100 * time.Millisecond
 
+const strangerLinesPerSecond = 20
+
 // answerGrace is how long a lame duck that stops waits for the answers that it
 // owes. With farewellTimeout, it bounds how long Serve outlasts its context.
 const answerGrace = 1500 * time.Millisecond
@@ -83,6 +85,7 @@ const answerGrace = 1500 * time.Millisecond
 // Server serves NATS clients on one listener.
 type Server struct {
 	config        Config
+	strangers     zerolog.Logger // for clients that have not logged in, so that they cannot flood the log
 	jetStream     *jetstream.Service
 	info          atomic.Pointer[natswire.Info] // immutable, and without the client's part
 	monitor       *monitor.Monitor
@@ -106,6 +109,7 @@ func NewServer(config Config) *Server {
 	config = config.withDefaults()
 	s := &Server{
 		config:            config,
+		strangers:         config.Logger.Sample(&zerolog.BurstSampler{Burst: strangerLinesPerSecond, Period: time.Second}),
 		backlog:           newBacklog(config.MaxPendingTotal),
 		intake:            newIntake(config.intakeBytes()),
 		subscriptionBytes: share.NewPool(share.Amount{Bytes: maxNodeSubscriptionBytes}),
