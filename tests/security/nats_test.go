@@ -357,16 +357,19 @@ func testNATSSystemAccount(t *testing.T, c *harness.Cluster) {
 		}
 	}
 
-	for _, command := range [][2]string{
-		{"server ls 3", "n3"}, {"server report jetstream 3", "n2"}, {"server report connections 3", "surveyed"}, {"server cluster step-down --force", "New leader elected"},
+	sys, tenant := "--user sys --password "+natsSystemPassword, "--token "+token
+	for _, command := range []struct{ login, line, want string }{
+		{sys, "server ls 3", "n3"},
+		{sys, "server report jetstream 3", "n2"},
+		{sys, "server report connections 3", "surveyed"},
+		{tenant, "account info", "surveyed"},
+		{tenant, "account report connections", "surveyed"},
+		{sys, "server cluster step-down --force", "New leader elected"},
 	} {
-		cmd := exec.CommandContext(t.Context(), harness.Tool(t, "nats"), strings.Fields(command[0])...)
-		cmd.Env = []string{
-			"HOME=" + t.TempDir(), "NATS_URL=" + n.URL(), "NATS_USER=sys", "NATS_PASSWORD=" + natsSystemPassword,
-			"NATS_CA=" + c.Authority.File, "NATS_TIMEOUT=" + harness.Patience.String(),
-		}
-		if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), command[1]) {
-			t.Errorf("nats %s: %v\n%s", command[0], err, output)
+		cmd := exec.CommandContext(t.Context(), harness.Tool(t, "nats"), strings.Fields(command.login+" "+command.line)...)
+		cmd.Env = []string{"HOME=" + t.TempDir(), "NATS_URL=" + n.URL(), "NATS_CA=" + c.Authority.File, "NATS_TIMEOUT=" + harness.Patience.String()}
+		if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), command.want) {
+			t.Errorf("nats %s: %v\n%s", command.line, err, output)
 		}
 	}
 }
