@@ -111,7 +111,7 @@ func (c *Config) guestRole(listener clientListener) proto.Role {
 		return ""
 	}
 	switch guest, given := c.Access.Guests[listener.door]; {
-	case given && !(listener.door == proto.DoorNATS && c.guestsChosen):
+	case given && (listener.door != proto.DoorNATS || !c.guestsChosen):
 		return guest.Rights.Role
 	case c.Access.Closed() || slices.Contains(c.Access.Shut, listener.door):
 		return ""
@@ -122,7 +122,7 @@ func (c *Config) guestRole(listener clientListener) proto.Role {
 }
 
 func (c *Config) alwaysTLS(listener clientListener) bool {
-	return c.TLS[listener.door] != nil && !(listener.door == proto.DoorNATS && c.NATSTLSOptional)
+	return c.TLS[listener.door] != nil && (listener.door != proto.DoorNATS || !c.NATSTLSOptional)
 }
 
 // reachable reports whether a listener is on, and beyond loopback.

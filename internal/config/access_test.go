@@ -167,7 +167,7 @@ func TestPrintingAConfigHidesItsSecrets(t *testing.T) {
 	}.mustLoad(t)
 	encoded, err := json.Marshal(c)
 	printed := fmt.Sprintf("%+v %s", c, encoded)
-	if err != nil || strings.Contains(printed, testKey) || strings.Contains(printed, strings.Trim(fmt.Sprint([]byte(testKey)), "[]")) {
+	if err != nil || strings.Contains(printed, testKey) || strings.Contains(printed, strings.Trim(fmt.Sprintf("%d", []byte(testKey)), "[]")) {
 		t.Errorf("printed %s, %v", printed, err)
 	}
 }

@@ -147,24 +147,28 @@ func ReadKeys(path string) (Keys, error) {
 
 // ReadPassword returns the only line of r, with its blanks.
 func ReadPassword(r io.Reader) (string, error) {
+	return readLine(r, func(c rune) bool { return c == '\r' || c == '\n' || c == '\uFEFF' })
+}
+
+// ReadToken returns the only line of r, as a file of tokens would give it.
+func ReadToken(r io.Reader) (string, error) {
+	line, err := readLine(r, isInvisible)
+	if err == nil && len(line) < minTokenBytes {
+		return "", fmt.Errorf("the token has fewer than %d characters; %s", minTokenBytes, makeOne)
+	}
+	return line, err
+}
+
+func readLine(r io.Reader, isPadding func(rune) bool) (string, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, maxSecretBytes+1))
-	line := strings.TrimRight(strings.TrimLeft(decode(raw), "\uFEFF"), "\r\n")
-	switch {
+	switch line := strings.TrimFunc(decode(raw), isPadding); {
 	case err != nil:
 		return "", err
 	case line == "":
 		return "", errors.New("the input is empty")
 	case len(raw) > maxSecretBytes || !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl):
 		return "", fmt.Errorf("the input is not one line of plain text, of at most %d bytes", maxSecretBytes)
+	default:
+		return line, nil
 	}
-	return line, nil
-}
-
-// ReadToken returns the only line of r, as a file of tokens would give it.
-func ReadToken(r io.Reader) (string, error) {
-	line, err := ReadPassword(r)
-	if line = strings.TrimFunc(line, isInvisible); err == nil && len(line) < minTokenBytes {
-		return "", fmt.Errorf("the token has fewer than %d characters; %s", minTokenBytes, makeOne)
-	}
-	return line, err
 }
