@@ -62,7 +62,7 @@ func TestAFailureIsOneLine(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"serve":                   "one; two",
-		"serv":                    `unknown command "serv" for "flotilla"; Did you mean this: dev, serve`,
+		"serv":                    `unknown command "serv" for "flotilla"; Did you mean this: cert, dev, serve`,
 		"serve --port 1":          `unknown flag: --port; see "flotilla serve --help"`,
 		"serve --insecure false":  `unexpected argument "false"`,
 		"serve --nats-addr 4222":  `nats_addr (--nats-addr): "4222" is not an address`,

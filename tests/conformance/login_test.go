@@ -28,8 +28,8 @@ func TestTLSAndCredentials(t *testing.T) {
 	node := harness.Start(t, harness.Options{Size: 1, Closed: true, Prepare: func(n *harness.Node) {
 		n.NATSAddr, n.SQSAddr = "off", "off"
 		n.Env = append(n.Env,
-			"MelonMQ__TcpTls__Enabled=true", "MelonMQ__TcpTls__CertificatePath=" + pfx, "MelonMQ__TcpTls__CertificatePassword=secret",
-			"MelonMQ__Security__RequireAuth=true", "MelonMQ__Security__RequireHashedPasswords=false", "MelonMQ__Security__Users__alice=" + password,
+			"MelonMQ__TcpTls__Enabled=true", "MelonMQ__TcpTls__CertificatePath="+pfx, "MelonMQ__TcpTls__CertificatePassword=secret",
+			"MelonMQ__Security__RequireAuth=true", "MelonMQ__Security__RequireHashedPasswords=false", "MelonMQ__Security__Users__alice="+password,
 		)
 	}}).Nodes[0]
 	as := func(password, address string) string {
