@@ -214,7 +214,6 @@ func TestFrugalWALMakesASegmentOnlyWhenItNeedsOne(t *testing.T) {
 }
 
 func TestNewLogLargerThanAnyEntry(t *testing.T) {
-	t.Parallel()
 	simulate(t, func(t *testing.T, disk *faultfs.FS) {
 		// Zeros cost the disk no memory.
 		all, data := entries(1, 3, 0), make([]byte, maxDataBytes/3+1)

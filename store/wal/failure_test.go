@@ -51,7 +51,6 @@ func (p *promises) wantKept(t *testing.T, w *WAL) {
 // Then either the power fails, or the process restarts with the page cache intact,
 // and must build on nothing that is only there.
 func TestFailureAtEveryBoundary(t *testing.T) {
-	t.Parallel()
 	for _, cause := range []error{syscall.EIO, syscall.ENOSPC} {
 		for failAt, reached := int64(1), true; reached && !t.Failed(); failAt++ {
 			t.Run(fmt.Sprint(cause, " at ", failAt), func(t *testing.T) {
