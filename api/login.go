@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"slices"
 
@@ -117,9 +118,8 @@ func proofOf(login *proto.Login) (p proof, tried bool) {
 func (s *Service) verify(ctx context.Context, login *proto.Login, shown proof) (proof, admission, error) {
 	k := &s.keeper
 	host, _, _ := net.SplitHostPort(login.Remote)
-	guesser := host + " " + login.User
-	// The cluster's own tokens and keys are too long to guess, so their holders wait for nobody.
-	if shown.key.kind == proto.KindPassword {
+	guesser := fmt.Sprint(host, " ", shown.key.kind, " ", login.User)
+	if guessable(login, shown) {
 		if err := k.brake.Wait(ctx, guesser); err != nil {
 			return shown, admission{}, err
 		}
@@ -137,7 +137,7 @@ func (s *Service) verify(ctx context.Context, login *proto.Login, shown proof) (
 	switch {
 	case err != nil:
 		return shown, admitted, err
-	case right && login.User != "":
+	case right && shown.key.kind == proto.KindPassword:
 		k.brake.Pass(guesser)
 	case right:
 	case admitted.Anonymous() && login.Door != proto.DoorNATS && s.Open():
@@ -147,6 +147,13 @@ func (s *Service) verify(ctx context.Context, login *proto.Login, shown proof) (
 		return shown, admitted, errWrongLogin
 	}
 	return shown, admitted, refusal
+}
+
+// guessable is true of a secret that a person may have chosen. The holder of one that is too
+// long to guess waits for nobody, though it may share its address with a guesser.
+func guessable(login *proto.Login, shown proof) bool {
+	const unguessable = 24 // characters
+	return shown.key.kind == proto.KindPassword || shown.key.kind == proto.KindToken && len(login.Token) < unguessable
 }
 
 func (s *Service) proves(ctx context.Context, login *proto.Login, admitted *admission) (bool, error) {

@@ -27,6 +27,8 @@ type TenantChange struct {
 	Suspended *bool         `json:"suspended,omitempty"`
 	AuditData *bool         `json:"audit_data,omitempty"`
 	Limits    *TenantLimits `json:"limits,omitempty"`
+	// Were, if set, refuses the change with CodeConflict unless the tenant still has those limits.
+	Were *TenantLimits `json:"were,omitempty"`
 }
 
 // OverQuota is the error for a request that would take a tenant past one of its limits.

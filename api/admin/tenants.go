@@ -43,6 +43,7 @@ func patchTenant(c *call, in schema.TenantPatch) (*schema.Tenant, error) {
 	return c.changeTenant(func(t *proto.Tenant) proto.TenantChange {
 		change := proto.TenantChange{AuditData: in.AuditData}
 		if in.Limits != nil {
+			change.Were = new(t.Limits)
 			overlay(&t.Limits, *in.Limits)
 			change.Limits = &t.Limits
 		}

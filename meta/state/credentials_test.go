@@ -38,6 +38,8 @@ func TestAQuotaCountsWhatASnapshotHeld(t *testing.T) {
 	}
 	mustApply(t, s, addTenant("t", 1, 1))
 	mustApply(t, s, Entry{ChangeTenant: &ChangeTenant{Name: "t", Change: proto.TenantChange{Limits: &proto.TenantLimits{Exchanges: 1}}}})
+	stale := proto.TenantChange{Limits: &proto.TenantLimits{Streams: 1}, Were: &proto.TenantLimits{}}
+	wantRefusal(t, s, Entry{ChangeTenant: &ChangeTenant{Name: "t", Change: stale}}, proto.CodeConflict, "in between")
 	mustApply(t, s, declare(proto.DefaultTenant, "x"))
 	mustApply(t, s, declare("t", "x"))
 	s = reloaded(t, s)

@@ -173,6 +173,9 @@ func (op *DeleteTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
 
 func (op *ChangeTenant) apply(s *State, at stamp) (*proto.Assignment, error) {
 	return nil, s.editTenant(op.Name, at, func(t *proto.Tenant) error {
+		if were := op.Change.Were; were != nil && *were != t.Limits {
+			return proto.Errorf(proto.CodeConflict, "another change to the limits of tenant %q got in between; try again", t.Name)
+		}
 		t.Suspended = *cmp.Or(op.Change.Suspended, &t.Suspended)
 		t.AuditData = *cmp.Or(op.Change.AuditData, &t.AuditData)
 		t.Limits = *cmp.Or(op.Change.Limits, &t.Limits)
