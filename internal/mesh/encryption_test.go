@@ -137,9 +137,10 @@ func TestTrafficIsReadableOnlyIfBothEndsSeeLoopback(t *testing.T) {
 }
 
 func TestAChangedByteEndsAnEncryptedLink(t *testing.T) {
+	const size = 10_000 // more than any write of a handshake, such as that of gossip
 	var armed atomic.Bool
 	p := &proxy{alter: func(chunk []byte) {
-		if len(chunk) > 1000 && armed.Swap(false) {
+		if len(chunk) > size && armed.Swap(false) {
 			chunk[500] ^= 1
 		}
 	}}
@@ -150,7 +151,7 @@ func TestAChangedByteEndsAnEncryptedLink(t *testing.T) {
 	wantEcho(t, b, "a")
 	epoch := a.Epoch("b")
 	armed.Store(true)
-	must(t, b.Send("a", sink, make([]byte, 2000)))
+	must(t, b.Send("a", sink, make([]byte, size)))
 	logged.await(t, "bad record MAC")
 	whenChanged(t, a, func() bool { return a.Epoch("b") > epoch })
 	wantEcho(t, a, "b")
