@@ -84,7 +84,7 @@ func TestTenantsAndTheirCredentials(t *testing.T) {
 		{"POST /v1/tenants/acme/keys", "", "CreateKey acme", key},
 		{"POST /v1/tenants/$G/keys", `{"role":"read"}`, "CreateKey $G read", key},
 		{"GET /v1/tenants", "", "", `{"tenants":[` + tenant + `]}`},
-		{"PATCH /v1/tenants/acme", `{"limits":{"streams":0,"consumers":2,"rates":{"bytes_in":1}}}`, "ChangeTenant acme {" + merged,
+		{"PATCH /v1/tenants/acme", `{"limits":{"streams":0,"consumers":2,"rates":{"bytes_in":1}}}`, "ChangeTenant acme {" + strings.TrimSuffix(merged, "}") + `,"were"` + strings.TrimPrefix(limits, `"limits"`),
 			head + `"suspended":false,"audit_data":false,` + merged},
 		{"PATCH /v1/tenants/acme", `{"audit_data":true}`, `ChangeTenant acme {"audit_data":true}`, head + `"suspended":false,"audit_data":true,` + limits},
 		{"POST /v1/tenants/acme/suspend", "", `ChangeTenant acme {"suspended":true}`, head + `"suspended":true,"audit_data":false,` + limits},
