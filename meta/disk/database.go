@@ -59,6 +59,7 @@ type database struct {
 	keys    *seal.Ring
 	sealing vfs.Header   // of every value that the file has ever held
 	cipher  *seal.Cipher // nil if they are not encrypted
+	plain   bool         // one that is not has been read
 }
 
 func openDatabase(path string, keys *seal.Ring) (*database, error) {

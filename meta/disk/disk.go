@@ -137,6 +137,11 @@ func Open(o Options) (*Store, error) {
 }
 
 func (s *Store) load() (err error) {
+	// A file may have been replaced with no sync since. A power cut would then bring
+	// back the old one, without the votes and entries that are about to be written.
+	if err := s.options.FS.SyncDir(s.options.Dir); err != nil {
+		return err
+	}
 	var noted position
 	var vote storedVote
 	if err := errors.Join(s.db.get(keyVote, &vote), s.db.get(keyCommitted, &s.committed), s.db.get(keyLast, &noted)); err != nil {

@@ -2,8 +2,11 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/flotillamq/flotilla/store/vfs"
 )
@@ -16,6 +19,8 @@ func (s *Store) Rekey() error {
 	if s.failure != nil {
 		return s.failure
 	}
+	s.writeBegan.Store(new(time.Now()))
+	defer s.writeBegan.Store(nil)
 	o := s.options
 	current, path := o.Keys.Current(), filepath.Join(o.Dir, snapshotFile)
 	// A crash may have left these, under any key.
@@ -23,6 +28,9 @@ func (s *Store) Rekey() error {
 		return err
 	}
 	if old := s.db.sealing; old.Key != current {
+		if err := s.checkRoom(); err != nil {
+			return err
+		}
 		if err := s.rewrite(); err != nil {
 			if s.db.sealing != old {
 				s.stop("replace its log", err) // a crash could bring back the old file, without later writes
@@ -34,4 +42,19 @@ func (s *Store) Rekey() error {
 		return o.FS.SyncDir(o.Dir)
 	}
 	return s.snapshot.write(o)
+}
+
+// checkRoom keeps a rewrite that can wait from taking the disk's last bytes, and from
+// putting a database without a reserve in place of one that has it.
+func (s *Store) checkRoom() error {
+	const perEntry = 128 // about what wrapping, encoding and Bolt add
+	needed := uint64(2 * reservedBytes)
+	for _, e := range s.entries {
+		needed += 2 * uint64(len(e.Data)+perEntry) // Bolt fills its pages by half
+	}
+	free, err := s.options.FS.FreeBytes(s.options.Dir)
+	if err == nil && free < needed {
+		return fmt.Errorf("a new %s needs %d bytes, and %d are free: %w", s.db.path, needed, free, syscall.ENOSPC)
+	}
+	return err
 }

@@ -68,6 +68,7 @@ func (d *database) unwrap(what string, label, b []byte) ([]byte, error) {
 	case d.cipher != nil:
 		return nil, vfs.Damaged(d.path, "%s is not encrypted, though others are", what)
 	default:
+		d.plain = true
 		return payload, nil
 	}
 }
@@ -81,6 +82,9 @@ func (d *database) decrypt(what string, label, b []byte) ([]byte, error) {
 		if err := d.unlock(vfs.Header{Key: seal.KeyID(binary.LittleEndian.Uint32(b)), Salt: vfs.Salt(b[4:])}); err != nil {
 			return nil, err
 		}
+	}
+	if d.plain {
+		return nil, vfs.Damaged(d.path, "%s is encrypted, though others are not", what)
 	}
 	payload, err := d.cipher.Open(nil, b[sealingSize:], label)
 	if err != nil {
