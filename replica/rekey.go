@@ -60,6 +60,7 @@ func (c *Config) storesOnDisk() (stores []store.Options, err error) {
 
 // KeysInUse counts the files of the stores, of the WAL and of those set aside, by the
 // key that they are under, or zero for none. It reads the disk, a few files a stream.
+// If it finds the current key alone, no power cut can bring back a file under another.
 func (h *Host) KeysInUse() (map[seal.KeyID]int, error) {
 	counts := map[seal.KeyID]int{}
 	for _, key := range h.wal.Keys() {
@@ -72,6 +73,14 @@ func (h *Host) KeysInUse() (map[seal.KeyID]int, error) {
 	stores, unlisted := h.storesOnDisk()
 	for _, o := range stores {
 		err = errors.Join(err, store.CountKeys(o, counts))
+	}
+	if current := h.Keys.Current(); current != 0 && len(counts) == 1 && counts[current] > 0 {
+		// A store deletes files without a sync. If it loses its manifest, it needs the key of each that returns.
+		for _, o := range stores {
+			if unsynced := h.FS.SyncDir(o.Dir); !errors.Is(unsynced, fs.ErrNotExist) {
+				err = errors.Join(err, unsynced)
+			}
+		}
 	}
 	return counts, errors.Join(err, unlisted)
 }

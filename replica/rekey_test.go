@@ -114,3 +114,16 @@ func TestNodesWithDifferentKeysCatchUpAndRepairEachOther(t *testing.T) {
 		t.Fatal("the plain text should be on the disk of node a, and of no other")
 	}
 }
+
+// Without a manifest, a node needs the key of every file that it finds.
+func TestAKeyThatIsNoLongerInUseIsNotMissedAfterAPowerCut(t *testing.T) {
+	c := newCluster(t, "a")
+	c.rotate("a", []byte("first"))
+	c.bury("precious", "a")
+	c.rotate("a", []byte("second"))
+	for range 20 {
+		disk := c.nodes["a"].fs.PowerCut()
+		c.must(disk.RemoveAll("/streams/1/manifest"))
+		c.must(CheckKeys(Config{FS: disk, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Keys: seal.NewRing([]byte("second"))}))
+	}
+}
