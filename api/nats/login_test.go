@@ -126,6 +126,8 @@ func TestRightsToPublishAndSubscribe(t *testing.T) {
 		{"reader stores", asReader, "PUB stored a 0\r\n\r\n", violation(`Publish to "stored"`), ""},
 		{"reader acks", asReader, "PUB " + ack + " 0\r\n\r\n", violation(`Publish to "` + ack + `"`), ""},
 		{"reader aims an answer", asReader, "PUB $JS.API.INFO a 0\r\n\r\nPUB $SYS.REQ.USER.INFO a 0\r\n\r\n", strings.Repeat(violation(`Publish with Reply of "a"`), 2), ""},
+		{"a responder is aimed at JetStream", asApp, "PUB a $JS.API.STREAM.PURGE.S 0\r\n\r\nPUB a " + ack + " 0\r\n\r\n",
+			violation(`Publish with Reply of "$JS.API.STREAM.PURGE.S"`) + violation(`Publish with Reply of "`+ack+`"`), ""},
 		{"reader's request is not overheard", asReader, "PUB $JS.API.X 1\r\nx\r\n", "", ""},
 		{"app's request is", asApp, "PUB $JS.API.X 1\r\nx\r\n", "", "MSG $JS.API.X 1 1\r\nx\r\n"},
 		{"flow control", asReader, "PUB $JS.FC.S.C.x 1\r\nx\r\n", "", "MSG $JS.FC.S.C.x 1 0\r\n\r\n"},

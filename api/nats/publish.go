@@ -75,6 +75,8 @@ func (c *conn) permits(m *proto.CoreMessage) bool {
 	switch {
 	case c.session.MayPublish(m.Subject) != nil:
 		c.Forbid(m.Subject)
+	case jetstream.Owns(m.Reply): // or whoever answers would make a request, with its own rights
+		c.refuse(natswire.ForbiddenReply(m.Reply))
 	case c.publishes, c.addressee != forClients && toInbox:
 		return true
 	case c.addressee != forClients:

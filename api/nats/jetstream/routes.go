@@ -57,12 +57,15 @@ func Subjects() (patterns []string) {
 
 // IsRequest reports whether a message to the subject is for JetStream, and so is no core message.
 func IsRequest(subject string) bool {
-	if !strings.HasPrefix(subject, ownPrefix) {
+	if !Owns(subject) {
 		return false
 	}
 	r, _ := findRoute(subject)
 	return r != nil || strings.HasPrefix(subject, apiPrefix)
 }
+
+// Owns reports whether a subject is under $JS.
+func Owns(subject string) bool { return strings.HasPrefix(subject, ownPrefix) }
 
 // Handle acts on a client's publish, and reports whether it was for JetStream. The stream is the
 // one that captures it, or nil. It keeps none of m's slices, and blocks only when a stream, a
@@ -71,7 +74,7 @@ func (s *Session) Handle(m *proto.CoreMessage, stream *proto.Assignment) (served
 	if served = stream != nil; served {
 		s.publish(stream, m)
 	}
-	if !strings.HasPrefix(m.Subject, ownPrefix) {
+	if !Owns(m.Subject) {
 		return served
 	}
 	if r, names := findRoute(m.Subject); r != nil {
