@@ -51,7 +51,15 @@ func (p *Permit) Subscribes(pattern, queue string) bool {
 		return true
 	}
 	covering := func(rule string) bool { return applies(rule, pattern, queue) }
-	return (len(p.Subscribe.Allow) == 0 || slices.ContainsFunc(p.Subscribe.Allow, covering)) && !slices.ContainsFunc(p.Subscribe.Deny, covering)
+	allowing := covering
+	namesGroups := func(rule string) bool {
+		subjects, _, grouped := strings.Cut(rule, " ")
+		return grouped && covers(subjects, pattern)
+	}
+	if queue != "" && slices.ContainsFunc(p.Subscribe.Allow, namesGroups) { // as in nats-server, no other group may join
+		allowing = func(rule string) bool { return namesGroups(rule) && covering(rule) }
+	}
+	return (len(p.Subscribe.Allow) == 0 || slices.ContainsFunc(p.Subscribe.Allow, allowing)) && !slices.ContainsFunc(p.Subscribe.Deny, covering)
 }
 
 // Receives reports whether a message may reach a subscription that was permitted.

@@ -57,6 +57,15 @@ func TestSubjectPermissions(t *testing.T) {
 	}
 }
 
+func TestARuleWithQueueGroupsNarrowsOneWithout(t *testing.T) {
+	p := rules.NewPermit(&proto.Permissions{Subscribe: proto.SubjectRule{Allow: []string{">", "jobs v1", "jobs v2"}}})
+	for sub, want := range map[[2]string]bool{{"jobs"}: true, {"jobs", "v1"}: true, {"jobs", "v2"}: true, {"jobs", "v3"}: false, {"news", "v3"}: true} {
+		if p.Subscribes(sub[0], sub[1]) != want {
+			t.Errorf("subscribe to %q: want %v", sub, want)
+		}
+	}
+}
+
 func TestAResponderMayOnlyAnswer(t *testing.T) {
 	p := rules.NewPermit(&proto.Permissions{Responses: &proto.Responses{Max: 2, Within: -1}})
 	if p.Publishes("inbox") {
