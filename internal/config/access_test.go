@@ -204,6 +204,15 @@ func TestProductionListsAllThatIsMissing(t *testing.T) {
 	}
 }
 
+func TestAReloadCannotRequireCertificatesOfAListenerThatTakesPlainClients(t *testing.T) {
+	const users = "authorization { user: a, pass: p }\n"
+	p := newPKI(t)
+	running := input{conf: users + p.block("") + "allow_non_tls: true"}.mustLoad(t)
+	if _, err := running.Reloaded(input{conf: users + p.block("verify: true")}.mustLoad(t)); err == nil || !strings.Contains(err.Error(), "needs a restart") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAReloadNeverWeakensARunningNode(t *testing.T) {
 	p := newPKI(t)
 	running := input{env: keyVariable + withToken + " FLOTILLA_ENCRYPTION_KEY=" + testKey + testKey, flags: "--http-addr :1"}

@@ -39,6 +39,10 @@ func TestNATSUsers(t *testing.T) {
 		"accounts { Acme { jetstream: enabled, users: [{user: a, pass: p}] }, Core { users: [{user: b, pass: p}] } }":  "password a: Acme admin; password b: Core admin pub{[] [$JS.API.>]} sub{[] []}",
 		"no_auth_user: a\naccounts { A { jetstream: true, default_permissions: { publish: x }, users: [{user: a}] } }": "guest at nats: A admin pub{[x] []} sub{[] []}",
 
+		"authorization { users: [{user: a, pass: p}] }\naccounts { A {} }":                        "password a: $G admin pub{[] [$JS.API.>]} sub{[] []}",
+		"authorization { users: [{user: a, pass: p}] }\naccounts { " + system + " }":              "password a: $G admin; password s: $SYS admin cluster",
+		p.block("verify_and_map: true") + "no_auth_user: a\nauthorization { users: [{user: a}] }": "certificate a: $G admin at [nats]",
+
 		"accounts { " + system + " }":                                                                     "password s: $SYS admin cluster; guest at nats: $G admin",
 		"accounts { S { users: [{user: s, pass: p}] } }\nsystem_account: S":                               "password s: $SYS admin cluster; guest at nats: $G admin",
 		"accounts { A {}, " + system + " }":                                                               "password s: $SYS admin cluster",

@@ -127,6 +127,8 @@ func (f *natsFile) setAccess() error {
 	if f.authorization.defaults != nil && len(f.authorization.users) == 0 {
 		return f.authorization.errorf("its permissions protect nothing, since it has no users; an account has default_permissions of its own")
 	}
+	// In nats-server, the default account has JetStream only while there is no other but the system's.
+	f.authorization.jetStream = !slices.ContainsFunc(f.accounts, func(a *natsRealm) bool { return !f.isSystem(a) })
 	if err := f.grantUsers(&f.authorization, proto.DefaultTenant); err != nil {
 		return err
 	}
@@ -155,6 +157,10 @@ func (f *natsFile) guardsOnlyTheSystem() bool {
 	return f.authorization.path == "" && len(f.accounts) == 1 && len(f.credentials) > 0 && f.credentials[0].Tenant == proto.SystemAccount && !f.tls.maps
 }
 
+func (f *natsFile) isSystem(a *natsRealm) bool {
+	return a.name == cmp.Or(f.systemName, proto.SystemAccount) && !f.noSystem
+}
+
 func (f *natsFile) setAccounts() error {
 	system := cmp.Or(f.systemName, proto.SystemAccount)
 	if system != proto.SystemAccount && !slices.ContainsFunc(f.accounts, func(a *natsRealm) bool { return a.name == system }) {
@@ -166,7 +172,7 @@ func (f *natsFile) setAccounts() error {
 			tenant.Limits = &a.limits
 		}
 		switch err := proto.CheckTenantName(a.name); {
-		case a.name == system && !f.noSystem:
+		case f.isSystem(a):
 			if tenant.Name = proto.SystemAccount; tenant.Limits != nil {
 				return a.errorf("the system account can have no limits")
 			}

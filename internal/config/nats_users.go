@@ -23,11 +23,10 @@ type natsUser struct {
 // natsRealm is the authorization block, or an account.
 type natsRealm struct {
 	entry
-	users    []natsUser
-	defaults *proto.Permissions
-	// These are an account's.
+	users     []natsUser
+	defaults  *proto.Permissions
 	jetStream bool
-	limits    proto.TenantLimits
+	limits    proto.TenantLimits // an account's
 }
 
 func textInto(field *string) natsKey {
@@ -154,7 +153,7 @@ func responsesInto(field **proto.Responses) natsKey {
 func (f *natsFile) grantUsers(r *natsRealm, tenant string) error {
 	for _, u := range r.users {
 		rights := proto.Rights{Role: proto.RoleAdmin, Cluster: tenant == proto.SystemAccount, Permissions: cmp.Or(u.permissions, r.defaults)}
-		if !r.jetStream && tenant != proto.DefaultTenant && tenant != proto.SystemAccount {
+		if !r.jetStream && tenant != proto.SystemAccount {
 			rights.Permissions = withoutJetStream(rights.Permissions)
 		}
 		err := rights.Validate()
@@ -183,7 +182,11 @@ func (f *natsFile) grantUser(u natsUser, tenant string, rights proto.Rights) err
 	isGuest := f.guestName != "" && f.guestName == cmp.Or(u.nkey, u.name)
 	if isGuest {
 		f.closed, f.guestsChosen = true, true
-		f.admitGuests(proto.DoorNATS, tenant, rights)
+		if f.tls.maps {
+			f.warn("%s has no effect, since verify_and_map refuses a certificate that names no user", f.guest.origin())
+		} else {
+			f.admitGuests(proto.DoorNATS, tenant, rights)
+		}
 	}
 	c, err := f.credentialOf(u)
 	if errors.Is(err, errNoPassword) && isGuest {

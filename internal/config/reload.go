@@ -43,6 +43,9 @@ func (c *Config) Reloaded(next *Config) (*Config, error) {
 	r := *c
 	r.Access, r.guestsChosen, r.TLS, r.Warnings = next.Access, next.guestsChosen, next.TLS, nil
 	r.ClusterKeys, r.EncryptionKeys = next.ClusterKeys, next.EncryptionKeys
+	if r.evadesClientCerts() {
+		return nil, fmt.Errorf("requiring client certificates on %s needs a restart, since the node runs with %s", keyNATSAddr, keyNATSTLSOptional)
+	}
 	// Revoking the last credential, or a file that is half written, must not let everybody in.
 	if c.Access.Closed() && !r.Access.Closed() {
 		r.Access.Required = true

@@ -27,12 +27,18 @@ func (l *loader) check() error {
 	if l.NATSTLSFirst && l.NATSAddr != "" && l.TLS[proto.DoorNATS] == nil {
 		return fmt.Errorf("%s needs TLS on %s", l.describe(keyNATSTLSFirst), keyNATSAddr)
 	}
-	if config := l.TLS[proto.DoorNATS]; l.NATSTLSOptional && config != nil && config.ClientAuth == tls.RequireAndVerifyClientCert {
+	if l.evadesClientCerts() {
 		return fmt.Errorf("%s would be a way round the client certificates that %s requires", l.describe(keyNATSTLSOptional), keyNATSAddr)
 	}
 	l.warnOfClearText()
 	// Production comes first, since its list includes what the others would stop at.
 	return cmp.Or(l.checkProduction(), l.checkCluster(), l.checkExposure(l.describe), l.checkPorts())
+}
+
+// evadesClientCerts reports whether a NATS client could do without a required certificate, by doing without TLS.
+func (c *Config) evadesClientCerts() bool {
+	config := c.TLS[proto.DoorNATS]
+	return c.NATSTLSOptional && config != nil && config.ClientAuth == tls.RequireAndVerifyClientCert
 }
 
 func (l *loader) checkCluster() error {
