@@ -119,5 +119,8 @@ func (n Node) template() *x509.Certificate {
 			t.DNSNames = append(t.DNSNames, host)
 		}
 	}
+	if n.onLoopback() && !slices.Contains(t.DNSNames, "localhost") {
+		t.DNSNames = append(t.DNSNames, "localhost")
+	}
 	return t
 }

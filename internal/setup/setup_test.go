@@ -70,6 +70,17 @@ func verify(t *testing.T, dir, path, host string, use x509.ExtKeyUsage) error {
 	return err
 }
 
+func TestOnlyANodeOnLoopbackIsAlsoLocalhost(t *testing.T) {
+	for nodes, want := range map[string]bool{"a=127.0.0.1 b=127.0.0.1 c=127.0.0.1": true, "a b c": false} {
+		dir := filepath.Join(t.TempDir(), "cluster")
+		_, err := initWith(Cluster{Dir: dir, Ports: usualPorts, ValidFor: Day}, nodes)
+		must(t, err)
+		if err := verify(t, dir, filepath.Join(nodesDir, "a", certificateFile), "localhost", x509.ExtKeyUsageServerAuth); (err == nil) != want {
+			t.Errorf("%s: got %v", nodes, err)
+		}
+	}
+}
+
 func TestEveryNodesSettingsPassProduction(t *testing.T) {
 	dir, _ := initialised(t)
 	for name, natsAddr := range map[string]string{"a.example": "0.0.0.0:4222", "true": "0.0.0.0:4222", "007": "0.0.0.0:4223"} {
