@@ -139,7 +139,7 @@ func Check(rights *proto.Rights, a proto.Action, foreign bool) *proto.Error {
 	switch {
 	case !known:
 		return proto.Errorf(proto.CodeForbidden, "nobody may do %s", a)
-	case (rule.Scope == Cluster || foreign) && !(rights.Cluster && rights.Role.Includes(rule.Role)):
+	case (rule.Scope == Cluster || foreign) && (!rights.Cluster || !rights.Role.Includes(rule.Role)):
 		return proto.Errorf(proto.CodeForbidden, "%s needs the role %s over the whole cluster", a, rule.Role)
 	case !rights.Role.Includes(rule.Role):
 		return proto.Errorf(proto.CodeForbidden, "%s needs the role %s", a, rule.Role)
