@@ -31,7 +31,7 @@ func TestAShortRun(t *testing.T) {
 			}
 			t.Parallel()
 			s := schedule.New(seed)
-			s.Stock, s.Plain = false, seed == 2
+			s.Stock, s.Plain, s.Encrypted = false, seed == 2, seed == 2
 			startTrial(t, s, faults.Build(t, nil), newTotals()).playRound()
 		})
 	}

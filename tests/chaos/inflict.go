@@ -37,6 +37,9 @@ func (tr *trial) inflict(step schedule.Step) (undo func()) {
 		e = effect{fmt.Sprint(nodes[0].Name, " by ", step.Offset), func() { tr.cluster.JumpClock(nodes[0], 0) }}
 	case schedule.FlipBit, schedule.Truncate, schedule.Delete, schedule.Wipe:
 		e = tr.destroy(step, nodes[0])
+	case schedule.RotateKey:
+		tr.rotateKey(nodes[0])
+		return func() {}
 	case schedule.StepDown, schedule.Move, schedule.Scale, schedule.ReplaceNode:
 		tr.operate(step, nodes)
 		return func() {}

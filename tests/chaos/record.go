@@ -59,6 +59,7 @@ func (r *record) started(n *harness.Node) {
 var milestones = []string{
 	"leading the stream", "installed a checkpoint", "repaired a replica", "rebuilding a replica as a new member",
 	"rebuilt this node's member of the meta group", "a new node has superseded the peer that had its name",
+	"the change of keys is complete",
 }
 
 // end stops everything, and reads the logs while their files last.

@@ -29,6 +29,9 @@ func (tr *trial) settle() {
 	if tr.leaving != nil {
 		tr.finishReplacement()
 	}
+	if tr.rekeyed != nil {
+		tr.finishRotation()
+	}
 	tr.awaitWhole()
 	tr.record.note("the cluster is whole")
 }

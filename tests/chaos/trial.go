@@ -25,10 +25,12 @@ type trial struct {
 	round    int
 	record   *record
 	operator operator
+	keys     keyFile
 
 	// What the present act leaves for settle to finish.
 	damaged *harness.Node
 	leaving *harness.Node
+	rekeyed *harness.Node // the one to do without the old keys first
 }
 
 // startTrial starts a cluster of a build of faultnode, and creates its streams.
@@ -37,7 +39,11 @@ func startTrial(t harness.T, s schedule.Schedule, binary string, sum *totals) *t
 	tr := &trial{t: t, schedule: s, record: newRecord(sum)}
 	// Cleanups run in reverse, and the cluster's own can still fail t.
 	t.Cleanup(tr.reportFailure)
-	tr.cluster = faults.Start(t, faults.Options{Size: s.Nodes, Seed: s.Seed, Binary: binary, Args: []string{"--scrub-rate", scrubRate}})
+	args := []string{"--scrub-rate", scrubRate}
+	if s.Encrypted {
+		args = append(args, tr.encrypt()...)
+	}
+	tr.cluster = faults.Start(t, faults.Options{Size: s.Nodes, Seed: s.Seed, Binary: binary, Args: args})
 	t.Cleanup(tr.end)
 	for _, n := range tr.cluster.Nodes {
 		tr.record.started(n)

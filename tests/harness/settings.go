@@ -63,12 +63,18 @@ func (p *Process) Reload() {
 	}
 }
 
+// Hangup sends SIGHUP, and does not wait. It ends a process that has yet to log anything.
+func (p *Process) Hangup() {
+	p.t.Helper()
+	p.signal(syscall.SIGHUP)
+}
+
 // TryReload sends SIGHUP to a Flotilla that is ready, and waits for its report. If the new
 // settings were refused, the error has that line of the log.
 func (p *Process) TryReload() error {
 	p.t.Helper()
 	before := len(p.Log())
-	p.signal(syscall.SIGHUP)
+	p.Hangup()
 	var report []string
 	Await(p.t, p.name+" to reload", func() error {
 		if p.Exited() {

@@ -43,6 +43,8 @@ type Schedule struct {
 	// Stock asks for the product's own thresholds, and enough bytes to pass them.
 	// Otherwise they are shrunk, so that a light load meets many more checkpoints.
 	Stock bool
+	// Encrypted asks for encryption at rest and on the links, and adds rotations of the file key.
+	Encrypted bool
 	// Plain asks for the least load. No seed gives it.
 	Plain bool
 }
@@ -54,6 +56,7 @@ func New(seed uint64) Schedule {
 	for _, stream := range streams {
 		s.Replicas[stream] = pick(random, 3, s.Nodes)
 	}
+	s.Encrypted = random.IntN(2) == 0
 	return s
 }
 
@@ -65,6 +68,13 @@ func (s Schedule) Round(number int) []Act {
 		for len(acts[i]) == 0 {
 			acts[i] = d.act()
 		}
+	}
+	// These are dealt last, so that a seed has the same other faults with and without them.
+	for i := range acts {
+		if s.Encrypted {
+			acts[i] = append(acts[i], d.steps(rotation)...)
+		}
+		slices.SortStableFunc(acts[i], func(a, b Step) int { return cmp.Compare(a.At, b.At) })
 	}
 	return acts
 }
@@ -86,7 +96,8 @@ var (
 		{30, []Fault{JumpClock}},
 		{30, []Fault{StepDown}},
 	}
-	damage = lane{65, []Fault{FlipBit, FlipBit, FlipBit, Truncate, Truncate, Delete, Wipe}}
+	rotation = lane{75, []Fault{RotateKey}}
+	damage   = lane{65, []Fault{FlipBit, FlipBit, FlipBit, Truncate, Truncate, Delete, Wipe}}
 	// Three nodes leave no room to move or scale.
 	membership = map[int]lane{3: {20, []Fault{ReplaceNode}}, 5: {70, []Fault{Move, Move, Scale, Scale, ReplaceNode}}}
 
@@ -107,13 +118,7 @@ func (d dealer) between(least, most time.Duration) time.Duration {
 
 func (d dealer) act() (act Act) {
 	for _, l := range lanes {
-		if d.IntN(100) >= l.percent {
-			continue
-		}
-		for at := d.between(0, actLength/2); at < actLength; {
-			step := d.step(l, at)
-			act, at = append(act, step), at+step.For+d.between(shortestFault, actLength/2)
-		}
+		act = append(act, d.steps(l)...)
 	}
 	var at time.Duration
 	for _, l := range []lane{damage, membership[d.nodes]} {
@@ -122,8 +127,19 @@ func (d dealer) act() (act Act) {
 			act = append(act, d.step(l, at))
 		}
 	}
-	slices.SortStableFunc(act, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
 	return act
+}
+
+// steps returns what one lane has in an act, which may be nothing.
+func (d dealer) steps(l lane) (steps []Step) {
+	if d.IntN(100) >= l.percent {
+		return nil
+	}
+	for at := d.between(0, actLength/2); at < actLength; {
+		step := d.step(l, at)
+		steps, at = append(steps, step), at+step.For+d.between(shortestFault, actLength/2)
+	}
+	return steps
 }
 
 func (d dealer) step(l lane, at time.Duration) Step {

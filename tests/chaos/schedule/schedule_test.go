@@ -45,7 +45,7 @@ func TestEveryFaultOccurs(t *testing.T) {
 			}
 		}
 	}
-	for _, l := range append([]lane{damage, membership[5]}, lanes...) {
+	for _, l := range append([]lane{rotation, damage, membership[5]}, lanes...) {
 		for _, fault := range l.faults {
 			if !occurs[fault] {
 				t.Errorf("%d seeds have no %s", seeds, fault)

@@ -31,6 +31,8 @@ const (
 
 	JumpClock Fault = "clock jump"
 
+	RotateKey Fault = "rotation of the file key"
+
 	StepDown    Fault = "step-down"
 	Move        Fault = "move"
 	Scale       Fault = "scaling"

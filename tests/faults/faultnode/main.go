@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
 	"github.com/flotillamq/flotilla/internal/config"
@@ -29,6 +30,8 @@ func main() {
 func serve(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	c, err := configure(args)
 	if err != nil {
 		return err
@@ -42,12 +45,32 @@ func serve(args []string) error {
 		return err
 	}
 	telemetry.SetLevel(c.LogLevel)
-	machine := node.Machine{FS: faulty, Dial: network{switches}.dial, Now: switches.Now}
-	err = machine.Run(ctx, c, telemetry.NewLogger(os.Stderr, c.LogFormat))
+	logger, reloads := telemetry.NewLogger(os.Stderr, c.LogFormat), make(chan node.Reload)
+	go reloadAtEach(hangups, args, reloads, logger)
+	machine := node.Machine{FS: faulty, Dial: network{switches}.dial, Now: switches.Now, Reloads: reloads}
+	err = machine.Run(ctx, c, logger)
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil // told to stop while it was still starting
 	}
 	return err
+}
+
+// reloadAtEach lasts as long as the process. It reports in the words of "flotilla serve".
+func reloadAtEach(hangups <-chan os.Signal, args []string, reloads chan<- node.Reload, logger zerolog.Logger) {
+	report := func(err error) {
+		if err != nil {
+			logger.Error().Err(err).Msg("reload failed; nothing has changed")
+		} else {
+			logger.Log().Msg("reloaded")
+		}
+	}
+	for range hangups {
+		if next, err := configure(args); err != nil {
+			report(err)
+		} else {
+			reloads <- node.Reload{Config: next, Done: report}
+		}
+	}
 }
 
 func configure(args []string) (*config.Config, error) {
