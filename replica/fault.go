@@ -86,6 +86,9 @@ func (r *replica) noteDamage(err error) {
 func (h *Host) Trouble() error {
 	var troubles []string
 	for _, r := range h.all() {
+		if a := r.assignment.Load(); a != nil && a.Internal() {
+			continue // clients are served without it
+		}
 		if why := r.trouble(); why != "" {
 			troubles = append(troubles, fmt.Sprintf("stream %s %s", r.streamName(), why))
 		}

@@ -54,7 +54,7 @@ func fakeServe(arguments []string) error {
 	if err != nil {
 		return err
 	}
-	dir, err := datadir.Open(vfs.Disk{}, c.DataDir)
+	dir, err := datadir.Open(vfs.Disk{}, c.DataDir, nil)
 	if err != nil {
 		return err
 	}

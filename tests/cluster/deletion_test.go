@@ -22,7 +22,7 @@ func streamDirs(t *testing.T, n *harness.Node) (names []string) {
 		t.Fatal(err)
 	}
 	for _, entry := range entries {
-		if entry.IsDir() {
+		if entry.IsDir() && !slices.Contains(n.OwnStreamDirs(), entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/flotillamq/flotilla/tests/harness"
 )
@@ -105,9 +106,12 @@ func (c *Cluster) damage(n *harness.Node, kind Kind, do harm) (what string, ok b
 }
 
 // damage harms the first file of a kind, in a random order, in which aim finds a byte.
+// It spares those of the cluster's own streams, whose damage no client would meet.
 func damage(t harness.T, n *harness.Node, kind Kind, aim aimer, random *rand.Rand, do harm) (what string, ok bool) {
 	t.Helper()
 	paths, _ := fs.Glob(os.DirFS(n.DataDir), kinds[kind].pattern) // only a bad pattern is an error
+	own := n.OwnStreamDirs()
+	paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(own, filepath.Base(filepath.Dir(path))) })
 	random.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
 	for _, path := range paths {
 		switch how, err := damageFile(filepath.Join(n.DataDir, path), aim, random, do); {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -193,6 +194,17 @@ func (c *Cluster) Logs() string {
 		logs.WriteString(p.Log())
 	}
 	return logs.String()
+}
+
+var ownStreamLine = regexp.MustCompile(`"stream_id":(\d+),"tenant":"\$FLOTILLA"`)
+
+// OwnStreamDirs names the directories of the cluster's own streams, such as its audit log,
+// once they have had a leader.
+func (n *Node) OwnStreamDirs() (names []string) {
+	for _, line := range ownStreamLine.FindAllStringSubmatch(n.cluster.Logs(), -1) {
+		names = append(names, line[1])
+	}
+	return names
 }
 
 // AwaitLeader waits until a live node leads the stream, and returns it.

@@ -161,7 +161,7 @@ func awaitElections(t *testing.T, c *faults.Cluster, want map[string]int) {
 		for _, line := range changeOfLeader.FindAllStringSubmatch(c.Logs(), -1) {
 			got[line[1]] += map[string]int{"leading the stream": 1, "handed over the lead": -1}[line[2]]
 		}
-		if !maps.Equal(got, want) {
+		if delete(got, "AUDIT"); !maps.Equal(got, want) {
 			return fmt.Errorf("they are %v, want %v", got, want)
 		}
 		return nil

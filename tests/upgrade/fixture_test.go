@@ -19,7 +19,7 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-var newFixture = flag.String("write", "", "first write a pair of fixtures with this name")
+var newFixture = flag.String("write", "", "first write a set of fixtures with this name")
 
 const inventoryFile = "inventory.json"
 
@@ -28,6 +28,7 @@ func TestEveryFixtureOpensWholeAndTakesWrites(t *testing.T) {
 	if *newFixture != "" {
 		writeFixture(t, *newFixture+"-single", 1)
 		writeFixture(t, *newFixture+"-cluster", 3)
+		writeSecuredFixture(t, *newFixture+"-secured")
 	}
 	paths, err := filepath.Glob("testdata/*.tar.gz")
 	if must(t, err); len(paths) == 0 {
@@ -59,6 +60,9 @@ func TestEveryFixtureOpensWholeAndTakesWrites(t *testing.T) {
 			for _, set := range want.Tenants {
 				wantTenantGoesOn(t, c.Nodes[0], set)
 			}
+			if want.Secured != nil {
+				wantSecuredGoesOn(t, c.Nodes[0], want.Secured)
+			}
 			drive.CreateStream(t, js, "AFTERWARDS", want.Nodes)
 
 			// The files are now a mixture of both builds' work.
@@ -82,7 +86,10 @@ func startFixture(t *testing.T, path string) (*harness.Cluster, inventory) {
 	var contents inventory
 	must(t, json.Unmarshal(text, &contents))
 	return harness.Start(t, harness.Options{Size: contents.Nodes, Configure: func(_ int, n *harness.Node) {
-		n.DataDir = filepath.Join(dir, n.Name)
+		n.DataDir, n.Key = filepath.Join(dir, n.Name), contents.Key
+		if contents.Secured != nil {
+			n.Env, n.APIKey = append(n.Env, encryptionKey), contents.Secured.Token
+		}
 	}}), contents
 }
 

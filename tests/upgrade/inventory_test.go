@@ -19,6 +19,8 @@ import (
 // in the fixture, which so owes nothing to the code that filled it.
 type inventory struct {
 	Nodes    int
+	Key      string // of the cluster
+	Secured  *securedSet
 	Streams  []streamRecord
 	Held     []heldDelivery
 	Features []featureSet

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	maxFixtureBytes = 400_000
+	maxFixtureBytes = 500_000
 	forever         = 200 * 365 * 24 * time.Hour
 	erasedBody      = "this body is erased"
 )
@@ -41,6 +41,7 @@ type filler struct {
 	features  []featureSet
 	queues    []queueSet
 	tenants   []tenantSet
+	secured   *securedSet
 }
 
 func writeFixture(t *testing.T, name string, nodes int) {
@@ -78,11 +79,18 @@ func writeFixture(t *testing.T, name string, nodes int) {
 		}
 		f.publish(checkpointed[0], 2, 0)
 	}
+	f.finish(c, dir, name)
+}
+
+// finish kills the last node, stops the others, and writes the fixture.
+func (f *filler) finish(c *harness.Cluster, dir, name string) {
+	t := f.t
 	text, err := json.MarshalIndent(inventory{
-		Nodes: nodes, Streams: listStreams(t, f.js), Held: f.held, Features: f.features, Queues: f.queues, Tenants: f.tenants,
+		Nodes: len(c.Nodes), Key: c.Key, Secured: f.secured,
+		Streams: listStreams(t, f.js), Held: f.held, Features: f.features, Queues: f.queues, Tenants: f.tenants,
 	}, "", " ")
 	must(t, err)
-	victim.Kill()
+	c.Nodes[len(c.Nodes)-1].Kill()
 	for _, n := range c.Live() {
 		n.Stop()
 	}
