@@ -171,6 +171,7 @@ func (s *Service) reviewSessions() {
 		for _, session := range a.refresh() {
 			session.review()
 		}
+		s.forgetIfDeleted(a)
 	}
 }
 

@@ -23,6 +23,8 @@ type account struct {
 	service *Service
 	name    string
 	record  atomic.Pointer[proto.Tenant] // the last that there was
+	// standIn is set if the map lacked the tenant, as it may when a stream is led before the node has caught up.
+	standIn bool
 
 	flows [2]rules.Flow
 	// unshared is what this node has spent of the rates, and not yet told the others.
@@ -87,14 +89,40 @@ func (s *Service) accountOf(tenant string) *account {
 	a.shared = shared{peers: map[proto.NodeID]peerShare{}, stored: map[proto.StreamID]uint64{}}
 	if record == nil {
 		a.record.Store(&proto.Tenant{Name: tenant})
+		a.standIn = true
 		return a
 	}
 	a.record.Store(record)
 	if s.keeper.accounts[tenant] = a; replaced != nil {
-		s.meter.take(replaced)
-		for _, session := range replaced.refresh() {
-			session.end(errRevoked)
-		}
+		s.retire(replaced)
+	}
+	return a
+}
+
+// forgetIfDeleted keeps the accounts from growing with every tenant that there has ever been.
+func (s *Service) forgetIfDeleted(a *account) {
+	s.keeper.mu.Lock()
+	defer s.keeper.mu.Unlock()
+	if s.keeper.accounts[a.name] == a && s.record(a.name) == nil {
+		delete(s.keeper.accounts, a.name)
+		s.retire(a)
+	}
+}
+
+// retire is for an account that no review will find any more.
+func (s *Service) retire(a *account) {
+	a.mu.Lock()
+	for session := range a.sessions {
+		session.end(errRevoked)
+	}
+	a.mu.Unlock()
+	s.meter.take(a)
+}
+
+// actual returns the account that a stand-in is for, once there is one.
+func (a *account) actual() *account {
+	if a.standIn && a.service.record(a.name) != nil {
+		return a.service.accountOf(a.name)
 	}
 	return a
 }

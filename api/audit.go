@@ -158,6 +158,9 @@ func (l *auditLog) tally(r proto.AuditRecord, accountID string) {
 	if alike[r] == nil && len(alike) >= maxTenantTallies || len(r.Target) > 4*maxTargetRunes {
 		r.Target, r.Remote = "", ""
 	}
+	if alike[r] == nil && len(alike) >= 2*maxTenantTallies {
+		r.Actor = "" // what is left takes few values
+	}
 	if e := alike[r]; e != nil {
 		e.Count = max(e.Count, 1) + 1
 	} else {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
@@ -31,11 +32,22 @@ const viaHeader = "Flotilla-Via"
 // Emit sends a message of the cluster's own as if a client had published it: to its
 // subscribers, and into the stream that captures its subject. It never blocks, so
 // a stream that falls far behind misses some.
-func (t *Tenant) Emit(m *proto.CoreMessage) { t.Republish("", m) }
-
-// Republish is Emit for a message that comes from a stream.
-func (t *Tenant) Republish(from string, m *proto.CoreMessage) {
+func (t *Tenant) Emit(m *proto.CoreMessage) {
 	t.Broadcast(m)
+	t.offer("", m)
+}
+
+// Republish is Emit for a message that comes from a stream. Its subscribers' copies count as
+// messages out. It cannot wait for those rates, so there are none while they are far exceeded.
+func (t *Tenant) Republish(from string, m *proto.CoreMessage) {
+	if m.Posted = true; t.account.debt(outward) <= rules.Burst {
+		t.Broadcast(m)
+	}
+	t.offer(from, m)
+}
+
+// offer gives a message to the stream that captures it, if there is one.
+func (t *Tenant) offer(from string, m *proto.CoreMessage) {
 	if into := t.Route(m.Subject); into != nil {
 		t.service.captures.add(t, into, &proto.CoreMessage{Subject: m.Subject, Header: via(from, m.Header), Body: bytes.Clone(m.Body)})
 	}

@@ -32,17 +32,19 @@ type spender interface {
 	spend(d direction, messages, bytes int)
 }
 
-func (a *account) limited(d direction) bool { return rateOf(&a.limits().Rates, d) != rules.Rate{} }
+func (a *account) limited(d direction) bool {
+	return rateOf(&a.actual().limits().Rates, d) != rules.Rate{}
+}
 
 func (a *account) debt(d direction) time.Duration {
-	if !a.limited(d) {
+	if a = a.actual(); !a.limited(d) {
 		return 0
 	}
 	return a.flows[d].Debt(time.Now())
 }
 
 func (a *account) spend(d direction, messages, bytes int) {
-	if a.limited(d) {
+	if a = a.actual(); a.limited(d) {
 		a.flows[d].Spend(uint64(messages), uint64(bytes), rateOf(&a.limits().Rates, d), time.Now())
 		a.unshared[d].add(messages, bytes)
 	}
@@ -87,13 +89,14 @@ func (s *Session) spendUnstored(d direction, messages, bytes int) {
 
 // admitIn is for messages that are to be stored.
 func (s *Session) admitIn(ctx context.Context, target string, messages, bytes int, patient bool) error {
-	if err := s.use(rules.Publish, target); err != nil {
+	if err := s.allow(rules.Publish, target); err != nil {
 		return err
 	}
-	if err := s.account.checkStorage(); err != nil {
-		return err
+	err := s.account.checkStorage()
+	if err == nil {
+		err = s.pass(ctx, messages, bytes, patient)
 	}
-	return s.pass(ctx, messages, bytes, patient)
+	return s.used(rules.Publish, target, err)
 }
 
 func (s *Session) pass(ctx context.Context, messages, bytes int, patient bool) (err error) {
@@ -113,17 +116,17 @@ func (s *Session) pass(ctx context.Context, messages, bytes int, patient bool) (
 
 // admitOut is for a request whose reply has messages. They are spent once they are known.
 func (s *Session) admitOut(ctx context.Context, action proto.Action, target string) error {
-	if err := s.use(action, target); err != nil {
+	if err := s.allow(action, target); err != nil {
 		return err
 	}
-	return s.refuseInDebt(ctx, outward)
+	return s.used(action, target, s.refuseInDebt(ctx, outward))
 }
 
 func (s *Session) admitSubscriber(ctx context.Context, queue string) error {
-	if err := s.use(rules.Consume, queue); err != nil || s.debt(outward) <= rules.Burst {
-		return err
+	if s.debt(outward) <= rules.Burst {
+		return s.use(rules.Consume, queue)
 	}
-	return s.refuseInDebt(ctx, outward)
+	return s.admitOut(ctx, rules.Consume, queue)
 }
 
 func (s *Session) refuseInDebt(ctx context.Context, d direction) error {

@@ -25,6 +25,7 @@ type step struct {
 	next, count int
 	size        func(i int) int
 	send        func(from, to int)
+	giveBack    func(from int) // only a queue's deliveries have it
 }
 
 func (p *pacer) add(s step) {
@@ -66,13 +67,27 @@ func (p *pacer) resume() {
 	p.advance()
 }
 
-// hurry hands on what is held at once, on credit, and from then on holds nothing if that is to last.
-func (p *pacer) hurry(lasting bool) {
+// hurry hands on what is held at once, on credit, and from then on holds nothing.
+func (p *pacer) hurry() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.hurried = true
 	p.advance()
-	p.hurried = lasting
+}
+
+// withdraw hands on the notices that are held, and returns the deliveries.
+func (p *pacer) withdraw() (runs []step) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.held {
+		if s.count == 0 {
+			s.send(0, 0)
+		} else {
+			runs = append(runs, s)
+		}
+	}
+	p.held = nil
+	return runs
 }
 
 func nothing() {}
@@ -98,7 +113,7 @@ func (t *Tenant) pullAtPace(rates spender, stream string, pull proto.Pull, sink 
 	return func() {
 		stop()
 		if rates.limited(outward) {
-			go paced.hurry(true) // the sink itself may be the caller
+			go paced.hurry() // the sink itself may be the caller
 		}
 	}
 }
@@ -124,11 +139,12 @@ func (p *pacedPull) End(end proto.PullEnd) { p.tell(func() { p.sink.End(end) }) 
 type pacedQueue struct {
 	pacer
 	proto.QueueSubscription
-	sink proto.QueueSink
+	sink   proto.QueueSink
+	tenant *Tenant
 }
 
-func newPacedQueue(rates spender, sink proto.QueueSink) *pacedQueue {
-	return &pacedQueue{pacer: pacer{rates: rates}, sink: sink}
+func newPacedQueue(s *Session, sink proto.QueueSink) *pacedQueue {
+	return &pacedQueue{pacer: pacer{rates: s}, sink: sink, tenant: s.tenant}
 }
 
 func (p *pacedQueue) Deliver(all []proto.QueueDelivery, consumed func()) {
@@ -136,16 +152,26 @@ func (p *pacedQueue) Deliver(all []proto.QueueDelivery, consumed func()) {
 		count: len(all),
 		size:  func(i int) int { return len(all[i].Body) },
 		send:  func(from, to int) { p.sink.Deliver(all[from:to:to], ifLast(to == len(all), consumed)) },
+		giveBack: func(from int) {
+			for _, d := range all[from:] {
+				unread := proto.Settlement{Handle: d.Handle, Kind: proto.Return, Check: proto.IfCurrent}
+				p.tenant.Settle(p.tenant.service.serving, unread, func(error) {}) // else closing gives it back
+			}
+			consumed()
+		},
 	})
 }
 
 func (p *pacedQueue) Led(node string)      { p.tell(func() { p.sink.Led(node) }) }
 func (p *pacedQueue) End(err *proto.Error) { p.tell(func() { p.sink.End(err) }) }
 
-// SetPrefetch hands on what is held when deliveries stop, since the queue counts those as out.
+// SetPrefetch gives back what is held when deliveries stop. Were that handed on, a client could
+// pass its rates by stopping and starting. Like any verdict, this may wait for back-pressure.
 func (p *pacedQueue) SetPrefetch(prefetch int) {
 	if p.QueueSubscription.SetPrefetch(prefetch); prefetch == 0 {
-		p.hurry(false)
+		for _, run := range p.withdraw() {
+			run.giveBack(run.next)
+		}
 	}
 }
 

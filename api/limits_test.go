@@ -148,3 +148,50 @@ func TestACapturedMessageReachesSubscribersOnlyWithinTheRate(t *testing.T) {
 		t.Errorf("a second one did not wait: %v, %v", matched, err)
 	}
 }
+
+func TestStoppingASubscriptionIsNoWayPastTheRate(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	_, login := r.limited(proto.TenantLimits{Rates: proto.Traffic{BytesOut: 10}})
+	s, sink := r.login(login), new(countingSink)
+	for range 3 {
+		r.must(send(r, s, "jobs", 10_000))
+	}
+	sub, err := s.JoinQueue(r.ctx, "jobs", "", 10, sink)
+	r.must(err)
+	defer sub.Close()
+	r.await("the first delivery", func() bool { return sink.delivered.Load() > 0 })
+	sub.SetPrefetch(0)
+	r.await("the others to be given back", func() bool {
+		info, err := s.QueueInfo(r.ctx, "jobs")
+		if r.must(err); sink.delivered.Load() > 1 {
+			t.Fatal("they were handed on")
+		}
+		return info.State.Groups[0].InFlight == 1
+	})
+}
+
+func TestWhatAStreamPassesOnToSubscribersCountsAsOut(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	early := r.service.TenantOf("acme") // as a stream's leader may be ahead of its node's map
+	root, login := r.limited(proto.TenantLimits{Rates: proto.Traffic{BytesOut: 10}})
+	var heard atomic.Int64
+	cancel, err := r.login(login).Subscribe(proto.Subscription{Pattern: "s"}, func(*proto.CoreMessage) bool { return heard.Add(1) > 0 })
+	r.must(err)
+	defer cancel()
+	for range 2 {
+		early.Republish("S", &proto.CoreMessage{Subject: "s", Body: make([]byte, 10_000)})
+	}
+	report, err := root.Usage(r.ctx, proto.UsageQuery{Tenant: "acme"})
+	if r.must(err); heard.Load() != 1 || report.Tenants[0].BytesOut != 10_000 {
+		t.Errorf("%d republished messages were heard, and the usage is %+v", heard.Load(), report.Tenants[0].Usage)
+	}
+
+	gone, giveUp := context.WithCancel(r.ctx)
+	giveUp()
+	login.Lasting = false
+	if matched, err := r.login(login).Post(gone, &proto.CoreMessage{Subject: "s"}, true); matched || err == nil {
+		t.Errorf("a request's captured message did not wait: %v, %v", matched, err)
+	}
+}

@@ -43,7 +43,7 @@ func (s *Service) Login(ctx context.Context, login proto.Login) (*Session, error
 	if err == nil {
 		session, err = s.openSession(&login, shown, admitted)
 	}
-	if code := proto.CodeOf(err); code == proto.CodeUnauthenticated || code == proto.CodeSuspended || code == proto.CodeOverQuota {
+	if code := proto.CodeOf(err); !login.Tentative && (code == proto.CodeUnauthenticated || code == proto.CodeSuspended || code == proto.CodeOverQuota) {
 		s.auditRefusedLogin(&login, &admitted.Identity, code)
 	}
 	return session, err
@@ -117,9 +117,8 @@ func proofOf(login *proto.Login) (p proof, tried bool) {
 // verify checks the secret behind a proof. Only then does it say that the tenant is suspended.
 func (s *Service) verify(ctx context.Context, login *proto.Login, shown proof) (proof, admission, error) {
 	k := &s.keeper
-	host, _, _ := net.SplitHostPort(login.Remote)
-	guesser := fmt.Sprint(host, " ", shown.key.kind, " ", login.User)
-	if guessable(login, shown) {
+	guesser, braked := guesserOf(login, shown), guessable(login, shown)
+	if braked {
 		if err := k.brake.Wait(ctx, guesser); err != nil {
 			return shown, admission{}, err
 		}
@@ -136,6 +135,9 @@ func (s *Service) verify(ctx context.Context, login *proto.Login, shown proof) (
 	}
 	switch {
 	case err != nil:
+		if braked { // a secret that is known passes without a turn, so not to get one is an answer too
+			k.brake.Fail(ctx, guesser)
+		}
 		return shown, admitted, err
 	case right && shown.key.kind == proto.KindPassword:
 		k.brake.Pass(guesser)
@@ -147,6 +149,15 @@ func (s *Service) verify(ctx context.Context, login *proto.Login, shown proof) (
 		return shown, admitted, errWrongLogin
 	}
 	return shown, admitted, refusal
+}
+
+// guesserOf takes nothing from the login that a guesser could vary and still be trying the same secret.
+func guesserOf(login *proto.Login, shown proof) string {
+	host, _, _ := net.SplitHostPort(login.Remote)
+	if shown.key.kind == proto.KindPassword {
+		return fmt.Sprint(host, " ", shown.key.kind, " ", login.User)
+	}
+	return fmt.Sprint(host, " ", shown.key.kind)
 }
 
 // guessable is true of a secret that a person may have chosen. The holder of one that is too
@@ -215,10 +226,10 @@ func (s *Service) identify(p proof) (a admission, err error) {
 	switch {
 	case a.Rights.Permissions != nil && p.door != proto.DoorNATS:
 		return a, errWrongLogin
+	case a.AccountID != "" && (record == nil || a.AccountID != record.AccountID): // the tenant went just now
+		return admission{}, errWrongLogin
 	case record == nil:
 		return a, proto.TenantNotFound(a.Tenant)
-	case a.AccountID != "" && a.AccountID != record.AccountID: // the tenant was replaced just now
-		return admission{}, errWrongLogin
 	case record.Suspended:
 		return a, proto.Errorf(proto.CodeSuspended, "tenant %q is suspended", a.Tenant)
 	}

@@ -2,7 +2,10 @@ package api_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -302,5 +305,112 @@ acme|app|stream.delete|S|forbidden
 	own.Publish(r.ctx, own.Stream("AUDIT"), &proto.Publish{}, func(receipt proto.Receipt) { r.wantRefused(receipt.Err.Err(), proto.CodeForbidden) })
 	if stats, err := root.Stats(r.ctx); err != nil || stats.Streams != 2 {
 		t.Errorf("got %+v, %v, want the tenant's two streams", stats, err)
+	}
+}
+
+func TestTheAuditLogHasWhatALimitRefusedAndNoTentativeLogin(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	root, login := r.limited(proto.TenantLimits{Streams: 1, ConnectionRates: proto.Traffic{BytesIn: 10}})
+	r.must(root.ChangeTenant(r.ctx, "acme", proto.TenantChange{AuditData: new(true)}))
+	s := r.login(login)
+	r.must(send(r, s, "jobs", 10_000))
+	r.wantRefused(send(r, s, "late", 1), proto.CodeRateLimited)
+	_, err := s.DeclareQueue(r.ctx, proto.QueueSpec{Name: "second"})
+	r.wantRefused(err, proto.CodeOverQuota)
+	r.wantLoginRefused(proto.Login{Door: proto.DoorQueue, Certified: []string{"nobody"}, Tentative: true}, proto.CodeUnauthenticated)
+
+	page, err := root.Audit(r.ctx, proto.AuditQuery{})
+	r.must(err)
+	var failures []string
+	for _, record := range page.Records {
+		if record.Outcome != "ok" {
+			failures = append(failures, fmt.Sprint(record.Action, " ", record.Target, " ", record.Outcome))
+		}
+	}
+	if want := []string{"message.publish late " + string(proto.CodeRateLimited), "queue.create second over_quota"}; !slices.Equal(failures, want) {
+		t.Errorf("got %q, want %q", failures, want)
+	}
+}
+
+func TestManyCredentialsCannotFloodTheAuditLog(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	const clients = 900
+	access := proto.Access{Credentials: slices.Clone(rootAccess.Credentials)}
+	for i := range clients {
+		c := proto.Credential{Name: fmt.Sprint(i), Kind: proto.KindCertificate, Login: fmt.Sprint(i), Rights: proto.Rights{Role: proto.RoleRead}}
+		access.Credentials = append(access.Credentials, proto.LocalCredential{Tenant: proto.DefaultTenant, Credential: c})
+	}
+	r.service.SetAccess(access)
+	for i := range clients {
+		r.wantRefused(r.login(proto.Login{Certified: []string{fmt.Sprint(i)}}).DeleteStream(r.ctx, "S"), proto.CodeForbidden)
+	}
+	root := r.login(proto.Login{Token: rootToken})
+	r.await("every refusal to be counted", func() bool {
+		page, err := root.Audit(r.ctx, proto.AuditQuery{Limit: clients})
+		if r.must(err); len(page.Records) == clients {
+			t.Fatal("each has a record of its own")
+		}
+		var counted uint64
+		for _, record := range page.Records {
+			counted += max(record.Count, 1)
+		}
+		return counted == clients
+	})
+}
+
+// impatient is the context of a client that is there for every check, and waits for nothing.
+type impatient struct{ context.Context }
+
+func (impatient) Done() <-chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}
+
+// wantBraked has a guesser book more than it may wait for, which only one with a record can.
+func (r *rig) wantBraked(right proto.Login) {
+	r.t.Helper()
+	gone, leave := context.WithCancel(r.ctx)
+	leave()
+	for range 1000 {
+		r.service.Login(gone, right) //nolint:errcheck // it cannot succeed
+	}
+	if _, err := r.service.Login(impatient{r.ctx}, right); proto.CodeOf(err) != proto.CodeBusy {
+		r.t.Errorf("got %v, want the brake's refusal", err)
+	}
+}
+
+func TestAGuesserCannotShakeOffTheBrake(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.service.SetAccess(proto.Access{Credentials: []proto.LocalCredential{
+		{Tenant: proto.DefaultTenant, Credential: proto.Credential{Name: "short", Kind: proto.KindToken, Login: proto.TokenLogin("short"), Rights: rootRights}},
+		{Tenant: proto.DefaultTenant, Credential: proto.Credential{Name: "ann", Kind: proto.KindPassword, Login: "ann", Hash: "right", Rights: rootRights}},
+	}})
+	r.wantLoginRefused(proto.Login{Token: "wrong", User: "one"}, proto.CodeUnauthenticated)
+	r.wantBraked(proto.Login{Token: "short", User: "another"})
+
+	for i := 0; ; i++ { // until a guess is given up before its turn
+		remote := fmt.Sprintf("host%d:1", i)
+		if _, err := r.service.Login(impatient{r.ctx}, proto.Login{Remote: remote, User: "ann", Password: "wrong"}); proto.CodeOf(err) == proto.CodeBusy {
+			r.wantBraked(proto.Login{Remote: remote, User: "ann", Password: "right"})
+			return
+		}
+	}
+}
+
+func TestADeletedTenantIsForgottenButBilled(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	root := r.closed("acme")
+	_, err := r.login(r.token(root, "acme", proto.RoleApp)).Post(r.ctx, &proto.CoreMessage{Subject: "s"}, false)
+	r.must(err)
+	r.must(root.DeleteTenant(r.ctx, "acme", false))
+	r.await("its account to go", func() bool { return !r.service.HasAccount("acme") })
+	report, err := root.Usage(r.ctx, proto.UsageQuery{})
+	if r.must(err); !slices.ContainsFunc(report.Tenants, func(u proto.TenantUsage) bool { return u.Deleted && u.MessagesIn == 1 }) {
+		t.Errorf("got %+v", report.Tenants)
 	}
 }

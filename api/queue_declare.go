@@ -106,14 +106,16 @@ func (t *Tenant) createQueue(ctx context.Context, spec proto.QueueSpec) (*proto.
 	}
 	t.service.fillQueueDefaults(&spec)
 	config, consumers := spec.Configs()
-	if a, err = t.service.meta.CreateQueue(ctx, t.name, config, consumers, t.service.queues.policy.MaxQueues); err != nil {
-		return nil, err
+	if a, err = t.service.meta.CreateQueue(ctx, t.name, config, consumers, t.service.queues.policy.MaxQueues); err == nil {
+		t.tellObservers(config.Name, StreamCreated)
 	}
-	t.tellObservers(config.Name, StreamCreated)
-	if t.actor != nil {
-		t.actor.record(t.name, nil, rules.CreateQueue, spec.Name, nil)
-	} else {
-		t.service.auditOwn(t.name, rules.CreateQueue, spec.Name, nil)
+	if t.actor == nil {
+		t.service.auditOwn(t.name, rules.CreateQueue, spec.Name, err)
+	} else if err == nil || notable(err) {
+		t.actor.record(t.name, nil, rules.CreateQueue, spec.Name, err)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := t.remote(a).AwaitRevision(ctx, a.Revision); proto.CodeOf(err) != proto.CodeStreamNotFound {
 		return a, pendingIfUnavailable(err)

@@ -134,11 +134,18 @@ func (s *Session) refuse(action proto.Action, target string, refusal *proto.Erro
 
 // use is allow for an operation on data, which the tenant may want in the audit log.
 func (s *Session) use(action proto.Action, target string) error {
-	err := s.allow(action, target)
-	if record := s.account.record.Load(); err == nil && record.AuditData && rules.Of(action).Audit != rules.Never {
-		s.service.audit.tally(s.auditRecord(s.tenant.name, action, target, nil), record.AccountID)
+	if err := s.allow(action, target); err != nil {
+		return err
 	}
-	return err
+	return s.used(action, target, nil)
+}
+
+// used follows allow where a limit may still refuse. It records that verdict, and returns it.
+func (s *Session) used(action proto.Action, target string, verdict error) error {
+	if record := s.account.record.Load(); record.AuditData && rules.Of(action).Audit != rules.Never {
+		s.service.audit.tally(s.auditRecord(s.tenant.name, action, target, verdict), record.AccountID)
+	}
+	return verdict
 }
 
 // look is for a request that changes nothing.
@@ -181,10 +188,16 @@ func (s *Session) declare(action proto.Action, target string, state func() any, 
 	}
 	before := state()
 	err := do()
-	if code := proto.CodeOf(err); err == nil && state() != before || code == proto.CodeOutcomeUnknown || code == proto.CodeOverQuota {
+	if err == nil && state() != before || notable(err) {
 		s.record(s.tenant.name, nil, action, target, err)
 	}
 	return err
+}
+
+// notable is true of the failures of a declaration that the audit log has.
+func notable(err error) bool {
+	code := proto.CodeOf(err)
+	return code == proto.CodeOutcomeUnknown || code == proto.CodeOverQuota
 }
 
 // record takes the tenant as it was, in case the action has deleted it.

@@ -24,14 +24,16 @@ func (s *Session) MayPublish(subject string) error {
 // posts such a message only after Publish has admitted it.
 func (s *Session) Post(ctx context.Context, m *proto.CoreMessage, captured bool) (matched bool, err error) {
 	size := len(m.Header) + len(m.Body)
-	if !captured {
-		if err = s.use(rules.Publish, ""); err == nil {
-			err = s.awaitBothRates(ctx)
-		}
-		if err == nil {
+	switch err = s.allow(rules.Publish, ""); {
+	case err != nil:
+	case !captured:
+		if err = s.used(rules.Publish, "", s.awaitBothRates(ctx)); err == nil {
 			s.spendUnstored(inward, 1, size)
 		}
-	} else if err = s.allow(rules.Publish, ""); err == nil && s.lasting && (s.limited(inward) || s.limited(outward)) && s.HasInterest(m.Subject) {
+	case !s.limited(inward) && !s.limited(outward) || !s.HasInterest(m.Subject):
+	case !s.lasting:
+		err = s.await(ctx, func() time.Duration { return s.account.debt(outward) })
+	default:
 		if err = s.awaitBothRates(ctx); err == nil {
 			s.spend(inward, 1, size)
 			s.prepaid.Store(int64(size) + 1)

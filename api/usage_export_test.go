@@ -16,3 +16,10 @@ func (s *Service) SettleUsageAt(ctx context.Context, now time.Time) error {
 func (s *Service) UsageAt(ctx context.Context, q proto.UsageQuery, now time.Time) (*proto.UsageReport, error) {
 	return s.usage(ctx, q, now.UnixNano())
 }
+
+// HasAccount reports whether the node keeps one for the tenant.
+func (s *Service) HasAccount(tenant string) bool {
+	s.keeper.mu.Lock()
+	defer s.keeper.mu.Unlock()
+	return s.keeper.accounts[tenant] != nil
+}

@@ -227,6 +227,8 @@ type Login struct {
 	Remote string // host:port
 	// Lasting counts it as a connection of its tenant. An HTTP request is not one.
 	Lasting bool
+	// Tentative is for a door's own attempt, before the client has asked for anything. Its refusal is not audited.
+	Tentative bool
 
 	User, Password string
 	Token          string

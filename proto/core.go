@@ -12,7 +12,7 @@ type CoreMessage struct {
 	Body   []byte
 	// Origin is the connection that published it on this node, or zero.
 	Origin uint64
-	// Posted says that a client published it. Replies and deliveries of the cluster are counted elsewhere.
+	// Posted says that a client published it, or a stream republished it. Replies and deliveries of the cluster are counted elsewhere.
 	Posted bool
 }
 

@@ -38,14 +38,14 @@ type standing struct {
 // greet lets a client in that needs no AUTH: a guest, or one that its certificate names.
 func (c *conn) greet() {
 	c.estrange()
-	// A login that is bound to fail would only fill the audit log.
 	if login := c.newLogin(); len(login.Certified) > 0 || c.server.config.Cluster.TakesGuests(login.Door) {
-		c.enterUnasked()
+		login.Tentative = true // an AUTH may follow
+		c.enterUnasked(login)
 	}
 }
 
-func (c *conn) enterUnasked() {
-	if err := c.logIn(c.newLogin()); err != nil && proto.CodeOf(err) != proto.CodeUnauthenticated {
+func (c *conn) enterUnasked(login proto.Login) {
+	if err := c.logIn(login); err != nil && proto.CodeOf(err) != proto.CodeUnauthenticated {
 		c.refusal = err
 	}
 }
@@ -54,7 +54,7 @@ func (c *conn) enterUnasked() {
 // as for its tenant's quota of connections, gets another try.
 func (c *conn) requireLogin() error {
 	if c.session == nil && !errors.Is(c.refusal, errLoginFirst) {
-		if c.enterUnasked(); c.session != nil {
+		if c.enterUnasked(c.newLogin()); c.session != nil {
 			c.tellOfNodes()
 		}
 	}

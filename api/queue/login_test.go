@@ -53,7 +53,9 @@ func TestAGuestGivesWayToALogin(t *testing.T) {
 		r.wantTenants("b")
 		third.Publish("q", "x")
 		third.Push("NODES")
-		r.wantTenants("b a")
+		if r.wantTenants("b a"); r.tentative != 3 {
+			t.Errorf("%d logins were tentative, want each connection's first", r.tentative)
+		}
 	})
 }
 

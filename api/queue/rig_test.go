@@ -42,6 +42,7 @@ type rig struct {
 	delivered uint64
 	guests    bool
 	sessions  []*session
+	tentative int           // logins
 	quota     int           // of each tenant's connections
 	debt      time.Duration // for which the next publish or subscription is refused
 	loginTime time.Duration
@@ -61,6 +62,9 @@ func (r *rig) login(_ context.Context, login proto.Login) (Session, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := &session{rig: r, who: proto.Identity{Tenant: login.User, Kind: proto.KindPassword}, counted: login.Lasting}
+	if login.Tentative {
+		r.tentative++
+	}
 	switch {
 	case login.User == "busy":
 		return nil, proto.Errorf(proto.CodeBusy, "try again")
