@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"io"
 	"maps"
+	"math"
 	"time"
 
 	"github.com/flotillamq/flotilla/api/rules"
@@ -162,6 +164,31 @@ func (a *account) checkStorage() error {
 		return proto.OverQuota("bytes of storage", limit)
 	}
 	return nil
+}
+
+// withinStorage fails an upload that is larger than the room that the quota leaves. It is
+// kept on a node's disk before anything of it is checked.
+func (a *account) withinStorage(upload io.Reader) io.Reader {
+	limit := a.limits().StorageBytes
+	if limit == 0 {
+		return upload
+	}
+	const besideMessages = 1 << 20
+	room := min(limit-min(a.storedBytes.Load(), limit), math.MaxInt64/2) + besideMessages
+	return io.MultiReader(io.LimitReader(upload, int64(room)), failingReader{proto.OverQuota("bytes of storage", limit), upload})
+}
+
+// failingReader fails unless rest is at its end.
+type failingReader struct {
+	err  error
+	rest io.Reader
+}
+
+func (f failingReader) Read([]byte) (int, error) {
+	if _, err := io.ReadFull(f.rest, make([]byte, 1)); err != nil {
+		return 0, err
+	}
+	return 0, f.err
 }
 
 // admitConsumer counts the ephemeral consumers too, which the meta group does not know.

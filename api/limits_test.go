@@ -1,7 +1,9 @@
 package api_test
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -20,9 +22,13 @@ func (r *rig) limited(limits proto.TenantLimits) (root *api.Session, login proto
 
 var lastID atomic.Uint64
 
-func send(r *rig, s *api.Session, queue string, bytes int) error {
+func send(r *rig, s *api.Session, queue string, size int) error {
+	return sendBody(r, s, queue, make([]byte, size))
+}
+
+func sendBody(r *rig, s *api.Session, queue string, body []byte) error {
 	answer := make(chan error, 1)
-	m := &proto.QueueMessage{Queue: queue, ID: fmt.Sprintf("00000000-0000-0000-0000-%012d", lastID.Add(1)), Body: make([]byte, bytes), NoWait: true}
+	m := &proto.QueueMessage{Queue: queue, ID: fmt.Sprintf("00000000-0000-0000-0000-%012d", lastID.Add(1)), Body: body, NoWait: true}
 	s.Send(r.ctx, m, func(receipt proto.QueueReceipt) { answer <- receipt.Err.Err() })
 	return <-answer
 }
@@ -193,5 +199,26 @@ func TestWhatAStreamPassesOnToSubscribersCountsAsOut(t *testing.T) {
 	login.Lasting = false
 	if matched, err := r.login(login).Post(gone, &proto.CoreMessage{Subject: "s"}, true); matched || err == nil {
 		t.Errorf("a request's captured message did not wait: %v, %v", matched, err)
+	}
+}
+
+func TestARestoreMustFitTheStorageQuota(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	root, _ := r.limited(proto.TenantLimits{StorageBytes: 1000})
+	admin := r.login(r.token(root, "acme", proto.RoleAdmin))
+	for name, c := range map[string]struct {
+		messages int
+		code     proto.Code
+	}{"small": {1, ""}, "large": {30, proto.CodeOverQuota}} {
+		for range c.messages {
+			body := make([]byte, 100*c.messages*c.messages)
+			_, _ = rand.Read(body) // documented never to fail
+			r.must(sendBody(r, root, name, body))
+		}
+		var archive bytes.Buffer
+		r.must(root.Backup(r.ctx, name, &archive))
+		_, err := admin.Restore(r.ctx, &archive, proto.RestoreOptions{})
+		r.wantRefused(err, c.code)
 	}
 }

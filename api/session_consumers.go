@@ -47,6 +47,12 @@ func within(whole, part string) string {
 // DeleteConsumer is Tenant.DeleteConsumer.
 func (s *Session) DeleteConsumer(ctx context.Context, stream, name string) error {
 	do := func() error { return s.tenant.DeleteConsumer(ctx, stream, name) }
+	// A group that this node has yet to hear of would pass for an ephemeral consumer.
+	if a := s.tenant.Stream(stream); (a == nil || a.Config.Queue != nil) && s.May(rules.DeleteConsumer) {
+		if err := s.service.meta.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
 	switch a := s.tenant.Stream(stream); {
 	case a != nil && a.Consumers[name] == nil:
 		if err := s.use(rules.DeleteEphemeral, stream); err != nil {

@@ -125,6 +125,7 @@ func (s *Session) Restore(ctx context.Context, r io.Reader, options proto.Restor
 		if err := s.account.checkStorage(); err != nil {
 			return nil, err
 		}
+		r := s.account.withinStorage(r)
 		scope := s.tenant.scope()
 		if s.May(rules.RestoreCluster) {
 			scope = clusterScope
