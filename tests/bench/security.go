@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -99,7 +100,8 @@ func floodAs(t *trial, token string) (stop func() (refused int64)) {
 		})
 		t.must(err, "subscribe")
 		flooding.Go(func() {
-			for ctx.Err() == nil && conn.PublishRequest(streamName, inbox, body) == nil {
+			for err := ctx.Err(); err == nil; {
+				err = cmp.Or(ctx.Err(), conn.PublishRequest(streamName, inbox, body))
 			}
 		})
 	}
