@@ -24,6 +24,8 @@ type fields = melon.Fields
 // rig is a Server on pipes, in a synctest bubble, before an engine whose queues do what
 // their names say: "full" has no room, and "slow" answers once the gate is open.
 type rig struct {
+	delivering sync.Mutex
+
 	Session // nil, for what these tests do not reach
 	t       *testing.T
 	server  *Server
@@ -206,6 +208,8 @@ func (r *rig) deliver(count, size int) {
 		deliveries[i] = proto.QueueDelivery{Body: body, Handle: proto.Handle{Seq: r.delivered, Delivery: r.delivered}}
 	}
 	r.mu.Unlock()
+	r.delivering.Lock()
+	defer r.delivering.Unlock()
 	sink.Deliver(deliveries, func() {})
 }
 
@@ -295,7 +299,13 @@ func (r *rig) JoinQueue(_ context.Context, queue, _ string, _ int, sink proto.Qu
 }
 
 func (r *rig) SetPrefetch(int) {}
-func (r *rig) Close()          { r.record("close") }
+
+// Close waits for a delivery that is under way, as the engine's does.
+func (r *rig) Close() {
+	r.delivering.Lock()
+	defer r.delivering.Unlock()
+	r.record("close")
+}
 
 // flood writes publishes until the socket fails, and reads nothing.
 func flood(socket net.Conn, queue string, size int) {

@@ -18,6 +18,8 @@ func onTarget() *results {
 	r.add(sqsSendShare, harness.Flotilla, 0.5)
 	r.add(sqsWakeMedian, harness.Flotilla, 0.010)
 	r.add(sqsIdleCPU, harness.Flotilla, 0.049)
+	r.add(noisyShare, harness.Flotilla, 2)
+	r.add(atRestShare, harness.Flotilla, 0.81)
 	for range 2 {
 		r.add(afterKill, harness.Flotilla, 0.5)
 		r.add(afterFreeze, harness.Flotilla, 2)
@@ -44,13 +46,13 @@ func onTarget() *results {
 }
 
 func TestEachTargetCanBeMissed(t *testing.T) {
-	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 26 {
+	if table, missed := onTarget().judge(targetSizes); missed != 0 || strings.Count(table, "pass") != 28 {
 		t.Errorf("results on target missed %d:\n%s", missed, table)
 	}
 	for m, value := range map[metric]float64{
 		pipelined1K: 29_000, queueShare: 0.49, afterKill: 0.51, afterFreeze: 2.01, stepDownGap: 0.25, stepDownFailures: 1, idleCPU: 0.21,
 		loneRestart.fullTime: 5.01, loneRestart.fullMemory: 300 << 20, followerRestart.smallTime: 1.6, followerRestart.smallMemory: 99 << 20,
-		sqsSendShare: 0.49, sqsWakeMedian: 0.011, sqsIdleCPU: 0.052,
+		sqsSendShare: 0.49, sqsWakeMedian: 0.011, sqsIdleCPU: 0.052, noisyShare: 2.1, atRestShare: 0.78,
 		overloadMemory: overloadBudget, overloadGrowth: 1.06, overloadFailures: 1,
 		amidDelayed.publishShare: 0.69, amidDelayed.deliverShare: 0.69, amidConsumers.publishShare: 0.69, amidConsumers.deliverShare: 0.69,
 	} {
