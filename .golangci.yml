@@ -83,6 +83,7 @@ linters:
           files: ["${base-path}/internal/datadir/**", "${base-path}/internal/gauge/**", "${base-path}/internal/httpguard/**", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/internal/beat
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/store/seal
             - github.com/flotillamq/flotilla/store/vfs
@@ -91,6 +92,7 @@ linters:
           files: ["${base-path}/internal/mesh/**", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/internal/beat
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
             - github.com/flotillamq/flotilla/proto
@@ -119,6 +121,7 @@ linters:
           files: ["${base-path}/replica/**", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/internal/beat
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
             - github.com/flotillamq/flotilla/placement

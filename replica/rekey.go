@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/beat"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -102,15 +103,8 @@ func (h *Host) watchKeys() {
 }
 
 func (h *Host) pollKeys(look func()) {
-	poll := time.NewTicker(keyPoll)
-	defer poll.Stop()
-	for h.ctx.Err() == nil {
-		look()
-		select {
-		case <-poll.C:
-		case <-h.ctx.Done():
-		}
-	}
+	look()
+	beat.Every(h.ctx, keyPoll, look)
 }
 
 // rekey writes checkpoints for as long as each leaves fewer files under another key.

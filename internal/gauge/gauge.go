@@ -20,6 +20,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/flotillamq/flotilla/internal/beat"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
@@ -46,6 +47,7 @@ type Gauge struct {
 	stalled                    atomic.Bool
 
 	collected time.Time    // when readMemory last forced a collection
+	pacer     pacer        // belongs to readMemory
 	reserve   reserveState // belongs to readFreeSpace
 
 	cancel  context.CancelFunc
@@ -60,22 +62,9 @@ func Start(config Config) *Gauge {
 	// Each has a goroutine of its own, because a hung disk blocks the first.
 	for _, read := range []func(){g.readFreeSpace, g.readStalls, g.readMemory} {
 		read()
-		g.running.Go(func() { repeat(ctx, read) })
+		g.running.Go(func() { beat.Every(ctx, period, read) })
 	}
 	return g
-}
-
-func repeat(ctx context.Context, read func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			read()
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // Close stops the readings.
@@ -135,7 +124,8 @@ func (g *Gauge) readMemory() {
 			g.collected = time.Now()
 		}
 	}
-	live := liveHeap()
+	live, allocated := readHeap()
+	g.pacer.adjust(live, allocated, g.config.MaxMemory)
 	g.set(&g.shortOfMemory, live > ceiling, "short of memory", func() string {
 		return fmt.Sprintf("%d MiB are in use, and max_memory is %d MiB", live>>20, g.config.MaxMemory>>20)
 	})

@@ -1,6 +1,7 @@
 package gauge
 
 import (
+	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -26,9 +27,43 @@ func LimitMemory(budget uint64) uint64 {
 	return budget
 }
 
-// liveHeap is what the last collection had to keep.
-func liveHeap() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
+// readHeap returns what the last collection had to keep, and all that was ever allocated.
+func readHeap() (live, allocated uint64) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64(), samples[1].Value.Uint64()
+}
+
+const (
+	usualGCPercent = 100
+	// leastHeap is the runtime's, at the usual percentage.
+	leastHeap   = 4 << 20
+	maxHeadroom = 128 << 20
+	// memoryPeriods is how many periods of allocation the headroom is to last.
+	memoryPeriods = 16
+)
+
+// pacer gives the collector room while a node is busy. Messages pass through a small live heap so fast
+// that, by the usual percentage, it would run dozens of times a second. A quiet node gets none.
+type pacer struct {
+	allocated uint64
+	recent    uint64 // a moving sum over about memoryPeriods
+	percent   int
+}
+
+func (p *pacer) adjust(live, allocated, budget uint64) {
+	if percent, changed := p.next(live, allocated, budget); changed && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
+}
+
+// next changes the percentage only in large steps, since setting it stops the world.
+func (p *pacer) next(live, allocated, budget uint64) (percent int, changed bool) {
+	p.recent, p.allocated = p.recent-p.recent/memoryPeriods+allocated-p.allocated, allocated
+	headroom := min(p.recent, maxHeadroom, budget/16)
+	wanted, was := max(int(100*headroom/max(live, leastHeap)), usualGCPercent), max(p.percent, usualGCPercent)
+	if wanted >= 2*was || 3*wanted <= 2*was || wanted == usualGCPercent {
+		p.percent = wanted
+	}
+	return p.percent, p.percent != was && p.percent != 0
 }

@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/flotillamq/flotilla/internal/beat"
 )
 
 const (
@@ -45,7 +47,7 @@ func (e *ear) tick() bool {
 
 // pulse pings every link, and ends those that have fallen silent or lost their key.
 func (m *Mesh) pulse() {
-	m.every(pingInterval, func() {
+	beat.Every(m.ctx, pingInterval, func() {
 		m.takeVitals()
 		for _, l := range m.links.load() {
 			if l != m.self {
@@ -72,17 +74,4 @@ func (l *Link) tick() {
 
 func (m *Mesh) takeVitals() {
 	m.self.setVitals(vitals{Healthy: m.config.Healthy(), Shortage: m.config.Shortage(), FreeBytes: m.config.FreeBytes(), Clock: m.config.Now().UnixNano()})
-}
-
-func (m *Mesh) every(interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			do()
-		case <-m.ctx.Done():
-			return
-		}
-	}
 }

@@ -73,7 +73,7 @@ var allScenarios = []scenario{
 	{name: "sqs-send", metrics: sqsSendMetrics, measure: sqsSend, only: flotillaAlone},
 	{name: "sqs-receive", metrics: sqsReceiveMetrics, measure: sqsReceive, only: flotillaAlone},
 	{name: "sqs-wake", metrics: sqsWakeMetrics, measure: sqsWake, only: flotillaAlone},
-	{name: "sqs-idle", metrics: []metric{sqsIdleCPU}, measure: sqsIdle, once: true, only: flotillaAlone},
+	{name: "sqs-idle", metrics: sqsIdleMetrics, measure: sqsIdle, once: true, only: flotillaAlone},
 	{name: "noisy", metrics: noisyMetrics, measure: noisy, only: flotillaAlone},
 	{name: "encryption", metrics: encryptionMetrics, measure: encryption, only: flotillaAlone},
 	{name: "kill", metrics: []metric{afterKill}, measure: failover((*harness.Process).Kill)},

@@ -26,7 +26,8 @@ var (
 		{label: "SQS long poll, from the send's reply, 99th percentile", unit: milliseconds},
 		{label: "SQS long poll, from the send's start, median", unit: milliseconds},
 	}
-	sqsIdleCPU = metric{label: "2,000 idle SQS long polls, CPU", unit: shareOfCore}
+	sqsIdleCPU     = metric{label: "what 2,000 idle SQS long polls add to it", unit: shareOfCore}
+	sqsIdleMetrics = []metric{{label: "CPU with 2,000 idle SQS long polls", unit: shareOfCore}, {label: "CPU of the same cluster with none", unit: shareOfCore}, sqsIdleCPU}
 )
 
 // sqsWake times a message's way to a long poll that waits at a follower's node, and not at the sender's.
@@ -84,6 +85,8 @@ func sqsIdle(t *trial) []float64 {
 	for i := range queues {
 		queues[i] = c.createQueue(t, fmt.Sprintf("idle-%d", i))
 	}
+	t.pause(t.pollWait / 4)
+	unpolled := cpuOver(t, t.pollWait/2)
 	var pollers sync.WaitGroup
 	defer pollers.Wait()
 	ctx, stop := context.WithCancelCause(t.ctx)
@@ -100,9 +103,7 @@ func sqsIdle(t *trial) []float64 {
 			woken.Add(1)
 		})
 	}
-	before, began := clusterUsage(t), time.Now()
-	t.pause(t.pollWait)
-	after, elapsed := clusterUsage(t), time.Since(began)
+	polled := cpuOver(t, t.pollWait)
 	t.must(context.Cause(ctx), "poll")
 
 	// Being cheap counts only if every poll was there, and still able to receive.
@@ -119,7 +120,14 @@ func sqsIdle(t *trial) []float64 {
 		}
 		return nil
 	})
-	return []float64{(after.cpu - before.cpu).Seconds() / elapsed.Seconds()}
+	return []float64{polled, unpolled, polled - unpolled}
+}
+
+// cpuOver returns the share of a core that the nodes take while that much time passes.
+func cpuOver(t *trial, window time.Duration) float64 {
+	before, began := clusterUsage(t), time.Now()
+	t.pause(window)
+	return (clusterUsage(t).cpu - before.cpu).Seconds() / time.Since(began).Seconds()
 }
 
 // awaitMessage renews a long poll until it brings a message.

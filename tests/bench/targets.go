@@ -75,7 +75,7 @@ func (r *results) securityTargets() []target {
 
 func (r *results) idlePollTargets() []target {
 	cpu := r.of(sqsIdleCPU, harness.Flotilla, median)
-	return []target{{"2,000 idle long polls take under 5% of a core", shareOfCore, cpu, cpu < 0.05}}
+	return []target{{"2,000 idle long polls add under 5% of a core", shareOfCore, cpu, cpu < 0.05}}
 }
 
 func (r *results) idleTargets() []target {
