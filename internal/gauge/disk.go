@@ -105,6 +105,8 @@ func (f watchedFile) WriteAt(p []byte, offset int64) (int, error) {
 	return f.File.WriteAt(p, offset)
 }
 
+func (f watchedFile) Evict(offset, length int64) { vfs.Evict(f.File, offset, length) }
+
 func (f watchedFile) Truncate(size int64) error {
 	defer f.disk.end(f.disk.begin())
 	return f.File.Truncate(size)

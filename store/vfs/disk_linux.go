@@ -22,3 +22,10 @@ func (f diskFile) Sync() error {
 	}
 	return nil
 }
+
+// Evict implements Evicter.
+func (f diskFile) Evict(offset, length int64) {
+	if conn, err := f.SyscallConn(); err == nil { // it is only advice, so no failure matters
+		_ = conn.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), offset, length, unix.FADV_DONTNEED) })
+	}
+}

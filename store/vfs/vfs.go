@@ -48,6 +48,16 @@ type File interface {
 	Sync() error
 }
 
+// Evicter is a File that can give its pages in the cache back.
+type Evicter interface{ Evict(offset, length int64) }
+
+// Evict says that a synced part of a file is not likely to be read. It changes nothing but speed.
+func Evict(f File, offset, length int64) {
+	if e, can := f.(Evicter); can {
+		e.Evict(offset, length)
+	}
+}
+
 // ErrDamaged marks a bad checksum, or a file that is short or missing.
 var ErrDamaged = errors.New("damaged")
 

@@ -101,6 +101,7 @@ func (k *keeper) fill(s *segment) error {
 			if err := k.sync(s); err != nil {
 				return err
 			}
+			vfs.Evict(s.file, offset-fillSyncBytes, fillSyncBytes)
 		}
 	}
 	return nil

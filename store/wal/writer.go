@@ -1,6 +1,10 @@
 package wal
 
-import "time"
+import (
+	"time"
+
+	"github.com/flotillamq/flotilla/store/vfs"
+)
 
 const (
 	// confirmDelay is how long after the last batch an empty one follows it, and
@@ -8,6 +12,9 @@ const (
 	confirmDelay = 100 * time.Millisecond
 	// witnessInterval is how often the witness is woken when batches never pause.
 	witnessInterval = time.Second
+	// evictBytes is the unit in which synced batches leave the page cache. The newest entries are in
+	// the WAL's own, and the kernel is slower to find a fresh page than to reuse one.
+	evictBytes = 1 << 20
 )
 
 // writer commits batches, one at a time. It never waits for a batch to fill:
@@ -106,5 +113,11 @@ func (wr *writer) commit(b *batch) error {
 	if err := wr.encoder.write(b); err != nil {
 		return err
 	}
-	return b.segment.file.Sync()
+	if err := b.segment.file.Sync(); err != nil {
+		return err
+	}
+	if from, to := b.offset&^(evictBytes-1), b.end()&^(evictBytes-1); to > from {
+		vfs.Evict(b.segment.file, from, to-from)
+	}
+	return nil
 }
