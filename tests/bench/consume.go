@@ -17,14 +17,54 @@ const backlogPerSecond = 25_000
 func backlog(d time.Duration) int { return max(1, int(d.Seconds()*backlogPerSecond)) }
 
 // consume times one worker through a backlog, until the server has every ack.
-func consume(t *trial) []float64 {
-	warm, measured := backlog(t.warmUp), backlog(t.duration)
-	p := newPipeline(t.createStream(streamName), messageSize)
-	total := p.run(t, func(sent int) bool { return sent < warm+measured })
+func consume(retention jetstream.RetentionPolicy) func(*trial) []float64 {
+	return func(t *trial) []float64 {
+		warm, measured := backlog(t.warmUp), backlog(t.duration)
+		consumer := t.consumerOfBacklog(retention, jetstream.AckExplicitPolicy, warm+measured)
+		work(t, consumer, warm)
+		began := time.Now()
+		work(t, consumer, measured)
+		harness.Await(t, "every ack to be recorded", func() error { return wantAckFloor(t.ctx, consumer, warm+measured) })
+		return []float64{float64(measured) / time.Since(began).Seconds()}
+	}
+}
+
+// replay times one reader through a backlog, which it does not acknowledge.
+func replay(t *trial) []float64 {
+	warm, measured := backlog(t.warmUp), 2*backlog(t.duration)
+	messages, err := t.consumerOfBacklog(jetstream.LimitsPolicy, jetstream.AckNonePolicy, warm+measured).Messages()
+	t.must(err, "start pulling")
+	defer messages.Stop()
+	ctx, cancel := context.WithTimeout(t.ctx, t.duration+harness.Patience)
+	defer cancel()
+	defer context.AfterFunc(ctx, messages.Stop)()
+	var began time.Time
+	var last jetstream.Msg
+	for i := range warm + measured {
+		if i == warm {
+			began = time.Now()
+		}
+		last, err = messages.Next()
+		t.must(err, "pull")
+	}
+	elapsed := time.Since(began)
+	if about, err := last.Metadata(); err != nil || int(about.Sequence.Stream) != warm+measured {
+		t.Fatalf("the last of %d messages is %+v: %v", warm+measured, about, err)
+	}
+	return []float64{float64(measured) / elapsed.Seconds()}
+}
+
+func (t *trial) consumerOfBacklog(retention jetstream.RetentionPolicy, ack jetstream.AckPolicy, messages int) jetstream.Consumer {
+	config := streamConfig(streamName)
+	config.Retention = retention
+	_, err := t.cluster.Nodes[0].JetStream().CreateStream(t.ctx, config)
+	t.must(err, "create a stream")
+	p := newPipeline(t.cluster.AwaitCurrent(streamName), messageSize)
+	total := p.run(t, func(sent int) bool { return sent < messages })
 	t.wantStored(p.js, streamName, total, total)
 	t.cluster.AwaitCurrent(streamName)
 
-	created, err := p.js.CreateConsumer(t.ctx, streamName, jetstream.ConsumerConfig{Durable: "worker"})
+	created, err := p.js.CreateConsumer(t.ctx, streamName, jetstream.ConsumerConfig{Durable: "worker", AckPolicy: ack})
 	t.must(err, "create a consumer")
 	// In nats-server a consumer has a leader of its own.
 	leader := t.cluster.Node(created.CachedInfo().Cluster.Leader)
@@ -33,12 +73,7 @@ func consume(t *trial) []float64 {
 	}
 	consumer, err := t.entrance(leader).JetStream().Consumer(t.ctx, streamName, "worker")
 	t.must(err, "look up the consumer")
-
-	work(t, consumer, warm)
-	began := time.Now()
-	work(t, consumer, measured)
-	harness.Await(t, "every ack to be recorded", func() error { return wantAckFloor(t.ctx, consumer, total) })
-	return []float64{float64(measured) / time.Since(began).Seconds()}
+	return consumer
 }
 
 // work acknowledges count messages, with the client's default prefetch. It waits
