@@ -2,7 +2,7 @@
 //
 // Invariants:
 //   - One load generator drives every system, and no scenario knows which.
-//     Only the queue and SQS scenarios have others, for Flotilla's other ports.
+//     Only the queue, SQS and noisy scenarios have others, for Flotilla's other ports.
 //   - Each run has a new cluster, on the same disk, with nothing else running.
 //     Systems take turns, so that drift in the machine falls on all.
 //   - A run counts only if the stream holds what was acknowledged.

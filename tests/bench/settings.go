@@ -114,6 +114,7 @@ func (s *settings) describe() string {
 		"- Queue: a publisher and a worker side by side, on a classic queue through the Go SDK and on a work-queue stream through nats.go, in turn on one cluster.\n"+
 		"- SQS: %d lean HTTP clients sign each request with a tenant's key; rates count messages. "+
 		"Idle long polls are spread over %d queues and every node; one window of %v, which is their wait; the sum of the three processes.\n"+
+		"- Noisy and encryption: each ratio is of passes that take turns within one run.\n"+
 		"- Idle: %d streams with %d consumers each; one window of %v after %v of quiet; the sum of the three processes.\n"+
 		"- Restart: one run; a full stream has %s messages of %d B on %s subjects; timed from the start of the process.\n"+
 		"- Overload: one run of %v; %d streams, each flooded through both live nodes while the third is frozen.\n"+
