@@ -12,8 +12,8 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-# The nodes of these do at volume what those of tests/cluster, compat and chaos do under the detector.
-unraced='tests/conformance tests/differential tests/hazards tests/security tests/sqs tests/upgrade'
+# The nodes of these do at volume what those of tests/cluster, compat and queues do under the detector.
+unraced='tests/chaos tests/cli tests/conformance tests/differential tests/hazards tests/security tests/sqs tests/upgrade'
 
 cores=$(getconf _NPROCESSORS_ONLN 2>/dev/null || echo 1)
 # Cluster tests start several processes each, and miss their deadlines when starved.

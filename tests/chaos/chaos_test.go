@@ -12,23 +12,11 @@ import (
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-// skipIfShort marks a test that `make test` runs only without the race detector.
-func skipIfShort(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("too long for -short")
-	}
-}
-
-// The unpatched build is the one that gets the race detector. Under that, the whole
-// workload fills two cores, so its seed runs alone.
+// The build is unpatched, so that with RACE=all it gets the race detector.
 func TestAShortRun(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []uint64{1, 2} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			if seed == 2 {
-				skipIfShort(t)
-			}
 			t.Parallel()
 			s := schedule.New(seed)
 			s.Stock, s.Plain, s.Encrypted = false, seed == 2, seed == 2
@@ -58,7 +46,6 @@ func wantLoss(t *testing.T, tr *trial) {
 }
 
 func TestTheCheckerCatchesASkippedSync(t *testing.T) {
-	skipIfShort(t)
 	t.Parallel()
 	tr := startThreeNodes(t, faults.Build(t, nil))
 	tr.cluster.SkipSyncs()
@@ -92,7 +79,6 @@ func (t *transport) appendHastily(id raft.ServerID, target raft.ServerAddress, r
 }
 
 func TestTheCheckerCatchesAnAckBeforeTheCommit(t *testing.T) {
-	skipIfShort(t)
 	t.Parallel()
 	tr := startThreeNodes(t, faults.Build(t, overlayOf(t, hastyLeader)))
 	c := tr.cluster
