@@ -72,14 +72,7 @@ func (s *Service) SetAccess(access proto.Access) {
 	}
 	s.keeper.local.Store(local)
 	s.reviewSessions()
-	s.keeper.wake()
-}
-
-func (k *doorkeeper) wake() {
-	select {
-	case k.reloaded <- struct{}{}:
-	default:
-	}
+	wake(s.keeper.reloaded)
 }
 
 // Open reports whether clients need no credentials.

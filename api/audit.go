@@ -121,14 +121,7 @@ func (l *auditLog) queue(e *auditEntry) {
 		return
 	}
 	l.unwritten = append(l.unwritten, e)
-	l.rouse()
-}
-
-func (l *auditLog) rouse() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	wake(l.wake)
 }
 
 func (l *auditLog) spill(e *auditEntry) {

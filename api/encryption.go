@@ -54,10 +54,7 @@ func (s *Service) KeysChanged() {
 	defer st.mu.Unlock()
 	st.cleanFor = nil
 	st.reloads++
-	select {
-	case st.wake <- struct{}{}:
-	default:
-	}
+	wake(st.wake)
 }
 
 // settleKeys reports false if the node stops first.

@@ -20,6 +20,8 @@ const (
 	minRateWait, maxRateWait = 10 * time.Millisecond, 250 * time.Millisecond
 )
 
+func rateWait(debt time.Duration) time.Duration { return min(max(debt, minRateWait), maxRateWait) }
+
 func rateOf(t *proto.Traffic, d direction) rules.Rate {
 	if d == inward {
 		return rules.Rate{Messages: t.MessagesIn, Bytes: t.BytesIn}
@@ -149,7 +151,7 @@ func (s *Session) awaitBothRates(ctx context.Context) error {
 
 func (s *Session) await(ctx context.Context, debt func() time.Duration) error {
 	for d := debt(); d > 0; d = debt() {
-		if !sleep(ctx, min(max(d, minRateWait), maxRateWait)) {
+		if !sleep(ctx, rateWait(d)) {
 			return errGivenUp
 		}
 		if err := s.Err(); err != nil {

@@ -53,7 +53,7 @@ func (p *pacer) advance() {
 			s.send(from, s.next)
 		}
 		if s.next < s.count {
-			p.timer = time.AfterFunc(min(max(p.rates.debt(outward), minRateWait), maxRateWait), p.resume)
+			p.timer = time.AfterFunc(rateWait(p.rates.debt(outward)), p.resume)
 			return
 		}
 		p.held = slices.Delete(p.held, 0, 1)

@@ -109,17 +109,24 @@ func (c *countingSink) Deliver(deliveries []proto.QueueDelivery, consumed func()
 func (c *countingSink) Led(string)       {}
 func (c *countingSink) End(*proto.Error) {}
 
+// joinBacklog subscribes to a queue that holds three large messages.
+func (r *rig) joinBacklog(s *api.Session) (proto.QueueSubscription, *countingSink) {
+	for range 3 {
+		r.must(send(r, s, "jobs", 10_000))
+	}
+	sink := new(countingSink)
+	sub, err := s.JoinQueue(r.ctx, "jobs", "", 10, sink)
+	r.must(err)
+	r.t.Cleanup(sub.Close)
+	return sub, sink
+}
+
 func TestDeliveriesWaitForTheRate(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	root, login := r.limited(proto.TenantLimits{Rates: proto.Traffic{BytesOut: 10}})
-	s, sink := r.login(login), new(countingSink)
-	for range 3 {
-		r.must(send(r, s, "jobs", 10_000))
-	}
-	sub, err := s.JoinQueue(r.ctx, "jobs", "", 10, sink)
-	r.must(err)
-	defer sub.Close()
+	s := r.login(login)
+	_, sink := r.joinBacklog(s)
 	r.await("all to be sent out", func() bool {
 		info, err := s.QueueInfo(r.ctx, "jobs")
 		r.must(err)
@@ -159,13 +166,8 @@ func TestStoppingASubscriptionIsNoWayPastTheRate(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	_, login := r.limited(proto.TenantLimits{Rates: proto.Traffic{BytesOut: 10}})
-	s, sink := r.login(login), new(countingSink)
-	for range 3 {
-		r.must(send(r, s, "jobs", 10_000))
-	}
-	sub, err := s.JoinQueue(r.ctx, "jobs", "", 10, sink)
-	r.must(err)
-	defer sub.Close()
+	s := r.login(login)
+	sub, sink := r.joinBacklog(s)
 	r.await("the first delivery", func() bool { return sink.delivered.Load() > 0 })
 	sub.SetPrefetch(0)
 	r.await("the others to be given back", func() bool {

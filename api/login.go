@@ -127,7 +127,7 @@ func (s *Service) verify(ctx context.Context, login *proto.Login, shown proof) (
 	if code := proto.CodeOf(refusal); refusal != nil && code != proto.CodeUnauthenticated && code != proto.CodeSuspended {
 		return shown, admitted, refusal
 	}
-	right, err := s.proves(ctx, login, &admitted)
+	right, err := s.proves(ctx, login, shown, &admitted)
 	if !right && err == nil && shown.key.kind == proto.KindToken {
 		if shown, right, err = s.tryHashedTokens(ctx, login); right {
 			admitted, refusal = s.identifyFresh(ctx, shown)
@@ -167,8 +167,8 @@ func guessable(login *proto.Login, shown proof) bool {
 	return shown.key.kind == proto.KindPassword || shown.key.kind == proto.KindToken && len(login.Token) < unguessable
 }
 
-func (s *Service) proves(ctx context.Context, login *proto.Login, admitted *admission) (bool, error) {
-	switch shown, _ := proofOf(login); {
+func (s *Service) proves(ctx context.Context, login *proto.Login, shown proof, admitted *admission) (bool, error) {
+	switch {
 	case shown.key.kind == proto.KindPassword: // a user who does not exist takes as long
 		return s.keeper.passwords.Check(ctx, admitted.hash, login.Password)
 	case admitted.Anonymous():

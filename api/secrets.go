@@ -14,7 +14,7 @@ const secretPurpose = "access key "
 // open. Every node needs the same. Until it is called, a secret opens only in this process.
 func (s *Service) SetSecretKeys(keys ...[]byte) {
 	s.keeper.secrets.Rotate(keys...)
-	s.keeper.wake()
+	wake(s.keeper.reloaded)
 }
 
 // sealKey returns an access key as the cluster stores it.

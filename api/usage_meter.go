@@ -93,10 +93,7 @@ func (m *meter) flush(done func(filed bool)) {
 	m.mu.Lock()
 	m.waiting = append(m.waiting, done)
 	m.mu.Unlock()
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
+	wake(m.wake)
 }
 
 // FlushUsage returns once what this node has counted is in the ledger, or after a second. The node keeps trying.
