@@ -167,6 +167,8 @@ func moveToAFullQueue(t *testing.T, c *faults.Cluster, js jetstream.JetStream, k
 	reject(t, js, drive.Fetch(t, consumeWithDeadLetters(t, js, "BUSY", "SMALL"), rejected))
 	awaitWaiting(t, c.Nodes[0], "BUSY", rejected-room)
 	killLeader("BUSY")
+	// Leaders are evened out once the node is back, which would end a pull. One that was handed over stays.
+	drive.StepDown(c.Cluster, "SMALL", c.Nodes[1])
 
 	var letters []jetstream.Msg
 	for reader := drive.CreateWorker(t, js, "SMALL"); len(letters) < rejected; {
