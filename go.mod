@@ -3,6 +3,7 @@ module github.com/flotillamq/flotilla
 go 1.26.0
 
 require (
+	github.com/HdrHistogram/hdrhistogram-go v1.3.0
 	github.com/KimMachineGun/automemlimit v1.0.2
 	github.com/RoaringBitmap/roaring/v2 v2.33.3
 	github.com/anishathalye/porcupine v1.3.1
