@@ -23,7 +23,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api/relay"
-	"github.com/flotillamq/flotilla/api/topology"
 	"github.com/flotillamq/flotilla/internal/bus"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/meta"
@@ -46,7 +45,6 @@ type Service struct {
 	observers   []StreamObserver
 	captures    captures
 	trouble     func() error
-	tally       atomic.Pointer[leaverTally]
 	retired     atomic.Bool
 	rebalancing sync.Mutex
 	mappings    mappings
@@ -121,27 +119,13 @@ func (s *Service) Cluster() proto.ClusterInfo {
 	return info
 }
 
-// leaverTally holds until stale is closed.
-type leaverTally struct {
-	stale  <-chan struct{}
-	byNode map[proto.NodeID]int
-}
-
 // leavers counts the replicas that are leaving each node, which its load does not.
-// It scans the streams at most once for each change of the map.
 func (s *Service) leavers() map[proto.NodeID]int {
-	changed := s.meta.Changed()
-	if t := s.tally.Load(); t != nil && t.stale == changed {
-		return t.byNode
+	byNode := map[proto.NodeID]int{}
+	for _, p := range s.meta.Peers() {
+		byNode[p.ID] = p.Leavers
 	}
-	t := &leaverTally{changed, map[proto.NodeID]int{}}
-	for _, a := range topology.Counted(s.meta.AllStreams()) {
-		for _, m := range a.Leaving {
-			t.byNode[m.Node()]++
-		}
-	}
-	s.tally.Store(t)
-	return t.byNode
+	return byNode
 }
 
 // WatchNodes blocks until ctx ends, and calls changed when the cluster's nodes may have.

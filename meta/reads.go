@@ -20,6 +20,8 @@ type Peer struct {
 	Superseded bool
 	// Version is the newest semantics version that its build supports, from 1.
 	Version uint32
+	// Leavers counts the replicas that are on their way off it.
+	Leavers int
 }
 
 // Cluster returns the cluster's id, which is empty until the node has found one.
@@ -99,6 +101,7 @@ func (g *Group) Peers() (peers []Peer) {
 			id := p.Member.Node()
 			peers = append(peers, Peer{
 				ID: id, Name: p.Name, Tags: p.Tags, Voter: voter, Draining: s.Draining(id), Superseded: p.Superseded, Version: p.Supports(),
+				Leavers: s.Leavers(id),
 			})
 		}
 	})

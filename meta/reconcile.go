@@ -1,10 +1,13 @@
 package meta
 
 import (
-	"cmp"
+	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
@@ -16,8 +19,11 @@ const (
 	lastReconcileRetry  = 10 * time.Second
 )
 
-// Replicas is the node's stream replicas, as the reconciler drives them. Calls
-// come one at a time, and a failed one is repeated later.
+// concurrentCalls lets new replicas share the syncs that making each of them takes.
+const concurrentCalls = 16
+
+// Replicas is the node's stream replicas, as the reconciler drives them, and nothing else
+// makes or removes one. Only calls for different streams run together. A failed one is repeated later.
 type Replicas interface {
 	// Held returns the streams that have files on this node.
 	Held() []proto.StreamID
@@ -35,18 +41,29 @@ type Replicas interface {
 }
 
 // reconciler makes the node's replicas match the map. It compares states and
-// follows no events, so it resumes after any crash or failure.
+// follows no events, so it resumes after any crash or failure. While all goes well, it
+// compares only the streams that have changed.
 type reconciler struct {
 	group    *Group
 	replicas Replicas
 	ensured  map[proto.StreamID]*proto.Assignment
 	withheld map[proto.StreamID]bool // those that have been logged
+	held     map[proto.StreamID]bool
+	matched  mark // zero unless the last round left nothing to do
+}
+
+// mark is a map, at one index. A snapshot from the leader makes a new map.
+type mark struct {
+	state   *state.State
+	applied uint64
 }
 
 // plan is the calls that would make the replicas match the map at one revision.
 type plan struct {
 	revision uint64
 	synced   bool
+	// settles is the zero mark if a later index could change the plan, with no change to a stream.
+	settles  mark
 	remove   []proto.StreamID
 	ensure   []*proto.Assignment
 	withhold []*proto.Assignment
@@ -77,16 +94,29 @@ func (r *reconciler) run() {
 // round reports whether it did all that the map asks for now.
 func (r *reconciler) round() bool {
 	g := r.group
+	since := r.matched
+	r.matched = mark{}
 	if g.rebuilding.Load() {
 		return true // the map is replaying a history that the replicas have long passed
 	}
 	// Synced is read before the map, so that the map is at least that recent.
-	synced, held := g.Synced(), r.replicas.Held()
+	synced, self := g.Synced(), g.mesh.Self()
 	var p plan
-	g.machine.read(func(s *state.State) { p = r.plan(s, g.mesh.Self(), held, synced) })
+	var known bool
+	if synced {
+		g.machine.read(func(s *state.State) { p, known = r.planChanges(s, self, since) })
+	}
+	if !known {
+		held := r.replicas.Held()
+		g.machine.read(func(s *state.State) { p = r.plan(s, self, held, synced) })
+	}
 	r.report(p.withhold)
 	// After a restart, the map must not be older than the replicas that it made.
-	return g.store.MarkCommitted(p.revision) == nil && r.carryOut(p)
+	if g.store.MarkCommitted(p.revision) != nil || !r.carryOut(p) {
+		return false
+	}
+	r.matched = p.settles
+	return true
 }
 
 func (r *reconciler) report(withheld []*proto.Assignment) {
@@ -99,30 +129,56 @@ func (r *reconciler) report(withheld []*proto.Assignment) {
 	}
 }
 
+// plan looks at every stream that is held, or in the map.
 func (r *reconciler) plan(s *state.State, self proto.NodeID, held []proto.StreamID, synced bool) plan {
-	p := plan{revision: s.Revision(), synced: synced, inDoubt: map[proto.StreamID]bool{}}
-	holds := make(map[proto.StreamID]bool, len(held))
+	r.held = make(map[proto.StreamID]bool, len(held))
 	for _, id := range held {
-		holds[id] = true
-		if unwanted(s, id, self, synced) {
+		r.held[id] = true
+	}
+	maps.DeleteFunc(r.ensured, func(id proto.StreamID, _ *proto.Assignment) bool { return !r.held[id] })
+	streams := slices.Clone(held)
+	for a := range s.All() {
+		streams = append(streams, a.ID)
+	}
+	slices.Sort(streams)
+	return r.planFor(s, self, slices.Compact(streams), synced)
+}
+
+// planChanges is plan for a synced map that the replicas matched at a mark. It reports
+// false if what has changed since is not known.
+func (r *reconciler) planChanges(s *state.State, self proto.NodeID, since mark) (_ plan, known bool) {
+	if since.state != s {
+		return plan{}, false
+	}
+	changed, known := s.ChangedSince(since.applied)
+	return r.planFor(s, self, changed, true), known
+}
+
+func (r *reconciler) planFor(s *state.State, self proto.NodeID, streams []proto.StreamID, synced bool) plan {
+	p := plan{revision: s.Revision(), synced: synced, inDoubt: map[proto.StreamID]bool{}}
+	if synced && (len(streams) == 0 || uint64(slices.Max(streams)) <= s.Applied()) {
+		p.settles = mark{s, s.Applied()}
+	}
+	for _, id := range streams {
+		if r.held[id] && unwanted(s, id, self, synced) {
 			p.remove = append(p.remove, id)
 		}
-	}
-	maps.DeleteFunc(r.ensured, func(id proto.StreamID, _ *proto.Assignment) bool { return !holds[id] })
-	for a := range s.All() {
+		a := s.StreamByID(id)
+		if a == nil {
+			continue
+		}
 		switch member, named := a.MemberOn(self); {
-		case !named || r.ensured[a.ID] == a:
-		case !holds[a.ID] && !synced:
+		case !named || r.ensured[id] == a:
+		case !r.held[id] && !synced:
 			// An old map may name a stream whose files went when it was deleted. Made
 			// again, the member would have forgotten its votes.
-		case !holds[a.ID] && !s.Trusts(a, member):
+		case !r.held[id] && !s.Trusts(a, member):
 			// It may have left in what a recovery lost, and would return with no log and no votes.
 			p.withhold = append(p.withhold, a)
 		default:
-			p.ensure, p.inDoubt[a.ID] = append(p.ensure, a), !s.Trusts(a, member)
+			p.ensure, p.inDoubt[id] = append(p.ensure, a), !s.Trusts(a, member)
 		}
 	}
-	slices.SortFunc(p.ensure, func(a, b *proto.Assignment) int { return cmp.Compare(a.ID, b.ID) })
 	return p
 }
 
@@ -138,38 +194,58 @@ func unwanted(s *state.State, id proto.StreamID, self proto.NodeID, synced bool)
 }
 
 // carryOut reports whether every call succeeded. One stream's failure holds up no other.
-func (r *reconciler) carryOut(p plan) (ok bool) {
+func (r *reconciler) carryOut(p plan) bool {
 	g := r.group
-	ok = true
-	for _, id := range p.remove {
-		if g.ctx.Err() != nil {
-			return false
-		}
-		if err := r.replicas.Remove(id); err != nil {
-			ok = false
+	removed := succeeding(g.ctx, p.remove, func(id proto.StreamID) error {
+		err := r.replicas.Remove(id)
+		if err != nil {
 			g.log.Error().Err(err).Uint64("id", uint64(id)).Msg("cannot remove a replica that is no longer wanted")
 		}
+		return err
+	})
+	for _, id := range removed {
+		delete(r.held, id)
+		delete(r.ensured, id)
 	}
-	for _, a := range p.ensure {
-		if g.ctx.Err() != nil {
-			return false
-		}
+	ensured := succeeding(g.ctx, p.ensure, func(a *proto.Assignment) error {
 		member, _ := a.MemberOn(g.mesh.Self())
-		if err := r.replicas.Ensure(g.cluster, a, member, p.synced && !p.inDoubt[a.ID]); err != nil {
-			ok = false
+		err := r.replicas.Ensure(g.cluster, a, member, p.synced && !p.inDoubt[a.ID])
+		if err != nil {
 			g.log.Error().Err(err).Str("stream", a.Config.Name).Uint64("id", uint64(a.ID)).Msg("cannot start or update a stream's replica")
-			continue
 		}
-		if p.synced {
+		return err
+	})
+	for _, a := range ensured {
+		if r.held[a.ID] = true; p.synced {
 			r.ensured[a.ID] = a
 		}
 	}
-	if !ok || !p.synced {
+	if ok := len(removed) == len(p.remove) && len(ensured) == len(p.ensure); !ok || !p.synced {
 		return ok
 	}
 	if err := r.replicas.Reconciled(); err != nil {
 		g.log.Error().Err(err).Msg("cannot note that the replicas match the map")
 		return false
 	}
-	return ok
+	return true
+}
+
+// succeeding makes a call for each item, several at once, and returns those whose calls
+// succeeded. It begins none after ctx has ended.
+func succeeding[T any](ctx context.Context, items []T, call func(T) error) (succeeded []T) {
+	var mu sync.Mutex
+	var calls errgroup.Group
+	calls.SetLimit(concurrentCalls)
+	for _, item := range items {
+		calls.Go(func() error {
+			if ctx.Err() == nil && call(item) == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				succeeded = append(succeeded, item)
+			}
+			return nil
+		})
+	}
+	_ = calls.Wait() // none returns an error
+	return succeeded
 }

@@ -3,6 +3,7 @@ package meta
 import (
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/flotillamq/flotilla/meta/state"
@@ -128,5 +129,49 @@ func TestReturningNodeSkipsStreamsThatCameAndWent(t *testing.T) {
 	eventually(t, "the replicas match", func() bool { return slices.Equal(absent.replicas.Held(), []proto.StreamID{again.ID}) })
 	if absent.replicas.ensureCalls(brief.ID) != 0 {
 		t.Error("the replay started a member of a deleted stream")
+	}
+}
+
+func TestReconcilerLooksOnlyAtWhatChanged(t *testing.T) {
+	const untouched, deleted, created = 2, 3, 4
+	type ids = []proto.StreamID
+	m := newMachine(0, func(bool) {}, func(err error) { t.Error(err) })
+	feed(m, 1, addPeer("a"), createOn("a", "untouched"), createOn("a", "deleted"))
+	r := newReconciler(nil, nil)
+	since := r.plan(m.state, "a", ids{untouched, deleted}, true).settles
+	feed(m, created, createOn("a", "created"), state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: "deleted"}})
+
+	p, known := r.planChanges(m.state, "a", since)
+	if !known || !slices.Equal(p.remove, ids{deleted}) || len(p.ensure) != 1 || p.ensure[0].ID != created {
+		t.Errorf("the plan is %+v, known %t", p, known)
+	}
+
+	restored, err := state.Restore(m.state.Snapshot().Encode())
+	check(t, err)
+	if _, known := r.planChanges(restored, "a", p.settles); known {
+		t.Error("a map from a snapshot is not read whole")
+	}
+	for what, p := range map[string]plan{
+		"an old map":           r.plan(m.state, "a", nil, false),
+		"an id beyond the map": r.plan(m.state, "a", ids{100}, true),
+	} {
+		if _, known := r.planChanges(m.state, "a", p.settles); known {
+			t.Errorf("after %s, only changes are looked at", what)
+		}
+	}
+}
+
+func TestCallsForDifferentStreamsOverlap(t *testing.T) {
+	var arrived sync.WaitGroup
+	arrived.Add(3)
+	got := succeeding(t.Context(), []int{1, 2, 3}, func(i int) error {
+		arrived.Done()
+		if arrived.Wait(); i == 2 {
+			return errors.New("disk on fire")
+		}
+		return nil
+	})
+	if slices.Sort(got); !slices.Equal(got, []int{1, 3}) {
+		t.Errorf("%v succeeded", got)
 	}
 }

@@ -89,13 +89,13 @@ func (h *Host) Reconciled() error {
 		}
 		h.amnesia.Store(nil)
 	}
+	dirs, err := h.setAside()
 	h.mu.RLock()
 	orphans := len(h.orphans)
 	h.mu.RUnlock()
-	if orphans > 0 || slices.ContainsFunc(h.all(), (*replica).isLost) {
-		return nil
+	if len(dirs) == 0 || orphans > 0 || slices.ContainsFunc(h.all(), (*replica).isLost) {
+		return err
 	}
-	dirs, err := h.setAside()
 	// Newest first, so that those that a crash leaves keep the lowest numbers.
 	for _, dir := range slices.Backward(dirs) {
 		if err := errors.Join(h.FS.RemoveAll(dir), h.FS.SyncDir(h.AsideDir)); err != nil {

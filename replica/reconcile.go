@@ -16,7 +16,7 @@ var errStreamDeleted = errors.New("the stream was deleted")
 
 // Ensure makes the member if it is new, and passes the assignment on to it. It
 // replaces another member only on the word of a current assignment. It must not run
-// beside another Ensure, a Remove or Close.
+// beside Close, or another Ensure or a Remove for the same stream.
 func (h *Host) Ensure(cluster proto.ClusterID, a *proto.Assignment, member proto.MemberID, current bool) error {
 	address := raftnet.Address{Cluster: cluster, Group: raftnet.Group{Stream: a.ID, Epoch: a.Epoch}, Member: member}
 	r := h.replica(a.ID)

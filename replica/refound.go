@@ -130,7 +130,9 @@ func (h *Host) refound(r *replica, address raftnet.Address, a *proto.Assignment)
 	}
 	h.supervisor.Remove(r)
 	_ = r.close(context.Canceled) // as in legacy
+	h.appraising.Lock()
 	entries, err := r.legacy()
+	h.appraising.Unlock()
 	if err != nil {
 		return fmt.Errorf("recover stream %q: %w", a.Config.Name, err)
 	}

@@ -41,8 +41,10 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 		consumer.ID, consumer.Created = previous.ID, previous.Created
 	}
 	return s.revise(old, at, func(a *proto.Assignment) {
-		a.Consumers = make(map[string]*proto.ConsumerAssignment, len(old.Consumers)+1)
-		maps.Copy(a.Consumers, old.Consumers)
+		// Clone copies the table as it lies, many times faster than hashing each name again.
+		if a.Consumers = maps.Clone(old.Consumers); a.Consumers == nil {
+			a.Consumers = map[string]*proto.ConsumerAssignment{}
+		}
 		a.Consumers[config.Name] = consumer
 	}), nil
 }

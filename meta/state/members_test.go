@@ -104,3 +104,23 @@ func TestLostMembersAreRenewedOrRecovered(t *testing.T) {
 		t.Errorf("the loads are %d and %d", a, b)
 	}
 }
+
+func TestLeaversAreCountedUntilTheySettleOrTheirStreamGoes(t *testing.T) {
+	s := threePeers()
+	want := func(when string, leavers int) {
+		t.Helper()
+		if a, b := s.Leavers("a"), s.Leavers("b"); a != 0 || b != leavers {
+			t.Errorf("%s, a has %d leavers and b %d", when, a, b)
+		}
+	}
+	var moved *proto.Assignment
+	for _, name := range []string{"deleted", "settled"} {
+		moved = mustApply(t, s, reassign(mustApply(t, s, create("t", name)).ID, 0, "a.2", "c.2"))
+	}
+	mustApply(t, s, put(moved.ID, "billing", ""))
+	want("midway", 2)
+	mustApply(t, s, settle(moved.ID, moved.Layout))
+	want("after one has settled", 1)
+	mustApply(t, s, drop("t", "deleted"))
+	want("after the other's deletion", 0)
+}

@@ -169,5 +169,6 @@ func (snap *Snapshot) state() *State {
 		s.receipts.add(r)
 	}
 	s.receipts.forgotten = snap.Forgotten
+	s.journal = journal{after: s.applied} // a snapshot does not say what was deleted
 	return s
 }

@@ -48,7 +48,9 @@ type State struct {
 	doubts  map[proto.StreamID][]proto.MemberID // of each stream in doubt, its holders at the last gap
 	tenants map[string]*tenant
 	routers map[string]map[string]*Router // by tenant, and then by folded name
+	journal journal
 	load    placement.Loads
+	leavers map[proto.NodeID]int // holds no zero
 	usage   usage
 	usageBy map[string]usage // by tenant
 
@@ -77,6 +79,7 @@ func New() *State {
 		tenants:  map[string]*tenant{},
 		routers:  map[string]map[string]*Router{},
 		load:     placement.Loads{},
+		leavers:  map[proto.NodeID]int{},
 		registry: newRegistry(),
 		usageBy:  map[string]usage{},
 		receipts: receipts{byRequest: map[string]receipt{}},
@@ -185,6 +188,9 @@ func (s *State) All() iter.Seq[*proto.Assignment] { return maps.Values(s.streams
 // Load returns what has been assigned to a node.
 func (s *State) Load(node proto.NodeID) placement.Load { return s.load[node] }
 
+// Leavers counts the replicas that are leaving a node, which its Load does not.
+func (s *State) Leavers(node proto.NodeID) int { return s.leavers[node] }
+
 // insert and remove keep the indexes in step with s.streams.
 func (s *State) insert(a *proto.Assignment) {
 	t := s.tenants[a.Tenant]
@@ -193,6 +199,7 @@ func (s *State) insert(a *proto.Assignment) {
 		s.tenants[a.Tenant] = t
 	}
 	s.streams[a.ID] = a
+	s.journal.add(s.applied, a.ID)
 	t.names[a.Config.Name] = a.ID
 	for _, pattern := range a.Config.Subjects {
 		t.subjects.Add(pattern, a.ID)
@@ -206,12 +213,14 @@ func (s *State) insert(a *proto.Assignment) {
 	}
 	if !a.Internal() {
 		s.load.Add(a.Members)
+		s.countLeavers(a, +1)
 	}
 }
 
 func (s *State) remove(a *proto.Assignment) {
 	t := s.tenants[a.Tenant]
 	delete(s.streams, a.ID)
+	s.journal.add(s.applied, a.ID)
 	delete(t.names, a.Config.Name)
 	for _, pattern := range a.Config.Subjects {
 		t.subjects.Remove(pattern, a.ID)
@@ -230,5 +239,14 @@ func (s *State) remove(a *proto.Assignment) {
 	}
 	if !a.Internal() {
 		s.load.Remove(a.Members)
+		s.countLeavers(a, -1)
+	}
+}
+
+func (s *State) countLeavers(a *proto.Assignment, sign int) {
+	for _, m := range a.Leaving {
+		if s.leavers[m.Node()] += sign; s.leavers[m.Node()] == 0 {
+			delete(s.leavers, m.Node())
+		}
 	}
 }
