@@ -185,3 +185,11 @@ func TestArrivalsThatChangeNothing(t *testing.T) {
 	round(leader, c, 0)
 	expect(t, "one older than the streams", round(leader, c, settleIn), "")
 }
+
+func TestNewStreamsDoNotKeepAnArrivalAlive(t *testing.T) {
+	p, c := New("a", 0), topologytest.Cluster("a b c", "3 a* b c", "3 a? b? c?")
+	c.Streams[1].Created = start.Add(time.Second).UnixNano()
+	round(p, c, 0)
+	expect(t, "settled in", round(p, c, settleIn), "")
+	expect(t, "with a later stream yet to open", round(p, c, settleIn), "idle")
+}

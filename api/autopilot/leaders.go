@@ -68,7 +68,7 @@ func (p *Pilot) evenLeaders(c *topology.Cluster, now time.Time) (steps []StepDow
 		steps = append(steps, StepDown{m, "leaders are uneven since a node arrived"})
 	}
 	for _, id := range arrivals {
-		if len(steps) == 0 && !starting(c, id) {
+		if len(steps) == 0 && !starting(c, id, latest) {
 			h := p.nodes[id]
 			h.arrived = time.Time{}
 			p.nodes[id] = h
@@ -77,11 +77,12 @@ func (p *Pilot) evenLeaders(c *topology.Cluster, now time.Time) (steps []StepDow
 	return steps
 }
 
-// starting reports whether any of the node's streams is yet to open or to elect.
-func starting(c *topology.Cluster, node proto.NodeID) bool {
+// starting reports whether any of the node's streams from before a time is yet to open or to
+// elect. Later ones would keep an arrival alive for as long as streams are being created.
+func starting(c *topology.Cluster, node proto.NodeID, before int64) bool {
 	reports := c.Node(node).Reports
 	return slices.ContainsFunc(c.StreamsOn(node), func(a *proto.Assignment) bool {
 		_, open := reports[a.ID]
-		return a.Settled() && (!open || c.LeaderOf(a) == "" && c.HasQuorum(a))
+		return a.Created < before && a.Settled() && (!open || c.LeaderOf(a) == "" && c.HasQuorum(a))
 	})
 }
