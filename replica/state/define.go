@@ -1,7 +1,7 @@
 package state
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -18,16 +18,18 @@ func (m *Machine) Changes(a *proto.Assignment) *proto.Definition {
 	if a.Version > 1 {
 		d.Version = a.Version
 	}
-	for _, name := range m.ConsumerNames() {
-		if c, want := m.consumers[name], a.Consumers[name]; c.Config.Durable && (want == nil || want.ID != c.ID) {
+	for name, c := range m.consumers {
+		if want := a.Consumers[name]; c.Config.Durable && (want == nil || want.ID != c.ID) {
 			d.Drop = append(d.Drop, name)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.Consumers)) {
-		if c, want := m.consumers[name], a.Consumers[name]; c == nil || c.Revision != want.Revision {
+	for name, want := range a.Consumers {
+		if c := m.consumers[name]; c == nil || c.Revision != want.Revision {
 			d.Put = append(d.Put, want)
 		}
 	}
+	slices.Sort(d.Drop)
+	slices.SortFunc(d.Put, func(x, y *proto.ConsumerAssignment) int { return cmp.Compare(x.Config.Name, y.Config.Name) })
 	return d
 }
 
