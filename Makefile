@@ -60,7 +60,7 @@ lint: tool-lint tool-node-sdk ## Run golangci-lint, with the import rules, go ve
 	go vet $(PKG)
 	@if command -v npm >/dev/null; then cd $(NODE_SDK) && npm run lint; fi
 
-bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS go to tests/bench
+bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS='-scenarios speed' only compares, and ARGS=-h lists the flags
 	go run ./tests/bench $(ARGS)
 
 chaos: ## Run seeded fault schedules, for DURATION=10m, SEEDS=200 or one SEED=7; JOBS=4 at once

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -62,7 +63,7 @@ func burdened(add burden) func(*trial) []float64 {
 // ratesUnder measures a new stream, and deletes it. The burden may be nil.
 func ratesUnder(t *trial, stream string, add burden) (publish, deliver float64) {
 	tr := newTraffic(t, stream)
-	defer tr.js.Conn().Close()
+	defer tr.JS.Conn().Close()
 	var check func()
 	if add != nil {
 		check = add(t, tr)
@@ -70,83 +71,70 @@ func ratesUnder(t *trial, stream string, add burden) (publish, deliver float64) 
 	if publish, deliver = tr.rates(t); check != nil {
 		check()
 	}
-	t.must(tr.js.DeleteStream(t.ctx, stream), "delete a stream")
+	t.must(tr.JS.DeleteStream(t.ctx, stream), "delete a stream")
 	return publish, deliver
 }
 
 // traffic is a stream's ordinary use: a pipeline to many subjects, and a worker that takes them all.
 type traffic struct {
-	*pipeline
-	stream          string
-	worker          jetstream.Consumer
-	stored, settled int
+	*publisher
+	worker  load.JetStreamConsumer
+	settled int
 }
 
 func newTraffic(t *trial, stream string) *traffic {
 	config := streamConfig(stream)
 	config.Subjects = []string{stream + ".*"}
-	js := t.cluster.Nodes[0].JetStream()
-	defer js.Conn().Close()
-	_, err := js.CreateStream(t.ctx, config)
-	t.must(err, "create a stream")
-
-	tr := &traffic{pipeline: newPipeline(t.entrance(t.cluster.AwaitCurrent(stream)), burdenMessageSize), stream: stream}
-	tr.subjects = make([]string, t.bystanders)
-	for i := range tr.subjects {
-		tr.subjects[i] = fmt.Sprintf("%s.%d", stream, i)
-	}
-	tr.worker, err = tr.js.CreateConsumer(t.ctx, stream, jetstream.ConsumerConfig{Durable: "worker"})
-	t.must(err, "create a consumer")
-	return tr
+	p := newPublisher(t.entrance(t.create(config)[0]), stream, burdenMessageSize)
+	p.Subjects = subjectsUnder(stream, t.Bystanders)
+	return &traffic{publisher: p, worker: t.createWorker(p.JS, stream, jetstream.ConsumerConfig{})}
 }
 
 // rates returns the medians of several rounds.
 func (tr *traffic) rates(t *trial) (publish, deliver float64) {
 	t.cluster.AwaitCurrent(tr.stream)
-	tr.round(t, t.warmUp)
+	tr.round(t, t.WarmUp)
 	publishes, deliveries := make([]float64, t.repeats), make([]float64, t.repeats)
 	for i := range t.repeats {
-		publishes[i], deliveries[i] = tr.round(t, t.duration)
+		publishes[i], deliveries[i] = tr.round(t, t.Duration)
 	}
-	t.wantStored(tr.js, tr.stream, tr.stored, tr.stored)
+	t.wantAcked(tr.publisher)
 	return median(publishes), median(deliveries)
 }
 
 // round publishes for d, and then has the worker take all of that.
 func (tr *traffic) round(t *trial, d time.Duration) (publish, deliver float64) {
-	began := time.Now()
-	sent := tr.run(t, during(d))
-	publish = float64(sent) / time.Since(began).Seconds()
-	tr.stored, tr.settled = tr.stored+sent, tr.settled+sent
+	sent := t.publish(load.Pipeline, lasting(d), tr.publisher)
+	tr.settled += sent.Messages
 
-	began = time.Now()
-	work(t, tr.worker, sent)
+	began := time.Now()
+	t.work(sent.Messages, tr.worker)
 	harness.Await(t, "every ack to be recorded", func() error {
-		info, err := tr.worker.Info(t.ctx)
+		info, err := tr.worker.Consumer.Info(t.ctx)
 		if err == nil && (int(info.Delivered.Consumer) != tr.settled || info.NumAckPending > 0 || info.NumPending > 0) {
 			err = fmt.Errorf("%d deliveries, want %d; %d await an ack, and %d are pending", info.Delivered.Consumer, tr.settled, info.NumAckPending, info.NumPending)
 		}
 		return err
 	})
-	return publish, float64(sent) / time.Since(began).Seconds()
+	return sent.Rate(), float64(sent.Messages) / time.Since(began).Seconds()
 }
 
 // addDelayed needs no check of its own: each round counts the stream's messages and the worker's deliveries.
 func addDelayed(t *trial, tr *traffic) (check func()) {
-	tr.header = nats.Header{"Nats-Msg-Deliver-After": {"24h"}}
-	tr.fill(t, t.delayedMessages)
-	tr.header, tr.stored = nil, t.delayedMessages
+	tr.Header = nats.Header{"Nats-Msg-Deliver-After": {"24h"}}
+	t.publish(load.Pipeline, totalling(t.DelayedMessages), tr.publisher)
+	tr.Header = nil
 	return nil
 }
 
 // addConsumers gives each subject a consumer, so that every publish is for one of them.
 func addConsumers(t *trial, tr *traffic) (check func()) {
-	consumers := make([]jetstream.Consumer, len(tr.subjects))
+	consumers := make([]jetstream.Consumer, len(tr.Subjects))
 	group, ctx := errgroup.WithContext(t.ctx)
 	group.SetLimit(burdenCreators)
-	for i, subject := range tr.subjects {
+	for i, subject := range tr.Subjects {
 		group.Go(func() (err error) {
-			consumers[i], err = tr.js.CreateConsumer(ctx, tr.stream, jetstream.ConsumerConfig{Durable: fmt.Sprint("bystander-", i), FilterSubject: subject})
+			consumers[i], err = tr.JS.CreateConsumer(ctx, tr.stream, jetstream.ConsumerConfig{Durable: fmt.Sprint("bystander-", i), FilterSubject: subject})
 			return err
 		})
 	}
@@ -158,8 +146,8 @@ func addConsumers(t *trial, tr *traffic) (check func()) {
 			t.must(err, "get consumer info")
 			pending += int(info.NumPending)
 		}
-		if pending != tr.stored {
-			t.Fatalf("the filtered consumers have %d messages pending, of %d", pending, tr.stored)
+		if pending != tr.acked {
+			t.Fatalf("the filtered consumers have %d messages pending, of %d", pending, tr.acked)
 		}
 	}
 }

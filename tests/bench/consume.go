@@ -7,6 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -19,81 +20,65 @@ func backlog(d time.Duration) int { return max(1, int(d.Seconds()*backlogPerSeco
 // consume times one worker through a backlog, until the server has every ack.
 func consume(retention jetstream.RetentionPolicy) func(*trial) []float64 {
 	return func(t *trial) []float64 {
-		warm, measured := backlog(t.warmUp), backlog(t.duration)
-		consumer := t.consumerOfBacklog(retention, jetstream.AckExplicitPolicy, warm+measured)
-		work(t, consumer, warm)
-		began := time.Now()
-		work(t, consumer, measured)
-		harness.Await(t, "every ack to be recorded", func() error { return wantAckFloor(t.ctx, consumer, warm+measured) })
-		return []float64{float64(measured) / time.Since(began).Seconds()}
+		warm, measured := backlog(t.WarmUp), backlog(t.Duration)
+		worker := t.consumerOfBacklog(retention, jetstream.AckExplicitPolicy, warm+measured)
+		t.work(warm, worker)
+		spent := t.costOf(func() load.Result {
+			began := time.Now()
+			result := t.work(measured, worker)
+			harness.Await(t, "every ack to be recorded", func() error { return wantAckFloor(t.ctx, worker.Consumer, warm+measured) })
+			result.Elapsed = time.Since(began)
+			return result
+		})
+		return append(spent.figures(), t.footprint(warm+measured)...)
 	}
 }
 
 // replay times one reader through a backlog, which it does not acknowledge.
 func replay(t *trial) []float64 {
-	warm, measured := backlog(t.warmUp), 2*backlog(t.duration)
-	messages, err := t.consumerOfBacklog(jetstream.LimitsPolicy, jetstream.AckNonePolicy, warm+measured).Messages()
-	t.must(err, "start pulling")
-	defer messages.Stop()
-	ctx, cancel := context.WithTimeout(t.ctx, t.duration+harness.Patience)
-	defer cancel()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	var began time.Time
-	var last jetstream.Msg
-	for i := range warm + measured {
-		if i == warm {
-			began = time.Now()
-		}
-		last, err = messages.Next()
-		t.must(err, "pull")
-	}
-	elapsed := time.Since(began)
-	if about, err := last.Metadata(); err != nil || int(about.Sequence.Stream) != warm+measured {
-		t.Fatalf("the last of %d messages is %+v: %v", warm+measured, about, err)
-	}
-	return []float64{float64(measured) / elapsed.Seconds()}
+	warm, measured := backlog(t.WarmUp), 2*backlog(t.Duration)
+	reader := t.consumerOfBacklog(jetstream.LimitsPolicy, jetstream.AckNonePolicy, warm+measured)
+	t.work(warm, reader)
+	spent := t.costOf(func() load.Result { return t.work(measured, reader) })
+	harness.Await(t, "every delivery to be recorded", func() error { return wantAckFloor(t.ctx, reader.Consumer, warm+measured) })
+	return append(spent.figures(), t.footprint(warm+measured)...)
 }
 
-func (t *trial) consumerOfBacklog(retention jetstream.RetentionPolicy, ack jetstream.AckPolicy, messages int) jetstream.Consumer {
+func (t *trial) consumerOfBacklog(retention jetstream.RetentionPolicy, ack jetstream.AckPolicy, messages int) load.JetStreamConsumer {
 	config := streamConfig(streamName)
 	config.Retention = retention
-	_, err := t.cluster.Nodes[0].JetStream().CreateStream(t.ctx, config)
-	t.must(err, "create a stream")
-	p := newPipeline(t.cluster.AwaitCurrent(streamName), messageSize)
-	total := p.run(t, func(sent int) bool { return sent < messages })
-	t.wantStored(p.js, streamName, total, total)
+	p := newPublisher(t.create(config)[0], streamName, messageSize)
+	t.publish(load.Pipeline, totalling(messages), p)
+	t.wantAcked(p)
 	t.cluster.AwaitCurrent(streamName)
 
-	created, err := p.js.CreateConsumer(t.ctx, streamName, jetstream.ConsumerConfig{Durable: "worker", AckPolicy: ack})
-	t.must(err, "create a consumer")
+	created := t.createWorker(p.JS, streamName, jetstream.ConsumerConfig{AckPolicy: ack})
 	// In nats-server a consumer has a leader of its own.
-	leader := t.cluster.Node(created.CachedInfo().Cluster.Leader)
+	group := created.Consumer.CachedInfo().Cluster
+	leader := t.cluster.Node(group.Leader)
 	if leader == nil {
-		t.Fatalf("the new consumer names no leader: %+v", created.CachedInfo().Cluster)
+		t.Fatalf("the new consumer names no leader: %+v", group)
 	}
-	consumer, err := t.entrance(leader).JetStream().Consumer(t.ctx, streamName, "worker")
+	js := t.entrance(leader).JetStream()
+	consumer, err := js.Consumer(t.ctx, streamName, workerName)
 	t.must(err, "look up the consumer")
-	return consumer
+	return load.JetStreamConsumer{Conn: js.Conn(), Consumer: consumer}
 }
 
-// work acknowledges count messages, with the client's default prefetch. It waits
-// for the confirmation of the last ack only.
-func work(t *trial, consumer jetstream.Consumer, count int) {
-	ctx, cancel := context.WithTimeout(t.ctx, t.duration+harness.Patience)
-	defer cancel()
-	msgs, err := consumer.Messages(jetstream.StopAfter(count))
-	t.must(err, "start pulling")
-	defer msgs.Stop()
-	defer context.AfterFunc(ctx, msgs.Stop)()
-	for left := count; left > 0; left-- {
-		msg, err := msgs.Next()
-		t.must(err, "pull")
-		if left > 1 {
-			t.must(msg.Ack(), "acknowledge")
-		} else {
-			t.must(msg.DoubleAck(ctx), "acknowledge")
-		}
-	}
+const workerName = "worker"
+
+func (t *trial) createWorker(js jetstream.JetStream, stream string, config jetstream.ConsumerConfig) load.JetStreamConsumer {
+	config.Durable = workerName
+	consumer, err := js.CreateConsumer(t.ctx, stream, config)
+	t.must(err, "create a consumer")
+	return load.JetStreamConsumer{Conn: js.Conn(), Consumer: consumer}
+}
+
+// work fails the run unless the workers take exactly so many messages.
+func (t *trial) work(messages int, workers ...load.Consumer) load.Result {
+	result, err := load.Consume(t.ctx, messages, harness.Patience, workers...)
+	t.must(err, "consume")
+	return result
 }
 
 func wantAckFloor(ctx context.Context, consumer jetstream.Consumer, seq int) error {

@@ -2,25 +2,31 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-// coreBurst is how many messages go between two looks at how far the subscriber is behind.
-const coreBurst = 1000
+const (
+	coreSize = 128
+	// coreBurst is how many messages go between two looks at how far the subscriber is behind.
+	coreBurst = 1000
+)
 
-var coreMetrics = []metric{
-	{label: "core publish and subscribe across nodes, 128 B", unit: perSecond},
-	{label: "core request and reply across nodes, 64 clients", unit: perSecond},
-}
+var (
+	coreBroadcast = rate("core publish and subscribe across nodes, 128 B")
+	coreRequests  = rate("core request and reply across nodes, 64 clients")
+	coreMetrics   = slices.Concat(costed(coreBroadcast), costed(coreRequests), []metric{{memorySection, "core messages, both ways", megabytes}})
+)
 
 // core passes messages from one node to another. None may be lost.
 func core(t *trial) []float64 {
-	from, to, body := t.cluster.Nodes[0], t.cluster.Nodes[1].Connect(), payload(128)
-	bursts, received := make(chan struct{}, windowMessages/coreBurst), 0
+	from, to := t.cluster.Nodes[0], t.cluster.Nodes[1].Connect()
+	bursts, received := make(chan struct{}, load.WindowMessages/coreBurst), 0
 	_, err := to.Subscribe("news", func(*nats.Msg) {
 		if received++; received%coreBurst == 0 {
 			bursts <- struct{}{}
@@ -29,32 +35,36 @@ func core(t *trial) []float64 {
 	t.must(err, "subscribe")
 	_, err = to.Subscribe("echo", func(m *nats.Msg) { _ = m.Respond(m.Data) }) // a failure shows as a request's
 	t.must(err, "subscribe")
-	askers := make([]*nats.Conn, manyClients)
+	askers := make([]load.Publisher, manyClients)
 	for i := range askers {
-		askers[i] = from.Connect()
+		conn := from.Connect()
+		askers[i] = load.Calls{Do: func(ctx context.Context) error {
+			_, err := conn.RequestWithContext(ctx, "echo", load.Payload(coreSize))
+			return err
+		}}
 	}
+	sender := from.Connect()
 	harness.Await(t, "the subscriptions to reach the other node", func() error {
-		_, err := askers[0].Request("echo", nil, time.Second)
+		_, err := sender.Request("echo", nil, time.Second)
 		return err
 	})
-	broadcast(t, askers[0], body, bursts, t.warmUp)
-	return []float64{broadcast(t, askers[0], body, bursts, t.duration), t.rateOf(func(ctx context.Context, client, _ int) error {
-		_, err := askers[client].RequestWithContext(ctx, "echo", body)
-		return err
-	})}
+	broadcast(t, sender, bursts, t.WarmUp)
+	sent := t.costOf(func() load.Result { return broadcast(t, sender, bursts, t.Duration) })
+	asked := t.repeated(askers)
+	return slices.Concat(sent.figures(), asked.figures(), []float64{float64(t.cluster.Usage().PeakResident)})
 }
 
-// broadcast keeps a window of bursts in flight, and returns the rate at which they arrived.
-func broadcast(t *trial, conn *nats.Conn, body []byte, arrived chan struct{}, d time.Duration) float64 {
+// broadcast keeps a window of bursts in flight, and times them until they have arrived.
+func broadcast(t *trial, conn *nats.Conn, arrived chan struct{}, d time.Duration) load.Result {
 	began, sent, late := time.Now(), 0, time.After(d+harness.Patience)
 	for received := 0; ; received++ {
 		for ; sent-received < cap(arrived) && time.Since(began) < d; sent++ {
 			for range coreBurst {
-				t.must(conn.Publish("news", body), "publish")
+				t.must(conn.Publish("news", load.Payload(coreSize)), "publish")
 			}
 		}
 		if received == sent {
-			return float64(sent*coreBurst) / time.Since(began).Seconds()
+			return load.Result{Messages: sent * coreBurst, Elapsed: time.Since(began)}
 		}
 		select {
 		case <-arrived:

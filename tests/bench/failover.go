@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -18,18 +19,17 @@ const retryInterval = 20 * time.Millisecond
 func failover(fault func(*harness.Process)) func(*trial) []float64 {
 	return func(t *trial) []float64 {
 		leader := t.createStream(streamName)
-		w := newWaiter(t.cluster.Live(leader)[0], streamName)
-		_, err := w.run(t.ctx, t.warmUp)
-		t.must(err, "publish")
+		w := newPublisher(t.cluster.Live(leader)[0], streamName, messageSize)
+		t.publish(load.Wait, lasting(t.WarmUp), w)
 		if now := t.cluster.AwaitCurrent(streamName); now != leader {
 			t.Fatalf("leadership moved from %s to %s before the fault", leader.Name, now.Name)
 		}
 
 		began := time.Now()
 		fault(leader.Process)
-		attempts := publishUntilAcked(t, w.js.Conn(), w.payload)
+		attempts := publishUntilAcked(t, w.JS.Conn(), load.Payload(messageSize))
 		elapsed := time.Since(began)
-		t.wantStored(w.js, streamName, w.acked+1, w.acked+attempts)
+		t.wantStored(w.JS, streamName, w.acked+1, w.acked+attempts)
 		return []float64{elapsed.Seconds()}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -30,7 +32,7 @@ type flooder struct {
 }
 
 func newFlooder(t *trial, n *harness.Node, l *ledger, index int) *flooder {
-	p := &flooder{conn: n.Connect(), ledger: l, inbox: nats.NewInbox() + ".", payload: payload(messageSize), marks: uint64(index) << 40}
+	p := &flooder{conn: n.Connect(), ledger: l, inbox: nats.NewInbox() + ".", payload: bytes.Clone(load.Payload(messageSize)), marks: uint64(index) << 40}
 	answers, err := p.conn.Subscribe(p.inbox+"*", func(m *nats.Msg) {
 		mark, _ := strconv.ParseUint(strings.TrimPrefix(m.Subject, p.inbox), 10, 64) // zero would fail the audit
 		l.record(mark, m.Data)

@@ -9,37 +9,34 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	idleConsumers = 2 // for each stream
-	idleCreators  = 4
-)
+const idleConsumers = 2 // for each stream
 
 // idle measures what streams cost while nobody uses them.
 func idle(t *trial) []float64 {
 	js := t.cluster.Nodes[0].JetStream()
 	forEachIdleStream(t, func(ctx context.Context, name string) error { return createIdleStream(ctx, js, name) })
 
-	t.pause(t.idleSettle)
-	before, began := clusterUsage(t), time.Now()
-	t.pause(t.idleWindow)
-	after, elapsed := clusterUsage(t), time.Since(began)
+	t.pause(t.IdleSettle)
+	before, began := t.cluster.Usage(), time.Now()
+	t.pause(t.IdleWindow)
+	after, elapsed := t.cluster.Usage(), time.Since(began)
 
 	// Being cheap counts only if the streams were there, and are still able to work.
 	forEachIdleStream(t, func(ctx context.Context, name string) error { return checkIdleStream(ctx, js, name) })
-	return []float64{(after.cpu - before.cpu).Seconds() / elapsed.Seconds(), float64(after.resident)}
+	return []float64{(after.CPU - before.CPU).Seconds() / elapsed.Seconds(), float64(after.Resident)}
 }
 
 func forEachIdleStream(t *trial, do func(ctx context.Context, name string) error) {
 	group, ctx := errgroup.WithContext(t.ctx)
-	group.SetLimit(idleCreators)
-	for i := range t.idleStreams {
+	group.SetLimit(creators)
+	for i := range t.IdleStreams {
 		group.Go(func() error { return do(ctx, fmt.Sprintf("IDLE_%d", i)) })
 	}
 	t.must(group.Wait(), "idle streams")
 }
 
 func createIdleStream(ctx context.Context, js jetstream.JetStream, name string) error {
-	if _, err := js.CreateStream(ctx, streamConfig(name)); err != nil {
+	if err := placeStream(ctx, js, streamConfig(name)); err != nil {
 		return fmt.Errorf("create %s: %w", name, err)
 	}
 	for i := range idleConsumers {
@@ -62,14 +59,4 @@ func checkIdleStream(ctx context.Context, js jetstream.JetStream, name string) e
 		return fmt.Errorf("%s has %d messages and %d consumers", name, state.Msgs, state.Consumers)
 	}
 	return nil
-}
-
-func clusterUsage(t *trial) (total usage) {
-	for _, n := range t.cluster.Nodes {
-		u, err := processUsage(n.PID())
-		t.must(err, "read the usage of "+n.Name+", which needs Linux's /proc")
-		total.cpu += u.cpu
-		total.resident += u.resident
-	}
-	return total
 }

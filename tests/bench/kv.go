@@ -4,67 +4,68 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/internal/load"
 )
 
 const (
-	manyClients = 64
-	keysEach    = 16
+	bucketStream = "KV_" + streamName
+	bucketKeys   = 1024
 )
 
-var kvMetrics = []metric{{label: "key-value put, 64 clients", unit: perSecond}, {label: "key-value get, 64 clients", unit: perSecond}}
+var (
+	kvPuts    = rate("key-value put, 64 clients")
+	kvGets    = rate("key-value get, 64 clients")
+	kvMetrics = slices.Concat(throughput(kvPuts), costed(kvGets))
+)
 
-// keyValue has each client overwrite keys of its own, and then read them.
+// keyValue has the clients overwrite the keys in turn, and then read them.
 func keyValue(t *trial) []float64 {
-	_, err := t.cluster.Nodes[0].JetStream().CreateKeyValue(t.ctx, jetstream.KeyValueConfig{Bucket: streamName, Replicas: replicas})
-	t.must(err, "create a bucket")
-	entrance, value := t.entrance(t.cluster.AwaitCurrent("KV_"+streamName)), payload(messageSize)
-	buckets := make([]jetstream.KeyValue, manyClients)
-	key := func(client, turn int) string { return fmt.Sprintf("%d.%d", client, turn%keysEach) }
-	for i := range buckets {
-		buckets[i], err = entrance.JetStream().KeyValue(t.ctx, streamName)
-		t.must(err, "look up the bucket")
+	js := t.cluster.Nodes[0].JetStream()
+	t.must(untilPlaced(t.ctx, func() error {
+		_, err := js.CreateKeyValue(t.ctx, jetstream.KeyValueConfig{Bucket: streamName, Replicas: replicas})
+		return err
+	}), "create a bucket")
+	entrance := t.entrance(t.cluster.AwaitCurrent(bucketStream))
+
+	keys, values := make([]string, bucketKeys), make([][]byte, bucketKeys)
+	for i := range keys {
+		keys[i], values[i] = fmt.Sprint("key.", i), load.Payload(messageSize)
 	}
-	puts := t.rateOf(func(ctx context.Context, client, turn int) error {
-		_, err := buckets[client].Put(ctx, key(client, turn), value)
-		return err
-	})
-	t.cluster.AwaitCurrent("KV_" + streamName)
-	gets := t.rateOf(func(ctx context.Context, client, turn int) error {
-		entry, err := buckets[client].Get(ctx, key(client, turn))
-		if err == nil && !bytes.Equal(entry.Value(), value) {
-			err = fmt.Errorf("key %s has another value", entry.Key())
-		}
-		return err
-	})
-	return []float64{puts, gets}
+	var turn atomic.Int64
+	var putters, getters []load.Publisher
+	for range manyClients {
+		bucket, err := entrance.JetStream().KeyValue(t.ctx, streamName)
+		t.must(err, "look up the bucket")
+		putters = append(putters, load.Calls{Do: func(ctx context.Context) error {
+			i := turn.Add(1) % bucketKeys
+			_, err := bucket.Put(ctx, keys[i], values[i])
+			return err
+		}})
+		getters = append(getters, load.Calls{Do: func(ctx context.Context) error {
+			i := turn.Add(1) % bucketKeys
+			entry, err := bucket.Get(ctx, keys[i])
+			if err == nil && !bytes.Equal(entry.Value(), values[i]) {
+				err = fmt.Errorf("%s has another value", keys[i])
+			}
+			return err
+		}})
+	}
+
+	t.drive(load.Wait, totalling(bucketKeys), putters...) // however short the run, every key is there
+	puts := t.repeated(putters)
+	acked := int(turn.Load())
+	t.wantSequence(bucketStream, acked, bucketKeys)
+	footprint := t.footprint(acked)
+	return slices.Concat(puts.figures(), footprint, t.repeated(getters).figures())
 }
 
-// rateOf has many clients repeat a request, each at least once for every key, and returns their rate after the warm-up.
-func (t *trial) rateOf(request func(ctx context.Context, client, turn int) error) (rate float64) {
-	ctx, cancel := context.WithTimeout(t.ctx, t.warmUp+t.duration+harness.Patience)
-	defer cancel()
-	for _, d := range []time.Duration{t.warmUp, t.duration} {
-		var done atomic.Int64
-		clients, ctx := errgroup.WithContext(ctx)
-		began := time.Now()
-		for client := range manyClients {
-			clients.Go(func() (err error) {
-				for turn := 0; err == nil && (turn < keysEach || time.Since(began) < d); turn++ {
-					err = request(ctx, client, turn)
-					done.Add(1)
-				}
-				return err
-			})
-		}
-		t.must(clients.Wait(), "request")
-		rate = float64(done.Load()) / time.Since(began).Seconds()
-	}
-	return rate
+// repeated has each client repeat its request, and returns their cost after the warm-up.
+func (t *trial) repeated(clients []load.Publisher) cost {
+	t.drive(load.Wait, lasting(t.WarmUp), clients...)
+	return t.costOf(func() load.Result { return t.drive(load.Wait, lasting(t.Duration), clients...) })
 }

@@ -75,7 +75,7 @@ func overload(t *trial) []float64 {
 	third, stored := len(samples)/3, float64(acked)/elapsed.Seconds()
 	growth := sum(samples[2*third:]) / sum(samples[third:2*third])
 	// The kernel's own peak misses nothing between two samples.
-	peak := greatestMemory(t, t.cluster.Live(frozen), peakResident)
+	peak := float64(greatestUsage(t.cluster.Live(frozen)).PeakResident)
 	return []float64{offered, stored, offered / stored, peak, growth, float64(failed), catchUp.Seconds()}
 }
 
@@ -87,14 +87,10 @@ func sum(values []float64) (total float64) {
 }
 
 func createOverloadStreams(t *trial) (ledgers []*ledger) {
-	js := t.cluster.Nodes[0].JetStream()
-	defer js.Conn().Close()
 	for i := range overloadStreams {
 		config := streamConfig(fmt.Sprintf("%s_%d", streamName, i))
 		config.MaxBytes = overloadRetained
-		_, err := js.CreateStream(t.ctx, config)
-		t.must(err, "create a stream")
-		t.cluster.AwaitCurrent(config.Name)
+		t.create(config)
 		ledgers = append(ledgers, &ledger{stream: config.Name})
 	}
 	return ledgers
@@ -103,15 +99,17 @@ func createOverloadStreams(t *trial) (ledgers []*ledger) {
 // sampleMemory returns the resident memory of the largest live node, over time.
 func sampleMemory(t *trial) (samples []float64) {
 	for range overloadSamples {
-		t.pause(t.overloadWindow / overloadSamples)
-		samples = append(samples, greatestMemory(t, t.cluster.Live(), nowResident))
+		t.pause(t.OverloadWindow / overloadSamples)
+		samples = append(samples, float64(greatestUsage(t.cluster.Live()).Resident))
 	}
 	return samples
 }
 
-func greatestMemory(t *trial, nodes []*harness.Node, kind string) (most float64) {
+// greatestUsage returns the most memory, of each kind, that any of the nodes has.
+func greatestUsage(nodes []*harness.Node) (most harness.Usage) {
 	for _, n := range nodes {
-		most = max(most, t.memory(n, kind))
+		u := n.Usage()
+		most.Resident, most.PeakResident = max(most.Resident, u.Resident), max(most.PeakResident, u.PeakResident)
 	}
 	return most
 }
@@ -142,7 +140,7 @@ func (f flood) start(t *trial, step func(*flooder) error) (stop func()) {
 func (f flood) unhinderedRate(t *trial) float64 {
 	began := time.Now()
 	stop := f.start(t, (*flooder).publishToNobody)
-	t.pause(t.warmUp)
+	t.pause(t.WarmUp)
 	stop()
 	total := 0
 	for _, p := range f {

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -48,12 +49,11 @@ var loneRestart, followerRestart = restartMetricsOf("a lone node"), restartMetri
 func restart(t *trial) (values []float64) {
 	config := streamConfig(streamName)
 	config.Subjects, config.Replicas = []string{streamName + ".*"}, len(t.cluster.Nodes)
-	_, err := t.cluster.Nodes[0].JetStream().CreateStream(t.ctx, config)
-	t.must(err, "create a stream")
+	t.create(config)
 
 	stored := 0
-	for _, size := range []int{t.restartMessages / restartGrowth, t.restartMessages} {
-		last := load(t, size-stored)
+	for _, size := range []int{t.RestartMessages / restartGrowth, t.RestartMessages} {
+		last := fill(t, size-stored, size)
 		victim := t.cluster.AwaitCurrent(streamName)
 		if followers := t.cluster.Live(victim); len(followers) > 0 {
 			victim = followers[0]
@@ -66,23 +66,34 @@ func restart(t *trial) (values []float64) {
 		elapsed := time.Since(began)
 		stored = size + 1
 
-		t.pause(t.duration) // so that work which was only put off counts too
+		t.pause(t.Duration) // so that work which was only put off counts too
 		t.wantStored(victim.JetStream(), streamName, stored, stored)
-		values = append(values, elapsed.Seconds(), t.memory(victim, peakResident))
+		values = append(values, elapsed.Seconds(), float64(victim.Usage().PeakResident))
 	}
 	return values
 }
 
-// load publishes that many messages over all the subjects, and returns the body of the last.
-func load(t *trial, messages int) (last []byte) {
-	p := newPipeline(t.cluster.AwaitCurrent(streamName), restartMessageSize)
-	defer p.js.Conn().Close()
-	p.subjects = make([]string, restartSubjects)
-	for i := range p.subjects {
-		p.subjects[i] = streamName + "." + strconv.Itoa(i)
+// fill publishes that many messages over all the subjects, and returns the body of the last, which has that sequence.
+func fill(t *trial, messages, lastSeq int) (last []byte) {
+	p := newPublisher(t.cluster.AwaitCurrent(streamName), streamName, restartMessageSize)
+	defer p.JS.Conn().Close()
+	p.Subjects = subjectsUnder(streamName, restartSubjects)
+	t.publish(load.Pipeline, totalling(messages-1), p)
+	last = load.Payload(restartMessageSize)
+	ack, err := p.JS.Publish(t.ctx, p.Subjects[0], last)
+	t.must(err, "publish")
+	if int(ack.Sequence) != lastSeq {
+		t.Fatalf("the last message has the sequence %d, want %d", ack.Sequence, lastSeq)
 	}
-	p.fill(t, messages)
-	return p.payload
+	return last
+}
+
+func subjectsUnder(stream string, count int) []string {
+	subjects := make([]string, count)
+	for i := range subjects {
+		subjects[i] = stream + "." + strconv.Itoa(i)
+	}
+	return subjects
 }
 
 // awaitService returns once a client of the node has read the last message from the

@@ -1,58 +1,42 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
+	"os"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-// unit says how to print a value. Times are held in seconds, and sizes in bytes.
-type unit int
+// section is the table that a metric belongs to. The zero value is the main one.
+type section string
 
 const (
-	perSecond unit = iota
-	seconds
-	milliseconds
-	shareOfCore
-	megabytes
-	count
-	ratio
+	mainSection     section = ""
+	cpuSection      section = "cpu"
+	memorySection   section = "memory"
+	writtenSection  section = "written"
+	diskSection     section = "on disk"
+	diskEachSection section = "on disk each"
 )
 
-func (u unit) format(v float64) string {
-	switch u {
-	case perSecond:
-		return withCommas(int(math.Round(v))) + "/s"
-	case seconds:
-		return fmt.Sprintf("%.3f s", v)
-	case milliseconds:
-		return fmt.Sprintf("%.2f ms", v*1000)
-	case shareOfCore:
-		return fmt.Sprintf("%.1f%% of a core", v*100)
-	case megabytes:
-		return withCommas(int(v/(1<<20))) + " MB"
-	case count:
-		return withCommas(int(math.Ceil(v)))
-	default:
-		return fmt.Sprintf("%.3g×", v)
-	}
-}
-
-func withCommas(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
-}
-
 type metric struct {
-	label     string
-	unit      unit
-	showWorst bool // the largest value of any run gets a row too
+	section section
+	label   string
+	unit    unit
+}
+
+func rate(label string) metric { return metric{label: label, unit: perSecond} }
+
+// key names the metric in saved results.
+func (m metric) key() string {
+	if m.section == mainSection {
+		return m.label
+	}
+	return string(m.section) + ": " + m.label
 }
 
 // A summary reduces the values of several runs, at least one, to one.
@@ -70,28 +54,43 @@ func percentile(values []float64, p int) float64 {
 	return slices.Sorted(slices.Values(values))[(len(values)*p-1)/100]
 }
 
-type series struct {
-	metric metric
-	system harness.System
-}
-
+// results are all that a report is made from, and what -save writes.
 type results struct {
-	systems []harness.System
-	values  map[series][]float64
+	Method method `json:"method"`
+	// Setup has lines about the machine and the programs.
+	Setup []string `json:"setup"`
+	// Values has each run's, by metric and then by system. Times are in seconds, and sizes in bytes.
+	Values map[string]map[string][]float64 `json:"values"`
+	// Failed names the scenario and the system of each run that did not count.
+	Failed []string      `json:"failed,omitempty"`
+	Took   time.Duration `json:"took_ns"`
 }
 
-func newResults(systems []harness.System) *results {
-	return &results{systems: systems, values: map[series][]float64{}}
+func newResults(m method) *results {
+	return &results{Method: m, Values: map[string]map[string][]float64{}}
 }
 
-func (r *results) add(m metric, system harness.System, value float64) {
-	key := series{m, system}
-	r.values[key] = append(r.values[key], value)
+// add leaves out a value that a division by zero has made meaningless.
+func (r *results) add(m metric, system string, value float64) {
+	if !math.IsNaN(value) && !math.IsInf(value, 0) {
+		r.extend(m.key(), system, value)
+	}
+}
+
+func (r *results) extend(key, system string, values ...float64) {
+	if r.Values[key] == nil {
+		r.Values[key] = map[string][]float64{}
+	}
+	r.Values[key][system] = append(r.Values[key][system], values...)
+}
+
+func (r *results) runs(m metric, system harness.System) []float64 {
+	return r.Values[m.key()][system.String()]
 }
 
 // of returns NaN for what was not measured, which then carries through ratios.
 func (r *results) of(m metric, system harness.System, summarise summary) float64 {
-	if values := r.values[series{m, system}]; len(values) > 0 {
+	if values := r.runs(m, system); len(values) > 0 {
 		return summarise(values)
 	}
 	return math.NaN()
@@ -101,63 +100,63 @@ func (r *results) relative(m metric, other harness.System, summarise summary) fl
 	return r.of(m, harness.Flotilla, summarise) / r.of(m, other, summarise)
 }
 
-var headings = map[harness.System]string{
-	harness.Flotilla:       "Flotilla",
-	harness.NATS:           "NATS default",
-	harness.NATSSyncAlways: "NATS sync always",
-}
-
-// rivals returns the systems that Flotilla can be compared with in this run.
-func (r *results) rivals() []harness.System {
-	if r.systems[0] != harness.Flotilla {
+// save does nothing without a path.
+func (r *results) save(path string) error {
+	if path == "" {
 		return nil
 	}
-	return r.systems[1:]
+	text, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o600)
 }
 
-func (r *results) table(scenarios []scenario) string {
-	heading := []string{""}
-	for _, system := range r.systems {
-		heading = append(heading, headings[system])
+// readResults puts the parts of a run together. Runs of one scenario in several parts all count.
+func readResults(paths []string) (*results, error) {
+	var all *results
+	for _, path := range paths {
+		part, err := readPart(path)
+		if err != nil {
+			return nil, err
+		}
+		if all == nil {
+			all = newResults(part.Method)
+		}
+		if part.Method != all.Method {
+			return nil, fmt.Errorf("%s and %s were measured with different settings: %+v and %+v", paths[0], path, all.Method, part.Method)
+		}
+		all.include(part)
 	}
-	for _, rival := range r.rivals() {
-		heading = append(heading, "Flotilla ÷ "+headings[rival])
+	return all, nil
+}
+
+func readPart(path string) (*results, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
-	var rows [][]string
-	for _, sc := range scenarios {
-		for _, m := range sc.metrics {
-			rows = append(rows, r.row(m.label, m, median))
-			if m.showWorst {
-				rows = append(rows, r.row(m.label+", worst run", m, worst))
-			}
+	var part results
+	if err := json.Unmarshal(text, &part); err != nil {
+		return nil, fmt.Errorf("%s is not a file of results: %w", path, err)
+	}
+	if len(part.Values) == 0 {
+		return nil, fmt.Errorf("%s holds no results", path)
+	}
+	return &part, nil
+}
+
+func (r *results) include(part *results) {
+	for _, line := range part.Setup {
+		if !slices.Contains(r.Setup, line) {
+			r.Setup = append(r.Setup, line)
 		}
 	}
-	return markdown(heading, rows)
-}
-
-func (r *results) row(label string, m metric, summarise summary) []string {
-	cells := []string{label}
-	for _, system := range r.systems {
-		cells = append(cells, cell(m.unit, r.of(m, system, summarise)))
+	for key, systems := range part.Values {
+		for system, values := range systems {
+			r.extend(key, system, values...)
+		}
 	}
-	for _, rival := range r.rivals() {
-		cells = append(cells, cell(ratio, r.relative(m, rival, summarise)))
-	}
-	return cells
-}
-
-func cell(u unit, value float64) string {
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return "-"
-	}
-	return u.format(value)
-}
-
-func markdown(heading []string, rows [][]string) string {
-	var table strings.Builder
-	rule := slices.Repeat([]string{"---"}, len(heading))
-	for _, cells := range append([][]string{heading, rule}, rows...) {
-		table.WriteString("| " + strings.Join(cells, " | ") + " |\n")
-	}
-	return table.String()
+	r.Failed = append(r.Failed, part.Failed...)
+	r.Took += part.Took
 }

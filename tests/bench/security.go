@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -45,32 +45,29 @@ func noisy(t *trial) []float64 {
 	for _, n := range t.cluster.Nodes {
 		n.APIKey = root
 	}
-	w := newWaiter(t.entrance(t.createStream(streamName)), streamName)
+	w := newPublisher(t.entrance(t.createStream(streamName)), streamName, messageSize)
 	first.MustCall(http.MethodPost, "/v1/tenants", map[string]any{"name": "noisy", "limits": map[string]any{"rates": map[string]int{"messages_in": noisyRate}}}, nil)
 	token := newToken(first, "noisy", map[string]any{"name": "app", "role": "app"})
 	_, err := first.As(token).JetStream().CreateStream(t.ctx, streamConfig(streamName))
 	t.must(err, "create the noisy tenant's stream")
 
-	measure := func() []float64 {
-		_, err := w.run(t.ctx, t.warmUp)
-		t.must(err, "publish")
-		latencies, err := w.run(t.ctx, t.duration)
-		t.must(err, "publish")
-		return latencies
+	measure := func() load.Result {
+		t.publish(load.Wait, lasting(t.WarmUp), w)
+		return t.publish(load.Wait, lasting(t.Duration), w)
 	}
 	stored := func() uint64 { return first.As(token).StreamStatus(streamName).Messages }
 	alone := measure()
 	stop := floodAs(t, token)
 	measure() // by then its burst is spent
 	before, began := stored(), time.Now()
-	beside := slices.Concat(measure(), measure())
+	beside := load.Sum(measure(), measure())
 	admitted := float64(stored()-before) / time.Since(began).Seconds()
 	if refused := stop(); refused == 0 || admitted == 0 {
 		t.Fatalf("the flood had %d refusals, and stored %.0f a second", refused, admitted)
 	}
-	alone = append(alone, measure()...)
-	t.wantStored(w.js, streamName, w.acked, w.acked)
-	usual, disturbed := percentile(alone, 99), percentile(beside, 99)
+	alone = load.Sum(alone, measure())
+	t.wantAcked(w)
+	usual, disturbed := alone.Latency(99).Seconds(), beside.Latency(99).Seconds()
 	return []float64{usual, disturbed, disturbed / usual, admitted}
 }
 
@@ -87,7 +84,7 @@ func floodAs(t *trial, token string) (stop func() (refused int64)) {
 	var flooding sync.WaitGroup
 	var refusals atomic.Int64
 	var sockets []net.Conn
-	body := payload(messageSize)
+	body := load.Payload(messageSize)
 	for i := range noisyPipelines {
 		dialer := &keepingDialer{}
 		conn := t.cluster.Nodes[i%replicas].As(token).Connect(nats.SetCustomDialer(dialer), nats.NoReconnect())
@@ -143,27 +140,23 @@ func encryption(t *trial) []float64 {
 	throughout := harness.Start(t, harness.Options{TLS: true, Prepare: func(n *harness.Node) {
 		n.Env, n.Args = append(n.Env, key), append(n.Args, "--cluster-encrypt-loopback")
 	}})
-	var passes []func() (sent int, took time.Duration)
+	var passes []func() load.Result
 	for _, cluster := range []*harness.Cluster{t.cluster, atRest, throughout} {
 		own := &trial{T: t.T, settings: t.settings, ctx: t.ctx, cluster: cluster}
-		p := newPipeline(own.entrance(own.createStream(streamName)), messageSize)
-		total := p.run(own, during(t.warmUp))
-		passes = append(passes, func() (int, time.Duration) {
+		p := newPublisher(own.entrance(own.createStream(streamName)), streamName, messageSize)
+		own.publish(load.Pipeline, lasting(t.WarmUp), p)
+		passes = append(passes, func() load.Result {
 			syscall.Sync() // so that it does not pay for the unsynced writes of the one before
-			began := time.Now()
-			sent := p.run(own, during(t.duration/2))
-			took := time.Since(began)
-			total += sent
+			result := own.publish(load.Pipeline, lasting(t.Duration/2), p)
 			cluster.AwaitCurrent(streamName)
-			own.wantStored(p.js, streamName, total, total)
-			return sent, took
+			own.wantAcked(p)
+			return result
 		})
 	}
-	var sent, seconds [3]float64
+	var sums [3]load.Result
 	for _, i := range []int{0, 1, 2, 2, 1, 0} {
-		n, took := passes[i]()
-		sent[i], seconds[i] = sent[i]+float64(n), seconds[i]+took.Seconds()
+		sums[i] = load.Sum(sums[i], passes[i]())
 	}
-	plain := sent[0] / seconds[0]
-	return []float64{sent[1] / seconds[1] / plain, sent[2] / seconds[2] / plain}
+	plain := sums[0].Rate()
+	return []float64{sums[1].Rate() / plain, sums[2].Rate() / plain}
 }

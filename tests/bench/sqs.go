@@ -1,161 +1,145 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"sync/atomic"
-	"time"
+	"net/http"
+	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/flotillamq/flotilla/client/admin"
+	"github.com/flotillamq/flotilla/internal/load"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
-const sqsClients = 64
+const sqsTenant = "bench"
 
 var (
 	sqsSendShare   = metric{label: "SQS send by tens ÷ 64 waiting publishers", unit: ratio}
-	sqsSendMetrics = []metric{
-		{label: "SQS send, singly", unit: perSecond},
-		{label: "SQS send, by tens", unit: perSecond},
-		{label: "64 waiting publishers, beside SQS", unit: perSecond},
-		sqsSendShare,
-	}
-	sqsReceiveMetrics = []metric{
-		{label: "SQS receive and delete, singly", unit: perSecond},
-		{label: "SQS receive and delete, by tens", unit: perSecond},
-	}
+	sqsSendMetrics = slices.Concat(
+		costed(rate("SQS send, singly")), costed(rate("SQS send, by tens")), costed(rate("64 waiting publishers, beside SQS")),
+		[]metric{sqsSendShare}, footprintOf("SQS send, all three ways"),
+	)
+	sqsReceiveMetrics = slices.Concat(
+		costed(rate("SQS receive and delete, singly")), costed(rate("SQS receive and delete, by tens")),
+		footprintOf("SQS receive and delete, both ways"),
+	)
 )
 
 // sender is one way for 64 clients to send, each awaiting its reply.
 type sender struct {
-	send       func(d time.Duration) (messages int)
+	clients []load.Publisher
+	// wantStored also lets the followers catch up, so that the next sender does not pay for this one.
 	wantStored func(messages int)
 
-	stored, timed int
-	took          time.Duration
+	stored int
+	timed  cost
 }
 
-// run also lets the followers catch up, so that the next sender does not pay for this one.
-func (s *sender) run(d time.Duration) (messages int, took time.Duration) {
-	began := time.Now()
-	messages = s.send(d)
-	took = time.Since(began)
-	s.stored += messages
+func (s *sender) run(t *trial, plan load.Plan) cost {
+	spent := t.costOf(func() load.Result { return t.drive(load.Wait, plan, s.clients...) })
+	s.stored += spent.messages
 	s.wantStored(s.stored)
-	return messages, took
+	return spent
 }
-
-func (s *sender) rate() float64 { return float64(s.timed) / s.took.Seconds() }
 
 // sqsSend compares the SQS port with the NATS port, on one cluster. The order of the turns
 // is symmetric, so that drift falls on all.
 func sqsSend(t *trial) []float64 {
 	c := t.newSQSClient()
-	singly, byTens, nats := sqsSender(t, c, 1), sqsSender(t, c, sqsBatch), natsSender(t)
+	singly, byTens, nats := sqsSender(t, c, 1), sqsSender(t, c, load.MaxBatch), natsSender(t)
 	for _, s := range []*sender{singly, byTens, nats} {
-		s.run(t.warmUp)
+		s.run(t, lasting(t.WarmUp))
 	}
 	for _, s := range []*sender{singly, nats, byTens, byTens, nats, singly} {
-		messages, took := s.run(t.duration / 2)
-		s.timed += messages
-		s.took += took
+		s.timed.add(s.run(t, lasting(t.Duration/2)))
 	}
-	return []float64{singly.rate(), byTens.rate(), nats.rate(), byTens.rate() / nats.rate()}
+	return slices.Concat(singly.timed.figures(), byTens.timed.figures(), nats.timed.figures(),
+		[]float64{byTens.timed.rate() / nats.timed.rate()}, t.footprint(singly.stored+byTens.stored+nats.stored))
 }
 
 func natsSender(t *trial) *sender {
 	entrance := t.entrance(t.createStream(streamName))
-	waiters := make([]*waiter, sqsClients)
-	for i := range waiters {
-		waiters[i] = newWaiter(entrance, streamName)
+	s := &sender{wantStored: func(messages int) { t.wantSequence(streamName, messages, messages) }}
+	for range manyClients {
+		s.clients = append(s.clients, newPublisher(entrance, streamName, messageSize))
 	}
-	return &sender{
-		send: func(d time.Duration) int { return int(runTogether(t, waiters, d)) },
-		wantStored: func(messages int) {
-			t.cluster.AwaitCurrent(streamName)
-			t.wantStored(waiters[0].js, streamName, messages, messages)
-		},
-	}
+	return s
 }
 
-func sqsSender(t *trial, c *sqsClient, batch int) *sender {
-	q := c.createQueue(t, fmt.Sprintf("send-%d", batch))
-	return &sender{
-		send:       func(d time.Duration) int { return q.fill(t, batch, during(d)) },
-		wantStored: func(messages int) { q.wantStored(t, messages, messages) },
-	}
+func sqsSender(t *trial, c *load.SQSClient, batch int) *sender {
+	q := t.createSQSQueue(c, fmt.Sprintf("send-%d", batch))
+	return &sender{clients: many(q.Publisher(batch, messageSize)), wantStored: func(messages int) { q.wantStored(t, messages, messages) }}
 }
+
+func many[C any](client C) []C { return slices.Repeat([]C{client}, manyClients) }
 
 // sqsReceive times the clients through a backlog, until every delete is confirmed.
-func sqsReceive(t *trial) (rates []float64) {
-	c := t.newSQSClient()
-	for _, batch := range []int{1, sqsBatch} {
-		q := c.createQueue(t, fmt.Sprintf("receive-%d", batch))
-		stored := 0
-		pass := func(d time.Duration) float64 {
-			// Either size of batch takes the same number of requests.
-			wanted := max(1, backlog(d)*batch/sqsBatch)
-			messages := q.fill(t, sqsBatch, func(sent int) bool { return sent < wanted })
+func sqsReceive(t *trial) (values []float64) {
+	c, sent := t.newSQSClient(), 0
+	for _, batch := range []int{1, load.MaxBatch} {
+		q, stored := t.createSQSQueue(c, fmt.Sprintf("receive-%d", batch)), 0
+		pass := func(requests int) cost {
+			messages := t.drive(load.Wait, totalling(requests*batch), many(q.Publisher(load.MaxBatch, messageSize))...).Messages
 			stored += messages
 			q.wantStored(t, stored, messages)
-			began := time.Now()
-			deleted := q.drain(t, batch)
-			took := time.Since(began)
-			if deleted != messages {
-				t.Fatalf("%d messages were received and deleted, of %d", deleted, messages)
-			}
+			spent := t.costOf(func() load.Result { return t.work(messages, many(q.Consumer(batch))...) })
 			q.wantStored(t, stored, 0)
-			return float64(deleted) / took.Seconds()
+			return spent
 		}
-		pass(t.warmUp)
-		rates = append(rates, pass(t.duration))
+		// Either size of batch takes the same number of requests.
+		pass(backlog(t.WarmUp / load.MaxBatch))
+		values = append(values, pass(backlog(t.Duration/load.MaxBatch)).figures()...)
+		sent += stored
 	}
-	return rates
+	return append(values, t.footprint(sent)...)
 }
 
-// fill sends while more says so, and returns how many messages were confirmed.
-func (q *sqsQueue) fill(t *trial, batch int, more func(sent int) bool) int {
-	send := q.sending(batch)
-	return repeatInClients(t, func(ctx context.Context, sent int) (int, error) {
-		if !more(sent) {
-			return 0, nil
+// newSQSClient makes a tenant, so that the nodes have every signature to verify.
+func (t *trial) newSQSClient() *load.SQSClient {
+	var account admin.Credentials
+	t.cluster.Nodes[0].MustCall(http.MethodPost, "/v1/tenants", map[string]string{"name": sqsTenant}, &account)
+	c := load.NewSQSClient(account.AccessKey, account.SecretKey, nil)
+	t.Cleanup(c.Close)
+	return c
+}
+
+// sqsQueue is a queue as seen through its entrance.
+type sqsQueue struct {
+	load.SQSQueue
+	name     string
+	entrance *harness.Node
+}
+
+func (t *trial) createSQSQueue(c *load.SQSClient, name string) *sqsQueue {
+	created, err := c.CreateQueue(t.ctx, t.cluster.Nodes[0].SQSURL(), name)
+	t.must(err, "create a queue")
+	q := &sqsQueue{name: name}
+	q.entrance = t.entrance(q.wantStored(t, 0, 0))
+	q.SQSQueue = created.At(q.entrance.SQSURL())
+	return q
+}
+
+// wantStored fails the run unless the queue has stored and still holds that many messages,
+// with every replica current. It returns the leader.
+func (q *sqsQueue) wantStored(t *trial, stored, held int) (leader *harness.Node) {
+	harness.Await(t, "the replicas of "+q.name+" to hold what was confirmed", func() error {
+		var s admin.Stream
+		if err := t.cluster.Nodes[0].HTTP(http.MethodGet, "/v1/streams/"+proto.QueueStream(q.name)+"?tenant="+sqsTenant, &s); err != nil {
+			return err
 		}
-		_, err := q.call(ctx, q.entrance, send)
-		return batch, err
-	})
-}
-
-// drain receives and deletes until nothing is visible, and returns how many deletes were confirmed.
-func (q *sqsQueue) drain(t *trial, batch int) int {
-	receive := q.receiving(batch, 0)
-	return repeatInClients(t, func(ctx context.Context, _ int) (int, error) {
-		received, err := q.call(ctx, q.entrance, receive)
-		if err == nil && len(received.Messages) > 0 {
-			_, err = q.call(ctx, q.entrance, q.deleting(received))
-		}
-		return len(received.Messages), err
-	})
-}
-
-// repeatInClients has every client repeat step until it handles no message. A step is told
-// how many all have handled so far, and the final sum is returned.
-func repeatInClients(t *trial, step func(ctx context.Context, soFar int) (messages int, err error)) int {
-	ctx, cancel := context.WithTimeout(t.ctx, t.warmUp+t.duration+harness.Patience)
-	defer cancel()
-	var total atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	for range sqsClients {
-		group.Go(func() error {
-			for {
-				messages, err := step(ctx, int(total.Load()))
-				if err != nil || messages == 0 {
-					return err
-				}
-				total.Add(int64(messages))
+		current := 0
+		for _, r := range s.Replicas {
+			if r.Current {
+				current++
 			}
-		})
-	}
-	t.must(group.Wait(), "call SQS")
-	return int(total.Load())
+		}
+		if leader = t.cluster.Node(s.Leader); leader == nil || current != replicas {
+			return fmt.Errorf("the replicas are %+v", s.Replicas)
+		}
+		if int(s.LastSeq) != stored || int(s.Messages) != held {
+			return fmt.Errorf("it stored %d and holds %d, want %d and %d", s.LastSeq, s.Messages, stored, held)
+		}
+		return nil
+	})
+	return leader
 }

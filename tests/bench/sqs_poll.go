@@ -8,12 +8,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
 const (
 	// headStart lets a long poll reach the queue's leader and wait there before the send.
 	headStart = 20 * time.Millisecond
+
+	// longestWait is the most that SQS allows.
+	longestWait = 20 * time.Second
 
 	idlePolls      = 2000
 	idlePollQueues = 20
@@ -32,19 +36,19 @@ var (
 
 // sqsWake times a message's way to a long poll that waits at a follower's node, and not at the sender's.
 func sqsWake(t *trial) []float64 {
-	q := t.newSQSClient().createQueue(t, "wake")
+	q := t.createSQSQueue(t.newSQSClient(), "wake")
 	pollAt := t.cluster.Live(q.wantStored(t, 0, 0), q.entrance)[0]
 	sent := 0
 	sample := func(d time.Duration) (fromReply, fromStart []float64) {
-		for more := during(d); len(fromReply) == 0 || more(sent); sent++ {
+		for end := time.Now().Add(d); len(fromReply) == 0 || time.Now().Before(end); sent++ {
 			began, confirmed, arrived := q.wake(t, pollAt)
 			fromReply = append(fromReply, max(0, arrived.Sub(confirmed).Seconds())) // the message may overtake the reply
 			fromStart = append(fromStart, arrived.Sub(began).Seconds())
 		}
 		return fromReply, fromStart
 	}
-	sample(t.warmUp)
-	fromReply, fromStart := sample(t.duration)
+	sample(t.WarmUp)
+	fromReply, fromStart := sample(t.Duration)
 	q.wantStored(t, sent, 0)
 	return []float64{median(fromReply), percentile(fromReply, 99), median(fromStart)}
 }
@@ -55,25 +59,24 @@ func (q *sqsQueue) wake(t *trial, pollAt *harness.Node) (began, confirmed, arriv
 	defer poll.Wait()
 	ctx, cancel := context.WithTimeout(t.ctx, longestWait+harness.Patience)
 	defer cancel()
-	var received sqsReply
+	poller := q.At(pollAt.SQSURL())
+	var received []string
 	var pollErr error
 	poll.Go(func() {
-		received, pollErr = q.call(ctx, pollAt, q.receiving(1, longestWait))
+		received, pollErr = poller.Receive(ctx, 1, longestWait)
 		arrived = time.Now()
 	})
-	send := q.sending(1)
 	t.pause(headStart)
 	began = time.Now()
-	_, err := q.call(ctx, q.entrance, send)
+	err := q.Send(ctx, 1, messageSize)
 	confirmed = time.Now()
 	t.must(err, "send")
 	poll.Wait()
 	t.must(pollErr, "receive")
-	if len(received.Messages) != 1 {
-		t.Fatalf("a long poll got %d messages, want 1", len(received.Messages))
+	if len(received) != 1 {
+		t.Fatalf("a long poll got %d messages, want 1", len(received))
 	}
-	_, err = q.call(ctx, pollAt, q.deleting(received))
-	t.must(err, "delete")
+	t.must(poller.Delete(ctx, received), "delete")
 	return began, confirmed, arrived
 }
 
@@ -83,10 +86,10 @@ func sqsIdle(t *trial) []float64 {
 	c := t.newSQSClient()
 	queues := make([]*sqsQueue, idlePollQueues)
 	for i := range queues {
-		queues[i] = c.createQueue(t, fmt.Sprintf("idle-%d", i))
+		queues[i] = t.createSQSQueue(c, fmt.Sprintf("idle-%d", i))
 	}
-	t.pause(t.pollWait / 4)
-	unpolled := cpuOver(t, t.pollWait/2)
+	t.pause(t.PollWait / 4)
+	unpolled := cpuOver(t, t.PollWait/2)
 	var pollers sync.WaitGroup
 	defer pollers.Wait()
 	ctx, stop := context.WithCancelCause(t.ctx)
@@ -94,22 +97,22 @@ func sqsIdle(t *trial) []float64 {
 	var woken atomic.Int64
 	start := time.Now()
 	for i := range idlePolls {
-		t.pause(time.Until(start.Add(t.pollWait * time.Duration(i) / idlePolls)))
+		t.pause(time.Until(start.Add(t.PollWait * time.Duration(i) / idlePolls)))
 		pollers.Go(func() {
-			if err := queues[i%len(queues)].awaitMessage(ctx, t.cluster.Nodes[i%len(t.cluster.Nodes)], t.pollWait); err != nil {
+			if err := queues[i%len(queues)].awaitMessage(ctx, t.cluster.Nodes[i%len(t.cluster.Nodes)], t.PollWait); err != nil {
 				stop(err)
 				return
 			}
 			woken.Add(1)
 		})
 	}
-	polled := cpuOver(t, t.pollWait)
+	polled := cpuOver(t, t.PollWait)
 	t.must(context.Cause(ctx), "poll")
 
 	// Being cheap counts only if every poll was there, and still able to receive.
 	for _, q := range queues {
-		for range idlePolls / idlePollQueues / sqsBatch {
-			_, err := q.call(ctx, q.entrance, q.sending(sqsBatch))
+		for range idlePolls / idlePollQueues / load.MaxBatch {
+			err := q.Send(ctx, load.MaxBatch, messageSize)
 			t.must(errors.Join(context.Cause(ctx), err), "send")
 		}
 	}
@@ -125,18 +128,17 @@ func sqsIdle(t *trial) []float64 {
 
 // cpuOver returns the share of a core that the nodes take while that much time passes.
 func cpuOver(t *trial, window time.Duration) float64 {
-	before, began := clusterUsage(t), time.Now()
+	before, began := t.cluster.Usage(), time.Now()
 	t.pause(window)
-	return (clusterUsage(t).cpu - before.cpu).Seconds() / time.Since(began).Seconds()
+	return (t.cluster.Usage().CPU - before.CPU).Seconds() / time.Since(began).Seconds()
 }
 
 // awaitMessage renews a long poll until it brings a message.
 func (q *sqsQueue) awaitMessage(ctx context.Context, n *harness.Node, wait time.Duration) error {
-	receive := q.receiving(1, wait)
 	for {
 		began := time.Now()
-		received, err := q.call(ctx, n, receive)
-		if err != nil || len(received.Messages) > 0 {
+		received, err := q.At(n.SQSURL()).Receive(ctx, 1, wait)
+		if err != nil || len(received) > 0 {
 			return err
 		}
 		if took := time.Since(began); took < wait*9/10 {

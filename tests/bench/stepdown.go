@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -34,12 +35,11 @@ type metronome struct {
 func (m *metronome) run(ctx context.Context, js jetstream.JetStream) {
 	var publishes sync.WaitGroup
 	defer publishes.Wait()
-	data := payload(messageSize)
 	for beat := time.Tick(sendInterval); ctx.Err() == nil; <-beat {
 		publishes.Go(func() {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
 			defer cancel()
-			_, err := js.Publish(ctx, streamName, data, jetstream.WithRetryAttempts(0))
+			_, err := js.Publish(ctx, streamName, load.Payload(messageSize), jetstream.WithRetryAttempts(0))
 			m.record(err)
 		})
 	}
@@ -76,26 +76,25 @@ func (m *metronome) awaitAck(t *trial) {
 // that fail, while the stream's leader steps down several times.
 func stepDown(t *trial) []float64 {
 	leader := t.createStream(streamName)
-	w := newWaiter(t.entrance(leader), streamName)
-	_, err := w.run(t.ctx, t.warmUp)
-	t.must(err, "publish")
+	w := newPublisher(t.entrance(leader), streamName, messageSize)
+	t.publish(load.Wait, lasting(t.WarmUp), w)
 	operator := leader.Connect()
 
 	var m metronome
 	var running sync.WaitGroup
 	ctx, stop := context.WithCancel(t.ctx)
-	running.Go(func() { m.run(ctx, w.js) })
+	running.Go(func() { m.run(ctx, w.JS) })
 	defer running.Wait()
 	defer stop()
 	m.awaitAck(t)
 	for range stepDowns {
 		leader = replaceLeader(t, operator, leader)
-		t.pause(t.duration / stepDowns)
+		t.pause(t.Duration / stepDowns)
 		m.awaitAck(t)
 	}
 	stop()
 	running.Wait()
-	t.wantStored(w.js, streamName, w.acked+m.acked, w.acked+m.acked+m.failed)
+	t.wantStored(w.JS, streamName, w.acked+m.acked, w.acked+m.acked+m.failed)
 	return []float64{m.longestGap.Seconds(), float64(m.failed)}
 }
 

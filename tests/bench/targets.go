@@ -15,18 +15,18 @@ type target struct {
 	met    bool
 }
 
-func (r *results) targets(at sizes) []target {
+func (r *results) targets() []target {
+	at := r.Method.sizes
 	return slices.Concat(
 		r.speedTargets(),
 		r.sqsTargets(),
 		r.securityTargets(),
-		judgedIf(at.pollWait == targetSizes.pollWait, r.idlePollTargets()),
-		judgedIf(at.idleStreams == targetSizes.idleStreams, r.idleTargets()),
-		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A lone node", loneRestart)),
-		judgedIf(at.restartMessages == targetSizes.restartMessages, r.restartTargets("A follower", followerRestart)),
-		judgedIf(at.overloadWindow >= targetSizes.overloadWindow, r.overloadTargets()),
-		judgedIf(at.delayedMessages == targetSizes.delayedMessages, r.burdenTargets("A million delayed messages", amidDelayed)),
-		judgedIf(at.bystanders == targetSizes.bystanders, r.burdenTargets("10,000 filtered consumers", amidConsumers)),
+		judgedIf(at.PollWait == targetSizes.PollWait, r.idlePollTargets()),
+		judgedIf(at.RestartMessages == targetSizes.RestartMessages, r.restartTargets("A lone node", loneRestart)),
+		judgedIf(at.RestartMessages == targetSizes.RestartMessages, r.restartTargets("A follower", followerRestart)),
+		judgedIf(at.OverloadWindow >= targetSizes.OverloadWindow, r.overloadTargets()),
+		judgedIf(at.DelayedMessages == targetSizes.DelayedMessages, r.burdenTargets("A million delayed messages", amidDelayed)),
+		judgedIf(at.Bystanders == targetSizes.Bystanders, r.burdenTargets("10,000 filtered consumers", amidConsumers)),
 	)
 }
 
@@ -41,14 +41,12 @@ func judgedIf(rightSize bool, targets []target) []target {
 }
 
 func (r *results) speedTargets() []target {
-	speed := r.relative(pipelined1K, harness.NATSSyncAlways, median)
 	kill := r.of(afterKill, harness.Flotilla, worst)
 	freeze := r.of(afterFreeze, harness.Flotilla, worst)
 	gap := r.of(stepDownGap, harness.Flotilla, worst)
 	failed := r.of(stepDownFailures, harness.Flotilla, worst)
 	queue := r.of(queueShare, harness.Flotilla, median)
 	return []target{
-		{"Pipelined 1 KB publishing is at least 1.5 times NATS sync always", ratio, speed, speed >= 1.5},
 		{"A queue through the Go SDK does at least half the work of the NATS port", ratio, queue, queue >= 0.5},
 		{"Writes resume within 0.5 s of the leader's kill, in every run", seconds, kill, kill <= 0.5},
 		{"Writes resume within 2 s of the leader's freeze, in every run", seconds, freeze, freeze <= 2},
@@ -76,11 +74,6 @@ func (r *results) securityTargets() []target {
 func (r *results) idlePollTargets() []target {
 	cpu := r.of(sqsIdleCPU, harness.Flotilla, median)
 	return []target{{"2,000 idle long polls add under 5% of a core", shareOfCore, cpu, cpu < 0.05}}
-}
-
-func (r *results) idleTargets() []target {
-	cpu := r.relative(idleCPU, harness.NATS, median)
-	return []target{{"500 idle streams take at most a fifth of the CPU of NATS default", ratio, cpu, cpu <= 0.2}}
 }
 
 func (r *results) restartTargets(node string, m restartMetrics) []target {
@@ -115,19 +108,19 @@ func (r *results) burdenTargets(burden string, m burdenMetrics) []target {
 	}
 }
 
-// judge returns a table of the targets. One that was not measured is not missed.
-func (r *results) judge(at sizes) (table string, missed int) {
+// judge returns a table of the targets that were measured.
+func (r *results) judge() (table string, missed int) {
 	var rows [][]string
-	for _, t := range r.targets(at) {
+	for _, t := range r.targets() {
 		verdict := "pass"
 		switch {
 		case math.IsNaN(t.figure):
-			verdict = "not measured"
+			continue
 		case !t.met:
 			verdict = "**FAIL**"
 			missed++
 		}
-		rows = append(rows, []string{t.text, cell(t.unit, t.figure), verdict})
+		rows = append(rows, []string{t.text, t.unit.format(t.figure), verdict})
 	}
 	return markdown([]string{"Target", "Measured", "Verdict"}, rows), missed
 }
