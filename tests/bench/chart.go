@@ -20,7 +20,7 @@ const (
 
 // The layout, in pixels. Each rival has a panel, with its figures in a column to the right.
 const (
-	labelWidth  = 270
+	labelWidth  = 285
 	axisWidth   = 240
 	panelWidth  = axisWidth + 75
 	chartWidth  = labelWidth + len(rivalSystems)*panelWidth
