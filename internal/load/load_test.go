@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 )
 
 var publishing = map[string]func(context.Context, Plan, ...Publisher) (Result, error){"waiting": Wait, "pipelined": Pipeline}
@@ -130,10 +130,14 @@ func TestALostMessageFailsABenchmark(t *testing.T) {
 
 func TestPayloadsDoNotCompressTogether(t *testing.T) {
 	var batch []byte
-	for range 4000 {
+	for range 1000 {
 		batch = append(batch, Payload(1000)...)
 	}
-	if packed := s2.Encode(nil, batch); len(packed) < len(batch) {
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if packed := encoder.EncodeAll(batch, nil); len(packed) < len(batch) {
 		t.Errorf("%d bytes shrank to %d", len(batch), len(packed))
 	}
 	for range 2 * noisePeriod / MaxSize {
