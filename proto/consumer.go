@@ -155,6 +155,25 @@ func (c *ConsumerConfig) Equal(other *ConsumerConfig) bool {
 	return bytes.Equal(Encode(c), Encode(other))
 }
 
+// BearingOn yields those of a stream's consumers that Admit must see to decide on a name. Mostly
+// that is only the one that has the name, so that a new consumer costs the same beside thousands.
+func BearingOn[C any](name string, stream *StreamConfig, byName map[string]*C, configOf func(*C) *ConsumerConfig) iter.Seq[*ConsumerConfig] {
+	return func(yield func(*ConsumerConfig) bool) {
+		mayBeFull := stream.MaxConsumers > 0 && len(byName) >= stream.MaxConsumers
+		if stream.Retention != RetainWorkQueue && !mayBeFull {
+			if c := byName[name]; c != nil {
+				yield(configOf(c))
+			}
+			return
+		}
+		for _, c := range byName {
+			if !yield(configOf(c)) {
+				return
+			}
+		}
+	}
+}
+
 // Admit decides whether c may be put on a stream that has the given consumers,
 // and reports whether that would change anything.
 func (c *ConsumerConfig) Admit(mode PutMode, stream *StreamConfig, existing iter.Seq[*ConsumerConfig]) (changed bool, err error) {

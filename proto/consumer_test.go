@@ -151,3 +151,23 @@ func TestAdmitARelay(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherConsumersBearOnAPutOnlyInAWorkQueueOrAtTheLimit(t *testing.T) {
+	byName := map[string]*ConsumerConfig{"a": consumer("a"), "b": consumer("b")}
+	for what, c := range map[string]struct {
+		stream StreamConfig
+		name   string
+		want   int
+	}{
+		"a new one":       {StreamConfig{Retention: RetainLimits}, "c", 0},
+		"an update":       {StreamConfig{Retention: RetainInterest}, "a", 1},
+		"below the limit": {StreamConfig{Retention: RetainLimits, MaxConsumers: 3}, "c", 0},
+		"at the limit":    {StreamConfig{Retention: RetainLimits, MaxConsumers: 2}, "c", 2},
+		"a work queue":    {StreamConfig{Retention: RetainWorkQueue}, "c", 2},
+	} {
+		got := slices.Collect(BearingOn(c.name, &c.stream, byName, func(c *ConsumerConfig) *ConsumerConfig { return c }))
+		if len(got) != c.want || c.want == 1 && got[0].Name != c.name {
+			t.Errorf("%s: got %v", what, got)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
@@ -26,7 +25,7 @@ func (op *PutConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	if err := checkConsumer(&old.Config, &config); err != nil {
 		return nil, err
 	}
-	changed, err := config.Admit(put.Mode, &old.Config, consumerConfigs(old))
+	changed, err := admit(&config, put.Mode, &old.Config, old)
 	if err != nil {
 		return nil, err
 	}
@@ -89,14 +88,10 @@ func (op *DeleteConsumer) apply(s *State, at stamp) (*proto.Assignment, error) {
 	}), nil
 }
 
-func consumerConfigs(a *proto.Assignment) iter.Seq[*proto.ConsumerConfig] {
-	return func(yield func(*proto.ConsumerConfig) bool) {
-		for _, c := range a.Consumers {
-			if !yield(&c.Config) {
-				return
-			}
-		}
-	}
+// admit decides whether a consumer may be put among a's, on a stream of that configuration.
+func admit(c *proto.ConsumerConfig, mode proto.PutMode, stream *proto.StreamConfig, a *proto.Assignment) (changed bool, err error) {
+	configOf := func(other *proto.ConsumerAssignment) *proto.ConsumerConfig { return &other.Config }
+	return c.Admit(mode, stream, proto.BearingOn(c.Name, stream, a.Consumers, configOf))
 }
 
 func streamGone(id proto.StreamID) error {

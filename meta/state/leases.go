@@ -64,7 +64,7 @@ func (op *ReviseQueue) check(s *State, old *proto.Assignment) (changed bool, err
 	if err := cmp.Or(s.checkStream(old.Tenant, config, old.Consumers), checkConsumer(config, &op.Consumer)); err != nil {
 		return false, err
 	}
-	return op.Consumer.Admit(proto.UpdateOnly, config, consumerConfigs(old))
+	return admit(&op.Consumer, proto.UpdateOnly, config, old)
 }
 
 // tombstone says when a leased queue was deleted.

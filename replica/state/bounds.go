@@ -30,7 +30,7 @@ var statedBounds = bounds{
 type usage struct {
 	subjects, nameBytes                 int
 	pending, exhausted, delayed, inLine int // over all consumers
-	relays                              int
+	relays, configBytes                 int
 }
 
 // countSubject follows each change to the store's messages.
@@ -74,14 +74,11 @@ func (m *Machine) timersFull() bool {
 
 // checkConsumerBounds is for a configuration that is otherwise acceptable.
 func (m *Machine) checkConsumerBounds(config *proto.ConsumerConfig) *proto.Error {
-	bytes, backlog := len(proto.Encode(config)), 0
-	for name, c := range m.consumers {
-		if name != config.Name {
-			bytes += c.configBytes
-			backlog += int(c.backlog.GetCardinality())
-		}
+	old, bytes := m.consumers[config.Name], m.usage.configBytes+len(proto.Encode(config))
+	if old != nil {
+		bytes -= old.configBytes
 	}
-	switch isNew := m.consumers[config.Name] == nil; {
+	switch isNew := old == nil; {
 	case isNew && len(m.consumers) >= m.bounds.consumers:
 		return m.atLimit("consumers", "delete some")
 	case bytes > m.bounds.consumerBytes:
@@ -89,6 +86,10 @@ func (m *Machine) checkConsumerBounds(config *proto.ConsumerConfig) *proto.Error
 	case isNew && !config.Relay && m.usage.delayed >= m.bounds.delayed:
 		return m.atLimit("delayed messages that consumers await", "retry once some are due")
 	case isNew && config.Start == proto.StartLastPerSubject:
+		backlog := 0
+		for _, c := range m.consumers {
+			backlog += int(c.backlog.GetCardinality())
+		}
 		for range m.store.Subjects(config.Filters) {
 			if backlog++; backlog > m.bounds.backlog {
 				return m.atLimit("last messages that consumers have yet to read", "retry once they have, or narrow the filter")

@@ -163,6 +163,7 @@ func (m *Machine) recount(c *consumer) {
 func (m *Machine) register(c *consumer) {
 	m.consumers[c.Config.Name], c.shown, c.configBytes = c, new(c.Config), len(proto.Encode(&c.Config))
 	c.registered = true
+	m.usage.configBytes += c.configBytes
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Add(pattern, c)
 	}
@@ -178,6 +179,7 @@ func (m *Machine) register(c *consumer) {
 func (m *Machine) unregister(c *consumer) {
 	delete(m.consumers, c.Config.Name)
 	c.registered, c.lanes = false, nil
+	m.usage.configBytes -= c.configBytes
 	for _, pattern := range c.Config.Filters.Patterns() {
 		m.byFilter.Remove(pattern, c)
 	}

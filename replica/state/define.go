@@ -18,14 +18,21 @@ func (m *Machine) Changes(a *proto.Assignment) *proto.Definition {
 	if a.Version > 1 {
 		d.Version = a.Version
 	}
-	for name, c := range m.consumers {
-		if want := a.Consumers[name]; c.Config.Durable && (want == nil || want.ID != c.ID) {
-			d.Drop = append(d.Drop, name)
+	kept := 0
+	for name, want := range a.Consumers {
+		c := m.consumers[name]
+		if c == nil || c.Revision != want.Revision {
+			d.Put = append(d.Put, want)
+		}
+		if c != nil && c.ID == want.ID {
+			kept++
 		}
 	}
-	for name, want := range a.Consumers {
-		if c := m.consumers[name]; c == nil || c.Revision != want.Revision {
-			d.Put = append(d.Put, want)
+	if kept < len(m.consumers) {
+		for name, c := range m.consumers {
+			if want := a.Consumers[name]; c.Config.Durable && (want == nil || want.ID != c.ID) {
+				d.Drop = append(d.Drop, name)
+			}
 		}
 	}
 	slices.Sort(d.Drop)
@@ -130,13 +137,8 @@ func (m *Machine) Admit(put *proto.PutConsumer) (changed bool, err error) {
 		return false, m.config.Unfinished()
 	}
 	*put = put.Resolve(m.ConsumerConfig(put.Config.Name))
-	changed, err = put.Config.Admit(put.Mode, &m.config, func(yield func(*proto.ConsumerConfig) bool) {
-		for _, c := range m.consumers {
-			if !yield(&c.Config) {
-				return
-			}
-		}
-	})
+	configOf := func(c *consumer) *proto.ConsumerConfig { return &c.Config }
+	changed, err = put.Config.Admit(put.Mode, &m.config, proto.BearingOn(put.Config.Name, &m.config, m.consumers, configOf))
 	if changed {
 		err = m.checkConsumerBounds(&put.Config).Err()
 	}

@@ -1,5 +1,7 @@
 package state
 
+import "github.com/flotillamq/flotilla/proto"
+
 // Shrink gives the machine bounds that a test can reach.
 func (m *Machine) Shrink() {
 	m.bounds = bounds{
@@ -26,6 +28,7 @@ func (m *Machine) Usage() (kept, counted any) {
 		u.pending += c.pending.Len()
 		u.exhausted += int(c.exhausted.GetCardinality())
 		u.delayed += int(c.delayed)
+		u.configBytes += len(proto.Encode(&c.Config))
 		u.inLine += c.lines.waiting()
 		if c.Config.Relay {
 			u.relays++
