@@ -2,7 +2,6 @@ package store
 
 import (
 	"iter"
-	"math"
 	"sort"
 
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -33,6 +32,7 @@ func (s *Store) next(from uint64, sel selector) place {
 		}
 		from = state.lowerBound(from)
 	case !sel.all():
+		from = s.trail.lowerBound(from, sel.filter)
 		for budget, known := firstBudget, false; !known; budget *= budgetGrowth {
 			at, resume := s.forward(from, sel, budget)
 			if resume == 0 {
@@ -47,17 +47,8 @@ func (s *Store) next(from uint64, sel selector) place {
 
 // lowerBound asks the subject table how far a search can jump ahead.
 func (s *Store) lowerBound(from uint64, f subject.Filter, budget int) (bound uint64, known bool) {
-	bound = math.MaxUint64
-	known = matchSubjects(s.subjects.tree, f, budget, func(_ string, state *subjectState) bool {
-		if state.last >= from {
-			bound = min(bound, state.lowerBound(from))
-		}
-		return true
-	})
-	if !known {
-		return from, false
-	}
-	return bound, true
+	known = s.trail.lay(s.subjects.tree, f, from, s.totals.LastSeq+1, budget)
+	return s.trail.lowerBound(from, f), known
 }
 
 // Last returns the last live message that passes the filter.

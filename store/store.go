@@ -121,6 +121,7 @@ type Store struct {
 	nextID uint64
 
 	readAhead readAhead
+	trail     trail
 
 	checkpointing bool
 	rekeying      bool   // Rekey has asked for the next checkpoint
