@@ -20,7 +20,7 @@ type Checkpoint struct {
 	// Fixed by BeginCheckpoint, and then Write's alone.
 	manifest manifest
 	state    state
-	unsynced map[uint64]bool // by segment id
+	unsynced map[uint64]int64 // by segment id, about where the changes start
 	rewrites []*rewrite
 	held     []uint64
 	// What the store's counters were, and so what this checkpoint settles.
@@ -57,7 +57,7 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 		store:         s,
 		manifest:      manifest{Position: at, Totals: s.totals, Active: s.active != nil, Fill: s.fill, Owner: s.owner},
 		state:         state{removed: s.removed.Clone(), subjects: s.subjects.freeze()},
-		unsynced:      make(map[uint64]bool),
+		unsynced:      make(map[uint64]int64),
 		rewrites:      s.planRewrites(),
 		retiredBytes:  s.retiredBytes,
 		erasures:      s.erasures,
@@ -70,7 +70,7 @@ func (s *Store) BeginCheckpoint(at Position) *Checkpoint {
 	for i, seg := range s.segments {
 		c.manifest.Segments[i], c.held[i] = seg.segmentInfo, seg.ID
 		if seg.synced < seg.Length {
-			c.unsynced[seg.ID] = true
+			c.unsynced[seg.ID] = seg.synced
 		}
 	}
 	s.keeper.hold(c.held...)
@@ -111,8 +111,9 @@ func (c *Checkpoint) write(dir directory, keeper *keeper) (err error) {
 	}
 	m := c.manifest // a copy, so that the keeper does not keep all of c alive
 	for _, info := range m.Segments {
-		if c.unsynced[info.ID] {
-			if err := dir.use(dir.file(info.ID, segmentSuffix), vfs.File.Sync); err != nil {
+		if from, changed := c.unsynced[info.ID]; changed {
+			sync := func(file vfs.File) error { return vfs.SyncGently(file, from, info.fileLength()) }
+			if err := dir.use(dir.file(info.ID, segmentSuffix), sync); err != nil {
 				return harmlessIfUnopened(keeper.blame(info, err))
 			}
 		}
@@ -158,7 +159,7 @@ func (c *Checkpoint) Finish() {
 		s.adopt(r)
 	}
 	for _, info := range c.manifest.Segments {
-		if c.unsynced[info.ID] {
+		if _, changed := c.unsynced[info.ID]; changed {
 			s.markSynced(info)
 		}
 	}

@@ -107,6 +107,16 @@ func (f watchedFile) WriteAt(p []byte, offset int64) (int, error) {
 
 func (f watchedFile) Evict(offset, length int64) { vfs.Evict(f.File, offset, length) }
 
+func (f watchedFile) Allocate(size int64) error {
+	defer f.disk.end(f.disk.begin())
+	return vfs.Allocate(f.File, size)
+}
+
+func (f watchedFile) Drain(offset, length int64) error {
+	defer f.disk.end(f.disk.begin())
+	return f.disk.noteSync(vfs.Drain(f.File, offset, length))
+}
+
 func (f watchedFile) Truncate(size int64) error {
 	defer f.disk.end(f.disk.begin())
 	return f.File.Truncate(size)

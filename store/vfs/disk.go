@@ -78,6 +78,19 @@ func open(path string, flags int) (File, error) {
 	return diskFile{f}, nil
 }
 
+// maxWriteBytes keeps the kernel from looking for long runs of free memory to cache a write in.
+const maxWriteBytes = 64 << 10
+
+func (f diskFile) WriteAt(p []byte, offset int64) (written int, err error) {
+	for written < len(p) && err == nil {
+		at := offset + int64(written)
+		var n int
+		n, err = f.File.WriteAt(p[written:min(len(p), written+maxWriteBytes-int(at%maxWriteBytes))], at)
+		written += n
+	}
+	return written, err
+}
+
 func (f diskFile) Size() (int64, error) {
 	info, err := f.Stat()
 	if err != nil {

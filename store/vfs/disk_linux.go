@@ -1,6 +1,7 @@
 package vfs
 
 import (
+	"errors"
 	"io/fs"
 
 	"golang.org/x/sys/unix"
@@ -8,24 +9,46 @@ import (
 
 // Sync uses fdatasync, which spares a journal commit when only the
 // modification time has changed. Elsewhere, os.File.Sync serves.
-func (f diskFile) Sync() error {
-	conn, err := f.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var syncErr error
-	if err := conn.Control(func(fd uintptr) { syncErr = unix.Fdatasync(int(fd)) }); err != nil {
-		return err
-	}
-	if syncErr != nil {
-		return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: syncErr}
+func (f diskFile) Sync() error { return f.control("fdatasync", unix.Fdatasync) }
+
+// Evict implements Evicter. It is only advice, so no failure matters.
+func (f diskFile) Evict(offset, length int64) {
+	_ = f.control("fadvise", func(fd int) error { return unix.Fadvise(fd, offset, length, unix.FADV_DONTNEED) })
+}
+
+// Allocate implements Allocator.
+func (f diskFile) Allocate(size int64) error {
+	return f.control("fallocate", func(fd int) error { return unix.Fallocate(fd, 0, 0, size) })
+}
+
+// drainBytes takes a millisecond or so to write.
+const drainBytes = 512 << 10
+
+// Drain implements Drainer. Waiting uses up the report of a failed write, which the next sync would not repeat.
+func (f diskFile) Drain(offset, length int64) error {
+	const writeAndWait = unix.SYNC_FILE_RANGE_WAIT_BEFORE | unix.SYNC_FILE_RANGE_WRITE | unix.SYNC_FILE_RANGE_WAIT_AFTER
+	for end := offset + length; end-offset > drainBytes; offset += drainBytes {
+		err := f.control("sync_file_range", func(fd int) error { return unix.SyncFileRange(fd, offset, drainBytes, writeAndWait) })
+		if errors.Is(err, unix.ENOSYS) { // as in some sandboxes
+			return nil
+		} else if err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// Evict implements Evicter.
-func (f diskFile) Evict(offset, length int64) {
-	if conn, err := f.SyscallConn(); err == nil { // it is only advice, so no failure matters
-		_ = conn.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), offset, length, unix.FADV_DONTNEED) })
+func (f diskFile) control(op string, call func(fd int) error) error {
+	conn, err := f.SyscallConn()
+	if err != nil {
+		return err
 	}
+	var failure error
+	if err := conn.Control(func(fd uintptr) { failure = call(int(fd)) }); err != nil {
+		return err
+	}
+	if failure != nil {
+		return &fs.PathError{Op: op, Path: f.Name(), Err: failure}
+	}
+	return nil
 }

@@ -58,6 +58,40 @@ func Evict(f File, offset, length int64) {
 	}
 }
 
+// Allocator is a File that can take space without writing it.
+type Allocator interface{ Allocate(size int64) error }
+
+// Allocate makes a file that long, with space that reads as zeros and is its own. Where that
+// cannot be done the error is errors.ErrUnsupported.
+func Allocate(f File, size int64) error {
+	if a, can := f.(Allocator); can {
+		return a.Allocate(size)
+	}
+	return errors.ErrUnsupported
+}
+
+// Drainer is a File that can write its changes to the disk a little at a time.
+type Drainer interface {
+	Drain(offset, length int64) error
+}
+
+// SyncGently is Sync for a file that has changed from one offset to another. One large sync would
+// hold up the small ones that share its disk. A failure is Sync's, and must not be retried.
+func SyncGently(f File, from, to int64) error {
+	if err := Drain(f, from, to-from); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
+// Drain does most of a later sync's work, if f can. It makes nothing durable.
+func Drain(f File, offset, length int64) error {
+	if d, can := f.(Drainer); can {
+		return d.Drain(offset, length)
+	}
+	return nil
+}
+
 // ErrDamaged marks a bad checksum, or a file that is short or missing.
 var ErrDamaged = errors.New("damaged")
 

@@ -12,7 +12,7 @@
 //     holds every change that was reported durable.
 //   - A batch is written only once the one before it is synced. So only the last
 //     can be torn, and a bad batch with a successor is damage.
-//   - A change is accepted only into space that is already written, so a full
+//   - A change is accepted only into space that its file owns already, so a full
 //     disk refuses changes but never fails a batch.
 //   - Segments are released oldest first, so a record never outlives the later
 //     one that cancels it. A copy is therefore just the same record again.

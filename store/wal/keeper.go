@@ -35,6 +35,7 @@ type freeFile struct {
 type order struct {
 	generation    uint64
 	size, minimum int64
+	bulky         bool // large batches are likely to fill it
 }
 
 func (k *keeper) run() {
@@ -97,10 +98,10 @@ func (k *keeper) nextOrder() (order, bool) {
 		}
 		// A spare would take space that a store may need, to replay what it had before a restart.
 		needed := w.supply.wanted > 0 || w.starved.Load() || w.oldest <= w.condemned
-		return order{current.generation + 1, size, minSegmentBytes}, needed || !w.frugal
+		return order{current.generation + 1, size, minSegmentBytes, w.queue.bulky && !w.frugal}, needed || !w.frugal
 	}
 	last, wanted := w.ready[len(w.ready)-1], w.supply.wanted
-	return order{last.generation + 1, wanted, wanted}, wanted > last.size
+	return order{last.generation + 1, wanted, wanted, !w.frugal}, wanted > last.size
 }
 
 func (k *keeper) deliver(s *segment) {

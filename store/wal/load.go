@@ -68,7 +68,7 @@ func (w *WAL) start(k *keeper) error {
 		return err
 	}
 	first := &batch{batchHeader: batchHeader{sequence: 1, oldest: 1}}
-	s, err := k.create(1, min(firstSegmentBytes, w.options.SegmentBytes), w.options.Keys.Current(), first)
+	s, err := k.create(order{generation: 1, size: min(firstSegmentBytes, w.options.SegmentBytes)}, w.options.Keys.Current(), first)
 	if err != nil {
 		return err
 	}

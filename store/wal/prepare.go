@@ -10,9 +10,13 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-// fillSyncBytes is how much of a new file is written between syncs. One large
-// sync would hold up the batches that share the disk.
-const fillSyncBytes = 2 << 20
+const (
+	// fillSyncBytes is how much of a new file is written between syncs. One large
+	// sync would hold up the batches that share the disk.
+	fillSyncBytes = 512 << 10
+	// bulkyBytes is the size of batch from which writing a new file twice costs more than it saves.
+	bulkyBytes = 32 << 10
+)
 
 // shortage is a failure to get a segment that may pass, like a full disk or a
 // full table of open files. The file concerned is never used.
@@ -26,7 +30,7 @@ func (k *keeper) prepare(o order) (*segment, error) {
 	if f, ok := k.takeFree(o.size, key); ok {
 		return k.recycle(o.generation, f)
 	}
-	s, err := k.create(o.generation, o.size, key, nil)
+	s, err := k.create(o, key, nil)
 	if errors.As(err, new(shortage)) {
 		if f, ok := k.takeFree(o.minimum, key); ok {
 			return k.recycle(o.generation, f)
@@ -60,20 +64,20 @@ func (k *keeper) recycle(generation uint64, f freeFile) (*segment, error) {
 }
 
 // create makes a segment from a new file, with its first batch unless that is nil.
-func (k *keeper) create(generation uint64, size int64, key seal.KeyID, first *batch) (*segment, error) {
+func (k *keeper) create(o order, key seal.KeyID, first *batch) (*segment, error) {
 	options := &k.wal.options
 	// Filling the disk only to find that it is too small would fail other writers.
-	if free, err := options.FS.FreeBytes(options.Dir); err == nil && free < uint64(size) {
-		return nil, shortage{fmt.Errorf("%s needs %d bytes, but has %d: %w", options.Dir, size, free, syscall.ENOSPC)}
+	if free, err := options.FS.FreeBytes(options.Dir); err == nil && free < uint64(o.size) {
+		return nil, shortage{fmt.Errorf("%s needs %d bytes, but has %d: %w", options.Dir, o.size, free, syscall.ENOSPC)}
 	}
-	path := filePath(options.Dir, generation, suffixNew)
+	path := filePath(options.Dir, o.generation, suffixNew)
 	file, err := options.FS.Create(path)
 	if err != nil {
 		return nil, shortage{err}
 	}
-	s := newSegment(options.Dir, generation)
-	s.file, s.size, s.key = file, size, key
-	if err = k.fill(s); err == nil {
+	s := newSegment(options.Dir, o.generation)
+	s.file, s.size, s.key = file, o.size, key
+	if err = k.claimSpace(s, o.bulky); err == nil {
 		err = k.install(s, path, first)
 	}
 	if err != nil {
@@ -82,8 +86,15 @@ func (k *keeper) create(generation uint64, size int64, key seal.KeyID, first *ba
 	return s, nil
 }
 
-// fill writes zeros, where allocating would not do: a sync is quick only if it
-// has no metadata to commit, and the first write to an allocated block has some.
+// claimSpace prefers to write zeros: a sync is quick only if it has no metadata to commit,
+// and the first write to a block that was merely allocated has some. Large batches hardly notice that.
+func (k *keeper) claimSpace(s *segment, bulky bool) error {
+	if bulky && k.wal.preparing.time(func() error { return vfs.Allocate(s.file, s.size) }) == nil {
+		return nil
+	}
+	return k.fill(s)
+}
+
 func (k *keeper) fill(s *segment) error {
 	for offset := int64(0); offset < s.size; {
 		if k.wal.stopped.Load() {

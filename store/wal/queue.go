@@ -27,6 +27,7 @@ type queue struct {
 	last    uint64 // the sequence of the newest batch
 	synced  uint64 // the sequence of the newest synced batch
 	needed  uint64 // the same, of those that have records
+	bulky   bool   // the batches of the last segment to be sealed averaged bulkyBytes
 }
 
 // supply is how those who need a segment talk to the keeper.
@@ -91,6 +92,7 @@ func (w *WAL) rollOver() {
 	w.openBatch()
 	w.queue.open.flags |= flagSeal
 	w.closeBatch()
+	w.queue.bulky = w.current().filled >= w.current().batches*bulkyBytes
 	w.segments = append(w.segments, w.ready[0])
 	w.ready = slices.Delete(w.ready, 0, 1)
 	w.wakeKeeper.raise()
@@ -118,6 +120,7 @@ func (w *WAL) closeBatch() {
 	b.segment.end += b.span()
 	if len(b.records) > 0 {
 		b.segment.filled += b.span()
+		b.segment.batches++
 	}
 	for _, s := range w.segments {
 		if b.oldest = s.generation; s.live > 0 {

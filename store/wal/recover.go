@@ -81,6 +81,7 @@ func (r *recovery) readSegment(s *segment) (sealed bool, err error) {
 		s.end += header.span()
 		if len(records) > 0 {
 			s.filled += header.span()
+			s.batches++
 			r.wal.queue.needed = header.sequence
 		}
 		sealed = header.sealed()

@@ -65,6 +65,7 @@ type segment struct {
 
 	end     int64          // where the open batch starts, or else the next one
 	filled  int64          // the blocks of batches that have records, in bytes
+	batches int64          // how many those are
 	live    int64          // the records that are still needed, in bytes
 	readers sync.WaitGroup // joined under the lock, while the segment is in use
 }
