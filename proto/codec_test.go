@@ -30,7 +30,6 @@ func TestMessagesRoundTripInsideCBOR(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := anyMessage.Draw(t, "message")
 		roundTrip(t, Stored{Seq: 1, Time: -2, Message: m})
-		roundTrip(t, Parcel{Pull: 1, Deliveries: []Delivery{{Seq: 2, Message: m}, {Seq: 3}}})
 		roundTrip(t, Copy{Seq: 1, Publish: anyPublish.Draw(t, "publish")})
 		roundTrip(t, struct{ Set, Unset *Message }{Set: &m})
 	})
@@ -42,13 +41,13 @@ func TestTextNeedNotBeUTF8(t *testing.T) {
 
 func TestRawPointsIntoItsInput(t *testing.T) {
 	for _, size := range []int{1, 23, 24, 255, 256, 65535, 65536} { // around each width of the length
-		batch := Batch{Publishes: bytes.Repeat([]byte{1}, size)}
-		roundTrip(t, batch)
-		data := Encode(batch)
-		var got Batch
+		raw := Raw(bytes.Repeat([]byte{1}, size))
+		roundTrip(t, raw)
+		data := Encode(raw)
+		var got Raw
 		wantEqual(t, Decode(data, &got), nil)
 		clear(data)
-		if got.Publishes[0] != 0 || cap(got.Publishes) != size {
+		if got[0] != 0 || cap(got) != size {
 			t.Errorf("%d bytes were copied, or can be appended to in place", size)
 		}
 	}
@@ -65,17 +64,16 @@ func TestRawTakesOnlyByteStrings(t *testing.T) {
 
 func TestOnlyTransientDataMayHaveUnknownFields(t *testing.T) {
 	type fields = map[any]any
-	for name, entry := range map[string]fields{
-		"at the top":         {2: 5, 99: true},
-		"in a batch":         {2: 5, 7: []fields{{99: true}}},
-		"in a configuration": {2: 5, 6: fields{2: fields{"novelty": true}}},
-		"in another case":    {2: 5, 6: fields{2: fields{"NAME": "a"}}},
+	for name, definition := range map[string]fields{
+		"at the top":         {1: 5, 99: true},
+		"in a configuration": {1: 5, 2: fields{"novelty": true}},
+		"in another case":    {1: 5, 2: fields{"NAME": "a"}},
 	} {
-		if err := Decode(Encode(entry), new(Entry)); !errors.Is(err, ErrNewerFormat) {
+		if err := Decode(Encode(definition), new(Definition)); !errors.Is(err, ErrNewerFormat) {
 			t.Errorf("%s: Decode gave %v", name, err)
 		}
-		var got Entry
-		if err := DecodeTransient(Encode(entry), &got); err != nil || got.Term != 5 {
+		var got Definition
+		if err := DecodeTransient(Encode(definition), &got); err != nil || got.Revision != 5 {
 			t.Errorf("%s: DecodeTransient gave %+v, %v", name, got, err)
 		}
 	}
@@ -85,13 +83,13 @@ func TestOnlyTransientDataMayHaveUnknownFields(t *testing.T) {
 }
 
 func TestBrokenDataIsNotANewerFormat(t *testing.T) {
-	data := Encode(goldenEntry)
-	broken := [][]byte{append(data, 0), Encode(map[int]string{2: "not a term"})}
+	data := Encode(goldenDefinition)
+	broken := [][]byte{append(data, 0), Encode(map[int]string{1: "not a revision"})}
 	for n := range data {
 		broken = append(broken, data[:n])
 	}
 	for _, b := range broken {
-		if err := Decode(b, new(Entry)); err == nil || errors.Is(err, ErrNewerFormat) {
+		if err := Decode(b, new(Definition)); err == nil || errors.Is(err, ErrNewerFormat) {
 			t.Errorf("%x: %v", b, err)
 		}
 	}
@@ -106,25 +104,12 @@ func TestMapsEncodeInOneOrder(t *testing.T) {
 }
 
 func TestLongListsDecode(t *testing.T) {
-	roundTrip(t, Deliver{Seqs: make([]uint64, 1<<17+1)}) // one past the library's default limit
+	roundTrip(t, Command{Redrive: make([]uint64, 1<<17+1)}) // one past the library's default limit
 }
 
-var goldenEntry = Entry{
-	Version: 1, Term: 2, Time: 3, Digest: true,
-	Deliveries: []Deliver{{Consumer: "c", Seqs: []uint64{4}}},
-	DropIdle:   []string{"idle"},
-	Define: &Definition{
-		Revision: 5, Config: StreamConfig{Name: "S"}, Drop: []string{"old"},
-		Put: []*ConsumerAssignment{{ID: 6, Revision: 7, Created: 8}},
-	},
-	Batches: []Batch{{
-		Session: "g", Number: 9, Confirmed: 8, Publishes: Raw{0x78, 0},
-		Acks: []Ack{{Consumer: "c", Seq: 4, Kind: Nak, Delay: 10}},
-		Command: &Command{
-			Purge: &Purge{Filter: "f", Before: 11, Keep: 12}, Remove: &Remove{Seq: 13, Erase: true},
-			PutEphemeral: &PutConsumer{Mode: CreateOnly}, DropEphemeral: "e",
-		},
-	}},
+var goldenDefinition = Definition{
+	Revision: 5, Config: StreamConfig{Name: "S"}, Drop: []string{"old"},
+	Put: []*ConsumerAssignment{{ID: 6, Revision: 7, Created: 8}},
 }
 
 // wantEncoding takes a pointer, and CBOR's diagnostic notation.
@@ -144,17 +129,12 @@ func TestStoredEncodingsArePermanent(t *testing.T) {
 		value any
 		want  string
 	}{
-		{&Entry{Version: 1}, `{1: 1, 2: 0, 3: 0}`},
-		{&goldenEntry, `{1: 1, 2: 2, 3: 3, 4: [{1: "c", 2: [4]}], 5: ["idle"],
-			6: {1: 5, 2: {"name": "S", "replicas": 0, "retention": ""}, 3: ["old"],
-				4: [{"id": 6, "config": ` + bareConsumer + `, "created": 8, "revision": 7}]},
-			7: [{1: "g", 2: 9, 3: 8, 4: [{1: "c", 2: 4, 3: 1, 4: 10}], 5: h'7800',
-				6: {1: {1: "f", 2: 11, 3: 12}, 2: {1: 13, 2: true}, 3: {1: ` + bareConsumer + `, 2: "create"}, 4: "e"}}],
-			8: true}`},
-		{&BatchResult{
-			Receipts: []Receipt{{Seq: 1, Duplicate: true}, {Err: Errorf(CodeMaxBytes, "full")}},
-			Orphans:  []int{2}, Err: Errorf(CodePurgeDenied, "no"), Purged: 3,
-		}, `{1: [{1: 1, 2: true}, {3: {"code": "max_bytes", "message": "full"}}], 2: [2], 3: {"code": "purge_denied", "message": "no"}, 4: 3}`},
+		{&goldenDefinition, `{1: 5, 2: {"name": "S", "replicas": 0, "retention": ""}, 3: ["old"],
+			4: [{"id": 6, "config": ` + bareConsumer + `, "created": 8, "revision": 7}]}`},
+		{&Command{
+			Purge: &Purge{Filter: "f", Before: 11, Keep: 12}, Remove: &Remove{Seq: 13, Erase: true},
+			PutEphemeral: &PutConsumer{Mode: CreateOnly}, DropEphemeral: "e",
+		}, `{1: {1: "f", 2: 11, 3: 12}, 2: {1: 13, 2: true}, 3: {1: ` + bareConsumer + `, 2: "create"}, 4: "e"}`},
 		{&Stored{Seq: 1, Time: 2, Message: Message{Subject: "s"}}, `{1: 1, 2: 2, 3: h'0a0173'}`},
 		{&StreamConfig{
 			Name: "S", Description: "d", Metadata: map[string]string{"k": "v"}, Subjects: []string{"s"}, Retention: RetainLimits,
@@ -174,7 +154,7 @@ func TestStoredEncodingsArePermanent(t *testing.T) {
 			"ack_wait": 3, "metadata": {"k": "v"}, "replicas": 12, "start_seq": 1, "idle_limit": 11, "start_time": 2, "description": "d",
 			"filter_list": true, "max_deliver": 5, "max_waiting": 7, "max_pull_batch": 8, "max_pull_bytes": 9, "max_ack_pending": 6,
 			"max_pull_expires": 10}`},
-		{&[]Ack{{Kind: Acknowledge}, {Kind: Terminate}, {Kind: Progress}}, `[{1: "", 2: 0}, {1: "", 2: 0, 3: 2}, {1: "", 2: 0, 3: 3}]`},
+		{&[]int{int(Acknowledge), int(Nak), int(Terminate), int(Progress), int(Return), int(Commit), int(Hide)}, `[0, 1, 2, 3, 4, 5, 6]`},
 		{&[]Retention{RetainInterest, RetainWorkQueue}, `["interest", "workqueue"]`},
 		{&[]StartPolicy{StartAll, StartLast, StartNew, StartAtTime, StartLastPerSubject}, `["all", "last", "new", "time", "last_per_subject"]`},
 		{&[]AckPolicy{AckNone, AckAll}, `["none", "all"]`},
@@ -183,7 +163,7 @@ func TestStoredEncodingsArePermanent(t *testing.T) {
 		wantEncoding(t, c.value, c.want)
 	}
 	// The notation hides the width of numbers, which must be the shortest.
-	wantEqual(t, string(Encode(Entry{Version: 1, Term: 500, Time: -1})), "\xa3\x01\x01\x02\x19\x01\xf4\x03\x20")
+	wantEqual(t, string(Encode(Firing{Seq: 500, Due: -1})), "\xa2\x01\x19\x01\xf4\x02\x20")
 }
 
 func TestTheEncodingsOfTimersLettersAndCopiesArePermanent(t *testing.T) {
@@ -192,11 +172,7 @@ func TestTheEncodingsOfTimersLettersAndCopiesArePermanent(t *testing.T) {
 	full := Errorf(CodeMaxBytes, "full")
 	const fullText = `{"code": "max_bytes", "message": "full"}`
 
-	wantEncoding(t, &Entry{
-		Deliveries: []Deliver{{Consumer: "c", Seqs: []uint64{1}, Keys: []uint64{2}}}, Firings: []Firing{{Seq: 3, Due: 4, Publish: &publish, Next: 5}},
-	}, `{1: 0, 2: 0, 3: 0, 4: [{1: "c", 2: [1], 3: [2]}], 9: [{1: 3, 2: 4, 3: h'0a01737800', 4: 5}]}`)
-	wantEncoding(t, &Ack{ConsumerSeq: 1, Reason: "r"}, `{1: "", 2: 0, 5: 1, 6: "r"}`)
-	wantEncoding(t, &BatchResult{Receipts: []Receipt{{Total: "1"}}, Redriven: 2}, `{1: [{4: "1"}], 6: 2}`)
+	wantEncoding(t, &Firing{Seq: 3, Due: 4, Publish: &publish, Next: 5}, `{1: 3, 2: 4, 3: h'0a01737800', 4: 5}`)
 	wantEncoding(t, &Command{
 		Ingest: &Ingest{Source: "k", Origin: 1, After: 2, Copies: []Copy{{Seq: 3, Time: 4, Publish: publish}}, Lag: 5, Problem: full},
 		Posted: &Posted{Numbers: []uint64{6}, Problem: "p"}, Redrive: []uint64{7},
@@ -235,11 +211,11 @@ func TestTheEncodingsOfOptionalSettingsArePermanent(t *testing.T) {
 }
 
 func TestAFrameIsAHeadAndItsBulk(t *testing.T) {
-	head := FrameHead(Remove{Seq: 7})
-	wantEqual(t, string(head), "\x03\x00\x00\x00\xa1\x01\x07")
-	var got Remove
+	head := FrameHead(&Receipt{Seq: 7})
+	wantEqual(t, string(head), "\x02\x00\x00\x00\x08\x07")
+	var got Receipt
 	bulk, err := SplitFrame(append(head, "bulk"...), &got)
-	wantEqual(t, []any{got, string(bulk), err}, []any{Remove{Seq: 7}, "bulk", nil})
+	wantEqual(t, []any{got, string(bulk), err}, []any{Receipt{Seq: 7}, "bulk", nil})
 	for n := range head {
 		if _, err := SplitFrame(head[:n], &got); !errors.Is(err, errShortFrame) {
 			t.Errorf("cut to %d bytes: %v", n, err)

@@ -9,38 +9,38 @@ const SemanticsVersion = 1
 // its fields. With none, it is a barrier that still moves the stream's clock,
 // and so expires what is due.
 type Entry struct {
-	Version uint32 `cbor:"1,keyasint"`
+	Version uint32
 	// Term is the leadership that planned the entry. Committed under another
 	// term, its plan may be stale, and it does nothing.
-	Term uint64 `cbor:"2,keyasint"`
-	Time int64  `cbor:"3,keyasint"`
+	Term uint64
+	Time int64
 	// Ahead is how far Time is past the leader's clock, as after a restore from a cluster whose clock was wrong.
-	Ahead int64 `cbor:"11,keyasint,omitempty"`
+	Ahead int64
 
-	Deliveries []Deliver   `cbor:"4,keyasint,omitempty"`
-	Firings    []Firing    `cbor:"9,keyasint,omitempty"`
-	DropIdle   []string    `cbor:"5,keyasint,omitempty"`  // ephemeral consumers
-	Evict      []MemberKey `cbor:"10,keyasint,omitempty"` // whose gateways have gone
-	Define     *Definition `cbor:"6,keyasint,omitempty"`
-	Batches    []Batch     `cbor:"7,keyasint,omitempty"`
+	Deliveries []Deliver
+	Firings    []Firing
+	DropIdle   []string    // ephemeral consumers
+	Evict      []MemberKey // whose gateways have gone
+	Define     *Definition
+	Batches    []Batch
 	// Digest has every replica hash its state after this entry.
-	Digest bool `cbor:"8,keyasint,omitempty"`
+	Digest bool
 }
 
 // Deliver records that messages go out to a consumer, in this order.
 type Deliver struct {
-	Consumer string   `cbor:"1,keyasint"`
-	Seqs     []uint64 `cbor:"2,keyasint"`
+	Consumer string
+	Seqs     []uint64
 	// Keys has, for a consumer that keeps order, the hash of each message's key, or
 	// zero. A message whose key is taken does not go out, but joins the line for it.
-	Keys []uint64 `cbor:"3,keyasint,omitempty"`
+	Keys []uint64
 	// Holders is empty, or has the member that each goes to, or zero.
-	Holders []MemberKey `cbor:"4,keyasint,omitempty"`
-	Grants  []Grant     `cbor:"5,keyasint,omitempty"`
+	Holders []MemberKey
+	Grants  []Grant
 	// Exhaust first gives up on a leased queue's messages that have no delivery left.
-	Exhaust bool `cbor:"6,keyasint,omitempty"`
+	Exhaust bool
 	// Sizes is empty, or has the bytes that each counts in its tenant's usage.
-	Sizes []uint32 `cbor:"7,keyasint,omitempty"`
+	Sizes []uint32
 }
 
 // Firing is what a schedule that fell due publishes. The leader works it out, so
@@ -67,15 +67,15 @@ type Definition struct {
 // Batch is a gateway's writes to one stream. A stream applies each number of a
 // session once, in order, and keeps the result until the gateway confirms it.
 type Batch struct {
-	Session   string `cbor:"1,keyasint"`
-	Number    uint64 `cbor:"2,keyasint"` // from 1
-	Confirmed uint64 `cbor:"3,keyasint,omitempty"`
+	Session   string
+	Number    uint64 // from 1
+	Confirmed uint64
 
-	Acks      []Ack    `cbor:"4,keyasint,omitempty"`
-	Publishes Raw      `cbor:"5,keyasint,omitempty"` // a run of Publish
-	Command   *Command `cbor:"6,keyasint,omitempty"`
+	Acks      []Ack
+	Publishes []byte // a run of Publish
+	Command   *Command
 	// Refused stands in for the messages that the leader had no room for.
-	Refused *Refusal `cbor:"7,keyasint,omitempty"`
+	Refused *Refusal
 }
 
 // Refusal gives so many publishes the same error for their receipt, and perhaps
@@ -125,21 +125,21 @@ const MaxReasonBytes = 1 << 10
 
 // Ack is a verdict on the delivery of one message.
 type Ack struct {
-	Consumer string  `cbor:"1,keyasint"`
-	Seq      uint64  `cbor:"2,keyasint"`
-	Kind     AckKind `cbor:"3,keyasint,omitempty"`
-	Delay    int64   `cbor:"4,keyasint,omitempty"`
+	Consumer string
+	Seq      uint64
+	Kind     AckKind
+	Delay    int64
 	// ConsumerSeq, if known, keeps AckAll from settling a delayed message that went out later.
-	ConsumerSeq uint64 `cbor:"5,keyasint,omitempty"`
+	ConsumerSeq uint64
 	// Reason is the client's for a Terminate, cut to MaxReasonBytes.
-	Reason string   `cbor:"6,keyasint,omitempty"`
-	Check  AckCheck `cbor:"7,keyasint,omitempty"`
+	Reason string
+	Check  AckCheck
 	// Partition is for a Commit, whose Consumer is the group, and whose Seq the next offset.
-	Partition int `cbor:"8,keyasint,omitempty"`
+	Partition int
 	// Forwards enter the outbox in the same step, each for the stream that has its subject.
-	Forwards []Message `cbor:"9,keyasint,omitempty"`
+	Forwards []Message
 	// Refused stands in for forwards that the leader had no room for, and voids the verdict.
-	Refused *Error `cbor:"10,keyasint,omitempty"`
+	Refused *Error
 }
 
 // Weight is about the length of the ack's encoding.
@@ -208,30 +208,30 @@ type PutConsumer struct {
 
 // BatchResult is what applying a Batch gave.
 type BatchResult struct {
-	Receipts []Receipt `cbor:"1,keyasint,omitempty"` // one for each publish
+	Receipts []Receipt // one for each publish
 	// Orphans are the positions of the acks whose consumer does not exist.
-	Orphans []int `cbor:"2,keyasint,omitempty"`
+	Orphans []int
 
 	// These answer the command.
-	Err      *Error        `cbor:"3,keyasint,omitempty"`
-	Purged   uint64        `cbor:"4,keyasint,omitempty"`
-	Consumer *ConsumerInfo `cbor:"5,keyasint,omitempty"`
-	Redriven uint64        `cbor:"6,keyasint,omitempty"`
+	Err      *Error
+	Purged   uint64
+	Consumer *ConsumerInfo
+	Redriven uint64
 
 	// Declined has the acks that did nothing and must say so, by position.
-	Declined map[int]*Error `cbor:"7,keyasint,omitempty"`
+	Declined map[int]*Error
 	// Crowded says that the queue is at its capacity.
-	Crowded bool `cbor:"8,keyasint,omitempty"`
+	Crowded bool
 	// Replayed answers a Replay. Its deliveries lack their messages.
-	Replayed []Delivery `cbor:"9,keyasint,omitempty"`
+	Replayed []Delivery
 	// Move answers StartMove and CancelMove.
-	Move *MoveTask `cbor:"10,keyasint,omitempty"`
+	Move *MoveTask
 }
 
 // Receipt answers a publish. A duplicate has the original's sequence.
 type Receipt struct {
-	Seq       uint64 `cbor:"1,keyasint,omitempty"`
-	Duplicate bool   `cbor:"2,keyasint,omitempty"`
-	Err       *Error `cbor:"3,keyasint,omitempty"`
-	Total     string `cbor:"4,keyasint,omitempty"` // of a counter
+	Seq       uint64
+	Duplicate bool
+	Err       *Error
+	Total     string // of a counter
 }

@@ -9,16 +9,16 @@ const frameLengthBytes = 4
 
 // FrameHead encodes the head of a message between nodes. Bulk data can follow
 // it as it is, and so cross the network without being copied into an encoding.
-func FrameHead(head any) []byte {
+func FrameHead(head Packable) []byte {
 	const usualSize = 192
-	b := appendEncoded(make([]byte, frameLengthBytes, usualSize), head)
+	b := Pack(make([]byte, frameLengthBytes, usualSize), head)
 	binary.LittleEndian.PutUint32(b, uint32(len(b)-frameLengthBytes))
 	return b
 }
 
-// SplitFrame decodes what FrameHead made, as DecodeTransient does, and returns
+// SplitFrame decodes what FrameHead made, as UnpackTransient does, and returns
 // the data behind it.
-func SplitFrame(frame []byte, head any) (bulk []byte, err error) {
+func SplitFrame(frame []byte, head Packable) (bulk []byte, err error) {
 	if len(frame) < frameLengthBytes {
 		return nil, errShortFrame
 	}
@@ -26,7 +26,7 @@ func SplitFrame(frame []byte, head any) (bulk []byte, err error) {
 	if length > uint64(len(rest)) {
 		return nil, errShortFrame
 	}
-	return rest[length:], DecodeTransient(rest[:length], head)
+	return rest[length:], UnpackTransient(rest[:length], head)
 }
 
 var errShortFrame = errors.New("the frame ends inside its head")

@@ -39,17 +39,28 @@ func seedEntry() *Entry {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(Encode(seedEntry()))
-	f.Add(Encode(&BatchResult{Receipts: []Receipt{{Seq: 1}}, Consumer: &ConsumerInfo{}}))
+	f.Add(Encode(&goldenDefinition))
 	f.Add(Encode(&Assignment{ID: 1, Members: []MemberID{"a.1"}, Consumers: map[string]*ConsumerAssignment{"c": {}}}))
 	f.Add(Encode(&ReplicaReport{}))
-	f.Add(Encode(&Parcel{Pull: 1, Deliveries: []Delivery{{Seq: 1, Message: goldenPublish.Message}}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		wantStable[Entry](t, data)
-		wantStable[BatchResult](t, data)
+		wantStable[Definition](t, data)
 		wantStable[Assignment](t, data)
 		wantStable[ReplicaReport](t, data)
-		wantStable[Parcel](t, data)
+	})
+}
+
+func FuzzUnpack(f *testing.F) {
+	f.Add(Pack(nil, seedEntry()))
+	f.Add(Pack(nil, &BatchResult{Receipts: []Receipt{{Seq: 1}}, Consumer: &ConsumerInfo{}}))
+	f.Add(Pack(nil, &Parcel{Pull: 1, Deliveries: []Delivery{{Seq: 1, Message: goldenPublish.Message}}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, v := range [][2]Packable{{new(Entry), new(Entry)}, {new(BatchResult), new(BatchResult)}, {new(Parcel), new(Parcel)}} {
+			if UnpackTransient(data, v[0]) == nil {
+				canonical := Pack(nil, v[0])
+				wantEqual(t, Unpack(canonical, v[1]), nil)
+				wantEqual(t, Pack(nil, v[1]), canonical)
+			}
+		}
 	})
 }
 

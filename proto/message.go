@@ -72,7 +72,11 @@ var errMalformed = errors.New("malformed message encoding")
 
 // AppendTo appends the message's encoding to b.
 func (m *Message) AppendTo(b []byte) []byte {
-	b = appendBytes(b, tagSubject, m.Subject)
+	return m.AppendContent(appendBytes(b, tagSubject, m.Subject))
+}
+
+// AppendContent is AppendTo without the subject.
+func (m *Message) AppendContent(b []byte) []byte {
 	b = appendBytes(b, tagHeader, m.Header)
 	b = appendBytes(b, tagBody, m.Body)
 	b = appendBytes(b, tagID, m.ID)

@@ -52,15 +52,27 @@ type Unpin struct {
 
 // Delivery is a message on its way to a consumer.
 type Delivery struct {
-	Seq         uint64  `cbor:"1,keyasint"`
-	Time        int64   `cbor:"2,keyasint"` // when it was stored
-	Message     Message `cbor:"3,keyasint"`
-	ConsumerSeq uint64  `cbor:"4,keyasint"`
-	Count       uint64  `cbor:"5,keyasint"` // 1 the first time
-	Pending     uint64  `cbor:"6,keyasint"` // undelivered messages behind it
+	Seq         uint64
+	Time        int64 // when it was stored
+	Message     Message
+	ConsumerSeq uint64
+	Count       uint64 // 1 the first time
+	Pending     uint64 // undelivered messages behind it
 	// These are for a pull with a Lease: when it went out, and when it first did.
-	At      int64 `cbor:"7,keyasint,omitempty"`
-	FirstAt int64 `cbor:"8,keyasint,omitempty"`
+	At      int64
+	FirstAt int64
+}
+
+// Fields implements Packable.
+func (d *Delivery) Fields(c *Coder) {
+	Number(c, 1, &d.Seq)
+	Number(c, 2, &d.Time)
+	message(c, 3, &d.Message)
+	Number(c, 4, &d.ConsumerSeq)
+	Number(c, 5, &d.Count)
+	Number(c, 6, &d.Pending)
+	Number(c, 7, &d.At)
+	Number(c, 8, &d.FirstAt)
 }
 
 // Cost is what the delivery counts against a pull's MaxBytes: the message, and
@@ -77,11 +89,19 @@ func (d *Delivery) Cost(overhead int) int {
 
 // Parcel is a run of deliveries for one pull. An empty one is a heartbeat.
 type Parcel struct {
-	Pull       uint64     `cbor:"1,keyasint"`
-	Deliveries []Delivery `cbor:"2,keyasint,omitempty"`
+	Pull       uint64
+	Deliveries []Delivery
 	// A heartbeat says how far the consumer has delivered.
-	LastConsumerSeq uint64 `cbor:"3,keyasint,omitempty"`
-	LastSeq         uint64 `cbor:"4,keyasint,omitempty"`
+	LastConsumerSeq uint64
+	LastSeq         uint64
+}
+
+// Fields implements Packable.
+func (p *Parcel) Fields(c *Coder) {
+	Number(c, 1, &p.Pull)
+	List(c, 2, &p.Deliveries)
+	Number(c, 3, &p.LastConsumerSeq)
+	Number(c, 4, &p.LastSeq)
 }
 
 // EndReason says why a pull ended.

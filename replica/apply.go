@@ -17,7 +17,7 @@ type fsm struct{ *replica }
 
 func (f fsm) Apply(log *raft.Log) any {
 	var entry proto.Entry
-	if err := proto.Decode(log.Data, &entry); err != nil {
+	if err := proto.Unpack(log.Data, &entry); err != nil {
 		f.quarantine(fmt.Errorf("decode log entry %d: %w", log.Index, err))
 		return nil
 	}
@@ -71,6 +71,7 @@ func (r *replica) advance(index uint64, size int, apply func() error) (applied b
 	r.applied.Term, _ = r.log.Term(index)
 	r.checkpointer.noteApplied(size)
 	r.noteContents()
+	r.flushSoon()
 	return true
 }
 

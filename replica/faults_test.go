@@ -102,15 +102,19 @@ func TestAFailedWriteOfTheTermStopsOnlyTheReplica(t *testing.T) {
 }
 
 func TestAnEntryFromANewerReleasePausesTheReplica(t *testing.T) {
-	for name, entry := range map[string]func(term uint64) any{
-		"version": func(term uint64) any { return proto.Entry{Version: proto.SemanticsVersion + 1, Term: term} },
-		"field":   func(term uint64) any { return map[int]uint64{1: 1, 2: term, 99: 1} },
+	for name, entry := range map[string]func(term uint64) []byte{
+		"version": func(term uint64) []byte {
+			return proto.Pack(nil, &proto.Entry{Version: proto.SemanticsVersion + 1, Term: term})
+		},
+		"field": func(term uint64) []byte {
+			return append(proto.Pack(nil, &proto.Entry{Version: 1, Term: term}), 15<<3, 1)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, "a")
 			c.publish("one")
 			r := c.replica("a")
-			r.instance.Load().raft.Apply(proto.Encode(entry(r.stable.Term())), 0)
+			r.instance.Load().raft.Apply(entry(r.stable.Term()), 0)
 			for range 2 {
 				c.await("the quarantine", c.replica("a").quarantined)
 				if err := *c.replica("a").fault.Load(); !errors.Is(err, proto.ErrNewerFormat) {

@@ -102,7 +102,7 @@ func (t *transport) sendCheckpoint(o offer, e *export) (v verdict, err error) {
 	if !r.canReceive(o.To.Member) {
 		return v, errors.New("the follower cannot take a checkpoint now")
 	}
-	r.progress.await(o.To.Member)
+	r.progress.await(o.To.Member, time.Now())
 	if err := r.host.sending.Acquire(t.ctx, 1); err != nil {
 		return v, err
 	}

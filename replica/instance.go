@@ -141,7 +141,7 @@ func (in *instance) lead(ctx context.Context, term uint64) {
 	steering, stopSteering := context.WithCancel(ctx)
 	l := leader.New(term, leadership{r, in.raft, &proto.Lead{Context: steering, Stream: r.address.Group.Stream}}, &r.host.shared)
 	r.progress.reset()
-	r.progress.track(r.host.Mesh, r.roster().all())
+	r.progress.track(r.host.Mesh, r.roster())
 	r.leader.Store(l)
 	r.host.supervisor.Review(r)
 	r.named(r.logger.Info()).Uint64("term", term).Msg("leading the stream")

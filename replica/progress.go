@@ -11,8 +11,8 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// levelSlack is how many entries a follower may trail by, and still count as level.
-const levelSlack = 4
+// levelSlack is how many entries a follower may trail by, and still count as level. It allows for a rest.
+const levelSlack = 2 * restFactor
 
 // progress is what a leader knows of its followers. The library keeps its own
 // figures to itself; these decide nothing about commits.
@@ -26,6 +26,7 @@ type follower struct {
 	heard time.Time
 	link  uint64 // zero while its node is down or unhealthy
 	unfit bool
+	votes bool
 	// awaited is when it was first sent what it has yet to confirm, or zero.
 	awaited time.Time
 	bytes   uint64 // about how large its copy of the stream is
@@ -38,14 +39,18 @@ func (p *progress) reset() {
 }
 
 // track follows exactly these members from now on.
-func (p *progress) track(links *mesh.Mesh, members []proto.MemberID) {
+func (p *progress) track(links *mesh.Mesh, members roster) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.followers, func(m proto.MemberID, _ follower) bool { return !slices.Contains(members, m) })
-	for _, m := range members {
-		if _, known := p.followers[m]; !known {
-			p.followers[m] = follower{link: workingLink(links, m), heard: time.Now()}
+	all := members.all()
+	maps.DeleteFunc(p.followers, func(m proto.MemberID, _ follower) bool { return !slices.Contains(all, m) })
+	for _, m := range all {
+		f, known := p.followers[m]
+		if !known {
+			f = follower{link: workingLink(links, m), heard: time.Now()}
 		}
+		f.votes = slices.Contains(members.voters, m)
+		p.followers[m] = f
 	}
 }
 
@@ -71,16 +76,29 @@ func (p *progress) update(m proto.MemberID, change func(*follower)) {
 	}
 }
 
-func (p *progress) reached(m proto.MemberID, index uint64) {
+// reached reports whether m is a voter that the others have outrun: with the leader, whose own
+// match stays zero, they were a majority for that entry already.
+func (p *progress) reached(m proto.MemberID, index uint64) (outrun bool) {
 	p.update(m, func(f *follower) {
+		voters, ahead := 0, 0
+		for _, other := range p.followers {
+			if other.votes {
+				voters++
+				if other.match >= index {
+					ahead++
+				}
+			}
+		}
+		outrun = f.votes && f.match < index && ahead >= voters/2
 		f.match, f.heard, f.unfit, f.awaited = max(f.match, index), time.Now(), false, time.Time{}
 	})
+	return outrun
 }
 
-func (p *progress) await(m proto.MemberID) {
+func (p *progress) await(m proto.MemberID, now time.Time) {
 	p.update(m, func(f *follower) {
 		if f.awaited.IsZero() {
-			f.awaited = time.Now()
+			f.awaited = now
 		}
 	})
 }

@@ -45,6 +45,7 @@ type replica struct {
 	store    *store.Store // nil while it is being replaced
 	machine  *state.Machine
 	applied  store.Position
+	flushDue bool
 	suspects []uint64 // segments that were damaged when the store was closed
 
 	checkpointer checkpointer

@@ -50,7 +50,7 @@ func TestANewLeaderAppliesNothingBeforeItsOwnEntryIsSynced(t *testing.T) {
 		_, last := log.Bounds()
 		term, _ := log.Term(last)
 		for index := last + 1; index <= last+3; index++ {
-			c.must(log.Append(wal.Entry{Index: index, Term: term, Data: proto.Encode(&proto.Entry{Version: 1, Term: term})}))
+			c.must(log.Append(wal.Entry{Index: index, Term: term, Data: proto.Pack(nil, &proto.Entry{Version: 1, Term: term})}))
 		}
 	})
 	c.start("a")
@@ -286,7 +286,7 @@ func TestAnEntryCommittedUnderAnotherTermDoesNothing(t *testing.T) {
 	r := c.replica("a")
 	p := proto.Publish{Message: proto.Message{Subject: "s"}}
 	stale := proto.Entry{Version: 1, Term: r.stable.Term() - 1, Batches: []proto.Batch{{Session: "x", Number: 1, Publishes: p.AppendTo(nil)}}}
-	c.must(r.instance.Load().raft.Apply(proto.Encode(&stale), 0).Error())
+	c.must(r.instance.Load().raft.Apply(proto.Pack(nil, &stale), 0).Error())
 	if seq := c.publish("two"); seq != 2 {
 		t.Errorf("the next message has sequence %d; want 2", seq)
 	}

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -74,7 +75,7 @@ func (s *steward) advance(ctx context.Context, a *proto.Assignment) bool {
 	if !committed.equal(r.roster()) {
 		return false
 	}
-	r.progress.track(r.host.Mesh, committed.all())
+	r.progress.track(r.host.Mesh, committed)
 	if committed.isExactly(a.Members) {
 		if s.reported != a && r.host.Settle(ctx, a.ID, a.Layout) == nil {
 			s.reported = a
@@ -107,7 +108,7 @@ func (s *steward) take(ctx context.Context, next step, from roster, index uint64
 	id, address := raft.ServerID(next.member), raft.ServerAddress(next.member)
 	switch next.action {
 	case addLearner:
-		r.progress.track(r.host.Mesh, append(from.all(), next.member))
+		r.progress.track(r.host.Mesh, roster{from.voters, append(slices.Clone(from.learners), next.member)})
 		s.raft.AddNonvoter(id, address, index, lastStewardPause)
 	case promote:
 		s.raft.AddVoter(id, address, index, lastStewardPause)

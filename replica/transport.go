@@ -25,17 +25,21 @@ type transport struct {
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	r, to := t.replica, proto.MemberID(id)
 	t.awaitUnspared(to, request.Term)
-	r.progress.await(to)
+	began := time.Now()
+	r.progress.await(to, began)
 	// The library's commit index may count a copy that is not yet on our disk.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, r.log.Durable())
 	err := t.Transport.AppendEntries(id, target, request, response)
-	if err == nil && response.Success {
-		r.progress.reached(to, request.PrevLogEntry+uint64(len(request.Entries)))
-		if !r.host.shortOfDisk(to.Node()) {
-			r.progress.setBytes(to, r.contents.Load().Bytes)
-		}
+	if err != nil || !response.Success {
+		return err
 	}
-	return err
+	if !r.host.shortOfDisk(to.Node()) {
+		r.progress.setBytes(to, r.contents.Load().Bytes)
+	}
+	if outrun := r.progress.reached(to, request.PrevLogEntry+uint64(len(request.Entries))); outrun {
+		t.rest(request, time.Since(began))
+	}
+	return nil
 }
 
 // intercept stands between the network and a member's instance.

@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -14,13 +13,9 @@ const (
 	maxRecords = 1 << 15
 	// maxRecordBytes leaves a message room for the fields that its size omits.
 	maxRecordBytes = 2 * proto.MaxMessageBytes
-	// flushBytes is the most that waits for Flush, less one record.
-	flushBytes = 1 << 20
+	// recordSlack is usually enough for those, for encryption, and for the header of a new segment.
+	recordSlack = 256
 )
-
-// buffers are borrowed from one Append to the next Flush, so that an idle
-// stream has none.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Append stores a copy of m under the next sequence. It is readable at once. A
 // time before the last one is raised to it.
@@ -123,9 +118,7 @@ func (s *Store) makeRoom(m *proto.Message) {
 		return
 	}
 
-	if s.buffer == nil {
-		s.buffer = buffers.Get().(*[]byte)
-	}
+	s.reserve(int(bytes) + recordSlack)
 	if s.active == nil {
 		s.startSegment()
 	}
@@ -174,46 +167,4 @@ func (s *Store) seal() {
 	s.unpin(seg)
 	s.active = nil
 	s.weighWaste(seg)
-}
-
-// Flush hands what was appended to the operating system, in one write and with
-// no sync.
-func (s *Store) Flush() {
-	if s.buffer == nil || s.err != nil {
-		return
-	}
-	defer s.releaseBuffer()
-	offset := s.written(s.active)
-	file, err := s.openFile(s.active, offset == 0)
-	if err == nil {
-		_, err = file.WriteAt(*s.buffer, offset)
-		file.release()
-	}
-	s.fail(s.keeper.blame(s.active.segmentInfo, err))
-}
-
-// written returns how much of a segment is in its file.
-func (s *Store) written(seg *segment) int64 {
-	if seg == s.active && s.buffer != nil {
-		return seg.fileLength() - int64(len(*s.buffer))
-	}
-	return seg.fileLength()
-}
-
-func (s *Store) releaseBuffer() {
-	if s.buffer != nil {
-		recycle(s.buffer)
-	}
-	if s.scratch != nil {
-		recycle(s.scratch)
-	}
-	s.buffer, s.scratch = nil, nil
-}
-
-// recycle gives a buffer back, unless a large message has swollen it.
-func recycle(buffer *[]byte) {
-	if cap(*buffer) <= 4*flushBytes {
-		*buffer = (*buffer)[:0]
-		buffers.Put(buffer)
-	}
 }

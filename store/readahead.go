@@ -85,4 +85,7 @@ func (s *Store) windowOver(seg *segment, offset int64, length int) *window {
 }
 
 // ForgetReads has the next Get of each message go to its file.
-func (s *Store) ForgetReads() { s.readAhead.drop(s.cache) }
+func (s *Store) ForgetReads() {
+	s.Flush()
+	s.readAhead.drop(s.cache)
+}

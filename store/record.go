@@ -89,9 +89,7 @@ func appendRecord(b []byte, seq uint64, time int64, m *proto.Message, compress b
 	b = append(b, make([]byte, fixedHeadSize)...)
 	b = appendSized(b, m.Subject)
 	headEnd := len(b)
-	rest := *m
-	rest.Subject = ""
-	b = rest.AppendTo(b)
+	b = m.AppendContent(b)
 	if len(m.Header) > 0 {
 		flags |= flagHasHeader
 	}

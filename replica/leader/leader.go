@@ -2,8 +2,8 @@
 // arrives into log entries, answers reads, and serves pulls.
 //
 // Invariants:
-//   - At most one entry is in flight. Each is planned on the state that it will
-//     be applied to, and carries all that arrived during the one before.
+//   - An entry is planned on the state that it will be applied to, and carries all that
+//     arrived during the one before. Only a trailer, which has no plan, joins another in flight.
 //   - The first entry is a barrier. Nothing is planned or answered before it.
 //   - A read is answered after an entry proposed after its arrival is applied.
 //   - A delivery that needs an ack is committed before it is sent.
@@ -73,8 +73,10 @@ type Leader struct {
 	readers   readers
 	roll      roll
 	flight    *flight
-	proposed  uint64 // entries in this term
-	lastIndex uint64 // of the last entry that followers must have to be current
+	trailer   *flight // behind it
+	trailers  int     // since the last plan
+	proposed  uint64  // entries in this term
+	lastIndex uint64  // of the last entry that followers must have to be current
 	nudged    bool
 	nextDue   time.Time // when the state machine has something to expire
 	nextReap  time.Time // when to look for idle consumers
@@ -95,7 +97,7 @@ func New(term uint64, group Group, node *Node) *Leader {
 		term: term, group: group, mesh: node.Mesh,
 		clock:   clock{wall: node.Mesh.Now},
 		inbox:   newInbox(&node.openBytes),
-		applied: make(chan applied, 1),
+		applied: make(chan applied, 2),
 		pulls:   newPulls(),
 		readers: readers{all: map[*pull]*reader{}, handovers: map[groupPartition]handover{}},
 	}
@@ -104,7 +106,7 @@ func New(term uint64, group Group, node *Node) *Leader {
 // Term is the Raft term that l leads.
 func (l *Leader) Term() uint64 { return l.term }
 
-// Applied hands over the outcome of the entry in flight.
+// Applied hands over the outcome of the first entry in flight.
 func (l *Leader) Applied(index uint64, outcome state.Outcome) {
 	l.applied <- applied{index, outcome}
 }
@@ -131,6 +133,9 @@ func (l *Leader) Run() {
 		} else if l.flight == nil && l.pause.quiet != nil {
 			close(l.pause.quiet)
 			l.pause.quiet = nil
+		}
+		if l.mayTrail() {
+			l.proposeTrailer(now)
 		}
 		l.serveReaders(now)
 		if next := l.nextWake(); next.IsZero() {

@@ -74,7 +74,7 @@ func (l *Leader) send(out *parcel) error {
 	}
 	return l.mesh.Go(p.call.Node, wire.Parcels, func(_ []byte, err error) {
 		l.inbox.post(func(a *arrivals) { a.credits = append(a.credits, credit{p, bytes, err != nil}) })
-	}, proto.EncodeSized(&out.content, bytes))
+	}, proto.Pack(make([]byte, 0, bytes), &out.content))
 }
 
 func (l *Leader) heartbeat(p *pull, now time.Time) {

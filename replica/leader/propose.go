@@ -12,6 +12,8 @@ import (
 const (
 	// maxEntryBytes caps the batches in an entry. A larger batch goes alone.
 	maxEntryBytes = 2 << 20
+	// entryOverhead is ample for the fields that every entry has.
+	entryOverhead = 64
 	// quietPeriod is how long followers may be left unaware of a commit. They
 	// learn of it only from the next entry.
 	quietPeriod = 25 * time.Millisecond
@@ -41,7 +43,7 @@ func (f *flight) changesState() bool {
 
 func (l *Leader) proposeNext(now time.Time) {
 	f := &flight{entry: proto.Entry{Term: l.term}}
-	l.flight = f
+	l.flight, l.trailers = f, 0
 	if !l.view(func(m *state.Machine) { l.plan(m, f, now) }) {
 		return
 	}
@@ -50,12 +52,16 @@ func (l *Leader) proposeNext(now time.Time) {
 		l.flight = nil
 		return
 	}
+	l.propose(f, now)
+}
+
+func (l *Leader) propose(f *flight, now time.Time) {
 	if !l.inbox.advance(proposed, f.batches...) {
 		return
 	}
 	l.proposed++
 	l.nudged, l.quietAt = false, time.Time{}
-	l.group.Propose(proto.EncodeSized(&f.entry, f.size+callOverhead))
+	l.group.Propose(proto.Pack(make([]byte, 0, f.size+entryOverhead), &f.entry))
 	f.parcels = slices.DeleteFunc(f.parcels, func(out *parcel) bool {
 		if !out.pull.needsAck {
 			l.ship(out, now)
@@ -144,7 +150,7 @@ func refuse(b *proto.Batch, why *proto.Error) {
 	}
 	refusal := &proto.Refusal{Err: why}
 	var p proto.Publish
-	for run := []byte(b.Publishes); len(run) > 0; refusal.Publishes++ {
+	for run := b.Publishes; len(run) > 0; refusal.Publishes++ {
 		var err error
 		if run, err = p.DecodeNext(run); err != nil {
 			return // Apply has the say on that
@@ -158,10 +164,10 @@ func refuse(b *proto.Batch, why *proto.Error) {
 	}
 }
 
-// land answers all that waited for the entry in flight.
+// land answers all that waited for the first entry in flight.
 func (l *Leader) land(a applied) {
 	f, now := l.flight, time.Now()
-	l.flight = nil
+	l.flight, l.trailer = l.trailer, nil
 	if f.changesState() || l.proposed == 1 {
 		l.lastIndex, l.quietAt = a.index, now.Add(quietPeriod)
 	}

@@ -15,7 +15,7 @@ const (
 	// it joins those that wait, so load sizes the batches, and no timer does.
 	eagerBatches = 2
 	// maxSentBatches lets full batches go ahead of that.
-	maxSentBatches = 8
+	maxSentBatches = 12
 	// waiterBytes is what a writer keeps in order to pass on a write's answer.
 	waiterBytes = 256
 )

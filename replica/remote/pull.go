@@ -120,7 +120,7 @@ var errPullGone = errors.New("the pull has ended")
 
 func (c *Client) receiveParcel(request *mesh.Request) {
 	parcel := new(proto.Parcel)
-	if err := proto.DecodeTransient(request.Body, parcel); err != nil {
+	if err := proto.UnpackTransient(request.Body, parcel); err != nil {
 		request.Fail(err)
 		return
 	}

@@ -37,6 +37,7 @@ func (r *replica) files() map[string][]byte {
 
 // damage flips a bit of a stored message that has the text.
 func (r *replica) damage(text string) {
+	r.store.Flush()
 	for name, data := range r.files() {
 		if at := bytes.Index(data, []byte(text)); at >= 0 {
 			check(r.t, r.fs.FlipBit(name, int64(at), 0))
@@ -107,7 +108,7 @@ func TestAPlanThatDoesNotFitTheStateIsAnError(t *testing.T) {
 func TestAFailedStoreFailsTheEntry(t *testing.T) {
 	s := newStream(t, proto.StreamConfig{})
 	s.fs.SetCapacity(0)
-	_, err := s.try(&proto.Entry{Version: proto.SemanticsVersion, Batches: s.numbered(proto.Batch{Publishes: run(on("a"))})})
+	_, err := s.try(&proto.Entry{Version: proto.SemanticsVersion, Batches: s.numbered(proto.Batch{Publishes: run(withBody("a", strings.Repeat("x", 1<<16)))})})
 	wantIs(t, err, syscall.ENOSPC)
 	wantIs(t, s.Err(), syscall.ENOSPC)
 	_, err = s.Digest()

@@ -58,21 +58,27 @@ func FuzzLoad(f *testing.F) {
 	})
 }
 
+type entryList []proto.Entry
+
+func (l *entryList) Fields(c *proto.Coder) { proto.List(c, 1, (*[]proto.Entry)(l)) }
+
+func packed(log entryList) []byte { return proto.Pack(nil, &log) }
+
 // Any log may fail, but none may panic, or leave a state that a restart changes.
 func FuzzApply(f *testing.F) {
 	for _, s := range []*stream{busyStream(f), timedStream(f), busyQueue(f), busyLog(f)} {
-		f.Add(proto.Encode(s.log))
+		f.Add(packed(s.log))
 		config, parts := s.backUp()
 		restored := stage(f, config, parts, s.clock)
 		restored.open(config)
-		f.Add(proto.Encode(restored.log))
+		f.Add(packed(restored.log))
 		check(f, restored.store.Close())
 	}
-	f.Add(proto.Encode([]proto.Entry{{Define: &proto.Definition{Revision: 1, Put: []*proto.ConsumerAssignment{nil}}}}))
+	f.Add(packed([]proto.Entry{{Define: &proto.Definition{Revision: 1, Put: []*proto.ConsumerAssignment{nil}}}}))
 
 	f.Fuzz(func(t *testing.T, log []byte) {
-		var entries []proto.Entry
-		if proto.Decode(log, &entries) != nil {
+		var entries entryList
+		if proto.Unpack(log, &entries) != nil {
 			return
 		}
 		r := newReplica(t, 0)

@@ -85,7 +85,7 @@ func newReplica(t failer, segmentBytes int64) *replica {
 // try applies an entry as it would come out of the log.
 func (r *replica) try(e *proto.Entry) (state.Outcome, error) {
 	var logged proto.Entry
-	check(r.t, proto.Decode(proto.Encode(e), &logged))
+	check(r.t, proto.Unpack(proto.Pack(nil, e), &logged))
 	return r.Apply(&logged)
 }
 

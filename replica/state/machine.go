@@ -115,7 +115,7 @@ func (m *Machine) Apply(e *proto.Entry) (Outcome, error) {
 			m.stir(c)
 		}
 	}
-	m.store.Flush()
+	m.store.FlushUnlessShort()
 	// A failed store returns zero values, which explain any other error.
 	if storeErr := m.store.Err(); storeErr != nil {
 		err = storeErr

@@ -22,7 +22,7 @@ func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err erro
 	}
 	var p proto.Publish
 	var together []proto.Publish
-	for run := []byte(b.Publishes); len(run) > 0; {
+	for run := b.Publishes; len(run) > 0; {
 		if run, err = p.DecodeNext(run); err != nil {
 			return nil, err
 		}

@@ -31,14 +31,14 @@ func FuzzAccept(f *testing.F) {
 }
 
 func FuzzReadAnswer(f *testing.F) {
-	f.Add(proto.Encode(&Answer{Err: ErrNotLeader, Leader: "a"}))
-	f.Add(proto.Encode(&Answer{
+	f.Add(proto.Pack(nil, &Answer{Err: ErrNotLeader, Leader: "a"}))
+	f.Add(proto.Pack(nil, &Answer{
 		Batch: &proto.BatchResult{Receipts: []proto.Receipt{{Seq: 1}}}, Stream: &proto.StreamInfo{},
 		Message: &proto.Stored{Message: proto.Message{Subject: "a"}}, Consumers: []*proto.ConsumerInfo{{}}, End: &proto.PullEnd{},
 	}))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		canonical := proto.Encode(ReadAnswer(body, nil))
-		if again := proto.Encode(ReadAnswer(canonical, nil)); !bytes.Equal(again, canonical) {
+		canonical := proto.Pack(nil, ReadAnswer(body, nil))
+		if again := proto.Pack(nil, ReadAnswer(canonical, nil)); !bytes.Equal(again, canonical) {
 			t.Fatalf("%x reads back as %x", canonical, again)
 		}
 	})

@@ -23,21 +23,34 @@ var Census = mesh.Service{Name: "stream.census", Lane: mesh.LaneControl}
 
 // Request asks one thing of a stream. All but DigestAt and LastReading are for its leader.
 type Request struct {
-	Stream proto.StreamID `cbor:"1,keyasint"`
+	Stream proto.StreamID
 
-	Batch *proto.Batch `cbor:"2,keyasint,omitempty"`
-	Query *Query       `cbor:"3,keyasint,omitempty"`
+	Batch *proto.Batch
+	Query *Query
 	// Pull is answered when it ends. PullID is the gateway's number for it.
-	Pull   *proto.Pull `cbor:"4,keyasint,omitempty"`
-	PullID uint64      `cbor:"5,keyasint,omitempty"`
-	Cancel uint64      `cbor:"6,keyasint,omitempty"` // a PullID
+	Pull   *proto.Pull
+	PullID uint64
+	Cancel uint64 // a PullID
 	// DigestAt is the index of an entry that a Digest query put in the log.
-	DigestAt uint64 `cbor:"7,keyasint,omitempty"`
+	DigestAt uint64
 	// StepDown names the node to lead next, or is empty for any. The answer's
 	// Leader is the one that does.
-	StepDown *proto.NodeID `cbor:"8,keyasint,omitempty"`
+	StepDown *proto.NodeID
 	// LastReading asks any replica for what it has counted, which may be behind.
-	LastReading bool `cbor:"9,keyasint,omitempty"`
+	LastReading bool
+}
+
+// Fields implements proto.Packable.
+func (r *Request) Fields(c *proto.Coder) {
+	proto.Number(c, 1, &r.Stream)
+	proto.Optional(c, 2, &r.Batch)
+	proto.Rare(c, 3, &r.Query)
+	proto.Rare(c, 4, &r.Pull)
+	proto.Number(c, 5, &r.PullID)
+	proto.Number(c, 6, &r.Cancel)
+	proto.Number(c, 7, &r.DigestAt)
+	proto.Rare(c, 8, &r.StepDown)
+	proto.Flag(c, 9, &r.LastReading)
 }
 
 // Query is a linearizable read. Besides MinRevision, at most one field is set.
@@ -69,22 +82,40 @@ type Page struct {
 
 // Answer has the fields that its request calls for, or Err.
 type Answer struct {
-	Err *proto.Error `cbor:"1,keyasint,omitempty"`
+	Err *proto.Error
 	// Leader may also come with CodeNotLeader.
-	Leader proto.NodeID `cbor:"2,keyasint,omitempty"`
+	Leader proto.NodeID
 
-	Batch     *proto.BatchResult    `cbor:"3,keyasint,omitempty"`
-	Stream    *proto.StreamInfo     `cbor:"4,keyasint,omitempty"`
-	Message   *proto.Stored         `cbor:"5,keyasint,omitempty"`
-	Consumers []*proto.ConsumerInfo `cbor:"6,keyasint,omitempty"`
-	Total     int                   `cbor:"7,keyasint,omitempty"` // consumers, before paging
-	End       *proto.PullEnd        `cbor:"8,keyasint,omitempty"`
-	Index     uint64                `cbor:"9,keyasint,omitempty"`
-	Hash      string                `cbor:"10,keyasint,omitempty"`
-	Run       *proto.Run            `cbor:"11,keyasint,omitempty"`
-	Mail      *proto.Mail           `cbor:"12,keyasint,omitempty"`
-	Queue     *proto.QueueState     `cbor:"13,keyasint,omitempty"`
-	Reading   *proto.Reading        `cbor:"14,keyasint,omitempty"`
+	Batch     *proto.BatchResult
+	Stream    *proto.StreamInfo
+	Message   *proto.Stored
+	Consumers []*proto.ConsumerInfo
+	Total     int // consumers, before paging
+	End       *proto.PullEnd
+	Index     uint64
+	Hash      string
+	Run       *proto.Run
+	Mail      *proto.Mail
+	Queue     *proto.QueueState
+	Reading   *proto.Reading
+}
+
+// Fields implements proto.Packable.
+func (a *Answer) Fields(c *proto.Coder) {
+	proto.Rare(c, 1, &a.Err)
+	proto.Text(c, 2, &a.Leader)
+	proto.Optional(c, 3, &a.Batch)
+	proto.Rare(c, 4, &a.Stream)
+	proto.Rare(c, 5, &a.Message)
+	proto.RareList(c, 6, &a.Consumers)
+	proto.Number(c, 7, &a.Total)
+	proto.Rare(c, 8, &a.End)
+	proto.Number(c, 9, &a.Index)
+	proto.Text(c, 10, &a.Hash)
+	proto.Rare(c, 11, &a.Run)
+	proto.Rare(c, 12, &a.Mail)
+	proto.Rare(c, 13, &a.Queue)
+	proto.Rare(c, 14, &a.Reading)
 }
 
 // Parts encodes the request. A batch's publishes follow the head uncopied.
@@ -124,7 +155,14 @@ func Accept(request *mesh.Request) (Call, error) {
 }
 
 // Answer ends the call. It never blocks.
-func (c *Caller) Answer(a *Answer) { c.request.Reply(proto.Encode(a)) }
+func (c *Caller) Answer(a *Answer) {
+	const usualBytes, receiptBytes = 32, 10
+	size := usualBytes
+	if a.Batch != nil {
+		size += receiptBytes * len(a.Batch.Receipts)
+	}
+	c.request.Reply(proto.Pack(make([]byte, 0, size), a))
+}
 
 // Refuse ends the call with an error.
 func (c *Caller) Refuse(err error) { c.Answer(&Answer{Err: proto.AsError(err)}) }
@@ -137,7 +175,7 @@ var ErrNotLeader = proto.Errorf(proto.CodeNotLeader, "this node does not lead th
 func ReadAnswer(body []byte, err error) *Answer {
 	a := new(Answer)
 	if err == nil {
-		err = proto.DecodeTransient(body, a)
+		err = proto.UnpackTransient(body, a)
 	}
 	if err != nil {
 		return &Answer{Err: proto.Errorf(proto.CodeOutcomeUnknown, "%v", err)}

@@ -148,7 +148,7 @@ func (t *Transport) call(target raft.ServerAddress, c *call, bulk ...[]byte) (an
 		return answer{}, err
 	}
 	var a answer
-	if err := proto.DecodeTransient(body, &a); err != nil {
+	if err := proto.UnpackTransient(body, &a); err != nil {
 		return answer{}, err
 	}
 	return a, nil

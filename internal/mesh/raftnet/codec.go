@@ -23,33 +23,66 @@ const (
 
 // call is the head of every RPC. The entries' data, or a snapshot, follows it.
 type call struct {
-	To   Address        `cbor:"1,keyasint"`
-	From proto.MemberID `cbor:"2,keyasint"`
-	Kind kind           `cbor:"3,keyasint"`
-	Term uint64         `cbor:"4,keyasint,omitempty"`
+	To   Address
+	From proto.MemberID
+	Kind kind
+	Term uint64
 	// The entry before Entries, a candidate's last, or a snapshot's last.
-	LogIndex uint64 `cbor:"5,keyasint,omitempty"`
-	LogTerm  uint64 `cbor:"6,keyasint,omitempty"`
+	LogIndex uint64
+	LogTerm  uint64
 
-	Entries     []entryHead `cbor:"7,keyasint,omitempty"`
-	Commit      uint64      `cbor:"8,keyasint,omitempty"`
-	Nominated   bool        `cbor:"9,keyasint,omitempty"` // the candidate got a TimeoutNow
-	Config      []byte      `cbor:"10,keyasint,omitempty"`
-	ConfigIndex uint64      `cbor:"11,keyasint,omitempty"`
+	Entries     []entryHead
+	Commit      uint64
+	Nominated   bool // the candidate got a TimeoutNow
+	Config      []byte
+	ConfigIndex uint64
+}
+
+// Fields implements proto.Packable.
+func (c *call) Fields(p *proto.Coder) {
+	proto.Text(p, 1, &c.To.Cluster)
+	proto.Number(p, 2, &c.To.Group.Stream)
+	proto.Number(p, 3, &c.To.Group.Epoch)
+	proto.Text(p, 4, &c.To.Member)
+	proto.Text(p, 5, &c.From)
+	proto.Number(p, 6, &c.Kind)
+	proto.Number(p, 7, &c.Term)
+	proto.Number(p, 8, &c.LogIndex)
+	proto.Number(p, 9, &c.LogTerm)
+	proto.List(p, 10, &c.Entries)
+	proto.Number(p, 11, &c.Commit)
+	proto.Flag(p, 12, &c.Nominated)
+	proto.Bytes(p, 13, &c.Config)
+	proto.Number(p, 14, &c.ConfigIndex)
 }
 
 type entryHead struct {
-	Term uint64       `cbor:"1,keyasint"`
-	Type raft.LogType `cbor:"2,keyasint,omitempty"`
-	Size uint64       `cbor:"3,keyasint,omitempty"`
+	Term uint64
+	Type raft.LogType
+	Size uint64
+}
+
+// Fields implements proto.Packable.
+func (e *entryHead) Fields(c *proto.Coder) {
+	proto.Number(c, 1, &e.Term)
+	proto.Number(c, 2, &e.Type)
+	proto.Number(c, 3, &e.Size)
 }
 
 // answer is the reply to every RPC.
 type answer struct {
-	Term      uint64 `cbor:"1,keyasint,omitempty"`
-	Yes       bool   `cbor:"2,keyasint,omitempty"`
-	LastIndex uint64 `cbor:"3,keyasint,omitempty"`
-	NoBackoff bool   `cbor:"4,keyasint,omitempty"`
+	Term      uint64
+	Yes       bool
+	LastIndex uint64
+	NoBackoff bool
+}
+
+// Fields implements proto.Packable.
+func (a *answer) Fields(c *proto.Coder) {
+	proto.Number(c, 1, &a.Term)
+	proto.Flag(c, 2, &a.Yes)
+	proto.Number(c, 3, &a.LastIndex)
+	proto.Flag(c, 4, &a.NoBackoff)
 }
 
 func header(from proto.MemberID) raft.RPCHeader {
@@ -123,5 +156,6 @@ func encodeAnswer(response any) []byte {
 	case *raft.InstallSnapshotResponse:
 		a = answer{Term: r.Term, Yes: r.Success}
 	}
-	return proto.Encode(&a)
+	const usualSize = 16
+	return proto.Pack(make([]byte, 0, usualSize), &a)
 }
