@@ -36,7 +36,7 @@ npm-install = cd $(1) && if ! command -v npm >/dev/null; then \
 # $(call flag,NAME,VALUE) is nothing without a value.
 flag = $(if $(2),-$(1) $(2))
 
-.PHONY: build run test lint bench chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk
+.PHONY: build run test lint bench scale chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk
 
 build: ## Build bin/flotilla
 	CGO_ENABLED=0 go build -o bin/flotilla ./cmd/flotilla
@@ -62,6 +62,9 @@ lint: tool-lint tool-node-sdk ## Run golangci-lint, with the import rules, go ve
 
 bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS='-scenarios speed' only compares, and ARGS=-h lists the flags
 	go run ./tests/bench $(ARGS)
+
+scale: ## Measure usual sizes beside ten times them; ARGS='streams nodes' chooses scenarios
+	go run ./tests/scale $(ARGS)
 
 chaos: ## Run seeded fault schedules, for DURATION=10m, SEEDS=200 or one SEED=7; JOBS=4 at once
 	go run ./tests/chaos $(call flag,seed,$(SEED)) $(call flag,seeds,$(SEEDS)) $(call flag,jobs,$(JOBS)) \
