@@ -110,6 +110,7 @@ linters:
           files: ["${base-path}/meta/**", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/internal/beat
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
             - github.com/flotillamq/flotilla/meta

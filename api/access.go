@@ -87,6 +87,7 @@ func (s *Service) RunAccess(ctx context.Context) {
 	var provided *localAccess
 	for complained := false; ctx.Err() == nil; {
 		var err error
+		changed := s.meta.Changed()
 		if local := s.keeper.local.Load(); local != provided {
 			if err = s.provideTenants(ctx, local.Tenants); err == nil {
 				provided = local
@@ -101,8 +102,16 @@ func (s *Service) RunAccess(ctx context.Context) {
 		complained = err != nil
 		select {
 		case <-s.keeper.reloaded:
+			continue
 		case <-time.After(choreRetry):
 		case <-ctx.Done():
+		}
+		if err == nil { // only a change can bring new work
+			select {
+			case <-s.keeper.reloaded:
+			case <-changed:
+			case <-ctx.Done():
+			}
 		}
 	}
 }

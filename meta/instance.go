@@ -134,7 +134,7 @@ func (g *Group) openInstance() (_ *instance, err error) {
 		return in, err
 	}
 	g.machine.rewind()
-	if in.raft, err = raft.NewRaft(g.raftConfig(), g.machine, g.store, in.stable, g.store, in.transport); err == nil {
+	if in.raft, err = raft.NewRaft(g.raftConfig(), g.machine, g.store, in.stable, g.store, pacedTransport{in.transport}); err == nil {
 		g.raft.Store(in.raft)
 	}
 	return in, err

@@ -45,9 +45,13 @@ func (r *replica) abandon(err error) {
 // logStore is a replica's part of the WAL, as the library sees it.
 type logStore struct{ *replica }
 
-// FirstIndex is withheld. The library needs it only to compact, which it never does
-// here, and to read each leader's oldest entry from disk every ten seconds.
-func (logStore) FirstIndex() (uint64, error) { return 0, nil }
+// FirstIndex ends its caller. The library needs it only to compact, which it never does
+// here, and on a goroutine for each leader that would wake every ten seconds to set a
+// metric that nobody reads.
+func (logStore) FirstIndex() (uint64, error) {
+	runtime.Goexit()
+	return 0, nil
+}
 
 func (s logStore) LastIndex() (uint64, error) {
 	_, last := s.log.Bounds()

@@ -16,7 +16,7 @@ import (
 
 const (
 	// keyPoll separates the looks at which key is current.
-	keyPoll = 250 * time.Millisecond
+	keyPoll = 200 * time.Millisecond
 	// rekeyPause separates passes while the key stays the same. They find what an
 	// earlier one could not do, and the segments that a transfer has kept.
 	rekeyPause = 15 * time.Second
@@ -93,7 +93,7 @@ func (h *Host) watchKeys() {
 	var key seal.KeyID
 	var passed time.Time
 	h.pollKeys(func() {
-		if current := h.Keys.Current(); current != key || time.Since(passed) > rekeyPause {
+		if current := h.Keys.Current(); current != key || !h.Keys.Empty() && time.Since(passed) > rekeyPause {
 			for _, r := range h.all() {
 				_ = r.tasks.run(r.rekey) // it fails only as the replica closes
 			}

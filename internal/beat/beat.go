@@ -11,6 +11,11 @@ import (
 	"time"
 )
 
+// Until returns the time to the next tick of a period.
+func Until(period time.Duration) time.Duration {
+	return period - time.Duration(time.Now().UnixNano())%period
+}
+
 // Every calls do once in each period, until ctx ends. After the first, it goes by the monotonic clock.
 func Every(ctx context.Context, period time.Duration, do func()) {
 	next := time.Now()

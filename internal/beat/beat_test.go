@@ -25,3 +25,13 @@ func TestTicksFallOnMultiplesAndAreNotMadeUpFor(t *testing.T) {
 		}
 	})
 }
+
+func TestUntilIsNeverZero(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		onTick := Until(100 * time.Millisecond)
+		time.Sleep(30 * time.Millisecond)
+		if between := Until(100 * time.Millisecond); onTick != 100*time.Millisecond || between != 70*time.Millisecond {
+			t.Errorf("got %v on a tick, and %v between two", onTick, between)
+		}
+	})
+}

@@ -13,7 +13,7 @@ import (
 
 // stallTicks makes five seconds, since a checkpoint's sync may have much to write.
 // Counted in ticks, a freeze of the process is not held against the disk.
-const stallTicks = 100
+const stallTicks = 50
 
 // watchedFS notes the operations under way, and any sync that fails.
 type watchedFS struct {

@@ -25,8 +25,13 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
-// period is short enough that no disk is filled from its floor between two looks.
-const period = 50 * time.Millisecond
+const (
+	// period is that of the mesh's pings, which carry the readings.
+	period = 100 * time.Millisecond
+	// A disk within closeBytes of its floor is looked at so often that it is not filled between two looks.
+	closeBytes  = 1 << 30
+	closePeriod = period / 2
+)
 
 // Config says what to watch.
 type Config struct {
@@ -60,7 +65,9 @@ func Start(config Config) *Gauge {
 	ctx, cancel := context.WithCancel(context.Background())
 	g.cancel = cancel
 	// Each has a goroutine of its own, because a hung disk blocks the first.
-	for _, read := range []func(){g.readFreeSpace, g.readStalls, g.readMemory} {
+	g.readFreeSpace()
+	g.running.Go(func() { g.watchFreeSpace(ctx) })
+	for _, read := range []func(){g.readStalls, g.readMemory} {
 		read()
 		g.running.Go(func() { beat.Every(ctx, period, read) })
 	}
@@ -92,6 +99,21 @@ func (g *Gauge) Shortage() (s proto.Shortage) {
 		s |= proto.ShortOfMemory
 	}
 	return s
+}
+
+func (g *Gauge) watchFreeSpace(ctx context.Context) {
+	for {
+		every := period
+		if g.FreeBytes() < g.config.MinFreeBytes+closeBytes {
+			every = closePeriod
+		}
+		select {
+		case <-time.After(beat.Until(every)):
+			g.readFreeSpace()
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (g *Gauge) readFreeSpace() {

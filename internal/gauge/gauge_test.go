@@ -49,6 +49,18 @@ func TestAShortageOfDiskEndsOnlyWithAMargin(t *testing.T) {
 	})
 }
 
+func TestADiskNearItsFloorIsLookedAtMoreOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, disk, _ := start(t, math.MaxInt64)
+		disk.SetCapacity(disk.Used() + 2*floor)
+		pass(period)
+		disk.SetCapacity(disk.Used() + floor - 1)
+		if pass(closePeriod); !g.Shortage().Has(proto.ShortOfDisk) {
+			t.Error("the shortage has not been seen")
+		}
+	})
+}
+
 func TestTheReserveIsGivenUpToAFullDiskAndTakenAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, disk, _ := start(t, math.MaxInt64)

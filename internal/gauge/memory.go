@@ -40,7 +40,9 @@ const (
 	leastHeap   = 4 << 20
 	maxHeadroom = 128 << 20
 	// memoryPeriods is how many periods of allocation the headroom is to last.
-	memoryPeriods = 16
+	memoryPeriods = 8
+	// A node is busy once it allocates busyBytes in that time, and until it falls to quietBytes.
+	busyBytes, quietBytes = 8 << 20, 1 << 20
 )
 
 // pacer gives the collector room while a node is busy. Messages pass through a small live heap so fast
@@ -49,12 +51,31 @@ type pacer struct {
 	allocated uint64
 	recent    uint64 // a moving sum over about memoryPeriods
 	percent   int
+	busy      bool
+	released  uint64 // allocated, when memory was last given back
 }
 
 func (p *pacer) adjust(live, allocated, budget uint64) {
 	if percent, changed := p.next(live, allocated, budget); changed && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(percent)
 	}
+	if p.cameToRest(live) {
+		debug.FreeOSMemory()
+	}
+}
+
+// cameToRest reports the end of a busy spell, whose garbage and grown stacks the runtime would
+// keep for minutes. Spells count only once they have allocated as much as a collection must scan.
+func (p *pacer) cameToRest(live uint64) bool {
+	p.busy = p.busy || p.recent >= busyBytes
+	if !p.busy || p.recent > quietBytes {
+		return false
+	}
+	if p.busy = false; p.allocated-p.released < live {
+		return false
+	}
+	p.released = p.allocated
+	return true
 }
 
 // next changes the percentage only in large steps, since setting it stops the world.

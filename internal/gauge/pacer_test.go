@@ -32,3 +32,32 @@ func TestTheCollectorHasRoomOnlyWhileTheNodeIsBusy(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryIsGivenBackOnceAfterEnoughWork(t *testing.T) {
+	const megabyte, live = 1 << 20, 100 << 20
+	var p pacer
+	var allocated uint64
+	for _, step := range []struct {
+		what           string
+		periods        int
+		each           uint64
+		wantedReleases int
+	}{
+		{"a trickle", 5000, megabyte / 16, 0},
+		{"load", 100, 4 * megabyte, 0},
+		{"rest", 100, 0, 1},
+		{"a short burst", 5, 4 * megabyte, 0},
+		{"rest after that", 100, 0, 0},
+	} {
+		releases := 0
+		for range step.periods {
+			allocated += step.each
+			if p.next(live, allocated, 16<<30); p.cameToRest(live) {
+				releases++
+			}
+		}
+		if releases != step.wantedReleases {
+			t.Errorf("%s: memory was given back %d times", step.what, releases)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/beat"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/proto"
@@ -21,7 +22,7 @@ const (
 	firstCandidacy = 300 * time.Millisecond
 	lastCandidacy  = 10 * time.Second
 	// healthPeriod is how often the node's own disk is checked.
-	healthPeriod = 250 * time.Millisecond
+	healthPeriod = 200 * time.Millisecond
 )
 
 // Member is a local member of a group. None of its methods may block.
@@ -132,7 +133,7 @@ func (s *Supervisor) Run(ctx context.Context) {
 		}
 		s.takeFlagged(all)
 		s.round(ctx)
-		next := time.Now().Add(healthPeriod)
+		next := time.Now().Add(beat.Until(healthPeriod))
 		for _, w := range s.unsettled {
 			if w.next.Before(next) {
 				next = w.next

@@ -95,6 +95,13 @@ func (r *Ring) Current() KeyID {
 	return KeyID(r.current.Load())
 }
 
+// Empty reports whether the ring has never had a key, so that nothing it can open is sealed.
+func (r *Ring) Empty() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.keys) == 0
+}
+
 // Has reports whether the ring opens what is under a key. Zero needs none.
 func (r *Ring) Has(id KeyID) bool { return id == 0 || r.key(id) != nil }
 

@@ -66,3 +66,14 @@ func BenchmarkSeal(b *testing.B) {
 		c.Seal(out, text, nil)
 	}
 }
+
+func TestARingIsEmptyOnlyUntilItsFirstKey(t *testing.T) {
+	r := NewRing()
+	if !r.Empty() {
+		t.Error("a new ring is not empty")
+	}
+	r.Rotate([]byte("a key of some length"))
+	if r.Rotate(); r.Empty() {
+		t.Error("a ring that has stopped sealing is empty, though files may be under its key")
+	}
+}
