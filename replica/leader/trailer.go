@@ -10,7 +10,7 @@ import (
 // It has batches alone, since they need no plan.
 const (
 	// minTrailerBytes is how much must be waiting. Less is better left to grow.
-	minTrailerBytes = 128 << 10
+	minTrailerBytes = 1 << 20
 	// maxTrailers in a row bounds the wait of what only a plan notices, such as a schedule.
 	maxTrailers = 8
 )
