@@ -13,7 +13,7 @@ import (
 const heartbeatPeriod = electionTimeout / 5
 
 // pacedTransport sends heartbeats when the nodes wake for their pings anyway. At the library's
-// random times, they and their replies are a third of an idle cluster's wake-ups.
+// random times, each of them and each reply would wake an idle node by itself.
 type pacedTransport struct{ *raftnet.Transport }
 
 func (t pacedTransport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
