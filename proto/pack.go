@@ -61,6 +61,14 @@ func (c *Coder) fail(err error) {
 // seek passes the unknown fields that come before a tag. If a field with that tag
 // follows, it returns its kind and the length of its head.
 func (c *Coder) seek(tag protowire.Number) (kind protowire.Type, head int) {
+	// Most fields of most types are absent, and every known tag takes one byte.
+	if len(c.data) == 0 || c.data[0] < 0x80 && protowire.Number(c.data[0]>>3) > tag {
+		return 0, 0
+	}
+	return c.search(tag)
+}
+
+func (c *Coder) search(tag protowire.Number) (kind protowire.Type, head int) {
 	for len(c.data) > 0 {
 		next, kind, head := protowire.ConsumeTag(c.data)
 		switch {

@@ -100,13 +100,17 @@ func (p *Publish) AppendTo(run []byte) []byte {
 
 // DecodeNext sets p from the first publish of a run, and returns the rest.
 func (p *Publish) DecodeNext(run []byte) ([]byte, error) {
+	previous := p.Subject
 	*p = Publish{}
 	for {
 		f, rest, err := nextField(run)
-		if err == nil && f.tag == tagEnd {
+		switch {
+		case err != nil:
+		case f.tag == tagEnd:
 			return rest, nil
-		}
-		if err == nil {
+		case f.tag == tagSubject && string(f.bytes) == previous: // a run of one subject costs one copy
+			p.Subject = previous
+		default:
 			err = p.set(f)
 		}
 		if err != nil {

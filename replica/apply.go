@@ -23,10 +23,15 @@ func (f fsm) Apply(log *raft.Log) any {
 	}
 	// Its leader lost office and regained it with the entry still on its way.
 	stale := entry.Term != log.Term
+	l := f.leader.Load()
+	awaited := !stale && l != nil && l.Term() == log.Term
 	var outcome state.Outcome
 	applied := f.advance(log.Index, len(log.Data), func() (err error) {
 		if stale {
 			return nil
+		}
+		if awaited && len(entry.Deliveries) > 0 {
+			l.Committed()
 		}
 		if outcome, err = f.machine.Apply(&entry); err == nil && entry.Digest && log.Index > f.recovered {
 			hash, err := f.machine.Digest()
@@ -37,7 +42,7 @@ func (f fsm) Apply(log *raft.Log) any {
 		}
 		return err
 	})
-	if l := f.leader.Load(); applied && !stale && l != nil && l.Term() == log.Term {
+	if applied && awaited {
 		l.Applied(log.Index, outcome)
 	}
 	return nil

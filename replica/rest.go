@@ -11,7 +11,7 @@ import (
 // the quicker followers stalls meanwhile, a commit waits for the rest to end.
 const (
 	// restFactor is the length of a rest, in requests like the one before it.
-	restFactor = 4
+	restFactor = 8
 	maxRest    = 50 * time.Millisecond
 	// A follower that trails by more than maxRestingLag entries has to catch up.
 	maxRestingLag = 2

@@ -155,3 +155,13 @@ func TestLocalPublishingDoesNotAllocate(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkLocalPublish(b *testing.B) {
+	_, a, _, _ := startCluster(b)
+	a.count("_INBOX.4Bs9xQ.*", "")
+	m := &proto.CoreMessage{Subject: "_INBOX.4Bs9xQ.1"}
+	b.ReportAllocs()
+	for b.Loop() {
+		a.Publish(tenant, m)
+	}
+}

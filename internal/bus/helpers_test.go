@@ -31,7 +31,7 @@ type node struct {
 	logged *logBook
 }
 
-func startNode(t *testing.T, n *meshtest.Network, id proto.NodeID) node {
+func startNode(t testing.TB, n *meshtest.Network, id proto.NodeID) node {
 	t.Helper()
 	m, logged := n.Add(id), new(logBook)
 	b := New(m, zerolog.New(logged))
@@ -43,7 +43,7 @@ func startNode(t *testing.T, n *meshtest.Network, id proto.NodeID) node {
 	return node{b, logged}
 }
 
-func startCluster(t *testing.T) (n *meshtest.Network, a, b, c node) {
+func startCluster(t testing.TB) (n *meshtest.Network, a, b, c node) {
 	t.Helper()
 	n = meshtest.NewNetwork(t)
 	a, b, c = startNode(t, n, "a"), startNode(t, n, "b"), startNode(t, n, "c")
@@ -52,7 +52,7 @@ func startCluster(t *testing.T) (n *meshtest.Network, a, b, c node) {
 }
 
 // drain returns when the nodes have handled all that they have sent each other.
-func drain(t *testing.T, nodes ...node) {
+func drain(t testing.TB, nodes ...node) {
 	t.Helper()
 	for _, from := range nodes {
 		eventually(t, "all interest is sent", from.review)
@@ -97,7 +97,7 @@ func (n node) countArrivals() *atomic.Int64 {
 }
 
 // stall stops one node reading from another, until release.
-func stall(t *testing.T, from, to node) (release func()) {
+func stall(t testing.TB, from, to node) (release func()) {
 	t.Helper()
 	service := mesh.Service{Name: "stall", Lane: mesh.LaneCore}
 	entered, released := make(chan struct{}), make(chan struct{})
@@ -114,7 +114,7 @@ func stall(t *testing.T, from, to node) (release func()) {
 	return release
 }
 
-func wantCounts(t *testing.T, want string, counts ...*atomic.Int64) {
+func wantCounts(t testing.TB, want string, counts ...*atomic.Int64) {
 	t.Helper()
 	var got []int64
 	for _, c := range counts {
@@ -125,7 +125,7 @@ func wantCounts(t *testing.T, want string, counts ...*atomic.Int64) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {

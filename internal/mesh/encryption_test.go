@@ -196,6 +196,7 @@ func BenchmarkLink(b *testing.B) {
 			n.AwaitLinks()
 			const window = 256
 			body := make([]byte, 1<<10)
+			b.ReportAllocs()
 			b.SetBytes(window * int64(len(body)))
 			for b.Loop() {
 				for range window - 1 {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,9 @@ const (
 	// laneShare is the part of each batch that a lane gets even while higher
 	// ones have more than enough to fill it.
 	laneShare = 32 << 10
+
+	// sharedFrom messages in one write show that the link has many senders.
+	sharedFrom = 3
 
 	maxPendingCalls = 1 << 18
 	// maxAnswerBacklog ends a link whose peer keeps calling but does not read.
@@ -52,6 +56,8 @@ type outbox struct {
 	proof    []byte
 	calls    map[uint64]func([]byte, error)
 	lastCall uint64
+	added    int  // messages, since the last write
+	shared   bool // that one had sharedFrom of them
 }
 
 func (o *outbox) init() {
@@ -114,6 +120,7 @@ func (o *outbox) answer(lane Lane, head messageHead, parts [][]byte) error {
 
 func (o *outbox) enqueue(lane Lane, head messageHead, parts [][]byte, keepFrom int) {
 	q := &o.lanes[lane]
+	o.added++
 	var room [messageHeadBytes + 50]byte // enough for any ordinary name
 	q.copyIn(head.appendTo(room[:0]))
 	for _, p := range parts {
@@ -180,9 +187,15 @@ func (o *outbox) next(b *batch) bool {
 		o.takeSignals(b)
 		o.takeLanes(b)
 		if len(b.pieces) > 0 {
+			o.shared, o.added = o.added >= sharedFrom, 0
 			return true
 		}
-		o.ready.Wait()
+		if o.ready.Wait(); o.shared {
+			// The first sender wakes the writer ahead of the rest, who could share its system call.
+			o.mu.Unlock()
+			runtime.Gosched()
+			o.mu.Lock()
+		}
 	}
 	return false
 }

@@ -195,3 +195,18 @@ func FuzzParseConnect(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkReadPublish(b *testing.B) {
+	frames := strings.Repeat("PUB orders.new _INBOX.4Bs9xQ.1 128\r\n"+strings.Repeat("x", 128)+"\r\n", 1000)
+	source := strings.NewReader(frames)
+	r, read := NewReader(source, new(ledger), testMaxPayload), 0
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := r.Next(); err != nil {
+			b.Fatal(err)
+		}
+		if read++; read%1000 == 0 {
+			source.Reset(frames)
+		}
+	}
+}

@@ -58,11 +58,12 @@ type Node struct {
 
 // Leader is one term of leadership. Its exported methods never block, but Run.
 type Leader struct {
-	term    uint64
-	group   Group
-	mesh    *mesh.Mesh
-	inbox   *inbox
-	applied chan applied
+	term      uint64
+	group     Group
+	mesh      *mesh.Mesh
+	inbox     *inbox
+	applied   chan applied
+	committed chan struct{}
 
 	// The rest belongs to Run's goroutine.
 	clock     clock
@@ -95,16 +96,21 @@ type applied struct {
 func New(term uint64, group Group, node *Node) *Leader {
 	return &Leader{
 		term: term, group: group, mesh: node.Mesh,
-		clock:   clock{wall: node.Mesh.Now},
-		inbox:   newInbox(&node.openBytes),
-		applied: make(chan applied, 2),
-		pulls:   newPulls(),
-		readers: readers{all: map[*pull]*reader{}, handovers: map[groupPartition]handover{}},
+		clock:     clock{wall: node.Mesh.Now},
+		inbox:     newInbox(&node.openBytes),
+		applied:   make(chan applied, 2),
+		committed: make(chan struct{}, 1),
+		pulls:     newPulls(),
+		readers:   readers{all: map[*pull]*reader{}, handovers: map[groupPartition]handover{}},
 	}
 }
 
 // Term is the Raft term that l leads.
 func (l *Leader) Term() uint64 { return l.term }
+
+// Committed says that the entry in flight, which has deliveries, is about to be applied. They
+// can leave meanwhile.
+func (l *Leader) Committed() { l.committed <- struct{}{} }
 
 // Applied hands over the outcome of the first entry in flight.
 func (l *Leader) Applied(index uint64, outcome state.Outcome) {
@@ -119,6 +125,9 @@ func (l *Leader) Run() {
 		select {
 		case <-l.inbox.closed:
 			return
+		case <-l.committed:
+			l.shipCommitted(time.Now())
+			continue // all else waits for the state
 		case a := <-l.applied:
 			l.land(a)
 		case <-l.inbox.wake:

@@ -17,6 +17,7 @@ const fullLinkPause = 5 * time.Millisecond
 type parcel struct {
 	pull    *pull
 	content proto.Parcel
+	packed  []byte // in place of content, once that is whole
 	bytes   int
 }
 
@@ -32,8 +33,15 @@ func newParcel(p *pull) *parcel {
 	return &parcel{pull: p, content: proto.Parcel{Pull: p.call.PullID}}
 }
 
+func (out *parcel) pack() {
+	if out.packed == nil {
+		out.packed, out.content = proto.Pack(make([]byte, 0, out.bytes), &out.content), proto.Parcel{}
+	}
+}
+
 // ship sends a parcel behind all of its consumer's earlier ones.
 func (l *Leader) ship(out *parcel, now time.Time) {
+	out.pack()
 	out.pull.postponeHeartbeat(now)
 	q := out.pull.queue
 	if q.outbox = append(q.outbox, out); len(q.outbox) == 1 {
@@ -74,7 +82,7 @@ func (l *Leader) send(out *parcel) error {
 	}
 	return l.mesh.Go(p.call.Node, wire.Parcels, func(_ []byte, err error) {
 		l.inbox.post(func(a *arrivals) { a.credits = append(a.credits, credit{p, bytes, err != nil}) })
-	}, proto.Pack(make([]byte, 0, bytes), &out.content))
+	}, out.packed)
 }
 
 func (l *Leader) heartbeat(p *pull, now time.Time) {

@@ -63,7 +63,7 @@ func (l *Leader) propose(f *flight, now time.Time) {
 	l.nudged, l.quietAt = false, time.Time{}
 	l.group.Propose(proto.Pack(make([]byte, 0, f.size+entryOverhead), &f.entry))
 	f.parcels = slices.DeleteFunc(f.parcels, func(out *parcel) bool {
-		if !out.pull.needsAck {
+		if out.pack(); !out.pull.needsAck {
 			l.ship(out, now)
 		}
 		return !out.pull.needsAck
@@ -164,9 +164,21 @@ func refuse(b *proto.Batch, why *proto.Error) {
 	}
 }
 
+func (l *Leader) shipCommitted(now time.Time) {
+	for _, out := range l.flight.parcels {
+		l.ship(out, now)
+	}
+	l.flight.parcels = nil
+}
+
 // land answers all that waited for the first entry in flight.
 func (l *Leader) land(a applied) {
 	f, now := l.flight, time.Now()
+	select {
+	case <-l.committed: // it was sent first, and must not be taken for the next entry's
+	default:
+	}
+	l.shipCommitted(now)
 	l.flight, l.trailer = l.trailer, nil
 	if f.changesState() || l.proposed == 1 {
 		l.lastIndex, l.quietAt = a.index, now.Add(quietPeriod)
@@ -183,9 +195,6 @@ func (l *Leader) land(a applied) {
 			consumersChanged = true
 		}
 		l.answer(call, &wire.Answer{Batch: result.Batch, Err: result.Refusal})
-	}
-	for _, out := range f.parcels {
-		l.ship(out, now)
 	}
 	for _, name := range a.outcome.Dropped {
 		l.closeQueue(name)

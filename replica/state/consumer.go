@@ -75,6 +75,14 @@ type attempt struct {
 	spent, rehidden bool
 }
 
+// churnDegree keeps the nodes of a B-tree small, where what was added first is soon deleted.
+// Each such deletion moves the rest of a node.
+const churnDegree = 8
+
+func newConsumer(head consumerHead) *consumer {
+	return &consumer{consumerHead: head, pending: *btree.NewMap[uint64, attempt](churnDegree)}
+}
+
 // due counts the pending messages that are ready for another delivery.
 func (c *consumer) due() int {
 	return c.ready.Len() + c.requeued.Len() + c.suspects.Len() + c.spent.Len()
@@ -108,7 +116,7 @@ func (c *consumer) deliveriesOf(seq uint64) uint64 {
 }
 
 func (m *Machine) addConsumer(head consumerHead) *consumer {
-	c := &consumer{consumerHead: head}
+	c := newConsumer(head)
 	m.position(c)
 	m.recount(c)
 	m.register(c)

@@ -76,6 +76,7 @@ type Machine struct {
 	stirred    []*consumer
 	matches    []*consumer
 	unreadable error
+	lastRun    int // of publishes; only saves time
 }
 
 // Outcome is what applying an entry means for the leader.

@@ -13,7 +13,7 @@ import (
 // maxRefused is more publishes than a batch can hold.
 const maxRefused = 1 << 20
 
-func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err error) {
+func (m *Machine) publishAll(b *proto.Batch) (_ []proto.Receipt, err error) {
 	if r := b.Refused; r != nil {
 		if r.Err == nil || r.Publishes < 0 || r.Publishes > maxRefused || len(b.Publishes) > 0 {
 			return nil, errors.New("a batch has a malformed refusal")
@@ -22,6 +22,8 @@ func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err erro
 	}
 	var p proto.Publish
 	var together []proto.Publish
+	// A run does not say how long it is, but is often like the one before.
+	receipts := make([]proto.Receipt, 0, min(m.lastRun+m.lastRun/8, len(b.Publishes)/2))
 	for run := b.Publishes; len(run) > 0; {
 		if run, err = p.DecodeNext(run); err != nil {
 			return nil, err
@@ -34,6 +36,10 @@ func (m *Machine) publishAll(b *proto.Batch) (receipts []proto.Receipt, err erro
 			receipts, together = append(receipts, m.publishTogether(together)...), nil
 		}
 	}
+	if len(receipts) == 0 {
+		return nil, nil
+	}
+	m.lastRun = len(receipts)
 	return receipts, nil
 }
 

@@ -185,7 +185,7 @@ func Load(messages *store.Store, encoded []byte) (*Machine, error) {
 		store: messages, version: max(s.Version, 1), config: s.Config, revision: s.Revision, now: s.Now,
 		restoring: s.Config.Restoring(), restored: s.Restored, bounds: statedBounds,
 		lastID: s.LastID, sessions: s.Sessions.clone(), consumers: map[string]*consumer{},
-		deadlines: btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),
+		deadlines: btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true, Degree: churnDegree}),
 		pauses:    btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true}),
 		delays:    s.Delays.value(), lives: s.Lives.value(), schedules: s.Schedules.value(),
 		hidden: s.Hidden.value(), immortal: s.Immortal.value(), markers: s.Markers.value(),
@@ -249,7 +249,8 @@ func (m *Machine) loadQueue(s *Saved) error {
 }
 
 func (m *Machine) loadConsumer(saved *savedConsumer) error {
-	c := &consumer{consumerHead: saved.Head, unread: saved.Unread, backlog: saved.Backlog.value(), exhausted: saved.Exhausted.value()}
+	c := newConsumer(saved.Head)
+	c.unread, c.backlog, c.exhausted = saved.Unread, saved.Backlog.value(), saved.Exhausted.value()
 	m.usage.exhausted += int(c.exhausted.count())
 	m.setDelayed(c, saved.Delayed)
 	for key, line := range saved.Lines {

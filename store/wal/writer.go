@@ -1,6 +1,8 @@
 package wal
 
 import (
+	"runtime"
+	"slices"
 	"time"
 
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -28,6 +30,7 @@ type writer struct {
 	// witnessDue is when to wake the witness at the latest. It is zero if no records
 	// have been synced since the last time.
 	witnessDue time.Time
+	shared     bool // the last batch had entries of several logs
 }
 
 func (wr *writer) run() {
@@ -77,6 +80,12 @@ func (wr *writer) drain() error {
 	defer w.mu.Unlock()
 	for len(w.queue.batches) > 0 && w.failure == nil {
 		b := w.queue.batches[0]
+		if b == w.queue.open && wr.shared {
+			// The first log wakes the writer ahead of the rest, who could share its sync.
+			w.mu.Unlock()
+			runtime.Gosched()
+			w.mu.Lock()
+		}
 		if b == w.queue.open {
 			w.closeBatch()
 		}
@@ -87,6 +96,7 @@ func (wr *writer) drain() error {
 			return err
 		}
 		wr.unconfirmed = len(b.records) > 0
+		wr.shared = slices.ContainsFunc(b.marks, func(m mark) bool { return m.log != b.marks[0].log })
 		w.finishBatch()
 		if wr.unconfirmed {
 			wr.paceWitness()

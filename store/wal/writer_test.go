@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 	"syscall"
@@ -231,5 +232,31 @@ func testCommitsDoNotAllocate(t *testing.T) {
 	})
 	if allocations > 0 {
 		t.Fatalf("a commit allocates %v times", allocations)
+	}
+}
+
+// Each operation makes an entry of each log durable, on a real disk.
+func BenchmarkCommit(b *testing.B) {
+	w, err := Open(Options{FS: vfs.Disk{}, Dir: b.TempDir(), Create: true})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer w.Close()
+	logs := make([]*Log, 16)
+	for i := range logs {
+		if logs[i], err = w.Create(nil); err != nil {
+			b.Fatal(err)
+		}
+	}
+	e := entry(0, 1<<10)
+	b.ReportAllocs()
+	for b.Loop() {
+		e.Index++
+		for _, l := range logs {
+			err = cmp.Or(err, l.Append(e), l.Compact(e.Index))
+		}
+		if err := cmp.Or(err, logs[len(logs)-1].WaitDurable(e.Index)); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
