@@ -15,7 +15,7 @@ const (
 	// sync would hold up the batches that share the disk.
 	fillSyncBytes = 512 << 10
 	// bulkyBytes is the size of batch from which writing a new file twice costs more than it saves.
-	bulkyBytes = 32 << 10
+	bulkyBytes = 16 << 10
 )
 
 // shortage is a failure to get a segment that may pass, like a full disk or a
