@@ -151,7 +151,10 @@ func FlipText(t harness.T, n *harness.Node, text []byte) {
 		}
 		return nil
 	}
-	if _, ok := damage(t, n, Segment, aim, rand.New(rand.NewPCG(0, 0)), flip(0)); !ok {
-		t.Fatalf("no segment of %s holds %q", n.Name, text)
-	}
+	harness.Await(t, "the message to reach its file", func() error {
+		if _, ok := damage(t, n, Segment, aim, rand.New(rand.NewPCG(0, 0)), flip(0)); !ok {
+			return fmt.Errorf("no segment of %s holds %q", n.Name, text)
+		}
+		return nil
+	})
 }
