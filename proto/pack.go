@@ -3,6 +3,7 @@ package proto
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -72,11 +73,11 @@ func (c *Coder) search(tag protowire.Number) (kind protowire.Type, head int) {
 	for len(c.data) > 0 {
 		next, kind, head := protowire.ConsumeTag(c.data)
 		switch {
-		case head < 0:
+		case head < 0 || next > protowire.MaxValidNumber:
 			c.fail(errMalformedField)
 		case next == tag:
 			return kind, head
-		case next > tag && next <= protowire.MaxValidNumber:
+		case next > tag:
 			return 0, 0
 		default:
 			c.skip(next, kind, head)
@@ -125,7 +126,7 @@ func (c *Coder) readBytes(tag protowire.Number) (b []byte, found bool) {
 }
 
 // lengthBytes is the width of a nested value's length. It is padded, so that it can be
-// filled in afterwards without moving the value, and allows for 256 MiB.
+// filled in afterwards without moving the value, unless that has 256 MiB or more.
 const lengthBytes = 4
 
 // open starts a nested value, and returns what close needs to end it.
@@ -138,7 +139,8 @@ func (c *Coder) close(start int) {
 	const more = 0x80
 	n := len(c.data) - start
 	if n >= 1<<(7*lengthBytes) {
-		panic(fmt.Sprintf("proto: a nested value of %d bytes", n))
+		c.data = slices.Replace(c.data, start-lengthBytes, start, protowire.AppendVarint(nil, uint64(n))...)
+		return
 	}
 	*(*[lengthBytes]byte)(c.data[start-lengthBytes:]) = [...]byte{byte(n) | more, byte(n>>7) | more, byte(n>>14) | more, byte(n >> 21)}
 }

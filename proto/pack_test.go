@@ -78,11 +78,25 @@ func TestABrokenPackIsNotANewerFormat(t *testing.T) {
 		"a short unknown":      "7a05",
 		"text for a number":    "120161",
 		"a number for a batch": "3801",
+		"too high a tag":       "8080808010 01",
 		"too wide a number":    "088080808010",
 	} {
 		if err := Unpack(unhex(data), new(Entry)); err == nil || errors.Is(err, ErrNewerFormat) {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+// A list of a stream's subjects can be that long. It is for the link to refuse it.
+func TestAValueTooLongForItsPaddedLengthIsPacked(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes 256 MiB")
+	}
+	const size = 1 << (7 * lengthBytes)
+	data := Pack(make([]byte, 0, size+64), &Entry{Batches: []Batch{{Publishes: make([]byte, size)}}, Digest: true})
+	var got Entry
+	if err := Unpack(data, &got); err != nil || len(got.Batches[0].Publishes) != size || !got.Digest {
+		t.Errorf("it does not read back: %v", err)
 	}
 }
 
