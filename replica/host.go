@@ -98,6 +98,9 @@ type Host struct {
 	amnesia    atomic.Pointer[wal.Log]
 	appraising sync.Mutex
 
+	founding      sync.Mutex
+	hasStreamsDir bool // and its name is durable
+
 	ctx      context.Context
 	cancel   context.CancelFunc
 	done     sync.WaitGroup

@@ -76,7 +76,22 @@ func (h *Host) create(address raftnet.Address, a *proto.Assignment) error {
 	return h.succeed(nil, label{Address: address}, a, foundingEntries(a, address.Member)...)
 }
 
+// makeStreamsDir has the first stores wait for one another. Or one could find the
+// directory that another has yet to sync, and lose its files with it in a power cut.
+func (h *Host) makeStreamsDir() (err error) {
+	h.founding.Lock()
+	defer h.founding.Unlock()
+	if !h.hasStreamsDir {
+		err = h.FS.MkdirAll(h.StreamsDir)
+		h.hasStreamsDir = err == nil
+	}
+	return err
+}
+
 func (h *Host) createStore(address raftnet.Address) error {
+	if err := h.makeStreamsDir(); err != nil {
+		return fmt.Errorf("create the store: %w", err)
+	}
 	messages, err := store.Create(h.storeOptions(address))
 	if err != nil {
 		return fmt.Errorf("create the store: %w", err)
