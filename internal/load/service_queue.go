@@ -50,14 +50,25 @@ func (s *queueService) publisher(ctx context.Context, b *Benchmark, name string,
 	return QueuePublisher{Client: c, Queue: name, Size: b.Size}, err
 }
 
-// consumer shares out the prefetch, which is delivered before the clock starts.
+// consumer shares out the prefetch.
 func (s *queueService) consumer(ctx context.Context, b *Benchmark, name string, _ int) (Consumer, error) {
 	c, err := s.dial(ctx, name)
+	return subscriber{c, name, max(1, Prefetch*b.Streams/b.Clients)}, err
+}
+
+// subscriber subscribes on the clock. Any sooner, a short backlog would all have been delivered before that starts.
+type subscriber struct {
+	client   *client.Client
+	queue    string
+	prefetch int
+}
+
+func (s subscriber) consume(ctx context.Context, r *run, index int) error {
+	consumer, err := s.client.Consume(ctx, s.queue, client.ConsumeOptions{Prefetch: s.prefetch})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	consumer, err := c.Consume(ctx, name, client.ConsumeOptions{Prefetch: max(1, Prefetch*b.Streams/b.Clients)})
-	return QueueConsumer{consumer}, err
+	return QueueConsumer{consumer}.consume(ctx, r, index)
 }
 
 func (s *queueService) held(ctx context.Context, name string) (int, error) {
