@@ -11,8 +11,9 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// levelSlack is how many entries a follower may trail by, and still count as level. It allows for a rest.
-const levelSlack = 2 * restFactor
+// levelSlack is how many entries a follower may trail by, and still count as level. It allows
+// for what a steady stream adds during a rest, and during the requests on either side of it.
+const levelSlack = (maxRestingLag + 1) * (restFactor + 2)
 
 // progress is what a leader knows of its followers. The library keeps its own
 // figures to itself; these decide nothing about commits.
