@@ -27,7 +27,7 @@ type queue struct {
 	last    uint64 // the sequence of the newest batch
 	synced  uint64 // the sequence of the newest synced batch
 	needed  uint64 // the same, of those that have records
-	bulky   bool   // the batches of the last segment to be sealed averaged bulkyBytes
+	bulky   bool   // the batches of the last segment to be sealed averaged over bulkyBytes
 }
 
 // supply is how those who need a segment talk to the keeper.
@@ -92,7 +92,7 @@ func (w *WAL) rollOver() {
 	w.openBatch()
 	w.queue.open.flags |= flagSeal
 	w.closeBatch()
-	w.queue.bulky = w.current().filled >= w.current().batches*bulkyBytes
+	w.queue.bulky = w.current().filled > w.current().batches*bulkyBytes
 	w.segments = append(w.segments, w.ready[0])
 	w.ready = slices.Delete(w.ready, 0, 1)
 	w.wakeKeeper.raise()
