@@ -78,6 +78,7 @@ func (c *cluster) stop(id proto.NodeID) {
 	c.checkpoint(id)
 	c.powerOff(id)
 	c.start(id)
+	c.must(c.nodes[id].fs.SyncDir(storeDir)) // or those that it has just removed could come back
 	c.powerOff(id)
 }
 
