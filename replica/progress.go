@@ -20,6 +20,7 @@ const levelSlack = (maxRestingLag + 1) * (restFactor + 2)
 type progress struct {
 	mu        sync.Mutex
 	followers map[proto.MemberID]follower
+	roused    chan struct{} // nil until a follower rests
 }
 
 type follower struct {

@@ -23,6 +23,7 @@ const (
 // Those that made the majority are never outrun, so their replies alone commit the entries.
 func (t *transport) rest(request *raft.AppendEntriesRequest, took time.Duration) {
 	r := t.replica
+	roused := r.progress.nextRousing() // before the look at handing, or a hand-over could slip between
 	if len(request.Entries) == 0 || r.handing.Load() {
 		return
 	}
@@ -32,6 +33,26 @@ func (t *transport) rest(request *raft.AppendEntriesRequest, took time.Duration)
 	}
 	select {
 	case <-time.After(min(restFactor*took, maxRest)):
+	case <-roused:
 	case <-t.ctx.Done():
+	}
+}
+
+func (p *progress) nextRousing() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.roused == nil {
+		p.roused = make(chan struct{})
+	}
+	return p.roused
+}
+
+// rouse ends every rest.
+func (p *progress) rouse() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.roused != nil {
+		close(p.roused)
+		p.roused = nil
 	}
 }

@@ -82,6 +82,7 @@ func (r *replica) handOver(ctx context.Context, l *leader.Leader, to proto.NodeI
 		return proto.Errorf(proto.CodeBusy, "the stream's leader is stepping down already")
 	}
 	defer r.handing.Store(false)
+	r.progress.rouse()
 	successor, err := r.successor(to)
 	if err != nil {
 		return err
