@@ -24,7 +24,7 @@ func Tool(t T, name string) string {
 			return path
 		}
 	}
-	Missing(t, name+" is in neither .tools nor PATH; `make tools` installs it")
+	Missing(t, name+" is in neither .tools nor PATH; `make tools` or .ci/run installs it")
 	return ""
 }
 
