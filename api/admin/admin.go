@@ -1,9 +1,9 @@
-// Package admin is the front door for operators: health probes, and the
-// operations API under /v1.
+// Package admin is the front door for operators: health probes, the operations
+// API under /v1, and the web console.
 //
 // Invariants:
-//   - Every reply but an archive, an export and the OpenAPI document is JSON, and
-//     every error is {"error":{"code","message"}}.
+//   - Every reply of the API but an archive, an export and the OpenAPI document is JSON,
+//     and every error is {"error":{"code","message"}}.
 //   - A request under /v1 logs in, and has its route's action allowed, before its
 //     parameters or its body are read. It reaches the cluster only through its Session.
 //   - A request is checked in full before anything changes. A field or query

@@ -22,7 +22,7 @@ func guard(config Config, next http.Handler) http.Handler {
 				"host %.200q is not this node's: on loopback, use an IP address, localhost or the advertised host", r.Host))
 		case slices.Contains(config.AllowedOrigins, r.Header.Get("Origin")) && !config.Node.TakesGuests(proto.DoorAdmin):
 			serveListedOrigin(w, r, next)
-		case !readsAProbe(r) && httpguard.CrossOrigin(r):
+		case !readsWithoutLogin(r) && httpguard.CrossOrigin(r):
 			refuse(w, proto.Errorf(schema.CodeCrossOrigin,
 				"a page of another origin may send this request only if it is among the allowed origins, and the node requires credentials"))
 		default:
@@ -47,7 +47,7 @@ func serveListedOrigin(w http.ResponseWriter, r *http.Request, next http.Handler
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// readsAProbe is the one thing that any page may do, so that a link to a probe works.
-func readsAProbe(r *http.Request) bool {
+// readsWithoutLogin is the one thing that any page may do, so that a link to a probe or the console works.
+func readsWithoutLogin(r *http.Request) bool {
 	return !strings.HasPrefix(r.URL.Path, operatorPrefix) && (r.Method == http.MethodGet || r.Method == http.MethodHead)
 }

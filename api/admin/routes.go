@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/flotillamq/flotilla/api/admin/console"
 	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
@@ -21,9 +22,17 @@ type Routes uint8
 const (
 	Probes   Routes = 1 << iota // /livez and /readyz
 	Operator                    // everything under /v1
+	Console                     // the web console's files
 )
 
 const operatorPrefix = "/v1/"
+
+// Claims reports whether a request is for the handler of these routes, on a listener that it
+// shares with another door. The operator routes are its to refuse, even where they are off.
+func (routes Routes) Claims(r *http.Request) bool {
+	return r.URL.Path == "/livez" || r.URL.Path == "/readyz" || strings.HasPrefix(r.URL.Path+"/", operatorPrefix) ||
+		routes&Console != 0 && console.Serves(r)
+}
 
 type route struct {
 	pattern string // a method and a path, as the mux takes them
@@ -153,11 +162,14 @@ func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
 	missing := d.handle(noRoute)
 	mux.Handle("/", missing)
 	return guard(config, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if p := r.URL.EscapedPath(); p != path.Clean(p) {
+		switch p := r.URL.EscapedPath(); {
+		case routes&Console != 0 && console.Serves(r):
+			console.Serve(w, r)
+		case p != path.Clean(p):
 			missing(w, r)
-			return
+		default:
+			mux.ServeHTTP(w, r)
 		}
-		mux.ServeHTTP(w, r)
 	}))
 }
 

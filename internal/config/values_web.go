@@ -14,7 +14,7 @@ var (
 	schemePorts  = map[string]string{"http": "80", "https": "443"}
 	routePattern = regexp.MustCompile(`^(/[A-Za-z0-9._~-]+)+$`)
 	// takenRoutes are the first segments of the HTTP listener's other routes.
-	takenRoutes = []string{"admin", "cluster", "health", "index.html", "livez", "management", "queues", "readyz", "stats", "v1"}
+	takenRoutes = []string{"admin", "cluster", "console", "debug", "health", "index.html", "livez", "management", "queues", "readyz", "stats", "v1"}
 )
 
 // parseWebURL never repeats the text, which may hold a password.

@@ -8,6 +8,8 @@ import (
 )
 
 const thingsToTry = `
+The console is at http://%[2]s/
+
 Try this in another terminal. "make tools" puts the nats CLI in .tools.
 
   export NATS_URL=%[1]s

@@ -7,7 +7,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/flotillamq/flotilla/api/admin"
@@ -17,8 +16,8 @@ import (
 const replyGrace = time.Second
 
 func (s *servers) startHTTP(ctx context.Context) {
-	// The operator routes are on a listener of their own, if there is one.
-	beside := admin.Probes | admin.Operator
+	// The operator routes and the console are on a listener of their own, if there is one.
+	beside := admin.Probes | admin.Operator | admin.Console
 	if s.admin != nil {
 		s.serveHTTP(ctx, s.admin, admin.MaxConnections, s.operations(beside))
 		beside = admin.Probes
@@ -26,15 +25,13 @@ func (s *servers) startHTTP(ctx context.Context) {
 	operations, queues := s.operations(beside), s.queueAPI()
 	s.lameDucks = append(s.lameDucks, queues.LameDuck)
 	s.serveHTTP(ctx, s.http, admin.MaxConnections, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if isProbe(r) || strings.HasPrefix(r.URL.Path+"/", "/v1/") {
+		if beside.Claims(r) {
 			operations.ServeHTTP(w, r)
 		} else {
 			queues.ServeHTTP(w, r)
 		}
 	}))
 }
-
-func isProbe(r *http.Request) bool { return r.URL.Path == "/livez" || r.URL.Path == "/readyz" }
 
 // serveHTTP does nothing for a listener that is off. A TLS handshake counts as a connection, and has as long as a header.
 func (s *servers) serveHTTP(ctx context.Context, listener net.Listener, maxConnections int64, handler http.Handler) {

@@ -54,7 +54,7 @@ func TestBadRequestsOverHTTP(t *testing.T) {
 	webWant(t, n, "POST /queues/declare", []byte(`{"name":`), http.StatusBadRequest, "not valid JSON")
 	webWant(t, n, "POST /queues/"+queue+"/publish", webObject{"message": strings.Repeat("x", 1<<20+1)}, http.StatusBadRequest, "the limit is 1048576")
 	webWant(t, n, "GET /queues/_grp:"+queue+":nobody/consume", nil, http.StatusNotFound, "has no group")
-	webWant(t, n, "GET /management", nil, http.StatusNotFound, "no web console")
+	webWant(t, n, "GET /management", nil, http.StatusOK, "<title>")
 	webWant(t, n, "GET /v1/nothing", nil, http.StatusNotFound, `"code":"not_found"`)
 }
 

@@ -102,7 +102,7 @@ func (c *call) route() (_ route, ok bool) {
 	case path == "" || path == "/admin" || path == "/management":
 		http.Redirect(c.w, c.r, consolePath, http.StatusFound)
 	case path == consolePath:
-		refuse(c.w, http.StatusNotFound, "this release has no web console; use GET /queues, or the flotilla queue commands")
+		refuse(c.w, http.StatusNotFound, "this listener has no web console; it is on the one for operators, at --admin-addr")
 	default:
 		refuse(c.w, http.StatusNotFound, "this listener has no route %.200s", c.r.URL.Path)
 	}
