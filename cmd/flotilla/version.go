@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/flotillamq/flotilla/internal/release"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -21,12 +23,16 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-// version uses what the go command stamps into a binary: the tag or the commit
-// that it was built from.
+// version names the commit too, where the go command has stamped it in: builds
+// between two releases differ in nothing else.
 func version() string {
-	release := "devel"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		release = info.Main.Version
+	build := fmt.Sprintf("%s, %s/%s", runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				build += fmt.Sprintf(", commit %.12s", setting.Value)
+			}
+		}
 	}
-	return fmt.Sprintf("flotilla %s (%s, %s/%s)", release, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("flotilla %s (%s)", release.Version, build)
 }
