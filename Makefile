@@ -36,7 +36,7 @@ npm-install = cd $(1) && if ! command -v npm >/dev/null; then \
 # $(call flag,NAME,VALUE) is nothing without a value.
 flag = $(if $(2),-$(1) $(2))
 
-.PHONY: build run test lint bench scale chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk
+.PHONY: build run test lint docs bench scale chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk
 
 build: ## Build bin/flotilla
 	CGO_ENABLED=0 go build -o bin/flotilla ./cmd/flotilla
@@ -59,6 +59,10 @@ lint: tool-lint tool-node-sdk ## Run golangci-lint, with the import rules, go ve
 	.tools/golangci-lint run --allow-parallel-runners $(PKG)
 	go vet $(PKG)
 	@if command -v npm >/dev/null; then cd $(NODE_SDK) && npm run lint; fi
+
+docs: ## Rewrite the parts of docs/ that are generated from the code
+	FLOTILLA_TEST_WRITE_DOCS=1 go test -count=1 -run '^TestReference' \
+		$$(grep -rl --include='*_test.go' '^func TestReference' . | xargs -n1 dirname | sort -u)
 
 bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS='-scenarios speed' only compares, and ARGS=-h lists the flags
 	go run ./tests/bench $(ARGS)
