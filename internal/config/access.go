@@ -52,11 +52,11 @@ func (g *grants) admitGuestsAs(door proto.Door, role proto.Role) {
 	g.admitGuests(door, proto.DefaultTenant, proto.Rights{Role: role})
 }
 
-func put[V any](m *map[proto.Door]V, door proto.Door, v V) {
+func put[K comparable, V any](m *map[K]V, key K, v V) {
 	if *m == nil {
-		*m = map[proto.Door]V{}
+		*m = map[K]V{}
 	}
-	(*m)[door] = v
+	(*m)[key] = v
 }
 
 func tokenCredential(name, token string, rights proto.Rights) proto.Credential {

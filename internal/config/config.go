@@ -106,7 +106,8 @@ type Config struct {
 	// AllowedOrigins are the web pages that may call the queue HTTP API, as browsers name them.
 	AllowedOrigins []string
 
-	SQS SQS
+	SQS  SQS
+	OTLP OTLP
 
 	Access Access
 	// TLS has the settings of each listener that speaks it, by its door. That of HTTPAddr is proto.DoorQueueHTTP.

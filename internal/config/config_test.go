@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -87,6 +88,8 @@ var defaultPolicy = proto.QueuePolicy{
 	MaxDeliveries: 5, AckTimeout: 5 * time.Minute, DedupWindow: 24 * time.Hour, MaxQueues: 1000, GC: true, GCInterval: time.Minute, GCIdle: 5 * time.Minute,
 }
 
+var defaultOTLP = OTLP{Protocol: OTLPOverHTTP, Interval: 15 * time.Second, Timeout: 10 * time.Second, SampleRatio: 1}
+
 func TestDefaults(t *testing.T) {
 	host, err := os.Hostname()
 	if err != nil {
@@ -99,6 +102,7 @@ func TestDefaults(t *testing.T) {
 		NATSMaxPayload: 1 << 20, NATSMaxPending: 64 << 20, NATSMaxConnections: 65536, NATSMaxSubscriptions: 250000,
 		LogLevel: zerolog.InfoLevel, LogFormat: telemetry.FormatAuto,
 		QueuePolicy: defaultPolicy, QueueMaxMessageSize: 1 << 20, QueueMaxConnections: 10000, QueueIdleTimeout: 30 * time.Second, MetricsPath: "/metrics",
+		OTLP: defaultOTLP,
 	})
 }
 
@@ -116,6 +120,8 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		"queue_max_message_size": "8KB", "queue_max_connections": "9", "queue_idle_timeout": "10s",
 		"sqs_url": "https://q.example/a/", "sqs_region": "eu-1", "sqs_cooldown": "0", "sqs_require_auth": "true",
 		"metrics_path": "/m/1", "allowed_origins": "HTTPS://A.example:443/,http://[::1]:81",
+		"otlp_endpoint": "https://c.example/otlp/", "otlp_protocol": "HTTP/protobuf", "otlp_signals": "Traces", "otlp_interval": "11s",
+		"otlp_timeout": "12s", "otlp_sample_ratio": "0.25", "otlp_attributes": "service.name=a%2Cb,team=c",
 	}
 	want := &Config{
 		Name: "007", DataDir: "/srv/a", Tags: []string{"zone:a", "disk:ssd"}, NATSAddr: ":1",
@@ -132,6 +138,10 @@ func TestEverySourceCanSayEverything(t *testing.T) {
 		SQS:         SQS{URL: "https://q.example/a", Region: "eu-1", RequireAuth: true},
 		Access:      Access{Shut: []proto.Door{proto.DoorSQS}},
 		MetricsPath: "/m/1", AllowedOrigins: []string{"https://a.example", "http://[::1]:81"},
+		OTLP: OTLP{
+			Endpoint: &url.URL{Scheme: "https", Host: "c.example", Path: "/otlp"}, Protocol: OTLPOverHTTP, signals: []string{OTLPTraces},
+			Interval: 11 * time.Second, Timeout: 12 * time.Second, SampleRatio: 0.25, Attributes: map[string]string{"service.name": "a,b", "team": "c"},
+		},
 	}
 	var all input
 	for key, text := range texts {

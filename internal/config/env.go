@@ -24,6 +24,7 @@ type environment struct {
 // is what templates make of a missing one.
 func readEnvironment(environ []string) environment {
 	var env environment
+	var openTelemetry []string
 	for _, entry := range environ {
 		name, text, _ := strings.Cut(entry, "=")
 		key, ours := strings.CutPrefix(name, variablePrefix)
@@ -34,6 +35,8 @@ func readEnvironment(environ []string) environment {
 			env.stage = strings.TrimSpace(text)
 		case melonVariable.MatchString(name):
 			env.melon = append(env.melon, leaf{path: strings.ReplaceAll(name, "__", ":"), text: text, place: name, variable: true})
+		case strings.HasPrefix(name, "OTEL_"):
+			openTelemetry = append(openTelemetry, name)
 		case !ours:
 		case s != nil:
 			env.values = append(env.values, value{setting: s, text: text, origin: name})
@@ -46,6 +49,10 @@ func readEnvironment(environ []string) environment {
 			}
 			env.warnings = append(env.warnings, warning)
 		}
+	}
+	// They are often set for a whole machine or namespace, and must not send a node's data elsewhere.
+	if len(openTelemetry) > 0 {
+		env.warnings = append(env.warnings, "OpenTelemetry's variables have no effect ("+strings.Join(openTelemetry, ", ")+"); export is set by FLOTILLA_OTLP_*")
 	}
 	return env
 }

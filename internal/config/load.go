@@ -127,6 +127,9 @@ func (l *loader) complete() error {
 	if err := l.readKeyFiles(); err != nil {
 		return err
 	}
+	if err := l.settleOTLP(); err != nil {
+		return err
+	}
 	if err := l.loadTLS(); err != nil {
 		return err
 	}

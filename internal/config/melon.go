@@ -6,6 +6,7 @@ import (
 	"math"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -27,6 +28,7 @@ const (
 // melonDefaults are those of MelonMQ's that differ from ours. They come with its file, not with its variables.
 var melonDefaults = [][2]string{
 	{keyQueueCapacity, "10000"}, {keyQueueMaxConnections, "1000"}, {keyAllowedOrigins, "http://localhost:3000,http://localhost:9090"},
+	{keyOTLPInterval, "5s"},
 }
 
 // melon is an appsettings.json and the MelonMQ__* variables, on their way to becoming settings.
@@ -148,7 +150,6 @@ func (m *melon) readGC() {
 }
 
 func (m *melon) readObservability() {
-	m.ignore("the metrics carry no such label", inObservability+"ServiceName", inObservability+"ServiceVersion")
 	route, given := m.trimmed(inPrometheus + "EndpointPath")
 	if given && !strings.HasPrefix(route.text, "/") {
 		m.failf(route, "the path must begin with /")
@@ -158,17 +159,54 @@ func (m *melon) readObservability() {
 	} else if given {
 		m.set(keyMetricsPath, route.text, route.origin())
 	}
+	m.readService()
+	m.readOTLP()
+}
 
-	m.skip(inOTLP, "Endpoint", "Protocol", "Headers", "EnableMetrics", "EnableTraces", "MetricsExportIntervalMs", "TimeoutMs")
-	if on, v := m.boolean(inOTLP+"Enabled", false); on {
-		endpoint, _ := m.trimmed(inOTLP + "Endpoint")
-		if _, err := parseWebURL(endpoint.text); err != nil {
-			m.failf(endpoint, "%v", err)
+func (m *melon) readService() {
+	var attributes []string
+	var origin string
+	for _, a := range [][2]string{{"service.name", "ServiceName"}, {"service.version", "ServiceVersion"}} {
+		if v, _ := m.trimmed(inObservability + a[1]); v.text != "" {
+			attributes, origin = append(attributes, a[0]+"="+url.PathEscape(v.text)), v.origin()
 		}
-		m.choice(inOTLP+"Protocol", "http/protobuf", "grpc")
-		m.atLeast(inOTLP+"MetricsExportIntervalMs", 500)
-		m.atLeast(inOTLP+"TimeoutMs", 1000)
-		m.warn("%s has no effect, nor has the rest of Otlp: nothing is exported; have a collector scrape the Prometheus route", v.origin())
+	}
+	if len(attributes) > 0 {
+		m.set(keyOTLPAttributes, strings.Join(attributes, ","), origin)
+	}
+}
+
+func (m *melon) readOTLP() {
+	on, enabled := m.boolean(inOTLP+"Enabled", false)
+	if !on {
+		if m.skip(inOTLP, "Endpoint", "Protocol", "Headers", "EnableMetrics", "EnableTraces", "MetricsExportIntervalMs", "TimeoutMs"); enabled.text != "" {
+			m.set(keyOTLPEndpoint, off, enabled.origin())
+		}
+		return
+	}
+	endpoint, _ := m.trimmed(inOTLP + "Endpoint")
+	if _, err := parseWebURL(endpoint.text); err != nil {
+		m.failf(endpoint, "%v", err)
+	}
+	m.set(keyOTLPEndpoint, endpoint.text, endpoint.origin())
+	if protocol, v := m.choice(inOTLP+"Protocol", OTLPOverHTTP, OTLPOverGRPC); v.text != "" {
+		m.set(keyOTLPProtocol, protocol, v.origin())
+	}
+	if v, _ := m.trimmed(inOTLP + "Headers"); v.text != "" {
+		m.set(keyOTLPHeaders, v.text, v.origin())
+	}
+	m.setNumber(keyOTLPInterval, inOTLP+"MetricsExportIntervalMs", 500, "ms")
+	m.setNumber(keyOTLPTimeout, inOTLP+"TimeoutMs", 1000, "ms")
+
+	metrics, metricsAt := m.boolean(inOTLP+"EnableMetrics", true)
+	traces, tracesAt := m.boolean(inOTLP+"EnableTraces", true)
+	switch {
+	case !metrics && !traces:
+		m.set(keyOTLPEndpoint, off, tracesAt.origin())
+	case !metrics:
+		m.set(keyOTLPSignals, OTLPTraces, metricsAt.origin())
+	case !traces:
+		m.set(keyOTLPSignals, OTLPMetrics, tracesAt.origin())
 	}
 }
 

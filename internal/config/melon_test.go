@@ -50,7 +50,9 @@ func TestEveryKeyOfAnAppSettingsFile(t *testing.T) {
 		"token " + proto.TokenLogin("look") + ": $G read cluster at [queue_http metrics admin monitor]", "guest at queue_http: $G read",
 	})
 	wantEqual(t, "TLS", []any{len(c.TLS), c.TLS[proto.DoorQueue].ClientAuth}, []any{1, tls.RequireAndVerifyClientCert})
-	ignored := strings.Fields("BatchFlushMs CompactionThresholdMB HeartbeatInterval JwtSecret JwtExpirationMinutes ServiceName ServiceVersion Otlp:Enabled " +
+	wantEqual(t, "OTLP", []any{c.OTLP.Endpoint.String(), c.OTLP.Protocol, c.OTLP.Interval, c.OTLP.Timeout, c.OTLP.Attributes},
+		[]any{"http://localhost:4318", OTLPOverGRPC, 5 * time.Second, 10 * time.Second, map[string]string{"service.name": "MelonMQ.Broker", "service.version": "1.1.0"}})
+	ignored := strings.Fields("BatchFlushMs CompactionThresholdMB HeartbeatInterval JwtSecret JwtExpirationMinutes " +
 		"DiscoveryIntervalSeconds NodeTimeoutSeconds EnableReplication Logging ConnectionStrings")
 	for _, key := range ignored {
 		wantWarning(t, c, key+" has no effect")

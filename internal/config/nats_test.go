@@ -59,7 +59,7 @@ func TestANATSServerFile(t *testing.T) {
 		Join: []string{"127.0.0.1:6001", "127.0.0.1:6002", "127.0.0.1:6003"}, Expect: 2, ExpectAmong: 3, ClusterKeys: Keys{Secret("ruser:top/secret-enough")},
 		NATSMaxPayload: 8 << 20, NATSMaxPending: 4e9, NATSMaxConnections: 10, NATSMaxSubscriptions: 20,
 		RebuildAfter: 10 * time.Minute, MinFreeBytes: 128 << 20, ScrubRate: 8 << 20, LogLevel: zerolog.DebugLevel, LogFormat: telemetry.FormatAuto,
-		QueuePolicy: defaultPolicy, QueueMaxMessageSize: 1 << 20, QueueMaxConnections: 10000, QueueIdleTimeout: 30 * time.Second, MetricsPath: "/metrics",
+		QueuePolicy: defaultPolicy, QueueMaxMessageSize: 1 << 20, QueueMaxConnections: 10000, QueueIdleTimeout: 30 * time.Second, MetricsPath: "/metrics", OTLP: defaultOTLP,
 		SQS: SQS{Region: "us-east-1", Cooldown: time.Minute},
 	})
 }

@@ -10,7 +10,7 @@ import (
 // reloadable reports whether a running node adopts a setting.
 func reloadable(key string) bool {
 	return strings.HasPrefix(key, "tls_") || slices.Contains([]string{keyLogLevel, keyRequireAuth, keySQSRequireAuth}, key) ||
-		slices.ContainsFunc(keySettings, func(s keySetting) bool { return s.key == strings.TrimSuffix(key, fileSuffix) })
+		slices.Contains([]string{keyClusterKey, keyEncryptionKey, keyAdminToken}, strings.TrimSuffix(key, fileSuffix))
 }
 
 // NeedsRestart returns the keys that differ in next, and that a running node

@@ -60,6 +60,7 @@ var keySettings = []keySetting{
 	{keyEncryptionKey, minEncryptionKeyBytes, func(c *Config) *Keys { return &c.EncryptionKeys }, func(c *Config) *string { return &c.EncryptionKeyFile }},
 	{keyAdminToken, minTokenBytes, func(c *Config) *Keys { return &c.adminTokens }, func(c *Config) *string { return &c.adminTokenFile }},
 	{keyTLSPassword, 1, func(c *Config) *Keys { return &c.tls.password }, func(c *Config) *string { return &c.tls.passwordFile }},
+	{keyOTLPHeaders, 1, func(c *Config) *Keys { return &c.OTLP.HeaderLines }, func(c *Config) *string { return &c.OTLP.headerFile }},
 }
 
 // replaceKeys lets a source's key, or its file, replace both: they are two ways to say one thing.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/tls"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,15 @@ const (
 	keyNATSTLSOptional = "nats_allow_non_tls"
 	keyNATSAuthTimeout = "nats_auth_timeout"
 	keyEncryptLoopback = "cluster_encrypt_loopback"
+
+	keyOTLPEndpoint   = "otlp_endpoint"
+	keyOTLPProtocol   = "otlp_protocol"
+	keyOTLPHeaders    = "otlp_headers"
+	keyOTLPCAFile     = "otlp_ca_file"
+	keyOTLPSignals    = "otlp_signals"
+	keyOTLPInterval   = "otlp_interval"
+	keyOTLPTimeout    = "otlp_timeout"
+	keyOTLPAttributes = "otlp_attributes"
 
 	keyQueueCapacity       = "queue_capacity"
 	keyQueueMaxQueues      = "queue_max_queues"
@@ -238,6 +248,27 @@ var settings = []*setting{
 		parseRegion, func(c *Config) *string { return &c.SQS.Region }),
 	define("sqs_cooldown", kindPeriod, "1m", "the least time between two purges of an SQS queue, and before a deleted one's name is free; 0 is none",
 		parseCooldown, func(c *Config) *time.Duration { return &c.SQS.Cooldown }),
+
+	define(keyOTLPEndpoint, kindText, off, "the URL of an OpenTelemetry receiver for metrics and traces, such as http://collector:4318",
+		parseOTLPEndpoint, func(c *Config) **url.URL { return &c.OTLP.Endpoint }),
+	define(keyOTLPProtocol, kindText, OTLPOverHTTP, "what --otlp-endpoint speaks: http/protobuf or grpc",
+		oneOf(OTLPOverHTTP, OTLPOverGRPC), func(c *Config) *string { return &c.OTLP.Protocol }),
+	define(keyOTLPHeaders, kindSecret, "", "name=value headers for the OpenTelemetry receiver, between commas or lines",
+		parseKeys, func(c *Config) *Keys { return &c.OTLP.HeaderLines }),
+	define(keyOTLPHeaders+fileSuffix, kindPath, "", "a file with name=value headers for --otlp-endpoint; or set FLOTILLA_OTLP_HEADERS",
+		optional(parsePath), func(c *Config) *string { return &c.OTLP.headerFile }),
+	define(keyOTLPCAFile, kindPath, "", "the authorities of the certificate of --otlp-endpoint, in PEM (default: the system's)",
+		optional(parsePath), func(c *Config) *string { return &c.OTLP.caFile }),
+	define(keyOTLPSignals, kindList, "", "those of metrics and traces that go to --otlp-endpoint (default: both)",
+		listOf(oneOf(OTLPMetrics, OTLPTraces)), func(c *Config) *[]string { return &c.OTLP.signals }),
+	define(keyOTLPInterval, kindPeriod, "15s", "how often metrics go to --otlp-endpoint",
+		parseOTLPInterval, func(c *Config) *time.Duration { return &c.OTLP.Interval }),
+	define(keyOTLPTimeout, kindPeriod, "10s", "how long one export may take, with its retries",
+		parsePeriod, func(c *Config) *time.Duration { return &c.OTLP.Timeout }),
+	define("otlp_sample_ratio", kindNumber, "1", "the share, from 0 to 1, of clients' sampled traces that the node adds its spans to",
+		parseRatio, func(c *Config) *float64 { return &c.OTLP.SampleRatio }),
+	define(keyOTLPAttributes, kindList, "", "a key=value attribute of the node in what it exports, such as service.name=broker; repeatable",
+		parseAttributes, func(c *Config) *map[string]string { return &c.OTLP.Attributes }),
 
 	define(keyLogLevel, kindText, "info", "trace, debug, info, warn or error; SIGHUP reloads it",
 		telemetry.ParseLevel, func(c *Config) *zerolog.Level { return &c.LogLevel }),
