@@ -69,6 +69,14 @@ type NodeVerdict struct {
 	Reason string `json:"reason"`
 }
 
+// Ready returns nil if one of the servers is ready for clients, and otherwise says why
+// not. It needs no credentials.
+func (c *Client) Ready(ctx context.Context) error {
+	r := get("readyz")
+	r.probe = true
+	return c.do(ctx, r)
+}
+
 // Cluster returns the meta leader and the nodes. It works without a quorum.
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	return call[Cluster](ctx, c, get("cluster"))

@@ -27,6 +27,7 @@ const (
 type request struct {
 	method string
 	route  []string // the segments after /v1, unescaped
+	probe  bool     // the route is not under /v1
 	query  url.Values
 	header http.Header
 	effect effect
@@ -101,7 +102,9 @@ func (r request) encoded() (request, error) {
 // path keeps each segment one segment, whatever it holds.
 func (r request) path() string {
 	var path strings.Builder
-	path.WriteString("/v1")
+	if !r.probe {
+		path.WriteString("/v1")
+	}
 	for _, segment := range r.route {
 		escaped := url.PathEscape(segment)
 		if segment == "." || segment == ".." {

@@ -43,7 +43,7 @@ func documentedRoutes(t *testing.T) (patterns []string) {
 
 func TestEveryRouteHasAMethod(t *testing.T) {
 	var called sync.Map
-	routes, mux := documentedRoutes(t), http.NewServeMux()
+	routes, mux := append(documentedRoutes(t), "GET /readyz"), http.NewServeMux()
 	for _, pattern := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
 			called.Store(pattern, true)

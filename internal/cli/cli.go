@@ -69,7 +69,7 @@ func (a *app) addCommands(root *cobra.Command) {
 			root.AddCommand(cmd)
 		}
 	}
-	add(sectionInspect, "Look at a cluster:", a.health(), a.stats(), a.doctor(), a.tail(), a.audit(), a.whoami())
+	add(sectionInspect, "Look at a cluster:", a.health(), a.ready(), a.stats(), a.doctor(), a.tail(), a.audit(), a.whoami())
 	add(sectionManage, "Manage a cluster:", a.cluster(), a.node(), a.stream(), a.consumer(), a.dlq(), a.queue(), a.exchange(),
 		a.tenantGroup(), a.credential(), a.placement(), a.backup(), a.importGroup(), a.pub(), a.bench())
 	root.AddCommand(completionCommand())

@@ -75,6 +75,22 @@ func problemsOf(cluster admin.Cluster, findings []admin.Finding) []string {
 	return problems
 }
 
+func (a *app) ready() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:   "ready",
+		Short: "Say whether a node is ready for clients, and fail if not",
+		Long: `Ask a node's /readyz, and fail with the reason if it is not ready. It needs no
+credentials, and another node's absence does not fail it, so it suits a container's
+health check. Of several servers, one that is ready is enough.`,
+		Example: "  flotilla ready --server 127.0.0.1:9091",
+	}, func(c *call) error {
+		if err := c.api.Ready(c.ctx); err != nil {
+			return err
+		}
+		return c.say("Ready.")
+	})
+}
+
 func (a *app) doctor() *cobra.Command {
 	return a.command(&cobra.Command{
 		Use:   "doctor",

@@ -23,6 +23,7 @@ func eventually(t *testing.T, line string) {
 func TestTheCluster(t *testing.T) {
 	eventually(t, "doctor")
 	succeeds(t, "health", "Healthy: 3 nodes")
+	eventually(t, "ready")
 	succeeds(t, "stats", "Streams: 0", "n3 online")
 	succeeds(t, "node info n2", "HTTP: "+cluster.Node("n2").HTTPAddr)
 	to := cluster.Live(cluster.Node(decode[proto.ClusterInfo](t, "node ls").Leader))[0].Name
