@@ -64,6 +64,12 @@ linters:
             - github.com/flotillamq/flotilla/internal/config
             - github.com/flotillamq/flotilla/internal/telemetry
             - github.com/flotillamq/flotilla/proto
+        leaves:
+          list-mode: lax
+          files: ["${base-path}/internal/beat/**", "${base-path}/internal/httpguard/**", "${base-path}/internal/tcpguard/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/proto
         placement:
           list-mode: lax
           files: ["${base-path}/placement/**", "!$test"]
@@ -80,7 +86,7 @@ linters:
             - github.com/flotillamq/flotilla/store
         machine:
           list-mode: lax
-          files: ["${base-path}/internal/datadir/**", "${base-path}/internal/gauge/**", "${base-path}/internal/httpguard/**", "!$test"]
+          files: ["${base-path}/internal/datadir/**", "${base-path}/internal/gauge/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/internal/beat
@@ -140,6 +146,7 @@ linters:
             - github.com/flotillamq/flotilla/api/relay
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/topology
+            - github.com/flotillamq/flotilla/api/traffic
             - github.com/flotillamq/flotilla/internal/auth
             - github.com/flotillamq/flotilla/internal/bus
             - github.com/flotillamq/flotilla/internal/mesh
@@ -149,9 +156,9 @@ linters:
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/replica
             - github.com/flotillamq/flotilla/store
-        relay:
+        gateway-parts:
           list-mode: lax
-          files: ["${base-path}/api/relay/**", "!$test"]
+          files: ["${base-path}/api/relay/**", "${base-path}/api/traffic/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/proto
@@ -184,6 +191,7 @@ linters:
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/nats
             - github.com/flotillamq/flotilla/internal/httpguard
+            - github.com/flotillamq/flotilla/internal/tcpguard
             - github.com/flotillamq/flotilla/proto
         queue-door:
           list-mode: lax
@@ -193,8 +201,8 @@ linters:
             - github.com/flotillamq/flotilla/api$
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/queue
-            - github.com/flotillamq/flotilla/internal/auth
             - github.com/flotillamq/flotilla/internal/httpguard
+            - github.com/flotillamq/flotilla/internal/tcpguard
             - github.com/flotillamq/flotilla/proto
         sqs-door:
           list-mode: lax
@@ -206,6 +214,71 @@ linters:
             - github.com/flotillamq/flotilla/api/sqs
             - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/proto
+        # The console is files. What it shows comes through the public API.
+        console:
+          list-mode: lax
+          files: ["${base-path}/api/admin/console/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/httpguard
+            - github.com/flotillamq/flotilla/proto
+        # Metrics and traces see the engine as a door does.
+        observers:
+          list-mode: lax
+          files: ["${base-path}/api/metrics/**", "${base-path}/api/tracing/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api$
+            - github.com/flotillamq/flotilla/api/rules
+            - github.com/flotillamq/flotilla/internal/httpguard
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/proto
+        # The commands, other than serve, reach a cluster as any client does.
+        tools:
+          list-mode: lax
+          files: ["${base-path}/internal/cli/**", "${base-path}/internal/devcluster/**", "${base-path}/internal/load/**", "${base-path}/internal/natsimport/**", "${base-path}/internal/setup/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api/nats/jetstream$ # the JSON of JetStream, which an import reads
+            - github.com/flotillamq/flotilla/client
+            - github.com/flotillamq/flotilla/internal/cli
+            - github.com/flotillamq/flotilla/internal/config
+            - github.com/flotillamq/flotilla/internal/datadir
+            - github.com/flotillamq/flotilla/internal/load
+            - github.com/flotillamq/flotilla/internal/natsimport
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/store/seal
+        node:
+          list-mode: lax
+          files: ["${base-path}/internal/node/**", "!$test"]
+          deny:
+            - {pkg: github.com/flotillamq/flotilla/client, desc: a node is no client of its cluster}
+            - {pkg: github.com/flotillamq/flotilla/internal/cli, desc: a node is no client of its cluster}
+        command:
+          list-mode: lax
+          files: ["${base-path}/cmd/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/auth
+            - github.com/flotillamq/flotilla/internal/cli
+            - github.com/flotillamq/flotilla/internal/config
+            - github.com/flotillamq/flotilla/internal/devcluster
+            - github.com/flotillamq/flotilla/internal/node
+            - github.com/flotillamq/flotilla/internal/setup
+            - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/proto
+            - github.com/flotillamq/flotilla/store/seal
+        unplaced:
+          list-mode: lax
+          files:
+            - "!${base-path}/api/*.go"
+            - "!${base-path}/api/{admin,autopilot,doctor,ledger,metrics,nats,queue,relay,rules,sqs,topology,tracing,traffic}/**"
+            - "!${base-path}/{client,cmd,meta,placement,proto,replica,store,tests}/**"
+            - "!${base-path}/internal/{auth,beat,bus,cli,config,datadir,devcluster,gauge,httpguard,load,mesh,natsimport,node,setup,tcpguard,telemetry}/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/flotillamq/flotilla/
+              desc: a new package needs its place in the order, in .golangci.yml
         product:
           list-mode: lax
           files: ["!${base-path}/tests/**", "!$test"]
@@ -214,6 +287,11 @@ linters:
               desc: nothing imports the command
             - pkg: github.com/flotillamq/flotilla/tests
               desc: test support stays out of the binary
+            - {pkg: github.com/flotillamq/flotilla/api/topology/topologytest, desc: it is for tests}
+            - {pkg: github.com/flotillamq/flotilla/internal/mesh/meshtest, desc: it is for tests}
+            - {pkg: github.com/flotillamq/flotilla/internal/telemetry/logtest, desc: it is for tests}
+            - {pkg: github.com/flotillamq/flotilla/proto/packtest, desc: it is for tests}
+            - {pkg: github.com/flotillamq/flotilla/store/vfs/faultfs, desc: it is for tests}
             - pkg: github.com/nats-io/nats-server
               desc: only the parser of its configuration file may be linked
           allow:
