@@ -16,6 +16,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/nats/advisory"
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
+	"github.com/flotillamq/flotilla/internal/tcpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
@@ -81,7 +82,7 @@ func (c *conn) serve(ctx context.Context, admitted bool) (cause error) {
 	interrupt()
 
 	stopping := ctx.Err() != nil
-	leaving := stopping && c.server.lameDuck.Load()
+	leaving := stopping && c.server.acceptor.IsLameDuck()
 	if c.session != nil {
 		c.leave(stopping, leaving)
 		defer c.jetStream.Wait()
@@ -99,7 +100,7 @@ func (c *conn) serve(ctx context.Context, admitted bool) (cause error) {
 		_ = c.secured.CloseWrite() // so that the client can tell the end from a cut
 	}
 	if refused || leaving {
-		c.linger()
+		tcpguard.Linger(c.socket)
 	}
 	_ = c.socket.Close() // nothing is left to lose
 	if c.out.wasCutOff() {
@@ -132,14 +133,6 @@ func (c *conn) leave(stopping, awaitAnswers bool) {
 	}
 	c.subs.removeAll()
 	c.session.Close()
-}
-
-// linger discards what the client still sends. Closing a socket with unread
-// input resets it, and the client might never see its last frames.
-func (c *conn) linger() {
-	if tcp, ok := c.socket.(interface{ CloseWrite() error }); ok && tcp.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, c.socket) // until the client closes, or the deadline
-	}
 }
 
 func (c *conn) log(level zerolog.Level) *zerolog.Event {

@@ -40,7 +40,7 @@ func (s *Server) describe() *natswire.Info {
 		JetStream:  true,
 		APILevel:   jetstream.APILevel,
 		Cluster:    s.config.ClusterName,
-		LameDuck:   s.lameDuck.Load(),
+		LameDuck:   s.acceptor.IsLameDuck(),
 	}
 	info.Host, info.Port = splitAddr(s.config.Listener.Addr())
 	for _, node := range s.config.Cluster.Cluster().Nodes {

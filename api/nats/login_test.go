@@ -166,14 +166,15 @@ func TestEveryListedSubjectIsARequest(t *testing.T) {
 }
 
 func TestStrangersCannotFloodTheLog(t *testing.T) {
+	const linesPerSecond = 20
 	var log bytes.Buffer
 	overPipes(t, Config{Logger: zerolog.New(zerolog.SyncWriter(&log))}, func(t *testing.T, p *pipes) {
-		for range 2 * strangerLinesPerSecond {
+		for range 2 * linesPerSecond {
 			c := p.dial()
 			c.send(`CONNECT {"auth_token":"unauthenticated","pass":"hunter2"}` + "\r\n")
 			c.expectLast(string(natswire.Unauthorized.Frame()))
 		}
-		if got := strings.Count(log.String(), "\n"); got != strangerLinesPerSecond || strings.Contains(log.String(), "hunter2") {
+		if got := strings.Count(log.String(), "\n"); got != linesPerSecond || strings.Contains(log.String(), "hunter2") {
 			t.Errorf("%d lines:\n%s", got, &log)
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -17,6 +16,7 @@ import (
 	"github.com/flotillamq/flotilla/api/nats/jetstream"
 	"github.com/flotillamq/flotilla/api/nats/monitor"
 	"github.com/flotillamq/flotilla/api/nats/share"
+	"github.com/flotillamq/flotilla/internal/tcpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
@@ -72,12 +72,6 @@ func (c Config) withDefaults() Config {
 
 func (c *Config) intakeBytes() int { return max(min(maxIntakeBytes, c.MaxMemory/8), 2*c.MaxPayload) }
 
-// acceptPause follows a failed accept. The usual cause, a lack of file
-// descriptors, passes when other connections close.
-const acceptPause = 100 * time.Millisecond
-
-const strangerLinesPerSecond = 20
-
 // answerGrace is how long a lame duck that stops waits for the answers that it
 // owes. With farewellTimeout, it bounds how long Serve outlasts its context.
 const answerGrace = 1500 * time.Millisecond
@@ -85,12 +79,12 @@ const answerGrace = 1500 * time.Millisecond
 // Server serves NATS clients on one listener.
 type Server struct {
 	config        Config
+	acceptor      *tcpguard.Acceptor
 	strangers     zerolog.Logger // for clients that have not logged in, so that they cannot flood the log
 	jetStream     *jetstream.Service
 	info          atomic.Pointer[natswire.Info] // immutable, and without the client's part
 	monitor       *monitor.Monitor
 	slowConsumers atomic.Uint64
-	lameDuck      atomic.Bool
 
 	// What all connections share.
 	backlog           *backlog
@@ -109,7 +103,8 @@ func NewServer(config Config) *Server {
 	config = config.withDefaults()
 	s := &Server{
 		config:            config,
-		strangers:         config.Logger.Sample(&zerolog.BurstSampler{Burst: strangerLinesPerSecond, Period: time.Second}),
+		acceptor:          tcpguard.NewAcceptor(config.Listener, "NATS", config.Logger),
+		strangers:         tcpguard.Sampled(config.Logger),
 		backlog:           newBacklog(config.MaxPendingTotal),
 		intake:            newIntake(config.intakeBytes()),
 		subscriptionBytes: share.NewPool(share.Amount{Bytes: maxNodeSubscriptionBytes}),
@@ -128,8 +123,7 @@ func NewServer(config Config) *Server {
 // LameDuck stops accepting clients, and tells those that are connected to turn to
 // other nodes. It returns at once, and they are served until Serve's context ends.
 func (s *Server) LameDuck() {
-	s.lameDuck.Store(true)
-	_ = s.config.Listener.Close() // fails only if it is closed already
+	s.acceptor.LameDuck()
 	s.refreshInfo()
 }
 
@@ -151,47 +145,19 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	wg.Go(func() { serveMonitor(ctx) })
 	wg.Go(func() { s.config.Cluster.WatchNodes(ctx, s.refreshInfo) })
-	wg.Go(func() {
-		<-ctx.Done()
-		_ = s.config.Listener.Close() // only to wake Accept
-	})
 
 	var clients sync.WaitGroup
-	err = s.accept(ctx, func(socket net.Conn) {
+	err = s.acceptor.Run(ctx, func(socket net.Conn) {
 		clients.Go(func() { s.serveSocket(ctx, work, socket) })
 	})
 	cancel()
-	if s.lameDuck.Load() {
+	if s.acceptor.IsLameDuck() {
 		defer time.AfterFunc(answerGrace, abandon).Stop()
 	} else {
 		abandon()
 	}
 	clients.Wait()
 	return err
-}
-
-// accept passes on new sockets, and returns nil when ctx ends.
-func (s *Server) accept(ctx context.Context, accepted func(net.Conn)) error {
-	for {
-		socket, err := s.config.Listener.Accept()
-		switch {
-		case err == nil:
-			accepted(socket)
-		case ctx.Err() != nil:
-			return nil
-		case s.lameDuck.Load():
-			<-ctx.Done()
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return fmt.Errorf("accept NATS clients: %w", err)
-		default:
-			s.config.Logger.Warn().Err(err).Msg("cannot accept a NATS client")
-			select {
-			case <-time.After(acceptPause):
-			case <-ctx.Done():
-			}
-		}
-	}
 }
 
 // serveSocket reads until ctx ends. What it has read is abandoned when work does.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/internal/tcpguard"
 )
 
 const (
@@ -127,17 +129,13 @@ func (c *conn) superviseOrphans(executed <-chan struct{}, giveUp func()) {
 	}
 }
 
-// linger discards what the client still sends. Closing a socket with unread input
-// resets it, and the client might never see its last frames.
+// linger gives the client time to read its last frames.
 func (c *conn) linger() {
-	if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite() // TLS says goodbye
+	if secure, isTLS := c.socket.(*tls.Conn); isTLS {
+		_ = secure.CloseWrite() // TLS says goodbye
 	}
-	if half, ok := c.raw.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite()
-		_ = c.raw.SetReadDeadline(time.Now().Add(farewellTimeout))
-		_, _ = io.Copy(io.Discard, c.raw)
-	}
+	_ = c.raw.SetReadDeadline(time.Now().Add(farewellTimeout)) // fails only once closed
+	tcpguard.Linger(c.raw)
 }
 
 func (c *conn) log(level zerolog.Level) *zerolog.Event {

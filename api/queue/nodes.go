@@ -22,7 +22,7 @@ func (s *Server) refreshNodes() {
 	var nodes []queuewire.Node
 	for _, n := range s.config.Cluster.Cluster().Nodes {
 		if n.Addresses.Queue != "" && !n.Superseded {
-			leaving := n.Name == s.name && s.lameDuck.Load() != nil
+			leaving := n.Name == s.name && s.acceptor.IsLameDuck()
 			nodes = append(nodes, queuewire.Node{Name: n.Name, Address: n.Addresses.Queue, Online: n.Online, Leaving: leaving})
 		}
 	}

@@ -2,24 +2,19 @@ package queue
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/flotillamq/flotilla/internal/tcpguard"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
 
 const (
-	// acceptPause follows a failed accept. The usual cause, a lack of file
-	// descriptors, passes when other connections close.
-	acceptPause = 100 * time.Millisecond
 	// moveGrace is how long after LameDuck the clients that were told of it are served.
 	moveGrace = 3 * time.Second
 	// answerGrace is how long a lame duck then waits for the answers that it owes.
@@ -31,8 +26,8 @@ type Server struct {
 	config   Config
 	name     string // this node's
 	maxFrame int
-	log      zerolog.Logger            // sampled, since clients decide how much there is to say
-	lameDuck atomic.Pointer[time.Time] // since when
+	log      zerolog.Logger // sampled, since clients decide how much there is to say
+	acceptor *tcpguard.Acceptor
 
 	// What all connections share.
 	nodes   directory
@@ -50,9 +45,10 @@ func NewServer(config Config) *Server {
 		config:   config,
 		name:     config.Cluster.Self().Name,
 		maxFrame: queuewire.MaxFrame(config.MaxMessageSize),
-		log:      config.Logger.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Second}),
+		log:      tcpguard.Sampled(config.Logger),
 		conns:    make(map[*conn]struct{}),
 	}
+	s.acceptor = tcpguard.NewAcceptor(config.Listener, "queue", s.log)
 	s.intake.init(config.MaxMemory, s.maxFrame)
 	s.backlog.init(config.MaxMemory)
 	return s
@@ -74,8 +70,7 @@ func (s *Server) connections() []*conn {
 // LameDuck stops accepting clients, and tells those that said HELLO to turn to other
 // nodes. It returns at once, and all are served until Serve's context ends.
 func (s *Server) LameDuck() {
-	s.lameDuck.CompareAndSwap(nil, new(time.Now()))
-	_ = s.config.Listener.Close() // fails only if it is closed already
+	s.acceptor.LameDuck()
 	s.refreshNodes()
 }
 
@@ -101,12 +96,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	s.refreshNodes()
 	helpers.Go(func() { s.config.Cluster.WatchNodes(work, s.refreshNodes) })
 	helpers.Go(func() { s.backlog.enforce(work, s.connections) })
-	helpers.Go(func() {
-		<-plain.Done()
-		_ = s.config.Listener.Close() // only to wake Accept
-	})
 
-	err := s.accept(plain, func(socket net.Conn) {
+	err := s.acceptor.Run(plain, func(socket net.Conn) {
 		if c := s.admit(socket); c != nil {
 			clients.Go(func() {
 				defer s.remove(c)
@@ -115,8 +106,8 @@ func (s *Server) Serve(ctx context.Context) error {
 		}
 	})
 	stopPlain()
-	if since := s.lameDuck.Load(); since != nil {
-		left := max(moveGrace-time.Since(*since), 0)
+	if s.acceptor.IsLameDuck() {
+		left := max(moveGrace-s.acceptor.LameFor(), 0)
 		defer time.AfterFunc(left, stopExtended).Stop()
 		defer time.AfterFunc(left+answerGrace, abandon).Stop()
 	} else {
@@ -124,30 +115,6 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	clients.Wait()
 	return err
-}
-
-// accept passes on new sockets, and returns nil when ctx ends.
-func (s *Server) accept(ctx context.Context, accepted func(net.Conn)) error {
-	for {
-		socket, err := s.config.Listener.Accept()
-		switch {
-		case err == nil:
-			accepted(socket)
-		case ctx.Err() != nil:
-			return nil
-		case s.lameDuck.Load() != nil:
-			<-ctx.Done()
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return fmt.Errorf("accept queue clients: %w", err)
-		default:
-			s.log.Warn().Err(err).Msg("cannot accept a queue client")
-			select {
-			case <-time.After(acceptPause):
-			case <-ctx.Done():
-			}
-		}
-	}
 }
 
 // admit closes a socket that is one too many without a frame, as MelonMQ does.
