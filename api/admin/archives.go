@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -84,7 +85,7 @@ func (d download) serve(c *call) {
 		refuse(c.w, err)
 		return
 	}
-	out := &fileWriter{file: f, w: c.w, control: http.NewResponseController(c.w)}
+	out := &fileWriter{file: f, w: c.w}
 	if c.r.Method != http.MethodHead {
 		err = f.write(out)
 	}
@@ -103,7 +104,6 @@ func (d download) serve(c *call) {
 type fileWriter struct {
 	*file
 	w       http.ResponseWriter
-	control *http.ResponseController
 	started bool
 }
 
@@ -120,6 +120,6 @@ func (f *fileWriter) start() {
 
 func (f *fileWriter) Write(p []byte) (int, error) {
 	f.start()
-	_ = f.control.SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines
+	httpguard.LimitStall(f.w, maxStall)
 	return f.w.Write(p)
 }

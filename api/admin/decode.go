@@ -3,16 +3,12 @@ package admin
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"reflect"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
@@ -24,22 +20,14 @@ const (
 )
 
 func (c *call) readBody(limit int64) ([]byte, error) {
-	tooLarge := proto.Errorf(schema.CodeRequestTooLarge, "the body cannot exceed %d bytes", limit)
 	if c.r.ContentLength > limit {
-		return nil, tooLarge
+		return nil, tooLarge(limit)
 	}
-	c.meter.Body = http.MaxBytesReader(c.w, c.r.Body, limit)
-	body, err := io.ReadAll(&c.meter)
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
-	}
-	if errors.Is(err, httpguard.ErrTooMuchBuffered) {
-		return nil, err
-	}
-	if err != nil {
-		return nil, badRequest("the body could not be read: %v", err)
-	}
-	return body, nil
+	return c.meter.ReadAll(c.w, c.r, limit, tooLarge)
+}
+
+func tooLarge(limit int64) error {
+	return proto.Errorf(schema.CodeRequestTooLarge, "the body cannot exceed %d bytes", limit)
 }
 
 // decode reads a JSON object into a struct. An empty body, like null, leaves

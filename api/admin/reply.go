@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"encoding/json"
 	"math"
 	"net/http"
 	"time"
@@ -74,12 +73,8 @@ func refuse(w http.ResponseWriter, err error) {
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false) // subjects are full of ">"
-	_ = encoder.Encode(body)     // it fails only once the client has gone
+	httpguard.LimitStall(w, maxStall)
+	httpguard.WriteJSON(w, status, "application/json", body)
 }
 
 func badRequest(format string, args ...any) error {

@@ -171,7 +171,7 @@ func (c *call) chargeReply(size int) bool {
 // by now, so it may overdraw the share, which then turns away what would add to it.
 func (c *call) reply(w http.ResponseWriter, status int, body []byte) {
 	c.chargeReply(len(body))
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines
+	httpguard.LimitStall(w, maxStall)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // it fails only once the client has gone

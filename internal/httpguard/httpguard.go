@@ -1,8 +1,9 @@
-// Package httpguard has the defences that the HTTP front doors share.
+// Package httpguard has what the HTTP front doors share: their defences, and their ways to
+// read a body and to send a reply.
 //
 // Invariants:
-//   - It only judges requests. Each door words and writes its own refusals.
-//   - Nothing here waits.
+//   - Each door gives a refusal its own status and shape.
+//   - Nothing here waits for another request.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package httpguard

@@ -3,9 +3,7 @@ package httpguard
 import (
 	"cmp"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -21,11 +19,4 @@ func Login(r *http.Request, door proto.Door) proto.Login {
 	}
 	login.Token = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimSpace(bearer))
 	return login
-}
-
-// SetRetryAfter tells a client that is over its rates when to come back, in whole seconds.
-func SetRetryAfter(h http.Header, refusal *proto.Error) {
-	if refusal.RetryAfter > 0 {
-		h.Set("Retry-After", strconv.Itoa(int((refusal.RetryAfter+time.Second-1)/time.Second)))
-	}
 }

@@ -1,7 +1,9 @@
 package httpguard
 
 import (
+	"errors"
 	"io"
+	"net/http"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -33,6 +35,22 @@ func (m *Meter) Read(p []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// ReadAll reads a request's body through the Meter. One that is over the limit gets the door's
+// own tooLarge, and any other failure is a *proto.Error.
+func (m *Meter) ReadAll(w http.ResponseWriter, r *http.Request, limit int64, tooLarge func(limit int64) error) ([]byte, error) {
+	m.Body = http.MaxBytesReader(w, r.Body, limit)
+	body, err := io.ReadAll(m)
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case over:
+		return nil, tooLarge(limit)
+	case errors.Is(err, ErrTooMuchBuffered):
+		return nil, err
+	case err != nil:
+		return nil, proto.Errorf(proto.CodeBadRequest, "the body could not be read: %v", err)
+	}
+	return body, nil
 }
 
 // Release gives back what was charged.

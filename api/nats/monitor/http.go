@@ -117,7 +117,7 @@ func sendAnswer(w http.ResponseWriter, a *answer) {
 }
 
 func send(w http.ResponseWriter, status int, body []byte) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout)) // or a stuck reader would keep its turn
+	httpguard.LimitStall(w, sendTimeout) // or a stuck reader would keep its turn
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)

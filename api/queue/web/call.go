@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -41,17 +40,11 @@ type call struct {
 // decode reads a JSON object. As in MelonMQ, the case of names does not count, and
 // unknown fields are ignored.
 func (c *call) decode(into any, limit int64) error {
-	c.meter.Body = http.MaxBytesReader(c.w, c.r.Body, limit)
-	body, err := io.ReadAll(&c.meter)
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case tooLarge:
-		return badRequest("the body is too large: it cannot exceed %d bytes", limit)
-	case errors.Is(err, httpguard.ErrTooMuchBuffered):
+	body, err := c.meter.ReadAll(c.w, c.r, limit, tooLarge)
+	if err != nil {
 		return err
-	case err != nil:
-		return badRequest("the body could not be read: %v", err)
-	case !utf8.Valid(body):
+	}
+	if !utf8.Valid(body) {
 		return badRequest("the body is not valid UTF-8")
 	}
 	err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), into)
@@ -67,6 +60,10 @@ func (c *call) decode(into any, limit int64) error {
 		return badRequest(`the body has a \u escape that is half of a surrogate pair, and so is not text`)
 	}
 	return nil
+}
+
+func tooLarge(limit int64) error {
+	return badRequest("the body is too large: it cannot exceed %d bytes", limit)
 }
 
 // hasLoneSurrogate finds, in valid JSON, what encoding/json would silently replace.
@@ -145,14 +142,6 @@ func refuse(w http.ResponseWriter, status int, format string, args ...any) {
 }
 
 func writeJSON(w http.ResponseWriter, status int, reply any) {
-	limitStall(w)
-	w.Header().Set("Content-Type", "application/json; charset=utf-8")
-	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(reply) // it fails only once the client has gone
-}
-
-func limitStall(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has deadlines
+	httpguard.LimitStall(w, maxStall)
+	httpguard.WriteJSON(w, status, "application/json; charset=utf-8", reply)
 }

@@ -3,6 +3,8 @@ package web
 import (
 	"fmt"
 	"time"
+
+	"github.com/flotillamq/flotilla/internal/httpguard"
 )
 
 // health answers from the node's own state, and never waits for another.
@@ -40,7 +42,7 @@ func timeSpan(d time.Duration) string {
 }
 
 func (c *call) scrape() (any, error) {
-	limitStall(c.w)
+	httpguard.LimitStall(c.w, maxStall)
 	c.config.Metrics.Scrape(c.w, c.r, c.session)
 	return nil, nil
 }
