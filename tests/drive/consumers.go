@@ -32,9 +32,13 @@ func ConsumerInfo(t *testing.T, consumer jetstream.Consumer) *jetstream.Consumer
 	return info
 }
 
-// Fetch returns exactly count messages.
+// Fetch returns exactly count messages. It first waits, by a read, until the gateway knows the
+// stream's leader: a pull that goes to a node as it dies rightly ends with its link.
 func Fetch(t *testing.T, consumer jetstream.Consumer, count int) []jetstream.Msg {
 	t.Helper()
+	if _, err := consumer.Info(t.Context()); err != nil {
+		t.Fatalf("look up the consumer: %v", err)
+	}
 	batch, err := consumer.Fetch(count, jetstream.FetchMaxWait(harness.Patience))
 	if err != nil {
 		t.Fatalf("fetch: %v", err)

@@ -139,7 +139,6 @@ func moveWithoutAQuorum(t *testing.T, c *faults.Cluster, js jetstream.JetStream)
 	worker := consumeWithDeadLetters(t, js, "JOBS", "DEAD")
 	pourJobs(t, js, "JOBS.a")
 	drive.StepDown(c.Cluster, "JOBS", leader)
-	home.StreamStatus("JOBS") // or the pull may go to the former leader as it dies, and end with its link
 
 	keeper.Kill()
 	reject(t, js, drive.Fetch(t, worker, rejected))
