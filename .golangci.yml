@@ -165,7 +165,7 @@ linters:
         # The gateway's decisions are pure: they see nothing that does I/O.
         decisions:
           list-mode: lax
-          files: ["${base-path}/api/autopilot/**", "${base-path}/api/doctor/**", "${base-path}/api/ledger/**", "${base-path}/api/rules/**", "${base-path}/api/topology/**", "!$test"]
+          files: ["${base-path}/api/autopilot/**", "${base-path}/api/doctor/**", "${base-path}/api/ledger/**", "${base-path}/api/rules/**", "${base-path}/api/topology/**", "${base-path}/api/traffic/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/api/topology
@@ -181,6 +181,15 @@ linters:
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/admin
             - github.com/flotillamq/flotilla/internal/httpguard
+            - github.com/flotillamq/flotilla/proto
+        metrics-door:
+          list-mode: lax
+          files: ["${base-path}/api/metrics/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/api/metrics
+            - github.com/flotillamq/flotilla/api/rules
+            - github.com/flotillamq/flotilla/api/traffic
             - github.com/flotillamq/flotilla/proto
         nats-door:
           list-mode: lax
@@ -200,6 +209,7 @@ linters:
           allow:
             - github.com/flotillamq/flotilla/api$
             - github.com/flotillamq/flotilla/api/rules
+            - github.com/flotillamq/flotilla/api/metrics/names
             - github.com/flotillamq/flotilla/api/queue
             - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/internal/tcpguard

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/api/traffic"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -117,6 +118,7 @@ func (s *Service) retire(a *account) {
 	}
 	a.mu.Unlock()
 	s.meter.take(a)
+	s.traffic.Retire(a.record.Load().AccountID)
 }
 
 // actual returns the account that a stand-in is for, once there is one.
@@ -164,6 +166,7 @@ func (a *account) join(session *Session) error {
 			return proto.OverQuota("connections", limit)
 		}
 		a.connections++
+		session.traffic.Connected()
 	}
 	a.sessions[session] = struct{}{}
 	return nil
@@ -174,6 +177,15 @@ func (a *account) leave(session *Session) {
 	defer a.mu.Unlock()
 	if _, joined := a.sessions[session]; joined && session.lasting {
 		a.connections--
+		session.traffic.Disconnected()
 	}
 	delete(a.sessions, session)
+}
+
+// trafficAt returns the tenant's meter at a door. That of a stand-in is read by nobody.
+func (a *account) trafficAt(door proto.Door) *traffic.Meter {
+	if a = a.actual(); a.standIn {
+		return new(traffic.Meter)
+	}
+	return a.service.traffic.Of(a.record.Load().AccountID, door)
 }

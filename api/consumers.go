@@ -131,7 +131,8 @@ func (t *Tenant) ackAfterCatchingUp(ctx context.Context, stream string, ack prot
 // Pull asks for messages, and never blocks. A missing stream or consumer ends
 // the pull with EndFailed.
 func (t *Tenant) Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
-	return t.pullAtPace(t.account, stream, pull, sink)
+	// Without a session it serves a push consumer, and only NATS has those.
+	return t.pullAtPace(t.account, t.account.trafficAt(proto.DoorNATS), stream, pull, sink)
 }
 
 func (t *Tenant) pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {

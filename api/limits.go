@@ -86,11 +86,6 @@ func (s *Session) ownFlow(d direction) *rules.Flow {
 	return &s.account.flowsOf(s.remote)[d]
 }
 
-func (s *Session) spendUnstored(d direction, messages, bytes int) {
-	s.spend(d, messages, bytes)
-	s.account.unstored[d].add(messages, bytes)
-}
-
 // admitIn is for messages that are to be stored.
 func (s *Session) admitIn(ctx context.Context, target string, messages, bytes int, patient bool) error {
 	if err := s.allow(rules.Publish, target); err != nil {
@@ -138,6 +133,7 @@ func (s *Session) refuseInDebt(ctx context.Context, d direction) error {
 	if debt == 0 {
 		return nil
 	}
+	s.traffic.RateLimited()
 	sleep(ctx, refusalPause)
 	refusal := proto.Errorf(proto.CodeRateLimited, "the rate limit for messages %s is exceeded", [...]string{inward: "in", outward: "out"}[d])
 	refusal.RetryAfter = max(debt, refusalPause)
@@ -151,7 +147,7 @@ func (s *Session) awaitBothRates(ctx context.Context) error {
 
 func (s *Session) await(ctx context.Context, debt func() time.Duration) error {
 	for d := debt(); d > 0; d = debt() {
-		if !sleep(ctx, rateWait(d)) {
+		if s.traffic.RateLimited(); !sleep(ctx, rateWait(d)) {
 			return errGivenUp
 		}
 		if err := s.Err(); err != nil {

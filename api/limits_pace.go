@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/api/traffic"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -12,7 +13,8 @@ import (
 // with whatever else their sink is told. What it holds is bounded by the stream's window,
 // since it has not consumed that.
 type pacer struct {
-	rates spender
+	rates   spender
+	traffic *traffic.Meter
 
 	mu      sync.Mutex
 	held    []step
@@ -26,6 +28,13 @@ type step struct {
 	size        func(i int) int
 	send        func(from, to int)
 	giveBack    func(from int) // only a queue's deliveries have it
+}
+
+func (s *step) bytes(from, to int) (total int) {
+	for i := from; i < to; i++ {
+		total += s.size(i)
+	}
+	return total
 }
 
 func (p *pacer) add(s step) {
@@ -50,9 +59,11 @@ func (p *pacer) advance() {
 			p.rates.spend(outward, 1, s.size(s.next))
 		}
 		if s.next > from || s.count == 0 {
+			p.traffic.Delivered(s.next-from, s.bytes(from, s.next))
 			s.send(from, s.next)
 		}
 		if s.next < s.count {
+			p.traffic.RateLimited()
 			p.timer = time.AfterFunc(rateWait(p.rates.debt(outward)), p.resume)
 			return
 		}
@@ -107,8 +118,8 @@ type pacedPull struct {
 }
 
 // pullAtPace loses nothing to a cancellation: what is held may need no acknowledgement.
-func (t *Tenant) pullAtPace(rates spender, stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
-	paced := &pacedPull{pacer{rates: rates}, sink}
+func (t *Tenant) pullAtPace(rates spender, meter *traffic.Meter, stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
+	paced := &pacedPull{pacer{rates: rates, traffic: meter}, sink}
 	stop := t.pull(stream, pull, paced)
 	return func() {
 		stop()
@@ -144,7 +155,7 @@ type pacedQueue struct {
 }
 
 func newPacedQueue(s *Session, sink proto.QueueSink) *pacedQueue {
-	return &pacedQueue{pacer: pacer{rates: s}, sink: sink, tenant: s.tenant}
+	return &pacedQueue{pacer: pacer{rates: s, traffic: s.traffic}, sink: sink, tenant: s.tenant}
 }
 
 func (p *pacedQueue) Deliver(all []proto.QueueDelivery, consumed func()) {

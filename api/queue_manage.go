@@ -23,12 +23,16 @@ func (t *Tenant) QueueInfo(ctx context.Context, name string) (*proto.QueueInfo, 
 
 // QueueInfos describes the tenant's queues, by name. One that does not answer has no State.
 func (t *Tenant) QueueInfos(ctx context.Context) ([]proto.QueueInfo, error) {
+	return t.describeQueues(ctx, t.describeQueue)
+}
+
+func (t *Tenant) describeQueues(ctx context.Context, describe func(context.Context, *proto.Assignment) (proto.QueueInfo, error)) ([]proto.QueueInfo, error) {
 	streams, err := t.Streams(ctx)
 	if err != nil {
 		return nil, err
 	}
 	streams = slices.DeleteFunc(streams, func(a *proto.Assignment) bool { return a.Config.Queue == nil || a.Config.Restoring() })
-	infos := askEach(ctx, streams, t.describeQueue)
+	infos := askEach(ctx, streams, describe)
 	slices.SortFunc(infos, func(a, b proto.QueueInfo) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
 	return infos, nil
 }

@@ -8,10 +8,6 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// WatchReplicas makes Ready fail while trouble does, which says why a replica on
-// this node is not working, and must not block. Call it before serving.
-func (s *Service) WatchReplicas(trouble func() error) { s.trouble = trouble }
-
 // Retire is for a node that is about to stop: Ready fails from then on, and the
 // autopilot rests. Requests are still served.
 func (s *Service) Retire() { s.retired.Store(true) }
@@ -36,7 +32,7 @@ func (s *Service) Ready() error {
 	case !s.meta.Synced():
 		return unavailable("this node has not caught up with the cluster yet")
 	}
-	switch err := s.trouble(); {
+	switch err := s.replicas.Trouble(); {
 	case err == nil:
 		return nil
 	case s.Open():

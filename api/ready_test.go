@@ -18,7 +18,7 @@ func TestReadinessGivesItsReason(t *testing.T) {
 	}
 	r.short.Store(uint32(proto.OverFileQuota | proto.OverMemoryQuota))
 	r.awaitReadiness("<nil>")
-	r.service.WatchReplicas(func() error { return errors.New("a replica has stopped") })
+	r.trouble.Store(new(errors.New("a replica has stopped")))
 	r.awaitReadiness("a replica has stopped")
 	r.service.SetAccess(proto.Access{Required: true})
 	r.awaitReadiness("a stream's replica on this node is not working; the cluster's findings say which")

@@ -28,6 +28,20 @@ type rig struct {
 	meta    *meta.Group
 	spool   string
 	short   atomic.Uint32 // a proto.Shortage
+	trouble atomic.Pointer[error]
+}
+
+// troubled are replicas that report a trouble once one is set.
+type troubled struct {
+	*replica.Host
+	set *atomic.Pointer[error]
+}
+
+func (t troubled) Trouble() error {
+	if err := t.set.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func newRig(t *testing.T) *rig {
@@ -46,7 +60,7 @@ func newRig(t *testing.T) *rig {
 	r.must(err)
 	group, err := meta.Open(meta.Config{Dir: t.TempDir(), FS: vfs.Disk{}, Name: "a", Expect: 1, Mesh: links, Network: network})
 	r.must(err)
-	r.service, r.meta = api.New(links, group, host.Logger), group
+	r.service, r.meta = api.New(links, group, troubled{host, &r.trouble}, host.Logger), group
 	r.Tenant = r.service.Tenant(proto.DefaultTenant)
 	t.Cleanup(func() {
 		r.must(links.Close())

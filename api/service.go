@@ -23,6 +23,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api/relay"
+	"github.com/flotillamq/flotilla/api/traffic"
 	"github.com/flotillamq/flotilla/internal/bus"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/meta"
@@ -44,7 +45,9 @@ type Service struct {
 	watchers    []proto.LeadWatcher
 	observers   []StreamObserver
 	captures    captures
-	trouble     func() error
+	replicas    Replicas
+	led         ledCache
+	traffic     traffic.Meters
 	retired     atomic.Bool
 	rebalancing sync.Mutex
 	mappings    mappings
@@ -61,10 +64,9 @@ type Service struct {
 }
 
 // New must be called before the mesh starts.
-func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
+func New(m *mesh.Mesh, group *meta.Group, replicas Replicas, logger zerolog.Logger) *Service {
 	s := &Service{
-		mesh: m, meta: group, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID), log: logger,
-		trouble: func() error { return nil },
+		mesh: m, meta: group, replicas: replicas, bus: bus.New(m, logger), streams: remote.NewClient(m, group.StreamByID), log: logger,
 	}
 	s.serving, s.stopServing = context.WithCancel(context.Background())
 	s.startDoorkeeper()
@@ -76,6 +78,7 @@ func New(m *mesh.Mesh, group *meta.Group, logger zerolog.Logger) *Service {
 	m.Handle(recoverService, s.serveRecover)
 	m.Handle(straysService, s.serveStrays)
 	m.Handle(encryptionService, s.serveEncryption)
+	m.Handle(pulseService, s.servePulse)
 	return s
 }
 

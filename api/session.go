@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/api/traffic"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -19,6 +20,7 @@ type Session struct {
 	// These are of the tenant that it acts on, which an administrator can choose.
 	tenant  *Tenant
 	account *account
+	traffic *traffic.Meter
 }
 
 // visit is one login.
@@ -55,6 +57,7 @@ func (s *Service) openSession(login *proto.Login, shown proof, admitted admissio
 func (v *visit) actingOn(tenant string) *Session {
 	s := &Session{visit: v, tenant: v.service.TenantOf(tenant)}
 	s.account, s.tenant.actor = s.tenant.account, s
+	s.traffic = s.account.trafficAt(v.proof.door)
 	return s
 }
 

@@ -27,11 +27,18 @@ func (s *Session) QueueInfos(ctx context.Context) ([]proto.QueueInfo, error) {
 }
 
 // QueuesOf is QueueInfos for metrics, which those who monitor the cluster get of every tenant.
+// Only stream queues have a State: to ask costs a log entry, and a scrape needs no other's.
 func (s *Session) QueuesOf(ctx context.Context, tenant string) ([]proto.QueueInfo, error) {
 	if err := s.allowOn(tenant, rules.Inspect, ""); err != nil {
 		return nil, err
 	}
-	return s.service.TenantOf(tenant).QueueInfos(ctx)
+	t := s.service.TenantOf(tenant)
+	return t.describeQueues(ctx, func(ctx context.Context, a *proto.Assignment) (proto.QueueInfo, error) {
+		if a.Config.ClassicQueue() {
+			return proto.QueueInfo{Spec: a.QueueSpec()}, nil
+		}
+		return t.describeQueue(ctx, a)
+	})
 }
 
 // ExchangesOf is to Exchanges what QueuesOf is to QueueInfos.

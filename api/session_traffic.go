@@ -28,7 +28,7 @@ func (s *Session) Post(ctx context.Context, m *proto.CoreMessage, captured bool)
 	case err != nil:
 	case !captured:
 		if err = s.used(rules.Publish, "", s.awaitBothRates(ctx)); err == nil {
-			s.spendUnstored(inward, 1, size)
+			s.tookUnstored(size)
 		}
 	case !s.limited(inward) && !s.limited(outward) || !s.HasInterest(m.Subject):
 	case !s.lasting:
@@ -71,7 +71,7 @@ func (s *Session) Subscribe(sub proto.Subscription, deliver func(*proto.CoreMess
 	return s.tenant.Subscribe(sub, func(m *proto.CoreMessage) bool {
 		taken := s.permit.Receives(m, sub.Queue) && deliver(m)
 		if taken && m.Posted {
-			s.spendUnstored(outward, 1, len(m.Header)+len(m.Body))
+			s.handedOutUnstored(1, len(m.Header)+len(m.Body))
 		}
 		return taken
 	}), nil
@@ -84,40 +84,61 @@ func (s *Session) Prepare(stream *proto.Assignment, p *proto.Publish) error {
 
 // Publish is Tenant.Publish. A refusal for the rates holds the caller up for a moment.
 func (s *Session) Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {
-	if err := s.admitIn(ctx, stream.Config.Name, 1, len(p.Header)+len(p.Body), done == nil); err == nil {
-		s.tenant.Publish(ctx, stream, p, done)
-	} else if done != nil {
-		done(proto.Receipt{Err: proto.AsError(err)})
+	size := publishSize(p)
+	counted := s.counting(size, done)
+	if err := s.admitIn(ctx, stream.Config.Name, 1, size, done == nil); err != nil {
+		counted(proto.Receipt{Err: proto.AsError(err)})
+		return
 	}
+	s.tenant.Publish(ctx, stream, p, counted)
 }
+
+func publishSize(p *proto.Publish) int { return len(p.Header) + len(p.Body) }
 
 // PublishAll is Tenant.PublishAll, and refuses as Publish does.
 func (s *Session) PublishAll(ctx context.Context, stream *proto.Assignment, run []proto.Publish, done func(proto.Receipt)) {
-	bytes := sum(run, func(p *proto.Publish) int { return len(p.Header) + len(p.Body) })
-	if err := s.admitIn(ctx, stream.Config.Name, len(run), bytes, done == nil); err == nil {
-		s.tenant.PublishAll(ctx, stream, run, done)
-	} else if done != nil {
-		done(proto.Receipt{Err: proto.AsError(err)})
+	counted := done
+	for i := range run { // all share the one receipt
+		counted = s.counting(publishSize(&run[i]), counted)
+	}
+	if err := s.admitIn(ctx, stream.Config.Name, len(run), sum(run, publishSize), done == nil); err == nil {
+		s.tenant.PublishAll(ctx, stream, run, counted)
+	} else if counted != nil {
+		counted(proto.Receipt{Err: proto.AsError(err)})
 	}
 }
 
 // Send is Tenant.Send. A connection waits for the rates, unless the message has NoWait.
 func (s *Session) Send(ctx context.Context, m *proto.QueueMessage, done func(proto.QueueReceipt)) {
-	if err := s.admitIn(ctx, cmp.Or(m.Exchange, m.Queue), 1, len(m.Body), s.lasting && !m.NoWait); err != nil {
-		done(proto.QueueReceipt{Err: proto.AsError(err)})
+	arrived, size := time.Now(), len(m.Body)
+	counted := func(receipt proto.QueueReceipt) {
+		s.countPublish(arrived, size, receipt.Err)
+		done(receipt)
+	}
+	if err := s.admitIn(ctx, cmp.Or(m.Exchange, m.Queue), 1, size, s.lasting && !m.NoWait); err != nil {
+		counted(proto.QueueReceipt{Err: proto.AsError(err)})
 		return
 	}
-	s.tenant.Send(ctx, m, done)
+	s.tenant.Send(ctx, m, counted)
 }
 
 // Enqueue is Tenant.Enqueue. Its error refuses all of the messages.
 func (s *Session) Enqueue(ctx context.Context, queue *proto.Assignment, messages []proto.LeasedMessage) ([]proto.LeasedReceipt, error) {
-	bytes := sum(messages, func(m *proto.LeasedMessage) int { return len(m.Header) + len(m.Body) })
-	if err := s.admitIn(ctx, queueName(queue), len(messages), bytes, false); err != nil {
+	arrived := time.Now()
+	if err := s.admitIn(ctx, queueName(queue), len(messages), sum(messages, leasedSize), false); err != nil {
+		for range messages {
+			s.traffic.Failed(proto.CodeOf(err))
+		}
 		return nil, err
 	}
-	return s.tenant.Enqueue(ctx, queue, messages), nil
+	receipts := s.tenant.Enqueue(ctx, queue, messages)
+	for i, receipt := range receipts {
+		s.countPublish(arrived, leasedSize(&messages[i]), receipt.Err)
+	}
+	return receipts, nil
 }
+
+func leasedSize(m *proto.LeasedMessage) int { return len(m.Header) + len(m.Body) }
 
 func sum[T any](items []T, size func(*T) int) (total int) {
 	for i := range items {
@@ -133,7 +154,7 @@ func (s *Session) GetMessage(ctx context.Context, stream string, lookup proto.Lo
 	}
 	stored, err := s.tenant.GetMessage(ctx, stream, lookup)
 	if err == nil {
-		s.spendUnstored(outward, 1, storedSize(stored))
+		s.handedOutUnstored(1, storedSize(stored))
 	}
 	return stored, err
 }
@@ -145,7 +166,7 @@ func (s *Session) Scan(ctx context.Context, stream string, scan proto.Scan) (*pr
 	}
 	run, err := s.tenant.Scan(ctx, stream, scan)
 	if err == nil {
-		s.spendUnstored(outward, len(run.Messages), sum(run.Messages, storedSize))
+		s.handedOutUnstored(len(run.Messages), sum(run.Messages, storedSize))
 	}
 	return run, err
 }
@@ -158,7 +179,7 @@ func (s *Session) Pull(stream string, pull proto.Pull, sink proto.PullSink) (can
 		go sink.End(proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)})
 		return func() {}
 	}
-	end := s.tenant.pullAtPace(s, stream, pull, sink)
+	end := s.tenant.pullAtPace(s, s.traffic, stream, pull, sink)
 	if s.lasting {
 		return end // its door drops it when it is revoked
 	}
@@ -187,7 +208,7 @@ func (s *Session) Receive(ctx context.Context, queue, group string, wait time.Du
 		return s.tenant.Receive(ctx, queue, group, wait)
 	})
 	if d != nil {
-		s.spend(outward, 1, len(d.Body))
+		s.handedOut(1, len(d.Body))
 	}
 	return d, err
 }
@@ -261,7 +282,7 @@ func (s *Session) Lease(ctx context.Context, queue *proto.Assignment, request pr
 		return nil, err
 	}
 	leased, err := untilRevoked(ctx, s, func(ctx context.Context) ([]proto.LeasedDelivery, error) { return s.tenant.Lease(ctx, queue, request) })
-	s.spend(outward, len(leased), sum(leased, func(d *proto.LeasedDelivery) int { return len(d.Header) + len(d.Body) }))
+	s.handedOut(len(leased), sum(leased, func(d *proto.LeasedDelivery) int { return len(d.Header) + len(d.Body) }))
 	return leased, err
 }
 

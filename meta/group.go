@@ -80,6 +80,8 @@ type Group struct {
 	rebuilding atomic.Bool                  // it stands in for a damaged member, and has yet to catch up
 	succeeded  sync.Map                     // the proto.MemberIDs whose nodes have answered as another
 
+	elections, repairs atomic.Uint64
+
 	interludes chan func() // work for between two instances
 	diskFull   chan error  // why the store has paused
 
@@ -162,6 +164,7 @@ func (g *Group) load() (err error) {
 
 func (g *Group) diskOptions() disk.Options {
 	return disk.Options{FS: g.config.FS, Keys: g.config.Keys, Dir: g.config.Dir, OnFailure: g.diskFailed, OnRepair: func(cause error) {
+		g.repairs.Add(1)
 		g.log.Warn().Err(cause).Msg("the meta group's files are damaged, and have been written again from memory")
 	}}
 }

@@ -97,6 +97,7 @@ func (g *Group) endRebuild() {
 	if err := g.config.FS.RemoveAll(g.asideDir()); err != nil {
 		g.log.Warn().Err(err).Msg("cannot remove the damaged meta files; the next start tries again")
 	}
+	g.repairs.Add(1)
 	g.log.Info().Msg("rebuilt this node's member of the meta group")
 }
 

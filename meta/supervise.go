@@ -59,6 +59,7 @@ func (in *instance) followRole() {
 	}
 	if leading && g.leadership.Load() == nil {
 		g.leadership.Store(in.lead(term))
+		g.elections.Add(1)
 	}
 	_, leader := in.raft.LeaderWithID()
 	g.setLeader(proto.MemberID(leader).Node())
@@ -124,4 +125,10 @@ func (in *instance) checkLeaderNow() {
 			panic(err) // these timeouts are valid
 		}
 	}
+}
+
+// Vitals never blocks.
+func (g *Group) Vitals() proto.MetaVitals {
+	_, known := g.Leader()
+	return proto.MetaVitals{HasLeader: known, Leading: g.leadership.Load() != nil, Elections: g.elections.Load(), Repairs: g.repairs.Load()}
 }

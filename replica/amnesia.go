@@ -21,7 +21,10 @@ import (
 const asidePrefix = "wal-"
 
 func (h *Host) openWAL() (err error) {
-	options := wal.Options{FS: h.FS, Dir: h.WALDir, Keys: h.Keys, Create: h.Fresh, Frugal: h.ShortOfDisk, OnPinned: h.unpin, OnDamaged: h.noteDamagedEntry, Logger: h.Logger}
+	options := wal.Options{
+		FS: h.FS, Dir: h.WALDir, Keys: h.Keys, Create: h.Fresh, Frugal: h.ShortOfDisk,
+		OnPinned: h.unpin, OnDamaged: h.noteDamagedEntry, OnSync: h.OnSync, Logger: h.Logger,
+	}
 	if h.wal, err = wal.Open(options); !errors.Is(err, vfs.ErrDamaged) {
 		return err
 	}
@@ -117,6 +120,7 @@ func (r *replica) askForRenewal() error {
 		}
 		return fmt.Errorf("it is rebuilt once the other replicas have a majority, or else needs `flotilla stream recover`: %w", err)
 	}
+	r.host.totals.rebuilds.Add(1)
 	r.named(r.logger.Info()).Msg("rebuilding a replica as a new member")
 	return nil
 }

@@ -43,6 +43,7 @@ func (f fsm) Apply(log *raft.Log) any {
 		return err
 	})
 	if applied && awaited {
+		f.host.totals.deadLetters.Add(uint64(outcome.DeadLetters))
 		l.Applied(log.Index, outcome)
 	}
 	return nil

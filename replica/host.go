@@ -70,6 +70,8 @@ type Config struct {
 	Announce proto.LeadWatcher
 	// DiskHealthy reports on all but the WAL. It must not block.
 	DiskHealthy func() bool
+	// OnSync, unless nil, is told how long each sync of the WAL took. It must not block.
+	OnSync func(took time.Duration)
 	// ShortOfDisk is whether the node starts so. From then on, the mesh says.
 	ShortOfDisk bool
 	// Quotas take effect through the mesh, which must report Overdrawn.
@@ -105,6 +107,7 @@ type Host struct {
 	cancel   context.CancelFunc
 	done     sync.WaitGroup
 	retiring atomic.Bool
+	totals   totals
 
 	mu       sync.RWMutex
 	replicas map[proto.StreamID]*replica

@@ -144,6 +144,9 @@ func (in *instance) lead(ctx context.Context, term uint64) {
 	r.progress.track(r.host.Mesh, r.roster())
 	r.leader.Store(l)
 	r.host.supervisor.Review(r)
+	if term > firstElectedTerm {
+		r.host.totals.elections.Add(1)
+	}
 	r.named(r.logger.Info()).Uint64("term", term).Msg("leading the stream")
 
 	var running sync.WaitGroup

@@ -143,6 +143,7 @@ func (r *replica) replaceStore(fault *error, source string, replaceFiles func() 
 		}
 	})
 	if err == nil && !r.quarantined() {
+		r.host.totals.repairs.Add(1)
 		r.named(r.logger.Info()).Str("from", source).Msg("repaired a replica")
 	}
 	return err

@@ -7,9 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api"
+	"github.com/flotillamq/flotilla/api/metrics"
 	"github.com/flotillamq/flotilla/api/nats/herald"
 	"github.com/flotillamq/flotilla/internal/config"
 	"github.com/flotillamq/flotilla/internal/datadir"
@@ -36,6 +38,7 @@ type engine struct {
 	links   *mesh.Mesh
 	ring    *seal.Ring // the keys of what the node stores
 	memory  uint64     // the process's budget
+	syncs   prometheus.Histogram
 }
 
 // handOver gives the node's leaderships away, so that its exit costs no election.
@@ -105,10 +108,12 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	var group *meta.Group
 	var gateway *api.Service
 	var metaDisk atomic.Pointer[meta.Group]
+	syncs := metrics.NewSyncs()
 	host, err := replica.Open(replica.Config{
 		FS: disk, Keys: ring, WALDir: dir.WALDir(), StreamsDir: dir.StreamsDir(), AsideDir: dir.AsideDir(), Fresh: dir.Fresh,
 		Mesh: links, Network: network, ScrubRate: c.ScrubRate, Quotas: c.Quotas(), ShortOfDisk: resources.Shortage().Has(proto.ShortOfDisk), Logger: logger,
 		DiskHealthy: func() bool { g := metaDisk.Load(); return resources.Healthy() && (g == nil || g.DiskHealthy()) },
+		OnSync:      func(took time.Duration) { syncs.Observe(took.Seconds()) },
 		Announce:    func(lead *proto.Lead, event *proto.Event) { gateway.Announce(lead, event) },
 		Renew: func(ctx context.Context, stream proto.StreamID, lost proto.MemberID) error {
 			return gateway.RenewReplica(ctx, stream, lost)
@@ -143,7 +148,7 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	if len(c.Join) == 0 && len(group.Peers()) > 1 {
 		logger.Warn().Msg("join is not set and peers' addresses are not stored, so this node can only wait for the others to find it")
 	}
-	gateway = api.New(links, group, logger)
+	gateway = api.New(links, group, host, logger)
 	opened.add(func() error { gateway.Close(); return nil })
 	if gateway.SetSecretKeys([]byte(dir.Key)); len(c.ClusterKeys) > 0 {
 		gateway.SetSecretKeys(c.ClusterKeys.Bytes()...)
@@ -151,10 +156,9 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	gateway.SetAccess(proto.Access(c.Access))
 	gateway.SetQueuePolicy(c.QueuePolicy)
 	gateway.SetSpoolDir(dir.SpoolDir())
-	gateway.WatchReplicas(host.Trouble)
 	opened.add(startHerald(gateway, memory))
 
-	e := &engine{gateway, host, group, links, ring, memory}
+	e := &engine{gateway, host, group, links, ring, memory, syncs}
 	gateway.KeepEncrypted(ring, func() ([]seal.KeyID, error) { return e.rekey(dir) })
 
 	if err := links.Start(); err != nil {

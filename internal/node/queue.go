@@ -14,7 +14,7 @@ func (s *servers) startQueues(ctx context.Context) {
 	}
 	c := s.config
 	server := queue.NewServer(queue.Config{
-		Listener: s.queue, TLS: s.tlsFor(proto.DoorQueue), Cluster: s.gateway, Metrics: s.metrics, Logger: s.logger,
+		Listener: s.queue, TLS: s.tlsFor(proto.DoorQueue), Cluster: s.gateway, Metrics: s.queueMetrics, Logger: s.logger,
 		Login: func(ctx context.Context, login proto.Login) (queue.Session, error) {
 			return s.gateway.Login(ctx, login)
 		},
@@ -27,8 +27,8 @@ func (s *servers) startQueues(ctx context.Context) {
 func (s *servers) queueAPI() *web.Handler {
 	c := s.config
 	return web.NewHandler(web.Config{
-		Node: s.gateway, Metrics: s.metrics, Clustered: len(c.Join) > 0,
+		Node: s.gateway, Metrics: s.queueMetrics, Clustered: len(c.Join) > 0,
 		Login:          func(ctx context.Context, login proto.Login) (web.Session, error) { return s.gateway.Login(ctx, login) },
-		MaxMessageSize: c.QueueMaxMessageSize, MetricsPath: c.MetricsPath, AllowedOrigins: c.AllowedOrigins,
+		MaxMessageSize: c.QueueMaxMessageSize, MetricsPath: c.MetricsPath, ReadMetrics: s.readMetrics, AllowedOrigins: c.AllowedOrigins,
 	})
 }

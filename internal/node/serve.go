@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/api"
-	"github.com/flotillamq/flotilla/api/queue/metrics"
+	"github.com/flotillamq/flotilla/api/metrics"
+	queuemetrics "github.com/flotillamq/flotilla/api/queue/metrics"
 	"github.com/flotillamq/flotilla/internal/config"
 )
 
@@ -19,10 +20,12 @@ type servers struct {
 	config  *config.Config
 	gateway *api.Service
 	memory  int
-	metrics *metrics.Tenants
 	logger  zerolog.Logger
 
-	running *errgroup.Group
+	running      *errgroup.Group
+	nodeMetrics  *metrics.Node
+	queueMetrics *queuemetrics.Tenants
+
 	// lameDucks send each door's clients to other nodes.
 	lameDucks []func()
 }
@@ -36,9 +39,10 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, reloads
 	gateway := e.gateway
 	s := &servers{
 		doors: d, config: c, gateway: gateway, memory: int(min(e.memory, math.MaxInt)),
-		metrics: metrics.New(gateway.HasAccountID), logger: logger, running: running,
+		logger: logger, running: running,
 	}
 	s.current.Store(&c.TLS)
+	s.startMetrics(e)
 	s.startNATS(ctx)
 	s.startQueues(ctx)
 	s.startSQS(ctx)

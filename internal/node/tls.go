@@ -29,6 +29,17 @@ func (c *certificates) tlsFor(door proto.Door) *tls.Config {
 	}
 }
 
+// expiries says when each listener's certificate expires.
+func (c *certificates) expiries() map[string]time.Time {
+	expiries := map[string]time.Time{}
+	for door, settings := range *c.current.Load() {
+		if settings != nil {
+			expiries[string(door)] = settings.Certificates[0].Leaf.NotAfter
+		}
+	}
+	return expiries
+}
+
 const handshakeLogPause = time.Minute
 
 // serverLog is that of an http.Server. Anybody can fail a handshake, so it tells of one in each

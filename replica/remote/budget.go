@@ -20,7 +20,8 @@ const (
 // budget shares maxNodeBytes among a node's streams. They exceed it by at most
 // one write, and assuredBytes each. Their buffers take less than twice what is counted.
 type budget struct {
-	used atomic.Int64
+	used  atomic.Int64
+	waits atomic.Uint64 // of writes, for room
 
 	mu    sync.Mutex
 	freed chan struct{} // non-nil while someone waits
@@ -67,3 +68,6 @@ func (b *budget) announceRoom() {
 		b.freed = nil
 	}
 }
+
+// HeldBack counts the times that a write has had to wait for room.
+func (c *Client) HeldBack() uint64 { return c.budget.waits.Load() }

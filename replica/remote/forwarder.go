@@ -48,6 +48,7 @@ func (f *forwarder) add(ctx context.Context, size int, fill func(*batch)) *proto
 	f.mu.Lock()
 	for !f.budget.take(f.bytes, cost) {
 		room := f.room()
+		f.budget.waits.Add(1)
 		f.mu.Unlock()
 		select {
 		case <-room:

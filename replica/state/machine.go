@@ -89,6 +89,8 @@ type Outcome struct {
 	Events  []proto.Event
 	// Posted means that the outbox has letters which it did not offer before.
 	Posted bool
+	// DeadLetters is how many of those are dead letters.
+	DeadLetters int
 	// Regrouped means that a queue's members have changed.
 	Regrouped bool
 }

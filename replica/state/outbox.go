@@ -103,7 +103,9 @@ func (m *Machine) post(l proto.Letter) bool {
 }
 
 func (m *Machine) postDead(c *consumer, seq, deliveries uint64, reason proto.LetterReason) {
-	m.post(proto.Letter{Seq: seq, Reason: reason, Time: m.now, Consumer: c.Config.Name, Prefix: c.Config.DeadLetter, Deliveries: deliveries})
+	if m.post(proto.Letter{Seq: seq, Reason: reason, Time: m.now, Consumer: c.Config.Name, Prefix: c.Config.DeadLetter, Deliveries: deliveries}) {
+		m.outcome.DeadLetters++
+	}
 }
 
 // postExpired makes a dead letter for each consumer that wants them, and had not

@@ -62,7 +62,9 @@ type Options struct {
 	// else goes on. It must not block, and may run before Open returns, or inside
 	// a call of Log.Entry or Scrub.
 	OnDamaged func(log *Log, index uint64, err error)
-	Logger    zerolog.Logger
+	// OnSync is told how long each batch took to sync. It must not block.
+	OnSync func(took time.Duration)
+	Logger zerolog.Logger
 }
 
 func (o Options) withDefaults() Options {

@@ -123,8 +123,12 @@ func (wr *writer) commit(b *batch) error {
 	if err := wr.encoder.write(b); err != nil {
 		return err
 	}
+	began := time.Now()
 	if err := b.segment.file.Sync(); err != nil {
 		return err
+	}
+	if report := wr.wal.options.OnSync; report != nil {
+		report(time.Since(began))
 	}
 	if from, to := b.offset&^(evictBytes-1), b.end()&^(evictBytes-1); to > from {
 		vfs.Evict(b.segment.file, from, to-from)

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -48,7 +50,7 @@ func withQueues(queues ...string) (*Metrics, *tenant) {
 
 func (t *tenant) scrape() string {
 	w := httptest.NewRecorder()
-	t.all.Scrape(w, httptest.NewRequest(http.MethodGet, "/", nil), t)
+	promhttp.HandlerFor(t.all.Read(context.Background(), t), promhttp.HandlerOpts{}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
 	return w.Body.String()
 }
 

@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/flotillamq/flotilla/api/metrics/names"
 	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -33,10 +32,10 @@ type Reader interface {
 	ExchangesOf(ctx context.Context, tenant string) ([]*proto.Exchange, error)
 }
 
-// Scrape writes, in Prometheus's format, the metrics of the reader's tenant, or of all if it may
-// monitor the cluster. Lag is left out while the cluster cannot say what it is.
-func (t *Tenants) Scrape(w http.ResponseWriter, r *http.Request, reader Reader) {
-	ctx, cancel := context.WithTimeout(r.Context(), surveyTimeout)
+// Read takes one reading of the reader's tenant, or of all if it may monitor the cluster.
+// Lag is left out while the cluster cannot say what it is.
+func (t *Tenants) Read(ctx context.Context, reader Reader) prometheus.Gatherer {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	now := prometheus.NewRegistry()
 	sources := prometheus.Gatherers{now}
@@ -51,16 +50,16 @@ func (t *Tenants) Scrape(w http.ResponseWriter, r *http.Request, reader Reader) 
 		}
 		surveying.Go(func() error {
 			// Taken first: a name that comes later may be of a queue that is newer than the list.
-			names := m.knownNames()
+			known := m.knownNames()
 			if queues, err := reader.QueuesOf(ctx, tenant); err == nil {
 				labelled(now, tenant).MustRegister(lagsOf(tenant, queues))
-				m.forgetGone(ctx, reader, names, queues)
+				m.forgetGone(ctx, reader, known, queues)
 			}
 			return nil
 		})
 	}
 	_ = surveying.Wait() // none fails
-	promhttp.HandlerFor(sources, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+	return sources
 }
 
 // shownTo has nil for a tenant that has had no clients here, and so has only its lag to show.
@@ -110,11 +109,11 @@ func (m *Metrics) knownNames() map[string]struct{} {
 }
 
 // forgetGone drops the series of those names that are neither a queue's nor an exchange's.
-func (m *Metrics) forgetGone(ctx context.Context, reader Reader, names map[string]struct{}, queues []proto.QueueInfo) {
+func (m *Metrics) forgetGone(ctx context.Context, reader Reader, known map[string]struct{}, queues []proto.QueueInfo) {
 	for i := range queues {
-		delete(names, queues[i].Spec.Name)
+		delete(known, queues[i].Spec.Name)
 	}
-	if len(names) == 0 {
+	if len(known) == 0 {
 		return
 	}
 	exchanges, err := reader.ExchangesOf(ctx, m.tenant)
@@ -125,7 +124,7 @@ func (m *Metrics) forgetGone(ctx context.Context, reader Reader, names map[strin
 	for _, e := range exchanges {
 		folded[strings.ToLower(e.Name)] = true
 	}
-	for name := range names {
+	for name := range known {
 		if !folded[strings.ToLower(name)] {
 			m.forget(name)
 		}
@@ -181,11 +180,11 @@ func (all lags) Collect(samples chan<- prometheus.Metric) {
 	worst := map[[2]string]uint64{}
 	for _, l := range all {
 		partition := strconv.Itoa(l.partition)
-		samples <- prometheus.MustNewConstMetric(groupLag, prometheus.GaugeValue, float64(l.entries), l.queue, strings.ToValidUTF8(l.group, "\uFFFD"), partition)
+		samples <- prometheus.MustNewConstMetric(names.QueueGroupLag.Desc, prometheus.GaugeValue, float64(l.entries), l.queue, strings.ToValidUTF8(l.group, "\uFFFD"), partition)
 		place := [2]string{l.queue, partition}
 		worst[place] = max(worst[place], l.entries)
 	}
 	for place, entries := range worst {
-		samples <- prometheus.MustNewConstMetric(worstLag, prometheus.GaugeValue, float64(entries), place[:]...)
+		samples <- prometheus.MustNewConstMetric(names.QueueWorstLag.Desc, prometheus.GaugeValue, float64(entries), place[:]...)
 	}
 }

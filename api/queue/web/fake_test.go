@@ -140,6 +140,7 @@ func (s session) Allow(a proto.Action) error { return rules.Check(&s.who.Rights,
 
 func (e *engine) handler(config Config) *Handler {
 	config.Login, config.Node, config.Metrics = e.login, e, metrics.New(func(string) bool { return true })
+	config.ReadMetrics = config.Metrics.Read
 	return NewHandler(config)
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/flotillamq/flotilla/internal/httpguard"
 )
 
@@ -43,7 +45,8 @@ func timeSpan(d time.Duration) string {
 
 func (c *call) scrape() (any, error) {
 	httpguard.LimitStall(c.w, maxStall)
-	c.config.Metrics.Scrape(c.w, c.r, c.session)
+	reading := c.config.ReadMetrics(c.r.Context(), c.session)
+	promhttp.HandlerFor(reading, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(c.w, c.r)
 	return nil, nil
 }
 

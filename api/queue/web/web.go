@@ -17,6 +17,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/flotillamq/flotilla/api/queue/metrics"
 	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
@@ -60,6 +62,8 @@ type Config struct {
 	Clustered      bool
 	MaxMessageSize int    // 1 MiB, if zero
 	MetricsPath    string // empty for none
+	// ReadMetrics gives what that path serves: Metrics, and the rest of the node's.
+	ReadMetrics func(ctx context.Context, reader metrics.Reader) prometheus.Gatherer
 
 	// AllowedOrigins are those whose pages may call the API, as scheme://host[:port].
 	AllowedOrigins []string
