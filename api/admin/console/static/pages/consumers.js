@@ -1,0 +1,54 @@
+// Lists of consumers: a tenant's durable ones, or all of one stream.
+
+import { count } from "../core/format.js";
+import { Paging, remoteList } from "../ui/list.js";
+import { badge, card, heading, link, since } from "../ui/parts.js";
+import { table } from "../ui/table.js";
+
+/** @import { Scope } from "../core/scope.js" */
+
+/** @param {Scope} scope */
+export function consumersPage(scope) {
+  const list = consumerList(scope);
+  return () => [
+    heading({ title: "Consumers", about: "The durable ones. A stream's page has its ephemeral ones too.", actions: list.searchBox() }),
+    card({}, list.view()),
+  ];
+}
+
+/**
+ * @param {Scope} scope
+ * @param {string} [stream]
+ */
+export function consumerList(scope, stream) {
+  const list = remoteList(scope, new Paging("consumers", { limit: stream === undefined ? 25 : 10 }), async (query) => {
+    const { consumers, total } = await (stream === undefined
+      ? scope.call("GET /v1/consumers", { query })
+      : scope.call("GET /v1/streams/{stream}/consumers", { path: { stream }, query }));
+    return { rows: consumers, total };
+  });
+  /** @type {(Column<Schema<"Consumer">> | false)[]} */
+  const columns = [
+    { title: "Name", kind: "wide", cell: (row) => link(row.name, ["consumers", row.stream, row.name]) },
+    stream === undefined && { title: "Stream", kind: "wide", cell: (row) => link(row.stream, ["streams", row.stream]) },
+    { title: "State", cell: consumerBadge },
+    { title: "Lag", kind: "number", cell: ({ pending }) => count(pending) },
+    { title: "Unacked", kind: "number", cell: ({ ack_pending }) => count(ack_pending) },
+    { title: "Redelivered", kind: "number", cell: ({ redelivered }) => count(redelivered) },
+    { title: "Last delivery", kind: "number", cell: ({ last_delivery }) => since(last_delivery) },
+  ];
+  const draw = (/** @type {Schema<"Consumer">[]} */ rows) =>
+    table("Consumers", columns, rows, (row) => {
+      const key = `${row.stream}/${row.name}`;
+      return { key, "data-consumer": key, "data-lag": row.pending };
+    });
+  return { searchBox: list.searchBox, view: () => list.view(draw, "A client makes one when it subscribes to a stream.") };
+}
+
+/** @param {Schema<"Consumer">} consumer */
+export function consumerBadge({ paused_until, pending, ack_pending, config }) {
+  if (paused_until !== undefined) return badge("warning", "Paused");
+  if (pending === 0) return badge("good", "Caught up");
+  const limit = config.max_ack_pending ?? 0;
+  return limit > 0 && ack_pending >= limit ? badge("warning", "Waits for acks") : badge("info", "Behind");
+}

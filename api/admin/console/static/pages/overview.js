@@ -1,0 +1,131 @@
+// The cluster at a glance: what is wrong, how much flows, and where each replica is.
+
+import { h } from "../core/dom.js";
+import { bytes, capital, compact, count, none, plural } from "../core/format.js";
+import { may } from "../core/session.js";
+import { nodeHealth } from "../ui/health.js";
+import { Paging, remoteList } from "../ui/list.js";
+import { lagChart, latencyChart, throughputChart } from "../ui/live-charts.js";
+import { clusterMap } from "../ui/map.js";
+import { badge, bar, card, code, figures, heading, link, muted, notice } from "../ui/parts.js";
+import { empty, loaded, loading } from "../ui/states.js";
+
+/** @import { Scope } from "../core/scope.js" */
+
+// These two ask every node about every stream.
+const surveyPause = 5000;
+const findingsShown = 3;
+const laggardsShown = 7;
+
+/** @param {Scope} scope */
+export function overviewPage(scope) {
+  const { feed } = scope;
+  const monitors = may("cluster.monitor");
+  const stats = monitors ? scope.poll(() => scope.call("GET /v1/cluster/stats", {}), surveyPause) : undefined;
+  const findings = monitors ? scope.poll(() => scope.call("GET /v1/cluster/findings", {}), surveyPause) : undefined;
+  const clusterNow = scope.cluster();
+  const paging = new Paging("streams", { limit: 8 });
+  const streams = remoteList(scope, paging, async (query) => {
+    const { streams: rows, total } = await scope.call("GET /v1/streams", { query });
+    return { rows, total };
+  });
+  const charts = [throughputChart(feed), latencyChart(feed), lagChart(feed.history, ({ lag }) => lag)];
+
+  const map = (/** @type {Schema<"ClusterInfo">} */ cluster) => {
+    const rows = streams.resource.value?.rows ?? [];
+    return [clusterMap(cluster, rows, stats?.value?.nodes), streams.view(() => undefined, "Their replicas will be drawn here.")];
+  };
+
+  return () => {
+    const cluster = clusterNow();
+    return [
+      heading({
+        title: "Overview",
+        badges: cluster.value && verdict(cluster.value, findings?.value?.findings ?? [], feed.state === "lost"),
+      }),
+      findings && findingsView(findings),
+      stats && totals(cluster.value, stats.error ? undefined : stats.value),
+      h("div.columns.three", {}, charts.map((chart) => chart())),
+      h(
+        "div.columns.beside",
+        { class: (cluster.value?.nodes.length ?? 0) > 5 ? "stacked" : undefined },
+        card({ title: "Nodes and replicas", tools: streams.searchBox() }, loaded(cluster, map)),
+        card({ title: "Furthest behind", tools: link("All consumers", ["consumers"]) }, laggards(feed.history.latest?.lag)),
+      ),
+    ];
+  };
+}
+
+/**
+ * @param {Schema<"ClusterInfo">} cluster
+ * @param {Schema<"Finding">[]} findings
+ * @param {boolean} stale
+ */
+function verdict({ leader, nodes }, findings, stale) {
+  const offline = nodes.filter((node) => !node.online).length;
+  if (stale) return badge("plain", "Not live");
+  if (offline > 0) return badge("bad", `${plural(offline, "node")} offline`);
+  if (leader === "") return badge("bad", "No meta leader");
+  if (findings.some(({ critical }) => critical)) return badge("bad", "Needs attention now");
+  if (findings.length > 0 || nodes.some((node) => nodeHealth(node).tone !== "good")) return badge("warning", "Needs attention");
+  return badge("good", "All nodes online");
+}
+
+/** @param {Resource<Schema<"Findings">>} resource */
+function findingsView({ value, error }) {
+  if (error) return notice("warning", h("strong", {}, "The cluster could not be examined. "), capital(error.message));
+  if (!value?.findings.length) return undefined;
+  const items = value.findings
+    .toSorted((a, b) => Number(b.critical) - Number(a.critical))
+    .map(({ kind, critical, problem, remedy }) =>
+      h(
+        "li",
+        { "data-finding": kind },
+        critical ? badge("bad", "Critical") : badge("warning", "Warning"),
+        h("div", {}, h("p", {}, capital(problem)), h("p.muted", {}, remedy.startsWith("flotilla ") ? code(remedy) : capital(remedy))),
+      ),
+    );
+  const rest = items.slice(findingsShown);
+  return card(
+    { title: "Findings" },
+    h("ul.findings", {}, items.slice(0, findingsShown)),
+    rest.length > 0 && h("details", {}, h("summary", {}, `${count(rest.length)} more`), h("ul.findings.long", {}, rest)),
+  );
+}
+
+/**
+ * @param {Schema<"ClusterInfo"> | undefined} cluster
+ * @param {Schema<"ClusterStats"> | undefined} stats
+ */
+function totals(cluster, stats) {
+  const online = cluster?.nodes.filter((node) => node.online).length;
+  const all = cluster?.nodes.length;
+  return figures([
+    { label: "Nodes online", value: online === undefined ? none : [online, muted(` of ${all ?? 0}`)], tone: online === all ? undefined : "bad" },
+    { label: "Streams, all tenants", value: stats ? count(stats.streams) : none },
+    { label: "Consumers", value: stats ? count(stats.consumers) : none },
+    { label: "Messages stored", value: stats ? compact(stats.messages) : none },
+    { label: "Size of one copy", value: stats ? bytes(stats.bytes) : none },
+  ]);
+}
+
+/** @param {Schema<"Live">["lag"] | undefined} lag */
+function laggards(lag) {
+  if (!lag) return loading();
+  const behind = lag.consumers.filter((row) => row.lag > 0).slice(0, laggardsShown);
+  if (behind.length === 0) return empty("No consumer is behind");
+  const worst = Math.max(...behind.map((row) => row.lag));
+  return h(
+    "ol.laggards",
+    {},
+    behind.map((row) =>
+      h(
+        "li",
+        { key: `${row.stream}/${row.consumer}`, "data-consumer": `${row.stream}/${row.consumer}`, "data-lag": row.lag },
+        h("span", {}, link(row.consumer, ["consumers", row.stream, row.consumer]), " ", muted(row.stream)),
+        h("strong", {}, count(row.lag)),
+        bar(row.lag, worst),
+      ),
+    ),
+  );
+}
