@@ -1,6 +1,6 @@
 // Lists of consumers: a tenant's durable ones, or all of one stream.
 
-import { count } from "../core/format.js";
+import { count, none } from "../core/format.js";
 import { Paging, remoteList } from "../ui/list.js";
 import { badge, card, heading, link, since } from "../ui/parts.js";
 import { table } from "../ui/table.js";
@@ -32,21 +32,22 @@ export function consumerList(scope, stream) {
     { title: "Name", kind: "wide", cell: (row) => link(row.name, ["consumers", row.stream, row.name]) },
     stream === undefined && { title: "Stream", kind: "wide", cell: (row) => link(row.stream, ["streams", row.stream]) },
     { title: "State", cell: consumerBadge },
-    { title: "Lag", kind: "number", cell: ({ pending }) => count(pending) },
-    { title: "Unacked", kind: "number", cell: ({ ack_pending }) => count(ack_pending) },
-    { title: "Redelivered", kind: "number", cell: ({ redelivered }) => count(redelivered) },
+    { title: "Lag", kind: "number", cell: (row) => (row.unavailable ? none : count(row.pending)) },
+    { title: "Unacked", kind: "number", cell: (row) => (row.unavailable ? none : count(row.ack_pending)) },
+    { title: "Redelivered", kind: "number", cell: (row) => (row.unavailable ? none : count(row.redelivered)) },
     { title: "Last delivery", kind: "number", cell: ({ last_delivery }) => since(last_delivery) },
   ];
   const draw = (/** @type {Schema<"Consumer">[]} */ rows) =>
     table("Consumers", columns, rows, (row) => {
       const key = `${row.stream}/${row.name}`;
-      return { key, "data-consumer": key, "data-lag": row.pending };
+      return { key, "data-consumer": key, "data-lag": row.unavailable ? undefined : row.pending };
     });
   return { searchBox: list.searchBox, view: () => list.view(draw, "A client makes one when it subscribes to a stream.") };
 }
 
 /** @param {Schema<"Consumer">} consumer */
-export function consumerBadge({ paused_until, pending, ack_pending, config }) {
+export function consumerBadge({ unavailable, paused_until, pending, ack_pending, config }) {
+  if (unavailable) return badge("bad", "No answer");
   if (paused_until !== undefined) return badge("warning", "Paused");
   if (pending === 0) return badge("good", "Caught up");
   const limit = config.max_ack_pending ?? 0;
