@@ -258,6 +258,12 @@ linters:
             - github.com/flotillamq/flotilla/internal/natsimport
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/store/seal
+        release:
+          list-mode: lax
+          files: ["${base-path}/internal/release/**", "!$test"]
+          deny: *the-rest
+          allow:
+            - github.com/flotillamq/flotilla/internal/release
         node:
           list-mode: lax
           files: ["${base-path}/internal/node/**", "!$test"]
@@ -274,6 +280,7 @@ linters:
             - github.com/flotillamq/flotilla/internal/config
             - github.com/flotillamq/flotilla/internal/devcluster
             - github.com/flotillamq/flotilla/internal/node
+            - github.com/flotillamq/flotilla/internal/release$
             - github.com/flotillamq/flotilla/internal/setup
             - github.com/flotillamq/flotilla/internal/telemetry
             - github.com/flotillamq/flotilla/proto
@@ -284,7 +291,7 @@ linters:
             - "!${base-path}/api/*.go"
             - "!${base-path}/api/{admin,autopilot,doctor,ledger,metrics,nats,queue,relay,rules,sqs,topology,tracing,traffic}/**"
             - "!${base-path}/{client,cmd,meta,placement,proto,replica,store,tests}/**"
-            - "!${base-path}/internal/{auth,beat,bus,cli,config,datadir,devcluster,gauge,httpguard,load,mesh,natsimport,node,setup,tcpguard,telemetry}/**"
+            - "!${base-path}/internal/{auth,beat,bus,cli,config,datadir,devcluster,gauge,httpguard,load,mesh,natsimport,node,release,setup,tcpguard,telemetry}/**"
             - "!$test"
           deny:
             - pkg: github.com/flotillamq/flotilla/

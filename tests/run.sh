@@ -13,7 +13,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 # The nodes of these do at volume what those of tests/cluster, compat and queues do under the detector.
-unraced='tests/chaos tests/cli tests/conformance tests/differential tests/hazards tests/security tests/sqs tests/upgrade'
+unraced='tests/chaos tests/cli tests/conformance tests/differential tests/hazards tests/install tests/security tests/sqs tests/upgrade'
 
 cores=$(getconf _NPROCESSORS_ONLN 2>/dev/null || echo 1)
 # Cluster tests start several processes each, and miss their deadlines when starved.
@@ -56,7 +56,7 @@ run() {
 	[ -n "$list" ] || return 0
 	echo "# $title"
 	# shellcheck disable=SC2086 # flags and list are lists of words
-	CGO_ENABLED=$cgo GORACE=atexit_sleep_ms=0 go test -vet=off -count=1 -timeout 30m $flags $list "$@" || status=1
+	CGO_ENABLED=$cgo GORACE=atexit_sleep_ms=0 go test -trimpath -vet=off -count=1 -timeout 30m $flags $list "$@" || status=1
 }
 
 race='-race -short'

@@ -67,7 +67,7 @@ func build(program, variant string, overlay map[string]string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, filepath.Base(program))
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", fmt.Sprintf("-race=%t", variant == "race"),
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-w", fmt.Sprintf("-race=%t", variant == "race"),
 		"-overlay", overlayPath, "-o", path, "./"+program)
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -118,7 +118,7 @@ func dependOnSources(root string) error {
 		if err != nil || !entry.IsDir() || path == root {
 			return err
 		}
-		if name := entry.Name(); strings.HasPrefix(name, ".") || name == "bin" || name == "data" {
+		if name := entry.Name(); strings.HasPrefix(name, ".") || name == "bin" || name == "data" || name == "node_modules" {
 			return filepath.SkipDir
 		}
 		return nil

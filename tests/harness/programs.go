@@ -15,11 +15,7 @@ const binaryVariable = "TEST_FLOTILLA_BINARY"
 // Without it t is skipped, or failed when CI is set.
 func Tool(t T, name string) string {
 	t.Helper()
-	root, err := moduleRoot()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	for _, candidate := range []string{filepath.Join(root, ".tools", name), name} {
+	for _, candidate := range []string{filepath.Join(Root(t), ".tools", name), name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}
@@ -56,15 +52,21 @@ func Binary(t T) string {
 // Source returns the text of a file, given its path from the module's root.
 func Source(t T, path string) string {
 	t.Helper()
-	root, err := moduleRoot()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	text, err := os.ReadFile(filepath.Join(root, path))
+	text, err := os.ReadFile(filepath.Join(Root(t), path))
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
 	return string(text)
+}
+
+// Root returns the directory of the checkout.
+func Root(t T) string {
+	t.Helper()
+	root, err := moduleRoot()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return root
 }
 
 func moduleRoot() (string, error) {

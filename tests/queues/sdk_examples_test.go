@@ -22,7 +22,9 @@ func TestSDKExamples(t *testing.T) {
 	}
 	// One build for all, and without the race detector, takes a fraction of harness.Build's time.
 	bin := t.TempDir()
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, sources+"/...").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, sources+"/...")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as make builds, whose work is in the cache
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	for name, ending := range endings {
