@@ -1,9 +1,7 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -27,14 +25,11 @@ func (t *Tenant) QueueInfos(ctx context.Context) ([]proto.QueueInfo, error) {
 }
 
 func (t *Tenant) describeQueues(ctx context.Context, describe func(context.Context, *proto.Assignment) (proto.QueueInfo, error)) ([]proto.QueueInfo, error) {
-	streams, err := t.Streams(ctx)
+	queues, err := t.Queues(ctx)
 	if err != nil {
 		return nil, err
 	}
-	streams = slices.DeleteFunc(streams, func(a *proto.Assignment) bool { return a.Config.Queue == nil || a.Config.Restoring() })
-	infos := askEach(ctx, streams, describe)
-	slices.SortFunc(infos, func(a, b proto.QueueInfo) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) })
-	return infos, nil
+	return askEach(ctx, queues, describe), nil
 }
 
 func (t *Tenant) describeQueue(ctx context.Context, a *proto.Assignment) (info proto.QueueInfo, err error) {

@@ -130,8 +130,8 @@ func (t *Tenant) StreamInfos(ctx context.Context, streams []*proto.Assignment) [
 	})
 }
 
-// askEach returns what ask gives for each stream, whether or not it fails.
-func askEach[T any](ctx context.Context, streams []*proto.Assignment, ask func(context.Context, *proto.Assignment) (T, error)) []T {
+// askEach returns what ask gives for each stream, or part of one, whether or not it fails.
+func askEach[S, T any](ctx context.Context, streams []S, ask func(context.Context, S) (T, error)) []T {
 	ctx, cancel := context.WithTimeout(ctx, maxListWait)
 	defer cancel()
 	answers := make([]T, len(streams))

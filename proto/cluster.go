@@ -114,3 +114,9 @@ type ConsumerAssignment struct {
 	Config   ConsumerConfig `json:"config"`
 	Created  int64          `json:"created"`
 }
+
+// Durable names one of a stream's Consumers.
+type Durable struct {
+	Stream *Assignment
+	Name   string
+}

@@ -121,6 +121,9 @@ type Messages interface {
 // Consumers manages and serves a tenant's consumers.
 type Consumers interface {
 	Consumers(ctx context.Context, stream string, offset, limit int) (page []*proto.ConsumerInfo, total int, err error)
+	Durables(ctx context.Context) ([]proto.Durable, error)
+	// DescribeDurables has nil for each that does not answer.
+	DescribeDurables(ctx context.Context, durables []proto.Durable) []*proto.ConsumerInfo
 	ConsumerInfo(ctx context.Context, stream, name string) (*proto.ConsumerInfo, error)
 	PutConsumer(ctx context.Context, stream string, put proto.PutConsumer) (*proto.ConsumerInfo, error)
 	PauseConsumer(ctx context.Context, stream, name string, until int64) (*proto.ConsumerInfo, error)

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"time"
 
@@ -12,22 +13,36 @@ import (
 const consumersPerPage = 256
 
 func listConsumers(c *call, _ none) (*schema.Consumers, error) {
+	infos, total, err := listPage(c, c.allConsumers, func(info *proto.ConsumerInfo) string { return info.Config.Name })
+	list := convert(infos, func(info *proto.ConsumerInfo) schema.Consumer { return *describeConsumer(c.stream, info) })
+	return &schema.Consumers{Consumers: orEmpty(list), Total: total}, err
+}
+
+// allConsumers asks the call's stream, which alone knows the names of its ephemeral ones.
+func (c *call) allConsumers(ctx context.Context) (all []*proto.ConsumerInfo, err error) {
 	if _, err := c.locate(); err != nil {
 		return nil, err
 	}
-	list := []schema.Consumer{}
 	for {
-		page, total, err := c.tenant.Consumers(c.ctx(), c.stream, len(list), consumersPerPage)
-		if err != nil {
-			return nil, err
-		}
-		for _, info := range page {
-			list = append(list, *describeConsumer(c.stream, info))
-		}
-		if len(page) == 0 || len(list) >= total {
-			return &schema.Consumers{Consumers: list}, nil
+		page, total, err := c.tenant.Consumers(ctx, c.stream, len(all), consumersPerPage)
+		if all = append(all, page...); err != nil || len(page) == 0 || len(all) >= total {
+			return all, err
 		}
 	}
+}
+
+func listDurables(c *call, _ none) (*schema.Consumers, error) {
+	durables, total, err := listPage(c, c.tenant.Durables, func(d proto.Durable) string { return d.Stream.Config.Name + "/" + d.Name })
+	if err != nil {
+		return nil, err
+	}
+	list := make([]schema.Consumer, len(durables))
+	for i, info := range c.tenant.DescribeDurables(c.ctx(), durables) {
+		stream, name := durables[i].Stream, durables[i].Name
+		list[i] = *describeConsumer(stream.Config.Name, cmp.Or(info, &proto.ConsumerInfo{Config: stream.Consumers[name].Config}))
+		list[i].Unavailable = info == nil
+	}
+	return &schema.Consumers{Consumers: list, Total: total}, nil
 }
 
 func getConsumer(c *call, _ none) (*schema.Consumer, error) {

@@ -28,8 +28,8 @@ func (c *call) findExchange() (*proto.Exchange, error) {
 }
 
 func listExchanges(c *call, _ none) (*schema.Exchanges, error) {
-	exchanges, err := c.tenant.Exchanges(c.ctx())
-	return &schema.Exchanges{Exchanges: orEmpty(convert(exchanges, describeExchange))}, err
+	exchanges, total, err := listPage(c, c.tenant.Exchanges, func(e *proto.Exchange) string { return e.Name })
+	return &schema.Exchanges{Exchanges: orEmpty(convert(exchanges, describeExchange)), Total: total}, err
 }
 
 func declareExchange(c *call, in schema.ExchangeConfig) (*schema.Exchange, error) {

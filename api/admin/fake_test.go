@@ -188,8 +188,10 @@ func (f fakeTenant) StreamInfo(_ context.Context, name string, _ proto.InfoOptio
 }
 
 func (f fakeTenant) StreamInfos(ctx context.Context, streams []*proto.Assignment) []*proto.StreamInfo {
-	info, _ := f.StreamInfo(ctx, streams[0].Config.Name, proto.InfoOptions{})
-	return []*proto.StreamInfo{info}
+	return convert(streams, func(a *proto.Assignment) *proto.StreamInfo {
+		info, _ := f.StreamInfo(ctx, a.Config.Name, proto.InfoOptions{})
+		return info
+	})
 }
 
 func (f fakeTenant) CreateStream(_ context.Context, config proto.StreamConfig) (*proto.StreamInfo, error) {

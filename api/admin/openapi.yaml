@@ -195,6 +195,10 @@ paths:
       operationId: listTenants
       x-action: cluster.monitor
       summary: List all tenants but the default one
+      parameters:
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/Offset"
+        - $ref: "#/components/parameters/PageLimit"
       responses:
         "200":
           description: "The tenants, by name."
@@ -386,6 +390,9 @@ paths:
       summary: "List streams, those without a leader included"
       parameters:
         - $ref: "#/components/parameters/Tenant"
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/Offset"
+        - $ref: "#/components/parameters/PageLimit"
       responses:
         "200":
           description: "The streams, by name."
@@ -641,6 +648,22 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}
         "307": {$ref: "#/components/responses/Redirect"}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/consumers:
+    get:
+      operationId: listDurableConsumers
+      x-action: inspect
+      summary: List the durable consumers of all streams
+      description: A search looks in the stream's name and the consumer's, joined by a slash.
+      parameters:
+        - $ref: "#/components/parameters/Tenant"
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/Offset"
+        - $ref: "#/components/parameters/PageLimit"
+      responses:
+        "200":
+          description: "The consumers, by stream and then by name."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Consumers"}}}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/streams/{stream}/consumers:
     parameters:
       - $ref: "#/components/parameters/Stream"
@@ -650,6 +673,10 @@ paths:
       operationId: listConsumers
       x-action: inspect
       summary: List a stream's consumers
+      parameters:
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/Offset"
+        - $ref: "#/components/parameters/PageLimit"
       responses:
         "200":
           description: "The consumers, by name."
@@ -860,6 +887,10 @@ paths:
       operationId: listQueues
       x-action: inspect
       summary: "List queues, those without a leader included"
+      parameters:
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/Offset"
+        - $ref: "#/components/parameters/PageLimit"
       responses:
         "200":
           description: "The queues, by name."
@@ -988,6 +1019,10 @@ paths:
       operationId: listExchanges
       x-action: inspect
       summary: List exchanges
+      parameters:
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/Offset"
+        - $ref: "#/components/parameters/PageLimit"
       responses:
         "200":
           description: "The exchanges, by name."
@@ -1168,6 +1203,9 @@ components:
     AuditTenant: {name: tenant, in: query, schema: {type: string}, description: Defaults to all that the credential may see. It may be a deleted one.}
     Since: {name: since, in: query, schema: {type: string}, description: "An RFC 3339 time, or a duration before now. It counts only without from."}
     AuditLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    Search: {name: search, in: query, schema: {type: string}, description: "A part of the name, in any case."}
+    Offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}, description: How many of those found to skip.}
+    PageLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: "Without it, all that are left."}
     Wait: {name: wait, in: query, schema: {type: boolean, default: true}, description: Whether to wait for the members to settle.}
     From: {name: from, in: query, schema: {type: integer, minimum: 0}, description: The least sequence.}
     Filter: {name: subject, in: query, schema: {type: string}, description: A subject pattern.}
@@ -1483,8 +1521,9 @@ components:
         dropped: {type: integer, description: Letters whose messages a limit or a user removed while they waited.}
     Streams:
       type: object
-      required: [streams]
+      required: [streams, total]
       properties:
+        total: {type: integer, description: "How many the search finds, on all pages."}
         streams: {type: array, items: {$ref: "#/components/schemas/Stream"}}
     Stream:
       type: object
@@ -1681,13 +1720,15 @@ components:
         rate_limit: {type: integer, minimum: 0, description: Bits a second.}
     Consumers:
       type: object
-      required: [consumers]
+      required: [consumers, total]
       properties:
+        total: {type: integer, description: "How many the search finds, on all pages."}
         consumers: {type: array, items: {$ref: "#/components/schemas/Consumer"}}
     Consumer:
       type: object
       required: [name, stream, pending, ack_pending, redelivered, waiting, delivered_seq, ack_floor_seq, config]
       properties:
+        unavailable: {type: boolean, description: "Only in /v1/consumers. Its stream did not answer, and its counts are zero."}
         name: {type: string}
         stream: {type: string}
         pending: {type: integer, minimum: 0, description: Messages not yet delivered.}
@@ -1787,8 +1828,9 @@ components:
         max_age: {$ref: "#/components/schemas/Duration", description: Stream.}
     Queues:
       type: object
-      required: [queues]
+      required: [queues, total]
       properties:
+        total: {type: integer, description: "How many the search finds, on all pages."}
         queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
     Queue:
       type: object
@@ -1870,8 +1912,9 @@ components:
         durable: {type: boolean, description: Only kept to be read back. Every exchange lasts.}
     Exchanges:
       type: object
-      required: [exchanges]
+      required: [exchanges, total]
       properties:
+        total: {type: integer, description: "How many the search finds, on all pages."}
         exchanges: {type: array, items: {$ref: "#/components/schemas/Exchange"}}
     Exchange:
       type: object
@@ -1933,8 +1976,9 @@ components:
         secret_key: {type: string}
     Tenants:
       type: object
-      required: [tenants]
+      required: [tenants, total]
       properties:
+        total: {type: integer, description: "How many the search finds, on all pages."}
         tenants: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
     Tenant:
       type: object

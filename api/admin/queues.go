@@ -14,7 +14,8 @@ type Queues interface {
 	DeclareQueue(ctx context.Context, spec proto.QueueSpec) (proto.QueueSpec, error)
 	FindQueue(ctx context.Context, name string) (proto.QueueSpec, error)
 	QueueInfo(ctx context.Context, name string) (*proto.QueueInfo, error)
-	QueueInfos(ctx context.Context) ([]proto.QueueInfo, error)
+	Queues(ctx context.Context) ([]*proto.Assignment, error)
+	DescribeQueues(ctx context.Context, queues []*proto.Assignment) []proto.QueueInfo
 	// DeleteQueue deletes only the group, unless that is empty.
 	DeleteQueue(ctx context.Context, name, group string) error
 	PurgeQueue(ctx context.Context, name, group string) (purged uint64, err error)
@@ -59,8 +60,11 @@ func checkGroup(group string) error {
 }
 
 func listQueues(c *call, _ none) (*schema.Queues, error) {
-	infos, err := c.tenant.QueueInfos(c.ctx())
-	return &schema.Queues{Queues: orEmpty(convert(infos, describeQueue))}, err
+	queues, total, err := listPage(c, c.tenant.Queues, func(a *proto.Assignment) string { return proto.QueueName(a.Config.Name) })
+	if err != nil {
+		return nil, err
+	}
+	return &schema.Queues{Queues: orEmpty(convert(c.tenant.DescribeQueues(c.ctx(), queues), describeQueue)), Total: total}, nil
 }
 
 func declareQueue(c *call, in schema.QueueConfig) (*schema.Queue, error) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,8 +32,10 @@ func (f fakeTenant) QueueInfo(context.Context, string) (*proto.QueueInfo, error)
 	return &f.queue, f.failures["QueueInfo"]
 }
 
-func (f fakeTenant) QueueInfos(context.Context) ([]proto.QueueInfo, error) {
-	return []proto.QueueInfo{f.queue}, nil
+func (f fakeTenant) Queues(ctx context.Context) ([]*proto.Assignment, error) { return f.Streams(ctx) }
+
+func (f fakeTenant) DescribeQueues(_ context.Context, queues []*proto.Assignment) []proto.QueueInfo {
+	return slices.Repeat([]proto.QueueInfo{f.queue}, len(queues))
 }
 
 func (f fakeTenant) DeleteQueue(_ context.Context, name, group string) error {

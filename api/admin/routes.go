@@ -63,7 +63,7 @@ var routeTable = []route{
 	{"POST /v1/nodes/{node}/drain", rules.DrainNode, takesJSON(drain), nil},
 	{"POST /v1/nodes/{node}/undrain", rules.UndrainNode, takesJSON(undrain), nil},
 
-	{"GET /v1/tenants", rules.Monitor, takesJSON(listTenants), nil},
+	{"GET /v1/tenants", rules.Monitor, takesJSON(listTenants), listParameters},
 	{"POST /v1/tenants", rules.CreateTenant, takesJSON(createTenant), nil},
 	{"GET /v1/tenants/{name}", rules.ViewTenant, takesJSON(getTenant), nil},
 	{"PATCH /v1/tenants/{name}", rules.ChangeTenant, takesJSON(patchTenant), nil},
@@ -79,7 +79,7 @@ var routeTable = []route{
 	{"GET /v1/usage", rules.Monitor, reportsUsage(ofAllTenants), usageParameters},
 	{"GET /v1/audit", rules.ReadAudit, takesJSON(readAudit), []string{"from", "since", "limit"}},
 
-	{"GET /v1/streams", rules.Inspect, takesJSON(listStreams), nil},
+	{"GET /v1/streams", rules.Inspect, takesJSON(listStreams), listParameters},
 	{"POST /v1/streams", rules.CreateStream, takesJSON(createStream), nil},
 	{"GET /v1/streams/{stream}", rules.Inspect, takesJSON(getStream), nil},
 	{"PATCH /v1/streams/{stream}", rules.UpdateStream, takesJSON(patchStream), []string{"wait"}},
@@ -96,7 +96,8 @@ var routeTable = []route{
 	{"GET /v1/streams/{stream}/messages/{seq}", rules.ReadMessages, takesJSON(getMessage), nil},
 	{"DELETE /v1/streams/{stream}/messages/{seq}", rules.DeleteMessage, takesJSON(deleteMessage), nil},
 
-	{"GET /v1/streams/{stream}/consumers", rules.Inspect, takesJSON(listConsumers), nil},
+	{"GET /v1/consumers", rules.Inspect, takesJSON(listDurables), listParameters},
+	{"GET /v1/streams/{stream}/consumers", rules.Inspect, takesJSON(listConsumers), listParameters},
 	{"GET /v1/streams/{stream}/consumers/{consumer}", rules.Inspect, takesJSON(getConsumer), nil},
 	{"PUT /v1/streams/{stream}/consumers/{consumer}", rules.PutConsumer, takesJSON(putConsumer), nil},
 	{"DELETE /v1/streams/{stream}/consumers/{consumer}", rules.DeleteConsumer, takesJSON(deleteConsumer), nil},
@@ -110,7 +111,7 @@ var routeTable = []route{
 	{"GET /v1/streams/{stream}/dead-letters", rules.ReadMessages, takesJSON(peekDeadLetters), []string{"from", "limit", "origin", "consumer", "subject"}},
 	{"POST /v1/streams/{stream}/redrive", rules.Redrive, takesJSON(redrive), nil},
 
-	{"GET /v1/queues", rules.Inspect, takesJSON(listQueues), nil},
+	{"GET /v1/queues", rules.Inspect, takesJSON(listQueues), listParameters},
 	{"POST /v1/queues", rules.CreateQueue, takesJSON(declareQueue), nil},
 	{"GET /v1/queues/{queue}", rules.Inspect, takesJSON(getQueue), nil},
 	{"DELETE /v1/queues/{queue}", rules.DeleteQueue, takesJSON(deleteQueue), nil},
@@ -119,7 +120,7 @@ var routeTable = []route{
 	{"POST /v1/queues/{queue}/send", rules.Publish, takesBytes(sendToQueue), []string{"id", "ttl", "partition", "partition_key"}},
 	{"POST /v1/queues/{queue}/receive", rules.Consume, takesJSON(receive), nil},
 
-	{"GET /v1/exchanges", rules.Inspect, takesJSON(listExchanges), nil},
+	{"GET /v1/exchanges", rules.Inspect, takesJSON(listExchanges), listParameters},
 	{"POST /v1/exchanges", rules.DeclareExchange, takesJSON(declareExchange), nil},
 	{"GET /v1/exchanges/{exchange}", rules.Inspect, takesJSON(getExchange), nil},
 	{"DELETE /v1/exchanges/{exchange}", rules.DeleteExchange, takesJSON(deleteExchange), nil},

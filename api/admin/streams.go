@@ -11,7 +11,7 @@ import (
 )
 
 func listStreams(c *call, _ none) (*schema.Streams, error) {
-	assignments, err := c.tenant.Streams(c.ctx())
+	assignments, total, err := listPage(c, c.tenant.Streams, func(a *proto.Assignment) string { return a.Config.Name })
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func listStreams(c *call, _ none) (*schema.Streams, error) {
 		}
 		list[i] = *describeStream(info, assignments[i])
 	}
-	return &schema.Streams{Streams: list}, nil
+	return &schema.Streams{Streams: list, Total: total}, nil
 }
 
 func createStream(c *call, in schema.StreamConfig) (*schema.Stream, error) {

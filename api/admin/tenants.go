@@ -22,8 +22,8 @@ type Tenants interface {
 }
 
 func listTenants(c *call, _ none) (*schema.Tenants, error) {
-	tenants, err := c.session.Tenants(c.ctx())
-	return &schema.Tenants{Tenants: orEmpty(convert(tenants, describeTenant))}, err
+	tenants, total, err := listPage(c, c.session.Tenants, func(t *proto.Tenant) string { return t.Name })
+	return &schema.Tenants{Tenants: orEmpty(convert(tenants, describeTenant)), Total: total}, err
 }
 
 func getTenant(c *call, _ none) (*schema.Tenant, error) {

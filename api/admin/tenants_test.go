@@ -83,7 +83,7 @@ func TestTenantsAndTheirCredentials(t *testing.T) {
 		{"POST /v1/tenants", `{"name":"acme","limits":{"rates":{"bytes_out":3}}}`, `CreateTenant acme {"rates":{"bytes_out":3}}`, key},
 		{"POST /v1/tenants/acme/keys", "", "CreateKey acme", key},
 		{"POST /v1/tenants/$G/keys", `{"role":"read"}`, "CreateKey $G read", key},
-		{"GET /v1/tenants", "", "", `{"tenants":[` + tenant + `]}`},
+		{"GET /v1/tenants", "", "", `{"tenants":[` + tenant + `],"total":1}`},
 		{"PATCH /v1/tenants/acme", `{"limits":{"streams":0,"consumers":2,"rates":{"bytes_in":1}}}`, "ChangeTenant acme {" + strings.TrimSuffix(merged, "}") + `,"were"` + strings.TrimPrefix(limits, `"limits"`),
 			head + `"suspended":false,"audit_data":false,` + merged},
 		{"PATCH /v1/tenants/acme", `{"audit_data":true}`, `ChangeTenant acme {"audit_data":true}`, head + `"suspended":false,"audit_data":true,` + limits},

@@ -83,9 +83,14 @@ func consumerRoute(stream, name string, below ...string) []string {
 }
 
 // Consumers lists a stream's consumers, by name.
-func (c *Client) Consumers(ctx context.Context, stream string) ([]Consumer, error) {
-	reply, err := call[schema.Consumers](ctx, c, get("streams", stream, "consumers"))
-	return reply.Consumers, err
+func (c *Client) Consumers(ctx context.Context, stream string, options ListOptions) (ConsumerList, error) {
+	return call[ConsumerList](ctx, c, options.request("streams", stream, "consumers"))
+}
+
+// DurableConsumers lists those of all streams, by stream and then by name. A Search looks in
+// both names, joined by a slash.
+func (c *Client) DurableConsumers(ctx context.Context, options ListOptions) (ConsumerList, error) {
+	return call[ConsumerList](ctx, c, options.request("consumers"))
 }
 
 // Consumer describes a consumer.

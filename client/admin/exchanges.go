@@ -24,9 +24,8 @@ const (
 )
 
 // Exchanges lists the exchanges, by name.
-func (c *Client) Exchanges(ctx context.Context) ([]Exchange, error) {
-	reply, err := call[schema.Exchanges](ctx, c, get("exchanges"))
-	return reply.Exchanges, err
+func (c *Client) Exchanges(ctx context.Context, options ListOptions) (ExchangeList, error) {
+	return call[ExchangeList](ctx, c, options.request("exchanges"))
 }
 
 // Exchange describes an exchange and its bindings.

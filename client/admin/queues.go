@@ -53,9 +53,8 @@ type SendOptions struct {
 }
 
 // Queues lists the queues of both modes, by name.
-func (c *Client) Queues(ctx context.Context) ([]Queue, error) {
-	reply, err := call[schema.Queues](ctx, c, get("queues"))
-	return reply.Queues, err
+func (c *Client) Queues(ctx context.Context, options ListOptions) (QueueList, error) {
+	return call[QueueList](ctx, c, options.request("queues"))
 }
 
 // Queue describes a queue and its groups.

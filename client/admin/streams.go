@@ -73,9 +73,8 @@ type ReplicaHash struct {
 }
 
 // Streams lists the streams, by name.
-func (c *Client) Streams(ctx context.Context) ([]Stream, error) {
-	reply, err := call[schema.Streams](ctx, c, get("streams"))
-	return reply.Streams, err
+func (c *Client) Streams(ctx context.Context, options ListOptions) (StreamList, error) {
+	return call[StreamList](ctx, c, options.request("streams"))
 }
 
 // Stream describes a stream.

@@ -42,9 +42,8 @@ type DeleteTenantOptions struct {
 }
 
 // Tenants lists all but the default one, by name.
-func (c *Client) Tenants(ctx context.Context) ([]Tenant, error) {
-	reply, err := call[schema.Tenants](ctx, c, get("tenants"))
-	return reply.Tenants, err
+func (c *Client) Tenants(ctx context.Context, options ListOptions) (TenantList, error) {
+	return call[TenantList](ctx, c, options.request("tenants"))
 }
 
 // Tenant describes a tenant and its keys.

@@ -82,20 +82,20 @@ func plainWord(name string) bool {
 func (c *call) names(operand string) []string {
 	switch operand {
 	case "STREAM":
-		streams, _ := c.api.Streams(c.ctx)
-		return collect(streams, func(s admin.Stream) string { return s.Name })
+		streams, _ := c.api.Streams(c.ctx, admin.ListOptions{})
+		return collect(streams.Streams, func(s admin.Stream) string { return s.Name })
 	case "CONSUMER":
-		consumers, _ := c.api.Consumers(c.ctx, c.args[0])
-		return collect(consumers, func(c admin.Consumer) string { return c.Name })
+		consumers, _ := c.api.Consumers(c.ctx, c.args[0], admin.ListOptions{})
+		return collect(consumers.Consumers, func(c admin.Consumer) string { return c.Name })
 	case "QUEUE":
-		queues, _ := c.api.Queues(c.ctx)
-		return collect(queues, func(q admin.Queue) string { return q.Name })
+		queues, _ := c.api.Queues(c.ctx, admin.ListOptions{})
+		return collect(queues.Queues, func(q admin.Queue) string { return q.Name })
 	case "EXCHANGE":
-		exchanges, _ := c.api.Exchanges(c.ctx)
-		return collect(exchanges, func(e admin.Exchange) string { return e.Name })
+		exchanges, _ := c.api.Exchanges(c.ctx, admin.ListOptions{})
+		return collect(exchanges.Exchanges, func(e admin.Exchange) string { return e.Name })
 	case "TENANT":
-		tenants, _ := c.api.Tenants(c.ctx)
-		return collect(tenants, func(t admin.Tenant) string { return t.Name })
+		tenants, _ := c.api.Tenants(c.ctx, admin.ListOptions{})
+		return collect(tenants.Tenants, func(t admin.Tenant) string { return t.Name })
 	case "KEY":
 		tenant, _ := c.api.Tenant(c.ctx, c.args[0])
 		return collect(tenant.Keys, func(k admin.AccessKey) string { return k.AccessKey })

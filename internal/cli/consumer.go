@@ -28,11 +28,11 @@ func (a *app) consumerList() *cobra.Command {
 		Short:   "List a stream's consumers",
 		Example: "  flotilla consumer ls ORDERS",
 	}, func(c *call) error {
-		consumers, err := c.api.Consumers(c.ctx, c.args[0])
+		consumers, err := c.api.Consumers(c.ctx, c.args[0], admin.ListOptions{})
 		if err != nil {
 			return err
 		}
-		return show(c, consumers, func(page *display.Page, consumers []admin.Consumer) {
+		return show(c, consumers.Consumers, func(page *display.Page, consumers []admin.Consumer) {
 			if len(consumers) == 0 {
 				page.Line(`%s has no consumers; "flotilla consumer add" makes one.`, c.args[0])
 				return
@@ -123,11 +123,11 @@ func consumerLag(c *call) error {
 		}
 		return show(c, []admin.Consumer{k}, renderLag)
 	case 1:
-		consumers, err := c.api.Consumers(c.ctx, c.args[0])
+		consumers, err := c.api.Consumers(c.ctx, c.args[0], admin.ListOptions{})
 		if err != nil {
 			return err
 		}
-		return show(c, consumers, renderLag)
+		return show(c, consumers.Consumers, renderLag)
 	}
 	return everyConsumersLag(c)
 }
@@ -138,21 +138,21 @@ type lagReport struct {
 }
 
 func everyConsumersLag(c *call) error {
-	streams, err := c.api.Streams(c.ctx)
+	streams, err := c.api.Streams(c.ctx, admin.ListOptions{})
 	if err != nil {
 		return err
 	}
 	all := []admin.Consumer{}
 	var missing []string
-	for _, s := range streams {
+	for _, s := range streams.Streams {
 		if s.Leader == "" {
 			missing = append(missing, s.Name)
 		} else if s.Consumers > 0 {
-			consumers, err := c.api.Consumers(c.ctx, s.Name)
+			consumers, err := c.api.Consumers(c.ctx, s.Name, admin.ListOptions{})
 			if err != nil && admin.ErrorCode(err) != admin.CodeStreamNotFound {
 				return err
 			}
-			all = append(all, consumers...)
+			all = append(all, consumers.Consumers...)
 		}
 	}
 	err = showOwn(c, lagReport{all}, func(page *display.Page, r lagReport) { renderLag(page, r.Consumers) })

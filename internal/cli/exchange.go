@@ -24,11 +24,11 @@ func (a *app) exchangeList() *cobra.Command {
 		Short:   "List the exchanges",
 		Example: "  flotilla exchange ls",
 	}, func(c *call) error {
-		exchanges, err := c.api.Exchanges(c.ctx)
+		exchanges, err := c.api.Exchanges(c.ctx, admin.ListOptions{})
 		if err != nil {
 			return err
 		}
-		return show(c, exchanges, renderExchanges)
+		return show(c, exchanges.Exchanges, renderExchanges)
 	})
 }
 

@@ -103,11 +103,11 @@ func importNATS(c *call, f *importFlags) error {
 		return err
 	}
 	// A wrong address or tenant should fail now, and not be ridden out as an outage.
-	held, err := c.api.Streams(c.ctx)
+	held, err := c.api.Streams(c.ctx, admin.ListOptions{})
 	if err != nil {
 		return err
 	}
-	for _, s := range held {
+	for _, s := range held.Streams {
 		if s.Importing {
 			f.options.Unfinished = append(f.options.Unfinished, s.Name)
 		}

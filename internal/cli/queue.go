@@ -28,11 +28,11 @@ func (a *app) queueList() *cobra.Command {
 		Example: `  flotilla queue ls
   flotilla queue ls --json | jq -r '.queues[].name'`,
 	}, func(c *call) error {
-		queues, err := c.api.Queues(c.ctx)
+		queues, err := c.api.Queues(c.ctx, admin.ListOptions{})
 		if err != nil {
 			return err
 		}
-		return show(c, queues, renderQueues)
+		return show(c, queues.Queues, renderQueues)
 	})
 }
 

@@ -28,11 +28,11 @@ func (a *app) streamList() *cobra.Command {
 		Example: `  flotilla stream ls
   flotilla stream ls --json | jq -r '.streams[].name'`,
 	}, func(c *call) error {
-		streams, err := c.api.Streams(c.ctx)
+		streams, err := c.api.Streams(c.ctx, admin.ListOptions{})
 		if err != nil {
 			return err
 		}
-		return show(c, streams, renderStreams)
+		return show(c, streams.Streams, renderStreams)
 	})
 }
 

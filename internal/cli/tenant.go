@@ -58,11 +58,11 @@ func (a *app) tenantList() *cobra.Command {
 		Short:   "List the tenants, but for the default one",
 		Example: "  flotilla tenant ls",
 	}, func(c *call) error {
-		tenants, err := c.api.Tenants(c.ctx)
+		tenants, err := c.api.Tenants(c.ctx, admin.ListOptions{})
 		if err != nil {
 			return err
 		}
-		return show(c, tenants, renderTenants)
+		return show(c, tenants.Tenants, renderTenants)
 	})
 }
 

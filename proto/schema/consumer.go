@@ -86,6 +86,8 @@ type Consumer struct {
 	DeadLetters int       `json:"dead_letters,omitempty"` // of AckPending, those in the outbox
 	PausedUntil time.Time `json:"paused_until,omitzero"`  // zero once it has passed
 	Pins        []Pin     `json:"pins,omitempty"`
+	// Unavailable is set in the tenant's list if its stream did not answer. Its counts are then zero.
+	Unavailable bool `json:"unavailable,omitempty"`
 }
 
 // Pin is the client that a priority group is pinned to.
@@ -106,7 +108,8 @@ type Unpin struct {
 	Group string `json:"group"`
 }
 
-// Consumers lists a stream's consumers, by name.
+// Consumers lists a stream's consumers, or a tenant's durable ones, by stream and name.
 type Consumers struct {
 	Consumers []Consumer `json:"consumers"`
+	Total     int        `json:"total"` // on all pages
 }

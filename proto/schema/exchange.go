@@ -33,4 +33,5 @@ type Binding struct {
 // Exchanges lists a tenant's exchanges, by name.
 type Exchanges struct {
 	Exchanges []Exchange `json:"exchanges"`
+	Total     int        `json:"total"` // on all pages
 }

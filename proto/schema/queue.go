@@ -93,6 +93,7 @@ type QueuePartition struct {
 // Queues lists a tenant's queues, by name.
 type Queues struct {
 	Queues []Queue `json:"queues"`
+	Total  int     `json:"total"` // on all pages
 }
 
 // QueuePurge removes what one group of a classic queue has yet to finish, or all of a

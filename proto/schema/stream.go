@@ -170,6 +170,7 @@ type Replica struct {
 // Streams lists a tenant's streams, by name.
 type Streams struct {
 	Streams []Stream `json:"streams"`
+	Total   int      `json:"total"` // on all pages
 }
 
 // Purge removes the messages under Filter, or all: those below sequence Before

@@ -95,6 +95,7 @@ type AccessKey struct {
 // Tenants lists all but the default one, by name.
 type Tenants struct {
 	Tenants []Tenant `json:"tenants"`
+	Total   int      `json:"total"` // on all pages
 }
 
 // TenantUsage is what one tenant has used, from the start of one day to the end of another.

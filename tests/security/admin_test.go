@@ -49,6 +49,7 @@ POST /v1/publish/{subject} app hello
 GET /v1/streams/{stream}/messages read
 GET /v1/streams/{stream}/messages/{seq} read
 PUT /v1/streams/{stream}/consumers/{consumer} app
+GET /v1/consumers read
 GET /v1/streams/{stream}/consumers read
 GET /v1/streams/{stream}/consumers/{consumer} read
 POST /v1/streams/{stream}/consumers/{consumer}/pull app
