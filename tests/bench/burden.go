@@ -1,15 +1,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -31,12 +32,12 @@ var (
 
 func newBurdenMetrics(burden string) burdenMetrics {
 	return burdenMetrics{
-		usualPublish: metric{label: "publish without " + burden, unit: perSecond},
-		publish:      metric{label: "publish amid " + burden, unit: perSecond},
-		publishShare: metric{label: "publish amid " + burden + " ÷ without", unit: ratio},
-		usualDeliver: metric{label: "pull and acknowledge without " + burden, unit: perSecond},
-		deliver:      metric{label: "pull and acknowledge amid " + burden, unit: perSecond},
-		deliverShare: metric{label: "pull and acknowledge amid " + burden + " ÷ without", unit: ratio},
+		usualPublish: metric{label: "publish without " + burden, unit: lab.PerSecond},
+		publish:      metric{label: "publish amid " + burden, unit: lab.PerSecond},
+		publishShare: metric{label: "publish amid " + burden + " ÷ without", unit: lab.Ratio},
+		usualDeliver: metric{label: "pull and acknowledge without " + burden, unit: lab.PerSecond},
+		deliver:      metric{label: "pull and acknowledge amid " + burden, unit: lab.PerSecond},
+		deliverShare: metric{label: "pull and acknowledge amid " + burden + " ÷ without", unit: lab.Ratio},
 	}
 }
 
@@ -71,7 +72,7 @@ func ratesUnder(t *trial, stream string, add burden) (publish, deliver float64) 
 	if publish, deliver = tr.rates(t); check != nil {
 		check()
 	}
-	t.must(tr.JS.DeleteStream(t.ctx, stream), "delete a stream")
+	t.Must(tr.JS.DeleteStream(t.Ctx, stream), "delete a stream")
 	return publish, deliver
 }
 
@@ -92,7 +93,7 @@ func newTraffic(t *trial, stream string) *traffic {
 
 // rates returns the medians of several rounds.
 func (tr *traffic) rates(t *trial) (publish, deliver float64) {
-	t.cluster.AwaitCurrent(tr.stream)
+	t.Cluster.AwaitCurrent(tr.stream)
 	tr.round(t, t.WarmUp)
 	publishes, deliveries := make([]float64, t.repeats), make([]float64, t.repeats)
 	for i := range t.repeats {
@@ -110,7 +111,7 @@ func (tr *traffic) round(t *trial, d time.Duration) (publish, deliver float64) {
 	began := time.Now()
 	t.work(sent.Messages, tr.worker)
 	harness.Await(t, "every ack to be recorded", func() error {
-		info, err := tr.worker.Consumer.Info(t.ctx)
+		info, err := tr.worker.Consumer.Info(t.Ctx)
 		if err == nil && (int(info.Delivered.Consumer) != tr.settled || info.NumAckPending > 0 || info.NumPending > 0) {
 			err = fmt.Errorf("%d deliveries, want %d; %d await an ack, and %d are pending", info.Delivered.Consumer, tr.settled, info.NumAckPending, info.NumPending)
 		}
@@ -130,20 +131,15 @@ func addDelayed(t *trial, tr *traffic) (check func()) {
 // addConsumers gives each subject a consumer, so that every publish is for one of them.
 func addConsumers(t *trial, tr *traffic) (check func()) {
 	consumers := make([]jetstream.Consumer, len(tr.Subjects))
-	group, ctx := errgroup.WithContext(t.ctx)
-	group.SetLimit(burdenCreators)
-	for i, subject := range tr.Subjects {
-		group.Go(func() (err error) {
-			consumers[i], err = tr.JS.CreateConsumer(ctx, tr.stream, jetstream.ConsumerConfig{Durable: fmt.Sprint("bystander-", i), FilterSubject: subject})
-			return err
-		})
-	}
-	t.must(group.Wait(), "create a consumer")
+	t.ForEach("create consumers", len(consumers), burdenCreators, func(ctx context.Context, i int) (err error) {
+		consumers[i], err = tr.JS.CreateConsumer(ctx, tr.stream, jetstream.ConsumerConfig{Durable: fmt.Sprint("bystander-", i), FilterSubject: tr.Subjects[i]})
+		return err
+	})
 	return func() {
 		pending := 0
 		for _, consumer := range consumers {
-			info, err := consumer.Info(t.ctx)
-			t.must(err, "get consumer info")
+			info, err := consumer.Info(t.Ctx)
+			t.Must(err, "get consumer info")
 			pending += int(info.NumPending)
 		}
 		if pending != tr.acked {

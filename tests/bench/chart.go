@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 // The chart has no background, so each colour is a middle tone that shows on white and on black.
@@ -132,5 +133,5 @@ func (p panel) bar(y, advantage, goal float64) {
 	} else {
 		colour = inkColour
 	}
-	p.text(p.left+axisWidth+8, y, fmt.Sprintf(`fill="%s" font-weight="bold"`, colour), ratio.format(advantage))
+	p.text(p.left+axisWidth+8, y, fmt.Sprintf(`fill="%s" font-weight="bold"`, colour), lab.Ratio.Format(advantage))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 // rivalSystems are in the order of a comparison's goals.
@@ -43,7 +44,7 @@ func (r *results) advantage(m metric, rival harness.System) float64 {
 	if (m == idleCPU || m == idleMemory) && r.Method.IdleStreams != targetSizes.IdleStreams {
 		return math.NaN()
 	}
-	if m.unit == perSecond {
+	if m.unit == lab.PerSecond {
 		return r.relative(m, rival, median)
 	}
 	return r.of(m, rival, median) / r.of(m, harness.Flotilla, median)
@@ -66,7 +67,7 @@ func (r *results) compare() (table string, missed int) {
 	for _, c := range r.compared() {
 		row := []string{c.text}
 		for i, goal := range c.goals {
-			advantage, verdict := r.advantage(c.metric, rivalSystems[i]), ratio.format(goal)
+			advantage, verdict := r.advantage(c.metric, rivalSystems[i]), lab.Ratio.Format(goal)
 			switch {
 			case goal == 0:
 				verdict = "-"
@@ -78,7 +79,7 @@ func (r *results) compare() (table string, missed int) {
 			default:
 				verdict += ", pass"
 			}
-			row = append(row, ratio.format(advantage), verdict)
+			row = append(row, lab.Ratio.Format(advantage), verdict)
 		}
 		rows = append(rows, row)
 	}

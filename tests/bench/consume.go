@@ -26,7 +26,7 @@ func consume(retention jetstream.RetentionPolicy) func(*trial) []float64 {
 		spent := t.costOf(func() load.Result {
 			began := time.Now()
 			result := t.work(measured, worker)
-			harness.Await(t, "every ack to be recorded", func() error { return wantAckFloor(t.ctx, worker.Consumer, warm+measured) })
+			harness.Await(t, "every ack to be recorded", func() error { return wantAckFloor(t.Ctx, worker.Consumer, warm+measured) })
 			result.Elapsed = time.Since(began)
 			return result
 		})
@@ -40,7 +40,7 @@ func replay(t *trial) []float64 {
 	reader := t.consumerOfBacklog(jetstream.LimitsPolicy, jetstream.AckNonePolicy, warm+measured)
 	t.work(warm, reader)
 	spent := t.costOf(func() load.Result { return t.work(measured, reader) })
-	harness.Await(t, "every delivery to be recorded", func() error { return wantAckFloor(t.ctx, reader.Consumer, warm+measured) })
+	harness.Await(t, "every delivery to be recorded", func() error { return wantAckFloor(t.Ctx, reader.Consumer, warm+measured) })
 	return append(spent.figures(), t.footprint(warm+measured)...)
 }
 
@@ -50,18 +50,18 @@ func (t *trial) consumerOfBacklog(retention jetstream.RetentionPolicy, ack jetst
 	p := newPublisher(t.create(config)[0], streamName, messageSize)
 	t.publish(load.Pipeline, totalling(messages), p)
 	t.wantAcked(p)
-	t.cluster.AwaitCurrent(streamName)
+	t.Cluster.AwaitCurrent(streamName)
 
 	created := t.createWorker(p.JS, streamName, jetstream.ConsumerConfig{AckPolicy: ack})
 	// In nats-server a consumer has a leader of its own.
 	group := created.Consumer.CachedInfo().Cluster
-	leader := t.cluster.Node(group.Leader)
+	leader := t.Cluster.Node(group.Leader)
 	if leader == nil {
 		t.Fatalf("the new consumer names no leader: %+v", group)
 	}
 	js := t.entrance(leader).JetStream()
-	consumer, err := js.Consumer(t.ctx, streamName, workerName)
-	t.must(err, "look up the consumer")
+	consumer, err := js.Consumer(t.Ctx, streamName, workerName)
+	t.Must(err, "look up the consumer")
 	return load.JetStreamConsumer{Conn: js.Conn(), Consumer: consumer}
 }
 
@@ -69,15 +69,15 @@ const workerName = "worker"
 
 func (t *trial) createWorker(js jetstream.JetStream, stream string, config jetstream.ConsumerConfig) load.JetStreamConsumer {
 	config.Durable = workerName
-	consumer, err := js.CreateConsumer(t.ctx, stream, config)
-	t.must(err, "create a consumer")
+	consumer, err := js.CreateConsumer(t.Ctx, stream, config)
+	t.Must(err, "create a consumer")
 	return load.JetStreamConsumer{Conn: js.Conn(), Consumer: consumer}
 }
 
 // work fails the run unless the workers take exactly so many messages.
 func (t *trial) work(messages int, workers ...load.Consumer) load.Result {
-	result, err := load.Consume(t.ctx, messages, harness.Patience, workers...)
-	t.must(err, "consume")
+	result, err := load.Consume(t.Ctx, messages, harness.Patience, workers...)
+	t.Must(err, "consume")
 	return result
 }
 

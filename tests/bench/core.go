@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -20,21 +21,21 @@ const (
 var (
 	coreBroadcast = rate("core publish and subscribe across nodes, 128 B")
 	coreRequests  = rate("core request and reply across nodes, 64 clients")
-	coreMetrics   = slices.Concat(costed(coreBroadcast), costed(coreRequests), []metric{{memorySection, "core messages, both ways", megabytes}})
+	coreMetrics   = slices.Concat(costed(coreBroadcast), costed(coreRequests), []metric{{memorySection, "core messages, both ways", lab.Megabytes}})
 )
 
 // core passes messages from one node to another. None may be lost.
 func core(t *trial) []float64 {
-	from, to := t.cluster.Nodes[0], t.cluster.Nodes[1].Connect()
+	from, to := t.Cluster.Nodes[0], t.Cluster.Nodes[1].Connect()
 	bursts, received := make(chan struct{}, load.WindowMessages/coreBurst), 0
 	_, err := to.Subscribe("news", func(*nats.Msg) {
 		if received++; received%coreBurst == 0 {
 			bursts <- struct{}{}
 		}
 	})
-	t.must(err, "subscribe")
+	t.Must(err, "subscribe")
 	_, err = to.Subscribe("echo", func(m *nats.Msg) { _ = m.Respond(m.Data) }) // a failure shows as a request's
-	t.must(err, "subscribe")
+	t.Must(err, "subscribe")
 	askers := make([]load.Publisher, manyClients)
 	for i := range askers {
 		conn := from.Connect()
@@ -51,7 +52,7 @@ func core(t *trial) []float64 {
 	broadcast(t, sender, bursts, t.WarmUp)
 	sent := t.costOf(func() load.Result { return broadcast(t, sender, bursts, t.Duration) })
 	asked := t.repeated(askers)
-	return slices.Concat(sent.figures(), asked.figures(), []float64{float64(t.cluster.Usage().PeakResident)})
+	return slices.Concat(sent.figures(), asked.figures(), []float64{float64(t.Cluster.Usage().PeakResident)})
 }
 
 // broadcast keeps a window of bursts in flight, and times them until they have arrived.
@@ -60,7 +61,7 @@ func broadcast(t *trial, conn *nats.Conn, arrived chan struct{}, d time.Duration
 	for received := 0; ; received++ {
 		for ; sent-received < cap(arrived) && time.Since(began) < d; sent++ {
 			for range coreBurst {
-				t.must(conn.Publish("news", load.Payload(coreSize)), "publish")
+				t.Must(conn.Publish("news", load.Payload(coreSize)), "publish")
 			}
 		}
 		if received == sent {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/load"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -26,9 +27,9 @@ type probe struct {
 }
 
 var probes = []probe{
-	{metric: metric{label: "syncs of 4 KiB, overwriting", unit: perSecond}, block: 4 << 10, overwrite: true},
-	{metric: metric{label: "syncs of 4 KiB, appending", unit: perSecond}, block: 4 << 10},
-	{metric: metric{label: "bandwidth, appending 8 MiB for each sync", unit: bandwidth}, block: 8 << 20},
+	{metric: metric{label: "syncs of 4 KiB, overwriting", unit: lab.PerSecond}, block: 4 << 10, overwrite: true},
+	{metric: metric{label: "syncs of 4 KiB, appending", unit: lab.PerSecond}, block: 4 << 10},
+	{metric: metric{label: "bandwidth, appending 8 MiB for each sync", unit: lab.Bandwidth}, block: 8 << 20},
 }
 
 // probeDisk measures the disk under dir with no server running.
@@ -67,7 +68,7 @@ func (p probe) run(path string) (value float64, err error) {
 		}
 	}
 	value = float64(writes) / time.Since(began).Seconds()
-	if p.metric.unit == bandwidth {
+	if p.metric.unit == lab.Bandwidth {
 		value *= float64(p.block)
 	}
 	return value, nil

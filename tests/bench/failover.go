@@ -19,9 +19,9 @@ const retryInterval = 20 * time.Millisecond
 func failover(fault func(*harness.Process)) func(*trial) []float64 {
 	return func(t *trial) []float64 {
 		leader := t.createStream(streamName)
-		w := newPublisher(t.cluster.Live(leader)[0], streamName, messageSize)
+		w := newPublisher(t.Cluster.Live(leader)[0], streamName, messageSize)
 		t.publish(load.Wait, lasting(t.WarmUp), w)
-		if now := t.cluster.AwaitCurrent(streamName); now != leader {
+		if now := t.Cluster.AwaitCurrent(streamName); now != leader {
 			t.Fatalf("leadership moved from %s to %s before the fault", leader.Name, now.Name)
 		}
 
@@ -29,7 +29,7 @@ func failover(fault func(*harness.Process)) func(*trial) []float64 {
 		fault(leader.Process)
 		attempts := publishUntilAcked(t, w.JS.Conn(), load.Payload(messageSize))
 		elapsed := time.Since(began)
-		t.wantStored(w.JS, streamName, w.acked+1, w.acked+attempts)
+		t.WantStored(w.JS, streamName, w.acked+1, w.acked+attempts)
 		return []float64{elapsed.Seconds()}
 	}
 }
@@ -39,10 +39,10 @@ func failover(fault func(*harness.Process)) func(*trial) []float64 {
 func publishUntilAcked(t *trial, conn *nats.Conn, data []byte) (attempts int) {
 	replies := make(chan *nats.Msg, harness.Patience/retryInterval)
 	inbox, err := conn.ChanSubscribe(conn.NewInbox(), replies)
-	t.must(err, "subscribe")
+	t.Must(err, "subscribe")
 	attempt := func() {
 		attempts++
-		t.must(conn.PublishRequest(streamName, inbox.Subject, data), "publish")
+		t.Must(conn.PublishRequest(streamName, inbox.Subject, data), "publish")
 	}
 	retry, giveUp := time.Tick(retryInterval), time.After(harness.Patience)
 	for attempt(); ; {
@@ -56,7 +56,7 @@ func publishUntilAcked(t *trial, conn *nats.Conn, data []byte) (attempts int) {
 			attempt()
 		case <-giveUp:
 			t.Fatalf("writes did not resume within %v", harness.Patience)
-		case <-t.ctx.Done():
+		case <-t.Ctx.Done():
 			t.Fatalf("interrupted")
 		}
 	}

@@ -38,8 +38,8 @@ func newFlooder(t *trial, n *harness.Node, l *ledger, index int) *flooder {
 		l.record(mark, m.Data)
 		p.answered.Add(1)
 	})
-	t.must(err, "subscribe")
-	t.must(answers.SetPendingLimits(-1, -1), "lift the client's limits")
+	t.Must(err, "subscribe")
+	t.Must(answers.SetPendingLimits(-1, -1), "lift the client's limits")
 	return p
 }
 
@@ -95,21 +95,21 @@ func (l *ledger) audit(t *trial, n *harness.Node) {
 	}
 	js := n.JetStream()
 	defer js.Conn().Close()
-	stream, err := js.Stream(t.ctx, l.stream)
-	t.must(err, "get stream info")
+	stream, err := js.Stream(t.Ctx, l.stream)
+	t.Must(err, "get stream info")
 	state := stream.CachedInfo().State
 	if last := int(state.LastSeq); l.acked == 0 || l.reused > 0 || last < len(l.marks)-1 || last > l.acked+l.failed {
 		t.Fatalf("%s ends at %d, after %d failures and %d acknowledgements up to %d, of which %d reused a sequence",
 			l.stream, last, l.failed, l.acked, len(l.marks)-1, l.reused)
 	}
-	t.must(l.compare(t, stream, state), "read back "+l.stream)
+	t.Must(l.compare(t, stream, state), "read back "+l.stream)
 	if v := n.Verify(l.stream); !v.Consistent || len(v.Replicas) != replicas {
 		t.Fatalf("the replicas of %s differ: %+v", l.stream, v)
 	}
 }
 
 func (l *ledger) compare(t *trial, stream jetstream.Stream, state jetstream.StreamState) error {
-	consumer, err := stream.CreateConsumer(t.ctx, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy})
+	consumer, err := stream.CreateConsumer(t.Ctx, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy})
 	if err != nil {
 		return err
 	}

@@ -3,36 +3,27 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 )
 
 const idleConsumers = 2 // for each stream
 
 // idle measures what streams cost while nobody uses them.
 func idle(t *trial) []float64 {
-	js := t.cluster.Nodes[0].JetStream()
+	js := t.Cluster.Nodes[0].JetStream()
 	forEachIdleStream(t, func(ctx context.Context, name string) error { return createIdleStream(ctx, js, name) })
 
-	t.pause(t.IdleSettle)
-	before, began := t.cluster.Usage(), time.Now()
-	t.pause(t.IdleWindow)
-	after, elapsed := t.cluster.Usage(), time.Since(began)
+	t.Pause(t.IdleSettle)
+	cpu, memory := t.Watch(t.IdleWindow)
 
 	// Being cheap counts only if the streams were there, and are still able to work.
 	forEachIdleStream(t, func(ctx context.Context, name string) error { return checkIdleStream(ctx, js, name) })
-	return []float64{(after.CPU - before.CPU).Seconds() / elapsed.Seconds(), float64(after.Resident)}
+	return []float64{cpu, memory}
 }
 
 func forEachIdleStream(t *trial, do func(ctx context.Context, name string) error) {
-	group, ctx := errgroup.WithContext(t.ctx)
-	group.SetLimit(creators)
-	for i := range t.IdleStreams {
-		group.Go(func() error { return do(ctx, fmt.Sprintf("IDLE_%d", i)) })
-	}
-	t.must(group.Wait(), "idle streams")
+	t.ForEach("idle streams", t.IdleStreams, creators, func(ctx context.Context, i int) error { return do(ctx, fmt.Sprintf("IDLE_%d", i)) })
 }
 
 func createIdleStream(ctx context.Context, js jetstream.JetStream, name string) error {

@@ -25,12 +25,12 @@ var (
 
 // keyValue has the clients overwrite the keys in turn, and then read them.
 func keyValue(t *trial) []float64 {
-	js := t.cluster.Nodes[0].JetStream()
-	t.must(untilPlaced(t.ctx, func() error {
-		_, err := js.CreateKeyValue(t.ctx, jetstream.KeyValueConfig{Bucket: streamName, Replicas: replicas})
+	js := t.Cluster.Nodes[0].JetStream()
+	t.Must(untilPlaced(t.Ctx, func() error {
+		_, err := js.CreateKeyValue(t.Ctx, jetstream.KeyValueConfig{Bucket: streamName, Replicas: replicas})
 		return err
 	}), "create a bucket")
-	entrance := t.entrance(t.cluster.AwaitCurrent(bucketStream))
+	entrance := t.entrance(t.Cluster.AwaitCurrent(bucketStream))
 
 	keys, values := make([]string, bucketKeys), make([][]byte, bucketKeys)
 	for i := range keys {
@@ -39,8 +39,8 @@ func keyValue(t *trial) []float64 {
 	var turn atomic.Int64
 	var putters, getters []load.Publisher
 	for range manyClients {
-		bucket, err := entrance.JetStream().KeyValue(t.ctx, streamName)
-		t.must(err, "look up the bucket")
+		bucket, err := entrance.JetStream().KeyValue(t.Ctx, streamName)
+		t.Must(err, "look up the bucket")
 		putters = append(putters, load.Calls{Do: func(ctx context.Context) error {
 			i := turn.Add(1) % bucketKeys
 			_, err := bucket.Put(ctx, keys[i], values[i])

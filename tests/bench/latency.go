@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/load"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 var (
-	loneMedian     = metric{label: "one waiting publisher, p50", unit: milliseconds}
-	latencyMetrics = []metric{loneMedian, {label: "one waiting publisher, p99", unit: milliseconds}}
+	loneMedian     = metric{label: "one waiting publisher, p50", unit: lab.Milliseconds}
+	latencyMetrics = []metric{loneMedian, {label: "one waiting publisher, p99", unit: lab.Milliseconds}}
 )
 
 func latency(t *trial) []float64 {
@@ -45,7 +46,7 @@ func (a arrival) samples(d time.Duration) int {
 func fixedRateMetrics() (metrics []metric) {
 	for _, a := range arrivals {
 		for _, p := range percentiles {
-			metrics = append(metrics, metric{label: fmt.Sprintf("publish at %s/s, p%v", withCommas(a.rate), p), unit: milliseconds})
+			metrics = append(metrics, metric{label: fmt.Sprintf("publish at %s/s, p%v", lab.WithCommas(a.rate), p), unit: lab.Milliseconds})
 		}
 	}
 	return metrics

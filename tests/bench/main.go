@@ -36,6 +36,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 func main() {
@@ -110,12 +111,11 @@ func prepare(s *settings, r *results) error {
 	if harness.Run(func(t harness.T) { programs = describePrograms(t, s.systems) }) != harness.Passed {
 		return errors.New("a server to measure is missing")
 	}
-	if err := os.MkdirAll(s.dir, 0o750); err != nil {
+	if err := lab.UseDisk(s.dir); err != nil {
 		return err
 	}
 	r.Setup = []string{harness.DescribeMachine(s.dir), programs}
-	// The harness puts clusters under TMPDIR.
-	return errors.Join(os.Setenv("TMPDIR", s.dir), r.save(s.save))
+	return r.save(s.save)
 }
 
 // describePrograms also builds or finds each of them.
@@ -146,7 +146,8 @@ func runOnce(ctx context.Context, s *settings, sc scenario, system harness.Syste
 	began := time.Now()
 	var values []float64
 	outcome := harness.Run(func(t harness.T) {
-		values = sc.measure(&trial{T: t, ctx: ctx, settings: s, cluster: harness.Start(t, harness.Options{System: system, Size: sc.nodes})})
+		cluster := harness.Start(t, harness.Options{System: system, Size: sc.nodes})
+		values = sc.measure(&trial{lab.Trial{T: t, Ctx: ctx, Cluster: cluster}, s})
 	})
 	var shown, costs []string
 	if outcome == harness.Passed {
@@ -154,9 +155,9 @@ func runOnce(ctx context.Context, s *settings, sc scenario, system harness.Syste
 			r.add(m, system.String(), values[i])
 			switch m.section {
 			case mainSection:
-				shown = append(shown, m.unit.format(values[i]))
+				shown = append(shown, m.unit.Format(values[i]))
 			case cpuSection, writtenSection:
-				costs = append(costs, fmt.Sprintf("  %s %s", m.section, m.unit.format(values[i])))
+				costs = append(costs, fmt.Sprintf("  %s %s", m.section, m.unit.Format(values[i])))
 			}
 		}
 	} else {

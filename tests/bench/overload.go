@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -26,28 +27,28 @@ const (
 )
 
 var (
-	overloadMemory   = metric{label: "overload, peak memory of a node", unit: megabytes}
-	overloadGrowth   = metric{label: "overload, mean memory in the last third ÷ the middle third", unit: ratio}
-	overloadPressure = metric{label: "overload, offered ÷ stored", unit: ratio}
-	overloadFailures = metric{label: "overload, publishes failed", unit: count}
+	overloadMemory   = metric{label: "overload, peak memory of a node", unit: lab.Megabytes}
+	overloadGrowth   = metric{label: "overload, mean memory in the last third ÷ the middle third", unit: lab.Ratio}
+	overloadPressure = metric{label: "overload, offered ÷ stored", unit: lab.Ratio}
+	overloadFailures = metric{label: "overload, publishes failed", unit: lab.Count}
 
 	overloadMetrics = []metric{
-		{label: "overload, what the publishers can offer", unit: perSecond},
-		{label: "overload, stored", unit: perSecond},
+		{label: "overload, what the publishers can offer", unit: lab.PerSecond},
+		{label: "overload, stored", unit: lab.PerSecond},
 		overloadPressure, overloadMemory, overloadGrowth, overloadFailures,
-		{label: "overload, the frozen node catches up", unit: seconds},
+		{label: "overload, the frozen node catches up", unit: lab.Seconds},
 	}
 )
 
 // overload floods streams through two nodes while the third is frozen.
 func overload(t *trial) []float64 {
 	ledgers := createOverloadStreams(t)
-	frozen := t.cluster.Nodes[len(t.cluster.Nodes)-1]
+	frozen := t.Cluster.Nodes[len(t.Cluster.Nodes)-1]
 	frozen.Freeze()
 	var f flood
 	for _, l := range ledgers {
-		t.cluster.AwaitLeader(l.stream)
-		for _, n := range t.cluster.Live() {
+		t.Cluster.AwaitLeader(l.stream)
+		for _, n := range t.Cluster.Live() {
 			f = append(f, newFlooder(t, n, l, len(f)))
 		}
 	}
@@ -63,7 +64,7 @@ func overload(t *trial) []float64 {
 	began = time.Now()
 	frozen.Thaw()
 	for _, l := range ledgers {
-		t.cluster.AwaitCurrent(l.stream)
+		t.Cluster.AwaitCurrent(l.stream)
 	}
 	catchUp := time.Since(began)
 
@@ -75,7 +76,7 @@ func overload(t *trial) []float64 {
 	third, stored := len(samples)/3, float64(acked)/elapsed.Seconds()
 	growth := sum(samples[2*third:]) / sum(samples[third:2*third])
 	// The kernel's own peak misses nothing between two samples.
-	peak := float64(greatestUsage(t.cluster.Live(frozen)).PeakResident)
+	peak := float64(greatestUsage(t.Cluster.Live(frozen)).PeakResident)
 	return []float64{offered, stored, offered / stored, peak, growth, float64(failed), catchUp.Seconds()}
 }
 
@@ -99,8 +100,8 @@ func createOverloadStreams(t *trial) (ledgers []*ledger) {
 // sampleMemory returns the resident memory of the largest live node, over time.
 func sampleMemory(t *trial) (samples []float64) {
 	for range overloadSamples {
-		t.pause(t.OverloadWindow / overloadSamples)
-		samples = append(samples, float64(greatestUsage(t.cluster.Live()).Resident))
+		t.Pause(t.OverloadWindow / overloadSamples)
+		samples = append(samples, float64(greatestUsage(t.Cluster.Live()).Resident))
 	}
 	return samples
 }
@@ -119,7 +120,7 @@ type flood []*flooder
 
 // start has each flooder repeat a step, as fast as its socket takes it.
 func (f flood) start(t *trial, step func(*flooder) error) (stop func()) {
-	ctx, cancel := context.WithCancel(t.ctx)
+	ctx, cancel := context.WithCancel(t.Ctx)
 	t.Cleanup(cancel)
 	var group errgroup.Group
 	for _, p := range f {
@@ -132,7 +133,7 @@ func (f flood) start(t *trial, step func(*flooder) error) (stop func()) {
 	}
 	return func() {
 		cancel()
-		t.must(group.Wait(), "publish")
+		t.Must(group.Wait(), "publish")
 	}
 }
 
@@ -140,11 +141,11 @@ func (f flood) start(t *trial, step func(*flooder) error) (stop func()) {
 func (f flood) unhinderedRate(t *trial) float64 {
 	began := time.Now()
 	stop := f.start(t, (*flooder).publishToNobody)
-	t.pause(t.WarmUp)
+	t.Pause(t.WarmUp)
 	stop()
 	total := 0
 	for _, p := range f {
-		t.must(p.conn.FlushTimeout(harness.Patience), "flush")
+		t.Must(p.conn.FlushTimeout(harness.Patience), "flush")
 		total += p.unheard
 	}
 	return float64(total) / time.Since(began).Seconds()

@@ -31,8 +31,8 @@ func totalling(messages int) load.Plan {
 
 // drive fails the run unless every request succeeds.
 func (t *trial) drive(how manner, plan load.Plan, clients ...load.Publisher) load.Result {
-	result, err := how(t.ctx, plan, clients...)
-	t.must(err, "make requests")
+	result, err := how(t.Ctx, plan, clients...)
+	t.Must(err, "make requests")
 	return result
 }
 
@@ -57,7 +57,7 @@ func (t *trial) wantAcked(publishers ...*publisher) (total int) {
 		total += p.acked
 	}
 	for stream, count := range acked {
-		t.wantStored(publishers[0].JS, stream, count, count)
+		t.WantStored(publishers[0].JS, stream, count, count)
 	}
 	return total
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/flotillamq/flotilla/client"
 	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const queueName = "JOBS"
 
 var (
-	queueShare   = metric{label: "publish, consume and acknowledge, Go SDK ÷ nats.go", unit: ratio}
+	queueShare   = metric{label: "publish, consume and acknowledge, Go SDK ÷ nats.go", unit: lab.Ratio}
 	queueMetrics = slices.Concat(
 		costed(rate("publish, consume and acknowledge, Go SDK")),
 		costed(rate("publish, consume and acknowledge, nats.go")),
@@ -51,7 +52,7 @@ func queue(t *trial) []float64 {
 func (r *route) pass(t *trial, messages int) cost {
 	spent := t.costOf(func() load.Result {
 		began := time.Now()
-		both, ctx := errgroup.WithContext(t.ctx)
+		both, ctx := errgroup.WithContext(t.Ctx)
 		both.Go(func() error {
 			_, err := load.Pipeline(ctx, totalling(messages), r.publisher)
 			return err
@@ -60,7 +61,7 @@ func (r *route) pass(t *trial, messages int) cost {
 			_, err := load.Consume(ctx, messages, harness.Patience, r.worker)
 			return err
 		})
-		t.must(both.Wait(), "pass messages through "+r.stream)
+		t.Must(both.Wait(), "pass messages through "+r.stream)
 		return load.Result{Messages: messages, Elapsed: time.Since(began)}
 	})
 	r.passed += messages
@@ -77,11 +78,11 @@ func overNATS(t *trial) *route {
 }
 
 func overSDK(t *trial) *route {
-	declarer := t.connect(t.cluster.Nodes[0])
-	t.must(declarer.DeclareQueue(t.ctx, client.QueueConfig{Name: queueName, Durable: true, Replicas: replicas}), "declare a queue")
-	c := t.connect(t.entrance(t.cluster.AwaitCurrent(queueName)))
-	worker, err := c.Consume(t.ctx, queueName, client.ConsumeOptions{Prefetch: load.Prefetch})
-	t.must(err, "subscribe")
+	declarer := t.connect(t.Cluster.Nodes[0])
+	t.Must(declarer.DeclareQueue(t.Ctx, client.QueueConfig{Name: queueName, Durable: true, Replicas: replicas}), "declare a queue")
+	c := t.connect(t.entrance(t.Cluster.AwaitCurrent(queueName)))
+	worker, err := c.Consume(t.Ctx, queueName, client.ConsumeOptions{Prefetch: load.Prefetch})
+	t.Must(err, "subscribe")
 	return &route{
 		stream:    queueName,
 		publisher: load.QueuePublisher{Client: c, Queue: queueName, Size: messageSize},
@@ -91,10 +92,10 @@ func overSDK(t *trial) *route {
 
 // connect returns a client that stays at the node, as nats.go does.
 func (t *trial) connect(n *harness.Node) *client.Client {
-	c, err := client.Connect(t.ctx, "melon://"+n.QueueAddr, client.Options{SeedsOnly: true, MaxPending: load.WindowMessages, MaxPendingBytes: load.WindowBytes})
-	t.must(err, "connect")
+	c, err := client.Connect(t.Ctx, "melon://"+n.QueueAddr, client.Options{SeedsOnly: true, MaxPending: load.WindowMessages, MaxPendingBytes: load.WindowBytes})
+	t.Must(err, "connect")
 	t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(t.ctx, harness.Patience)
+		ctx, cancel := context.WithTimeout(t.Ctx, harness.Patience)
 		defer cancel()
 		_ = c.Close(ctx) // all that counts has been confirmed
 	})

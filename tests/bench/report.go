@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 var headings = map[harness.System]string{
@@ -54,7 +55,7 @@ func (r *results) diskTable() string {
 	var rows [][]string
 	for _, p := range probes {
 		if values := r.Values[p.metric.key()][diskItself]; len(values) > 0 {
-			rows = append(rows, []string{p.metric.label, p.metric.unit.spread(values)})
+			rows = append(rows, []string{p.metric.label, spread(p.metric.unit, values)})
 		}
 	}
 	return markdown([]string{"", "The disk itself"}, rows)
@@ -98,10 +99,10 @@ func rivals(systems []harness.System) []harness.System {
 func (r *results) row(m metric, systems []harness.System) []string {
 	cells := []string{m.label}
 	for _, system := range systems {
-		cells = append(cells, m.unit.spread(r.runs(m, system)))
+		cells = append(cells, spread(m.unit, r.runs(m, system)))
 	}
 	for _, rival := range rivals(systems) {
-		cells = append(cells, ratio.format(r.relative(m, rival, median)))
+		cells = append(cells, lab.Ratio.Format(r.relative(m, rival, median)))
 	}
 	return cells
 }
@@ -156,18 +157,31 @@ func (r *results) describe() string {
 		}
 	}
 	note("fixed-rate", "Fixed rates: one pipelining client, with %s and %s samples in a run. Latency runs from when a message was due.",
-		withCommas(arrivals[0].samples(m.Duration)), withCommas(arrivals[1].samples(m.Duration)))
-	note("consume work-queue replay", "Consuming: one client on a stored backlog, of which %s messages are timed, and twice as many in a replay.", withCommas(backlog(m.Duration)))
+		lab.WithCommas(arrivals[0].samples(m.Duration)), lab.WithCommas(arrivals[1].samples(m.Duration)))
+	note("consume work-queue replay", "Consuming: one client on a stored backlog, of which %s messages are timed, and twice as many in a replay.", lab.WithCommas(backlog(m.Duration)))
 	note("queue", "Queue: a publisher and a worker side by side, on a classic queue through the Go SDK and on a work-queue stream through nats.go, in turn on one cluster.")
 	note("sqs-send sqs-receive", "SQS: %d lean HTTP clients sign each request with a tenant's key; rates count messages.", manyClients)
 	note("sqs-idle", "Idle long polls: spread over %d queues and every node; one window of %v, which is their wait; the sum of the three processes.", idlePollQueues, m.PollWait)
 	note("noisy encryption", "Noisy and encryption: each ratio is of passes that take turns within one run.")
 	note("idle", "Idle: %d streams with %d consumers each; one window of %v after %v of quiet; the sum of the three processes.", m.IdleStreams, idleConsumers, m.IdleWindow, m.IdleSettle)
 	note("restart restart-follower", "Restart: one run; a full stream has %s messages of %d B on %s subjects; timed from the start of the process.",
-		withCommas(m.RestartMessages), restartMessageSize, withCommas(restartSubjects))
+		lab.WithCommas(m.RestartMessages), restartMessageSize, lab.WithCommas(restartSubjects))
 	note("overload", "Overload: one run of %v; %d streams, each flooded through both live nodes while the third is frozen.", m.OverloadWindow, overloadStreams)
 	note("delayed consumers", "Delayed and consumers: one cluster, on which the burdened stream is held to the better of a plain one before it and one after; "+
 		"messages of %d B on %s subjects, all pulled by one worker. The burden is %s messages that the worker awaits, or a durable consumer for each subject.",
-		burdenMessageSize, withCommas(m.Bystanders), withCommas(m.DelayedMessages))
+		burdenMessageSize, lab.WithCommas(m.Bystanders), lab.WithCommas(m.DelayedMessages))
 	return text
+}
+
+// spread returns the median of some runs, with the least and the greatest if there are several.
+func spread(u lab.Unit, values []float64) string {
+	switch len(values) {
+	case 0:
+		return "-"
+	case 1:
+		return u.Format(values[0])
+	}
+	least, _ := u.Split(slices.Min(values))
+	greatest, _ := u.Split(slices.Max(values))
+	return fmt.Sprintf("%s (%s to %s)", u.Format(median(values)), least, greatest)
 }

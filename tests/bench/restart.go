@@ -14,6 +14,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -32,10 +33,10 @@ type restartMetrics struct{ smallTime, smallMemory, fullTime, fullMemory metric 
 
 func restartMetricsOf(node string) restartMetrics {
 	return restartMetrics{
-		smallTime:   metric{label: node + " serves after SIGKILL, a tenth full", unit: seconds},
-		smallMemory: metric{label: node + "'s peak memory then, a tenth full", unit: megabytes},
-		fullTime:    metric{label: node + " serves after SIGKILL, full", unit: seconds},
-		fullMemory:  metric{label: node + "'s peak memory then, full", unit: megabytes},
+		smallTime:   metric{label: node + " serves after SIGKILL, a tenth full", unit: lab.Seconds},
+		smallMemory: metric{label: node + "'s peak memory then, a tenth full", unit: lab.Megabytes},
+		fullTime:    metric{label: node + " serves after SIGKILL, full", unit: lab.Seconds},
+		fullMemory:  metric{label: node + "'s peak memory then, full", unit: lab.Megabytes},
 	}
 }
 
@@ -48,14 +49,14 @@ var loneRestart, followerRestart = restartMetricsOf("a lone node"), restartMetri
 // restart kills a node straight after loading its stream, at two sizes of the stream.
 func restart(t *trial) (values []float64) {
 	config := streamConfig(streamName)
-	config.Subjects, config.Replicas = []string{streamName + ".*"}, len(t.cluster.Nodes)
+	config.Subjects, config.Replicas = []string{streamName + ".*"}, len(t.Cluster.Nodes)
 	t.create(config)
 
 	stored := 0
 	for _, size := range []int{t.RestartMessages / restartGrowth, t.RestartMessages} {
 		last := fill(t, size-stored, size)
-		victim := t.cluster.AwaitCurrent(streamName)
-		if followers := t.cluster.Live(victim); len(followers) > 0 {
+		victim := t.Cluster.AwaitCurrent(streamName)
+		if followers := t.Cluster.Live(victim); len(followers) > 0 {
 			victim = followers[0]
 		}
 		victim.Kill()
@@ -66,8 +67,8 @@ func restart(t *trial) (values []float64) {
 		elapsed := time.Since(began)
 		stored = size + 1
 
-		t.pause(t.Duration) // so that work which was only put off counts too
-		t.wantStored(victim.JetStream(), streamName, stored, stored)
+		t.Pause(t.Duration) // so that work which was only put off counts too
+		t.WantStored(victim.JetStream(), streamName, stored, stored)
 		values = append(values, elapsed.Seconds(), float64(victim.Usage().PeakResident))
 	}
 	return values
@@ -75,13 +76,13 @@ func restart(t *trial) (values []float64) {
 
 // fill publishes that many messages over all the subjects, and returns the body of the last, which has that sequence.
 func fill(t *trial, messages, lastSeq int) (last []byte) {
-	p := newPublisher(t.cluster.AwaitCurrent(streamName), streamName, restartMessageSize)
+	p := newPublisher(t.Cluster.AwaitCurrent(streamName), streamName, restartMessageSize)
 	defer p.JS.Conn().Close()
 	p.Subjects = subjectsUnder(streamName, restartSubjects)
 	t.publish(load.Pipeline, totalling(messages-1), p)
 	last = load.Payload(restartMessageSize)
-	ack, err := p.JS.Publish(t.ctx, p.Subjects[0], last)
-	t.must(err, "publish")
+	ack, err := p.JS.Publish(t.Ctx, p.Subjects[0], last)
+	t.Must(err, "publish")
 	if int(ack.Sequence) != lastSeq {
 		t.Fatalf("the last message has the sequence %d, want %d", ack.Sequence, lastSeq)
 	}
@@ -99,7 +100,7 @@ func subjectsUnder(stream string, count int) []string {
 // awaitService returns once a client of the node has read the last message from the
 // node's own replica, and published another.
 func awaitService(t *trial, n *harness.Node, lastSeq uint64, last []byte) {
-	for giveUp := time.Now().Add(restartPatience); ; t.pause(restartPoll) {
+	for giveUp := time.Now().Add(restartPatience); ; t.Pause(restartPoll) {
 		err := readAndPublish(t, n, lastSeq, last)
 		if err == nil {
 			break
@@ -124,14 +125,14 @@ func readAndPublish(t *trial, n *harness.Node, lastSeq uint64, last []byte) erro
 	}
 	defer conn.Close()
 	// A server that is still starting may drop a request.
-	ctx, cancel := context.WithTimeout(t.ctx, time.Second)
+	ctx, cancel := context.WithTimeout(t.Ctx, time.Second)
 	defer cancel()
 	js := harness.JetStream(t, conn)
 	stream, err := js.Stream(ctx, streamName)
 	if err != nil {
 		return err
 	}
-	if group := stream.CachedInfo().Cluster; len(t.cluster.Nodes) > 1 && (group == nil || group.Leader != n.Name) {
+	if group := stream.CachedInfo().Cluster; len(t.Cluster.Nodes) > 1 && (group == nil || group.Leader != n.Name) {
 		return cmp.Or(takeLead(conn, n.Name), errors.New("it does not lead yet"))
 	}
 	got, err := stream.GetMsg(ctx, lastSeq)

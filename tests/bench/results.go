@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 // section is the table that a metric belongs to. The zero value is the main one.
@@ -26,10 +27,10 @@ const (
 type metric struct {
 	section section
 	label   string
-	unit    unit
+	unit    lab.Unit
 }
 
-func rate(label string) metric { return metric{label: label, unit: perSecond} }
+func rate(label string) metric { return metric{label: label, unit: lab.PerSecond} }
 
 // key names the metric in saved results.
 func (m metric) key() string {

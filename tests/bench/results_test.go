@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 var flotilla, natsDefault, natsSync = harness.Flotilla.String(), harness.NATS.String(), harness.NATSSyncAlways.String()
@@ -73,7 +74,7 @@ func TestEachComparisonCanBeMissed(t *testing.T) {
 		for i, goal := range c.goals {
 			for factor, want := range map[float64]int{1.01: 0, 0.99: 1} {
 				ours, theirs := goal*factor, 1.0
-				if c.metric.unit != perSecond {
+				if c.metric.unit != lab.PerSecond {
 					ours, theirs = theirs, ours
 				}
 				r := newResults(method{sizes: targetSizes})

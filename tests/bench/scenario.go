@@ -6,6 +6,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -51,12 +52,12 @@ var (
 	consumeLimits    = rate("pull and acknowledge")
 	consumeWork      = rate("pull and acknowledge, work queue")
 	replayRate       = rate("replay with no acks")
-	afterKill        = metric{label: "writes resume after SIGKILL", unit: seconds}
-	afterFreeze      = metric{label: "writes resume after SIGSTOP", unit: seconds}
-	stepDownGap      = metric{label: "longest pause in a step-down", unit: seconds}
-	stepDownFailures = metric{label: "publishes failed by step-downs", unit: count}
-	idleCPU          = metric{label: "idle streams, CPU", unit: shareOfCore}
-	idleMemory       = metric{label: "idle streams, memory", unit: megabytes}
+	afterKill        = metric{label: "writes resume after SIGKILL", unit: lab.Seconds}
+	afterFreeze      = metric{label: "writes resume after SIGSTOP", unit: lab.Seconds}
+	stepDownGap      = metric{label: "longest pause in a step-down", unit: lab.Seconds}
+	stepDownFailures = metric{label: "publishes failed by step-downs", unit: lab.Count}
+	idleCPU          = metric{label: "idle streams, CPU", unit: lab.ShareOfCore}
+	idleMemory       = metric{label: "idle streams, memory", unit: lab.Megabytes}
 )
 
 // oneRival is for the scenarios in which nats-server's syncs have no part, or only make the loading slow.

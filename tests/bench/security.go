@@ -16,6 +16,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -25,31 +26,31 @@ const (
 )
 
 var (
-	noisyShare   = metric{label: "one publisher's 99th percentile, beside a flood ÷ alone", unit: ratio}
+	noisyShare   = metric{label: "one publisher's 99th percentile, beside a flood ÷ alone", unit: lab.Ratio}
 	noisyMetrics = []metric{
-		{label: "one publisher's 99th percentile, alone", unit: milliseconds},
-		{label: "one publisher's 99th percentile, beside a flood", unit: milliseconds},
+		{label: "one publisher's 99th percentile, alone", unit: lab.Milliseconds},
+		{label: "one publisher's 99th percentile, beside a flood", unit: lab.Milliseconds},
 		noisyShare,
-		{label: "what the flood got stored", unit: perSecond},
+		{label: "what the flood got stored", unit: lab.PerSecond},
 	}
 
-	atRestShare       = metric{label: "pipelined 1 KB, files encrypted ÷ plain", unit: ratio}
-	encryptionMetrics = []metric{atRestShare, {label: "pipelined 1 KB, files, links and clients encrypted ÷ plain", unit: ratio}}
+	atRestShare       = metric{label: "pipelined 1 KB, files encrypted ÷ plain", unit: lab.Ratio}
+	encryptionMetrics = []metric{atRestShare, {label: "pipelined 1 KB, files, links and clients encrypted ÷ plain", unit: lab.Ratio}}
 )
 
 // noisy has one tenant publish as fast as it can, far past its rate limit, while another's
 // latency is measured. Quiet and flood take turns, so that drift falls on both.
 func noisy(t *trial) []float64 {
-	first := t.cluster.Nodes[0]
+	first := t.Cluster.Nodes[0]
 	root := newToken(first, "$G", map[string]any{"name": "root", "role": "admin", "cluster": true})
-	for _, n := range t.cluster.Nodes {
+	for _, n := range t.Cluster.Nodes {
 		n.APIKey = root
 	}
 	w := newPublisher(t.entrance(t.createStream(streamName)), streamName, messageSize)
 	first.MustCall(http.MethodPost, "/v1/tenants", map[string]any{"name": "noisy", "limits": map[string]any{"rates": map[string]int{"messages_in": noisyRate}}}, nil)
 	token := newToken(first, "noisy", map[string]any{"name": "app", "role": "app"})
-	_, err := first.As(token).JetStream().CreateStream(t.ctx, streamConfig(streamName))
-	t.must(err, "create the noisy tenant's stream")
+	_, err := first.As(token).JetStream().CreateStream(t.Ctx, streamConfig(streamName))
+	t.Must(err, "create the noisy tenant's stream")
 
 	measure := func() load.Result {
 		t.publish(load.Wait, lasting(t.WarmUp), w)
@@ -80,14 +81,14 @@ func newToken(n *harness.Node, tenant string, request map[string]any) string {
 // floodAs publishes through every node. Over NATS it waits for no answer, and over HTTP it asks
 // again at once after a refusal.
 func floodAs(t *trial, token string) (stop func() (refused int64)) {
-	ctx, cancel := context.WithCancel(t.ctx)
+	ctx, cancel := context.WithCancel(t.Ctx)
 	var flooding sync.WaitGroup
 	var refusals atomic.Int64
 	var sockets []net.Conn
 	body := load.Payload(messageSize)
 	for i := range noisyPipelines {
 		dialer := &keepingDialer{}
-		conn := t.cluster.Nodes[i%replicas].As(token).Connect(nats.SetCustomDialer(dialer), nats.NoReconnect())
+		conn := t.Cluster.Nodes[i%replicas].As(token).Connect(nats.SetCustomDialer(dialer), nats.NoReconnect())
 		sockets = append(sockets, dialer.socket)
 		inbox := nats.NewInbox()
 		_, err := conn.Subscribe(inbox, func(m *nats.Msg) {
@@ -95,7 +96,7 @@ func floodAs(t *trial, token string) (stop func() (refused int64)) {
 				refusals.Add(1)
 			}
 		})
-		t.must(err, "subscribe")
+		t.Must(err, "subscribe")
 		flooding.Go(func() {
 			for err := ctx.Err(); err == nil; {
 				err = cmp.Or(ctx.Err(), conn.PublishRequest(streamName, inbox, body))
@@ -103,7 +104,7 @@ func floodAs(t *trial, token string) (stop func() (refused int64)) {
 		})
 	}
 	for i := range noisyHTTPAskers {
-		n := t.cluster.Nodes[i%replicas].As(token)
+		n := t.Cluster.Nodes[i%replicas].As(token)
 		flooding.Go(func() {
 			for ctx.Err() == nil {
 				if refusal, is := errors.AsType[*harness.StatusError](n.Call(http.MethodPost, "/v1/publish/"+streamName, body, nil)); is && refusal.Status == http.StatusTooManyRequests {
@@ -141,8 +142,8 @@ func encryption(t *trial) []float64 {
 		n.Env, n.Args = append(n.Env, key), append(n.Args, "--cluster-encrypt-loopback")
 	}})
 	var passes []func() load.Result
-	for _, cluster := range []*harness.Cluster{t.cluster, atRest, throughout} {
-		own := &trial{T: t.T, settings: t.settings, ctx: t.ctx, cluster: cluster}
+	for _, cluster := range []*harness.Cluster{t.Cluster, atRest, throughout} {
+		own := &trial{lab.Trial{T: t.T, Ctx: t.Ctx, Cluster: cluster}, t.settings}
 		p := newPublisher(own.entrance(own.createStream(streamName)), streamName, messageSize)
 		own.publish(load.Pipeline, lasting(t.WarmUp), p)
 		passes = append(passes, func() load.Result {

@@ -9,12 +9,13 @@ import (
 	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const sqsTenant = "bench"
 
 var (
-	sqsSendShare   = metric{label: "SQS send by tens ÷ 64 waiting publishers", unit: ratio}
+	sqsSendShare   = metric{label: "SQS send by tens ÷ 64 waiting publishers", unit: lab.Ratio}
 	sqsSendMetrics = slices.Concat(
 		costed(rate("SQS send, singly")), costed(rate("SQS send, by tens")), costed(rate("64 waiting publishers, beside SQS")),
 		[]metric{sqsSendShare}, footprintOf("SQS send, all three ways"),
@@ -97,7 +98,7 @@ func sqsReceive(t *trial) (values []float64) {
 // newSQSClient makes a tenant, so that the nodes have every signature to verify.
 func (t *trial) newSQSClient() *load.SQSClient {
 	var account admin.Credentials
-	t.cluster.Nodes[0].MustCall(http.MethodPost, "/v1/tenants", map[string]string{"name": sqsTenant}, &account)
+	t.Cluster.Nodes[0].MustCall(http.MethodPost, "/v1/tenants", map[string]string{"name": sqsTenant}, &account)
 	c := load.NewSQSClient(account.AccessKey, account.SecretKey, nil)
 	t.Cleanup(c.Close)
 	return c
@@ -111,8 +112,8 @@ type sqsQueue struct {
 }
 
 func (t *trial) createSQSQueue(c *load.SQSClient, name string) *sqsQueue {
-	created, err := c.CreateQueue(t.ctx, t.cluster.Nodes[0].SQSURL(), name)
-	t.must(err, "create a queue")
+	created, err := c.CreateQueue(t.Ctx, t.Cluster.Nodes[0].SQSURL(), name)
+	t.Must(err, "create a queue")
 	q := &sqsQueue{name: name}
 	q.entrance = t.entrance(q.wantStored(t, 0, 0))
 	q.SQSQueue = created.At(q.entrance.SQSURL())
@@ -124,7 +125,7 @@ func (t *trial) createSQSQueue(c *load.SQSClient, name string) *sqsQueue {
 func (q *sqsQueue) wantStored(t *trial, stored, held int) (leader *harness.Node) {
 	harness.Await(t, "the replicas of "+q.name+" to hold what was confirmed", func() error {
 		var s admin.Stream
-		if err := t.cluster.Nodes[0].HTTP(http.MethodGet, "/v1/streams/"+proto.QueueStream(q.name)+"?tenant="+sqsTenant, &s); err != nil {
+		if err := t.Cluster.Nodes[0].HTTP(http.MethodGet, "/v1/streams/"+proto.QueueStream(q.name)+"?tenant="+sqsTenant, &s); err != nil {
 			return err
 		}
 		current := 0
@@ -133,7 +134,7 @@ func (q *sqsQueue) wantStored(t *trial, stored, held int) (leader *harness.Node)
 				current++
 			}
 		}
-		if leader = t.cluster.Node(s.Leader); leader == nil || current != replicas {
+		if leader = t.Cluster.Node(s.Leader); leader == nil || current != replicas {
 			return fmt.Errorf("the replicas are %+v", s.Replicas)
 		}
 		if int(s.LastSeq) != stored || int(s.Messages) != held {

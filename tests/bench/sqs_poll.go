@@ -10,6 +10,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/load"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -24,20 +25,20 @@ const (
 )
 
 var (
-	sqsWakeMedian  = metric{label: "SQS long poll, from the send's reply, median", unit: milliseconds}
+	sqsWakeMedian  = metric{label: "SQS long poll, from the send's reply, median", unit: lab.Milliseconds}
 	sqsWakeMetrics = []metric{
 		sqsWakeMedian,
-		{label: "SQS long poll, from the send's reply, 99th percentile", unit: milliseconds},
-		{label: "SQS long poll, from the send's start, median", unit: milliseconds},
+		{label: "SQS long poll, from the send's reply, 99th percentile", unit: lab.Milliseconds},
+		{label: "SQS long poll, from the send's start, median", unit: lab.Milliseconds},
 	}
-	sqsIdleCPU     = metric{label: "what 2,000 idle SQS long polls add to it", unit: shareOfCore}
-	sqsIdleMetrics = []metric{{label: "CPU with 2,000 idle SQS long polls", unit: shareOfCore}, {label: "CPU of the same cluster with none", unit: shareOfCore}, sqsIdleCPU}
+	sqsIdleCPU     = metric{label: "what 2,000 idle SQS long polls add to it", unit: lab.ShareOfCore}
+	sqsIdleMetrics = []metric{{label: "CPU with 2,000 idle SQS long polls", unit: lab.ShareOfCore}, {label: "CPU of the same cluster with none", unit: lab.ShareOfCore}, sqsIdleCPU}
 )
 
 // sqsWake times a message's way to a long poll that waits at a follower's node, and not at the sender's.
 func sqsWake(t *trial) []float64 {
 	q := t.createSQSQueue(t.newSQSClient(), "wake")
-	pollAt := t.cluster.Live(q.wantStored(t, 0, 0), q.entrance)[0]
+	pollAt := t.Cluster.Live(q.wantStored(t, 0, 0), q.entrance)[0]
 	sent := 0
 	sample := func(d time.Duration) (fromReply, fromStart []float64) {
 		for end := time.Now().Add(d); len(fromReply) == 0 || time.Now().Before(end); sent++ {
@@ -57,7 +58,7 @@ func sqsWake(t *trial) []float64 {
 func (q *sqsQueue) wake(t *trial, pollAt *harness.Node) (began, confirmed, arrived time.Time) {
 	var poll sync.WaitGroup
 	defer poll.Wait()
-	ctx, cancel := context.WithTimeout(t.ctx, longestWait+harness.Patience)
+	ctx, cancel := context.WithTimeout(t.Ctx, longestWait+harness.Patience)
 	defer cancel()
 	poller := q.At(pollAt.SQSURL())
 	var received []string
@@ -66,17 +67,17 @@ func (q *sqsQueue) wake(t *trial, pollAt *harness.Node) (began, confirmed, arriv
 		received, pollErr = poller.Receive(ctx, 1, longestWait)
 		arrived = time.Now()
 	})
-	t.pause(headStart)
+	t.Pause(headStart)
 	began = time.Now()
 	err := q.Send(ctx, 1, messageSize)
 	confirmed = time.Now()
-	t.must(err, "send")
+	t.Must(err, "send")
 	poll.Wait()
-	t.must(pollErr, "receive")
+	t.Must(pollErr, "receive")
 	if len(received) != 1 {
 		t.Fatalf("a long poll got %d messages, want 1", len(received))
 	}
-	t.must(poller.Delete(ctx, received), "delete")
+	t.Must(poller.Delete(ctx, received), "delete")
 	return began, confirmed, arrived
 }
 
@@ -88,49 +89,42 @@ func sqsIdle(t *trial) []float64 {
 	for i := range queues {
 		queues[i] = t.createSQSQueue(c, fmt.Sprintf("idle-%d", i))
 	}
-	t.pause(t.PollWait / 4)
-	unpolled := cpuOver(t, t.PollWait/2)
+	t.Pause(t.PollWait / 4)
+	unpolled, _ := t.Watch(t.PollWait / 2)
 	var pollers sync.WaitGroup
 	defer pollers.Wait()
-	ctx, stop := context.WithCancelCause(t.ctx)
+	ctx, stop := context.WithCancelCause(t.Ctx)
 	defer stop(nil)
 	var woken atomic.Int64
 	start := time.Now()
 	for i := range idlePolls {
-		t.pause(time.Until(start.Add(t.PollWait * time.Duration(i) / idlePolls)))
+		t.Pause(time.Until(start.Add(t.PollWait * time.Duration(i) / idlePolls)))
 		pollers.Go(func() {
-			if err := queues[i%len(queues)].awaitMessage(ctx, t.cluster.Nodes[i%len(t.cluster.Nodes)], t.PollWait); err != nil {
+			if err := queues[i%len(queues)].awaitMessage(ctx, t.Cluster.Nodes[i%len(t.Cluster.Nodes)], t.PollWait); err != nil {
 				stop(err)
 				return
 			}
 			woken.Add(1)
 		})
 	}
-	polled := cpuOver(t, t.PollWait)
-	t.must(context.Cause(ctx), "poll")
+	polled, _ := t.Watch(t.PollWait)
+	t.Must(context.Cause(ctx), "poll")
 
 	// Being cheap counts only if every poll was there, and still able to receive.
 	for _, q := range queues {
 		for range idlePolls / idlePollQueues / load.MaxBatch {
 			err := q.Send(ctx, load.MaxBatch, messageSize)
-			t.must(errors.Join(context.Cause(ctx), err), "send")
+			t.Must(errors.Join(context.Cause(ctx), err), "send")
 		}
 	}
 	harness.Await(t, "every long poll to get a message", func() error {
-		t.must(context.Cause(ctx), "poll")
+		t.Must(context.Cause(ctx), "poll")
 		if got := woken.Load(); got != idlePolls {
 			return fmt.Errorf("%d of %d have one", got, idlePolls)
 		}
 		return nil
 	})
 	return []float64{polled, unpolled, polled - unpolled}
-}
-
-// cpuOver returns the share of a core that the nodes take while that much time passes.
-func cpuOver(t *trial, window time.Duration) float64 {
-	before, began := t.cluster.Usage(), time.Now()
-	t.pause(window)
-	return (t.cluster.Usage().CPU - before.CPU).Seconds() / time.Since(began).Seconds()
 }
 
 // awaitMessage renews a long poll until it brings a message.

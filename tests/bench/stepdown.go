@@ -82,32 +82,32 @@ func stepDown(t *trial) []float64 {
 
 	var m metronome
 	var running sync.WaitGroup
-	ctx, stop := context.WithCancel(t.ctx)
+	ctx, stop := context.WithCancel(t.Ctx)
 	running.Go(func() { m.run(ctx, w.JS) })
 	defer running.Wait()
 	defer stop()
 	m.awaitAck(t)
 	for range stepDowns {
 		leader = replaceLeader(t, operator, leader)
-		t.pause(t.Duration / stepDowns)
+		t.Pause(t.Duration / stepDowns)
 		m.awaitAck(t)
 	}
 	stop()
 	running.Wait()
-	t.wantStored(w.JS, streamName, w.acked+m.acked, w.acked+m.acked+m.failed)
+	t.WantStored(w.JS, streamName, w.acked+m.acked, w.acked+m.acked+m.failed)
 	return []float64{m.longestGap.Seconds(), float64(m.failed)}
 }
 
 // replaceLeader asks for a step-down, and returns the next leader.
 func replaceLeader(t *trial, operator *nats.Conn, old *harness.Node) (next *harness.Node) {
 	msg, err := operator.Request("$JS.API.STREAM.LEADER.STEPDOWN."+streamName, nil, harness.Patience)
-	t.must(err, "ask for a step-down")
+	t.Must(err, "ask for a step-down")
 	var reply struct{ Success bool }
 	if json.Unmarshal(msg.Data, &reply) != nil || !reply.Success {
 		t.Fatalf("a step-down was answered with %s", msg.Data)
 	}
 	harness.Await(t, "another leader", func() error {
-		if next = t.cluster.AwaitCurrent(streamName); next == old {
+		if next = t.Cluster.AwaitCurrent(streamName); next == old {
 			return fmt.Errorf("%s still leads", old.Name)
 		}
 		return nil

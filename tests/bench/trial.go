@@ -6,23 +6,15 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 // trial is one run of one scenario on one cluster.
 type trial struct {
-	harness.T
+	lab.Trial
 	*settings
-	ctx     context.Context
-	cluster *harness.Cluster
-}
-
-func (t *trial) must(err error, doing string) {
-	if err != nil {
-		t.Fatalf("%s: %v", doing, err)
-	}
 }
 
 // noSuitablePeers is JetStream's error code for a stream that cannot be placed.
@@ -52,16 +44,11 @@ const creators = 16
 
 // create creates streams, and returns their leaders once every replica is current.
 func (t *trial) create(configs ...jetstream.StreamConfig) (leaders []*harness.Node) {
-	js := t.cluster.Nodes[0].JetStream()
+	js := t.Cluster.Nodes[0].JetStream()
 	defer js.Conn().Close()
-	group, ctx := errgroup.WithContext(t.ctx)
-	group.SetLimit(creators)
+	t.ForEach("create streams", len(configs), creators, func(ctx context.Context, i int) error { return placeStream(ctx, js, configs[i]) })
 	for _, config := range configs {
-		group.Go(func() error { return placeStream(ctx, js, config) })
-	}
-	t.must(group.Wait(), "create a stream")
-	for _, config := range configs {
-		leaders = append(leaders, t.cluster.AwaitCurrent(config.Name))
+		leaders = append(leaders, t.Cluster.AwaitCurrent(config.Name))
 	}
 	return leaders
 }
@@ -84,45 +71,17 @@ func streamConfig(name string) jetstream.StreamConfig {
 // entrance returns the node at which clients of that leader connect.
 func (t *trial) entrance(leader *harness.Node) *harness.Node {
 	if t.ViaFollower {
-		return t.cluster.Live(leader)[0]
+		return t.Cluster.Live(leader)[0]
 	}
 	return leader
-}
-
-// wantStored fails the run unless a stream holds from least to most messages.
-func (t *trial) wantStored(js jetstream.JetStream, name string, least, most int) {
-	stream, err := js.Stream(t.ctx, name)
-	t.must(err, "get stream info")
-	info := stream.CachedInfo()
-	if stored := int(info.State.Msgs); stored < least || stored > most {
-		t.Fatalf("%s holds %d messages; %d were acknowledged and %d sent", name, stored, least, most)
-	}
-	if info.Cluster == nil && len(t.cluster.Nodes) == 1 {
-		return
-	}
-	if followers := len(info.Cluster.Replicas); followers != len(t.cluster.Nodes)-1 {
-		t.Fatalf("%s has %d followers on %d nodes", name, followers, len(t.cluster.Nodes))
-	}
 }
 
 // wantSequence fails the run unless a stream has stored so many messages, and still holds so many.
 // It also lets the followers catch up, so that what comes next does not pay for them.
 func (t *trial) wantSequence(name string, stored, held int) {
-	js := t.cluster.AwaitCurrent(name).JetStream()
+	js := t.Cluster.AwaitCurrent(name).JetStream()
 	defer js.Conn().Close()
-	t.wantStored(js, name, held, held)
-	stream, err := js.Stream(t.ctx, name)
-	t.must(err, "get stream info")
-	if last := int(stream.CachedInfo().State.LastSeq); last != stored {
+	if last := int(t.WantStored(js, name, held, held).LastSeq); last != stored {
 		t.Fatalf("%s stored %d messages, of %d", name, last, stored)
-	}
-}
-
-// pause lets time pass, where that is the point.
-func (t *trial) pause(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-t.ctx.Done():
-		t.Fatalf("interrupted")
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 // jobs is how many messages the consumers share, whatever their number.
@@ -22,7 +23,7 @@ func consumers(t *trial) {
 	stream := t.createStream(js, jetstream.StreamConfig{Name: "JOBS", Subjects: []string{"jobs.*"}})
 	subjects := numbered(t.size, func(i int) string { return "jobs." + strconv.Itoa(i) })
 	all := make([]jetstream.Consumer, t.size)
-	t.record(metric{label: "create all", unit: seconds}, t.forEach("create consumers", t.size, creators, func(ctx context.Context, i int) (err error) {
+	t.record(metric{label: "create all", unit: lab.Seconds}, t.ForEach("create consumers", t.size, creators, func(ctx context.Context, i int) (err error) {
 		all[i], err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "C" + strconv.Itoa(i), FilterSubject: subjects[i]})
 		return err
 	}))
@@ -34,7 +35,7 @@ func consumers(t *trial) {
 				delivered.Add(1)
 			}
 		})
-		t.must(err, "consume")
+		t.Must(err, "consume")
 		t.Cleanup(pulling.Stop)
 	}
 	cpu, memory := t.idle()
@@ -45,10 +46,10 @@ func consumers(t *trial) {
 		t.publish(js, jobs, subjects...)
 		harness.Await(t, "every delivery", func() error { return drive.AtLeast(delivered.Load(), jobs) })
 	})
-	t.record(metric{label: "publish, deliver and acknowledge", unit: perSecond, shape: rate}, jobs/elapsed)
-	t.wantStored(stream, jobs)
+	t.record(metric{label: "publish, deliver and acknowledge", unit: lab.PerSecond, shape: rate}, jobs/elapsed)
+	t.WantStored(js, "JOBS", jobs, jobs)
 	// An ack travels ahead of a later request on its connection, so there is nothing to wait for.
-	t.forEach("check the consumers", t.size, requesters, func(ctx context.Context, i int) error {
+	t.ForEach("check the consumers", t.size, requesters, func(ctx context.Context, i int) error {
 		info, err := all[i].Info(ctx)
 		if err == nil && (info.NumPending > 0 || info.NumAckPending > 0) {
 			return fmt.Errorf("%s has %d messages to deliver and %d unacknowledged", info.Name, info.NumPending, info.NumAckPending)

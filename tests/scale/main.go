@@ -27,6 +27,7 @@ import (
 	"syscall"
 
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 // scenario loads a cluster at each of its sizes in turn.
@@ -110,8 +111,7 @@ func measure(scenarios []scenario, dir string) error {
 	if err != nil {
 		return err
 	}
-	// The harness puts clusters under TMPDIR.
-	if err := errors.Join(os.MkdirAll(dir, 0o750), os.Setenv("TMPDIR", dir)); err != nil {
+	if err := lab.UseDisk(dir); err != nil {
 		return err
 	}
 	fmt.Print(harness.DescribeMachine(dir))
@@ -123,7 +123,7 @@ func measure(scenarios []scenario, dir string) error {
 				return errors.New("interrupted")
 			}
 			if !runOnce(ctx, sc, size, results) {
-				problems = append(problems, fmt.Errorf("%s at %s: the run failed", sc.name, grouped(float64(size))))
+				problems = append(problems, fmt.Errorf("%s at %s: the run failed", sc.name, lab.WithCommas(size)))
 			}
 		}
 		fmt.Print("\n", results)
@@ -137,7 +137,7 @@ func runOnce(ctx context.Context, sc scenario, size int, results *table) (ok boo
 	debug.FreeOSMemory()
 	outcome := harness.Run(func(t harness.T) {
 		harness.Binary(t)
-		sc.measure(&trial{T: t, ctx: ctx, size: size, results: results})
+		sc.measure(&trial{Trial: lab.Trial{T: t, Ctx: ctx}, size: size, results: results})
 	})
 	if outcome != harness.Passed {
 		results.discard(size)

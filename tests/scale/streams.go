@@ -12,6 +12,7 @@ import (
 
 	"github.com/flotillamq/flotilla/tests/drive"
 	"github.com/flotillamq/flotilla/tests/harness"
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -20,12 +21,12 @@ const (
 	retryPause = 20 * time.Millisecond
 )
 
-var afterKill = metric{label: "all streams take a write after a node's SIGKILL", unit: seconds, limit: maxOutage}
+var afterKill = metric{label: "all streams take a write after a node's SIGKILL", unit: lab.Seconds, limit: maxOutage}
 
 func streams(t *trial) {
 	f := &fleet{trial: t, js: t.start(replicas), count: t.size}
-	t.record(metric{label: "create all", unit: seconds}, f.create())
-	t.record(metric{label: "write to each", unit: seconds}, f.writeToEach())
+	t.record(metric{label: "create all", unit: lab.Seconds}, f.create())
+	t.record(metric{label: "write to each", unit: lab.Seconds}, f.writeToEach())
 	cpu, memory := t.idle()
 	t.record(idleCPU, cpu)
 	t.record(idleMemory, memory)
@@ -33,8 +34,8 @@ func streams(t *trial) {
 	victim, outage := f.killMetaLeader()
 	t.record(afterKill, outage)
 	ready := timed(victim.Restart)
-	t.record(metric{label: "the killed node is ready again", unit: seconds}, ready)
-	t.record(metric{label: "all its replicas are current", unit: seconds}, ready+timed(f.awaitCurrent))
+	t.record(metric{label: "the killed node is ready again", unit: lab.Seconds}, ready)
+	t.record(metric{label: "all its replicas are current", unit: lab.Seconds}, ready+timed(f.awaitCurrent))
 	f.wantStored(func(int) int { return f.rounds })
 }
 
@@ -49,7 +50,7 @@ type fleet struct {
 func (f *fleet) name(i int) string { return "S" + strconv.Itoa(i) }
 
 func (f *fleet) create() (elapsed float64) {
-	return f.forEach("create streams", f.count, creators, func(ctx context.Context, i int) error {
+	return f.ForEach("create streams", f.count, creators, func(ctx context.Context, i int) error {
 		return drive.ErrorOf(f.js.CreateStream(ctx, jetstream.StreamConfig{Name: f.name(i), Replicas: replicas}))
 	})
 }
@@ -59,7 +60,7 @@ func (f *fleet) create() (elapsed float64) {
 func (f *fleet) writeToEach() (elapsed float64) {
 	f.rounds++
 	id, body := jetstream.WithMsgID(strconv.Itoa(f.rounds)), drive.Noise(uint64(f.rounds), messageSize)
-	return f.forEach("write to streams", f.count, requesters, func(ctx context.Context, i int) error {
+	return f.ForEach("write to streams", f.count, requesters, func(ctx context.Context, i int) error {
 		for {
 			_, err := f.js.Publish(ctx, f.name(i), body, id, drive.NoRetry)
 			if !drive.Unavailable(err) && !errors.Is(err, jetstream.ErrNoStreamResponse) {
@@ -73,10 +74,10 @@ func (f *fleet) writeToEach() (elapsed float64) {
 // killMetaLeader picks the node whose loss costs most. The outage lasts from just before
 // the signal until every stream has acknowledged a write that was sent after it.
 func (f *fleet) killMetaLeader() (victim *harness.Node, outage float64) {
-	if victim = f.cluster.Node(f.cluster.Nodes[0].ClusterStatus().Leader); victim == nil {
+	if victim = f.Cluster.Node(f.Cluster.Nodes[0].ClusterStatus().Leader); victim == nil {
 		f.Fatalf("the meta group has no leader")
 	}
-	f.js = f.cluster.Live(victim)[0].JetStream()
+	f.js = f.Cluster.Live(victim)[0].JetStream()
 	return victim, timed(victim.Kill) + f.writeToEach()
 }
 
@@ -91,13 +92,13 @@ func (f *fleet) awaitCurrent() {
 // wantStored checks the number of messages in each stream.
 func (f *fleet) wantStored(want func(i int) int) {
 	f.inspect("check what is stored", func(i int, info *jetstream.StreamInfo) (again bool, err error) {
-		return false, holds(info, want(i))
+		return false, lab.Holds(info, want(i), want(i))
 	})
 }
 
 // inspect shows look each stream, as often as it asks.
 func (f *fleet) inspect(doing string, look func(int, *jetstream.StreamInfo) (again bool, err error)) {
-	f.forEach(doing, f.count, requesters, func(ctx context.Context, i int) error {
+	f.ForEach(doing, f.count, requesters, func(ctx context.Context, i int) error {
 		for ; ; time.Sleep(10 * retryPause) {
 			stream, err := f.js.Stream(ctx, f.name(i))
 			if err != nil {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 const (
@@ -22,11 +24,11 @@ func subjects(t *trial) {
 	groups := max(t.size/groupSize, 1)
 	subject := func(i int) string { return fmt.Sprintf("keys.%d.%d", i%groups, i/groups) }
 	t.record(publishRate, float64(t.size)/t.publish(js, t.size, numbered(t.size, subject)...))
-	if state := t.wantStored(stream, t.size); state.NumSubjects != uint64(t.size) {
+	if state := t.WantStored(js, "KEYS", t.size, t.size); state.NumSubjects != uint64(t.size) {
 		t.Fatalf("the stream has %d subjects", state.NumSubjects)
 	}
 
-	elapsed := t.forEach("get by subject", gets, requesters, func(ctx context.Context, _ int) error {
+	elapsed := t.ForEach("get by subject", gets, requesters, func(ctx context.Context, _ int) error {
 		i := rand.N(t.size)
 		msg, err := stream.GetLastMsgForSubject(ctx, subject(i))
 		if err == nil && msg.Sequence != uint64(i+1) {
@@ -34,12 +36,12 @@ func subjects(t *trial) {
 		}
 		return err
 	})
-	t.record(metric{label: "get the last of a random subject", unit: perSecond, shape: rate}, gets/elapsed)
+	t.record(metric{label: "get the last of a random subject", unit: lab.PerSecond, shape: rate}, gets/elapsed)
 
-	elapsed = t.forEach("read through a filter", filters, 1, func(ctx context.Context, i int) error {
+	elapsed = t.ForEach("read through a filter", filters, 1, func(ctx context.Context, i int) error {
 		return readFiltered(ctx, stream, fmt.Sprintf("keys.%d.*", i%groups), t.size/groups)
 	})
-	t.record(metric{label: "create a filtered consumer, and read its 1,000 subjects", unit: milliseconds, shape: each}, elapsed/filters)
+	t.record(metric{label: "create a filtered consumer, and read its 1,000 subjects", unit: lab.Milliseconds, shape: each}, elapsed/filters)
 	_, memory := t.idle()
 	t.record(idleMemory, memory)
 }

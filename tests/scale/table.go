@@ -3,14 +3,15 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 // metric is one row of a report.
 type metric struct {
 	label string
-	unit  unit
+	unit  lab.Unit
 	shape shape
 	limit float64 // the most that it may be at any size; zero for none
 }
@@ -33,24 +34,6 @@ func (s shape) unitCost(value float64, size int) float64 {
 	default:
 		return value
 	}
-}
-
-type unit func(float64) string
-
-func seconds(v float64) string      { return fmt.Sprintf("%.2f s", v) }
-func milliseconds(v float64) string { return fmt.Sprintf("%.2f ms", v*1e3) }
-func shareOfCore(v float64) string  { return fmt.Sprintf("%.1f%%", v*100) }
-func megabytes(v float64) string    { return grouped(v/(1<<20)) + " MB" }
-func kilobytes(v float64) string    { return grouped(v/(1<<10)) + " KB" }
-func perSecond(v float64) string    { return grouped(v) + "/s" }
-
-// grouped rounds to a whole number, with commas between the thousands.
-func grouped(v float64) string {
-	digits := strconv.FormatFloat(v, 'f', 0, 64)
-	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
 }
 
 // table holds one scenario's figures.
@@ -86,7 +69,7 @@ func (t *table) misses() (misses []error) {
 		for _, size := range t.scenario.sizes {
 			if r.missed(size) {
 				misses = append(misses, fmt.Errorf("%s at %s: %q is %s, and the limit is %s",
-					t.scenario.name, grouped(float64(size)), r.label, r.unit(r.bySize[size]), r.unit(r.limit)))
+					t.scenario.name, lab.WithCommas(size), r.label, r.unit.Format(r.bySize[size]), r.unit.Format(r.limit)))
 			}
 		}
 	}
@@ -98,7 +81,7 @@ func (t *table) String() string {
 	sizes := t.scenario.sizes
 	heading := []string{strings.ToUpper(t.scenario.name[:1]) + t.scenario.name[1:]}
 	for _, size := range sizes {
-		heading = append(heading, grouped(float64(size)))
+		heading = append(heading, lab.WithCommas(size))
 	}
 	heading = append(heading, "Growth per unit")
 	lines := [][]string{heading, slices.Repeat([]string{"---"}, len(heading))}
@@ -124,9 +107,9 @@ func (r *row) cell(size int) string {
 	case !measured:
 		return "-"
 	case r.missed(size):
-		return r.unit(value) + " **FAIL**"
+		return r.unit.Format(value) + " **FAIL**"
 	default:
-		return r.unit(value)
+		return r.unit.Format(value)
 	}
 }
 

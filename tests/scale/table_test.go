@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/flotillamq/flotilla/tests/lab"
 )
 
 func TestGrowthIsPerUnitOfWorkAndALimitFails(t *testing.T) {
@@ -12,28 +14,28 @@ func TestGrowthIsPerUnitOfWorkAndALimitFails(t *testing.T) {
 		metric
 		usual, tenfold float64
 	}{
-		{metric{label: "create", unit: seconds, shape: total}, 1, 20},
-		{metric{label: "publish", unit: perSecond, shape: rate}, 120_000, 60_000},
-		{metric{label: "memory", unit: kilobytes, shape: each}, 10 << 10, 5 << 10},
-		{metric{label: "outage", unit: seconds, limit: 5}, 1, 6},
+		{metric{label: "create", unit: lab.Seconds, shape: total}, 1, 20},
+		{metric{label: "publish", unit: lab.PerSecond, shape: rate}, 120_000, 60_000},
+		{metric{label: "memory", unit: lab.Kilobytes, shape: each}, 10 << 10, 5 << 10},
+		{metric{label: "outage", unit: lab.Seconds, limit: 5}, 1, 6},
 	} {
 		results.add(figures.metric, 500, figures.usual)
 		results.add(figures.metric, 5000, figures.tenfold)
 	}
 	const want = `| Streams | 500 | 5,000 | Growth per unit |
 | --- | --- | --- | --- |
-| create | 1.00 s | 20.00 s | 2.00 |
+| create | 1.000 s | 20.000 s | 2.00 |
 | publish | 120,000/s | 60,000/s | 2.00 |
 | memory | 10 KB | 5 KB | 0.50 |
-| outage | 1.00 s | 6.00 s **FAIL** | 0.60 |
+| outage | 1.000 s | 6.000 s **FAIL** | 0.60 |
 `
 	if got := results.String(); got != want {
 		t.Errorf("got\n%s", got)
 	}
-	if misses := results.misses(); len(misses) != 1 || !strings.Contains(misses[0].Error(), `at 5,000: "outage" is 6.00 s`) {
+	if misses := results.misses(); len(misses) != 1 || !strings.Contains(misses[0].Error(), `at 5,000: "outage" is 6.000 s`) {
 		t.Errorf("the misses are %v", misses)
 	}
-	if results.discard(5000); !strings.Contains(results.String(), "| create | 1.00 s | - | - |") {
+	if results.discard(5000); !strings.Contains(results.String(), "| create | 1.000 s | - | - |") {
 		t.Errorf("a failed run's figures are shown:\n%s", results)
 	}
 }
