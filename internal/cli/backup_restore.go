@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -81,18 +80,6 @@ func restore(c *call, path string, replicas int) error {
 		return err
 	}
 	return show(c, result, renderArchive("Restored "+path))
-}
-
-// meteredFile notes where its latest read ended.
-type meteredFile struct {
-	file    *os.File
-	reached atomic.Uint64
-}
-
-func (f *meteredFile) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := f.file.ReadAt(p, offset)
-	f.reached.Store(uint64(offset) + uint64(n))
-	return n, err
 }
 
 // loaded is an estimate, since other streams grow and shrink meanwhile.
