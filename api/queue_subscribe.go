@@ -8,6 +8,7 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
+	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
 // JoinQueue subscribes to a classic queue. A group that is new gets the messages from now on.
@@ -109,6 +110,7 @@ func (s *subscriber) Deliver(parcel *proto.Parcel, consumed func()) {
 	for i := range parcel.Deliveries {
 		d := &parcel.Deliveries[i]
 		out := proto.QueueDelivery{ID: uuidOf(s.queue, d), Body: d.Message.Body, Time: d.Time, Count: d.Count, Handle: proto.Handle{Stream: s.queue.ID, Group: s.group}}
+		out.Trace = natswire.TraceContext(d.Message.Header)
 		if s.queue.Config.ClassicQueue() {
 			out.Handle.Seq, out.Handle.Delivery, out.Redelivered = d.Seq, d.ConsumerSeq, d.Count > 1 || jsrules.Died(d.Message.Header)
 		} else {

@@ -25,6 +25,8 @@ type Delivery struct {
 	// Partition and Offset are a stream queue entry's place. Each partition counts from 0.
 	Partition int
 	Offset    uint64
+	// TraceParent and TraceState are the W3C Trace Context that it was published with, if any.
+	TraceParent, TraceState string
 
 	from    *subscription
 	receipt string // empty for a stream queue's entry outside a group

@@ -11,6 +11,7 @@ import (
 	"github.com/flotillamq/flotilla/client/internal/fault"
 	"github.com/flotillamq/flotilla/client/internal/lane"
 	"github.com/flotillamq/flotilla/client/internal/link"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
 
@@ -31,6 +32,9 @@ type Message struct {
 	Partition    *int
 	PartitionKey string
 
+	// TraceParent and TraceState are a W3C Trace Context, which the Delivery will have.
+	// One that is malformed is left out.
+	TraceParent, TraceState string
 	// AtMostOnce has a publish fail with ErrOutcomeUnknown where it would be sent again
 	// after a try that may have worked. Outside exactly-once queues, that could store it twice.
 	AtMostOnce bool
@@ -51,6 +55,7 @@ func (m *Message) payload() (queuewire.Publish, error) {
 	p := queuewire.Publish{
 		Queue: m.Queue, Exchange: m.Exchange, RoutingKey: m.RoutingKey, MessageID: id,
 		Body: m.Body, TTLMs: millis[int32](&n, "TTL", m.TTL), PartitionKey: m.PartitionKey,
+		Trace: proto.NewTraceContext(m.TraceParent, m.TraceState),
 	}
 	if m.Partition != nil {
 		p.Partition = queuewire.Some(count[int32](&n, "Partition", int64(*m.Partition)).Value)

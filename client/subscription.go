@@ -90,7 +90,7 @@ func (s *subscription) receive(f queuewire.Frame) error {
 	}
 	s.unread = append(s.unread, &Delivery{
 		ID: push.MessageID, Body: push.Body, Time: time.UnixMilli(push.TimestampMs),
-		Count: int(push.DeliveryCount), Redelivered: push.Redelivered,
+		Count: int(push.DeliveryCount), Redelivered: push.Redelivered, TraceParent: push.Trace.Parent, TraceState: push.Trace.State,
 		Partition: int(push.Partition.Value), Offset: uint64(push.PartitionOffset.Value),
 		from: s, receipt: push.Receipt,
 	})

@@ -14,6 +14,8 @@ type QueueMessage struct {
 	ID   string // a UUID, in lower case with hyphens
 	Body []byte
 	TTL  time.Duration // zero takes the queue's default; it may be Instant
+	// Trace must come from NewTraceContext.
+	Trace TraceContext
 
 	// These pick the partition of a stream queue, the first if it is set. Else the id does.
 	Partition    *uint32
@@ -43,6 +45,7 @@ type QueueDelivery struct {
 	// Redelivered is set for a dead letter too.
 	Redelivered bool
 	Handle      Handle
+	Trace       TraceContext
 }
 
 // Handle names one delivery, on any node.

@@ -572,7 +572,8 @@ paths:
       summary: "Store a message, and send it to core subscribers"
       description: >-
         Headers named Nats-* are stored, and mean what they do over NATS, but atomic batches are
-        refused. Flotilla-Header-Name is stored as Name. No other header is. The body may have up to 8 MiB.
+        refused. Flotilla-Header-Name is stored as Name. A valid traceparent and its tracestate are stored
+        unless the message has its own. No other header is. The body may have up to 8 MiB.
       requestBody:
         content: {"*/*": {}}
       responses:
@@ -1903,6 +1904,8 @@ components:
         body: {type: string, contentEncoding: base64}
         deliveries: {type: integer, minimum: 1}
         redelivered: {type: boolean, description: True for a dead letter too.}
+        traceparent: {type: string, description: "The W3C Trace Context header of that name, if the message was sent with a valid one."}
+        tracestate: {type: string, description: Likewise.}
     ExchangeConfig:
       type: object
       required: [name]

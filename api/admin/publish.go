@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/natswire"
@@ -91,6 +92,7 @@ func (c *call) readPublish() (*proto.Publish, error) {
 	if p.Header, err = headerBlock(c.r.Header); err != nil {
 		return nil, err
 	}
+	p.Header = natswire.WithTraceContext(p.Header, httpguard.TraceContext(c.r))
 	if err := cmp.Or(refuseBatch(p.Header), jsrules.RefuseTraceOnly(p.Header)); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
@@ -45,7 +46,7 @@ func sendToExchange(c *call) (*schema.Sent, error) {
 // readQueueMessage reads all of a message but its destination. It is not to wait for a
 // full queue, since its body would hold on to the node's budget meanwhile.
 func (c *call) readQueueMessage() (m *proto.QueueMessage, err error) {
-	m = &proto.QueueMessage{PartitionKey: c.query.Get("partition_key"), NoWait: true}
+	m = &proto.QueueMessage{PartitionKey: c.query.Get("partition_key"), Trace: httpguard.TraceContext(c.r), NoWait: true}
 	if m.ID, err = messageID(c.query.Get("id")); err != nil {
 		return nil, err
 	}
@@ -101,7 +102,10 @@ func receive(c *call, in schema.Receive) (*schema.Received, error) {
 	if d == nil {
 		return &schema.Received{Messages: []schema.QueueMessage{}}, err
 	}
-	m := schema.QueueMessage{ID: d.ID, Time: timeOf(d.Time), Body: orEmpty(d.Body), Deliveries: d.Count, Redelivered: d.Redelivered}
+	m := schema.QueueMessage{
+		ID: d.ID, Time: timeOf(d.Time), Body: orEmpty(d.Body), Deliveries: d.Count, Redelivered: d.Redelivered,
+		TraceParent: d.Trace.Parent, TraceState: d.Trace.State,
+	}
 	return &schema.Received{Messages: []schema.QueueMessage{m}}, err
 }
 

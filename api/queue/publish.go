@@ -41,7 +41,7 @@ func (c *conn) publish(r *request, p *queuewire.Publish) error {
 func (c *conn) translate(m *proto.QueueMessage, p *queuewire.Publish) error {
 	*m = proto.QueueMessage{
 		Exchange: unlessBlank(p.Exchange), ID: p.MessageID, Body: p.Body, TTL: ttlOf(p.TTLMs),
-		PartitionKey: unlessBlank(p.PartitionKey), NoWait: c.extended.Load(),
+		PartitionKey: unlessBlank(p.PartitionKey), NoWait: c.extended.Load(), Trace: proto.NewTraceContext(p.Trace.Parent, p.Trace.State),
 	}
 	if m.Exchange == "" {
 		m.Queue = unlessBlank(p.Queue)

@@ -77,7 +77,7 @@ func (s *subscription) describe(d *proto.QueueDelivery, tag uint64) queuewire.De
 		frame.DeliveryTag, frame.Redelivered = tag, d.Redelivered
 	}
 	if s.conn.extended.Load() {
-		frame.DeliveryCount, frame.TimestampMs = d.Count, time.Unix(0, d.Time).UnixMilli()
+		frame.DeliveryCount, frame.TimestampMs, frame.Trace = d.Count, time.Unix(0, d.Time).UnixMilli(), d.Trace
 		if !s.stream || s.group != "" {
 			frame.Receipt = d.Handle.String()
 		}

@@ -213,6 +213,21 @@ func text[T ~string](c *codec, v *T) {
 	}
 }
 
+func traceContext(c *codec, v *proto.TraceContext) {
+	field(c, proto.TraceParentName, &v.Parent, textOrNothing)
+	field(c, proto.TraceStateName, &v.State, textOrNothing)
+}
+
+// textOrNothing is for a field that is not worth refusing a message for.
+func textOrNothing(c *codec, v *string) {
+	if c.decoding && c.in.peek() != '"' {
+		c.in.skip()
+		*v = ""
+		return
+	}
+	text(c, v)
+}
+
 func (c *codec) readText() []byte {
 	if c.in.peek() == '"' {
 		return c.in.text()

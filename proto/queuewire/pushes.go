@@ -18,6 +18,7 @@ type Deliver struct {
 	Receipt       string
 	DeliveryCount uint64
 	TimestampMs   int64
+	Trace         proto.TraceContext
 }
 
 func (p *Deliver) fields(c *codec) {
@@ -33,6 +34,7 @@ func (p *Deliver) fields(c *codec) {
 	field(c, "receipt", &p.Receipt, text)
 	field(c, "deliveryCount", &p.DeliveryCount, unsigned)
 	field(c, "timestampMs", &p.TimestampMs, signed)
+	traceContext(c, &p.Trace)
 }
 
 // Node is a node that has a queue listener.

@@ -1,5 +1,7 @@
 package queuewire
 
+import "github.com/flotillamq/flotilla/proto"
+
 // Hello is the payload of HELLO. Welcome answers it.
 type Hello struct {
 	Version int
@@ -63,6 +65,8 @@ type Publish struct {
 	PartitionKey                string
 	Persistent                  bool // has no effect
 	Redirect                    bool // after HELLO
+	// Trace is Flotilla's, and needs no HELLO. It is not checked.
+	Trace proto.TraceContext
 }
 
 func (p *Publish) fields(c *codec) {
@@ -76,6 +80,7 @@ func (p *Publish) fields(c *codec) {
 	field(c, "partitionKey", &p.PartitionKey, text)
 	field(c, "persistent", &p.Persistent, boolean)
 	field(c, "redirect", &p.Redirect, boolean)
+	traceContext(c, &p.Trace)
 	body(c, &p.Body)
 }
 

@@ -131,4 +131,7 @@ type QueueMessage struct {
 	Deliveries uint64    `json:"deliveries"` // 1 the first time
 	// Redelivered is set for a dead letter too.
 	Redelivered bool `json:"redelivered"`
+	// These are the W3C Trace Context that it was sent with, if any.
+	TraceParent string `json:"traceparent,omitempty"`
+	TraceState  string `json:"tracestate,omitempty"`
 }

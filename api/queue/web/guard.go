@@ -31,7 +31,7 @@ func (h *Handler) guard(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-	header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, X-Api-Key")
+	header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, X-Api-Key, Traceparent, Tracestate")
 	w.WriteHeader(http.StatusNoContent)
 	return false
 }

@@ -74,7 +74,10 @@ func (c *call) readMessage() (*proto.QueueMessage, error) {
 	case !validID:
 		return nil, badRequest(`field "messageId" must be a UUID with hyphens, not %.60q`, *request.MessageID)
 	}
-	return &proto.QueueMessage{Queue: queue, ID: cmp.Or(id, queuewire.NewID()), Body: []byte(*request.Message), TTL: ttlOf(request.TTL), MustExist: true}, nil
+	return &proto.QueueMessage{
+		Queue: queue, ID: cmp.Or(id, queuewire.NewID()), Body: []byte(*request.Message), TTL: ttlOf(request.TTL),
+		Trace: httpguard.TraceContext(c.r), MustExist: true,
+	}, nil
 }
 
 func ttlOf(milliseconds *int32) time.Duration {
@@ -91,6 +94,8 @@ type consumed struct {
 	// offending bytes, and the queue no longer has the original.
 	Base64      []byte `json:"messageBase64,omitempty"`
 	Redelivered bool   `json:"redelivered"`
+	TraceParent string `json:"traceparent,omitempty"`
+	TraceState  string `json:"tracestate,omitempty"`
 }
 
 var errLeaving = proto.Errorf(proto.CodeUnavailable, "this node is shutting down; use another")
@@ -125,7 +130,10 @@ func (c *call) consume() (any, error) {
 		return map[string]any{"message": nil}, err
 	}
 	c.metrics.Consumed(metrics.HTTP, queue, delivery.Redelivered, time.Since(arrived))
-	reply := consumed{MessageID: delivery.ID, Message: string(delivery.Body), Redelivered: delivery.Redelivered}
+	reply := consumed{
+		MessageID: delivery.ID, Message: string(delivery.Body), Redelivered: delivery.Redelivered,
+		TraceParent: delivery.Trace.Parent, TraceState: delivery.Trace.State,
+	}
 	if !utf8.Valid(delivery.Body) {
 		reply.Base64 = delivery.Body
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/flotillamq/flotilla/api/sqs/wire"
+	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
@@ -28,6 +29,7 @@ func Header(attributes Attributes, trace string) []byte {
 	if len(attributes) == 0 && trace == "" {
 		return nil
 	}
+	context, attributes := splitTraceContext(attributes)
 	var fields []natswire.Field
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		a := attributes[name]
@@ -37,7 +39,30 @@ func Header(attributes Attributes, trace string) []byte {
 	if trace != "" {
 		fields = append(fields, natswire.Field{Name: traceField, Value: url.PathEscape(trace)})
 	}
-	return natswire.Extend(nil, fields...)
+	return natswire.WithTraceContext(natswire.Extend(nil, fields...), context)
+}
+
+// splitTraceContext sets apart the attributes in which OpenTelemetry sends a trace, so that they are
+// stored as every door's are. One that would not come back unchanged stays an ordinary attribute.
+func splitTraceContext(attributes Attributes) (proto.TraceContext, Attributes) {
+	text := func(name string) string {
+		if a := attributes[name]; a.DataType == stringType {
+			return string(a.StringValue)
+		}
+		return ""
+	}
+	context := proto.NewTraceContext(text(proto.TraceParentName), text(proto.TraceStateName))
+	if context.Parent == "" {
+		return context, attributes
+	}
+	others := maps.Clone(attributes)
+	delete(others, proto.TraceParentName)
+	if context.State != "" && context.State == text(proto.TraceStateName) {
+		delete(others, proto.TraceStateName)
+	} else {
+		context.State = ""
+	}
+	return context, others
 }
 
 // Content is a stored message as a receiver sees it.
@@ -63,6 +88,9 @@ func Read(header, body []byte) Content {
 			}
 		}
 	}
+	context := natswire.TraceContext(header)
+	c.addIfRoom(proto.TraceParentName, context.Parent)
+	c.addIfRoom(proto.TraceStateName, context.State)
 	if !wire.IsText(c.Body) {
 		body = base64.StdEncoding.AppendEncode(nil, body)
 		c.Body = string(body)
@@ -70,6 +98,12 @@ func Read(header, body []byte) Content {
 	}
 	c.Digest = Digest(body)
 	return c
+}
+
+func (c *Content) addIfRoom(name, text string) {
+	if _, taken := c.Attributes[name]; text != "" && !taken && len(c.Attributes) < maxAttributes {
+		c.add(name, wire.Attribute{DataType: stringType, StringValue: wire.Text(text)})
+	}
 }
 
 func (c *Content) add(name string, a wire.Attribute) {

@@ -51,6 +51,8 @@ export function publishPayload(message: Message): Payload & { messageId: string 
     ttlMs: whole("ttlMs", message.ttlMs),
     partition: whole("partition", message.partition, 0),
     partitionKey: message.partitionKey,
+    traceparent: message.traceparent,
+    tracestate: message.tracestate,
     bodyBase64: bytesOf(body).toString("base64"),
   };
 }
@@ -106,5 +108,7 @@ export function received(payload: Payload): Received {
     id: text(payload.messageId),
     body: Buffer.from(text(payload.bodyBase64), "base64"),
     time: new Date(integer(payload.timestampMs)),
+    traceparent: text(payload.traceparent) || undefined,
+    tracestate: text(payload.tracestate) || undefined,
   };
 }

@@ -11,6 +11,9 @@ export interface MessageContent {
   partition?: number | undefined;
   /** Without `partition`, messages with one key share a partition. Without either, the id decides. */
   partitionKey?: string | undefined;
+  /** With `tracestate`, a W3C Trace Context for the consumer. One that is malformed is left out. */
+  traceparent?: string | undefined;
+  tracestate?: string | undefined;
 }
 
 /** A message for a queue or stream, or for whichever are bound to an exchange. */
@@ -42,6 +45,9 @@ export interface Received {
   readonly body: Buffer;
   /** When it was stored. */
   readonly time: Date;
+  /** With `tracestate`, the W3C Trace Context that it was published with, if any. */
+  readonly traceparent: string | undefined;
+  readonly tracestate: string | undefined;
 }
 
 /** A message from a classic queue. Its methods work even after the node that delivered it has died. */

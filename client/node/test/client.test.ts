@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { type Client, connect, type ConnectOptions, type Delivery, type Subscription } from "../src/index.js";
+import { received } from "../src/payloads.js";
 import { FakeNode, type Request, until } from "./fake.js";
 
 const message = { queue: "q", body: "x" };
@@ -41,6 +42,17 @@ scenario("a lost publish goes to another node with the same id", async (client, 
   second.reply({ routed: 1, duplicate: true });
   assert.equal(second.payload.messageId, first.payload.messageId);
   assert.deepEqual(await published, { id: first.payload.messageId, routed: 1, duplicate: true });
+});
+
+scenario("a trace context is written and read under the same names", async (client, a) => {
+  const context = { traceparent: "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", tracestate: "a=b" };
+  const published = client.publish({ ...message, ...context });
+  const request = await a.next("PUBLISH");
+  request.reply({ routed: 1 });
+  await published;
+  const { traceparent, tracestate } = received(request.payload);
+  assert.deepEqual({ traceparent, tracestate }, context);
+  assert.equal(received({}).traceparent, undefined);
 });
 
 scenario("a lost publish fails if that is asked for", async (client, a) => {
