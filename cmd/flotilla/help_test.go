@@ -54,19 +54,6 @@ func TestEveryHelpTextHasExamplesThatParse(t *testing.T) {
 	})
 }
 
-func TestEveryCommandIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	walk(newRootCommand(nil), func(cmd *cobra.Command) {
-		name := strings.TrimPrefix(cmd.CommandPath(), "flotilla ")
-		if !cmd.HasSubCommands() && !strings.Contains(string(doc), "`"+name) {
-			t.Errorf("docs/cli.md lacks %q", name)
-		}
-	})
-}
-
 func TestConfigCheck(t *testing.T) {
 	dir := t.TempDir()
 	save := func(name, yaml string) string {

@@ -17,7 +17,7 @@ const sectionRun = "run"
 func newRootCommand(run nodeRunner) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "flotilla",
-		Short: "Flotilla is a clustered message broker that speaks NATS and JetStream",
+		Short: "Flotilla is a clustered message broker that speaks NATS, MelonMQ's protocols and SQS",
 		Example: `  flotilla dev      # three nodes on loopback, to try it out
   flotilla serve    # one node
   flotilla cluster status --server http://127.0.0.1:9090`,

@@ -231,7 +231,7 @@ func TestWhatStopsAMelonStart(t *testing.T) {
 }
 
 func TestTheAppSettingsExampleLoads(t *testing.T) {
-	page, err := os.ReadFile("../../docs/configuration.md")
+	page, err := os.ReadFile("../../docs/from-melonmq.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -285,7 +285,7 @@ func TestNATSServersOwnDataIsNotPassedOver(t *testing.T) {
 }
 
 func TestTheReferenceHasANATSFileThatLoads(t *testing.T) {
-	page, err := os.ReadFile("../../docs/configuration.md")
+	page, err := os.ReadFile("../../docs/from-nats.md")
 	if err != nil {
 		t.Fatal(err)
 	}
