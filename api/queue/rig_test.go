@@ -171,8 +171,8 @@ func (r *rig) dial() *melon.Client { return melon.Over(r.t, r.pipe()) }
 
 func (r *rig) wantConnections(want int) {
 	r.t.Helper()
-	if synctest.Wait(); r.server.Connections() != want {
-		r.t.Fatalf("there are %d connections, want %d", r.server.Connections(), want)
+	if synctest.Wait(); len(r.server.connections()) != want {
+		r.t.Fatalf("there are %d connections, want %d", len(r.server.connections()), want)
 	}
 }
 

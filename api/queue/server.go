@@ -54,13 +54,6 @@ func NewServer(config Config) *Server {
 	return s
 }
 
-// Connections returns how many clients are connected.
-func (s *Server) Connections() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.conns)
-}
-
 func (s *Server) connections() []*conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()

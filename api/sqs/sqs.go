@@ -67,15 +67,13 @@ type Config struct {
 	BaseURL string
 	Region  string // in ARNs; us-east-1, if empty
 	// Cooldown is the least time between two purges, and from a queue's deletion until
-	// its name is free. Zero is none, and AWS has DefaultCooldown.
+	// its name is free. Zero is none, and AWS has a minute.
 	Cooldown  time.Duration
 	MaxMemory int // the node's, in bytes; zero if unknown
 	Logger    zerolog.Logger
 }
 
 const (
-	// DefaultCooldown is AWS's.
-	DefaultCooldown = time.Minute
 	// MaxConnections is how many a Handler's listener should allow.
 	MaxConnections = 16 << 10
 

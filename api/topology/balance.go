@@ -50,7 +50,7 @@ func (c *Cluster) BalanceLeaders(movable func(*proto.Assignment) bool) []Move {
 // PlanRebalance returns the moves that even out the replicas, and then the
 // step-downs that are likely to be needed after them.
 func (c *Cluster) PlanRebalance() (replicas, leaders []Move) {
-	counted := Counted(c.Streams)
+	counted := withoutInternal(c.Streams)
 	streams := make([]placement.Stream, len(counted))
 	index := make(map[proto.StreamID]int, len(streams))
 	for i, a := range counted {

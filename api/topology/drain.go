@@ -73,7 +73,7 @@ func (c *Cluster) PlanRemoval(node proto.NodeID) (shrink []Change, err error) {
 func (c *Cluster) shrink(a *proto.Assignment, node proto.NodeID) ([]proto.NodeID, error) {
 	target := Without(NodesOf(a.Members), c.Down(a, c.leaving(a, node)))
 	if len(target) == 0 { // the node was joining, so the move turns back
-		target = Without(Voters(a), c.Down(a, Voters(a)))
+		target = Without(votersOf(a), c.Down(a, votersOf(a)))
 		target = target[:min(len(target), a.Config.Replicas)]
 	}
 	if down := c.Down(a, target); len(down) > 0 {

@@ -51,7 +51,7 @@ func (c *Cluster) checkReachable(a *proto.Assignment, target []proto.NodeID) err
 			a.Config.Name, c.Names(down))
 	}
 	dropped := Without(NodesOf(a.Members), target)
-	turnsBack := len(Without(target, Voters(a))) == 0 && len(Without(dropped, NodesOf(a.Joining))) == 0
+	turnsBack := len(Without(target, votersOf(a))) == 0 && len(Without(dropped, NodesOf(a.Joining))) == 0
 	dropsOnlyDead := len(dropped) > 0 && len(c.Down(a, dropped)) == len(dropped)
 	if !a.Settled() && !turnsBack && !dropsOnlyDead {
 		return proto.Errorf(proto.CodeConflict, "stream %q is already moving to %s: wait for that, or move it back", a.Config.Name, c.Names(NodesOf(a.Members)))

@@ -120,13 +120,13 @@ func (c *Cluster) Lacking(a *proto.Assignment) (down []proto.NodeID, voters int)
 // successor on the same node works: the group may not have exchanged them yet.
 func votersWhere(a *proto.Assignment, isGone func(proto.NodeID) bool) (gone []proto.NodeID, voters int) {
 	lost := slices.Compact(slices.Sorted(slices.Values(NodesOf(a.Lost))))
-	others := Without(Voters(a), lost)
+	others := Without(votersOf(a), lost)
 	return append(Where(others, isGone), lost...), len(others) + len(lost)
 }
 
-// Voters returns the nodes that voted when the stream last settled, and any joiner
+// votersOf returns the nodes that voted when the stream last settled, and any joiner
 // that has been dropped since.
-func Voters(a *proto.Assignment) []proto.NodeID {
+func votersOf(a *proto.Assignment) []proto.NodeID {
 	return Without(NodesOf(a.Holders()), NodesOf(a.Joining))
 }
 

@@ -6,15 +6,15 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// Counted leaves out the cluster's own streams.
-func Counted(streams []*proto.Assignment) []*proto.Assignment {
+// withoutInternal leaves out the cluster's own streams.
+func withoutInternal(streams []*proto.Assignment) []*proto.Assignment {
 	return Where(streams, func(a *proto.Assignment) bool { return !a.Internal() })
 }
 
 // Leaders counts the streams that each node leads.
 func (c *Cluster) Leaders() map[proto.NodeID]int {
 	leaders := map[proto.NodeID]int{}
-	for _, a := range Counted(c.Streams) {
+	for _, a := range withoutInternal(c.Streams) {
 		if leader := c.LeaderOf(a); leader != "" {
 			leaders[leader]++
 		}
@@ -37,7 +37,7 @@ func (c *Cluster) Status(info proto.NodeInfo) proto.NodeStatus {
 			status.Leaders++
 		}
 	}
-	if status.Replicas = len(Counted(held)); info.Draining {
+	if status.Replicas = len(withoutInternal(held)); info.Draining {
 		status.Stuck = c.Stuck(info.ID)
 		if status.Replicas == 0 {
 			status.Replicas = len(held) // it is not empty until the cluster's own have gone too
@@ -48,7 +48,7 @@ func (c *Cluster) Status(info proto.NodeInfo) proto.NodeStatus {
 
 // Totals counts each stream once: as its leader has it, or else its fullest replica.
 func (c *Cluster) Totals() proto.ClusterStats {
-	counted := Counted(c.Streams)
+	counted := withoutInternal(c.Streams)
 	stats := proto.ClusterStats{Streams: len(counted)}
 	for _, a := range counted {
 		best := proto.ReplicaReport{Consumers: len(a.Consumers)}

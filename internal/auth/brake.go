@@ -41,14 +41,14 @@ func (b *Brake) find(who string, now time.Time) *strikes {
 }
 
 // Wait comes before a check, and spaces out the attempts of one who has failed. A delay only
-// after it would not: a guesser need not wait to be told no. It fails with ErrBusy.
+// after it would not: a guesser need not wait to be told no. It fails with proto.CodeBusy.
 func (b *Brake) Wait(ctx context.Context, who string) error {
 	wait, ok := b.book(who, time.Now())
 	if wait > 0 && ok {
 		pause(ctx, wait)
 	}
 	if !ok || ctx.Err() != nil {
-		return ErrBusy
+		return errBusy
 	}
 	return nil
 }

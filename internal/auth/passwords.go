@@ -24,8 +24,8 @@ const (
 	maxRemembered = 1 << 16
 )
 
-// ErrBusy says nothing of the credentials.
-var ErrBusy = proto.Errorf(proto.CodeBusy, "too many logins are waiting; try again")
+// errBusy says nothing of the credentials.
+var errBusy = proto.Errorf(proto.CodeBusy, "too many logins are waiting; try again")
 
 // Passwords makes and checks the hashes of passwords.
 type Passwords struct {
@@ -49,7 +49,7 @@ func IsBcrypt(stored string) bool {
 	return err == nil && strings.HasPrefix(stored, "$2")
 }
 
-// Hash returns a new pbkdf2-sha256 hash. It fails with ErrBusy.
+// Hash returns a new pbkdf2-sha256 hash. It fails with proto.CodeBusy.
 func (p *Passwords) Hash(ctx context.Context, password string) (stored string, err error) {
 	var sum []byte
 	salt := make([]byte, minHashBytes)
@@ -62,7 +62,7 @@ func (p *Passwords) Hash(ctx context.Context, password string) (stored string, e
 }
 
 // Check takes a hash of either kind, plain text, or nothing for a user who does not
-// exist. It fails with ErrBusy.
+// exist. It fails with proto.CodeBusy.
 func (p *Passwords) Check(ctx context.Context, stored, password string) (right bool, err error) {
 	given := digestOf(password)
 	parsed, _ := parseHash(stored)
@@ -105,7 +105,7 @@ func (p *Passwords) inTurn(ctx context.Context, work func()) error {
 	case <-time.After(maxTurnWait):
 	case <-ctx.Done():
 	}
-	return ErrBusy
+	return errBusy
 }
 
 func (p *Passwords) remembers(stored string, given digest) bool {

@@ -45,7 +45,7 @@ func TestAKnownPasswordNeedsNoTurn(t *testing.T) {
 	if right, err := p.Check(gone, "$hash", "sesame"); !right || err != nil {
 		t.Errorf("got %v, %v", right, err)
 	}
-	if _, err := p.Check(gone, "$hash", "guess"); !errors.Is(err, ErrBusy) {
+	if _, err := p.Check(gone, "$hash", "guess"); !errors.Is(err, errBusy) {
 		t.Errorf("got %v, want it busy", err)
 	}
 }

@@ -23,15 +23,15 @@ func Parse(r *http.Request) (*Signature, error) {
 	var err error
 	switch {
 	case len(authorization) == 0 && !s.presigned && query.Has("AWSAccessKeyId"):
-		err = fail(ErrIncomplete, "Signature Version 2 is not supported: use %s.", algorithm)
+		err = fail(errIncomplete, "Signature Version 2 is not supported: use %s.", algorithm)
 	case len(authorization) == 0 && !s.presigned:
 		return nil, nil
 	case queryErr != nil: // what was dropped would go unsigned
-		err = fail(ErrIncomplete, "The query string is malformed.")
+		err = fail(errIncomplete, "The query string is malformed.")
 	case len(authorization) == 0:
 		c, err = s.readQuery()
 	case len(authorization) > 1 || s.presigned:
-		err = fail(ErrIncomplete, "A request may have only one signature.")
+		err = fail(errIncomplete, "A request may have only one signature.")
 	default:
 		c = readHeader(r)
 	}
@@ -67,7 +67,7 @@ func (s *Signature) readQuery() (claim, error) {
 	if q.Has("X-Amz-Expires") {
 		seconds, err := strconv.ParseUint(q.Get("X-Amz-Expires"), 10, 32)
 		if s.lifetime = time.Duration(seconds) * time.Second; err != nil || s.lifetime > maxLifetime {
-			return c, fail(ErrIncomplete, "X-Amz-Expires must be a number of seconds, at most %.0f.", maxLifetime.Seconds())
+			return c, fail(errIncomplete, "X-Amz-Expires must be a number of seconds, at most %.0f.", maxLifetime.Seconds())
 		}
 	}
 	return c, nil
@@ -79,24 +79,24 @@ func (s *Signature) adopt(c claim) error {
 	signedAt, dated := parseTime(c.date)
 	switch {
 	case c.algorithm != algorithm:
-		return fail(ErrIncomplete, "The only supported algorithm is %s.", algorithm)
+		return fail(errIncomplete, "The only supported algorithm is %s.", algorithm)
 	case scopeAt < 1:
-		return fail(ErrIncomplete, "The signature needs a Credential of the form key/date/region/%s/%s.", service, terminator)
+		return fail(errIncomplete, "The signature needs a Credential of the form key/date/region/%s/%s.", service, terminator)
 	case c.headers == "" || c.signature == "":
-		return fail(ErrIncomplete, "The signature needs both SignedHeaders and Signature.")
+		return fail(errIncomplete, "The signature needs both SignedHeaders and Signature.")
 	case !dated:
-		return fail(ErrIncomplete, "The signature needs an X-Amz-Date such as %s, or a Date header.", timeLayout)
+		return fail(errIncomplete, "The signature needs an X-Amz-Date such as %s, or a Date header.", timeLayout)
 	}
 	s.AccessKey, s.scope = strings.Join(credential[:scopeAt], "/"), credential[scopeAt:]
 	s.headers, s.signedAt, s.claimed = strings.Split(c.headers, ";"), signedAt, c.signature
 	// Without repeats, the canonical request is no longer than the request.
 	for i := 1; i < len(s.headers); i++ {
 		if s.headers[i-1] >= s.headers[i] {
-			return fail(ErrIncomplete, "SignedHeaders must be sorted, and name each header once.")
+			return fail(errIncomplete, "SignedHeaders must be sorted, and name each header once.")
 		}
 	}
 	if c.headers != strings.ToLower(c.headers) {
-		return fail(ErrIncomplete, "SignedHeaders must be in lower case.")
+		return fail(errIncomplete, "SignedHeaders must be in lower case.")
 	}
 	return nil
 }

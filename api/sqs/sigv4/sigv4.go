@@ -40,9 +40,9 @@ const (
 
 // Every error is one of these to errors.Is. Its text is for the client.
 var (
-	ErrIncomplete = errors.New("the signature is malformed")
-	ErrMismatch   = errors.New("the signature does not match")
-	ErrExpired    = errors.New("the signature is not for this time")
+	errIncomplete = errors.New("the signature is malformed")
+	errMismatch   = errors.New("the signature does not match")
+	errExpired    = errors.New("the signature is not for this time")
 )
 
 type failure struct {
@@ -87,20 +87,20 @@ func (s *Signature) Verify(body []byte, secret string, now time.Time) error {
 	if s.matches(key, hexHash(body)) || s.presigned && len(body) == 0 && s.matches(key, "UNSIGNED-PAYLOAD") {
 		return nil
 	}
-	return fail(ErrMismatch, "The request signature we calculated does not match the signature you provided. "+
+	return fail(errMismatch, "The request signature we calculated does not match the signature you provided. "+
 		"Check your secret key, and that no proxy changes the Host header or the path.")
 }
 
 func (s *Signature) checkCoverage() error {
 	switch {
 	case s.scope[0] != s.signedAt.Format(dayLayout):
-		return fail(ErrMismatch, "The date in the credential's scope, %.20q, is not that of the request.", s.scope[0])
+		return fail(errMismatch, "The date in the credential's scope, %.20q, is not that of the request.", s.scope[0])
 	case s.scope[2] != service || s.scope[3] != terminator:
-		return fail(ErrMismatch, "The credential's scope must end in %s/%s.", service, terminator)
+		return fail(errMismatch, "The credential's scope must end in %s/%s.", service, terminator)
 	case !slices.Contains(s.headers, "host"):
-		return fail(ErrMismatch, "Host must be a signed header.")
+		return fail(errMismatch, "Host must be a signed header.")
 	case s.request.Header["X-Amz-Target"] != nil && !slices.Contains(s.headers, "x-amz-target"):
-		return fail(ErrMismatch, "X-Amz-Target must be a signed header.")
+		return fail(errMismatch, "X-Amz-Target must be a signed header.")
 	}
 	return nil
 }
@@ -109,9 +109,9 @@ func (s *Signature) checkTime(now time.Time) error {
 	stamp := func(t time.Time) string { return t.UTC().Format(timeLayout) }
 	switch earliest, latest := now.Add(-s.lifetime), now.Add(maxSkew); {
 	case s.signedAt.Before(earliest):
-		return fail(ErrExpired, "Signature expired: %s is now earlier than %s (%s - %v)", stamp(s.signedAt), stamp(earliest), stamp(now), s.lifetime)
+		return fail(errExpired, "Signature expired: %s is now earlier than %s (%s - %v)", stamp(s.signedAt), stamp(earliest), stamp(now), s.lifetime)
 	case s.signedAt.After(latest):
-		return fail(ErrExpired, "Signature not yet current: %s is still later than %s (%s + %v)", stamp(s.signedAt), stamp(latest), stamp(now), maxSkew)
+		return fail(errExpired, "Signature not yet current: %s is still later than %s (%s + %v)", stamp(s.signedAt), stamp(latest), stamp(now), maxSkew)
 	}
 	return nil
 }

@@ -91,12 +91,12 @@ func TestASignatureHoldsOnlyInItsTime(t *testing.T) {
 		{"a second", presigned(t, "&X-Amz-Expires=1", hexHash(nil)), time.Second},
 		{"no expiry or payload", presigned(t, "", "UNSIGNED-PAYLOAD"), maxSkew},
 	} {
-		for age, want := range map[time.Duration]error{-maxSkew - 1: ErrExpired, -maxSkew: nil, 0: nil, c.lifetime: nil, c.lifetime + 1: ErrExpired} {
+		for age, want := range map[time.Duration]error{-maxSkew - 1: errExpired, -maxSkew: nil, 0: nil, c.lifetime: nil, c.lifetime + 1: errExpired} {
 			if err := verify(c.wire, testSecret, age); !errors.Is(err, want) {
 				t.Errorf("%s after %v: got %v, want %v", c.name, age, err, want)
 			}
 		}
-		if err := verify(c.wire, "other", 0); !errors.Is(err, ErrMismatch) {
+		if err := verify(c.wire, "other", 0); !errors.Is(err, errMismatch) {
 			t.Errorf("%s under another secret: %v", c.name, err)
 		}
 	}
@@ -114,28 +114,28 @@ func TestAChangedRequestIsRefused(t *testing.T) {
 		{header, "Go-http-client", "proxy", nil},
 		{header, "b   c", "b c", nil},
 		{header, "POST /1/", "POST /1/./", nil},
-		{header, "jobs", "sobs", ErrMismatch},
-		{header, "POST", "PUT", ErrMismatch},
-		{header, "POST /1/", "POST /2/", ErrMismatch},
-		{header, "Tag.10=x", "Tag.10=y", ErrMismatch},
-		{header, "sqs.test", "other.test", ErrMismatch},
-		{header, "CreateQueue", "DeleteQueue", ErrMismatch},
-		{header, "T120000Z", "T120001Z", ErrMismatch},
-		{header, "/eu-1/", "/eu-2/", ErrMismatch},
-		{signed(t, "s3"), "", "", ErrMismatch},
-		{link, "Expires=60", "Expires=61", ErrMismatch},
-		{link, "\r\n\r\n", "\r\nX-Amz-Target: AmazonSQS.ListQueues\r\n\r\n", ErrMismatch},
-		{link, "\r\n\r\n", "\r\nContent-Length: 8\r\n\r\nAction=x", ErrMismatch},
+		{header, "jobs", "sobs", errMismatch},
+		{header, "POST", "PUT", errMismatch},
+		{header, "POST /1/", "POST /2/", errMismatch},
+		{header, "Tag.10=x", "Tag.10=y", errMismatch},
+		{header, "sqs.test", "other.test", errMismatch},
+		{header, "CreateQueue", "DeleteQueue", errMismatch},
+		{header, "T120000Z", "T120001Z", errMismatch},
+		{header, "/eu-1/", "/eu-2/", errMismatch},
+		{signed(t, "s3"), "", "", errMismatch},
+		{link, "Expires=60", "Expires=61", errMismatch},
+		{link, "\r\n\r\n", "\r\nX-Amz-Target: AmazonSQS.ListQueues\r\n\r\n", errMismatch},
+		{link, "\r\n\r\n", "\r\nContent-Length: 8\r\n\r\nAction=x", errMismatch},
 
-		{header, "SHA256 ", "SHA1 ", ErrIncomplete},
-		{header, "KEY/20300102/", "", ErrIncomplete},
-		{header, "Signature=", "S=", ErrIncomplete},
-		{header, ";host;", ";host;host;", ErrIncomplete},
-		{header, "X-Amz-Date:", "X-Then:", ErrIncomplete},
-		{header, "Tag.10=x", "Tag.10=x&a;b", ErrIncomplete},
-		{link, "Expires=60", "Expires=604801", ErrIncomplete},
-		{link, "\r\n\r\n", "\r\nAuthorization: x\r\n\r\n", ErrIncomplete},
-		{"GET /?AWSAccessKeyId=KEY HTTP/1.0\r\n\r\n", "", "", ErrIncomplete},
+		{header, "SHA256 ", "SHA1 ", errIncomplete},
+		{header, "KEY/20300102/", "", errIncomplete},
+		{header, "Signature=", "S=", errIncomplete},
+		{header, ";host;", ";host;host;", errIncomplete},
+		{header, "X-Amz-Date:", "X-Then:", errIncomplete},
+		{header, "Tag.10=x", "Tag.10=x&a;b", errIncomplete},
+		{link, "Expires=60", "Expires=604801", errIncomplete},
+		{link, "\r\n\r\n", "\r\nAuthorization: x\r\n\r\n", errIncomplete},
+		{"GET /?AWSAccessKeyId=KEY HTTP/1.0\r\n\r\n", "", "", errIncomplete},
 		{header, "Authorization:", "X-Other:", errUnsigned},
 	} {
 		if err := verify(strings.Replace(c.wire, c.old, c.new, 1), testSecret, 0); !errors.Is(err, c.want) || !strings.Contains(c.wire, c.old) {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// TargetHeader names the action in the JSON protocol.
-	TargetHeader = "X-Amz-Target"
+	// targetHeader names the action in the JSON protocol.
+	targetHeader = "X-Amz-Target"
 	targetPrefix = "AmazonSQS."
 )
 
@@ -18,11 +18,11 @@ const (
 type jsonProtocol struct{}
 
 func (jsonProtocol) Parse(r *http.Request, body []byte) (string, func(any) error, error) {
-	target := r.Header.Get(TargetHeader)
+	target := r.Header.Get(targetHeader)
 	action, ok := strings.CutPrefix(target, targetPrefix)
 	switch {
 	case target == "":
-		return "", nil, MissingAction.Errorf("The request must have the header %s.", TargetHeader)
+		return "", nil, MissingAction.Errorf("The request must have the header %s.", targetHeader)
 	case !ok:
 		return "", nil, InvalidAction.Errorf("The target %.100q is not valid for this endpoint.", target)
 	case hasTooManyValues(body):

@@ -37,7 +37,7 @@ type Protocol interface {
 
 // ProtocolOf returns the protocol in which a request is to be read and answered.
 func ProtocolOf(r *http.Request) Protocol {
-	if r.Method == http.MethodPost && (r.Header.Get(TargetHeader) != "" || strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-amz-json")) {
+	if r.Method == http.MethodPost && (r.Header.Get(targetHeader) != "" || strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-amz-json")) {
 		return jsonProtocol{}
 	}
 	return queryProtocol{}
@@ -47,7 +47,7 @@ func ProtocolOf(r *http.Request) Protocol {
 func TooLarge(r *http.Request, start []byte) *Error {
 	const batch = "SendMessageBatch"
 	fault := InvalidParameterValue
-	if r.Header.Get(TargetHeader) == targetPrefix+batch || bytes.Contains(start, []byte("Action="+batch+"&")) {
+	if r.Header.Get(targetHeader) == targetPrefix+batch || bytes.Contains(start, []byte("Action="+batch+"&")) {
 		fault = BatchRequestTooLong
 	}
 	return fault.Errorf("A request cannot be longer than %d bytes.", MaxRequestBytes)
