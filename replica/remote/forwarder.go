@@ -167,6 +167,10 @@ func (f *forwarder) answered(b *batch, round uint64, node proto.NodeID, a *wire.
 	if a.Err.Code != proto.CodeOutcomeUnknown {
 		b.doubts--
 	}
+	if a.Err.Code == proto.CodeBusy {
+		// Only a working leader says so. The writes wait for it, up to maxSilence.
+		f.hunt.foundLeader()
+	}
 	switch {
 	case round != f.round:
 		return nil

@@ -69,6 +69,9 @@ func (s *Stream) redirect(hunt *search, tried proto.NodeID, a *wire.Answer) (tim
 	return pause, nil
 }
 
+// foundLeader stops the clocks, and keeps the back-off.
+func (hunt *search) foundLeader() { *hunt = search{pause: hunt.pause} }
+
 func (hunt *search) loseQuorum(now time.Time, why string) {
 	if hunt.why = why; hunt.quorumLost.IsZero() {
 		hunt.quorumLost = now
