@@ -16,9 +16,14 @@ import (
 // Queues returns the streams that hold the tenant's queues, by the queue's name.
 func (t *Tenant) Queues(ctx context.Context) ([]*proto.Assignment, error) {
 	streams, err := t.Streams(ctx)
+	return queuesAmong(streams), err
+}
+
+// queuesAmong reuses the slice, and sorts by the queues' names.
+func queuesAmong(streams []*proto.Assignment) []*proto.Assignment {
 	streams = slices.DeleteFunc(streams, func(a *proto.Assignment) bool { return a.Config.Queue == nil || a.Config.Restoring() })
 	slices.SortFunc(streams, func(a, b *proto.Assignment) int { return cmp.Compare(queueName(a), queueName(b)) })
-	return streams, err
+	return streams
 }
 
 // DescribeQueues gives no State to a queue that does not answer.

@@ -21,15 +21,11 @@ func (t *Tenant) QueueInfo(ctx context.Context, name string) (*proto.QueueInfo, 
 
 // QueueInfos describes the tenant's queues, by name. One that does not answer has no State.
 func (t *Tenant) QueueInfos(ctx context.Context) ([]proto.QueueInfo, error) {
-	return t.describeQueues(ctx, t.describeQueue)
-}
-
-func (t *Tenant) describeQueues(ctx context.Context, describe func(context.Context, *proto.Assignment) (proto.QueueInfo, error)) ([]proto.QueueInfo, error) {
 	queues, err := t.Queues(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return askEach(ctx, queues, describe), nil
+	return t.DescribeQueues(ctx, queues), nil
 }
 
 func (t *Tenant) describeQueue(ctx context.Context, a *proto.Assignment) (info proto.QueueInfo, err error) {

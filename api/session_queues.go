@@ -26,27 +26,28 @@ func (s *Session) QueueInfos(ctx context.Context) ([]proto.QueueInfo, error) {
 	return look(s, rules.Inspect, "", func() ([]proto.QueueInfo, error) { return s.tenant.QueueInfos(ctx) })
 }
 
-// QueuesOf is QueueInfos for metrics, which those who monitor the cluster get of every tenant.
-// Only stream queues have a State: to ask costs a log entry, and a scrape needs no other's.
+// QueuesOf is for metrics, which those who monitor the cluster get of every tenant. It lists
+// the queues in this node's map. To ask for a State costs a log entry, so only stream queues
+// have one, and none does while the node lacks a quorum.
 func (s *Session) QueuesOf(ctx context.Context, tenant string) ([]proto.QueueInfo, error) {
 	if err := s.allowOn(tenant, rules.Inspect, ""); err != nil {
 		return nil, err
 	}
-	t := s.service.TenantOf(tenant)
-	return t.describeQueues(ctx, func(ctx context.Context, a *proto.Assignment) (proto.QueueInfo, error) {
-		if a.Config.ClassicQueue() {
+	t, cutOff := s.service.TenantOf(tenant), s.service.meta.CheckQuorum() != nil
+	return askEach(ctx, queuesAmong(s.service.meta.Streams(tenant)), func(ctx context.Context, a *proto.Assignment) (proto.QueueInfo, error) {
+		if cutOff || a.Config.ClassicQueue() {
 			return proto.QueueInfo{Spec: a.QueueSpec()}, nil
 		}
 		return t.describeQueue(ctx, a)
-	})
+	}), nil
 }
 
-// ExchangesOf is to Exchanges what QueuesOf is to QueueInfos.
-func (s *Session) ExchangesOf(ctx context.Context, tenant string) ([]*proto.Exchange, error) {
+// ExchangesOf is for metrics too, and also looks in this node's map.
+func (s *Session) ExchangesOf(tenant string) ([]*proto.Exchange, error) {
 	if err := s.allowOn(tenant, rules.Inspect, ""); err != nil {
 		return nil, err
 	}
-	return s.service.TenantOf(tenant).Exchanges(ctx)
+	return s.service.meta.Exchanges(tenant), nil
 }
 
 // Unroutable counts the tenant's messages that this node took, and that no binding matched.

@@ -30,13 +30,19 @@ func (t *tenant) Identity() proto.Identity {
 func (t *tenant) Unroutable() uint64    { return 9 }
 func (t *tenant) May(proto.Action) bool { return t.monitors != nil }
 
-func (t *tenant) Tenants(context.Context) ([]*proto.Tenant, error) { return t.monitors, t.outage }
+func (t *tenant) Holdings() (map[string][]*proto.Assignment, error) {
+	held := map[string][]*proto.Assignment{}
+	for _, other := range t.monitors {
+		held[other.Name] = nil
+	}
+	return held, nil
+}
 
 func (t *tenant) QueuesOf(context.Context, string) ([]proto.QueueInfo, error) {
 	return t.queues, t.outage
 }
 
-func (t *tenant) ExchangesOf(context.Context, string) ([]*proto.Exchange, error) {
+func (t *tenant) ExchangesOf(string) ([]*proto.Exchange, error) {
 	return t.exchanges, t.outage
 }
 

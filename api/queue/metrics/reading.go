@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// surveyTimeout is well within a scraper's usual ten seconds, so that a node
-	// without a quorum still reports what it has counted.
+	// surveyTimeout is well within a scraper's usual ten seconds, so that a queue
+	// without a leader does not cost the rest of the reading.
 	surveyTimeout     = 4 * time.Second
 	concurrentSurveys = 16
 )
@@ -27,9 +27,9 @@ const (
 type Reader interface {
 	Client
 	May(action proto.Action) bool
-	Tenants(ctx context.Context) ([]*proto.Tenant, error)
+	Holdings() (map[string][]*proto.Assignment, error)
 	QueuesOf(ctx context.Context, tenant string) ([]proto.QueueInfo, error)
-	ExchangesOf(ctx context.Context, tenant string) ([]*proto.Exchange, error)
+	ExchangesOf(tenant string) ([]*proto.Exchange, error)
 }
 
 // Read takes one reading of the reader's tenant, or of all if it may monitor the cluster.
@@ -41,7 +41,7 @@ func (t *Tenants) Read(ctx context.Context, reader Reader) prometheus.Gatherer {
 	sources := prometheus.Gatherers{now}
 	var surveying errgroup.Group
 	surveying.SetLimit(concurrentSurveys)
-	for tenant, m := range t.shownTo(ctx, reader) {
+	for tenant, m := range t.shownTo(reader) {
 		if m != nil {
 			sources = append(sources, m.registry)
 		}
@@ -53,7 +53,7 @@ func (t *Tenants) Read(ctx context.Context, reader Reader) prometheus.Gatherer {
 			known := m.knownNames()
 			if queues, err := reader.QueuesOf(ctx, tenant); err == nil {
 				labelled(now, tenant).MustRegister(lagsOf(tenant, queues))
-				m.forgetGone(ctx, reader, known, queues)
+				m.forgetGone(reader, known, queues)
 			}
 			return nil
 		})
@@ -63,16 +63,16 @@ func (t *Tenants) Read(ctx context.Context, reader Reader) prometheus.Gatherer {
 }
 
 // shownTo has nil for a tenant that has had no clients here, and so has only its lag to show.
-func (t *Tenants) shownTo(ctx context.Context, reader Reader) map[string]*Metrics {
+func (t *Tenants) shownTo(reader Reader) map[string]*Metrics {
 	own := t.Of(reader)
 	if !reader.May(rules.Monitor) {
 		return map[string]*Metrics{own.tenant: own}
 	}
-	others, _ := reader.Tenants(ctx) // without a quorum there is no lag to be had either
+	others, _ := reader.Holdings() // it fails only if the session has just been revoked
 	shown := t.all()
-	for _, other := range others {
-		if _, counted := shown[other.Name]; !counted {
-			shown[other.Name] = nil
+	for other := range others {
+		if _, counted := shown[other]; !counted {
+			shown[other] = nil
 		}
 	}
 	return shown
@@ -109,14 +109,14 @@ func (m *Metrics) knownNames() map[string]struct{} {
 }
 
 // forgetGone drops the series of those names that are neither a queue's nor an exchange's.
-func (m *Metrics) forgetGone(ctx context.Context, reader Reader, known map[string]struct{}, queues []proto.QueueInfo) {
+func (m *Metrics) forgetGone(reader Reader, known map[string]struct{}, queues []proto.QueueInfo) {
 	for i := range queues {
 		delete(known, queues[i].Spec.Name)
 	}
 	if len(known) == 0 {
 		return
 	}
-	exchanges, err := reader.ExchangesOf(ctx, m.tenant)
+	exchanges, err := reader.ExchangesOf(m.tenant)
 	if err != nil {
 		return
 	}

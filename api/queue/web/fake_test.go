@@ -94,7 +94,7 @@ func (e *engine) Receive(ctx context.Context, queue, group string, wait time.Dur
 
 func (e *engine) CollectQueues(context.Context) (int, error)            { return 4, e.note("collect") }
 func (e *engine) QueueInfos(context.Context) ([]proto.QueueInfo, error) { return e.queues, e.outage }
-func (e *engine) Tenants(context.Context) ([]*proto.Tenant, error)      { return nil, e.outage }
+func (e *engine) Holdings() (map[string][]*proto.Assignment, error)     { return nil, nil }
 func (e *engine) Unroutable() uint64                                    { return 0 }
 func (e *engine) Close()                                                { e.logins.Add(-1) }
 func (e *engine) QueueLeader(string) string                             { return "a" }
@@ -114,7 +114,7 @@ func (e *engine) QueuesOf(context.Context, string) ([]proto.QueueInfo, error) {
 	return e.queues, e.outage
 }
 
-func (e *engine) ExchangesOf(context.Context, string) ([]*proto.Exchange, error) {
+func (e *engine) ExchangesOf(string) ([]*proto.Exchange, error) {
 	return nil, e.outage
 }
 
