@@ -13,7 +13,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 # The nodes of these do at volume what those of tests/cluster, compat and queues do under the detector.
-unraced='tests/chaos tests/cli tests/conformance tests/differential tests/hazards tests/install tests/security tests/sqs tests/upgrade'
+unraced='tests/chaos tests/cli tests/conformance tests/differential tests/hazards tests/install tests/security tests/metrics tests/sqs tests/upgrade'
 
 cores=$(getconf _NPROCESSORS_ONLN 2>/dev/null || echo 1)
 # Cluster tests start several processes each, and miss their deadlines when starved.
