@@ -62,6 +62,14 @@ func (s *Session) Census(ctx context.Context, node string) ([]proto.ReplicaRepor
 	return look(s, rules.Monitor, node, func() ([]proto.ReplicaReport, error) { return s.service.Census(ctx, node) })
 }
 
+// Profile runs take, with which a door profiles this node's process.
+func (s *Session) Profile(ctx context.Context, name string, take func(context.Context) error) error {
+	_, err := operate(s, rules.ProfileNode, name, func() (any, error) {
+		return untilRevoked(ctx, s, func(ctx context.Context) (any, error) { return nil, take(ctx) })
+	})
+	return err
+}
+
 // StepDownMeta is Service.StepDownMeta.
 func (s *Session) StepDownMeta(ctx context.Context, to string) (string, error) {
 	return operate(s, rules.StepDownMeta, to, func() (string, error) { return s.service.StepDownMeta(ctx, to) })

@@ -1,15 +1,15 @@
 // Package admin is the front door for operators: health probes, the operations
-// API under /v1, and the web console.
+// API under /v1, profiles under /debug, and the web console.
 //
 // Invariants:
-//   - Every reply of the API but an archive, an export and the OpenAPI document is JSON,
-//     and every error is {"error":{"code","message"}}.
-//   - A request under /v1 logs in, and has its route's action allowed, before its
+//   - Every reply of the API that is not a file is JSON, and every error but that of a
+//     malformed WebSocket handshake is {"error":{"code","message"}}.
+//   - A request under /v1 or /debug logs in, and has its route's action allowed, before its
 //     parameters or its body are read. It reaches the cluster only through its Session.
 //   - A request is checked in full before anything changes. A field or query
 //     parameter that the route does not know is refused by name.
 //   - The probes answer from this node's own state, and never wait for another.
-//   - Connections and buffered bodies are bounded, and a refusal does not wait.
+//   - Connections, live feeds and buffered bodies are bounded, and a refusal does not wait.
 //   - A web page of another origin can neither change nor read anything, unless
 //     its origin is listed and the node takes no guests.
 //
@@ -62,6 +62,8 @@ type Operations interface {
 	Drain(ctx context.Context, name string) (*proto.NodeStatus, error)
 	Undrain(ctx context.Context, name string) (*proto.NodeStatus, error)
 	RemoveNode(ctx context.Context, name string) error
+	// Profile runs take, under the audit log and until the session is revoked.
+	Profile(ctx context.Context, name string, take func(context.Context) error) error
 	BackUpCluster(ctx context.Context, w io.Writer) error
 	RestoreCluster(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)
 }
@@ -75,6 +77,8 @@ type Tenant interface {
 	DeadLetters
 	Queues
 	Exchanges
+	// Pulse fails only once the session is revoked.
+	Pulse(ctx context.Context, stream string) (*proto.Pulse, error)
 	Import(ctx context.Context, step *proto.Import) (*proto.ImportState, error)
 	Backup(ctx context.Context, stream string, w io.Writer) error
 	Restore(ctx context.Context, r io.Reader, options proto.RestoreOptions) (*proto.Restored, error)

@@ -75,6 +75,13 @@ type file struct {
 	write     func(io.Writer) error
 }
 
+func textFile(mediaType, text string) *file {
+	return &file{mediaType: mediaType, write: func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	}}
+}
+
 // download is safe from the read timeout, which the server lifts for a request
 // without a body.
 type download func(*call) (*file, error)

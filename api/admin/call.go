@@ -17,12 +17,11 @@ import (
 
 // call is one request being served.
 type call struct {
-	node    Node
+	*door
 	session Session // nil for a probe
 	w       http.ResponseWriter
 	r       *http.Request
 	status  int // of the reply, unless it fails
-	bodies  *httpguard.Pool
 	meter   httpguard.Meter
 
 	// admit sets these.
@@ -124,7 +123,7 @@ func (c *call) locate() (*proto.StreamInfo, error) {
 	}
 	leader := info.Group.Leader
 	c.nameLeader(leader)
-	if !c.wantsRedirect || leader == c.node.Self().Name {
+	if !c.wantsRedirect || leader == c.Node.Self().Name {
 		return info, nil
 	}
 	address := c.operatorAddress(leader)

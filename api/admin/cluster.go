@@ -12,19 +12,22 @@ import (
 func live(*call, none) (*schema.Probe, error) { return &schema.Probe{Status: "live"}, nil }
 
 func ready(c *call, _ none) (*schema.Probe, error) {
-	if err := c.node.Ready(); err != nil {
+	if err := c.Node.Ready(); err != nil {
 		return nil, proto.Errorf(schema.CodeNotReady, "%v", err)
 	}
 	return &schema.Probe{Status: "ready"}, nil
 }
 
 func getCluster(c *call, _ none) (*proto.ClusterInfo, error) {
-	info := c.session.Cluster()
+	return new(describeCluster(c.session.Cluster())), nil
+}
+
+func describeCluster(info proto.ClusterInfo) proto.ClusterInfo {
 	info.Nodes = orEmpty(slices.Clone(info.Nodes))
 	for i := range info.Nodes {
 		fillLists(&info.Nodes[i])
 	}
-	return &info, nil
+	return info
 }
 
 func getStats(c *call, _ none) (*proto.ClusterStats, error) {

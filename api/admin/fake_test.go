@@ -32,6 +32,7 @@ type fake struct {
 	origins  []string
 	sessions atomic.Int64 // that are open
 	revoked  chan struct{}
+	pulses   atomic.Uint64
 
 	nodes      []proto.NodeInfo
 	assignment *proto.Assignment

@@ -3,7 +3,6 @@ package admin
 import (
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/flotillamq/flotilla/internal/httpguard"
 	"github.com/flotillamq/flotilla/proto"
@@ -49,5 +48,5 @@ func serveListedOrigin(w http.ResponseWriter, r *http.Request, next http.Handler
 
 // readsWithoutLogin is the one thing that any page may do, so that a link to a probe or the console works.
 func readsWithoutLogin(r *http.Request) bool {
-	return !strings.HasPrefix(r.URL.Path, operatorPrefix) && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+	return !forOperators(r.URL.Path) && (r.Method == http.MethodGet || r.Method == http.MethodHead)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strings"
 	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/proto"
@@ -47,7 +46,7 @@ func limitConnections(server *http.Server, limit, spare int64) {
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isSpare, _ := r.Context().Value(spareKey{}).(bool); isSpare {
 			w.Header().Set("Connection", "close")
-			if strings.HasPrefix(r.URL.Path, operatorPrefix) {
+			if forOperators(r.URL.Path) {
 				refuse(w, proto.Errorf(proto.CodeBusy, "this listener has its limit of %d connections; use another node, or try again", limit))
 				return
 			}

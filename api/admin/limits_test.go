@@ -66,7 +66,7 @@ func statusOver(conn net.Conn, path string) int {
 
 func TestBodiesShareABudget(t *testing.T) {
 	const budget = 64 << 10
-	handler := newHandler(newFake().served(), Operator, budget)
+	handler := newHandler(newFake().served(), Operator, budget, defaultFeedLimits)
 	publish := func(body io.Reader) *httptest.ResponseRecorder {
 		w := httptest.NewRecorder()
 		handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/publish/orders.a", body))
@@ -89,7 +89,7 @@ func TestBodiesShareABudget(t *testing.T) {
 
 func TestOneTenantLeavesRoomForTheBodiesOfOthers(t *testing.T) {
 	const budget = 64 << 10
-	handler := newHandler(newFake().served(), Operator, budget)
+	handler := newHandler(newFake().served(), Operator, budget, defaultFeedLimits)
 	publish := func(tenant string, body io.Reader) *httptest.ResponseRecorder {
 		r, w := httptest.NewRequest(http.MethodPost, "/v1/publish/orders.a", body), httptest.NewRecorder()
 		r.Header.Set("X-Api-Key", "app@"+tenant)

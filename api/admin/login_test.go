@@ -93,7 +93,7 @@ func TestRightsComeBeforeParametersAndBodies(t *testing.T) {
 				status, code = 403, proto.CodeForbidden
 			}
 			if rules.Check(&proto.Rights{Role: role}, rt.action, false) == nil {
-				if w = f.ask(request, body, bearer(string(role)+"@acme")...); w.Code >= 300 {
+				if w = f.ask(request, body, bearer(string(role)+"@acme")...); w.Code >= 300 && !rt.isFeed() {
 					t.Errorf("%s as %s gave %d %s", request, role, w.Code, w.Body)
 				}
 			} else {

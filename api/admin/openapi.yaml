@@ -5,7 +5,7 @@ info:
   description: >-
     Any node answers. A request returns when the change has happened, or says why not.
     Unknown fields and query parameters are refused, and a JSON body may have up to 1 MiB.
-    Every route under /v1 logs in first, unless the cluster is open: 401 unauthenticated is for missing or
+    Every route under /v1 or /debug logs in first, unless the cluster is open: 401 unauthenticated is for missing or
     wrong credentials, 403 forbidden for too few rights, and 429 rate_limited comes with Retry-After.
     An operation's x-action is what the credential's role must allow, as the audit log names it.
 servers:
@@ -52,6 +52,23 @@ paths:
         "200":
           description: Its tenant and rights.
           content: {application/json: {schema: {$ref: "#/components/schemas/Identity"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/live:
+    get:
+      operationId: watchLive
+      x-action: inspect
+      summary: "Watch the nodes, and a tenant's traffic and lag, over a WebSocket"
+      description: >-
+        The subprotocol is flotilla.v1. A browser logs in by offering a second one: "authorization.", followed by the
+        value of the Authorization header in base64url without padding. The client sends nothing but pongs.
+        The close code is 1001 when the node stops, and 1008, with the error's code as the reason, when the login ends.
+      parameters:
+        - $ref: "#/components/parameters/Tenant"
+        - $ref: "#/components/parameters/LagOf"
+      responses:
+        "101":
+          description: "One text frame at once, and then one a second."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Live"}}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/cluster:
     get:
@@ -1177,6 +1194,31 @@ paths:
           description: The copy after the step.
           content: {application/json: {schema: {$ref: "#/components/schemas/ImportState"}}}
         default: {$ref: "#/components/responses/Failure"}
+  /debug/pprof/:
+    get:
+      operationId: listProfiles
+      x-action: node.profile
+      summary: Name the profiles
+      responses:
+        "200":
+          description: One name a line.
+          content: {"text/plain; charset=utf-8": {}}
+        default: {$ref: "#/components/responses/Failure"}
+  /debug/pprof/{profile}:
+    get:
+      operationId: getProfile
+      x-action: node.profile
+      summary: "Profile this node, for go tool pprof or go tool trace"
+      parameters:
+        - $ref: "#/components/parameters/Profile"
+        - $ref: "#/components/parameters/Seconds"
+        - $ref: "#/components/parameters/Debug"
+      responses:
+        "200":
+          description: The profile.
+          content: {application/octet-stream: {}, "text/plain; charset=utf-8": {}}
+        default: {$ref: "#/components/responses/Failure"}
+
 components:
   securitySchemes:
     Bearer: {type: http, scheme: bearer}
@@ -1207,6 +1249,10 @@ components:
     Search: {name: search, in: query, schema: {type: string}, description: "A part of the name, in any case."}
     Offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}, description: How many of those found to skip.}
     PageLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: "Without it, all that are left."}
+    LagOf: {name: stream, in: query, schema: {type: string}, description: Count the lag of this stream's consumers alone. Traffic is still the tenant's.}
+    Profile: {name: profile, in: path, required: true, schema: {type: string, enum: [allocs, goroutine, heap, profile, threadcreate, trace]}}
+    Seconds: {name: seconds, in: query, schema: {type: integer, minimum: 1, maximum: 120}, description: "How long to record profile (30 by default) or trace (1)."}
+    Debug: {name: debug, in: query, schema: {type: integer, minimum: 0, maximum: 2, default: 0}, description: "Above 0, a snapshot as text."}
     Wait: {name: wait, in: query, schema: {type: boolean, default: true}, description: Whether to wait for the members to settle.}
     From: {name: from, in: query, schema: {type: integer, minimum: 0}, description: The least sequence.}
     Filter: {name: subject, in: query, schema: {type: string}, description: A subject pattern.}
@@ -1520,6 +1566,41 @@ components:
         letters: {type: integer}
         problem: {type: string}
         dropped: {type: integer, description: Letters whose messages a limit or a user removed while they waited.}
+    Live:
+      type: object
+      description: It leaves out the work of a node that did not answer.
+      required: [time, cluster, traffic, lag]
+      properties:
+        time: {type: string, format: date-time}
+        cluster: {$ref: "#/components/schemas/ClusterInfo"}
+        traffic:
+          type: object
+          description: "The tenant's since the frame before, for each second. The first frame has zeros."
+          required: [messages_in, messages_out, bytes_in, bytes_out]
+          properties:
+            messages_in: {type: number}
+            messages_out: {type: number}
+            bytes_in: {type: number}
+            bytes_out: {type: number}
+            publish_p50_ms: {type: number, description: Absent if nothing was published.}
+            publish_p99_ms: {type: number, description: Absent if nothing was published.}
+        lag:
+          type: object
+          required: [total, unacked, consumers]
+          properties:
+            total: {type: integer, description: Messages that consumers have yet to be sent.}
+            unacked: {type: integer}
+            consumers:
+              type: array
+              description: "The 20 that are furthest behind, in that order."
+              items:
+                type: object
+                required: [stream, consumer, lag, unacked]
+                properties:
+                  stream: {type: string}
+                  consumer: {type: string}
+                  lag: {type: integer}
+                  unacked: {type: integer}
     Streams:
       type: object
       required: [streams, total]

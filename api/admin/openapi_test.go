@@ -67,7 +67,7 @@ func servedDocument(t *testing.T) *document {
 }
 
 func (d *document) operation(pattern string) (pathItem, operation) {
-	method, path, _ := strings.Cut(pattern, " ")
+	method, path, _ := strings.Cut(strings.TrimSuffix(pattern, "{$}"), " ")
 	return d.Paths[path], d.Paths[path].Operations[strings.ToLower(method)]
 }
 
@@ -94,7 +94,7 @@ func TestTheDocumentHasExactlyTheRoutes(t *testing.T) {
 		}
 	}
 	for _, route := range routeTable {
-		actual = append(actual, route.pattern)
+		actual = append(actual, strings.TrimSuffix(route.pattern, "{$}"))
 		item, op := d.operation(route.pattern)
 		if op.Action != route.action || (route.set() == Operator) != slices.Contains(rules.Actions(), route.action) {
 			t.Errorf("%s needs the action %q, and the document says %q", route.pattern, route.action, op.Action)
@@ -135,6 +135,10 @@ func TestTheDocumentHasExactlyTheFields(t *testing.T) {
 	d := servedDocument(t)
 	for _, route := range routeTable {
 		_, op := d.operation(route.pattern)
+		if route.isFeed() {
+			d.compare(t, "a frame", op.Responses["101"].json(), reflect.TypeFor[schema.Live]())
+			continue
+		}
 		signature := reflect.TypeOf(route.endpoint)
 		if signature.NumIn() == 2 && signature.In(1) != reflect.TypeFor[none]() {
 			d.compare(t, route.pattern+" request", op.RequestBody.json(), signature.In(1))

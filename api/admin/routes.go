@@ -2,7 +2,6 @@ package admin
 
 import (
 	_ "embed" // for the OpenAPI document
-	"io"
 	"net/http"
 	"path"
 	"slices"
@@ -21,17 +20,21 @@ type Routes uint8
 // The sets of routes.
 const (
 	Probes   Routes = 1 << iota // /livez and /readyz
-	Operator                    // everything under /v1
+	Operator                    // everything under /v1 and /debug
 	Console                     // the web console's files
 )
 
-const operatorPrefix = "/v1/"
+const apiPrefix = "/v1/"
+
+// forOperators reports whether a path needs a login, be it a route's or not.
+func forOperators(path string) bool {
+	return strings.HasPrefix(path+"/", apiPrefix) || strings.HasPrefix(path+"/", "/debug/")
+}
 
 // Claims reports whether a request is for the handler of these routes, on a listener that it
 // shares with another door. The operator routes are its to refuse, even where they are off.
 func (routes Routes) Claims(r *http.Request) bool {
-	return r.URL.Path == "/livez" || r.URL.Path == "/readyz" || strings.HasPrefix(r.URL.Path+"/", operatorPrefix) ||
-		routes&Console != 0 && console.Serves(r)
+	return r.URL.Path == "/livez" || r.URL.Path == "/readyz" || forOperators(r.URL.Path) || routes&Console != 0 && console.Serves(r)
 }
 
 type route struct {
@@ -48,6 +51,7 @@ var routeTable = []route{
 	{"GET /readyz", "", takesJSON(ready), nil},
 	{"GET /v1/openapi.yaml", rules.Inspect, download(getOpenAPI), nil},
 	{"GET /v1/whoami", rules.Inspect, takesJSON(whoAmI), nil},
+	{"GET " + livePath, rules.Inspect, liveFeed{}, []string{"stream"}},
 
 	{"GET /v1/cluster", rules.Inspect, takesJSON(getCluster), nil},
 	{"GET /v1/cluster/stats", rules.Monitor, takesJSON(getStats), nil},
@@ -132,22 +136,29 @@ var routeTable = []route{
 	{"GET /v1/streams/{stream}/backup", rules.BackUpStream, download(backUpStream), nil},
 	{"POST /v1/restore", rules.RestoreStream, takesBytes(restore), []string{"replicas", "stream"}},
 	{"POST /v1/import", rules.ImportStream, takesBytes(importStep), nil},
+
+	{"GET " + profilePrefix + "{$}", rules.ProfileNode, download(listProfiles), nil},
+	{"GET " + profilePrefix + "{profile}", rules.ProfileNode, download(getProfile), []string{"seconds", "debug"}},
 }
 
 // NewHandler serves the given routes, and answers 404 for the rest.
 func NewHandler(config Config, routes Routes) http.Handler {
-	return newHandler(config, routes, maxBufferedBytes)
+	return newHandler(config, routes, maxBufferedBytes, defaultFeedLimits)
 }
 
 // door is what all requests of a handler share.
 type door struct {
 	Config
-	routes Routes
-	bodies *httpguard.Pool
+	routes        Routes
+	bodies, feeds *httpguard.Pool
+	feedLimits    feedLimits
 }
 
-func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
-	d, mux := &door{Config: config, routes: routes, bodies: httpguard.NewPool(bodyBudget, httpguard.Half)}, http.NewServeMux()
+func newHandler(config Config, routes Routes, bodyBudget int64, feeds feedLimits) http.Handler {
+	d, mux := &door{
+		Config: config, routes: routes, bodies: httpguard.NewPool(bodyBudget, httpguard.Half),
+		feeds: httpguard.NewPool(feeds.open, httpguard.Half), feedLimits: feeds,
+	}, http.NewServeMux()
 	methods := map[string][]string{} // by path
 	for _, route := range routeTable {
 		if routes&route.set() != 0 {
@@ -166,7 +177,7 @@ func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
 		switch p := r.URL.EscapedPath(); {
 		case routes&Console != 0 && console.Serves(r):
 			console.Serve(w, r)
-		case p != path.Clean(p):
+		case p != path.Clean(p) && p != profilePrefix:
 			missing(w, r)
 		default:
 			mux.ServeHTTP(w, r)
@@ -174,14 +185,14 @@ func newHandler(config Config, routes Routes, bodyBudget int64) http.Handler {
 	}))
 }
 
-// handle logs in each request under /v1, even one that has no route.
+// handle logs in each request for operators, even one that has no route.
 func (d *door) handle(serve func(*call)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{node: d.Node, w: w, r: r, status: http.StatusOK, bodies: d.bodies}
+		c := &call{door: d, w: w, r: r, status: http.StatusOK}
 		defer c.meter.Release()
-		if d.routes&Operator != 0 && strings.HasPrefix(r.URL.Path, operatorPrefix) {
+		if d.routes&Operator != 0 && forOperators(r.URL.Path) {
 			var err error
-			if c.session, err = d.Login(r.Context(), httpguard.Login(r, proto.DoorAdmin)); err != nil {
+			if c.session, err = d.logIn(r); err != nil {
 				c.turnAway(err)
 				return
 			}
@@ -191,8 +202,22 @@ func (d *door) handle(serve func(*call)) http.HandlerFunc {
 	}
 }
 
+func (d *door) logIn(r *http.Request) (_ Session, err error) {
+	if r.URL.Path == livePath {
+		if r, err = withOfferedAuthorization(r); err != nil {
+			return nil, err
+		}
+	}
+	login := httpguard.Login(r, proto.DoorAdmin)
+	// A browser shows its certificate for any page, and CORS keeps no page from a WebSocket.
+	if httpguard.CrossOrigin(r) {
+		login.Certified = nil
+	}
+	return d.Login(r.Context(), login)
+}
+
 func (rt route) set() Routes {
-	if strings.Contains(rt.pattern, " "+operatorPrefix) {
+	if _, path, _ := strings.Cut(rt.pattern, " "); forOperators(path) {
 		return Operator
 	}
 	return Probes
@@ -226,9 +251,4 @@ func noRoute(c *call) {
 //go:embed openapi.yaml
 var openAPI string
 
-func getOpenAPI(*call) (*file, error) {
-	return &file{mediaType: "application/yaml", write: func(w io.Writer) error {
-		_, err := io.WriteString(w, openAPI)
-		return err
-	}}, nil
-}
+func getOpenAPI(*call) (*file, error) { return textFile("application/yaml", openAPI), nil }

@@ -20,7 +20,7 @@ const (
 func sample(rt route) (request, body string) {
 	request = strings.NewReplacer(
 		"{node}", "n1", "{stream}", "ORDERS", "{consumer}", "c", "{seq}", "4", "{subject}", "orders.a",
-		"{queue}", "ORDERS", "{group}", "g", "{exchange}", "logs", "{name}", "acme",
+		"{queue}", "ORDERS", "{group}", "g", "{exchange}", "logs", "{name}", "acme", "{profile}", "threadcreate", "{$}", "",
 	).Replace(rt.pattern)
 	return request, map[string]string{
 		"POST /v1/streams": `{"name":"S"}`, "POST " + orders + "/move": `{"nodes":["n2"]}`,
@@ -36,6 +36,9 @@ func sample(rt route) (request, body string) {
 func TestEveryRouteAnswersAsDocumented(t *testing.T) {
 	d := servedDocument(t)
 	for _, rt := range routeTable {
+		if rt.isFeed() {
+			continue
+		}
 		w := newFake().ask(sample(rt))
 		_, op := d.operation(rt.pattern)
 		if _, documented := op.Responses[strconv.Itoa(w.Code)].Content[w.Header().Get("Content-Type")]; !documented {

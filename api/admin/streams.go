@@ -35,7 +35,7 @@ func createStream(c *call, in schema.StreamConfig) (*schema.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	location := url.URL{Path: operatorPrefix + "streams/" + config.Name, RawQuery: c.query.Encode()}
+	location := url.URL{Path: apiPrefix + "streams/" + config.Name, RawQuery: c.query.Encode()}
 	c.w.Header().Set("Location", location.String())
 	c.nameLeader(info.Group.Leader)
 	c.status = http.StatusCreated

@@ -109,6 +109,7 @@ var (
 	UndrainNode  = action("node.undrain", operator, Cluster, Always)
 
 	RemoveNode     = action("node.remove", admin, Cluster, Always)
+	ProfileNode    = action("node.profile", admin, Cluster, Always)
 	UpgradeCluster = action("cluster.upgrade", admin, Cluster, Always)
 	RecoverCluster = action("cluster.recover", admin, Cluster, Always)
 	BackUpCluster  = action("cluster.backup", admin, Cluster, Always)

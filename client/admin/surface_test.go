@@ -21,7 +21,8 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// documentedRoutes returns those under /v1. The server's tests hold its own to the same document.
+// documentedRoutes returns those under /v1 but the WebSocket. The server's tests
+// hold its own to the same document.
 func documentedRoutes(t *testing.T) (patterns []string) {
 	var document struct{ Paths map[string]map[string]any }
 	text, err := os.ReadFile("../../api/admin/openapi.yaml")
@@ -30,7 +31,7 @@ func documentedRoutes(t *testing.T) (patterns []string) {
 	}
 	for route, item := range document.Paths {
 		for method := range item {
-			if method != "parameters" && strings.HasPrefix(route, "/v1/") {
+			if method != "parameters" && strings.HasPrefix(route, "/v1/") && route != "/v1/live" {
 				patterns = append(patterns, strings.ToUpper(method)+" "+route)
 			}
 		}
