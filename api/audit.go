@@ -237,28 +237,14 @@ func (l *auditLog) store(ctx context.Context) bool {
 }
 
 func (l *auditLog) publish(ctx context.Context, batch []*auditEntry) map[*auditEntry]bool {
-	t, stream, err := l.service.internalStream(ctx, auditStream)
-	if err != nil {
-		return nil
-	}
-	answers := make(chan *auditEntry, len(batch))
-	for _, e := range batch {
+	messages := make([]proto.Message, len(batch))
+	for i, e := range batch {
 		body, _ := json.Marshal(&e.AuditRecord) // it holds nothing that JSON cannot
-		t.Publish(ctx, stream, &proto.Publish{Message: proto.Message{Subject: e.subject, Body: body, ID: e.id}}, func(r proto.Receipt) {
-			if r.Err != nil {
-				e = nil
-			}
-			answers <- e
-		})
+		messages[i] = proto.Message{Subject: e.subject, Body: body, ID: e.id}
 	}
 	stored := map[*auditEntry]bool{}
-	for range batch {
-		select {
-		case e := <-answers:
-			stored[e] = true
-		case <-ctx.Done():
-		}
+	for _, i := range l.service.storeInternally(ctx, auditStream, messages) {
+		stored[batch[i]] = true
 	}
-	delete(stored, nil)
 	return stored
 }

@@ -76,7 +76,7 @@ func (t *Tenant) storeCaptured(ctx context.Context, stream *proto.Assignment, m 
 		}
 	}
 	p := proto.Publish{Message: proto.Message{Subject: m.Subject, Header: m.Header, Body: m.Body}, Emitted: true}
-	err := t.MapSubject(stream, &p)
+	err := t.mapSubject(stream, &p)
 	if err = cmp.Or(err, jsrules.CheckBounds(p.Subject, p.Header).Err()); err != nil {
 		t.service.captures.refuse(t, stream, err)
 		return

@@ -29,6 +29,36 @@ func (s *Service) internalStream(ctx context.Context, config proto.StreamConfig)
 	return t, a, err
 }
 
+// storeInternally publishes to one of the cluster's own streams, and returns the places of
+// the messages that are known to be stored.
+func (s *Service) storeInternally(ctx context.Context, config proto.StreamConfig, messages []proto.Message) (stored []int) {
+	if len(messages) == 0 || ctx.Err() != nil {
+		return nil
+	}
+	t, stream, err := s.internalStream(ctx, config)
+	if err != nil {
+		return nil
+	}
+	type answer struct {
+		place  int
+		stored bool
+	}
+	answers := make(chan answer, len(messages))
+	for i, m := range messages {
+		t.Publish(ctx, stream, &proto.Publish{Message: m}, func(r proto.Receipt) { answers <- answer{i, r.Err == nil} })
+	}
+	for range messages {
+		select {
+		case a := <-answers:
+			if a.stored {
+				stored = append(stored, a.place)
+			}
+		case <-ctx.Done():
+		}
+	}
+	return stored
+}
+
 // mayTend reports whether an action on the cluster's own tenant is allowed. A stream of which
 // no copy is left can be deleted, and then starts afresh.
 func (s *Service) mayTend(action proto.Action, stream string) bool {

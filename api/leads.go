@@ -33,7 +33,7 @@ type relayed struct {
 	assignment *proto.Assignment
 }
 
-func (r relayed) MapSubject(p *proto.Publish) error { return r.tenant.MapSubject(r.assignment, p) }
+func (r relayed) MapSubject(p *proto.Publish) error { return r.tenant.mapSubject(r.assignment, p) }
 
 func (r relayed) ProvideQueue(ctx context.Context, spec proto.QueueSpec) (*proto.Assignment, error) {
 	return r.tenant.provideQueue(ctx, spec)

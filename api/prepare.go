@@ -12,15 +12,15 @@ import (
 // Prepare turns a client's message into the publish that it asks for. The subject
 // is mapped first, since the header's conditions are about the stored one.
 func (t *Tenant) Prepare(stream *proto.Assignment, p *proto.Publish) error {
-	if err := t.MapSubject(stream, p); err != nil || len(p.Header) == 0 {
+	if err := t.mapSubject(stream, p); err != nil || len(p.Header) == 0 {
 		return err
 	}
 	return jsrules.ReadHeader(p, &stream.Config, time.Now())
 }
 
-// MapSubject applies the stream's transform to p. A subject that the transform does
+// mapSubject applies the stream's transform to p. A subject that the transform does
 // not match stays as it is.
-func (t *Tenant) MapSubject(stream *proto.Assignment, p *proto.Publish) error {
+func (t *Tenant) mapSubject(stream *proto.Assignment, p *proto.Publish) error {
 	if stream.Config.Transform == nil {
 		return nil
 	}

@@ -158,31 +158,12 @@ func (m *meter) round(ctx context.Context) {
 
 // file returns the subjects of the sheets that are now stored.
 func (m *meter) file(ctx context.Context, sheets map[string]*ledger.Sheet) (filed []string) {
-	if len(sheets) == 0 || ctx.Err() != nil {
-		return nil
-	}
-	t, stream, err := m.service.internalStream(ctx, ledger.Stream)
-	if err != nil {
-		return nil
-	}
-	answers := make(chan string, len(sheets))
+	var messages []proto.Message
 	for subject, sheet := range sheets {
-		t.Publish(ctx, stream, &proto.Publish{Message: proto.Message{Subject: subject, Body: proto.Encode(sheet)}}, func(r proto.Receipt) {
-			if r.Err != nil {
-				answers <- ""
-			} else {
-				answers <- subject
-			}
-		})
+		messages = append(messages, proto.Message{Subject: subject, Body: proto.Encode(sheet)})
 	}
-	for range sheets {
-		select {
-		case subject := <-answers:
-			if subject != "" {
-				filed = append(filed, subject)
-			}
-		case <-ctx.Done():
-		}
+	for _, i := range m.service.storeInternally(ctx, ledger.Stream, messages) {
+		filed = append(filed, messages[i].Subject)
 	}
 	return filed
 }
