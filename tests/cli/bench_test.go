@@ -71,7 +71,7 @@ func TestBenchMeasuresEachProtocol(t *testing.T) {
 
 func TestBenchMeasuresNATSServer(t *testing.T) {
 	t.Parallel()
-	url := harness.Start(t, harness.Options{System: harness.NATS, Size: 1}).URL()
+	url := harness.Start(t, harness.Options{InMemory: true, System: harness.NATS, Size: 1}).URL()
 	succeeds(t, "bench publish "+url+" --replicas 1 --rate 100 --duration 50ms", "Confirmed: 5 messages", "p99.9")
 	succeeds(t, "bench consume "+url+" --replicas 1 --messages 100 --clients 2", "Confirmed: 100 messages")
 	fails(t, "bench publish "+url, "replicas > 1 not supported")
@@ -103,7 +103,7 @@ func TestBenchClearsUpAfterCtrlC(t *testing.T) {
 
 func TestBenchLogsInOverTLS(t *testing.T) {
 	t.Parallel()
-	own := harness.Start(t, harness.Options{Size: 1, TLS: true, Closed: true})
+	own := harness.Start(t, harness.Options{InMemory: true, Size: 1, TLS: true, Closed: true})
 	node := own.Nodes[0]
 	nobody := shell{t, []string{promptExit, "FLOTILLA_SERVER=" + node.HTTPAddr, "FLOTILLA_CA_FILE=" + own.Authority.File}}
 	root := nobody.with("FLOTILLA_TOKEN=" + own.Token)

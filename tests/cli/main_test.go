@@ -19,7 +19,7 @@ var (
 
 func TestMain(m *testing.M) {
 	outcome := harness.Run(func(t harness.T) {
-		cluster, binary = harness.Start(t, harness.Options{}), harness.Binary(t)
+		cluster, binary = harness.Start(t, harness.Options{InMemory: true}), harness.Binary(t)
 		var addresses []string
 		for _, n := range cluster.Nodes {
 			addresses = append(addresses, n.HTTPAddr)

@@ -14,7 +14,7 @@ import (
 func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
-	c := harness.Start(t, harness.Options{Size: 1})
+	c := harness.Start(t, harness.Options{InMemory: true, Size: 1})
 	first := c.Nodes[0]
 	js := first.JetStream()
 	drive.CreateStream(t, js, "MINE", 1)
@@ -31,8 +31,9 @@ func TestSecondProcessOnADataDirectoryIsRefused(t *testing.T) {
 }
 
 func TestWrongClusterKeyIsRefused(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
-	c := harness.Start(t, harness.Options{Size: 1})
+	c := harness.Start(t, harness.Options{InMemory: true, Size: 1})
 	member, stranger := c.Nodes[0], c.Add()
 	stranger.Key = "another key, of a respectable length"
 	stranger.Start()
@@ -51,9 +52,10 @@ func TestWrongClusterKeyIsRefused(t *testing.T) {
 }
 
 func TestNodeOfAnotherClusterIsRefused(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
-	ours := harness.Start(t, harness.Options{Size: 1})
-	theirs := harness.Start(t, harness.Options{Size: 1, Configure: func(_ int, n *harness.Node) {
+	ours := harness.Start(t, harness.Options{InMemory: true, Size: 1})
+	theirs := harness.Start(t, harness.Options{InMemory: true, Size: 1, Configure: func(_ int, n *harness.Node) {
 		n.Name, n.Key = "foreigner", ours.Key
 	}})
 	member, foreigner := ours.Nodes[0], theirs.Nodes[0]

@@ -10,8 +10,9 @@ import (
 )
 
 func TestBackupAndRestore(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
-	source := harness.Start(t, harness.Options{})
+	source := harness.Start(t, harness.Options{InMemory: true})
 	w := drive.Steady("ORDERS", "REFUNDS")
 	load := w.Begin(t, source, 3)
 	// This stream is at rest, so its consumer's position is known exactly.
@@ -28,7 +29,7 @@ func TestBackupAndRestore(t *testing.T) {
 	original := load.Finish(3)
 	source.KillAll()
 
-	target := harness.Start(t, harness.Options{Size: 1})
+	target := harness.Start(t, harness.Options{InMemory: true, Size: 1})
 	node := target.Nodes[0]
 	wantDamageRefused(t, node, archive)
 	wantOverwriteRefused(t, node, archive)

@@ -76,6 +76,7 @@ func TestFlippedBitOnR1IsMendedFromItsLog(t *testing.T) {
 }
 
 func TestFlippedBitOnTheLeaderIsServedFromAnotherReplica(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	t.Run("get", func(t *testing.T) {
 		t.Parallel()

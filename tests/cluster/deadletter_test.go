@@ -16,6 +16,7 @@ import (
 )
 
 func TestDeadLettersSurviveFailover(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	const each, total = 300, 900
 	c := harness.Start(t, harness.Options{})

@@ -30,6 +30,7 @@ func streamDirs(t *testing.T, n *harness.Node) (names []string) {
 }
 
 func TestStreamsDeletedWhileANodeWasDownLeaveItsDisk(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	js, absent := c.Nodes[0].JetStream(), c.Nodes[2]

@@ -43,6 +43,7 @@ func TestAStalledLeaderIsReplacedAndReturnsUnaided(t *testing.T) {
 }
 
 func TestAFailedSyncTakesANodeOutUntilItRestarts(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	c := faults.Start(t, faults.Options{})
 	load := drive.Steady("ORDERS").Begin(t, c.Cluster, 3)
@@ -69,6 +70,7 @@ func TestAFailedSyncTakesANodeOutUntilItRestarts(t *testing.T) {
 }
 
 func TestOnlyAMajorityShortOfDiskStopsPublishes(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	v := startVault(t, 3)
 	leader := v.AwaitCurrent("VAULT")

@@ -22,6 +22,7 @@ func park(t *testing.T, consumer jetstream.Consumer) jetstream.MessageBatch {
 }
 
 func TestConsumerSurvivesFailover(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	for _, f := range []fault{kill, freeze} {
 		t.Run(f.name, func(t *testing.T) {

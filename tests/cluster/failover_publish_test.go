@@ -95,6 +95,7 @@ func failOverUnderLoad(t *testing.T, c *harness.Cluster, f fault, stream string,
 }
 
 func TestPipelinedPublishesLandOnceAcrossFailover(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	// The hard case is a batch that is replicated but not yet acknowledged, and a
 	// fault meets one only about half of the time.

@@ -22,6 +22,7 @@ func nodeStatus(asked, about *harness.Node) (status harness.NodeStatus) {
 }
 
 func TestDrainAndRebalance(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 4})
 	w := drive.Steady("ORDERS", "REFUNDS")

@@ -83,6 +83,7 @@ func awaitStored(t *testing.T, futures ...jetstream.PubAckFuture) {
 }
 
 func TestMirrorsAndSourcesSurviveFailover(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	const each = 400
 	c := harness.Start(t, harness.Options{})

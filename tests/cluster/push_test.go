@@ -83,6 +83,7 @@ func follow(t *testing.T, n *harness.Node, bucket string) []*follower {
 }
 
 func TestWatchersCarryOnThroughALeadersLoss(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{})
 	if _, err := c.Nodes[0].JetStream().CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "B", Replicas: 3}); err != nil {

@@ -34,6 +34,7 @@ func requestsNeedingAQuorum(ctx context.Context, js jetstream.JetStream, stream 
 }
 
 func TestWithoutAQuorumRequestsFailAndSayWhy(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	cases := map[string]struct {
 		fault         fault

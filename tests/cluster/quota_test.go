@@ -14,11 +14,12 @@ import (
 )
 
 func TestAQuotaRefusesPublishesOfItsKindUntilWorkIsDone(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	conf := filepath.Join(harness.TempDir(t), "n.conf")
 	writeConf(t, conf, "jetstream { max_file: 1MB, max_mem: 1KB }")
 	monitor := harness.Loopback(harness.ReservePorts(t, 1))
-	n := harness.Start(t, harness.Options{Size: 1, Prepare: func(n *harness.Node) {
+	n := harness.Start(t, harness.Options{InMemory: true, Size: 1, Prepare: func(n *harness.Node) {
 		n.Args = append(n.Args, "-c", conf, "--monitor-addr", monitor)
 	}}).Nodes[0]
 	js := n.JetStream()

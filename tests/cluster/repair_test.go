@@ -64,6 +64,7 @@ func injuries(c *faults.Cluster) []injury {
 }
 
 func TestEachKindOfDamageHealsUnaided(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	for _, role := range []string{"leader", "follower"} {
 		t.Run(role, func(t *testing.T) {
@@ -120,6 +121,7 @@ func TestTheScrubFindsAndMendsWhatNobodyReads(t *testing.T) {
 }
 
 func TestAWipedNodeReturnsUnderItsOldName(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	c := faults.Start(t, faults.Options{})
 	load := drive.Steady("ORDERS").Begin(t, c.Cluster, 3)

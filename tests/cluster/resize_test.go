@@ -49,6 +49,7 @@ func TestReplaceEveryFounder(t *testing.T) {
 }
 
 func TestOneToThreeToOne(t *testing.T) {
+	skipIfRanShort(t)
 	t.Parallel()
 	c := harness.Start(t, harness.Options{Size: 1})
 	first := c.Nodes[0]

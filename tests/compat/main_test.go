@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 			t.Fatalf("%v", err)
 		}
 		flag.Parse()
-		cluster = harness.Start(t, harness.Options{System: system})
+		cluster = harness.Start(t, harness.Options{InMemory: true, System: system})
 		if m.Run() != 0 {
 			t.Errorf("tests failed against %v", system)
 		}

@@ -99,7 +99,7 @@ func startOwnCluster(t *testing.T) *ownCluster {
 	t.Parallel()
 	c := &ownCluster{t: t, cli: newCLI(t)}
 	tags := [][]string{{"az:a"}, {"az:a"}, {"az:b"}}
-	c.Cluster = harness.Start(t, harness.Options{Configure: func(i int, n *harness.Node) { n.Tags = tags[i] }})
+	c.Cluster = harness.Start(t, harness.Options{InMemory: true, Configure: func(i int, n *harness.Node) { n.Tags = tags[i] }})
 	added := c.Add()
 	added.Tags = []string{"az:b", "disk:old", "cluster:east"}
 	added.Start()

@@ -19,7 +19,7 @@ type scenario struct {
 
 func TestMessaging(t *testing.T) {
 	t.Parallel()
-	cluster := harness.Start(t, harness.Options{})
+	cluster := harness.Start(t, harness.Options{InMemory: true})
 	// Nothing listens at the first host, and the others have to be learned.
 	url := fmt.Sprintf("melon://%s,%s", harness.Loopback(harness.ReservePorts(t, 1)), cluster.Nodes[0].QueueAddr)
 	for name, play := range map[string]func(scenario){

@@ -30,7 +30,7 @@ var product, reference system
 const operatorUser, operatorPassword = "operator", "operator"
 
 func start(t harness.T, name string, kind harness.System) system {
-	cluster := harness.Start(t, harness.Options{System: kind, Prepare: func(n *harness.Node) {
+	cluster := harness.Start(t, harness.Options{InMemory: true, System: kind, Prepare: func(n *harness.Node) {
 		n.Conf = fmt.Sprintf("accounts { $SYS { users: [{user: %q, password: %q}] } }\n", operatorUser, operatorPassword)
 	}})
 	return system{cluster, name, kind != harness.Flotilla}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,6 +24,9 @@ type Options struct {
 	Closed bool
 	// TLS gives every node of Flotilla a certificate from Cluster.Authority, and the harness's clients trust it.
 	TLS bool
+	// InMemory keeps the nodes' files in TEST_MEMORY_DIR, if that is set, where a sync costs nothing.
+	// It is not for a test that kills nodes under load: the kills should meet syncs in progress.
+	InMemory bool
 	// Prepare adjusts every node as it is added, founder or not.
 	Prepare func(n *Node)
 	// Configure adjusts each founder before its first start.
@@ -52,7 +56,11 @@ func Start(t T, options Options) *Cluster {
 	if options.Size == 0 {
 		options.Size = 3
 	}
-	c := &Cluster{Key: rand.Text() + rand.Text(), t: t, options: options, dir: TempDir(t)}
+	var parent string
+	if options.InMemory {
+		parent = os.Getenv("TEST_MEMORY_DIR")
+	}
+	c := &Cluster{Key: rand.Text() + rand.Text(), t: t, options: options, dir: tempDirIn(t, parent)}
 	if options.Closed {
 		c.Token = rand.Text()
 	}

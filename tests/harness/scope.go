@@ -111,7 +111,12 @@ func (s *scope) result() Outcome {
 // TempDir returns a new directory that is removed when t ends.
 func TempDir(t T) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "flotilla-test-")
+	return tempDirIn(t, "")
+}
+
+func tempDirIn(t T, parent string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(parent, "flotilla-test-")
 	if err != nil {
 		t.Fatalf("make a temporary directory: %v", err)
 	}

@@ -53,7 +53,7 @@ func TestAClusterFromAnAppSettingsFile(t *testing.T) {
 	if err := os.WriteFile(settings, fmt.Appendf(nil, engineSettings, certificate), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	g.Cluster = harness.Start(t, harness.Options{Configure: func(i int, n *harness.Node) {
+	g.Cluster = harness.Start(t, harness.Options{InMemory: true, Configure: func(i int, n *harness.Node) {
 		n.NATSAddr, n.SQSAddr, n.APIKey = "off", "off", "admin-key"
 		n.Args = []string{"-c", settings, "--queue-gc-interval", "50ms", "--queue-gc-idle", "1ms"}
 		if i == 2 {

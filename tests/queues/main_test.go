@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 			t.Fatalf("%v", err)
 		}
 		flag.Parse()
-		suite, cluster = t, harness.Start(t, harness.Options{})
+		suite, cluster = t, harness.Start(t, harness.Options{InMemory: true})
 		if m.Run() != 0 {
 			t.Errorf("tests failed")
 		}

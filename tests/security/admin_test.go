@@ -182,7 +182,7 @@ func (o *opsRig) want(what string, r opsReply, status int, code string) {
 
 func TestOperationsAPI(t *testing.T) {
 	t.Parallel()
-	cluster := harness.Start(t, harness.Options{Size: 3, Closed: true, TLS: true, Prepare: func(n *harness.Node) {
+	cluster := harness.Start(t, harness.Options{InMemory: true, Size: 3, Closed: true, TLS: true, Prepare: func(n *harness.Node) {
 		n.Args = append(n.Args, "--allowed-origins=https://console.test")
 	}})
 	for name, test := range map[string]func(*opsRig){

@@ -14,7 +14,7 @@ import (
 // What is used through one node counts at another.
 func TestLimitsHoldOverAllNodes(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Options{Closed: true})
+	c := harness.Start(t, harness.Options{InMemory: true, Closed: true})
 	here, there := c.Nodes[0], c.Nodes[1]
 	fill := func(name string, limits melon.Fields) (token string) {
 		token = newQueueTenant(t, here, name, limits).token("operator")

@@ -16,7 +16,7 @@ func TestANewClusterKeyShutsOutOnlyTheNodeThatLacksIt(t *testing.T) {
 	setKeys := func(n *harness.Node, keys ...string) {
 		n.SetFile("--cluster-key-file", "keys", strings.Join(keys, "\n"))
 	}
-	c := harness.Start(t, harness.Options{Prepare: func(n *harness.Node) {
+	c := harness.Start(t, harness.Options{InMemory: true, Prepare: func(n *harness.Node) {
 		n.Key, n.Args = "", append(n.Args, "--cluster-encrypt-loopback")
 		setKeys(n, oldKey)
 	}})

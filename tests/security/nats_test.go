@@ -125,7 +125,7 @@ func (c *natsClient) createStream(name, subject string) {
 func TestNATSDoor(t *testing.T) {
 	t.Parallel()
 	clients := harness.NewAuthority(t)
-	c := harness.Start(t, harness.Options{Closed: true, TLS: true, Prepare: func(n *harness.Node) {
+	c := harness.Start(t, harness.Options{InMemory: true, Closed: true, TLS: true, Prepare: func(n *harness.Node) {
 		n.SetFile("--config", "nats.conf", natsSystemConf)
 		n.Args = append(n.Args, "--monitor-addr=127.0.0.1:0", "--tls-client-ca-file="+clients.File, "--tls-client-certs=optional")
 	}})

@@ -52,7 +52,7 @@ func TestRotationsUnderLoadFailNoRequest(t *testing.T) {
 		n.Key = ""
 		n.SetFile("--cluster-key-file", "cluster.key", strings.Join(keys, "\n"))
 	}
-	c := harness.Start(t, harness.Options{Closed: true, TLS: true, Prepare: func(n *harness.Node) {
+	c := harness.Start(t, harness.Options{InMemory: true, Closed: true, TLS: true, Prepare: func(n *harness.Node) {
 		setKeys(n, oldKey)
 		n.Args = append(n.Args, "--cluster-encrypt-loopback")
 	}})

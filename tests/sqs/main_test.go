@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 		if err := flag.Set("test.parallel", "12"); err != nil {
 			t.Fatalf("%v", err)
 		}
-		cluster = harness.Start(t, harness.Options{})
+		cluster = harness.Start(t, harness.Options{InMemory: true})
 		if m.Run() != 0 {
 			t.Errorf("tests failed")
 		}
