@@ -1,6 +1,8 @@
 // Package fault holds the error type that the messaging and admin clients share.
 //
-// Invariant: an Error matches exactly one of ErrRefused, ErrUnavailable and ErrOutcomeUnknown.
+// Invariants:
+//   - An Error matches exactly one of ErrRefused, ErrUnavailable and ErrOutcomeUnknown.
+//   - Both clients export Error, so its exported fields and methods are permanent.
 //
 // It is not for import outside Flotilla, and may change in any release.
 package fault
