@@ -146,6 +146,7 @@ linters:
             - github.com/flotillamq/flotilla/api/relay
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/topology
+            - github.com/flotillamq/flotilla/api/tracing
             - github.com/flotillamq/flotilla/api/traffic
             - github.com/flotillamq/flotilla/internal/auth
             - github.com/flotillamq/flotilla/internal/bus

@@ -132,6 +132,7 @@ func (t *Tenant) ackAfterCatchingUp(ctx context.Context, stream string, ack prot
 // the pull with EndFailed.
 func (t *Tenant) Pull(stream string, pull proto.Pull, sink proto.PullSink) (cancel func()) {
 	// Without a session it serves a push consumer, and only NATS has those.
+	sink = t.service.tracer.At(t.name, proto.DoorNATS).Pull(stream, pull.Consumer, sink)
 	return t.pullAtPace(t.account, t.account.trafficAt(proto.DoorNATS), stream, pull, sink)
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/api/relay"
+	"github.com/flotillamq/flotilla/api/tracing"
 	"github.com/flotillamq/flotilla/api/traffic"
 	"github.com/flotillamq/flotilla/internal/bus"
 	"github.com/flotillamq/flotilla/internal/mesh"
@@ -48,6 +49,7 @@ type Service struct {
 	replicas    Replicas
 	led         ledCache
 	traffic     traffic.Meters
+	tracer      *tracing.Tracer
 	retired     atomic.Bool
 	rebalancing sync.Mutex
 	mappings    mappings
@@ -81,6 +83,9 @@ func New(m *mesh.Mesh, group *meta.Group, replicas Replicas, logger zerolog.Logg
 	m.Handle(pulseService, s.servePulse)
 	return s
 }
+
+// SetTracer turns spans on. It must be called before the mesh starts.
+func (s *Service) SetTracer(t *tracing.Tracer) { s.tracer = t }
 
 // Close stops the exchange of core messages, the relay, and the work that other nodes asked for.
 func (s *Service) Close() {

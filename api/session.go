@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/api/tracing"
 	"github.com/flotillamq/flotilla/api/traffic"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -21,6 +22,7 @@ type Session struct {
 	tenant  *Tenant
 	account *account
 	traffic *traffic.Meter
+	spans   tracing.Scope
 }
 
 // visit is one login.
@@ -57,7 +59,7 @@ func (s *Service) openSession(login *proto.Login, shown proof, admitted admissio
 func (v *visit) actingOn(tenant string) *Session {
 	s := &Session{visit: v, tenant: v.service.TenantOf(tenant)}
 	s.account, s.tenant.actor = s.tenant.account, s
-	s.traffic = s.account.trafficAt(v.proof.door)
+	s.traffic, s.spans = s.account.trafficAt(v.proof.door), v.service.tracer.At(tenant, v.proof.door)
 	return s
 }
 

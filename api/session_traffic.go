@@ -85,7 +85,7 @@ func (s *Session) Prepare(stream *proto.Assignment, p *proto.Publish) error {
 // Publish is Tenant.Publish. A refusal for the rates holds the caller up for a moment.
 func (s *Session) Publish(ctx context.Context, stream *proto.Assignment, p *proto.Publish, done func(proto.Receipt)) {
 	size := publishSize(p)
-	counted := s.counting(size, done)
+	counted := s.spans.Publish(stream.Config.Name, &p.Message, s.counting(size, done))
 	if err := s.admitIn(ctx, stream.Config.Name, 1, size, done == nil); err != nil {
 		counted(proto.Receipt{Err: proto.AsError(err)})
 		return
@@ -101,6 +101,7 @@ func (s *Session) PublishAll(ctx context.Context, stream *proto.Assignment, run 
 	for i := range run { // all share the one receipt
 		counted = s.counting(publishSize(&run[i]), counted)
 	}
+	counted = s.spans.PublishAll(stream.Config.Name, run, counted)
 	if err := s.admitIn(ctx, stream.Config.Name, len(run), sum(run, publishSize), done == nil); err == nil {
 		s.tenant.PublishAll(ctx, stream, run, counted)
 	} else if counted != nil {
@@ -111,10 +112,10 @@ func (s *Session) PublishAll(ctx context.Context, stream *proto.Assignment, run 
 // Send is Tenant.Send. A connection waits for the rates, unless the message has NoWait.
 func (s *Session) Send(ctx context.Context, m *proto.QueueMessage, done func(proto.QueueReceipt)) {
 	arrived, size := time.Now(), len(m.Body)
-	counted := func(receipt proto.QueueReceipt) {
+	counted := s.spans.Send(m, func(receipt proto.QueueReceipt) {
 		s.countPublish(arrived, size, receipt.Err)
 		done(receipt)
-	}
+	})
 	if err := s.admitIn(ctx, cmp.Or(m.Exchange, m.Queue), 1, size, s.lasting && !m.NoWait); err != nil {
 		counted(proto.QueueReceipt{Err: proto.AsError(err)})
 		return
@@ -126,14 +127,16 @@ func (s *Session) Send(ctx context.Context, m *proto.QueueMessage, done func(pro
 func (s *Session) Enqueue(ctx context.Context, queue *proto.Assignment, messages []proto.LeasedMessage) ([]proto.LeasedReceipt, error) {
 	arrived := time.Now()
 	if err := s.admitIn(ctx, queueName(queue), len(messages), sum(messages, leasedSize), false); err != nil {
-		for range messages {
+		for i := range messages {
 			s.traffic.Failed(proto.CodeOf(err))
+			s.spans.Enqueued(queueName(queue), &messages[i], arrived, proto.LeasedReceipt{Err: proto.AsError(err)})
 		}
 		return nil, err
 	}
 	receipts := s.tenant.Enqueue(ctx, queue, messages)
 	for i, receipt := range receipts {
 		s.countPublish(arrived, leasedSize(&messages[i]), receipt.Err)
+		s.spans.Enqueued(queueName(queue), &messages[i], arrived, receipt)
 	}
 	return receipts, nil
 }
@@ -179,7 +182,7 @@ func (s *Session) Pull(stream string, pull proto.Pull, sink proto.PullSink) (can
 		go sink.End(proto.PullEnd{Reason: proto.EndFailed, Err: proto.AsError(err)})
 		return func() {}
 	}
-	end := s.tenant.pullAtPace(s, s.traffic, stream, pull, sink)
+	end := s.tenant.pullAtPace(s, s.traffic, stream, pull, s.spans.Pull(stream, pull.Consumer, sink))
 	if s.lasting {
 		return end // its door drops it when it is revoked
 	}
@@ -209,6 +212,7 @@ func (s *Session) Receive(ctx context.Context, queue, group string, wait time.Du
 	})
 	if d != nil {
 		s.handedOut(1, len(d.Body))
+		s.spans.Received(queue, d)
 	}
 	return d, err
 }
@@ -218,7 +222,7 @@ func (s *Session) JoinQueue(ctx context.Context, queue, group string, prefetch i
 	if err := s.admitSubscriber(ctx, queue); err != nil {
 		return nil, err
 	}
-	paced := newPacedQueue(s, sink)
+	paced := newPacedQueue(s, s.spans.Subscription(queue, sink))
 	// A new group is a new consumer.
 	err = s.declare(rules.PutConsumer, within(queue, group), s.groupsOf(queue), func() (err error) {
 		paced.QueueSubscription, err = s.tenant.JoinQueue(ctx, queue, group, prefetch, paced)
@@ -244,7 +248,7 @@ func (s *Session) FollowQueue(ctx context.Context, f proto.Following, sink proto
 	if err := s.admitSubscriber(ctx, f.Queue); err != nil {
 		return nil, nil, err
 	}
-	paced := newPacedQueue(s, meteredReads{sink, s.account})
+	paced := newPacedQueue(s, meteredReads{s.spans.Subscription(f.Queue, sink), s.account})
 	if paced.QueueSubscription, starts, err = s.tenant.FollowQueue(ctx, f, paced); err != nil {
 		return nil, nil, err
 	}
@@ -254,6 +258,9 @@ func (s *Session) FollowQueue(ctx context.Context, f proto.Following, sink proto
 // Settle is Tenant.Settle. The messages that go with it wait for the rates, and pass even a full
 // storage quota: to refuse them would keep the worker from making room.
 func (s *Session) Settle(ctx context.Context, settlement proto.Settlement, done func(error)) {
+	for i := range settlement.Then {
+		done = s.spans.Forward(&settlement.Then[i], done)
+	}
 	err := s.allow(rules.Settle, "")
 	if then := settlement.Then; err == nil && len(then) > 0 {
 		if err = s.use(rules.Publish, cmp.Or(then[0].Exchange, then[0].Queue)); err == nil {
@@ -283,6 +290,7 @@ func (s *Session) Lease(ctx context.Context, queue *proto.Assignment, request pr
 	}
 	leased, err := untilRevoked(ctx, s, func(ctx context.Context) ([]proto.LeasedDelivery, error) { return s.tenant.Lease(ctx, queue, request) })
 	s.handedOut(len(leased), sum(leased, func(d *proto.LeasedDelivery) int { return len(d.Header) + len(d.Body) }))
+	s.spans.Leased(queueName(queue), leased)
 	return leased, err
 }
 

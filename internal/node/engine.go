@@ -18,6 +18,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/gauge"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/internal/telemetry/otlp"
 	"github.com/flotillamq/flotilla/meta"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica"
@@ -32,13 +33,14 @@ const (
 
 // engine is all of a node but its front doors.
 type engine struct {
-	gateway *api.Service
-	host    *replica.Host
-	group   *meta.Group
-	links   *mesh.Mesh
-	ring    *seal.Ring // the keys of what the node stores
-	memory  uint64     // the process's budget
-	syncs   prometheus.Histogram
+	gateway  *api.Service
+	host     *replica.Host
+	group    *meta.Group
+	links    *mesh.Mesh
+	ring     *seal.Ring // the keys of what the node stores
+	memory   uint64     // the process's budget
+	syncs    prometheus.Histogram
+	exporter *otlp.Exporter // nil without an endpoint
 }
 
 // handOver gives the node's leaderships away, so that its exit costs no election.
@@ -158,7 +160,12 @@ func (m Machine) startEngine(c *config.Config, dir *datadir.Dir, ring *seal.Ring
 	gateway.SetSpoolDir(dir.SpoolDir())
 	opened.add(startHerald(gateway, memory))
 
-	e := &engine{gateway, host, group, links, ring, memory, syncs}
+	exporter, err := startExport(c, gateway, opened, logger)
+	if err != nil {
+		return nil, err
+	}
+
+	e := &engine{gateway, host, group, links, ring, memory, syncs, exporter}
 	gateway.KeepEncrypted(ring, func() ([]seal.KeyID, error) { return e.rekey(dir) })
 
 	if err := links.Start(); err != nil {

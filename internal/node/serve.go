@@ -53,6 +53,7 @@ func (d *doors) serve(stop context.Context, c *config.Config, e *engine, reloads
 	s.spawn(func() { gateway.RunAutopilot(chores, api.AutopilotConfig{RebuildAfter: c.RebuildAfter}) })
 	s.spawn(func() { gateway.RunQueueGC(chores) })
 	s.spawn(func() { gateway.RunAccess(chores) })
+	s.spawn(func() { s.exportMetrics(chores, e.exporter) })
 	s.spawn(func() { s.runReloads(ctx, e, reloads) })
 	s.spawn(func() { gateway.RunLimits(ctx) })
 	s.spawn(func() {

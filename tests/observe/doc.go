@@ -1,0 +1,3 @@
+// Package observe tests what real nodes export over OTLP, to a receiver on loopback, and
+// that a trace context passes through every door.
+package observe
