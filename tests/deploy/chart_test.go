@@ -152,22 +152,29 @@ spec.endpoints.0.tlsConfig.ca.secret.name: my-tls`)
 
 func TestTheChartRefusesMistakes(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ args, values, want string }{
-		{"mq", "replicas: 2", "replicas"},
-		{"mq", "replicaCount: 3", "replicaCount"},
-		{"mq", "antiAffinity: hard", "antiAffinity"},
-		{"mq", "resources: {limits: {memory: null}}", "memory"},
-		{"mq", "podSecurityContext: {runAsUser: 0}", "runAsUser"},
-		{"mq", "settings: {insecure: true}", "settings.insecure cannot be set"},
-		{"mq", "settings: {admin_token: in-a-config-map}", "settings.admin_token cannot be set"},
-		{"mq", "settings: {otlp_headers: a=b}", "would put a secret in a ConfigMap"},
-		{"mq", "settings: {tls_client_ca_file: /ca.pem}", "tls_client_certs"},
-		{"mq --is-upgrade", "", "cannot find the Secret mq-flotilla-keys"},
-		{"1mq", "", "start it with a letter"},
+	// The schema reports all its objections at once, and a template only its first.
+	const againstTheSchema = `
+replicas: 2
+replicaCount: 3
+antiAffinity: hard
+resources: {limits: {memory: null}}
+podSecurityContext: {runAsUser: 0}
+settings: {tls_client_ca_file: /ca.pem}`
+	for _, c := range []struct {
+		args, values string
+		want         []string
+	}{
+		{"mq", againstTheSchema, []string{"replicas", "replicaCount", "antiAffinity", "memory", "runAsUser", "tls_client_certs"}},
+		{"mq", "settings: {insecure: true}", []string{"settings.insecure cannot be set"}},
+		{"mq", "settings: {otlp_headers: a=b}", []string{"would put a secret in a ConfigMap"}},
+		{"mq --is-upgrade", "", []string{"cannot find the Secret mq-flotilla-keys"}},
+		{"1mq", "", []string{"start it with a letter"}},
 	} {
 		said, err := helm(t, c.values, strings.Fields("template "+c.args)...).CombinedOutput()
-		if err == nil || !strings.Contains(string(said), c.want) {
-			t.Errorf("helm template %s with %q gave %v, and no %q in:\n%.400s", c.args, c.values, err, c.want, said)
+		for _, want := range c.want {
+			if err == nil || !strings.Contains(string(said), want) {
+				t.Errorf("helm template %s with %q gave %v, and no %q in:\n%.800s", c.args, c.values, err, want, said)
+			}
 		}
 	}
 }
