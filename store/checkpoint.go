@@ -112,7 +112,7 @@ func (c *Checkpoint) write(dir directory, keeper *keeper) (err error) {
 	m := c.manifest // a copy, so that the keeper does not keep all of c alive
 	for _, info := range m.Segments {
 		if from, changed := c.unsynced[info.ID]; changed {
-			sync := func(file vfs.File) error { return vfs.SyncGently(file, from, info.fileLength()) }
+			sync := func(file vfs.File) error { return syncGently(file, from, info.fileLength()) }
 			if err := dir.use(dir.file(info.ID, segmentSuffix), sync); err != nil {
 				return harmlessIfUnopened(keeper.blame(info, err))
 			}
@@ -131,6 +131,14 @@ func (c *Checkpoint) write(dir directory, keeper *keeper) (err error) {
 		return err
 	}
 	return dir.fs.RemoveAll(dir.incoming().path)
+}
+
+// syncGently syncs a file that has changed between two offsets, and lets the WAL's syncs in between.
+func syncGently(file vfs.File, from, to int64) error {
+	if err := file.Drain(from, to-from); err != nil {
+		return err
+	}
+	return file.Sync()
 }
 
 // Finish ends the checkpoint, under the owner's lock, whatever Write returned,

@@ -183,32 +183,18 @@ func TestFailedSyncIsNeverRetried(t *testing.T) {
 	equal(t, "totals after reopening", mustOpen(t, small(fs)).Totals(), Totals{})
 }
 
-// undrainable is a file system whose first Drain fails. As on Linux, no sync repeats the error.
-type undrainable struct {
-	vfs.FS
-	failure error
-}
-
-func (u *undrainable) Open(path string) (vfs.File, error) {
-	file, err := u.FS.Open(path)
-	return undrainableFile{file, u}, err
-}
-
-type undrainableFile struct {
-	vfs.File
-	fs *undrainable
-}
-
-func (f undrainableFile) Drain(_, _ int64) (err error) {
-	err, f.fs.failure = f.fs.failure, nil
-	return err
-}
-
 func TestFailedDrainIsAFailedSync(t *testing.T) {
 	for _, failure := range []error{syscall.EIO, syscall.ENOSPC} {
 		fs := faultfs.New(1)
-		s := mustCreate(t, small(&undrainable{fs, failure}))
+		s := mustCreate(t, small(fs))
 		appendNumbered(s, 3)
+		fs.SetHook(func(op faultfs.Op) error {
+			if op.Kind != faultfs.OpDrain {
+				return nil
+			}
+			fs.SetHook(nil) // as on Linux, no sync repeats the error
+			return failure
+		})
 		for index := range uint64(2) {
 			c := s.BeginCheckpoint(Position{Index: index + 1})
 			wantError(t, c.Write(nil), failure)

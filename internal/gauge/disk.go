@@ -105,16 +105,14 @@ func (f watchedFile) WriteAt(p []byte, offset int64) (int, error) {
 	return f.File.WriteAt(p, offset)
 }
 
-func (f watchedFile) Evict(offset, length int64) { vfs.Evict(f.File, offset, length) }
-
 func (f watchedFile) Allocate(size int64) error {
 	defer f.disk.end(f.disk.begin())
-	return vfs.Allocate(f.File, size)
+	return f.File.Allocate(size)
 }
 
 func (f watchedFile) Drain(offset, length int64) error {
 	defer f.disk.end(f.disk.begin())
-	return f.disk.noteSync(vfs.Drain(f.File, offset, length))
+	return f.disk.noteSync(f.File.Drain(offset, length))
 }
 
 func (f watchedFile) Truncate(size int64) error {

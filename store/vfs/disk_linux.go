@@ -11,12 +11,11 @@ import (
 // modification time has changed. Elsewhere, os.File.Sync serves.
 func (f diskFile) Sync() error { return f.control("fdatasync", unix.Fdatasync) }
 
-// Evict implements Evicter. It is only advice, so no failure matters.
+// Evict is only advice, so no failure matters.
 func (f diskFile) Evict(offset, length int64) {
 	_ = f.control("fadvise", func(fd int) error { return unix.Fadvise(fd, offset, length, unix.FADV_DONTNEED) })
 }
 
-// Allocate implements Allocator.
 func (f diskFile) Allocate(size int64) error {
 	return f.control("fallocate", func(fd int) error { return unix.Fallocate(fd, 0, 0, size) })
 }
@@ -24,7 +23,8 @@ func (f diskFile) Allocate(size int64) error {
 // drainBytes takes a millisecond or so to write.
 const drainBytes = 512 << 10
 
-// Drain implements Drainer. Waiting uses up the report of a failed write, which the next sync would not repeat.
+// Drain must pass on every failure: waiting uses up the report of a failed write,
+// which the next sync would not repeat.
 func (f diskFile) Drain(offset, length int64) error {
 	const writeAndWait = unix.SYNC_FILE_RANGE_WAIT_BEFORE | unix.SYNC_FILE_RANGE_WRITE | unix.SYNC_FILE_RANGE_WAIT_AFTER
 	for end := offset + length; end-offset > drainBytes; offset += drainBytes {

@@ -44,18 +44,23 @@ func TestLongWritesAtOddOffsets(t *testing.T) {
 
 func TestAnAllocatedFileReadsAsZerosAroundItsWrites(t *testing.T) {
 	const size, at = 2 << 20, 4097
-	path := filepath.Join(t.TempDir(), "f")
-	file, err := vfs.Disk{}.Create(path)
-	must(t, err)
-	defer func() { must(t, file.Close()) }()
-	if err = vfs.Allocate(file, size); errors.Is(err, errors.ErrUnsupported) {
-		t.Skip("this file system cannot allocate")
-	}
-	must(t, err)
-	want := make([]byte, size)
-	data := want[at:][:copy(want[at:], bytes.Repeat([]byte("data"), size/8))]
-	_, err = file.WriteAt(data, at)
-	must(t, err)
-	must(t, vfs.SyncGently(file, at, size))
-	wantContents(t, vfs.Disk{}, path, want)
+	onBoth(t, func(t *testing.T, disk vfs.FS, dir string) {
+		path := filepath.Join(dir, "f")
+		file, err := disk.Create(path)
+		must(t, err)
+		defer func() { must(t, file.Close()) }()
+		if err = file.Allocate(size); errors.Is(err, errors.ErrUnsupported) {
+			t.Skip("this file system cannot allocate")
+		}
+		must(t, err)
+		want := make([]byte, size)
+		data := want[at:][:copy(want[at:], bytes.Repeat([]byte("data"), size/8))]
+		_, err = file.WriteAt(data, at)
+		must(t, err)
+		must(t, file.Allocate(at)) // which is less than it has
+		must(t, file.Drain(at, size-at))
+		must(t, file.Sync())
+		file.Evict(0, size)
+		wantContents(t, disk, path, want)
+	})
 }

@@ -26,7 +26,8 @@ type FS interface {
 	Rename(from, to string) error
 	// RemoveAll removes a file or a tree. A missing one is no error.
 	RemoveAll(path string) error
-	// MkdirAll makes a directory and its parents, durably.
+	// MkdirAll makes a directory and its missing parents, durably. It takes a parent
+	// that exists to be durable, so concurrent callers must make a shared one first.
 	MkdirAll(path string) error
 	// List returns a directory's names in order.
 	List(dir string) ([]string, error)
@@ -46,50 +47,15 @@ type File interface {
 	// Sync makes the contents and the size durable. Never retry a failure: the
 	// kernel may have dropped the pages, and a second call would succeed.
 	Sync() error
-}
-
-// Evicter is a File that can give its pages in the cache back.
-type Evicter interface{ Evict(offset, length int64) }
-
-// Evict says that a synced part of a file is not likely to be read. It changes nothing but speed.
-func Evict(f File, offset, length int64) {
-	if e, can := f.(Evicter); can {
-		e.Evict(offset, length)
-	}
-}
-
-// Allocator is a File that can take space without writing it.
-type Allocator interface{ Allocate(size int64) error }
-
-// Allocate makes a file that long, with space that reads as zeros and is its own. Where that
-// cannot be done the error is errors.ErrUnsupported.
-func Allocate(f File, size int64) error {
-	if a, can := f.(Allocator); can {
-		return a.Allocate(size)
-	}
-	return errors.ErrUnsupported
-}
-
-// Drainer is a File that can write its changes to the disk a little at a time.
-type Drainer interface {
+	// Allocate makes the file at least that long, with space that reads as zeros and
+	// is its own. Where that cannot be done the error is errors.ErrUnsupported.
+	Allocate(size int64) error
+	// Drain does most of a later Sync's work a little at a time, since one large sync
+	// would hold up the small ones that share its disk. It makes nothing durable, and
+	// may do nothing. A failure is Sync's, and must not be retried.
 	Drain(offset, length int64) error
-}
-
-// SyncGently is Sync for a file that has changed from one offset to another. One large sync would
-// hold up the small ones that share its disk. A failure is Sync's, and must not be retried.
-func SyncGently(f File, from, to int64) error {
-	if err := Drain(f, from, to-from); err != nil {
-		return err
-	}
-	return f.Sync()
-}
-
-// Drain does most of a later sync's work, if f can. It makes nothing durable.
-func Drain(f File, offset, length int64) error {
-	if d, can := f.(Drainer); can {
-		return d.Drain(offset, length)
-	}
-	return nil
+	// Evict says that a synced part is not likely to be read. It changes nothing but speed.
+	Evict(offset, length int64)
 }
 
 // ErrDamaged marks a bad checksum, or a file that is short or missing.

@@ -89,7 +89,7 @@ func (k *keeper) create(o order, key seal.KeyID, first *batch) (*segment, error)
 // claimSpace prefers to write zeros: a sync is quick only if it has no metadata to commit,
 // and the first write to a block that was merely allocated has some. Large batches hardly notice that.
 func (k *keeper) claimSpace(s *segment, bulky bool) error {
-	if bulky && k.wal.preparing.time(func() error { return vfs.Allocate(s.file, s.size) }) == nil {
+	if bulky && k.wal.preparing.time(func() error { return s.file.Allocate(s.size) }) == nil {
 		return nil
 	}
 	return k.fill(s)
@@ -112,7 +112,7 @@ func (k *keeper) fill(s *segment) error {
 			if err := k.sync(s); err != nil {
 				return err
 			}
-			vfs.Evict(s.file, offset-fillSyncBytes, fillSyncBytes)
+			s.file.Evict(offset-fillSyncBytes, fillSyncBytes)
 		}
 	}
 	return nil

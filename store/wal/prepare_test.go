@@ -2,7 +2,6 @@ package wal
 
 import (
 	"cmp"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -10,48 +9,41 @@ import (
 	"github.com/flotillamq/flotilla/store/vfs/faultfs"
 )
 
-// allocatingDisk makes files that can take space without writing it. With a failure, they get half way.
-type allocatingDisk struct {
-	*faultfs.FS
-	failure error
-	calls   atomic.Int64
-}
+// halfAllocating is a disk whose allocations fail half way.
+type halfAllocating struct{ vfs.FS }
 
-func (d *allocatingDisk) Create(path string) (vfs.File, error) {
+func (d halfAllocating) Create(path string) (vfs.File, error) {
 	file, err := d.FS.Create(path)
-	return allocatingFile{file, d}, err
+	return halfAllocatingFile{file}, err
 }
 
-type allocatingFile struct {
-	vfs.File
-	disk *allocatingDisk
-}
+type halfAllocatingFile struct{ vfs.File }
 
-func (f allocatingFile) Allocate(size int64) error {
-	if f.disk.calls.Add(1); f.disk.failure != nil {
-		size /= 2
-	}
-	return cmp.Or(f.Truncate(size), f.disk.failure)
+func (f halfAllocatingFile) Allocate(size int64) error {
+	return cmp.Or(f.File.Allocate(size/2), error(syscall.EOPNOTSUPP))
 }
 
 func TestOnlyLargeBatchesGetAllocatedFiles(t *testing.T) {
 	for name, c := range map[string]struct {
 		entryBytes int
-		failure    error
+		fails      bool
 	}{
 		"small batches":    {entryBytes: bulkyBytes / 4},
 		"large batches":    {entryBytes: bulkyBytes},
-		"allocation fails": {entryBytes: bulkyBytes, failure: syscall.EOPNOTSUPP},
+		"allocation fails": {entryBytes: bulkyBytes, fails: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, fs *faultfs.FS) {
-				disk := &allocatingDisk{FS: fs, failure: c.failure}
+				disk, allocations := vfs.FS(fs), count(fs, faultfs.OpAllocate)
+				if c.fails {
+					disk = halfAllocating{fs}
+				}
 				w := open(t, small(disk))
 				l := create(t, w, "a")
 				all := entries(1, uint64(4*testSegment/c.entryBytes), c.entryBytes)
 				appendEach(t, l, all...)
 				wantEntries(t, find(t, recovered(t, fs), "a"), all...)
-				if calls := disk.calls.Load(); (calls > 0) != (c.entryBytes >= bulkyBytes) {
+				if calls := allocations.Load(); (calls > 0) != (c.entryBytes >= bulkyBytes) {
 					t.Errorf("%d files were allocated", calls)
 				}
 				rest()

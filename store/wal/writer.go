@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"slices"
 	"time"
-
-	"github.com/flotillamq/flotilla/store/vfs"
 )
 
 const (
@@ -131,7 +129,7 @@ func (wr *writer) commit(b *batch) error {
 		report(time.Since(began))
 	}
 	if from, to := b.offset&^(evictBytes-1), b.end()&^(evictBytes-1); to > from {
-		vfs.Evict(b.segment.file, from, to-from)
+		b.segment.file.Evict(from, to-from)
 	}
 	return nil
 }

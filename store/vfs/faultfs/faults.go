@@ -15,6 +15,8 @@ const (
 	OpCreate   OpKind = "create"
 	OpWrite    OpKind = "write"
 	OpTruncate OpKind = "truncate"
+	OpAllocate OpKind = "allocate"
+	OpDrain    OpKind = "drain"
 	OpSync     OpKind = "sync"
 	OpSyncDir  OpKind = "syncdir"
 	OpRename   OpKind = "rename"

@@ -85,6 +85,26 @@ func (h *file) Truncate(size int64) error {
 	})
 }
 
+func (h *file) Allocate(size int64) error {
+	return h.fs.mutate(Op{Kind: OpAllocate, Path: h.path}, func() error {
+		if err := h.check(size); err != nil {
+			return err
+		}
+		return h.fs.resize(h.node, max(size, h.node.size))
+	})
+}
+
+// Drain makes nothing durable, but its failure loses as much as a sync's.
+func (h *file) Drain(offset, _ int64) error {
+	err := h.fs.mutate(Op{Kind: OpDrain, Path: h.path}, func() error { return h.check(offset) })
+	if err != nil {
+		h.forgetDirtyPages()
+	}
+	return err
+}
+
+func (*file) Evict(_, _ int64) {}
+
 func (h *file) Sync() error {
 	err := h.fs.mutate(Op{Kind: OpSync, Path: h.path}, func() error {
 		if err := h.check(0); err != nil {

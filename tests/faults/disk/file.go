@@ -73,6 +73,18 @@ func (f *file) Truncate(to int64) error {
 	})
 }
 
+// Allocate needs only a longer file, since this disk counts sizes and not blocks.
+func (f *file) Allocate(to int64) error {
+	if size, err := f.Size(); err != nil || size >= to {
+		return err
+	}
+	return f.Truncate(to)
+}
+
+func (*file) Drain(_, _ int64) error { return nil }
+
+func (*file) Evict(_, _ int64) {}
+
 func (f *file) Sync() error {
 	return f.disk.sync(func() error {
 		doubted := f.disk.journal.doubted
