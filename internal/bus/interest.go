@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/subject"
 )
@@ -68,10 +69,7 @@ func (b *Bus) settle(p *peer) bool {
 	for len(p.owed) > 0 {
 		if b.declareSome(p) != nil {
 			p.behind.Store(true)
-			select {
-			case b.owing <- struct{}{}:
-			default:
-			}
+			wake.Poke(b.owing)
 			return false
 		}
 	}

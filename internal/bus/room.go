@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -26,7 +27,7 @@ func (b *Bus) PublishPatiently(ctx context.Context, tenant string, m *proto.Core
 			if !errors.Is(b.send(p, envelope, m), mesh.ErrBusy) {
 				return
 			}
-			pause(ctx)
+			wake.Sleep(ctx, settleInterval) // for the lane to make some room
 		}
 	})
 }
@@ -85,7 +86,7 @@ func (b *Bus) askForRoom(ctx context.Context, p *peer, about topic, flags uint64
 	defer cancel()
 	answer, err := b.mesh.Call(ctx, p.id, roomService, encodeQuestion(about, flags))
 	if errors.Is(err, mesh.ErrBusy) {
-		pause(ctx)
+		wake.Sleep(ctx, settleInterval)
 		return false
 	}
 	return len(answer) == 0 && ctx.Err() == nil
@@ -146,12 +147,4 @@ func awaitAll(ctx context.Context, local []*listener) bool {
 		}
 	}
 	return true
-}
-
-// pause lets a lane that refused a message make some room.
-func pause(ctx context.Context) {
-	select {
-	case <-time.After(settleInterval):
-	case <-ctx.Done():
-	}
 }

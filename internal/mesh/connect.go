@@ -8,6 +8,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -99,7 +100,7 @@ func (m *Mesh) acceptAll() {
 		if err != nil {
 			<-slots
 			m.complain("cannot accept connections from peers", m.port.addr().String(), err)
-			if !m.sleep(acceptPause) {
+			if !wake.Sleep(m.ctx, acceptPause) {
 				return
 			}
 			continue

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -76,7 +77,7 @@ func (g *gossip) readPackets() {
 	for {
 		n, from, err := g.mesh.port.udp.ReadFrom(buffer)
 		if err != nil {
-			if !g.mesh.sleep(acceptPause) {
+			if !wake.Sleep(g.mesh.ctx, acceptPause) {
 				return
 			}
 			continue

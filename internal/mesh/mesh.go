@@ -9,7 +9,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -162,14 +161,4 @@ func (m *Mesh) Addr() string {
 		host = m.port.likelyIP().String()
 	}
 	return net.JoinHostPort(host, m.port.number())
-}
-
-// sleep reports whether the mesh is still open after d.
-func (m *Mesh) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-m.ctx.Done():
-		return false
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -82,10 +83,7 @@ func (s *seeker) update(change func()) {
 	s.mu.Lock()
 	change()
 	s.mu.Unlock()
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	wake.Poke(s.wake)
 }
 
 func (s *seeker) introduce(neighbours map[proto.NodeID]string) {
@@ -115,7 +113,7 @@ func (s *seeker) follow(entry seed) {
 	for delay := firstLookupDelay; ; delay = min(2*delay, lastLookupDelay) {
 		changed := s.mesh.Changed()
 		s.lookUp(entry)
-		if !s.mesh.sleep(delay) {
+		if !wake.Sleep(s.mesh.ctx, delay) {
 			return
 		}
 		select {

@@ -9,6 +9,7 @@ import (
 	"github.com/flotillamq/flotilla/internal/beat"
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -101,10 +102,7 @@ func (s *Supervisor) Review(m Member) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.flagged[m] = struct{}{}
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	wake.Poke(s.wake)
 }
 
 func (s *Supervisor) member(address raftnet.Address) Member {

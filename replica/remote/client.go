@@ -22,9 +22,9 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/wire"
 )
@@ -153,9 +153,7 @@ func (s *Stream) askLeader(ctx context.Context, request wire.Request) (*wire.Ans
 		if giveUp != nil {
 			return nil, giveUp
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, pause) {
 			return nil, s.silent()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -153,11 +154,7 @@ func (sub *Subscription) pull(ctx context.Context) proto.PullEnd {
 // rejoin gives up only if the queue or the group is gone, or ctx ends.
 func (sub *Subscription) rejoin(ctx context.Context, pause time.Duration) error {
 	for ; ; pause = outagePause {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
+		if wake.Sleep(ctx, pause); ctx.Err() != nil {
 			return ctx.Err()
 		}
 		err := sub.join(ctx)
