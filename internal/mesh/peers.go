@@ -3,7 +3,6 @@ package mesh
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -33,14 +32,6 @@ type details struct {
 	Addresses proto.Addresses `cbor:"5,keyasint"`
 	Address   string          `cbor:"6,keyasint"`
 	Vitals    vitals          `cbor:"7,keyasint"`
-}
-
-// news is sent at the start of a link, and again when the cluster id changes.
-type news struct {
-	Cluster proto.ClusterID `cbor:"1,keyasint,omitempty"`
-	// Neighbours spares a newcomer the wait for gossip, which is also slow to
-	// accept that a node has moved.
-	Neighbours map[proto.NodeID]string `cbor:"2,keyasint,omitempty"`
 }
 
 // peer is a node that has been linked since this process started.
@@ -136,57 +127,6 @@ func (m *Mesh) Epoch(id proto.NodeID) uint64 {
 func (m *Mesh) Changed() <-chan struct{} { return *m.changed.Load() }
 
 func (m *Mesh) announceChange() { close(*m.changed.Swap(new(make(chan struct{})))) }
-
-// SetCluster records this node's cluster. From then on, links to a node of
-// another are closed and refused. A node that has none yet is welcome.
-func (m *Mesh) SetCluster(id proto.ClusterID) {
-	m.mu.Lock()
-	if m.cluster == id {
-		m.mu.Unlock()
-		return
-	}
-	m.cluster = id
-	foreign := make(map[*Link]error)
-	for node, p := range m.peers {
-		if err := checkCluster(id, p.Cluster); err != nil {
-			delete(m.peers, node)
-			foreign[p.link] = err
-		} else {
-			p.link.out.setNews(news{Cluster: id})
-		}
-	}
-	m.mu.Unlock()
-	for l, err := range foreign {
-		l.fail(err)
-	}
-	m.announceChange()
-}
-
-func checkCluster(ours, theirs proto.ClusterID) error {
-	if ours == "" || theirs == "" || ours == theirs {
-		return nil
-	}
-	// Both nodes log this, so it must read the same from either side.
-	return refusal(fmt.Sprintf("the nodes belong to different clusters, %s and %s", min(ours, theirs), max(ours, theirs)))
-}
-
-// hear takes in a peer's news. An error ends the link.
-func (m *Mesh) hear(l *Link, n news) error {
-	m.seeker.introduce(n.Neighbours)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p := m.peers[l.peer]
-	if p == nil || p.link != l || p.Cluster == n.Cluster {
-		return nil
-	}
-	if err := checkCluster(m.cluster, n.Cluster); err != nil {
-		delete(m.peers, l.peer)
-		return err
-	}
-	p.Cluster = n.Cluster
-	m.announceChange()
-	return nil
-}
 
 // install makes s the link to its peer, and starts it. If there is one already,
 // the side that leads keeps it, and the side that follows replaces it.
