@@ -157,6 +157,12 @@ func (n *node) create(name string, replicas int) *proto.Assignment {
 	return a
 }
 
+// deleteByName names no id, so a repeat that acted would delete the stream's successor.
+func (n *node) deleteByName(ctx context.Context, name string) error {
+	_, err := n.write(ctx, state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: name}})
+	return err
+}
+
 func streamConfig(name string, replicas int) proto.StreamConfig {
 	return proto.StreamConfig{Name: name, Subjects: []string{name + ".>"}, Retention: proto.RetainLimits, Replicas: replicas}
 }

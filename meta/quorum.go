@@ -65,7 +65,7 @@ func (g *Group) CheckQuorum() error {
 func (g *Group) explainNoQuorum() error {
 	voters := g.voters()
 	if len(voters) == 0 {
-		return g.NotJoined()
+		return g.notJoined()
 	}
 	var missing []string
 	for _, voter := range voters {
@@ -79,8 +79,8 @@ func (g *Group) explainNoQuorum() error {
 		len(voters)/2+1, len(voters), strings.Join(missing, ", "))
 }
 
-// NotJoined is the error for a node that is in no cluster, with the reason if it is known.
-func (g *Group) NotJoined() error {
+// notJoined is the error for a node that is in no cluster, with the reason if it is known.
+func (g *Group) notJoined() error {
 	message := "this node has not joined a cluster yet"
 	if obstacle := g.obstacle.Load(); obstacle != nil {
 		message += ": " + *obstacle

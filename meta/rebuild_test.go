@@ -77,7 +77,7 @@ func TestDamagedLoneNodeFoundsNothing(t *testing.T) {
 				if charter != nil || a.Cluster() != "" {
 					t.Fatal("it founded a cluster")
 				}
-				wantError(t, a.NotJoined(), proto.CodeUnavailable, "damaged or lost")
+				wantError(t, a.notJoined(), proto.CodeUnavailable, "damaged or lost")
 				wantError(t, a.Recover(t.Context()), proto.CodeUnsafe, "has no map")
 				a.stop()
 				a.replicas = newFakeReplicas() // the second start needs no replicas to remember
@@ -111,7 +111,7 @@ func TestRebuildingNodeLeavesItsReplicasAlone(t *testing.T) {
 	c := newCluster(t).found("a")
 	a := c.nodes[0]
 	kept, deleted := c.hold("kept"), c.hold("deleted")
-	check(t, a.DeleteStream(t.Context(), tenant, "deleted"))
+	check(t, a.deleteByName(t.Context(), "deleted"))
 	a.stop()
 
 	check(t, os.MkdirAll(a.asideDir(), 0o700)) // as if it had got this far with the replay

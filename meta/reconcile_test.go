@@ -104,7 +104,7 @@ func TestReconcilerFollowsChangesAndRetries(t *testing.T) {
 	}
 
 	a.replicas.fail("stuck", errors.New("file in use"))
-	check(t, a.DeleteStream(t.Context(), tenant, "stuck"))
+	check(t, a.deleteByName(t.Context(), "stuck"))
 	a.awaitLog("file in use")
 	a.replicas.fail("stuck", nil)
 	eventually(t, "the removal is retried", func() bool { return !a.replicas.has(stuck) })
@@ -121,8 +121,8 @@ func TestReturningNodeSkipsStreamsThatCameAndWent(t *testing.T) {
 	for range 80 { // more than one append's worth, so that the replay pauses in between
 		check(t, a.CatchUp(t.Context()))
 	}
-	check(t, a.DeleteStream(t.Context(), tenant, "brief"))
-	check(t, a.DeleteStream(t.Context(), tenant, "old"))
+	check(t, a.deleteByName(t.Context(), "brief"))
+	check(t, a.deleteByName(t.Context(), "old"))
 	again := a.create("old", 3)
 
 	absent.start()

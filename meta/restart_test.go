@@ -66,7 +66,7 @@ func TestLaggingNodeInstallsASnapshot(t *testing.T) {
 	eventually(t, "the replica exists", func() bool { return lagging.replicas.has(doomed) })
 	c.Isolate(lagging.id)
 
-	check(t, leader.DeleteStream(t.Context(), tenant, "doomed"))
+	check(t, leader.deleteByName(t.Context(), "doomed"))
 	kept := leader.create("kept", 3)
 	// Beyond the one request that the leader has waiting for the lagging node.
 	beyond := leader.machine.applied() + 2
@@ -172,7 +172,7 @@ func TestUnknownEntryStopsTheMemberEveryTime(t *testing.T) {
 		if !errors.Is(a.Err(), proto.ErrNewerFormat) || a.Route(tenant, "known.x") == nil {
 			t.Fatalf("it stopped with %v, and has %d streams", a.Err(), len(a.Streams(tenant)))
 		}
-		wantError(t, a.DeleteStream(t.Context(), tenant, "known"), proto.CodeUnavailable, "has stopped: cannot apply entry")
+		wantError(t, a.deleteByName(t.Context(), "known"), proto.CodeUnavailable, "has stopped: cannot apply entry")
 		a.stop()
 		a.start()
 	}
@@ -228,7 +228,7 @@ func TestFullDiskOnlyPutsOffTheSnapshot(t *testing.T) {
 	c.awaitSynced(a.start())
 	s := a.create("big", 1)
 	eventually(t, "a snapshot is refused", func() bool { return cramped.refused.Load() > 0 })
-	check(t, a.DeleteStream(t.Context(), tenant, "big"))
+	check(t, a.deleteByName(t.Context(), "big"))
 	cramped.full.Store(false)
 	a.compactPast(s.Revision)
 }

@@ -49,13 +49,7 @@ func (g *Group) UpdateStream(ctx context.Context, tenant string, c proto.StreamC
 	return g.writeStream(ctx, state.Entry{UpdateStream: &state.UpdateStream{Tenant: tenant, Config: c}})
 }
 
-// DeleteStream removes a stream with its consumers.
-func (g *Group) DeleteStream(ctx context.Context, tenant, name string) error {
-	_, err := g.write(ctx, state.Entry{DeleteStream: &state.DeleteStream{Tenant: tenant, Name: name}})
-	return err
-}
-
-// DeleteStreamByID is DeleteStream for that very stream, and no successor to its name.
+// DeleteStreamByID removes that very stream with its consumers, and no successor to its name.
 func (g *Group) DeleteStreamByID(ctx context.Context, a *proto.Assignment) error {
 	_, err := g.write(ctx, state.Entry{DeleteStream: &state.DeleteStream{Tenant: a.Tenant, Name: a.Config.Name, ID: a.ID}})
 	return err

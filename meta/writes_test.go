@@ -43,9 +43,9 @@ func TestWritesShowOnEveryNodeWhenTheyReturn(t *testing.T) {
 		check(t, err)
 		everywhere("its deletion", func(n *node) bool { return len(n.Stream(tenant, "orders").Consumers) == 0 })
 
-		check(t, writer.DeleteStream(ctx, tenant, "orders"))
+		check(t, writer.deleteByName(ctx, "orders"))
 		everywhere("the delete", func(n *node) bool { return len(n.Streams(tenant)) == 0 })
-		wantError(t, writer.DeleteStream(ctx, tenant, "orders"), proto.CodeStreamNotFound, `"orders"`)
+		wantError(t, writer.deleteByName(ctx, "orders"), proto.CodeStreamNotFound, `"orders"`)
 	}
 }
 
@@ -205,7 +205,7 @@ func TestRetriedDeleteActsOnce(t *testing.T) {
 		leader.spawn(func() { _, err := propose(r.Body); r.Fail(err) })
 	})
 	deleted := make(chan error, 1)
-	go func() { deleted <- writer.DeleteStream(context.Background(), tenant, "orders") }()
+	go func() { deleted <- writer.deleteByName(context.Background(), "orders") }()
 
 	first := <-withheld
 	_, err := propose(first.Body)
@@ -231,7 +231,7 @@ func TestWritesRideOutLostLeaders(t *testing.T) {
 				for !stop.Load() {
 					_, err := n.CreateStream(t.Context(), tenant, streamConfig(name, 3))
 					if err == nil {
-						err = n.DeleteStream(t.Context(), tenant, name)
+						err = n.deleteByName(t.Context(), name)
 					}
 					if err != nil {
 						t.Errorf("%s on %s: %v", name, n.id, err)

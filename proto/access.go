@@ -14,9 +14,9 @@ import (
 
 // Bounds on credentials. They are part of the semantics version.
 const (
-	MaxCredentials        = 256 // of one tenant
-	MaxLoginBytes         = 512
-	MaxPermissionPatterns = 256 // of one credential
+	maxCredentials        = 256 // of one tenant
+	maxLoginBytes         = 512
+	maxPermissionPatterns = 256 // of one credential
 )
 
 // Role is how much a credential may do. Each includes those before it.
@@ -86,8 +86,8 @@ func (r *Rights) Validate() error {
 	}
 	publishing := slices.Concat(p.Publish.Allow, p.Publish.Deny)
 	all := slices.Concat(publishing, p.Subscribe.Allow, p.Subscribe.Deny)
-	if len(all) > MaxPermissionPatterns {
-		return Errorf(CodeLimit, "a credential's permissions take %d patterns at most", MaxPermissionPatterns)
+	if len(all) > maxPermissionPatterns {
+		return Errorf(CodeLimit, "a credential's permissions take %d patterns at most", maxPermissionPatterns)
 	}
 	for i, rule := range all {
 		pattern, queue, grouped := strings.Cut(rule, " ")
@@ -150,9 +150,9 @@ func (c *Credential) Validate(tenant string) error {
 		return Errorf(CodeBadRequest, "credential name %.100q is not valid: it needs %s", c.Name, labelRule)
 	case !slices.Contains([]CredentialKind{KindPassword, KindToken, KindNKey, KindCertificate}, c.Kind):
 		return Errorf(CodeBadRequest, "kind %.100q is not one of password, token, nkey and certificate", c.Kind)
-	case c.Login == "" || len(c.Login) > MaxLoginBytes || !utf8.ValidString(c.Login) || strings.ContainsFunc(c.Login, unicode.IsControl):
-		return Errorf(CodeBadRequest, "credential %q needs an identity of 1 to %d bytes of text", c.Name, MaxLoginBytes)
-	case (c.Kind == KindPassword) != (c.Hash != ""), len(c.Hash) > MaxLoginBytes, !utf8.ValidString(c.Hash),
+	case c.Login == "" || len(c.Login) > maxLoginBytes || !utf8.ValidString(c.Login) || strings.ContainsFunc(c.Login, unicode.IsControl):
+		return Errorf(CodeBadRequest, "credential %q needs an identity of 1 to %d bytes of text", c.Name, maxLoginBytes)
+	case (c.Kind == KindPassword) != (c.Hash != ""), len(c.Hash) > maxLoginBytes, !utf8.ValidString(c.Hash),
 		c.Kind == KindPassword && c.Login != UserName(tenant, c.Name):
 		return Errorf(CodeBadRequest, "credential %q is malformed", c.Name)
 	case c.Rights.Cluster && tenant != DefaultTenant:

@@ -14,7 +14,7 @@ import (
 const (
 	MaxTenants         = 10_000
 	MaxTenantKeys      = 16
-	MaxTenantNameBytes = 64
+	maxTenantNameBytes = 64
 	// MaxCooldown is how long the cluster remembers that a leased queue was deleted.
 	MaxCooldown = time.Hour
 )
@@ -104,10 +104,10 @@ func CheckTenantName(name string) error {
 	return nil
 }
 
-var labelRule = fmt.Sprintf("1 to %d letters, digits or any of . _ - and starts with a letter or digit", MaxTenantNameBytes)
+var labelRule = fmt.Sprintf("1 to %d letters, digits or any of . _ - and starts with a letter or digit", maxTenantNameBytes)
 
 func validLabel(name string) bool {
-	return name != "" && len(name) <= MaxTenantNameBytes && strings.Trim(name, nameCharacters) == "" && !strings.ContainsAny(name[:1], "._-")
+	return name != "" && len(name) <= maxTenantNameBytes && strings.Trim(name, nameCharacters) == "" && !strings.ContainsAny(name[:1], "._-")
 }
 
 // Validate checks the tenant on its own.
@@ -120,8 +120,8 @@ func (t *Tenant) Validate() error {
 		return Errorf(CodeBadRequest, "tenant %q needs an account id of 12 digits, all zero only for the default tenant", t.Name)
 	case isDefault && t.Suspended:
 		return Errorf(CodeBadRequest, "the default tenant has the cluster's administrators, and cannot be suspended")
-	case len(t.Credentials) > MaxCredentials:
-		return Errorf(CodeLimit, "tenant %q has reached its limit of %d credentials", t.Name, MaxCredentials)
+	case len(t.Credentials) > maxCredentials:
+		return Errorf(CodeLimit, "tenant %q has reached its limit of %d credentials", t.Name, maxCredentials)
 	case len(t.Keys) > MaxTenantKeys:
 		return Errorf(CodeLimit, "tenant %q has reached its limit of %d access keys", t.Name, MaxTenantKeys)
 	}

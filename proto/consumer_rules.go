@@ -15,8 +15,8 @@ import (
 
 // Bounds on a consumer's configuration.
 const (
-	MinHeartbeat = 100 * time.Millisecond
-	MaxGroups    = 64
+	minHeartbeat = 100 * time.Millisecond
+	maxGroups    = 64
 	// maxTargetBytes is for DeliverTo and DeliverGroup.
 	maxTargetBytes = 2048
 	// maxPrefixBytes is for DeadLetter, which every letter in an outbox repeats.
@@ -81,8 +81,8 @@ func (c *ConsumerConfig) checkPush() error {
 		return RulePushWaiting.broken("a push consumer cannot have max waiting")
 	case c.MaxAckPending > 0 && c.Ack == AckNone:
 		return RulePushAckPending.broken("a push consumer without acks cannot have max ack pending")
-	case c.Heartbeat > 0 && c.Heartbeat < MinHeartbeat:
-		return RuleHeartbeatShort.broken("a heartbeat must be at least %v", MinHeartbeat)
+	case c.Heartbeat > 0 && c.Heartbeat < minHeartbeat:
+		return RuleHeartbeatShort.broken("a heartbeat must be at least %v", minHeartbeat)
 	case c.FlowControl && c.Heartbeat == 0:
 		return RuleFlowControlHeartbeat.broken("flow control needs a heartbeat")
 	}
@@ -154,8 +154,8 @@ func (c *ConsumerConfig) checkPriority() error {
 		return RulePriorityPush.broken("a push consumer cannot have a priority policy")
 	case len(c.Groups) == 0:
 		return RulePriorityGroups.broken("a priority policy needs a priority group")
-	case len(c.Groups) > MaxGroups:
-		return Errorf(CodeConsumerConfig, "a consumer cannot have more than %d priority groups", MaxGroups)
+	case len(c.Groups) > maxGroups:
+		return Errorf(CodeConsumerConfig, "a consumer cannot have more than %d priority groups", maxGroups)
 	}
 	for _, group := range c.Groups {
 		if err := CheckGroupName(group); err != nil {

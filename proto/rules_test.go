@@ -13,9 +13,9 @@ func TestStreamBoundsAndText(t *testing.T) {
 	for says, change := range map[string]func(*StreamConfig){
 		"first sequence": func(c *StreamConfig) { c.FirstSeq = 1 << 63 },
 		"negative":       func(c *StreamConfig) { c.ConsumerIdleLimit = -1 },
-		"1024 sources":   func(c *StreamConfig) { c.Sources = make([]Source, MaxSources+1) },
+		"1024 sources":   func(c *StreamConfig) { c.Sources = make([]Source, maxSources+1) },
 		"1024 transforms": func(c *StreamConfig) {
-			c.Sources = []Source{{Stream: "O", Transforms: make([]Transform, MaxTransforms+1)}}
+			c.Sources = []Source{{Stream: "O", Transforms: make([]Transform, maxTransforms+1)}}
 		},
 		`"a..b"`:       func(c *StreamConfig) { c.Sources = []Source{{Stream: "O", Filter: "a..b"}} },
 		"UTF-8":        func(c *StreamConfig) { c.Transform = &Transform{Source: "a", Dest: "\xff"} },
@@ -57,7 +57,7 @@ func TestConsumerBoundsAndText(t *testing.T) {
 		"dead letter":      func(c *ConsumerConfig) { c.DeadLetter = strings.Repeat("x", maxPrefixBytes+1) },
 		"percentage":       func(c *ConsumerConfig) { c.SampleRate = "-1%" },
 		"unknown priority": func(c *ConsumerConfig) { c.Priority = "first" },
-		"64 priority":      func(c *ConsumerConfig) { c.Priority, c.Groups = PriorityRanked, make([]string, MaxGroups+1) },
+		"64 priority":      func(c *ConsumerConfig) { c.Priority, c.Groups = PriorityRanked, make([]string, maxGroups+1) },
 		"header's name":    func(c *ConsumerConfig) { c.OrderBy, c.OrderHeader = OrderByHeader, "a:b" },
 		"ordering header":  func(c *ConsumerConfig) { c.OrderHeader = "K" },
 		"explicit acks":    func(c *ConsumerConfig) { c.OrderBy, c.Ack = OrderByKey, AckAll },

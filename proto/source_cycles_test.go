@@ -50,7 +50,7 @@ func TestCycles(t *testing.T) {
 
 func TestTheSearchForACycleIsBounded(t *testing.T) {
 	var lines []string
-	for i := range MaxSources {
+	for i := range maxSources {
 		lines = append(lines, fmt.Sprint("A B a.", i), fmt.Sprint("B C b.", i))
 	}
 	if err := checkCyclesOfA(copiers(lines...)); err == nil || !strings.Contains(err.Error(), "too many") {

@@ -10,8 +10,8 @@ import (
 
 // Bounds on a stream's sources, and on the transforms of each.
 const (
-	MaxSources    = 1024
-	MaxTransforms = 1024
+	maxSources    = 1024
+	maxTransforms = 1024
 )
 
 // originRules has the rules that mirrors and sources share, under each one's names.
@@ -46,8 +46,8 @@ func (c *StreamConfig) checkMirror() error {
 
 func (c *StreamConfig) checkSources() error {
 	switch {
-	case len(c.Sources) > MaxSources:
-		return Errorf(CodeStreamConfig, "a stream cannot have more than %d sources", MaxSources)
+	case len(c.Sources) > maxSources:
+		return Errorf(CodeStreamConfig, "a stream cannot have more than %d sources", maxSources)
 	case len(c.Sources) > 0 && c.AllowSchedules:
 		return RuleSourceSchedules.broken("a stream with sources cannot allow schedules")
 	}
@@ -75,8 +75,8 @@ func (s *Source) check(copier string, rules originRules) error {
 		return RuleCopyCycle.broken("stream %q cannot copy itself", copier)
 	case s.Filter != "" && len(s.Transforms) > 0:
 		return rules.bothFilters.broken("the copying of stream %q takes a filter or transforms, not both", s.Stream)
-	case len(s.Transforms) > MaxTransforms:
-		return Errorf(CodeStreamConfig, "the copying of stream %q cannot have more than %d transforms", s.Stream, MaxTransforms)
+	case len(s.Transforms) > maxTransforms:
+		return Errorf(CodeStreamConfig, "the copying of stream %q cannot have more than %d transforms", s.Stream, maxTransforms)
 	}
 	var filters []string
 	for _, t := range s.routes() {

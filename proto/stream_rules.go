@@ -10,8 +10,8 @@ import (
 	"github.com/flotillamq/flotilla/proto/subject"
 )
 
-// MinMarkerTTL is the least that a stream's MarkerTTL can be, unless it is zero.
-const MinMarkerTTL = time.Second
+// minMarkerTTL is the least that a stream's MarkerTTL can be, unless it is zero.
+const minMarkerTTL = time.Second
 
 // Validate checks the configuration on its own.
 func (c *StreamConfig) Validate() error {
@@ -144,8 +144,8 @@ func (c *StreamConfig) checkMarkers() error {
 	case c.MarkerTTL == 0:
 	case c.MarkerTTL < 0:
 		return RuleMarkerNegative.broken("the marker TTL cannot be negative")
-	case c.MarkerTTL < MinMarkerTTL:
-		return RuleMarkerShort.broken("the marker TTL must be at least %v", MinMarkerTTL)
+	case c.MarkerTTL < minMarkerTTL:
+		return RuleMarkerShort.broken("the marker TTL must be at least %v", minMarkerTTL)
 	case !c.AllowTTL:
 		return RuleMarkerTTL.broken("a stream with a marker TTL must allow message TTLs")
 	case !c.AllowRollup && !c.Sealed:

@@ -14,7 +14,7 @@ import (
 // Marker returns the message that says that the last one of a subject has expired.
 func Marker(subject string, life time.Duration) proto.Message {
 	return proto.Message{Subject: subject, TTL: life, Marker: true, Header: natswire.Amend(nil,
-		natswire.Field{Name: MarkerReasonHeader, Value: "MaxAge"},
+		natswire.Field{Name: markerReason, Value: "MaxAge"},
 		natswire.Field{Name: "Nats-TTL", Value: life.String()},
 		natswire.Field{Name: RollupHeader, Value: "sub"},
 	)}

@@ -33,7 +33,7 @@ func Count(p *proto.Publish, previous *proto.Message) (total string, refusal *pr
 	var fields []natswire.Field
 	if origin := strings.Fields(string(natswire.Value(p.Header, SourceHeader))); ok && len(origin) > 0 {
 		step, ok = shares.update(origin, &p.Message)
-		fields = append(fields, natswire.Field{Name: IncrementHeader, Value: step.String()})
+		fields = append(fields, natswire.Field{Name: incrementHeader, Value: step.String()})
 	}
 	if !ok {
 		return "", errCounterBroken

@@ -20,6 +20,8 @@ const (
 	deliverAfter       = "Nats-Msg-Deliver-After"
 	ttl                = "Nats-TTL"
 	kvOperation        = "KV-Operation"
+	incrementHeader    = "Nats-Incr"
+	markerReason       = "Nats-Marker-Reason"
 
 	schedulePattern = "Nats-Schedule"
 	scheduleTarget  = "Nats-Schedule-Target"
@@ -36,13 +38,11 @@ const (
 
 // The headers, and the families of them, that other packages handle too.
 const (
-	RollupHeader       = "Nats-Rollup"
-	IncrementHeader    = "Nats-Incr"
-	MarkerReasonHeader = "Nats-Marker-Reason"
-	SourceHeader       = "Nats-Stream-Source"
-	BatchIDHeader      = BatchPrefix + "Id"
-	ExpectedPrefix     = "Nats-Expected-"
-	BatchPrefix        = "Nats-Batch-"
+	RollupHeader   = "Nats-Rollup"
+	SourceHeader   = "Nats-Stream-Source"
+	BatchIDHeader  = BatchPrefix + "Id"
+	ExpectedPrefix = "Nats-Expected-"
+	BatchPrefix    = "Nats-Batch-"
 )
 
 // Respell returns JetStream's spelling of a name in MIME's canonical form. HTTP
@@ -85,7 +85,7 @@ func (a *asked) slot(name []byte) *[]byte {
 		return &a.ttl
 	case RollupHeader:
 		return &a.rollup
-	case IncrementHeader:
+	case incrementHeader:
 		return &a.increment
 	case expectedStream:
 		return &a.stream
@@ -113,7 +113,7 @@ func (a *asked) slot(name []byte) *[]byte {
 		return &a.next
 	case scheduler:
 		return &a.scheduler
-	case MarkerReasonHeader:
+	case markerReason:
 		return &a.markerReason
 	case kvOperation:
 		return &a.kvOperation

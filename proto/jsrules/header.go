@@ -20,16 +20,16 @@ var (
 	ErrSubjectWithoutSeq = badHeader(expectedSubject, "needs "+expectedSubjectSeq)
 	ErrRollup            = badHeader(RollupHeader, `takes "sub" or "all"`)
 	ErrRollupDenied      = proto.Errorf(proto.CodeRollupDenied, "the header %s needs a stream that allows rollups", RollupHeader)
-	ErrIncrementBody     = badHeader(IncrementHeader, "goes with an empty body")
+	ErrIncrementBody     = badHeader(incrementHeader, "goes with an empty body")
 	ErrSourceHeader      = badHeader(SourceHeader, "is only for the copies that a stream makes itself")
 )
 
 var (
-	errIncrement = proto.Errorf(proto.CodeIncrementInvalid, "the header %s takes a whole number of at most %d digits", IncrementHeader, maxCounterDigits)
-	errNotAlone  = proto.Errorf(proto.CodeIncrementInvalid, "the header %s cannot go with %s or %s*", IncrementHeader, RollupHeader, ExpectedPrefix)
+	errIncrement = proto.Errorf(proto.CodeIncrementInvalid, "the header %s takes a whole number of at most %d digits", incrementHeader, maxCounterDigits)
+	errNotAlone  = proto.Errorf(proto.CodeIncrementInvalid, "the header %s cannot go with %s or %s*", incrementHeader, RollupHeader, ExpectedPrefix)
 
 	errSubjectTooLong = proto.Errorf(proto.CodeBadRequest, "a message's subject cannot exceed %d bytes", MaxSubjectBytes)
-	errCountersOff    = proto.Errorf(proto.CodeCountersDisabled, "the header %s needs a stream of counters", IncrementHeader)
+	errCountersOff    = proto.Errorf(proto.CodeCountersDisabled, "the header %s needs a stream of counters", incrementHeader)
 )
 
 func badHeader(name, why string) *proto.Error {

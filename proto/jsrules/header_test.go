@@ -165,7 +165,7 @@ func TestReadCopy(t *testing.T) {
 func TestEveryNameSurvivesHTTP(t *testing.T) {
 	for _, name := range []string{
 		msgID, expectedStream, expectedLastID, expectedLastSeq, expectedSubjectSeq, expectedSubject, ttl, kvOperation, deliverAfter, RollupHeader,
-		IncrementHeader, BatchIDHeader, schedulePattern, scheduleTarget, scheduleSource, scheduleTTL, scheduleRollup, scheduleZone, scheduleNext, scheduler,
+		incrementHeader, BatchIDHeader, schedulePattern, scheduleTarget, scheduleSource, scheduleTTL, scheduleRollup, scheduleZone, scheduleNext, scheduler,
 	} {
 		if got := Respell(textproto.CanonicalMIMEHeaderKey(name)); got != name {
 			t.Errorf("%s became %s", name, got)

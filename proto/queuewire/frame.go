@@ -31,7 +31,6 @@ const (
 	TypeStreamAck       Type = "STREAMACK"
 	TypeHeartbeat       Type = "HEARTBEAT"
 	TypeError           Type = "ERROR"
-	TypeSuccess         Type = "SUCCESS" // never sent
 )
 
 // The extensions' types. The last three are pushed, as TypeDeliver is, with a CorrID of zero.

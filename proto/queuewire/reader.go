@@ -69,9 +69,6 @@ func (r *Reader) take(n int) ([]byte, error) {
 	return data, r.Discard(n)
 }
 
-// Buffered returns how many bytes have arrived beyond the last frame.
-func (r *Reader) Buffered() int { return r.in.Buffered() }
-
 // Glimpse follows a *LengthError. It returns the type and id that the frame starts
 // with, if any, and consumes nothing.
 func (r *Reader) Glimpse() Frame {
