@@ -12,8 +12,8 @@ import (
 const (
 	// maxEntryBytes caps the batches in an entry. A larger batch goes alone.
 	maxEntryBytes = 2 << 20
-	// entryOverhead is ample for the fields that every entry has.
-	entryOverhead = 64
+	// entryHeadBytes is ample for the fields that every entry has.
+	entryHeadBytes = 64
 	// quietPeriod is how long followers may be left unaware of a commit. They
 	// learn of it only from the next entry.
 	quietPeriod = 25 * time.Millisecond
@@ -61,7 +61,7 @@ func (l *Leader) propose(f *flight, now time.Time) {
 	}
 	l.proposed++
 	l.nudged, l.quietAt = false, time.Time{}
-	l.group.Propose(proto.Pack(make([]byte, 0, f.size+entryOverhead), &f.entry))
+	l.group.Propose(proto.Pack(make([]byte, 0, f.size+entryHeadBytes), &f.entry))
 	f.parcels = slices.DeleteFunc(f.parcels, func(out *parcel) bool {
 		if out.pack(); !out.pull.needsAck {
 			l.ship(out, now)

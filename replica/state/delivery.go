@@ -48,17 +48,8 @@ func (m *Machine) deliver(d proto.Deliver) error {
 	if c == nil {
 		return fmt.Errorf("an entry delivers to consumer %q, which does not exist", d.Consumer)
 	}
-	if len(d.Keys) > 0 && len(d.Keys) != len(d.Seqs) {
-		return fmt.Errorf("an entry's ordering keys do not fit its deliveries to consumer %q", d.Consumer)
-	}
-	if len(d.Holders) > 0 && len(d.Holders) != len(d.Seqs) {
-		return fmt.Errorf("an entry's holders do not fit its deliveries to consumer %q", d.Consumer)
-	}
-	if len(d.Sizes) > 0 && len(d.Sizes) != len(d.Seqs) {
-		return fmt.Errorf("an entry's sizes do not fit its deliveries to consumer %q", d.Consumer)
-	}
-	if slices.ContainsFunc(d.Grants, func(g proto.Grant) bool { return g.From < 0 || g.Count < 0 || g.Count > len(d.Seqs)-g.From }) {
-		return fmt.Errorf("an entry's leases do not fit its deliveries to consumer %q", d.Consumer)
+	if part := misfitPart(&d); part != "" {
+		return fmt.Errorf("an entry's %s do not fit its deliveries to consumer %q", part, d.Consumer)
 	}
 	if d.Exhaust {
 		m.exhaustSpent(c)
@@ -108,6 +99,21 @@ func (m *Machine) deliver(d proto.Deliver) error {
 		m.stir(c) // the plan may have stopped short of a free key
 	}
 	return nil
+}
+
+// misfitPart names a list of d's that does not match its sequences, if there is one.
+func misfitPart(d *proto.Deliver) string {
+	switch n := len(d.Seqs); {
+	case len(d.Keys) > 0 && len(d.Keys) != n:
+		return "ordering keys"
+	case len(d.Holders) > 0 && len(d.Holders) != n:
+		return "holders"
+	case len(d.Sizes) > 0 && len(d.Sizes) != n:
+		return "sizes"
+	case slices.ContainsFunc(d.Grants, func(g proto.Grant) bool { return g.From < 0 || g.Count < 0 || g.Count > n-g.From }):
+		return "leases"
+	}
+	return ""
 }
 
 func (m *Machine) ackDeadline(c *consumer, count uint64) int64 {
