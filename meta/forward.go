@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -48,7 +49,7 @@ func (w *waiter) askLeader(service mesh.Service, body []byte) (reply []byte, tak
 				taken = taken || !refusedUntouched(a.err)
 			}
 		}
-		pause(w.ctx, nil, nil, time.After(retryInterval))
+		wake.Sleep(w.ctx, retryInterval)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/mesh"
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/meta/disk"
 	"github.com/flotillamq/flotilla/meta/founding"
 	"github.com/flotillamq/flotilla/meta/state"
@@ -85,8 +86,8 @@ type Group struct {
 	interludes chan func() // work for between two instances
 	diskFull   chan error  // why the store has paused
 
-	changed  signal // the map, the leader, synced or failure
-	progress signal // those, or the applied index
+	changed  wake.Signal // the map, the leader, synced or failure
+	progress wake.Signal // those, or the applied index
 
 	writing chan struct{} // a token for each write under way
 	serving chan struct{} // a token for each request of a peer
@@ -262,8 +263,8 @@ func (g *Group) spawn(task func()) bool {
 
 // announce wakes those who wait for progress and, if it shows, for a change.
 func (g *Group) announce(visible bool) {
-	g.progress.fire()
+	g.progress.Fire()
 	if visible {
-		g.changed.fire()
+		g.changed.Fire()
 	}
 }

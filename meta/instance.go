@@ -14,6 +14,7 @@ import (
 
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
 	"github.com/flotillamq/flotilla/internal/telemetry"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/meta/disk"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -225,7 +226,7 @@ func (in *instance) compact() {
 			// The cause passes (a replay, a change of voters, a full disk), and the next
 			// entry asks again. A worse one has stopped the member already.
 			in.group.log.Debug().Err(err).Msg("the meta snapshot is put off")
-			pause(in.ctx, nil, nil, time.After(snapshotRetry))
+			wake.Sleep(in.ctx, snapshotRetry)
 		}
 	}
 }

@@ -147,7 +147,7 @@ func serverOf(member proto.MemberID, suffrage raft.ServerSuffrage) raft.Server {
 // join makes the node a peer, as it now is, and then Synced. It does so again in each new epoch.
 func (g *Group) join() {
 	for {
-		changed, links := g.changed.next(), g.mesh.Changed()
+		changed, links := g.changed.Next(), g.mesh.Changed()
 		var retry <-chan time.Time
 		if !g.Synced() && !g.tryToSync() {
 			retry = time.After(joinInterval)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -31,7 +32,7 @@ type leadership struct {
 	gate sync.RWMutex
 
 	barrierWanted chan struct{}
-	barrierPassed signal
+	barrierPassed wake.Signal
 }
 
 func (in *instance) lead(term uint64) *leadership {
@@ -74,8 +75,8 @@ func (l *leadership) submit(e *state.Entry, queued func()) (state.Outcome, error
 // that was proposed after this call has been applied. That proves that the member
 // still led at the call, and carries the commit index to the followers.
 func (l *leadership) nextBarrier() <-chan struct{} {
-	passed := l.barrierPassed.next()
-	poke(l.barrierWanted)
+	passed := l.barrierPassed.Next()
+	wake.Poke(l.barrierWanted)
 	return passed
 }
 
@@ -87,7 +88,7 @@ func (l *leadership) runBarriers() {
 	close(l.established)
 	l.nextBarrier() // the followers have yet to hear that earlier terms' entries are committed
 	for pause(l.ctx, l.barrierWanted, nil, nil) {
-		waiting := l.barrierPassed.detach()
+		waiting := l.barrierPassed.Detach()
 		if waiting == nil {
 			continue // whoever left the token was in time for the last one
 		}

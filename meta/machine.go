@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -123,7 +124,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 		return m.applyLocked(entry)
 	})
 	if err == nil && m.backlog.Add(int64(len(entry.Data))+entryOverhead) >= m.snapshotBytes {
-		poke(m.snapshotDue)
+		wake.Poke(m.snapshotDue)
 	}
 	return nil
 }

@@ -121,7 +121,7 @@ type waiter struct {
 func (w *waiter) until(wake <-chan struct{}, done func() bool) error {
 	g := w.group
 	for {
-		progress, links := g.progress.next(), g.mesh.Changed()
+		progress, links := g.progress.Next(), g.mesh.Changed()
 		if g.hasQuorum() {
 			w.grace = nil
 		} else if w.grace == nil {

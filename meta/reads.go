@@ -49,7 +49,7 @@ func (g *Group) Synced() bool {
 
 // Changed returns a channel that is closed at the next change of the map, the
 // leader, Synced or Err. Take it before reading them.
-func (g *Group) Changed() <-chan struct{} { return g.changed.next() }
+func (g *Group) Changed() <-chan struct{} { return g.changed.Next() }
 
 // Stream returns the tenant's stream of that name from the local map, or nil.
 func (g *Group) Stream(tenant, name string) (a *proto.Assignment) {

@@ -78,7 +78,7 @@ func (r *reconciler) run() {
 	g := r.group
 	backoff := firstReconcileRetry
 	for {
-		changed := g.changed.next()
+		changed := g.changed.Next()
 		var retry <-chan time.Time
 		if r.round() {
 			backoff = firstReconcileRetry

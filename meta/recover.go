@@ -39,7 +39,7 @@ func (g *Group) Recover(ctx context.Context) error {
 	case err != nil:
 		return proto.AsError(err)
 	}
-	for changed := g.changed.next(); !g.Synced() || g.leadership.Load() == nil; changed = g.changed.next() {
+	for changed := g.changed.Next(); !g.Synced() || g.leadership.Load() == nil; changed = g.changed.Next() {
 		if !pause(ctx, changed, g.ctx.Done(), nil) || g.ctx.Err() != nil {
 			return proto.Errorf(proto.CodeOutcomeUnknown, "the meta group is recovered, but node %s does not lead it yet", g.self.Name)
 		}

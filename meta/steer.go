@@ -23,7 +23,7 @@ func (l *leadership) steerVoters() {
 	g := l.group
 	var downSince map[proto.MemberID]time.Time
 	for live := pause(l.ctx, l.established, nil, nil); live; {
-		changed, links := g.changed.next(), g.mesh.Changed()
+		changed, links := g.changed.Next(), g.mesh.Changed()
 		var r *roster
 		r, downSince = g.muster(downSince)
 		var retry <-chan time.Time

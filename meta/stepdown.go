@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/meta/state"
 	"github.com/flotillamq/flotilla/proto"
 )
@@ -150,5 +151,5 @@ func (l *leadership) nominate(heir proto.MemberID) {
 	l.group.spawn(func() {
 		_ = l.transport.TimeoutNow(raft.ServerID(heir), raft.ServerAddress(heir), &raft.TimeoutNowRequest{}, &raft.TimeoutNowResponse{})
 	})
-	pause(l.ctx, nil, nil, time.After(successionTimeout))
+	wake.Sleep(l.ctx, successionTimeout)
 }

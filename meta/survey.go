@@ -115,7 +115,7 @@ func (g *Group) awaitNextSurvey(links <-chan struct{}) bool {
 	ctx, cancel := context.WithTimeout(g.ctx, surveyInterval)
 	defer cancel()
 	for {
-		changed := g.changed.next()
+		changed := g.changed.Next()
 		if g.adrift() || closed(links) || !pause(ctx, changed, links, nil) {
 			return g.ctx.Err() == nil
 		}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/archive"
 	"github.com/flotillamq/flotilla/replica/state"
@@ -95,9 +96,7 @@ func (r *replica) awaitApplied(index uint64) error {
 	ctx, cancel := context.WithTimeout(r.ctx, maxApplyWait)
 	defer cancel()
 	for r.position().Index < index && !r.quarantined() {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, pause) {
 			return proto.Errorf(proto.CodeUnavailable, "the replica has not applied log entry %d", index)
 		}
 	}

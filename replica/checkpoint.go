@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/wal"
@@ -106,10 +107,8 @@ func (c *checkpointer) run() {
 			r.named(r.logger.Warn()).Err(err).Msg("a checkpoint has to wait")
 		}
 		postponed = true
-		select {
-		case <-time.After(postponement):
+		if wake.Sleep(r.ctx, postponement) {
 			c.request(pressure)
-		case <-r.ctx.Done():
 		}
 	}
 }

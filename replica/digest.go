@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/wire"
 )
@@ -20,7 +21,7 @@ const (
 type digests struct {
 	mu      sync.Mutex
 	recent  []wire.Answer
-	changed chan struct{}
+	changed wake.Signal // at each digest, and each jump to a checkpoint
 }
 
 func (d *digests) record(index uint64, hash string, err error) {
@@ -28,31 +29,7 @@ func (d *digests) record(index uint64, hash string, err error) {
 	defer d.mu.Unlock()
 	d.recent = append(d.recent, wire.Answer{Index: index, Hash: hash, Err: proto.AsError(err)})
 	d.recent = d.recent[max(len(d.recent)-keptDigests, 0):]
-	d.wake()
-}
-
-// skipped is for a replica that has jumped to a checkpoint.
-func (d *digests) skipped() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.wake()
-}
-
-func (d *digests) wake() {
-	if d.changed != nil {
-		close(d.changed)
-		d.changed = nil
-	}
-}
-
-// next returns a channel that closes at the next digest or jump.
-func (d *digests) next() <-chan struct{} {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.changed == nil {
-		d.changed = make(chan struct{})
-	}
-	return d.changed
+	d.changed.Fire()
 }
 
 func (d *digests) find(index uint64) *wire.Answer {
@@ -74,7 +51,7 @@ func (r *replica) awaitDigest(index uint64) *wire.Answer {
 	ctx, cancel := context.WithTimeout(r.ctx, maxDigestWait)
 	defer cancel()
 	for {
-		changed := r.digests.next()
+		changed := r.digests.changed.Next()
 		passed := r.position().Index >= index
 		if answer := r.digests.find(index); answer != nil {
 			return answer

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
 
@@ -51,10 +52,7 @@ func (h *healer) run() {
 			longest = lastHealingPause
 		}
 		h.pause = min(h.pause, longest)
-		select {
-		case <-time.After(h.pause/2 + rand.N(h.pause/2)): // or two would keep asking each other at once
-		case <-r.ctx.Done():
-		}
+		wake.Sleep(r.ctx, h.pause/2+rand.N(h.pause/2)) // or two would keep asking each other at once
 		if treat := r.treatment(); treat != nil {
 			h.report(treat())
 		}

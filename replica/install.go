@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/flotillamq/flotilla/internal/mesh/raftnet"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -82,12 +83,7 @@ func (r *replica) canReceive(m proto.MemberID) bool { return r.working(m) && !r.
 
 // awaitReceiver also returns when the member, the offer's term or the instance has gone.
 func (t *transport) awaitReceiver(o offer) {
-	for {
-		select {
-		case <-time.After(installPause):
-		case <-t.ctx.Done():
-			return
-		}
+	for wake.Sleep(t.ctx, installPause) {
 		if r := t.replica; r.canReceive(o.To.Member) || r.removed(o.To.Member) || r.stable.Term() != o.Term {
 			return
 		}

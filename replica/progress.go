@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -20,7 +21,8 @@ const levelSlack = (maxRestingLag + 1) * (restFactor + 2)
 type progress struct {
 	mu        sync.Mutex
 	followers map[proto.MemberID]follower
-	roused    chan struct{} // nil until a follower rests
+
+	roused wake.Signal // ends every rest
 }
 
 type follower struct {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/beat"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/store"
 	"github.com/flotillamq/flotilla/store/seal"
 	"github.com/flotillamq/flotilla/store/vfs"
@@ -129,10 +130,7 @@ func (r *replica) rekey() error {
 		case began.IsZero():
 			return nil
 		}
-		select {
-		case <-time.After(rekeyRest * time.Since(began)):
-		case <-r.ctx.Done():
-		}
+		wake.Sleep(r.ctx, rekeyRest*time.Since(began))
 	}
 	return r.ctx.Err()
 }

@@ -137,7 +137,7 @@ func (r *replica) loadCheckpoint() error {
 	r.store, r.machine, r.applied = messages, machine, at
 	r.checkpointer.reset(at.Index, int64(len(saved)), 0)
 	r.appliedIndex.Store(at.Index)
-	r.digests.skipped()
+	r.digests.changed.Fire()
 	r.noteContents()
 	return nil
 }

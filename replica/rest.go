@@ -23,36 +23,20 @@ const (
 // Those that made the majority are never outrun, so their replies alone commit the entries.
 func (t *transport) rest(request *raft.AppendEntriesRequest, took time.Duration) {
 	r := t.replica
-	roused := r.progress.nextRousing() // before the look at handing, or a hand-over could slip between
-	if len(request.Entries) == 0 || r.handing.Load() {
+	if len(request.Entries) == 0 {
 		return
 	}
 	newest := request.Entries[len(request.Entries)-1]
 	if _, last := r.log.Bounds(); last > newest.Index+maxRestingLag || len(newest.Data) >= maxRestingBytes {
 		return
 	}
+	roused := r.progress.roused.Next() // before the look at handing, or a hand-over could slip between
+	if r.handing.Load() {
+		return
+	}
 	select {
 	case <-time.After(min(restFactor*took, maxRest)):
 	case <-roused:
 	case <-t.ctx.Done():
-	}
-}
-
-func (p *progress) nextRousing() <-chan struct{} {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.roused == nil {
-		p.roused = make(chan struct{})
-	}
-	return p.roused
-}
-
-// rouse ends every rest.
-func (p *progress) rouse() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.roused != nil {
-		close(p.roused)
-		p.roused = nil
 	}
 }

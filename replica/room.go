@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -86,10 +87,7 @@ func (r *replica) spared(m proto.MemberID) bool {
 // awaitUnspared also returns when the member, the term or the instance has gone.
 func (t *transport) awaitUnspared(m proto.MemberID, term uint64) {
 	for r := t.replica; r.spared(m) && !r.removed(m) && r.stable.Term() == term && t.ctx.Err() == nil; {
-		select {
-		case <-time.After(sparedPause):
-		case <-t.ctx.Done():
-		}
+		wake.Sleep(t.ctx, sparedPause)
 	}
 }
 

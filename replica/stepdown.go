@@ -82,7 +82,7 @@ func (r *replica) handOver(ctx context.Context, l *leader.Leader, to proto.NodeI
 		return proto.Errorf(proto.CodeBusy, "the stream's leader is stepping down already")
 	}
 	defer r.handing.Store(false)
-	r.progress.rouse()
+	r.progress.roused.Fire()
 	successor, err := r.successor(to)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/leader"
 )
@@ -30,12 +31,7 @@ type steward struct {
 	reported *proto.Assignment // as settled
 }
 
-func (r *replica) wakeSteward() {
-	select {
-	case r.reassigned <- struct{}{}:
-	default:
-	}
-}
+func (r *replica) wakeSteward() { wake.Poke(r.reassigned) }
 
 func (s *steward) run(ctx context.Context) {
 	r := s.replica

@@ -21,6 +21,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/flotillamq/flotilla/internal/beat"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/vfs"
 )
@@ -102,18 +103,16 @@ func (g *Gauge) Shortage() (s proto.Shortage) {
 }
 
 func (g *Gauge) watchFreeSpace(ctx context.Context) {
-	for {
-		every := period
-		if g.FreeBytes() < g.config.MinFreeBytes+closeBytes {
-			every = closePeriod
-		}
-		select {
-		case <-time.After(beat.Until(every)):
-			g.readFreeSpace()
-		case <-ctx.Done():
-			return
-		}
+	for wake.Sleep(ctx, beat.Until(g.freeSpacePeriod())) {
+		g.readFreeSpace()
 	}
+}
+
+func (g *Gauge) freeSpacePeriod() time.Duration {
+	if g.FreeBytes() < g.config.MinFreeBytes+closeBytes {
+		return closePeriod
+	}
+	return period
 }
 
 func (g *Gauge) readFreeSpace() {
