@@ -3,6 +3,7 @@ package leader
 import (
 	"time"
 
+	"github.com/flotillamq/flotilla/replica/state"
 	"github.com/flotillamq/flotilla/replica/wire"
 )
 
@@ -14,23 +15,19 @@ func (l *Leader) shipCommitted(now time.Time) {
 }
 
 // land answers all that waited for the first entry in flight.
-func (l *Leader) land(a applied) {
+func (l *Leader) land(index uint64, outcome *state.Outcome) {
 	f, now := l.flight, time.Now()
-	select {
-	case <-l.committed: // it was sent first, and must not be taken for the next entry's
-	default:
-	}
 	l.shipCommitted(now)
 	l.flight, l.trailer = l.trailer, nil
 	if f.changesState() || l.proposed == 1 {
-		l.lastIndex, l.quietAt = a.index, now.Add(quietPeriod)
+		l.lastIndex, l.quietAt = index, now.Add(quietPeriod)
 	}
 	// A client that is told of its new push consumer must find it being served.
-	l.announceOutcome(&a.outcome)
+	l.announceOutcome(outcome)
 	l.announceTerm()
 	consumersChanged := f.entry.Define != nil
 	for i, call := range f.batches {
-		result := a.outcome.Results[i]
+		result := outcome.Results[i]
 		if result.Batch != nil && result.Batch.Consumer != nil {
 			withGroup, info := *result.Batch, *result.Batch.Consumer
 			withGroup.Consumer, result.Batch = l.completeInfo(&info, l.describe()), &withGroup
@@ -38,14 +35,14 @@ func (l *Leader) land(a applied) {
 		}
 		l.answer(call, &wire.Answer{Batch: result.Batch, Err: result.Refusal})
 	}
-	for _, name := range a.outcome.Dropped {
+	for _, name := range outcome.Dropped {
 		l.closeQueue(name)
 	}
-	for _, name := range a.outcome.Stirred {
+	for _, name := range outcome.Stirred {
 		l.pulls.activate(name)
 	}
 	l.readers.stirred = l.readers.stirred || f.changesState()
-	if a.outcome.Regrouped {
+	if outcome.Regrouped {
 		l.readers.regrouped = true
 		l.roll.callSoon(now)
 	}
@@ -53,6 +50,6 @@ func (l *Leader) land(a applied) {
 		l.nextReap = earliest(l.nextReap, now.Add(reapGrain))
 	}
 	for _, r := range f.reads {
-		l.serveRead(r, a.index, now)
+		l.serveRead(r, index, now)
 	}
 }

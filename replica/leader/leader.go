@@ -58,12 +58,11 @@ type Node struct {
 
 // Leader is one term of leadership. Its exported methods never block, but Run.
 type Leader struct {
-	term      uint64
-	group     Group
-	mesh      *mesh.Mesh
-	inbox     *inbox
-	applied   chan applied
-	committed chan struct{}
+	term    uint64
+	group   Group
+	mesh    *mesh.Mesh
+	inbox   *inbox
+	reports chan report
 
 	// The rest belongs to Run's goroutine.
 	clock     clock
@@ -87,21 +86,25 @@ type Leader struct {
 	retiring  bool // the term is about to end
 }
 
-type applied struct {
+// report is how far the first entry in flight has got: it is committed, or applied too.
+type report struct {
+	applied bool
 	index   uint64
 	outcome state.Outcome
 }
+
+// maxReports is two for the flight and one for its trailer, so that sending one never blocks.
+const maxReports = 3
 
 // New returns a Leader that takes calls at once, and serves them when it runs.
 func New(term uint64, group Group, node *Node) *Leader {
 	return &Leader{
 		term: term, group: group, mesh: node.Mesh,
-		clock:     clock{wall: node.Mesh.Now},
-		inbox:     newInbox(&node.openBytes),
-		applied:   make(chan applied, 2),
-		committed: make(chan struct{}, 1),
-		pulls:     newPulls(),
-		readers:   readers{all: map[*pull]*reader{}, handovers: map[groupPartition]handover{}},
+		clock:   clock{wall: node.Mesh.Now},
+		inbox:   newInbox(&node.openBytes),
+		reports: make(chan report, maxReports),
+		pulls:   newPulls(),
+		readers: readers{all: map[*pull]*reader{}, handovers: map[groupPartition]handover{}},
 	}
 }
 
@@ -110,11 +113,11 @@ func (l *Leader) Term() uint64 { return l.term }
 
 // Committed says that the entry in flight, which has deliveries, is about to be applied. They
 // can leave meanwhile.
-func (l *Leader) Committed() { l.committed <- struct{}{} }
+func (l *Leader) Committed() { l.reports <- report{} }
 
 // Applied hands over the outcome of the first entry in flight.
 func (l *Leader) Applied(index uint64, outcome state.Outcome) {
-	l.applied <- applied{index, outcome}
+	l.reports <- report{applied: true, index: index, outcome: outcome}
 }
 
 // Run leads until Resign.
@@ -125,11 +128,12 @@ func (l *Leader) Run() {
 		select {
 		case <-l.inbox.closed:
 			return
-		case <-l.committed:
-			l.shipCommitted(time.Now())
-			continue // all else waits for the state
-		case a := <-l.applied:
-			l.land(a)
+		case r := <-l.reports:
+			if !r.applied {
+				l.shipCommitted(time.Now())
+				continue // all else waits for the state
+			}
+			l.land(r.index, &r.outcome)
 		case <-l.inbox.wake:
 		case <-timer.C:
 		}
