@@ -45,12 +45,28 @@ func (r *replica) abandon(err error) {
 // logStore is a replica's part of the WAL, as the library sees it.
 type logStore struct{ *replica }
 
-// FirstIndex ends its caller. The library needs it only to compact, which it never does
-// here, and on a goroutine for each leader that would wake every ten seconds to set a
-// metric that nobody reads.
-func (logStore) FirstIndex() (uint64, error) {
-	runtime.Goexit()
-	return 0, nil
+// logMetrics is the library's goroutine that would wake each leader every ten
+// seconds, to set a metric that nobody reads.
+const logMetrics = "github.com/hashicorp/raft.emitLogStoreMetrics"
+
+// FirstIndex ends the logMetrics goroutine, which no setting turns off. It answers any other caller.
+func (s logStore) FirstIndex() (uint64, error) {
+	if calledFrom(logMetrics) {
+		runtime.Goexit()
+	}
+	first, _ := s.log.Bounds()
+	return first, nil
+}
+
+// calledFrom reports whether a function is among the nearest callers.
+func calledFrom(function string) bool {
+	var callers [8]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
+	for {
+		if frame, more := frames.Next(); frame.Function == function || !more {
+			return frame.Function == function
+		}
+	}
 }
 
 func (s logStore) LastIndex() (uint64, error) {
