@@ -63,8 +63,14 @@ func TestSurplusFilesAreRemoved(t *testing.T) {
 	simulate(t, func(t *testing.T, disk *faultfs.FS) {
 		options := small(disk)
 		options.BudgetBytes = 2 * testSegment
-		l := create(t, open(t, options), "a", entry(1, 5*testSegment))
+		w := open(t, options)
+		l := create(t, w, "a", entry(1, 5*testSegment))
 		appendEach(t, l, entries(2, 100, 8000)...)
+		must(t, l.Remove())
+		rest()
+		// The cleaner may have ordered a large spare for the first entry. It goes once it has been used.
+		l = create(t, w, "b")
+		pour(t, l, 8*testSegment, 0)
 		must(t, l.Remove())
 		rest()
 		if segmentBytes(disk) > 4*testSegment {
