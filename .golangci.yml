@@ -63,12 +63,14 @@ linters:
             - github.com/flotillamq/flotilla/internal/auth
             - github.com/flotillamq/flotilla/internal/config
             - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         leaves:
           list-mode: lax
-          files: ["${base-path}/internal/beat/**", "${base-path}/internal/httpguard/**", "${base-path}/internal/tcpguard/**", "!$test"]
+          files: ["${base-path}/internal/beat/**", "${base-path}/internal/httpguard/**", "${base-path}/internal/tcpguard/**", "${base-path}/internal/wake/**", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         placement:
           list-mode: lax
@@ -90,6 +92,7 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/internal/beat
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/store/seal
             - github.com/flotillamq/flotilla/store/vfs
@@ -101,6 +104,7 @@ linters:
             - github.com/flotillamq/flotilla/internal/beat
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         bus:
           list-mode: lax
@@ -110,6 +114,7 @@ linters:
             - github.com/flotillamq/flotilla/internal/bus
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         meta:
           list-mode: lax
@@ -119,6 +124,7 @@ linters:
             - github.com/flotillamq/flotilla/internal/beat
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/meta
             - github.com/flotillamq/flotilla/placement
             - github.com/flotillamq/flotilla/proto
@@ -131,6 +137,7 @@ linters:
             - github.com/flotillamq/flotilla/internal/beat
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/placement
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/replica
@@ -152,6 +159,7 @@ linters:
             - github.com/flotillamq/flotilla/internal/bus
             - github.com/flotillamq/flotilla/internal/mesh
             - github.com/flotillamq/flotilla/internal/telemetry
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/meta
             - github.com/flotillamq/flotilla/placement
             - github.com/flotillamq/flotilla/proto
@@ -159,9 +167,10 @@ linters:
             - github.com/flotillamq/flotilla/store
         gateway-parts:
           list-mode: lax
-          files: ["${base-path}/api/relay/**", "${base-path}/api/traffic/**", "!$test"]
+          files: ["${base-path}/api/relay/**", "${base-path}/api/tracing/**", "${base-path}/api/traffic/**", "!$test"]
           deny: *the-rest
           allow:
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         # The gateway's decisions are pure: they see nothing that does I/O.
         decisions:
@@ -182,6 +191,7 @@ linters:
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/admin
             - github.com/flotillamq/flotilla/internal/httpguard
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         metrics-door:
           list-mode: lax
@@ -202,6 +212,7 @@ linters:
             - github.com/flotillamq/flotilla/api/nats
             - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/internal/tcpguard
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         queue-door:
           list-mode: lax
@@ -214,6 +225,7 @@ linters:
             - github.com/flotillamq/flotilla/api/queue
             - github.com/flotillamq/flotilla/internal/httpguard
             - github.com/flotillamq/flotilla/internal/tcpguard
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         sqs-door:
           list-mode: lax
@@ -224,6 +236,7 @@ linters:
             - github.com/flotillamq/flotilla/api/rules
             - github.com/flotillamq/flotilla/api/sqs
             - github.com/flotillamq/flotilla/internal/httpguard
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
         # The console is files. What it shows comes through the public API.
         console:
@@ -232,17 +245,6 @@ linters:
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/internal/httpguard
-            - github.com/flotillamq/flotilla/proto
-        # Metrics and traces see the engine as a door does.
-        observers:
-          list-mode: lax
-          files: ["${base-path}/api/metrics/**", "${base-path}/api/tracing/**", "!$test"]
-          deny: *the-rest
-          allow:
-            - github.com/flotillamq/flotilla/api$
-            - github.com/flotillamq/flotilla/api/rules
-            - github.com/flotillamq/flotilla/internal/httpguard
-            - github.com/flotillamq/flotilla/internal/telemetry
             - github.com/flotillamq/flotilla/proto
         # The commands, other than serve, reach a cluster as any client does.
         tools:
@@ -257,6 +259,7 @@ linters:
             - github.com/flotillamq/flotilla/internal/datadir
             - github.com/flotillamq/flotilla/internal/load
             - github.com/flotillamq/flotilla/internal/natsimport
+            - github.com/flotillamq/flotilla/internal/wake
             - github.com/flotillamq/flotilla/proto
             - github.com/flotillamq/flotilla/store/seal
         release:
@@ -292,7 +295,7 @@ linters:
             - "!${base-path}/api/*.go"
             - "!${base-path}/api/{admin,autopilot,doctor,ledger,metrics,nats,queue,relay,rules,sqs,topology,tracing,traffic}/**"
             - "!${base-path}/{client,cmd,meta,placement,proto,replica,store,tests}/**"
-            - "!${base-path}/internal/{auth,beat,bus,cli,config,datadir,devcluster,gauge,httpguard,load,mesh,natsimport,node,release,setup,tcpguard,telemetry}/**"
+            - "!${base-path}/internal/{auth,beat,bus,cli,config,datadir,devcluster,gauge,httpguard,load,mesh,natsimport,node,release,setup,tcpguard,telemetry,wake}/**"
             - "!$test"
           deny:
             - pkg: github.com/flotillamq/flotilla/

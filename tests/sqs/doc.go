@@ -4,4 +4,6 @@
 //
 // Every client has a loopback endpoint and fixed credentials, and reads no AWS
 // configuration of the machine's.
+//
+// It is not for import outside Flotilla, and may change in any release.
 package sqs

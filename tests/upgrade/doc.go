@@ -9,4 +9,6 @@
 //
 // The rolling upgrade is from this source to the same with a higher semantics
 // version. TEST_FLOTILLA_PREVIOUS names a released binary to start from instead.
+//
+// It is not for import outside Flotilla, and may change in any release.
 package upgrade
