@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -41,7 +43,7 @@ func (a *arrears) add(bytes int) {
 		a.progress()
 	}
 	if a.node.bytes.Add(int64(bytes)) > 2*a.node.limit {
-		wake(a.node.overflow)
+		wake.Poke(a.node.overflow)
 	}
 }
 

@@ -145,11 +145,3 @@ func (c *conn) log(level zerolog.Level) *zerolog.Event {
 	}
 	return event
 }
-
-// wake signals a channel with room for one, whose receiver looks at the state afterwards.
-func wake(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -163,7 +165,7 @@ func (a *allowance) release(c charge) {
 	if c.pool != nil {
 		c.pool.release(c.bytes)
 	}
-	wake(a.freed)
+	wake.Poke(a.freed)
 }
 
 // close gives back the room of requests that were never answered. The reader and the writer have ended.

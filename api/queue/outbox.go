@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto/queuewire"
 )
 
@@ -74,7 +75,7 @@ func (o *outbox) answer(r *request, reply queuewire.Payload) {
 		o.first, r.next = r.next, nil
 		o.add(outgoing{request: r})
 	}
-	wake(o.advanced)
+	wake.Poke(o.advanced)
 }
 
 // owed returns how many replies are not ready to be written.
@@ -135,7 +136,7 @@ func (o *outbox) add(item outgoing) {
 		return
 	}
 	if o.ready = append(o.ready, item); len(o.ready) == 1 {
-		wake(o.filled)
+		wake.Poke(o.filled)
 	}
 }
 
@@ -160,5 +161,5 @@ func (o *outbox) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.closed = true
-	wake(o.filled)
+	wake.Poke(o.filled)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -32,12 +33,7 @@ func (c *conn) waitsOut(err error) bool {
 	if proto.CodeOf(err) != proto.CodeRateLimited || c.extended.Load() {
 		return false
 	}
-	select {
-	case <-time.After(retryAfter(err)):
-		return true
-	case <-c.reading.Done():
-		return false
-	}
+	return wake.Sleep(c.reading, retryAfter(err))
 }
 
 // throttle keeps a connection's publishes in order: once one is throttled, so are those

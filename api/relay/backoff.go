@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -18,8 +20,5 @@ func (b *backoff) wait(ctx context.Context) {
 	pause := min(max(2*time.Duration(*b), firstPause), lastPause)
 	*b = backoff(pause)
 	// What one outage has stopped should not all come back at the same instant.
-	select {
-	case <-time.After(pause - rand.N(pause/4)):
-	case <-ctx.Done():
-	}
+	wake.Sleep(ctx, pause-rand.N(pause/4))
 }

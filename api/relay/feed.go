@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -59,7 +60,7 @@ func (f *feed) Deliver(parcel *proto.Parcel, consumed func()) {
 	} else {
 		consumed()
 	}
-	signal(f.arrived)
+	wake.Poke(f.arrived)
 }
 
 func (f *feed) admit(parcel *proto.Parcel) error {
@@ -92,15 +93,7 @@ func (f *feed) End(end proto.PullEnd) {
 	default:
 		f.err = errInterrupted
 	}
-	signal(f.arrived)
-}
-
-// signal never blocks: one that is waiting in the channel stands for this one too.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	wake.Poke(f.arrived)
 }
 
 // next waits for deliveries or a heartbeat. Its load must be released, and is good

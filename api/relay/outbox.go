@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -115,7 +116,7 @@ func (o *outbox) queue(target string, letter *proto.Letter) {
 	}
 	l.waiting.Add(letter.Number)
 	if target == "" && letter.Reason == proto.Moved {
-		signal(o.readdressed) // it waits for no route, but goes back at once
+		wake.Poke(o.readdressed) // it waits for no route, but goes back at once
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -111,7 +112,7 @@ func (r *Relay) Watch(lead *proto.Lead, event *proto.Event) {
 	case proto.LettersWaiting:
 		r.inTerm(lead, true, func(t *term) { t.outbox.wake() })
 	case proto.ConsumerChanged:
-		r.inTerm(lead, false, func(t *term) { signal(t.outbox.readdressed) })
+		r.inTerm(lead, false, func(t *term) { wake.Poke(t.outbox.readdressed) })
 	}
 }
 

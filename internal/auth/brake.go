@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"sync"
 	"time"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -45,7 +47,7 @@ func (b *Brake) find(who string, now time.Time) *strikes {
 func (b *Brake) Wait(ctx context.Context, who string) error {
 	wait, ok := b.book(who, time.Now())
 	if wait > 0 && ok {
-		pause(ctx, wait)
+		wake.Sleep(ctx, wait)
 	}
 	if !ok || ctx.Err() != nil {
 		return errBusy
@@ -80,7 +82,7 @@ func (b *Brake) Fail(ctx context.Context, who string) {
 	s.penalty, s.last = min(max(2*s.penalty, firstPenalty), maxPenalty), now
 	penalty := s.penalty
 	b.mu.Unlock()
-	pause(ctx, penalty)
+	wake.Sleep(ctx, penalty)
 }
 
 // Pass clears a record.

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -91,7 +92,7 @@ func (p *Passwords) Check(ctx context.Context, stored, password string) (right b
 		}
 	})
 	if err == nil && !right {
-		pause(ctx, time.Duration(p.slowest.Load())-took)
+		wake.Sleep(ctx, time.Duration(p.slowest.Load())-took)
 	}
 	return right, err
 }
@@ -122,11 +123,4 @@ func (p *Passwords) remember(stored string, given digest) {
 		clear(p.known)
 	}
 	p.known[stored] = given
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/cli/display"
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 // stallPolls is how many polls in a row may find work stalled. One proves little:
@@ -37,12 +38,10 @@ func (c *call) progress(title string) *display.Progress {
 
 // pause waits until the next poll is due.
 func (c *call) pause() error {
-	select {
-	case <-time.After(c.interval):
-		return nil
-	case <-c.ctx.Done():
+	if !wake.Sleep(c.ctx, c.interval) {
 		return c.ctx.Err()
 	}
+	return nil
 }
 
 // persist repeats an attempt that is safe to repeat, for as long as --retry-for

@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/internal/datadir"
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -121,7 +122,7 @@ func (c *cluster) supervise(ctx context.Context, n *node) error {
 			return nil
 		}
 		c.out.Printf("%s ended (%s). Starting it again in %s.", n.name, end, c.RestartAfter)
-		if !sleep(ctx, c.RestartAfter) {
+		if !wake.Sleep(ctx, c.RestartAfter) {
 			return nil
 		}
 		started = func() { c.out.Printf("%s is running again, with pid %d.", n.name, n.pid.Load()) }
@@ -146,16 +147,6 @@ func (c *cluster) isReady() bool {
 	case <-c.ready:
 		return true
 	default:
-		return false
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
 		return false
 	}
 }

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -114,7 +116,7 @@ func (n *node) awaitReady(ctx context.Context) error {
 	client := &http.Client{Timeout: probeTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	for {
 		err := n.probe(ctx, client)
-		if err == nil || !sleep(ctx, probeEvery) {
+		if err == nil || !wake.Sleep(ctx, probeEvery) {
 			return err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 // Workload is what the clients of a Benchmark do.
@@ -195,9 +197,7 @@ func (t *trial) wantHeld(ctx context.Context, counts []int) error {
 			case err == nil:
 				mismatch = fmt.Errorf("it holds %d messages, but by the server's confirmations should hold %d", held, counts[stream])
 			}
-			select {
-			case <-time.After(recount):
-			case <-ctx.Done():
+			if !wake.Sleep(ctx, recount) {
 				return mismatch
 			}
 		}

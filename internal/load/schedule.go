@@ -3,6 +3,8 @@ package load
 import (
 	"fmt"
 	"time"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -41,9 +43,7 @@ func (t *turns) within(moment time.Time, grace time.Duration) bool {
 // await reports false if the run is stopped first.
 func (t *turns) await(due time.Time) bool {
 	if coarse := time.Until(due) - fineWait; coarse > 0 {
-		select {
-		case <-time.After(coarse):
-		case <-t.starting.Done():
+		if !wake.Sleep(t.starting, coarse) {
 			return false
 		}
 	}

@@ -157,12 +157,3 @@ func each(ctx context.Context, copies []*copier, do func(*copier, context.Contex
 	}
 	return nil
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -150,8 +151,8 @@ func ask[T any, R interface {
 		if time.Since(since) >= o.retryFor {
 			return nil, fmt.Errorf("gave up on %s after %v: %w", o.prefix+subject, o.retryFor, err)
 		}
-		if err := sleep(ctx, retryPause); err != nil {
-			return nil, err
+		if !wake.Sleep(ctx, retryPause) {
+			return nil, ctx.Err()
 		}
 	}
 }

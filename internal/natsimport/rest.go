@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -30,8 +31,8 @@ func (im *Importer) awaitRest(ctx context.Context, copies []*copier) error {
 		if err := each(ctx, copies, (*copier).catchUp); err != nil {
 			return err
 		}
-		if err := sleep(ctx, pause); err != nil {
-			return err
+		if !wake.Sleep(ctx, pause) {
+			return ctx.Err()
 		}
 		left := im.options.QuietFor - time.Since(since) // before the first of the looks
 		if err := each(ctx, copies, (*copier).lookAgain); err != nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 // acceptPause follows a failed accept. The usual cause, a lack of file
@@ -55,10 +57,7 @@ func (a *Acceptor) Run(ctx context.Context, accepted func(net.Conn)) error {
 			return fmt.Errorf("accept %s clients: %w", a.protocol, err)
 		default:
 			a.logger.Warn().Err(err).Msgf("cannot accept a %s client", a.protocol)
-			select {
-			case <-time.After(acceptPause):
-			case <-ctx.Done():
-			}
+			wake.Sleep(ctx, acceptPause)
 		}
 	}
 }

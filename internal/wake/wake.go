@@ -48,7 +48,7 @@ func (s *Signal) Fire() {
 	}
 }
 
-// Poke leaves a token in a channel of capacity one, unless one is there.
+// Poke leaves a token in a buffered channel, unless that is full.
 func Poke(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/tests/harness"
 )
 
@@ -40,9 +41,7 @@ func (t *Trial) Must(err error, doing string) {
 
 // Pause lets time pass, where that is the point.
 func (t *Trial) Pause(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-t.Ctx.Done():
+	if !wake.Sleep(t.Ctx, d) {
 		t.Fatalf("interrupted")
 	}
 }

@@ -3,6 +3,7 @@ package herald
 import (
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -67,10 +68,7 @@ func (h *Herald) mark(f *feed) {
 
 func (h *Herald) markLocked(f *feed) {
 	h.stale[f] = struct{}{}
-	select {
-	case h.wake <- struct{}{}:
-	default:
-	}
+	wake.Poke(h.wake)
 }
 
 // tend opens and cancels pulls until the Herald closes. Nothing in it blocks.
@@ -148,9 +146,7 @@ func (h *Herald) survey() {
 		case <-h.ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(surveyPause):
-		case <-h.ctx.Done():
+		if !wake.Sleep(h.ctx, surveyPause) {
 			return
 		}
 		changed = h.config.MapChanged()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/nats/advisory"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/natswire"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -67,14 +68,14 @@ func (s *Session) openBackup(stream string, m *proto.CoreMessage) error {
 		b.credit <- struct{}{}
 	}
 	if s.client.Subscribes(b.DeliverSubject) {
-		offer(b.listening)
+		wake.Poke(b.listening)
 	}
 	reply := m.Reply
 	return s.startTransfer(m, b.ackSubject, b, func() { b.run(reply) })
 }
 
 func (b *backup) receive(*proto.CoreMessage) bool {
-	offer(b.credit)
+	wake.Poke(b.credit)
 	return true
 }
 
@@ -82,15 +83,7 @@ func (b *backup) receive(*proto.CoreMessage) bool {
 // and until then a wildcard for their other requests would swallow the chunks.
 func (b *backup) subscribed(pattern string) {
 	if pattern == b.DeliverSubject {
-		offer(b.listening)
-	}
-}
-
-// offer adds a token if there is room for it.
-func offer(tokens chan<- struct{}) {
-	select {
-	case tokens <- struct{}{}:
-	default:
+		wake.Poke(b.listening)
 	}
 }
 

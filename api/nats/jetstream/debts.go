@@ -1,6 +1,10 @@
 package jetstream
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/flotillamq/flotilla/internal/wake"
+)
 
 // The engine's bound on unanswered writes allows for the subjects that we keep
 // with each, up to usualReplyBytes. Longer ones have a bound of their own.
@@ -41,7 +45,7 @@ func (d *debts) incur() { d.count.Add(1) }
 
 func (d *debts) pay() {
 	if d.count.Add(-1) == 0 && d.awaited.Load() {
-		offer(d.cleared)
+		wake.Poke(d.cleared)
 	}
 }
 
