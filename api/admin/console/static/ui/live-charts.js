@@ -32,8 +32,8 @@ export function latencyChart({ history }) {
     format: milliseconds,
     formatAxis: compact,
     series: [
-      { name: "p50", of: ({ traffic }) => traffic.publish_p50_ms },
-      { name: "p99", of: ({ traffic }) => traffic.publish_p99_ms },
+      { name: "p50", of: ({ traffic }) => traffic.publish_p50_ms ?? null },
+      { name: "p99", of: ({ traffic }) => traffic.publish_p99_ms ?? null },
     ],
   });
 }
