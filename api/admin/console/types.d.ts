@@ -27,7 +27,9 @@ declare global {
   /** A method and a path of the API, such as "GET /v1/streams/{stream}". */
   type Route = Routes;
 
-  type Reply<R extends Route> = JSONOf<Member<Operation<R>, "responses">[200 & keyof Member<Operation<R>, "responses">]>;
+  type Reply<R extends Route> = JSONOf<
+    Member<Operation<R>, "responses">[200 & keyof Member<Operation<R>, "responses">]
+  >;
 
   type CallOptions<R extends Route> = PathOption<Member<Member<Operation<R>, "parameters">, "path">> & {
     query?: Member<Member<Operation<R>, "parameters">, "query">;
@@ -53,6 +55,12 @@ declare global {
     value: T | undefined;
     error: Error | undefined;
     refresh: () => void;
+  }
+
+  interface ListQuery {
+    search: string;
+    offset: number;
+    limit: number;
   }
 
   interface Column<Row> {

@@ -42,11 +42,7 @@ function navigate() {
 }
 
 applyTheme();
-mount(document.body, () => [
-  page ? shell(page.scope, page.key, page.view()) : loginView(),
-  dialogView(),
-  toastsView(),
-]);
+mount(document.body, () => [page ? shell(page.scope, page.key, page.view()) : loginView(), dialogView(), toastsView()]);
 addEventListener("hashchange", () => {
   navigate();
   // After the redraw, so that the keyboard and a screen reader start at the new page.

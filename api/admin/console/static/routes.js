@@ -59,6 +59,9 @@ export function openPage(scope, path) {
   }
   return {
     title: "Not found",
-    view: () => [heading({ title: "Not found" }), card({}, empty("No page has this address", "Choose one from the menu."))],
+    view: () => [
+      heading({ title: "Not found" }),
+      card({}, empty("No page has this address", "Choose one from the menu.")),
+    ],
   };
 }

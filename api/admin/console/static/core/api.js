@@ -86,7 +86,10 @@ export async function send(route, request) {
   if (response.ok) return response;
   /** @type {Promise<Partial<Schema<"Failure">>>} */
   const failure = response.json().catch(() => ({}));
-  throw new APIError(response.status, (await failure).error?.message ?? `The answer had the status ${response.status}.`);
+  throw new APIError(
+    response.status,
+    (await failure).error?.message ?? `The answer had the status ${response.status}.`,
+  );
 }
 
 /**

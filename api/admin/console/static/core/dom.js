@@ -94,7 +94,8 @@ function drawChildren(parent, before, views) {
     if (drawn.node === next) next = next.nextSibling;
     else parent.insertBefore(drawn.node, next);
     update(drawn, view);
-    if (!before.has(key) && typeof view !== "string" && view.props.mounted) drawn.node.dispatchEvent(new Event("mounted"));
+    if (!before.has(key) && typeof view !== "string" && view.props.mounted)
+      drawn.node.dispatchEvent(new Event("mounted"));
     after.set(key, drawn);
   }
   return after;

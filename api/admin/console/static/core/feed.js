@@ -11,7 +11,7 @@ const firstRetry = 500;
 const longestRetry = 5000;
 
 export class Feed {
-  /** @type {History<Schema<"Live">>} */
+  /** @type {History<Omit<Schema<"Live">, "traffic"> & {traffic?: Schema<"Live">["traffic"]}>} */
   history = new History();
   /** @type {"connecting" | "live" | "lost"} */
   state = "connecting";
@@ -54,8 +54,10 @@ export class Feed {
   /** @param {string} text */
   #receive(text) {
     /** @type {unknown} */
-    const frame = JSON.parse(text);
-    this.history.add(/** @type {Schema<"Live">} */ (frame));
+    const parsed = JSON.parse(text);
+    const frame = /** @type {Schema<"Live">} */ (parsed);
+    // The rates of a connection's first frame are zeros, and no reading.
+    this.history.add(this.state === "live" ? frame : { ...frame, traffic: undefined });
     this.state = "live";
     this.#retry = firstRetry;
     this.#expectFrame();

@@ -66,7 +66,9 @@ export function ago(time) {
   if (seconds < 2) return "just now";
   if (seconds < 60) return `${Math.floor(seconds)} s ago`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
-  return seconds < 86_400 ? `${Math.floor(seconds / 3600)} h ago` : `${plural(Math.floor(seconds / 86_400), "day")} ago`;
+  return seconds < 86_400
+    ? `${Math.floor(seconds / 3600)} h ago`
+    : `${plural(Math.floor(seconds / 86_400), "day")} ago`;
 }
 
 /**

@@ -42,7 +42,8 @@ export class Scope {
   async call(route, options) {
     const request = { .../** @type {import("./api.js").Request} */ (options) };
     if (tenantRoutes.test(route)) request.query = { tenant: this.tenant, ...request.query };
-    if (route.startsWith("GET")) request.signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(readTimeout)]);
+    if (route.startsWith("GET"))
+      request.signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(readTimeout)]);
     try {
       return await call(route, request);
     } catch (error) {

@@ -52,7 +52,9 @@ async function resume() {
 /** @param {{user: string, password: string} | {token: string}} login */
 export async function logIn(login) {
   const value =
-    "token" in login ? `Bearer ${byteString(login.token)}` : `Basic ${btoa(byteString(`${login.user}:${login.password}`))}`;
+    "token" in login
+      ? `Bearer ${byteString(login.token)}`
+      : `Basic ${btoa(byteString(`${login.user}:${login.password}`))}`;
   try {
     const identity = await call("GET /v1/whoami", { headers: [["Authorization", value]] });
     authorization.set(value);
@@ -109,5 +111,7 @@ const needs = /** @type {const} */ ({
 export function may(action) {
   const [role, overCluster] = needs[action];
   const { identity } = session;
-  return identity !== undefined && roles.indexOf(identity.role) >= roles.indexOf(role) && (identity.cluster || !overCluster);
+  return (
+    identity !== undefined && roles.indexOf(identity.role) >= roles.indexOf(role) && (identity.cluster || !overCluster)
+  );
 }

@@ -22,7 +22,8 @@ export function bodyViewer({ seq, body }) {
   let shown = firstPart;
 
   // A redraw skips a view that it has seen, so this is made again only after a change.
-  const layOut = () => h("pre.body", { tabindex: 0, "aria-label": "Body", "data-body": seq }, render(form, content.subarray(0, shown)));
+  const layOut = () =>
+    h("pre.body", { tabindex: 0, "aria-label": "Body", "data-body": seq }, render(form, content.subarray(0, shown)));
   let laidOut = layOut();
   const choose = (/** @type {Form} */ chosen) => {
     form = chosen;
@@ -45,7 +46,12 @@ export function bodyViewer({ seq, body }) {
       ),
       content.length === 0 ? muted("The body is empty.") : laidOut,
       shown < content.length &&
-        h("div.row", {}, button("Show more", showMore, { look: "small" }), muted(`${bytes(shown)} of ${bytes(content.length)}`)),
+        h(
+          "div.row",
+          {},
+          button("Show more", showMore, { look: "small" }),
+          muted(`${bytes(shown)} of ${bytes(content.length)}`),
+        ),
     );
 }
 

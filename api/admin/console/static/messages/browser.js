@@ -27,7 +27,8 @@ export function messageBrowser(scope, findStream, ofQueue = false) {
     remember({ from: "", below: "", ...place });
     page.refresh();
   };
-  const filter = (/** @type {FormData} */ form) => go({ subject: textOf(form, "subject").trim(), from: textOf(form, "from") });
+  const filter = (/** @type {FormData} */ form) =>
+    go({ subject: textOf(form, "subject").trim(), from: textOf(form, "from") });
 
   /** @type {Column<Schema<"Message">>[]} */
   const columns = [
@@ -48,8 +49,15 @@ export function messageBrowser(scope, findStream, ofQueue = false) {
       h(
         "form.filters",
         { onsubmit: submitted(filter) },
-        !ofQueue && field("Subject", h("input", { name: "subject", value: parameter("subject"), placeholder: "Any, or a pattern" })),
-        field("From sequence", h("input", { name: "from", inputmode: "numeric", pattern: "[0-9]{1,15}", placeholder: "Newest" })),
+        !ofQueue &&
+          field(
+            "Subject",
+            h("input", { name: "subject", value: parameter("subject"), placeholder: "Any, or a pattern" }),
+          ),
+        field(
+          "From sequence",
+          h("input", { name: "from", inputmode: "numeric", pattern: "[0-9]{1,15}", placeholder: "Newest" }),
+        ),
         h("button.button", { type: "submit" }, "Show"),
       ),
       h(
@@ -69,7 +77,11 @@ export function messageBrowser(scope, findStream, ofQueue = false) {
     const propsOf = (/** @type {Schema<"Message">} */ { seq }) => ({ key: seq, "data-message": seq });
     return [
       table("Messages", columns, messages.toReversed(), propsOf, (message) => open.detail(message)),
-      h("footer.pager", {}, h("span", {}, `${count(messages.length)} of ${plural(stored, "message")}. Reading here consumes nothing.`)),
+      h(
+        "footer.pager",
+        {},
+        h("span", {}, `${count(messages.length)} of ${plural(stored, "message")}. Reading here consumes nothing.`),
+      ),
     ];
   };
 
@@ -92,7 +104,9 @@ async function load(scope, stream) {
   const [oldest] = await read(1, 1);
   if (!oldest) return { messages: [], stored: state.messages, older: false, newer: false };
   const end = Math.max(state.last_seq, oldest.seq) + 1;
-  const messages = await (from > 0 ? read(from, pageSize) : pageBelow(read, oldest.seq, below > 0 ? Math.min(below, end) : end));
+  const messages = await (from > 0
+    ? read(from, pageSize)
+    : pageBelow(read, oldest.seq, below > 0 ? Math.min(below, end) : end));
   const last = messages.at(-1);
   return {
     messages,

@@ -18,7 +18,7 @@ export async function pageBelow(read, first, below) {
   /** @type {Schema<"Message">[]} */
   let found = [];
   let size = 0;
-  for (let end = below, span = pageSize; end > first && found.length < pageSize && size < pageBudget; ) {
+  for (let end = below, span = pageSize; end > first && found.length < pageSize && size < pageBudget;) {
     const from = Math.max(first, end - span);
     const run = await read(from, Math.min(pageSize, end - from));
     const inside = run.filter(({ seq }) => seq < end);

@@ -21,12 +21,19 @@ const verbatim = { spellcheck: "false", autocomplete: "off", autocapitalize: "of
 export function publishToStream(scope, stream, subjects, published) {
   const start = subjects[0]?.replace(/(?<=^|\.)[*>](\..*)?$/, "");
   const fields = [
-    field("Subject", h("input.mono", { ...verbatim, name: "subject", required: true, value: start, placeholder: subjects[0] })),
+    field(
+      "Subject",
+      h("input.mono", { ...verbatim, name: "subject", required: true, value: start, placeholder: subjects[0] }),
+    ),
     field("Headers", h("textarea.mono", { ...verbatim, name: "headers", rows: 2, placeholder: "Name: value" })),
   ];
   compose(scope, stream, fields, async (form, body) => {
     const headers = parseHeaders(textOf(form, "headers"));
-    const reply = await scope.call("POST /v1/publish/{subject}", { path: { subject: textOf(form, "subject").trim() }, headers, body });
+    const reply = await scope.call("POST /v1/publish/{subject}", {
+      path: { subject: textOf(form, "subject").trim() },
+      headers,
+      body,
+    });
     published?.();
     return `${reply.duplicate ? "Not stored again: it repeats" : "Stored as"} message ${reply.seq} of ${reply.stream}.`;
   });
@@ -39,9 +46,14 @@ export function publishToStream(scope, stream, subjects, published) {
  * @param {() => void} [published]
  */
 export function publishToQueue(scope, queue, partitioned, published) {
-  const fields = partitioned && field("Partition key", h("input.mono", { ...verbatim, name: "key", placeholder: "Optional" }));
+  const fields =
+    partitioned && field("Partition key", h("input.mono", { ...verbatim, name: "key", placeholder: "Optional" }));
   compose(scope, queue, fields, async (form, body) => {
-    const reply = await scope.call("POST /v1/queues/{queue}/send", { path: { queue }, query: { partition_key: textOf(form, "key") }, body });
+    const reply = await scope.call("POST /v1/queues/{queue}/send", {
+      path: { queue },
+      query: { partition_key: textOf(form, "key") },
+      body,
+    });
     published?.();
     return describeSent(reply);
   });
@@ -53,7 +65,13 @@ export function publishToQueue(scope, queue, partitioned, published) {
  */
 export function publishToExchange(scope, exchange) {
   compose(scope, exchange, field("Routing key", h("input.mono", { ...verbatim, name: "key" })), async (form, body) =>
-    describeSent(await scope.call("POST /v1/exchanges/{exchange}/send", { path: { exchange }, query: { key: textOf(form, "key") }, body })),
+    describeSent(
+      await scope.call("POST /v1/exchanges/{exchange}/send", {
+        path: { exchange },
+        query: { key: textOf(form, "key") },
+        body,
+      }),
+    ),
   );
 }
 
@@ -80,7 +98,11 @@ function compose(scope, target, fields, send) {
       encoding === "File"
         ? field("Body", h("input", { type: "file", name: "body", required: true }))
         : field("Body", h("textarea.mono", { ...verbatim, name: "body", rows: 7 })),
-      h("div", {}, segments("Form of the body", encodings, encoding, (chosen) => (encoding = chosen))),
+      h(
+        "div",
+        {},
+        segments("Form of the body", encodings, encoding, (chosen) => (encoding = chosen)),
+      ),
     ],
     run: (form) => send(form, bodyOf(form.get("body") ?? "", encoding === "Base64")),
   }));

@@ -19,7 +19,10 @@ export function confirmRedrive(scope, stream, seqs, ended) {
   confirmAction(scope, `Redrive ${plural(seqs.length, "dead letter")}?`, () => ({
     verb: "Redrive",
     view: () => h("p", {}, effect),
-    run: async () => outcome(await scope.call("POST /v1/streams/{stream}/redrive", { path: { stream }, json: { seqs } }).finally(ended)),
+    run: async () =>
+      outcome(
+        await scope.call("POST /v1/streams/{stream}/redrive", { path: { stream }, json: { seqs } }).finally(ended),
+      ),
   }));
 }
 
@@ -39,7 +42,7 @@ export function confirmRedriveAll(scope, stream, selectors, ended) {
     /** @type {Schema<"Redrive">} */
     let json = { all: true, ...selectors };
     let first;
-    for (let redriven = 0; ; ) {
+    for (let redriven = 0; ;) {
       const page = await scope.call("POST /v1/streams/{stream}/redrive", { path: { stream }, json });
       redriven += page.redriven;
       const { next, up_to } = page;

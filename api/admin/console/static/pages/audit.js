@@ -37,13 +37,23 @@ export function auditPage(scope) {
   const columns = [
     { title: "Time", cell: ({ time }) => moment(time) },
     { title: "Actor", cell: ({ actor, door }) => actor ?? muted(door === undefined ? "The cluster" : "Unnamed") },
-    { title: "Action", cell: (entry) => [code(entry.action), entry.count !== undefined && muted(` ×${count(entry.count)}`)] },
+    {
+      title: "Action",
+      cell: (entry) => [code(entry.action), entry.count !== undefined && muted(` ×${count(entry.count)}`)],
+    },
     { title: "Target", kind: "wide", cell: ({ target }) => target ?? muted(none) },
     ofAll && { title: "Tenant", cell: ({ tenant }) => tenant ?? muted(none) },
-    { title: "Outcome", cell: ({ outcome }) => (outcome === "ok" ? badge("good", "OK") : badge("bad", label(outcome))) },
-    { title: "Through", cell: ({ node, door, remote }) => [[node, door].filter(Boolean).join(", "), " ", muted(remote)] },
+    {
+      title: "Outcome",
+      cell: ({ outcome }) => (outcome === "ok" ? badge("good", "OK") : badge("bad", label(outcome))),
+    },
+    {
+      title: "Through",
+      cell: ({ node, door, remote }) => [[node, door].filter(Boolean).join(", "), " ", muted(remote)],
+    },
   ];
-  const draw = (/** @type {Entry[]} */ rows) => table("Audit log", columns, rows, ({ seq, action }) => ({ key: seq, "data-action": action }));
+  const draw = (/** @type {Entry[]} */ rows) =>
+    table("Audit log", columns, rows, ({ seq, action }) => ({ key: seq, "data-action": action }));
 
   return () => [
     heading({
@@ -52,8 +62,15 @@ export function auditPage(scope) {
       actions: [segments("Of the last", periods, period, choose), paging.searchBox()],
     }),
     log.value?.cut &&
-      notice("warning", `These are the last ${count(mostKept)} records of the period. `, h("span", {}, code("flotilla audit"), " reads them all.")),
-    card({}, loaded(log, ({ entries }) => paging.showPartOf(entries, textOf, draw, "Nothing was recorded in this period."))),
+      notice(
+        "warning",
+        `These are the last ${count(mostKept)} records of the period. `,
+        h("span", {}, code("flotilla audit"), " reads them all."),
+      ),
+    card(
+      {},
+      loaded(log, ({ entries }) => paging.showPartOf(entries, textOf, draw, "Nothing was recorded in this period.")),
+    ),
   ];
 }
 
@@ -73,7 +90,7 @@ function follow(scope, hoursBack) {
   let from = 0;
   let cut = false;
   return scope.poll(async () => {
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       const asked = from;
       const page = await scope.call("GET /v1/audit", { query: { from, since: `${hoursBack}h`, limit: readSize } });
       if (asked !== from) continue; // A load that overlaps this one has taken the page.

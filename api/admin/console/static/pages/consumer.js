@@ -23,7 +23,9 @@ export function consumerPage(scope, stream, name) {
    */
   const history = new History();
   const consumer = scope.poll(async () => {
-    const value = await scope.call("GET /v1/streams/{stream}/consumers/{consumer}", { path: { stream, consumer: name } });
+    const value = await scope.call("GET /v1/streams/{stream}/consumers/{consumer}", {
+      path: { stream, consumer: name },
+    });
     history.add(value);
     return value;
   }, 1000);
@@ -57,7 +59,9 @@ export function consumerPage(scope, stream, name) {
 /** @param {Schema<"Consumer">} consumer */
 function position(consumer) {
   const { stream, delayed, dead_letters, paused_until, pins } = consumer;
-  const next = link("Read on from there", ["streams", stream, "messages"], { from: String(consumer.ack_floor_seq + 1) });
+  const next = link("Read on from there", ["streams", stream, "messages"], {
+    from: String(consumer.ack_floor_seq + 1),
+  });
   return card(
     { title: "Position" },
     facts([

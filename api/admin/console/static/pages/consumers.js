@@ -7,11 +7,17 @@ import { table } from "../ui/table.js";
 
 /** @import { Scope } from "../core/scope.js" */
 
+const idleAfter = 60_000;
+
 /** @param {Scope} scope */
 export function consumersPage(scope) {
   const list = consumerList(scope);
   return () => [
-    heading({ title: "Consumers", about: "The durable ones. A stream's page has its ephemeral ones too.", actions: list.searchBox() }),
+    heading({
+      title: "Consumers",
+      about: "The durable ones. A stream's page has its ephemeral ones too.",
+      actions: list.searchBox(),
+    }),
     card({}, list.view()),
   ];
 }
@@ -21,12 +27,12 @@ export function consumersPage(scope) {
  * @param {string} [stream]
  */
 export function consumerList(scope, stream) {
-  const list = remoteList(scope, new Paging("consumers", { limit: stream === undefined ? 25 : 10 }), async (query) => {
-    const { consumers, total } = await (stream === undefined
+  const paging = new Paging("consumers", { limit: stream === undefined ? 25 : 10 });
+  const list = remoteList(scope, paging, "consumers", (/** @type {ListQuery} */ query) =>
+    stream === undefined
       ? scope.call("GET /v1/consumers", { query })
-      : scope.call("GET /v1/streams/{stream}/consumers", { path: { stream }, query }));
-    return { rows: consumers, total };
-  });
+      : scope.call("GET /v1/streams/{stream}/consumers", { path: { stream }, query }),
+  );
   /** @type {(Column<Schema<"Consumer">> | false)[]} */
   const columns = [
     { title: "Name", kind: "wide", cell: (row) => link(row.name, ["consumers", row.stream, row.name]) },
@@ -42,14 +48,19 @@ export function consumerList(scope, stream) {
       const key = `${row.stream}/${row.name}`;
       return { key, "data-consumer": key, "data-lag": row.unavailable ? undefined : row.pending };
     });
-  return { searchBox: list.searchBox, view: () => list.view(draw, "A client makes one when it subscribes to a stream.") };
+  return {
+    searchBox: list.searchBox,
+    view: () => list.view(draw, "A client makes one when it subscribes to a stream."),
+  };
 }
 
 /** @param {Schema<"Consumer">} consumer */
-export function consumerBadge({ unavailable, paused_until, pending, ack_pending, config }) {
+export function consumerBadge({ unavailable, paused_until, pending, ack_pending, last_delivery, config }) {
   if (unavailable) return badge("bad", "No answer");
   if (paused_until !== undefined) return badge("warning", "Paused");
   if (pending === 0) return badge("good", "Caught up");
   const limit = config.max_ack_pending ?? 0;
-  return limit > 0 && ack_pending >= limit ? badge("warning", "Waits for acks") : badge("info", "Behind");
+  if (limit > 0 && ack_pending >= limit) return badge("warning", "Waits for acks");
+  const active = last_delivery !== undefined && Date.now() - Date.parse(last_delivery) < idleAfter;
+  return active ? badge("info", "Consuming") : badge("plain", "Idle");
 }

@@ -16,7 +16,9 @@ const columns = [
     title: "Letters are kept in",
     kind: "wide",
     cell: ({ queues }) =>
-      queues.length === 0 ? muted("Nothing yet") : queues.map(({ stream }) => h("div", {}, link(stream, ["dead-letters", stream]))),
+      queues.length === 0
+        ? muted("Nothing yet")
+        : queues.map(({ stream }) => h("div", {}, link(stream, ["dead-letters", stream]))),
   },
   { title: "From consumer", kind: "wide", cell: ({ stream, consumer }) => [consumer, " ", muted(stream)] },
   { title: "Prefix", cell: ({ prefix }) => code(prefix) },
@@ -45,11 +47,16 @@ function state({ problem, queues }) {
 export function deadLettersPage(scope) {
   const routes = scope.poll(() => scope.call("GET /v1/dead-letters", {}), 5000);
   const paging = new Paging("dead-letter routes");
-  const textOf = (/** @type {DeadRoute} */ route) => [route.stream, route.consumer, ...route.queues.map(({ stream }) => stream)].join(" ");
-  const draw = (/** @type {DeadRoute[]} */ rows) => table("Dead-letter routes", columns, rows, (route) => ({ key: textOf(route) }));
+  const textOf = (/** @type {DeadRoute} */ route) =>
+    [route.stream, route.consumer, ...route.queues.map(({ stream }) => stream)].join(" ");
+  const draw = (/** @type {DeadRoute[]} */ rows) =>
+    table("Dead-letter routes", columns, rows, (route) => ({ key: textOf(route) }));
   const advice = "A consumer with a dead-letter prefix, or a queue with a dead-letter queue, is listed here.";
   return () => [
     heading({ title: "Dead letters", about: "Messages that a consumer gave up on.", actions: paging.searchBox() }),
-    card({}, loaded(routes, ({ consumers }) => paging.showPartOf(consumers, textOf, draw, advice))),
+    card(
+      {},
+      loaded(routes, ({ consumers }) => paging.showPartOf(consumers, textOf, draw, advice)),
+    ),
   ];
 }

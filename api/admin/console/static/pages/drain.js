@@ -16,12 +16,18 @@ export function confirmDrain(scope, { name, replicas }) {
   confirmAction(scope, `Drain ${name}?`, () => ({
     verb: "Drain",
     view: () => [
-      h("p", {}, `It gives up its leaderships, and its ${plural(replicas, "replica")} will move to other nodes. It goes on serving clients.`),
+      h(
+        "p",
+        {},
+        `It gives up its leaderships, and its ${plural(replicas, "replica")} will move to other nodes. It goes on serving clients.`,
+      ),
       h("p.muted", {}, "Each replica needs a node that does not hold its stream yet. A restart needs no drain."),
     ],
     run: async () => {
       const status = await scope.call("POST /v1/nodes/{node}/drain", { path: { node: name } });
-      return status.replicas === 0 ? `${name} is drained.` : () => followDrain(scope, name, Math.max(replicas, status.replicas));
+      return status.replicas === 0
+        ? `${name} is drained.`
+        : () => followDrain(scope, name, Math.max(replicas, status.replicas));
     },
   }));
 }
@@ -58,7 +64,11 @@ export function stuckNotice(reasons = []) {
         "details",
         {},
         h("summary", {}, `${plural(reasons.length, "replica")} cannot leave`),
-        h("ul.long", {}, reasons.map((reason) => h("li", {}, capital(reason)))),
+        h(
+          "ul.long",
+          {},
+          reasons.map((reason) => h("li", {}, capital(reason))),
+        ),
       ),
     )
   );

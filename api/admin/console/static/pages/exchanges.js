@@ -32,10 +32,9 @@ const routing = {
 
 /** @param {Scope} scope */
 export function exchangesPage(scope) {
-  const list = remoteList(scope, new Paging("exchanges"), async (query) => {
-    const { exchanges, total } = await scope.call("GET /v1/exchanges", { query });
-    return { rows: exchanges, total };
-  });
+  const list = remoteList(scope, new Paging("exchanges"), "exchanges", (/** @type {ListQuery} */ query) =>
+    scope.call("GET /v1/exchanges", { query }),
+  );
   return () => [
     heading({ title: "Exchanges", actions: list.searchBox() }),
     card(
@@ -56,7 +55,8 @@ export function exchangePage(scope, name) {
   const exchange = scope.poll(() => scope.call("GET /v1/exchanges/{exchange}", { path: { exchange: name } }));
   const paging = new Paging("bindings");
   const textOf = (/** @type {Schema<"Binding">} */ { queue, key = "" }) => `${queue} ${key}`;
-  const draw = (/** @type {Schema<"Binding">[]} */ rows) => table("Bindings", bindingColumns, rows, (row) => ({ key: textOf(row) }));
+  const draw = (/** @type {Schema<"Binding">[]} */ rows) =>
+    table("Bindings", bindingColumns, rows, (row) => ({ key: textOf(row) }));
   const publish = () => publishToExchange(scope, name);
   return () => [
     heading({
@@ -64,10 +64,14 @@ export function exchangePage(scope, name) {
       trail: [link("Exchanges", ["exchanges"])],
       badges: exchange.value && badge("plain", capital(exchange.value.type)),
       about: exchange.value && routing[exchange.value.type],
-      actions: exchange.value && may("message.publish") && button("Publish", publish, { icon: "send", look: "primary" }),
+      actions:
+        exchange.value && may("message.publish") && button("Publish", publish, { icon: "send", look: "primary" }),
     }),
     loaded(exchange, ({ bindings }) =>
-      card({ title: "Bindings", tools: paging.searchBox() }, paging.showPartOf(bindings, textOf, draw, "Its messages go nowhere.")),
+      card(
+        { title: "Bindings", tools: paging.searchBox() },
+        paging.showPartOf(bindings, textOf, draw, "Its messages go nowhere."),
+      ),
     ),
   ];
 }

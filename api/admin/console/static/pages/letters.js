@@ -15,6 +15,8 @@ import { table } from "../ui/table.js";
 /** @typedef {Schema<"DeadLetter">} Letter */
 
 const pageSize = 25;
+// A read may find no letter among the messages that it looks at. A page gives up after this many.
+const mostReads = 10;
 
 function selectors() {
   return { origin: parameter("origin"), consumer: parameter("consumer"), subject: parameter("subject") };
@@ -34,10 +36,10 @@ export function lettersPage(scope, stream) {
 
   // It is not polled: each read may be audited, and rows must not shift under a choice.
   const page = scope.poll(async () => {
-    for (let from = starts.at(-1); ; ) {
+    for (let from = starts.at(-1), reads = 1; ; reads++) {
       const query = { ...selectors(), from, limit: pageSize };
       const found = await scope.call("GET /v1/streams/{stream}/dead-letters", { path: { stream }, query });
-      if (found.letters.length > 0 || found.next === undefined) return found;
+      if (found.letters.length > 0 || found.next === undefined || reads === mostReads) return found;
       from = found.next;
     }
   }, Infinity);
@@ -56,7 +58,11 @@ export function lettersPage(scope, stream) {
 
   /** @type {(Column<Letter> | false)[]} */
   const columns = [
-    redrives && { title: "Choose", kind: "control", cell: ({ seq }) => checkbox(`Choose letter ${seq}`, chosen, [seq]) },
+    redrives && {
+      title: "Choose",
+      kind: "control",
+      cell: ({ seq }) => checkbox(`Choose letter ${seq}`, chosen, [seq]),
+    },
     { title: "Sequence", cell: (letter) => open.toggle(letter) },
     { title: "Died", cell: ({ dead }) => moment(dead.time) },
     { title: "From", cell: ({ dead }) => [dead.consumer, " ", muted(dead.stream)] },
@@ -72,15 +78,46 @@ export function lettersPage(scope, stream) {
 
   const draw = (/** @type {Schema<"DeadLetters">} */ { letters, next }) => [
     letters.length === 0
-      ? empty(starts.length > 1 ? "No more dead letters" : "No dead letters", "None here matches, or all have been redriven.")
-      : table("Dead letters", columns, letters, ({ seq }) => ({ key: seq, "data-letter": seq }), (letter) => open.detail(letter)),
-    (letters.length > 0 || starts.length > 1) &&
+      ? nothing(starts.length > 1, next)
+      : table(
+          "Dead letters",
+          columns,
+          letters,
+          ({ seq }) => ({ key: seq, "data-letter": seq }),
+          (letter) => open.detail(letter),
+        ),
+    (letters.length > 0 || starts.length > 1 || next !== undefined) &&
       h(
         "footer.pager",
         {},
-        h("span", {}, redrives && h("label.row", {}, checkbox(undefined, chosen, letters.map(({ seq }) => seq)), "Choose all on this page")),
-        button("", () => go(starts.slice(0, -1)), { icon: "left", look: "small", label: "Previous page", disabled: starts.length === 1 }),
-        button("", () => go([...starts, next ?? 1]), { icon: "right", look: "small", label: "Next page", disabled: next === undefined }),
+        h(
+          "span",
+          {},
+          redrives &&
+            letters.length > 0 &&
+            h(
+              "label.row",
+              {},
+              checkbox(
+                undefined,
+                chosen,
+                letters.map(({ seq }) => seq),
+              ),
+              "Choose all on this page",
+            ),
+        ),
+        button("", () => go(starts.slice(0, -1)), {
+          icon: "left",
+          look: "small",
+          label: "Previous page",
+          disabled: starts.length === 1,
+        }),
+        button("", () => go([...starts, next ?? 1]), {
+          icon: "right",
+          look: "small",
+          label: "Next page",
+          disabled: next === undefined,
+        }),
       ),
   ];
 
@@ -90,12 +127,23 @@ export function lettersPage(scope, stream) {
       trail: [link("Dead letters", ["dead-letters"])],
       about: "Oldest first. A redrive moves a letter back to the stream that it came from.",
       actions: redrives && [
-        button(`Redrive chosen${chosen.size > 0 ? ` (${chosen.size})` : ""}`, () => redrive([...chosen]), { disabled: chosen.size === 0 }),
+        button(`Redrive chosen${chosen.size > 0 ? ` (${chosen.size})` : ""}`, () => redrive([...chosen]), {
+          disabled: chosen.size === 0,
+        }),
         button("Redrive all", redriveAll, { icon: "redrive", look: "primary", disabled: !page.value?.letters.length }),
       ],
     }),
     card({ tools: filterForm(filter) }, loaded(page, draw)),
   ];
+}
+
+/**
+ * @param {boolean} later It is not the first page.
+ * @param {number | undefined} next
+ */
+function nothing(later, next) {
+  if (next !== undefined) return empty(`None found below sequence ${count(next)}`, "The next page looks further.");
+  return empty(later ? "No more dead letters" : "No dead letters", "None here matches, or all have been redriven.");
 }
 
 /**

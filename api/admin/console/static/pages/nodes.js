@@ -25,15 +25,29 @@ export function nodesPage(scope) {
     return [
       heading({
         title: "Nodes",
-        about: value && ["Cluster ", code(value.id), `, at version ${value.version}`],
+        about: value && `Cluster ${value.id}, at version ${value.version}`,
         actions: value && [
           may("cluster.stepdown") &&
-            button("Step down meta leader", () => stepDown(scope, value), { icon: "handOver", disabled: value.leader === "" }),
+            button("Step down meta leader", () => stepDown(scope, value), {
+              icon: "handOver",
+              disabled: value.leader === "",
+            }),
           may("cluster.rebalance") && button("Rebalance", () => confirmRebalance(scope), { icon: "balance" }),
         ],
       }),
       loaded(cluster, ({ nodes, leader }) =>
-        h("div.nodes", {}, nodes.map((node) => nodeCard(scope, node, node.name === leader, statuses?.find(({ id }) => id === node.id)))),
+        h(
+          "div.nodes",
+          {},
+          nodes.map((node) =>
+            nodeCard(
+              scope,
+              node,
+              node.name === leader,
+              statuses?.find(({ id }) => id === node.id),
+            ),
+          ),
+        ),
       ),
     ];
   };
@@ -67,15 +81,31 @@ function nodeCard(scope, node, leads, status) {
     : button("Drain", () => confirmDrain(scope, node), { look: "small", label: `Drain ${name}` });
   return h(
     "section.card.node",
-    { key: node.id, class: tone, "aria-label": name, "data-node": name, "data-state": state, "data-meta-leader": leads },
-    h("header", {}, h("div.title", {}, icon("node"), h("h2", {}, name), badge(tone, words)), may("node.drain") && action),
+    {
+      key: node.id,
+      class: tone,
+      "aria-label": name,
+      "data-node": name,
+      "data-state": state,
+      "data-meta-leader": leads,
+    },
+    h(
+      "header",
+      {},
+      h("div.title", {}, icon("node"), h("h2", {}, name), badge(tone, words)),
+      may("node.drain") && action,
+    ),
     facts([
       ["Meta group", leads ? badge("info", "Leader") : node.voter ? "Voter" : "Not a voter"],
       ["Replicas", status && count(node.replicas)],
       ["Leads", status && (online ? count(status.leaders) : none)],
       ["Stored", status && (online ? bytes(status.bytes) : none)],
       ["Free disk", status && (online ? bytes(node.free_bytes) : none)],
-      ["Encryption", status?.encryption && (key === undefined ? "Off" : [code(key), !status.encryption.settled && " (being applied)"])],
+      [
+        "Encryption",
+        status?.encryption &&
+          (key === undefined ? "Off" : [code(key), !status.encryption.settled && " (being applied)"]),
+      ],
       ["Tags", node.tags.length > 0 && chips(node.tags)],
       ["NATS", addresses.nats && code(addresses.nats)],
       ["Queue protocol", addresses.queue && code(addresses.queue)],

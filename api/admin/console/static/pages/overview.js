@@ -25,15 +25,17 @@ export function overviewPage(scope) {
   const findings = monitors ? scope.poll(() => scope.call("GET /v1/cluster/findings", {}), surveyPause) : undefined;
   const clusterNow = scope.cluster();
   const paging = new Paging("streams", { limit: 8 });
-  const streams = remoteList(scope, paging, async (query) => {
-    const { streams: rows, total } = await scope.call("GET /v1/streams", { query });
-    return { rows, total };
-  });
+  const streams = remoteList(scope, paging, "streams", (/** @type {ListQuery} */ query) =>
+    scope.call("GET /v1/streams", { query }),
+  );
   const charts = [throughputChart(feed), latencyChart(feed), lagChart(feed.history, ({ lag }) => lag)];
 
   const map = (/** @type {Schema<"ClusterInfo">} */ cluster) => {
     const rows = streams.resource.value?.rows ?? [];
-    return [clusterMap(cluster, rows, stats?.value?.nodes), streams.view(() => undefined, "Their replicas will be drawn here.")];
+    return [
+      clusterMap(cluster, rows, stats?.value?.nodes),
+      streams.view(() => undefined, "Their replicas will be drawn here."),
+    ];
   };
 
   return () => {
@@ -45,12 +47,19 @@ export function overviewPage(scope) {
       }),
       findings && findingsView(findings),
       stats && totals(cluster.value, stats.error ? undefined : stats.value),
-      h("div.columns.three", {}, charts.map((chart) => chart())),
+      h(
+        "div.columns.three",
+        {},
+        charts.map((chart) => chart()),
+      ),
       h(
         "div.columns.beside",
         { class: (cluster.value?.nodes.length ?? 0) > 5 ? "stacked" : undefined },
         card({ title: "Nodes and replicas", tools: streams.searchBox() }, loaded(cluster, map)),
-        card({ title: "Furthest behind", tools: link("All consumers", ["consumers"]) }, laggards(feed.history.latest?.lag)),
+        card(
+          { title: "Furthest behind", tools: link("All consumers", ["consumers"]) },
+          laggards(feed.history.latest?.lag),
+        ),
       ),
     ];
   };
@@ -67,7 +76,8 @@ function verdict({ leader, nodes }, findings, stale) {
   if (offline > 0) return badge("bad", `${plural(offline, "node")} offline`);
   if (leader === "") return badge("bad", "No meta leader");
   if (findings.some(({ critical }) => critical)) return badge("bad", "Needs attention now");
-  if (findings.length > 0 || nodes.some((node) => nodeHealth(node).tone !== "good")) return badge("warning", "Needs attention");
+  if (findings.length > 0 || nodes.some((node) => nodeHealth(node).tone !== "good"))
+    return badge("warning", "Needs attention");
   return badge("good", "All nodes online");
 }
 
@@ -82,14 +92,20 @@ function findingsView({ value, error }) {
         "li",
         { "data-finding": kind },
         critical ? badge("bad", "Critical") : badge("warning", "Warning"),
-        h("div", {}, h("p", {}, capital(problem)), h("p.muted", {}, remedy.startsWith("flotilla ") ? code(remedy) : capital(remedy))),
+        h(
+          "div",
+          {},
+          h("p", {}, capital(problem)),
+          h("p.muted", {}, remedy.startsWith("flotilla ") ? code(remedy) : capital(remedy)),
+        ),
       ),
     );
   const rest = items.slice(findingsShown);
   return card(
     { title: "Findings" },
     h("ul.findings", {}, items.slice(0, findingsShown)),
-    rest.length > 0 && h("details", {}, h("summary", {}, `${count(rest.length)} more`), h("ul.findings.long", {}, rest)),
+    rest.length > 0 &&
+      h("details", {}, h("summary", {}, `${count(rest.length)} more`), h("ul.findings.long", {}, rest)),
   );
 }
 
@@ -101,7 +117,11 @@ function totals(cluster, stats) {
   const online = cluster?.nodes.filter((node) => node.online).length;
   const all = cluster?.nodes.length;
   return figures([
-    { label: "Nodes online", value: online === undefined ? none : [online, muted(` of ${all ?? 0}`)], tone: online === all ? undefined : "bad" },
+    {
+      label: "Nodes online",
+      value: online === undefined ? none : [online, muted(` of ${all ?? 0}`)],
+      tone: online === all ? undefined : "bad",
+    },
     { label: "Streams, all tenants", value: stats ? count(stats.streams) : none },
     { label: "Consumers", value: stats ? count(stats.consumers) : none },
     { label: "Messages stored", value: stats ? compact(stats.messages) : none },

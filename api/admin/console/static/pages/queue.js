@@ -114,7 +114,10 @@ function groupsCard({ groups, config }, paging) {
     classic && { title: "Exhausted", kind: "number", cell: ({ exhausted = 0 }) => count(exhausted) },
   ];
   const draw = (/** @type {typeof groups} */ rows) => table("Groups", columns, rows, ({ name }) => ({ key: name }));
-  return card({ title: "Groups" }, paging.showPartOf(groups, ({ name }) => name, draw, "The first subscription makes one."));
+  return card(
+    { title: "Groups" },
+    paging.showPartOf(groups, ({ name }) => name, draw, "The first subscription makes one."),
+  );
 }
 
 /**
@@ -137,6 +140,10 @@ function partitionsCard({ partitions = [], groups }, paging) {
     { title: "First offset", kind: "number", cell: ({ first }) => count(first) },
     { title: "Next offset", kind: "number", cell: ({ next }) => count(next) },
   ];
-  const draw = (/** @type {typeof partitions} */ rows) => table("Partitions", columns, rows, ({ partition }) => ({ key: partition }));
-  return card({ title: "Partitions" }, paging.showPartOf(partitions, ({ partition }) => String(partition), draw));
+  const draw = (/** @type {typeof partitions} */ rows) =>
+    table("Partitions", columns, rows, ({ partition }) => ({ key: partition }));
+  return card(
+    { title: "Partitions" },
+    paging.showPartOf(partitions, ({ partition }) => String(partition), draw),
+  );
 }

@@ -48,10 +48,9 @@ const columns = [
 
 /** @param {Scope} scope */
 export function queuesPage(scope) {
-  const list = remoteList(scope, new Paging("queues"), async (query) => {
-    const { queues, total } = await scope.call("GET /v1/queues", { query });
-    return { rows: queues, total };
-  });
+  const list = remoteList(scope, new Paging("queues"), "queues", (/** @type {ListQuery} */ query) =>
+    scope.call("GET /v1/queues", { query }),
+  );
   return () => [
     heading({ title: "Queues", actions: list.searchBox() }),
     card(

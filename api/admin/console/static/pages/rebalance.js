@@ -32,10 +32,19 @@ export function confirmRebalance(parent) {
 
     const showPlan = (/** @type {Schema<"RebalanceMove">[]} */ moves) => {
       if (moves.length === 0) return notice("good", "Leaders and replicas are even. There is nothing to move.");
-      const draw = (/** @type {typeof moves} */ rows) => table("Planned moves", columns, rows, (move) => ({ key: JSON.stringify(move) }));
+      const draw = (/** @type {typeof moves} */ rows) =>
+        table("Planned moves", columns, rows, (move) => ({ key: JSON.stringify(move) }));
       return [
-        h("p", {}, `The plan has ${plural(moves.length, "move")}. Streams stay available meanwhile. Keep this tab open until it ends.`),
-        h("div.card", {}, paging.showPartOf(moves, ({ stream }) => stream, draw)),
+        h(
+          "p",
+          {},
+          `The plan has ${plural(moves.length, "move")}. Streams stay available meanwhile. Keep this tab open until it ends.`,
+        ),
+        h(
+          "div.card",
+          {},
+          paging.showPartOf(moves, ({ stream }) => stream, draw),
+        ),
       ];
     };
 

@@ -20,18 +20,27 @@ export function replicasCard(scope, { name, queue, leader, replicas }) {
   const columns = [
     { title: "Node", kind: "wide", cell: ({ node }) => node },
     { title: "Role", cell: (replica) => h("span.row", {}, marker(standing(replica).kind), standing(replica).words) },
-    { title: "Entries behind", kind: "number", cell: (replica) => (leader && !replica.leader ? count(replica.lag) : none) },
+    {
+      title: "Entries behind",
+      kind: "number",
+      cell: (replica) => (leader && !replica.leader ? count(replica.lag) : none),
+    },
   ];
   const stepDown = () =>
     confirmStepDown(scope, {
       name: queue ?? name,
       leader,
-      candidates: replicas.filter((replica) => replica.online && !replica.leader && !replica.joining).map(({ node }) => node),
+      candidates: replicas
+        .filter((replica) => replica.online && !replica.leader && !replica.joining)
+        .map(({ node }) => node),
       stepDown: (json) => scope.call("POST /v1/streams/{stream}/stepdown", { path: { stream: name }, json }),
     });
   const disabled = leader === "" || replicas.length < 2;
   return card(
-    { title: "Replicas", tools: may("stream.stepdown") && button("Step down", stepDown, { icon: "handOver", look: "small", disabled }) },
+    {
+      title: "Replicas",
+      tools: may("stream.stepdown") && button("Step down", stepDown, { icon: "handOver", look: "small", disabled }),
+    },
     table("Replicas", columns, replicas, (replica) => ({
       key: replica.node,
       "data-replica": standing(replica).kind,

@@ -74,8 +74,10 @@ function streamHeading(scope, name, stream, tab, published) {
       title: name,
       trail: [link("Streams", ["streams"])],
       badges: stream && streamBadge(stream),
-      about: queue === undefined ? stream?.config.description : ["It holds the queue ", link(queue, ["queues", queue]), "."],
-      actions: subjects.length > 0 && may("message.publish") && button("Publish", publish, { icon: "send", look: "primary" }),
+      about:
+        queue === undefined ? stream?.config.description : ["It holds the queue ", link(queue, ["queues", queue]), "."],
+      actions:
+        subjects.length > 0 && may("message.publish") && button("Publish", publish, { icon: "send", look: "primary" }),
     }),
     tabs(tab, [
       ["Overview", ["streams", name]],
@@ -87,7 +89,11 @@ function streamHeading(scope, name, stream, tab, published) {
 /** @param {Schema<"Outbox"> | undefined} outbox */
 export function outboxNotice(outbox) {
   if (outbox?.problem === undefined) return undefined;
-  return notice("warning", h("strong", {}, `${plural(outbox.letters, "letter")} cannot move on. `), capital(outbox.problem));
+  return notice(
+    "warning",
+    h("strong", {}, `${plural(outbox.letters, "letter")} cannot move on. `),
+    capital(outbox.problem),
+  );
 }
 
 /** @param {Schema<"Stream">} stream */
@@ -95,7 +101,12 @@ function totals(stream) {
   const known = (/** @type {string} */ text) => (stream.leader ? text : none);
   const delayed = stream.delayed !== undefined && `${count(stream.delayed)} not yet due`;
   return figures([
-    { label: "Messages", value: known(count(stream.messages)), note: delayed, props: { "data-messages": stream.messages } },
+    {
+      label: "Messages",
+      value: known(count(stream.messages)),
+      note: delayed,
+      props: { "data-messages": stream.messages },
+    },
     { label: "Size", value: known(bytes(stream.bytes)) },
     { label: "First sequence", value: known(count(stream.first_seq)) },
     { label: "Last sequence", value: known(count(stream.last_seq)) },
@@ -112,5 +123,8 @@ function sourcesCard(sources) {
     { title: "Copied up to", kind: "number", cell: ({ seq }) => count(seq) },
     { title: "Lag", kind: "number", cell: ({ lag }) => count(lag) },
   ];
-  return card({ title: "Copies from" }, table("Sources", columns, sources, (source) => ({ key: sources.indexOf(source) })));
+  return card(
+    { title: "Copies from" },
+    table("Sources", columns, sources, (source) => ({ key: sources.indexOf(source) })),
+  );
 }

@@ -12,7 +12,10 @@ import { table } from "../ui/table.js";
 const columns = [
   { title: "Name", kind: "wide", cell: ({ name }) => link(name, ["streams", name]) },
   { title: "State", cell: streamBadge },
-  { title: "Subjects", cell: ({ queue, config }) => (queue === undefined ? chips(config.subjects, 2) : muted("Holds a queue")) },
+  {
+    title: "Subjects",
+    cell: ({ queue, config }) => (queue === undefined ? chips(config.subjects, 2) : muted("Holds a queue")),
+  },
   { title: "Messages", kind: "number", cell: ({ leader, messages }) => (leader ? count(messages) : none) },
   { title: "Size", kind: "number", cell: (stream) => (stream.leader ? bytes(stream.bytes) : none) },
   { title: "Consumers", kind: "number", cell: ({ leader, consumers }) => (leader ? count(consumers) : none) },
@@ -21,16 +24,20 @@ const columns = [
 
 /** @param {Scope} scope */
 export function streamsPage(scope) {
-  const list = remoteList(scope, new Paging("streams"), async (query) => {
-    const { streams, total } = await scope.call("GET /v1/streams", { query });
-    return { rows: streams, total };
-  });
+  const list = remoteList(scope, new Paging("streams"), "streams", (/** @type {ListQuery} */ query) =>
+    scope.call("GET /v1/streams", { query }),
+  );
   return () => [
     heading({ title: "Streams", actions: list.searchBox() }),
     card(
       {},
       list.view(
-        (rows) => table("Streams", columns, rows, ({ name, leader }) => ({ key: name, "data-stream": name, "data-leader": leader })),
+        (rows) =>
+          table("Streams", columns, rows, ({ name, leader }) => ({
+            key: name,
+            "data-stream": name,
+            "data-leader": leader,
+          })),
         ["Make one with ", code("flotilla stream add ORDERS --subjects 'orders.>'")],
       ),
     ),

@@ -37,10 +37,9 @@ const tenantColumns = [
 
 /** @param {Scope} scope */
 export function tenantsPage(scope) {
-  const list = remoteList(scope, new Paging("tenants"), async (query) => {
-    const { tenants, total } = await scope.call("GET /v1/tenants", { query });
-    return { rows: tenants, total };
-  });
+  const list = remoteList(scope, new Paging("tenants"), "tenants", (/** @type {ListQuery} */ query) =>
+    scope.call("GET /v1/tenants", { query }),
+  );
   return () => [
     heading({
       title: "Tenants",
@@ -65,7 +64,8 @@ export function tenantPage(scope, name) {
   const path = { name };
   const tenant = scope.poll(() => scope.call("GET /v1/tenants/{name}", { path }), 10_000);
   const usage = scope.poll(() => scope.call("GET /v1/tenants/{name}/usage", { path }), 10_000);
-  const credentials = may("credential.list") && scope.poll(() => scope.call("GET /v1/tenants/{name}/credentials", { path }), 10_000);
+  const credentials =
+    may("credential.list") && scope.poll(() => scope.call("GET /v1/tenants/{name}/credentials", { path }), 10_000);
   const paging = new Paging("credentials", { limit: 10 });
   const enter = link("Show its streams", ["streams"], { tenant: name === defaultTenant ? "" : name });
 
@@ -74,7 +74,11 @@ export function tenantPage(scope, name) {
       title: tenantName(name),
       trail: may("cluster.monitor") ? [link("Tenants", ["tenants"])] : undefined,
       badges: tenant.value && tenantBadge(tenant.value),
-      about: tenant.value && ["Account ", code(tenant.value.account_id), tenant.value.audit_data && ". Its publishes and reads are audited."],
+      about: tenant.value && [
+        "Account ",
+        code(tenant.value.account_id),
+        tenant.value.audit_data && ". Its publishes and reads are audited.",
+      ],
       actions: may("tenant.select") && tenant.value && enter,
     }),
     loaded(tenant, ({ limits, keys }) => [

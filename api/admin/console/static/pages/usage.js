@@ -39,7 +39,9 @@ export function usagePage(scope) {
   const report = scope.poll(async () => {
     const days = daysOf(period);
     const query = { from: days[0] };
-    const reply = await (ofAll ? scope.call("GET /v1/usage", { query }) : scope.call("GET /v1/tenants/{name}/usage", { path, query }));
+    const reply = await (ofAll
+      ? scope.call("GET /v1/usage", { query })
+      : scope.call("GET /v1/tenants/{name}/usage", { path, query }));
     return { days, tenants: "tenants" in reply ? reply.tenants : [reply], silent: reply.silent_nodes ?? [] };
   }, 15_000);
   const choose = (/** @type {typeof period} */ chosen) => {
@@ -47,7 +49,10 @@ export function usagePage(scope) {
     report.refresh();
   };
   const exportCSV = () => {
-    send(ofAll ? "GET /v1/usage" : "GET /v1/tenants/{name}/usage", { path, query: { from: daysOf(period)[0], format: "csv" } })
+    send(ofAll ? "GET /v1/usage" : "GET /v1/tenants/{name}/usage", {
+      path,
+      query: { from: daysOf(period)[0], format: "csv" },
+    })
       .then(async (response) => download("flotilla-usage.csv", await response.blob()))
       .catch((/** @type {unknown} */ error) => toast("bad", capital(asError(error).message)));
   };
@@ -63,7 +68,12 @@ export function usagePage(scope) {
         notice("warning", "Some figures may be too low: a node or a stream did not answer, or a count was lost."),
       usageFigures(tenants),
       dailyChart(days, tenants),
-      ofAll ? byTenant(tenants, paging) : byDay(tenants.flatMap((tenant) => tenant.days), paging),
+      ofAll
+        ? byTenant(tenants, paging)
+        : byDay(
+            tenants.flatMap((tenant) => tenant.days),
+            paging,
+          ),
     ]),
   ];
 }
@@ -97,14 +107,35 @@ function dailyChart(days, tenants) {
   }
   const top = axisTop(Math.max(2, ...[...totals.values()].flatMap((total) => [total.in, total.out])));
   const column = (/** @type {number} */ series, /** @type {number} */ x, /** @type {number} */ value) =>
-    h("rect.column", { class: `series-${series}`, x, y: 100 * (1 - value / top), width: 0.34, height: (100 * value) / top });
+    h("rect.column", {
+      class: `series-${series}`,
+      x,
+      y: 100 * (1 - value / top),
+      width: 0.34,
+      height: (100 * value) / top,
+    });
   const columns = [...totals].map(([date, total], i) =>
-    h("g", {}, h("title", {}, `${date}: ${count(total.in)} in, ${count(total.out)} out`), column(0, i + 0.14, total.in), column(1, i + 0.52, total.out)),
+    h(
+      "g",
+      {},
+      h("title", {}, `${date}: ${count(total.in)} in, ${count(total.out)} out`),
+      column(0, i + 0.14, total.in),
+      column(1, i + 0.52, total.out),
+    ),
   );
   return h(
     "section.card.chart",
     { "aria-label": "Messages a day" },
-    h("header", {}, h("h2", {}, "Messages a day"), h("div.legend", {}, ["In", "Out"].map((name, i) => h("span.swatch", { class: `series-${i}` }, name)))),
+    h(
+      "header",
+      {},
+      h("h2", {}, "Messages a day"),
+      h(
+        "div.legend",
+        {},
+        ["In", "Out"].map((name, i) => h("span.swatch", { class: `series-${i}` }, name)),
+      ),
+    ),
     frame(
       [top, top / 2, 0].map(compact),
       [days[0] ?? "", days.at(-1) ?? ""],
@@ -131,11 +162,16 @@ function byTenant(tenants, paging) {
   const name = {
     title: "Tenant",
     kind: "wide",
-    cell: ({ tenant, deleted }) => (deleted ? [tenant, " ", badge("plain", "Deleted")] : link(tenantName(tenant), ["tenants", tenant])),
+    cell: ({ tenant, deleted }) =>
+      deleted ? [tenant, " ", badge("plain", "Deleted")] : link(tenantName(tenant), ["tenants", tenant]),
   };
-  const draw = (/** @type {Usage[]} */ rows) => table("Usage by tenant", [name, ...amounts], rows, (row) => ({ key: `${row.tenant} ${row.account_id}` }));
+  const draw = (/** @type {Usage[]} */ rows) =>
+    table("Usage by tenant", [name, ...amounts], rows, (row) => ({ key: `${row.tenant} ${row.account_id}` }));
   const busiest = tenants.toSorted((a, b) => b.messages_in - a.messages_in);
-  return card({ title: "By tenant", tools: paging.searchBox() }, paging.showPartOf(busiest, ({ tenant }) => tenantName(tenant), draw));
+  return card(
+    { title: "By tenant", tools: paging.searchBox() },
+    paging.showPartOf(busiest, ({ tenant }) => tenantName(tenant), draw),
+  );
 }
 
 /**
@@ -145,6 +181,10 @@ function byTenant(tenants, paging) {
 function byDay(days, paging) {
   /** @type {Column<Schema<"DayUsage">>} */
   const date = { title: "Day", kind: "wide", cell: (usage) => usage.day };
-  const draw = (/** @type {typeof days} */ rows) => table("Usage by day", [date, ...amounts], rows, (row) => ({ key: row.day }));
-  return card({ title: "By day" }, days.length > 0 ? paging.showPartOf(days.toReversed(), (row) => row.day, draw) : empty("Nothing was used"));
+  const draw = (/** @type {typeof days} */ rows) =>
+    table("Usage by day", [date, ...amounts], rows, (row) => ({ key: row.day }));
+  return card(
+    { title: "By day" },
+    days.length > 0 ? paging.showPartOf(days.toReversed(), (row) => row.day, draw) : empty("Nothing was used"),
+  );
 }

@@ -59,7 +59,11 @@ export function lineChart(history, { title, unit, format, formatAxis, series }) 
 
     const legend = series.map(({ name, of }, i) => {
       const value = shown ? of(shown.value) : null;
-      const reading = h("dd", { "data-series": name, "data-value": value ?? undefined }, value === null ? none : format(value));
+      const reading = h(
+        "dd",
+        { "data-series": name, "data-value": value ?? undefined },
+        value === null ? none : format(value),
+      );
       return h("div", { class: `series-${i}` }, h("dt", {}, name), reading);
     });
     const lines = series.map(({ of }, i) => {
@@ -93,7 +97,13 @@ export function lineChart(history, { title, unit, format, formatAxis, series }) 
  */
 export function frame(yLabels, xLabels, plot) {
   const labels = (/** @type {string[]} */ all) => all.map((text) => h("span", {}, text));
-  return h("div.frame", { "aria-hidden": true }, h("div.y", {}, labels(yLabels)), plot, h("div.x", {}, labels(xLabels)));
+  return h(
+    "div.frame",
+    { "aria-hidden": true },
+    h("div.y", {}, labels(yLabels)),
+    plot,
+    h("div.x", {}, labels(xLabels)),
+  );
 }
 
 /**

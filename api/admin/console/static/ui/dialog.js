@@ -42,7 +42,12 @@ export function dialogView() {
   const onclose = () => {
     if (current?.key === key) closeDialog();
   };
-  return h("dialog", { key, "aria-labelledby": "dialog-title", mounted, onclose }, h("h2", { id: "dialog-title" }, title), view());
+  return h(
+    "dialog",
+    { key, "aria-labelledby": "dialog-title", mounted, onclose },
+    h("h2", { id: "dialog-title" }, title),
+    view(),
+  );
 }
 
 /**

@@ -115,23 +115,31 @@ export class Paging {
     const found = wanted ? all.filter((row) => textOf(row).toLowerCase().includes(wanted)) : all;
     this.fit(found.length);
     const { offset, search } = this;
-    return this.show({ rows: found.slice(offset, offset + this.limit), total: found.length, offset, search }, draw, advice);
+    return this.show(
+      { rows: found.slice(offset, offset + this.limit), total: found.length, offset, search },
+      draw,
+      advice,
+    );
   }
 }
 
 /**
  * A list that the node searches and pages.
+ * @template {string} Field
  * @template Row
  * @param {Scope} scope
  * @param {Paging} paging
- * @param {(query: {search: string, offset: number, limit: number}) => Promise<{rows: Row[], total: number}>} load
+ * @param {Field} field The one of the reply that has the rows.
+ * @param {(query: ListQuery) => Promise<Record<Field, Row[]> & {total: number}>} load
  */
-export function remoteList(scope, paging, load) {
+export function remoteList(scope, paging, field, load) {
   const resource = scope.poll(async () => {
     for (;;) {
       const { search, offset, limit } = paging;
-      const page = await load({ search, offset, limit });
-      if (search !== paging.search || !paging.fit(page.total)) return { ...page, search, offset };
+      const reply = await load({ search, offset, limit });
+      /** @type {Row[]} */
+      const rows = reply[field];
+      if (search !== paging.search || !paging.fit(reply.total)) return { rows, total: reply.total, search, offset };
     }
   });
   paging.onChange = resource.refresh;

@@ -14,8 +14,8 @@ export function throughputChart({ history }) {
     format: (rate) => (rate < 10 ? compact(Math.round(rate * 10) / 10) : count(rate)),
     formatAxis: compact,
     series: [
-      { name: "In", of: ({ traffic }) => traffic.messages_in },
-      { name: "Out", of: ({ traffic }) => traffic.messages_out },
+      { name: "In", of: ({ traffic }) => traffic?.messages_in ?? null },
+      { name: "Out", of: ({ traffic }) => traffic?.messages_out ?? null },
     ],
   });
   return () => {
@@ -32,8 +32,8 @@ export function latencyChart({ history }) {
     format: milliseconds,
     formatAxis: compact,
     series: [
-      { name: "p50", of: ({ traffic }) => traffic.publish_p50_ms ?? null },
-      { name: "p99", of: ({ traffic }) => traffic.publish_p99_ms ?? null },
+      { name: "p50", of: ({ traffic }) => traffic?.publish_p50_ms ?? null },
+      { name: "p99", of: ({ traffic }) => traffic?.publish_p99_ms ?? null },
     ],
   });
 }

@@ -17,7 +17,9 @@ async function submit(form) {
   if (waiting) return;
   waiting = true;
   await logIn(
-    method === "Token" ? { token: textOf(form, "token").trim() } : { user: textOf(form, "user"), password: textOf(form, "password") },
+    method === "Token"
+      ? { token: textOf(form, "token").trim() }
+      : { user: textOf(form, "user"), password: textOf(form, "password") },
   );
   waiting = false;
   redraw();

@@ -17,7 +17,12 @@ import { link, muted } from "./parts.js";
  */
 export function clusterMap(cluster, streams, statuses) {
   const { nodes } = cluster;
-  const heads = nodes.map((node) => nodeHead(node, statuses?.find(({ id }) => id === node.id)));
+  const heads = nodes.map((node) =>
+    nodeHead(
+      node,
+      statuses?.find(({ id }) => id === node.id),
+    ),
+  );
   return h(
     "div.scroll",
     {},
@@ -31,7 +36,10 @@ export function clusterMap(cluster, streams, statuses) {
         line({ "data-meta": true }, muted("Meta group"), nodes, (node) => metaStop(cluster, node)),
         streams.map((stream) => {
           const props = { key: stream.name, "data-stream": stream.name, "data-leader": stream.leader };
-          const name = stream.queue === undefined ? link(stream.name, ["streams", stream.name]) : link(stream.queue, ["queues", stream.queue]);
+          const name =
+            stream.queue === undefined
+              ? link(stream.name, ["streams", stream.name])
+              : link(stream.queue, ["queues", stream.queue]);
           const title = [icon(stream.queue === undefined ? "stream" : "queue"), name];
           return line(props, title, nodes, (node) => streamStop(stream, node));
         }),
@@ -48,7 +56,11 @@ function legend() {
     ["behind", "Behind"],
     ["offline", "Offline"],
   ];
-  return h("div.key", { "aria-hidden": true }, keys.map(([kind, words]) => h("span", {}, marker(kind), words)));
+  return h(
+    "div.key",
+    { "aria-hidden": true },
+    keys.map(([kind, words]) => h("span", {}, marker(kind), words)),
+  );
 }
 
 /**
@@ -65,7 +77,12 @@ function nodeHead(node, status) {
       { class: tone, "data-node": node.name, "data-state": state },
       h("strong", { title: node.name }, icon("node"), h("span", {}, node.name)),
       h("span.condition", {}, words),
-      status && h("small", {}, node.online ? `leads ${count(status.leaders)} of ${count(node.replicas)}` : `holds ${count(node.replicas)}`),
+      status &&
+        h(
+          "small",
+          {},
+          node.online ? `leads ${count(status.leaders)} of ${count(node.replicas)}` : `holds ${count(node.replicas)}`,
+        ),
     ),
   );
 }
@@ -101,9 +118,17 @@ function line(props, title, nodes, stopAt) {
   const first = stops.findIndex(Boolean);
   const last = stops.findLastIndex(Boolean);
   const cells = nodes.map((node, i) => {
-    const classes = [i > first && i <= last && "from-left", i >= first && i < last && "to-right", !node.online && "down"];
+    const classes = [
+      i > first && i <= last && "from-left",
+      i >= first && i < last && "to-right",
+      !node.online && "down",
+    ];
     const stop = stops[i];
-    return h("td", { key: node.id, class: classes.filter(Boolean).join(" "), "data-replica": stop?.kind }, stop && stopView(stop));
+    return h(
+      "td",
+      { key: node.id, class: classes.filter(Boolean).join(" "), "data-replica": stop?.kind },
+      stop && stopView(stop),
+    );
   });
   const led = stops.some((stop) => stop?.kind === "leader");
   return h("tr", { ...props, class: led ? undefined : "unled" }, h("th", { scope: "row" }, h("div", {}, title)), cells);

@@ -19,7 +19,12 @@ export function heading({ title, trail, badges, about, actions }) {
     h(
       "div",
       {},
-      trail && h("nav.trail", { "aria-label": "Breadcrumb" }, trail.map((step) => [step, icon("right")])),
+      trail &&
+        h(
+          "nav.trail",
+          { "aria-label": "Breadcrumb" },
+          trail.map((step) => [step, icon("right")]),
+        ),
       h("div.title", {}, h("h1", {}, title), badges),
       about && h("p.muted", {}, about),
     ),
@@ -64,7 +69,11 @@ export function figures(all) {
  */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value !== undefined && value !== false && value !== "");
-  return h("dl.facts", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl.facts",
+    {},
+    given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }
 
 /**
@@ -91,7 +100,12 @@ export function notice(tone, ...content) {
  */
 export function button(text, act, { icon: name, look, label, disabled = false } = {}) {
   const props = { type: "button", class: look, "aria-label": label, title: text ? undefined : label };
-  return h("button.button", { ...props, "aria-disabled": disabled, onclick: disabled ? undefined : act }, name && icon(name), text);
+  return h(
+    "button.button",
+    { ...props, "aria-disabled": disabled, onclick: disabled ? undefined : act },
+    name && icon(name),
+    text,
+  );
 }
 
 /**
@@ -128,7 +142,9 @@ export function segments(label, options, chosen, choose) {
   return h(
     "div.segments",
     { role: "group", "aria-label": label },
-    options.map((option) => h("button", { type: "button", "aria-pressed": option === chosen, onclick: () => choose(option) }, option)),
+    options.map((option) =>
+      h("button", { type: "button", "aria-pressed": option === chosen, onclick: () => choose(option) }, option),
+    ),
   );
 }
 

@@ -31,7 +31,12 @@ export function shell(scope, key, page) {
     h(
       "aside.sidebar",
       {},
-      h("a.brand", { href: href([]) }, h("img", { src: "console/icon.svg", alt: "", width: 28, height: 28 }), "Flotilla"),
+      h(
+        "a.brand",
+        { href: href([]) },
+        h("img", { src: "console/icon.svg", alt: "", width: 28, height: 28 }),
+        "Flotilla",
+      ),
       tenantBox(scope),
       menu(scope.tenant),
       h("div.foot", {}, feedState(scope.feed), account()),
@@ -44,7 +49,12 @@ export function shell(scope, key, page) {
 function tenantBox(scope) {
   const text = h("span", {}, h("small", {}, "Tenant"), h("strong", {}, tenantName(scope.tenant)));
   if (!may("tenant.select")) return h("div.tenant", {}, text);
-  return h("button.tenant", { type: "button", "aria-haspopup": "dialog", onclick: () => chooseTenant(scope) }, text, icon("choose"));
+  return h(
+    "button.tenant",
+    { type: "button", "aria-haspopup": "dialog", onclick: () => chooseTenant(scope) },
+    text,
+    icon("choose"),
+  );
 }
 
 /** @param {string} tenant */
@@ -82,7 +92,9 @@ function lostNotice({ state, history }) {
   if (state !== "lost") return undefined;
   const last = history.samples.at(-1);
   const others = (last?.value.cluster.nodes ?? []).flatMap(({ name, addresses: { admin } }) =>
-    admin === undefined || admin === location.host ? [] : [[" ", h("a", { href: `//${admin}/${location.hash}` }, name)]],
+    admin === undefined || admin === location.host
+      ? []
+      : [[" ", h("a", { href: `//${admin}/${location.hash}` }, name)]],
   );
   return notice(
     "warning",
@@ -104,7 +116,11 @@ function account() {
     "div.account",
     {},
     h("span", {}, h("strong", {}, identity.credential ?? "Guest"), h("small", {}, rights)),
-    button("", toggleTheme, { icon: dark ? "sun" : "moon", look: "quiet", label: `Use the ${dark ? "light" : "dark"} theme` }),
+    button("", toggleTheme, {
+      icon: dark ? "sun" : "moon",
+      look: "quiet",
+      label: `Use the ${dark ? "light" : "dark"} theme`,
+    }),
     !open && button("", logOut, { icon: "leave", look: "quiet", label: guest ? "Log in" : "Log out" }),
   );
 }

@@ -28,7 +28,10 @@ export function loading() {
 export function loaded({ value, error, refresh }, draw) {
   if (error && (value === undefined || hasStatus(error, 400, 403, 404))) return failure(error, refresh);
   if (value === undefined) return loading();
-  return [error && notice("warning", h("strong", {}, "This may be out of date. "), capital(error.message)), draw(value)];
+  return [
+    error && notice("warning", h("strong", {}, "This may be out of date. "), capital(error.message)),
+    draw(value),
+  ];
 }
 
 /**
@@ -36,7 +39,11 @@ export function loaded({ value, error, refresh }, draw) {
  * @param {() => void} retry
  */
 function failure(error, retry) {
-  const title = hasStatus(error, 404) ? "Not found" : hasStatus(error, 403) ? "Not allowed" : "This could not be loaded";
+  const title = hasStatus(error, 404)
+    ? "Not found"
+    : hasStatus(error, 403)
+      ? "Not allowed"
+      : "This could not be loaded";
   return h(
     "div.state.failed",
     { role: "alert" },

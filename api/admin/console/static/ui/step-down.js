@@ -19,10 +19,20 @@ export function confirmStepDown(scope, { name, leader, candidates, stepDown }) {
   confirmAction(scope, `Step down the leader of ${name}?`, () => ({
     verb: "Step down",
     view: () => [
-      h("p", {}, h("strong", {}, leader), " hands the leadership to another member. Writes wait for a moment, and none is lost."),
+      h(
+        "p",
+        {},
+        h("strong", {}, leader),
+        " hands the leadership to another member. Writes wait for a moment, and none is lost.",
+      ),
       field(
         "New leader",
-        h("select", { name: "to" }, h("option", { value: "" }, "Any that can lead"), candidates.map((node) => h("option", { value: node }, node))),
+        h(
+          "select",
+          { name: "to" },
+          h("option", { value: "" }, "Any that can lead"),
+          candidates.map((node) => h("option", { value: node }, node)),
+        ),
       ),
     ],
     run: async (form) => `${(await stepDown({ to: textOf(form, "to") || undefined })).leader} now leads ${name}.`,

@@ -19,9 +19,17 @@ export function table(label, allColumns, rows, propsOf, detailOf) {
     const props = propsOf(row);
     const detail = detailOf?.(row);
     return [
-      h("tr", props, columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row)))),
+      h(
+        "tr",
+        props,
+        columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row))),
+      ),
       detail && h("tr.detail", { key: `detail ${String(props.key)}` }, h("td", { colspan: columns.length }, detail)),
     ];
   });
-  return h("div.scroll", {}, h("table.data", { "aria-label": label }, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
+  return h(
+    "div.scroll",
+    {},
+    h("table.data", { "aria-label": label }, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)),
+  );
 }

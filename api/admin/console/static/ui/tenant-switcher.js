@@ -22,7 +22,11 @@ export function chooseTenant(parent) {
   const choice = (/** @type {string} */ tenant, suspended = false) =>
     h(
       "a",
-      { key: tenant, href: href(section, { tenant: tenant === defaultTenant ? "" : tenant }), onclick: () => setTimeout(closeDialog) },
+      {
+        key: tenant,
+        href: href(section, { tenant: tenant === defaultTenant ? "" : tenant }),
+        onclick: () => setTimeout(closeDialog),
+      },
       tenantName(tenant),
       suspended && badge("bad", "Suspended"),
       tenant === parent.tenant && badge("info", "Current"),
@@ -30,17 +34,21 @@ export function chooseTenant(parent) {
 
   openDialog(parent, "Switch tenant", (scope) => {
     const paging = new Paging("tenants", { limit: 8, inAddress: false });
-    const list = remoteList(scope, paging, async (query) => {
-      const { tenants, total } = await scope.call("GET /v1/tenants", { query });
-      return { rows: tenants, total };
-    });
+    const list = remoteList(scope, paging, "tenants", (/** @type {ListQuery} */ query) =>
+      scope.call("GET /v1/tenants", { query }),
+    );
     return () =>
       h(
         "div.stack",
         {},
         list.searchBox(),
         loaded(list.resource, ({ rows, total, offset }) => [
-          h("nav.choices", { "aria-label": "Tenants" }, choice(defaultTenant), rows.map((row) => choice(row.name, row.suspended))),
+          h(
+            "nav.choices",
+            { "aria-label": "Tenants" },
+            choice(defaultTenant),
+            rows.map((row) => choice(row.name, row.suspended)),
+          ),
           paging.footer(total, offset),
         ]),
         h("footer", {}, button("Cancel", closeDialog)),
