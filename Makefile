@@ -8,6 +8,7 @@ NATS_SERVER   := github.com/nats-io/nats-server/v2@v2.15.3
 NATS_JS  := tests/differential/natsjs
 SQS_JS   := tests/sqs/js
 NODE_SDK := client/node
+CONSOLE  := api/admin/console
 
 PKG  ?= ./...
 ARGS ?=
@@ -43,7 +44,7 @@ npm-install = cd $(1) && if ! command -v npm >/dev/null; then \
 # $(call flag,NAME,VALUE) is nothing without a value.
 flag = $(if $(2),-$(1) $(2))
 
-.PHONY: build install dist run test lint docs bench scale chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk
+.PHONY: build install dist run test lint docs bench scale chaos soak fuzz tools clean help tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk tool-console
 
 build: ## Build bin/flotilla
 	$(call go-static,build) -o bin/flotilla ./cmd/flotilla
@@ -69,10 +70,11 @@ else
 	@$(go-test)
 endif
 
-lint: tool-lint tool-node-sdk ## Run golangci-lint, with the import rules, go vet, tsc and ESLint
+lint: tool-lint tool-node-sdk tool-console ## Run golangci-lint, with the import rules, go vet, tsc and ESLint
 	.tools/golangci-lint run --allow-parallel-runners $(PKG)
 	go vet $(PKG)
 	@if command -v npm >/dev/null; then cd $(NODE_SDK) && npm run lint; fi
+	@if command -v npm >/dev/null; then cd $(CONSOLE) && npm run lint; fi
 
 docs: ## Rewrite the parts of docs/ that are generated from the code
 	FLOTILLA_TEST_WRITE_DOCS=1 go test -count=1 -run '^TestReference' \
@@ -94,10 +96,11 @@ soak: ## Run faults against one cluster, for DURATION=30m; SEED chooses them
 fuzz: ## Run every fuzz target, for DURATION=10s each; narrow them with PKG
 	tests/fuzz.sh $(or $(DURATION),10s) $(PKG)
 
-tools: tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk ## Install golangci-lint, nats and nats-server into .tools, and the npm packages
+tools: tool-lint tool-nats tool-nats-server tool-nats-js tool-sqs-js tool-node-sdk tool-console ## Install golangci-lint, nats and nats-server into .tools, and the npm packages
 
 clean: ## Remove bin, dist and the tools; data is kept
-	rm -rf bin dist .tools $(NATS_JS)/node_modules $(SQS_JS)/node_modules $(NODE_SDK)/node_modules $(NODE_SDK)/dist
+	rm -rf bin dist .tools $(NATS_JS)/node_modules $(SQS_JS)/node_modules $(NODE_SDK)/node_modules $(NODE_SDK)/dist \
+		$(CONSOLE)/node_modules $(CONSOLE)/openapi.d.ts
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -119,3 +122,6 @@ tool-sqs-js:
 
 tool-node-sdk:
 	@$(call npm-install,$(NODE_SDK),the checks of the TypeScript SDK)
+
+tool-console:
+	@$(call npm-install,$(CONSOLE),the checks of the web console)
