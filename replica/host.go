@@ -131,7 +131,7 @@ func Open(config Config) (*Host, error) {
 		quotaLog: config.Logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 		replicas: map[proto.StreamID]*replica{}, orphans: map[proto.StreamID]bool{},
 	}
-	if err := CheckKeys(config); err != nil {
+	if err := checkKeys(config); err != nil {
 		return nil, err
 	}
 	if err := h.openWAL(); err != nil {

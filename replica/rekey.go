@@ -25,10 +25,10 @@ const (
 	rekeyRest = 2
 )
 
-// CheckKeys fails with seal.ErrKey if any file needs a key that is not among c.Keys.
+// checkKeys fails with seal.ErrKey if any file needs a key that is not among c.Keys.
 // It uses only those, c.FS and the directories, and changes nothing. Open begins with
 // it, since what cannot be decrypted must not be repaired or set aside.
-func CheckKeys(c Config) error {
+func checkKeys(c Config) error {
 	logs, err := c.setAside()
 	if err != nil {
 		return err

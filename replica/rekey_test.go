@@ -124,6 +124,6 @@ func TestAKeyThatIsNoLongerInUseIsNotMissedAfterAPowerCut(t *testing.T) {
 	for range 20 {
 		disk := c.nodes["a"].fs.PowerCut()
 		c.must(disk.RemoveAll("/streams/1/manifest"))
-		c.must(CheckKeys(Config{FS: disk, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Keys: seal.NewRing([]byte("second"))}))
+		c.must(checkKeys(Config{FS: disk, WALDir: "/wal", StreamsDir: "/streams", AsideDir: "/aside", Keys: seal.NewRing([]byte("second"))}))
 	}
 }
