@@ -85,7 +85,11 @@ func dialInstant(b *testing.B) net.Conn {
 	}
 	result := make(chan error)
 	go func() { result <- NewServer(config).Serve(b.Context()) }()
-	b.Cleanup(func() { <-result })
+	b.Cleanup(func() {
+		if err := <-result; err != nil {
+			b.Error(err)
+		}
+	})
 
 	socket, err := net.Dial("tcp", listener.Addr().String())
 	if err != nil {
