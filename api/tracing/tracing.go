@@ -70,8 +70,13 @@ type Scope struct {
 func (t *Tracer) At(tenant string, door proto.Door) Scope { return Scope{t, tenant, door} }
 
 func samples[T string | []byte](t *Tracer, traceparent T) bool {
+	// The sampled flag is the lowest bit of this digit. Most messages need no more parsing than that.
+	const flagDigit, oddDigits = 54, "13579bdf"
+	if len(traceparent) <= flagDigit || strings.IndexByte(oddDigits, traceparent[flagDigit]) < 0 {
+		return false
+	}
 	p, valid := proto.ParseTraceParent(traceparent)
-	return valid && trace.TraceFlags(p.Flags).IsSampled() && binary.BigEndian.Uint64(p.TraceID[8:])>>1 < t.bound
+	return valid && binary.BigEndian.Uint64(p.TraceID[8:])>>1 < t.bound
 }
 
 func (s Scope) traces(c proto.TraceContext) bool {
