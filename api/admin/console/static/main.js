@@ -10,10 +10,11 @@ import { openPage } from "./routes.js";
 import { closeDialog, dialogView } from "./ui/dialog.js";
 import { loginView } from "./ui/login.js";
 import { shell } from "./ui/shell.js";
-import { toastsView } from "./ui/toast.js";
+import { clearToasts, toastsView } from "./ui/toast.js";
 
-/** @type {{scope: Scope, key: string, view: () => View} | undefined} */
+/** @type {{scope: Scope, key: number, view: () => View} | undefined} */
 let page;
+let visits = 0;
 
 /**
  * The tenant's feed outlives its pages, so that the charts keep their history.
@@ -33,9 +34,10 @@ function navigate() {
   if (feed) {
     const scope = new Scope(feed);
     const { title, view } = openPage(scope, currentPlace().path);
-    page = { scope, key: location.hash, view };
+    page = { scope, key: ++visits, view };
     document.title = `${title} · Flotilla`;
   } else {
+    clearToasts();
     document.title = "Flotilla";
   }
   redraw();

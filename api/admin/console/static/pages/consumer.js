@@ -3,6 +3,7 @@
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { History } from "../core/history.js";
+import { href } from "../core/router.js";
 import { lagChart } from "../ui/live-charts.js";
 import { card, chips, facts, figures, heading, link, moment, since } from "../ui/parts.js";
 import { settingsCard } from "../ui/settings.js";
@@ -29,6 +30,11 @@ export function consumerPage(scope, stream, name) {
     history.add(value);
     return value;
   }, 1000);
+  // The feed lists a stream queue's groups among the consumers. They are on the queue's page.
+  scope.poll(async () => {
+    const { queue, queue_mode } = await scope.call("GET /v1/streams/{stream}", { path: { stream } });
+    if (queue !== undefined && queue_mode === "stream") location.replace(href(["queues", queue]));
+  }, Infinity);
   const chart = lagChart(history, ({ pending, ack_pending }) => ({ total: pending, unacked: ack_pending }));
 
   return () => [

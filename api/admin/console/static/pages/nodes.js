@@ -21,10 +21,12 @@ export function nodesPage(scope) {
   return () => {
     const cluster = clusterNow();
     const { value } = cluster;
+    const offline = value?.nodes.filter((node) => !node.online).length ?? 0;
     const statuses = stats?.error ? undefined : stats?.value?.nodes;
     return [
       heading({
         title: "Nodes",
+        badges: offline > 0 && badge("bad", `${offline} offline`),
         about: value && `Cluster ${value.id}, at version ${value.version}`,
         actions: value && [
           may("cluster.stepdown") &&
@@ -101,18 +103,21 @@ function nodeCard(scope, node, leads, status) {
       ["Leads", status && (online ? count(status.leaders) : none)],
       ["Stored", status && (online ? bytes(status.bytes) : none)],
       ["Free disk", status && (online ? bytes(node.free_bytes) : none)],
-      [
-        "Encryption",
-        status?.encryption &&
-          (key === undefined ? "Off" : [code(key), !status.encryption.settled && " (being applied)"]),
-      ],
+      ["Encryption key", key && [code(key), !status.encryption?.settled && " (being applied)"]],
       ["Tags", node.tags.length > 0 && chips(node.tags)],
-      ["NATS", addresses.nats && code(addresses.nats)],
-      ["Queue protocol", addresses.queue && code(addresses.queue)],
-      ["SQS", addresses.sqs && code(addresses.sqs)],
-      ["HTTP", addresses.http && code(addresses.http)],
-      ["Admin", addresses.admin && addresses.admin !== addresses.http && code(addresses.admin)],
     ]),
+    h(
+      "details",
+      {},
+      h("summary", {}, "Addresses"),
+      facts([
+        ["NATS", addresses.nats && code(addresses.nats)],
+        ["Queue protocol", addresses.queue && code(addresses.queue)],
+        ["SQS", addresses.sqs && code(addresses.sqs)],
+        ["HTTP", addresses.http && code(addresses.http)],
+        ["Admin", addresses.admin && addresses.admin !== addresses.http && code(addresses.admin)],
+      ]),
+    ),
     node.draining && stuckNotice(status?.stuck),
   );
 }

@@ -1,21 +1,21 @@
 // The cluster at a glance: what is wrong, how much flows, and where each replica is.
 
 import { h } from "../core/dom.js";
-import { bytes, capital, compact, count, none, plural } from "../core/format.js";
+import { bytes, compact, count, none, plural } from "../core/format.js";
 import { may } from "../core/session.js";
 import { nodeHealth } from "../ui/health.js";
 import { Paging, remoteList } from "../ui/list.js";
 import { lagChart, latencyChart, throughputChart } from "../ui/live-charts.js";
 import { clusterMap } from "../ui/map.js";
-import { badge, bar, card, code, figures, heading, link, muted, notice } from "../ui/parts.js";
+import { badge, bar, card, figures, heading, link, muted } from "../ui/parts.js";
 import { empty, loaded, loading } from "../ui/states.js";
+import { findingsView } from "./findings.js";
 
 /** @import { Scope } from "../core/scope.js" */
 
 // These two ask every node about every stream.
 const surveyPause = 5000;
-const findingsShown = 3;
-const laggardsShown = 7;
+const laggardsShown = 8;
 
 /** @param {Scope} scope */
 export function overviewPage(scope) {
@@ -44,6 +44,8 @@ export function overviewPage(scope) {
       heading({
         title: "Overview",
         badges: cluster.value && verdict(cluster.value, findings?.value?.findings ?? [], feed.state === "lost"),
+        actions:
+          monitors && h("span.muted.fine", {}, "Totals are of the cluster. Charts and streams are of this tenant."),
       }),
       findings && findingsView(findings),
       stats && totals(cluster.value, stats.error ? undefined : stats.value),
@@ -81,34 +83,6 @@ function verdict({ leader, nodes }, findings, stale) {
   return badge("good", "All nodes online");
 }
 
-/** @param {Resource<Schema<"Findings">>} resource */
-function findingsView({ value, error }) {
-  if (error) return notice("warning", h("strong", {}, "The cluster could not be examined. "), capital(error.message));
-  if (!value?.findings.length) return undefined;
-  const items = value.findings
-    .toSorted((a, b) => Number(b.critical) - Number(a.critical))
-    .map(({ kind, critical, problem, remedy }) =>
-      h(
-        "li",
-        { "data-finding": kind },
-        critical ? badge("bad", "Critical") : badge("warning", "Warning"),
-        h(
-          "div",
-          {},
-          h("p", {}, capital(problem)),
-          h("p.muted", {}, remedy.startsWith("flotilla ") ? code(remedy) : capital(remedy)),
-        ),
-      ),
-    );
-  const rest = items.slice(findingsShown);
-  return card(
-    { title: "Findings" },
-    h("ul.findings", {}, items.slice(0, findingsShown)),
-    rest.length > 0 &&
-      h("details", {}, h("summary", {}, `${count(rest.length)} more`), h("ul.findings.long", {}, rest)),
-  );
-}
-
 /**
  * @param {Schema<"ClusterInfo"> | undefined} cluster
  * @param {Schema<"ClusterStats"> | undefined} stats
@@ -122,7 +96,7 @@ function totals(cluster, stats) {
       value: online === undefined ? none : [online, muted(` of ${all ?? 0}`)],
       tone: online === all ? undefined : "bad",
     },
-    { label: "Streams, all tenants", value: stats ? count(stats.streams) : none },
+    { label: "Streams and queues", value: stats ? count(stats.streams) : none },
     { label: "Consumers", value: stats ? count(stats.consumers) : none },
     { label: "Messages stored", value: stats ? compact(stats.messages) : none },
     { label: "Size of one copy", value: stats ? bytes(stats.bytes) : none },
@@ -132,7 +106,10 @@ function totals(cluster, stats) {
 /** @param {Schema<"Live">["lag"] | undefined} lag */
 function laggards(lag) {
   if (!lag) return loading();
-  const behind = lag.consumers.filter((row) => row.lag > 0).slice(0, laggardsShown);
+  const behind = lag.consumers
+    .filter((row) => row.lag > 0)
+    .toSorted((a, b) => b.lag - a.lag)
+    .slice(0, laggardsShown);
   if (behind.length === 0) return empty("No consumer is behind");
   const worst = Math.max(...behind.map((row) => row.lag));
   return h(

@@ -35,7 +35,12 @@ export function clusterMap(cluster, streams, statuses) {
         {},
         line({ "data-meta": true }, muted("Meta group"), nodes, (node) => metaStop(cluster, node)),
         streams.map((stream) => {
-          const props = { key: stream.name, "data-stream": stream.name, "data-leader": stream.leader };
+          const props = {
+            key: stream.name,
+            title: stream.queue ?? stream.name,
+            "data-stream": stream.name,
+            "data-leader": stream.leader,
+          };
           const name =
             stream.queue === undefined
               ? link(stream.name, ["streams", stream.name])
@@ -131,7 +136,12 @@ function line(props, title, nodes, stopAt) {
     );
   });
   const led = stops.some((stop) => stop?.kind === "leader");
-  return h("tr", { ...props, class: led ? undefined : "unled" }, h("th", { scope: "row" }, h("div", {}, title)), cells);
+  return h(
+    "tr",
+    { ...props, class: led ? undefined : "unled" },
+    h("th", { scope: "row" }, h("div", {}, title, !led && h("small", {}, "No leader"))),
+    cells,
+  );
 }
 
 /** @param {Stop} stop */

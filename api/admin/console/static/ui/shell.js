@@ -15,7 +15,7 @@ import { chooseTenant, tenantName } from "./tenant-switcher.js";
 
 /**
  * @param {Scope} scope
- * @param {string} key Differs between pages, so that none inherits another's fields.
+ * @param {number} key Differs between visits, so that none inherits another's fields.
  * @param {View} page
  */
 export function shell(scope, key, page) {
@@ -91,15 +91,15 @@ function feedState({ state }) {
 function lostNotice({ state, history }) {
   if (state !== "lost") return undefined;
   const last = history.samples.at(-1);
-  const others = (last?.value.cluster.nodes ?? []).flatMap(({ name, addresses: { admin } }) =>
-    admin === undefined || admin === location.host
+  const others = (last?.value.cluster.nodes ?? []).flatMap(({ name, online, addresses: { admin } }) =>
+    !online || admin === undefined || admin === location.host
       ? []
       : [[" ", h("a", { href: `//${admin}/${location.hash}` }, name)]],
   );
   return notice(
     "warning",
     h("strong", {}, "The live feed is lost, and is being opened again. "),
-    last && `Charts and the nodes' states are as of ${clock(last.time)}.`,
+    last && `The charts end at ${clock(last.time)}.`,
     others.length > 0 && [" Every node has a console:", others],
   );
 }

@@ -29,7 +29,8 @@ export function loaded({ value, error, refresh }, draw) {
   if (error && (value === undefined || hasStatus(error, 400, 403, 404))) return failure(error, refresh);
   if (value === undefined) return loading();
   return [
-    error && notice("warning", h("strong", {}, "This may be out of date. "), capital(error.message)),
+    error &&
+      h("div.stale", {}, notice("warning", h("strong", {}, "This may be out of date. "), capital(error.message))),
     draw(value),
   ];
 }

@@ -26,6 +26,10 @@ export function toast(tone, text) {
   }, lifetime);
 }
 
+export function clearToasts() {
+  toasts.clear();
+}
+
 export function toastsView() {
   return h(
     "div.toasts",
