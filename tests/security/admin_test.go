@@ -21,11 +21,12 @@ import (
 
 var opsRoles = []string{admin.RoleRead, admin.RoleApp, admin.RoleOperator, admin.RoleAdmin}
 
-// opsRoutes has every route under /v1, with the least role, a star if that must be over the
+// opsRoutes has every route that needs a login, with the least role, a star if that must be over the
 // cluster, and a body. What deletes something comes after what needs it, or where it is refused.
 const opsRoutes = `
 GET /v1/openapi.yaml read
 GET /v1/whoami read
+GET /v1/live read
 GET /v1/cluster read
 GET /v1/cluster/stats read*
 GET /v1/cluster/findings read*
@@ -39,6 +40,8 @@ DELETE /v1/nodes/{node} admin*
 POST /v1/cluster/recover admin* {"survivor":"ghost"}
 POST /v1/cluster/upgrade admin*
 GET /v1/backup admin*
+GET /debug/pprof/ admin*
+GET /debug/pprof/{profile} admin*
 
 POST /v1/streams app {"name":"S","subjects":["s"],"replicas":1}
 DELETE /v1/tenants/{name} admin*
@@ -187,7 +190,7 @@ func TestOperationsAPI(t *testing.T) {
 	}})
 	for name, test := range map[string]func(*opsRig){
 		"every route, as everyone": testEveryOpsRoute, "a refused publish": testRefusedOpsPublish, "a revocation": testOpsRevocation,
-		"redirects and origins": testOpsRedirectAndOrigin,
+		"redirects and origins": testOpsRedirectAndOrigin, "the live feed": testLiveFeed,
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := &opsRig{T: t, cluster: cluster, http: &http.Client{
@@ -207,7 +210,7 @@ func (o *opsRig) servedRoutes() map[string]bool {
 	routes := map[string]bool{}
 	for path, item := range document.Paths {
 		for method := range item {
-			if method != "parameters" && strings.HasPrefix(path, "/v1/") {
+			if method != "parameters" && path != "/livez" && path != "/readyz" {
 				routes[strings.ToUpper(method)+" "+path] = true
 			}
 		}
@@ -219,7 +222,7 @@ func testEveryOpsRoute(o *opsRig) {
 	own, wide := o.tokens("acme", admin.Limits{}), o.tokens(admin.DefaultTenant, admin.Limits{})
 	stranger, untried := o.tokens("rival", admin.Limits{})[admin.RoleAdmin], o.servedRoutes()
 	names := strings.NewReplacer("{node}", "ghost", "{stream}", "S", "{subject}", "s", "{seq}", "1", "{consumer}", "C", "{queue}", "Q",
-		"{group}", "G", "{exchange}", "E", "{name}", "acme", "{key}", "K", "{credential}", "C")
+		"{group}", "G", "{exchange}", "E", "{name}", "acme", "{key}", "K", "{credential}", "C", "{profile}", "goroutine")
 	for _, line := range strings.FieldsFunc(opsRoutes, func(r rune) bool { return r == '\n' }) {
 		row := append(strings.Fields(line), "")
 		method, path, body := row[0], names.Replace(row[1]), row[3]
@@ -275,7 +278,7 @@ func (o *opsRig) tryAsStranger(token, method, path, body string, overCluster boo
 		return
 	}
 	r := o.ask(token, method, path, "")
-	if strings.Contains(r.body, `tenant":"acme"`) || r.status != 404 && (strings.Count(path, "/") > 2 || strings.Contains(r.body, `"name":"S"`)) {
+	if strings.Contains(r.body, `tenant":"acme"`) || r.status != 404 && (strings.Count(path, "/") > 2 || strings.Contains(r.body, `:"S"`)) {
 		o.Errorf("%s, in its own tenant: got %d %s", what, r.status, r.body)
 	}
 }
