@@ -67,7 +67,7 @@ linters:
             - github.com/flotillamq/flotilla/proto
         leaves:
           list-mode: lax
-          files: ["${base-path}/internal/beat/**", "${base-path}/internal/httpguard/**", "${base-path}/internal/tcpguard/**", "${base-path}/internal/wake/**", "${base-path}/internal/wake/**", "!$test"]
+          files: ["${base-path}/internal/beat/**", "${base-path}/internal/httpguard/**", "${base-path}/internal/tcpguard/**", "${base-path}/internal/wake/**", "!$test"]
           deny: *the-rest
           allow:
             - github.com/flotillamq/flotilla/internal/wake
