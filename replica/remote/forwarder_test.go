@@ -15,7 +15,9 @@ func TestABusyLeaderIsNotTakenForAMissingOne(t *testing.T) {
 		s.Publish(t.Context(), new(proto.Publish), func(r proto.Receipt) { failed = r.Err != nil })
 		f.hunt = search{began: time.Now().Add(-maxLeaderless - time.Second), pause: time.Hour}
 
-		f.locked(func() []*batch { return f.answered(f.queue[0], f.round, "a", &wire.Answer{Err: proto.Errorf(code, "no")}) })
+		f.locked(func() []*batch {
+			return f.answered(f.queue[0], f.round, "a", &wire.Answer{Err: proto.Errorf(code, "no")})
+		})
 		if failed != wantFailure {
 			t.Errorf("after more than %v of %s, the write's failure is %t", maxLeaderless, code, failed)
 		}
