@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -130,10 +131,20 @@ func (s *seeker) lookUp(entry seed) {
 	defer cancel()
 	hosts, err := s.mesh.config.Resolve(ctx, entry.host)
 	if err != nil {
-		s.mesh.complain("cannot resolve a join entry; still trying", entry.host, err)
+		s.mesh.complain("cannot resolve a join entry; still trying", entry.host, withoutSocket(err))
 		return
 	}
 	s.setResolved(entry, hosts)
+}
+
+// withoutSocket drops the local port that a failed lookup names, so that its repeats look alike.
+func withoutSocket(err error) error {
+	lookup, ok := errors.AsType[*net.DNSError](err)
+	if !ok {
+		return err
+	}
+	steps := strings.Split(lookup.Err, ": ")
+	return &net.DNSError{Name: lookup.Name, Server: lookup.Server, Err: steps[len(steps)-1]}
 }
 
 func (s *seeker) setResolved(entry seed, hosts []string) {
