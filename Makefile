@@ -77,8 +77,8 @@ lint: tool-lint tool-node-sdk tool-console ## Run golangci-lint, with the import
 	@if command -v npm >/dev/null; then cd $(CONSOLE) && npm run lint; fi
 
 docs: ## Rewrite the parts of docs/ that are generated from the code
-	FLOTILLA_TEST_WRITE_DOCS=1 go test -count=1 -run '^TestReference' \
-		$$(grep -rl --include='*_test.go' '^func TestReference' . | xargs -n1 dirname | sort -u)
+	FLOTILLA_TEST_WRITE_DOCS=1 $(call go-static,test) -vet=off -count=1 -run '^TestReference' \
+		$$(grep -rl --exclude-dir=node_modules --include='*_test.go' '^func TestReference' . | xargs -n1 dirname | sort -u)
 
 bench: tool-nats tool-nats-server ## Measure Flotilla beside nats-server; ARGS='-scenarios speed' only compares, and ARGS=-h lists the flags
 	go run -trimpath ./tests/bench $(ARGS)

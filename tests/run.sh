@@ -13,7 +13,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 # The nodes of these do at volume what those of tests/cluster, compat and queues do under the detector.
-unraced='tests/chaos tests/cli tests/conformance tests/console tests/deploy tests/differential tests/hazards tests/install tests/security tests/metrics tests/observe tests/sqs tests/upgrade'
+unraced='tests/chaos tests/cli tests/conformance tests/console tests/deploy tests/differential tests/hazards tests/install tests/manual tests/security tests/metrics tests/observe tests/sqs tests/upgrade'
 
 # These take longest, so they start first, and the short ones fill the cores around them.
 slow='replica store/wal meta internal/mesh api tests/differential tests/cluster tests/chaos tests/conformance tests/hazards tests/cli tests/console'
