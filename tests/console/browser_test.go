@@ -61,7 +61,7 @@ type tab struct {
 	frames []string // of its WebSockets
 }
 
-func useTab(t *testing.T, browser context.Context, origin string) *tab {
+func useTab(browser context.Context, t *testing.T, origin string) *tab {
 	ctx, stopWatching := context.WithCancel(browser)
 	p := &tab{T: t, ctx: ctx, origin: origin}
 	t.Cleanup(func() {

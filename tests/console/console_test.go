@@ -41,7 +41,7 @@ func TestConsole(t *testing.T) {
 		{"every page", testEveryPage}, {"a killed node", testKilledNode},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			c.test(&rig{useTab(t, browser, cluster.Nodes[0].HTTPURL()), cluster, api})
+			c.test(&rig{useTab(browser, t, cluster.Nodes[0].HTTPURL()), cluster, api})
 		})
 	}
 }
