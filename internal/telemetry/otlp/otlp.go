@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/rs/zerolog"
 	bridge "go.opentelemetry.io/contrib/bridges/prometheus"
 	"go.opentelemetry.io/otel"
@@ -101,7 +102,12 @@ func (read producer) Produce(ctx context.Context) ([]metricdata.ScopeMetrics, er
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return bridge.NewMetricProducer(bridge.WithGatherer(read(ctx))).Produce(ctx)
+	// As in a scrape, a bad series costs only itself. The bridge would drop the whole reading, and
+	// a tenant can make two series alike: a stream queue's group may have a consumer's name.
+	families, _ := read(ctx).Gather()
+	return bridge.NewMetricProducer(bridge.WithGatherer(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		return families, nil
+	}))).Produce(ctx)
 }
 
 // Close follows RunMetrics. It sends the spans that are waiting, if that takes no more than a moment.

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -86,4 +87,13 @@ func TestComplaintsAreRareAndHoldNoSecret(t *testing.T) {
 			t.Errorf("the log has %s", text)
 		}
 	})
+}
+
+func TestASeriesThatComesTwiceCostsNoOther(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.NewGauge(prometheus.GaugeOpts{Name: "twice"}))
+	twice := func(context.Context) prometheus.Gatherer { return prometheus.Gatherers{registry, registry} }
+	if scopes, err := producer(twice).Produce(t.Context()); err != nil || len(scopes) != 1 || len(scopes[0].Metrics) != 1 {
+		t.Errorf("got %+v, %v", scopes, err)
+	}
 }
