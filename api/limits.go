@@ -146,8 +146,12 @@ func (s *Session) awaitBothRates(ctx context.Context) error {
 }
 
 func (s *Session) await(ctx context.Context, debt func() time.Duration) error {
-	for d := debt(); d > 0; d = debt() {
-		if s.traffic.RateLimited(); !sleep(ctx, rateWait(d)) {
+	d := debt()
+	if d > 0 {
+		s.traffic.RateLimited() // once, however many steps the wait takes
+	}
+	for ; d > 0; d = debt() {
+		if !sleep(ctx, rateWait(d)) {
 			return errGivenUp
 		}
 		if err := s.Err(); err != nil {

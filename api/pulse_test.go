@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/flotillamq/flotilla/api"
@@ -35,4 +36,40 @@ func TestAPulseIsOfOneTenant(t *testing.T) {
 	}
 	await(acme, "mail", 1)
 	await(other, "", 1)
+}
+
+func TestMessagesThatGoWithAnAcknowledgementAreCounted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.enqueue(proto.QueueMessage{Queue: "jobs"}, "job")
+	s, settled := r.login(r.token(r.closed(), proto.DefaultTenant, proto.RoleApp)), make(chan error, 1)
+	then := []proto.QueueMessage{*withBody(proto.QueueMessage{Queue: "results"}, "a"), *withBody(proto.QueueMessage{Queue: "results"}, "bc")}
+	s.Settle(r.ctx, proto.Settlement{Handle: r.next(r.join("jobs", "", 1)).Handle, Check: proto.IfCurrent, Then: then}, func(err error) { settled <- err })
+	r.must(<-settled)
+
+	r.await("the count", func() bool {
+		pulse, err := s.Pulse(r.ctx, "")
+		r.must(err)
+		return pulse.Nodes["a"].Traffic == proto.Traffic{MessagesIn: 2, BytesIn: 3}
+	})
+}
+
+func TestAGroupThatBeginsAtTheEndIsNotBehind(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.declare(proto.QueueSpec{Name: "events", QueueConfig: proto.QueueConfig{Partitions: 1}})
+	r.enqueue(proto.QueueMessage{Queue: "events"}, "old")
+	for group, offset := range map[string]*uint64{"late": nil, "early": new(uint64(0))} {
+		sub, _, err := r.FollowQueue(r.ctx, proto.Following{Queue: "events", Group: group, Offset: offset}, make(inbox, 10))
+		r.must(err)
+		defer sub.Close()
+	}
+	r.enqueue(proto.QueueMessage{Queue: "events"}, "new")
+
+	want := []proto.ConsumerLag{{Stream: "events", Consumer: "early", Lag: 2}, {Stream: "events", Consumer: "late", Lag: 1}}
+	r.await("the lags", func() bool {
+		pulse, err := r.service.Observer(proto.DefaultTenant).Pulse(r.ctx, "")
+		r.must(err)
+		return slices.Equal(pulse.Backlog.Worst, want)
+	})
 }

@@ -26,6 +26,15 @@ func (s *Session) counting(size int, done func(proto.Receipt)) func(proto.Receip
 	}
 }
 
+// countingForward is counting for a message that goes with an acknowledgement.
+func (s *Session) countingForward(size int, done func(error)) func(error) {
+	arrived := time.Now()
+	return func(err error) {
+		s.countPublish(arrived, size, proto.AsError(err))
+		done(err)
+	}
+}
+
 // handedOut is for messages that go to the client in a reply, and so past no pacer.
 func (s *Session) handedOut(messages, bytes int) {
 	s.spend(outward, messages, bytes)

@@ -259,7 +259,8 @@ func (s *Session) FollowQueue(ctx context.Context, f proto.Following, sink proto
 // storage quota: to refuse them would keep the worker from making room.
 func (s *Session) Settle(ctx context.Context, settlement proto.Settlement, done func(error)) {
 	for i := range settlement.Then {
-		done = s.spans.Forward(&settlement.Then[i], done)
+		m := &settlement.Then[i]
+		done = s.spans.Forward(m, s.countingForward(len(m.Body), done))
 	}
 	err := s.allow(rules.Settle, "")
 	if then := settlement.Then; err == nil && len(then) > 0 {

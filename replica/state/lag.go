@@ -13,8 +13,12 @@ func (m *Machine) Lags() (lags []proto.ConsumerLag) {
 	for name, g := range m.groups {
 		var lag uint64
 		for i, p := range m.partitions {
+			position, committed := g.Committed[i]
+			if !committed && i < len(g.Start) {
+				position = g.Start[i] // it will never read what is before that
+			}
 			// Retention may have removed entries that the group had yet to commit.
-			lag += min(p.next-min(g.Committed[i], p.next), m.store.SubjectCount(p.filter[0]))
+			lag += min(p.next-min(position, p.next), m.store.SubjectCount(p.filter[0]))
 		}
 		lags = append(lags, proto.ConsumerLag{Stream: m.config.Name, Consumer: name, Lag: lag})
 	}

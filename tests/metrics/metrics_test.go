@@ -31,7 +31,7 @@ func must(t *testing.T, err error) {
 // Each step builds on those before.
 func TestPrometheusSeesWhatTheClusterDoes(t *testing.T) {
 	server, promtool := harness.Tool(t, "prometheus"), harness.Tool(t, "promtool")
-	c := harness.Start(t, harness.Options{})
+	c := harness.Start(t, harness.Options{InMemory: true})
 	p := startPrometheus(t, server, c)
 
 	worker := countTraffic(t, c, p)
