@@ -8,7 +8,6 @@ import (
 
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
-	"github.com/flotillamq/flotilla/proto/natswire"
 )
 
 // roomPoll is how often a publisher that is held back asks whether its queue has room.
@@ -99,8 +98,8 @@ func (t *Tenant) awaitRoom(ctx context.Context, a *proto.Assignment, noWait bool
 
 // stored returns what a queue is to store.
 func stored(m *proto.QueueMessage, queue *proto.Assignment) proto.Message {
-	header := natswire.WithTraceContext(jsrules.HeaderWithID(m.ID), m.Trace)
-	message := proto.Message{Subject: proto.QueueSubject(queue.Config.Name), Header: header, Body: m.Body, ID: m.ID, TTL: m.TTL}
+	message := proto.Message{Subject: proto.QueueSubject(queue.Config.Name), Header: jsrules.HeaderWithID(m.ID), Body: m.Body, ID: m.ID, TTL: m.TTL}
+	jsrules.AddTraceContext(&message, m.Trace, &queue.Config)
 	switch {
 	case queue.Config.ClassicQueue():
 	case m.Partition != nil:

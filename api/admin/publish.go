@@ -30,7 +30,8 @@ func publish(c *call) (*schema.Published, error) {
 	if err != nil {
 		return nil, err
 	}
-	core := &proto.CoreMessage{Subject: p.Subject, Header: p.Header, Body: p.Body}
+	trace := httpguard.TraceContext(c.r)
+	core := &proto.CoreMessage{Subject: p.Subject, Header: natswire.WithTraceContext(p.Header, trace), Body: p.Body}
 	stream, err := c.route(p.Subject)
 	if err != nil {
 		return nil, err
@@ -42,6 +43,7 @@ func publish(c *call) (*schema.Published, error) {
 	if _, err := c.locate(); err != nil {
 		return nil, err
 	}
+	jsrules.AddTraceContext(&p.Message, trace, &stream.Config)
 	if err := c.tenant.Prepare(stream, p); errors.Is(err, jsrules.ErrWrongStream) {
 		return nil, proto.Errorf(schema.CodeWrongStream, "%v: the subject belongs to %q", err, c.stream)
 	} else if err != nil {
@@ -92,7 +94,6 @@ func (c *call) readPublish() (*proto.Publish, error) {
 	if p.Header, err = headerBlock(c.r.Header); err != nil {
 		return nil, err
 	}
-	p.Header = natswire.WithTraceContext(p.Header, httpguard.TraceContext(c.r))
 	if err := cmp.Or(refuseBatch(p.Header), jsrules.RefuseTraceOnly(p.Header)); err != nil {
 		return nil, err
 	}

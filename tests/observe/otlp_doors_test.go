@@ -47,7 +47,8 @@ func takeOverNATS(n *harness.Node, stream string) (proto.TraceContext, error) {
 	if err != nil {
 		return proto.TraceContext{}, err
 	}
-	return proto.TraceContext{Parent: m.Header.Get("Traceparent"), State: m.Header.Get("Tracestate")}, nil
+	h := m.Header // in lower case, if another door wrote them
+	return proto.TraceContext{Parent: cmp.Or(h.Get("Traceparent"), h.Get("traceparent")), State: cmp.Or(h.Get("Tracestate"), h.Get("tracestate"))}, nil
 }
 
 // sendOverHTTP posts to a route that has %s for the destination.

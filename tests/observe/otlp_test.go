@@ -68,7 +68,7 @@ func TestOTLP(t *testing.T) {
 		{"--otlp-endpoint", r.plain, "--otlp-protocol", "grpc"},
 		{"--otlp-endpoint", r.secure, "--otlp-protocol", "grpc", "--otlp-ca-file", r.authority.File},
 	}
-	c := harness.Start(t, harness.Options{Configure: func(i int, n *harness.Node) {
+	c := harness.Start(t, harness.Options{InMemory: true, Configure: func(i int, n *harness.Node) {
 		n.Args = args[i]
 		n.Env = append(n.Env, "FLOTILLA_OTLP_HEADERS=X-Key="+receiverKey, "FLOTILLA_OTLP_INTERVAL=100ms", "FLOTILLA_OTLP_ATTRIBUTES=team=a",
 			"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+r.plain+"/elsewhere", "OTEL_EXPORTER_OTLP_PROTOCOL=http/json", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=1")
@@ -79,10 +79,13 @@ func TestOTLP(t *testing.T) {
 	for name, door := range tracedDoors {
 		t.Run(name, func(t *testing.T) { e.oneTraceSpansTwoNodes(t, door) })
 	}
+	t.Run("from one door to another", e.acrossDoors)
+	t.Run("at a size limit", e.atASizeLimit)
 	t.Run("push consumer", e.pushConsumer)
 	t.Run("SDK, dead letter and redrive", e.deadLetterAndRedrive)
 	t.Run("metrics", e.metricsArrive)
 	t.Run("other settings", e.otherSettings)
+	t.Run("killed leader", e.killedLeader)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -123,6 +126,47 @@ func (e exporting) oneTraceSpansTwoNodes(t *testing.T, d tracedDoor) {
 	if spans := append(e.children(unsampled), e.children(malformed)...); len(spans) > 0 {
 		t.Errorf("messages that are not traced have the spans %v", spans)
 	}
+}
+
+func (e exporting) acrossDoors(t *testing.T) {
+	intoQueue := func(n *harness.Node, queue string, trace proto.TraceContext) error {
+		return sendOverNATS(n, proto.QueueSubject(queue), trace)
+	}
+	for _, d := range []tracedDoor{
+		{destination: "jobs", send: intoQueue, take: takeOverTCP},
+		{destination: "letters", send: intoQueue, take: takeOverSQS},
+		{destination: "jobs", send: sendOverTCP, take: consumeOverHTTP},
+		{destination: "ORDERS", send: tracedDoors["HTTP API, stream"].send, take: takeOverNATS},
+	} {
+		d.pass(t, e.n1, e.n2, newTrace())
+	}
+}
+
+// atASizeLimit sends messages that fit only without their context.
+func (e exporting) atASizeLimit(t *testing.T) {
+	e.n1.MustCall(http.MethodPost, "/v1/streams", map[string]any{"name": "TINY", "subjects": []string{"TINY"}, "max_message_size": 100}, nil)
+	e.n1.MustCall(http.MethodPost, "/v1/queues", map[string]any{"name": "tiny"}, nil)
+	e.n1.MustCall(http.MethodPatch, "/v1/streams/tiny", map[string]any{"max_message_size": 100}, nil)
+	harness.Await(t, "the messages to be taken", func() error {
+		return cmp.Or(tracedDoors["HTTP API, stream"].send(e.n1, "TINY", newTrace()), sendOverTCP(e.n1, "tiny", newTrace()))
+	})
+}
+
+func (e exporting) killedLeader(t *testing.T) {
+	e.n1.MustCall(http.MethodPost, "/v1/queues", map[string]any{"name": "lasting"}, nil)
+	trace := newTrace()
+	harness.Await(t, "the publish", func() error { return sendOverTCP(e.n1, "lasting", trace) })
+	leader := e.AwaitCurrent("lasting")
+	leader.Kill()
+	survivor := e.Live(leader)[0]
+	harness.Await(t, "the context to reach the consumer", func() error {
+		// The delivery is enough, even if the answer to its acknowledgement is lost.
+		if got, err := takeOverTCP(survivor, "lasting"); got != trace {
+			return fmt.Errorf("got %+v: %w", got, err)
+		}
+		return nil
+	})
+	e.awaitSpan(t, trace, "deliver lasting", onNode(survivor))
 }
 
 func (e exporting) pushConsumer(t *testing.T) {
