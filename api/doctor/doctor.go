@@ -114,6 +114,14 @@ func (e *exam) add(f proto.Finding) {
 	e.findings = append(e.findings, f)
 }
 
+// counted is a number with the form of the words that agrees with it.
+func counted[N int | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
 // command names the tenant, lest a remedy hit the default one's stream of the same name.
 func (e *exam) command(verb string, names ...string) string {
 	if e.tenant != "" {

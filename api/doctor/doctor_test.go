@@ -118,6 +118,33 @@ func TestFindings(t *testing.T) {
 	}
 }
 
+func TestAFindingReadsWell(t *testing.T) {
+	ofQueue := func(name string) func(*Evidence) {
+		return func(e *Evidence) {
+			e.Streams[0].Config.Name, e.Streams[0].Config.Queue = proto.QueueStream("mail.out"), &proto.QueueConfig{}
+			consumer(proto.ConsumerInfo{Pending: 1})(e)
+			e.Consumers[1][0].Config.Name, _ = proto.GroupConsumer(name)
+		}
+	}
+	for _, test := range []struct {
+		nodes, stream   string
+		alter           func(*Evidence)
+		problem, remedy string
+	}{
+		{"a b c!", "1 c", func(*Evidence) {}, `stream "S1" has no quorum: of its 1 replica, it lacks c`, ""},
+		{"a b c!", "3 a* b c", func(*Evidence) {}, "node c is offline, with 1 replica;", ""},
+		{"a", "1 a*", consumer(proto.ConsumerInfo{Pending: 1, AckPending: 10}), `consumer "C" of stream "S1" is at its limit of 10 unacknowledged messages, and 1 more waits`, ""},
+		{"a", "1 a*", ofQueue(""), `queue "mail.out" has 1 message waiting`, "start its workers: flotilla queue info mail.out"},
+		{"a", "1 a*", ofQueue("eu.west"), `group "eu.west" of queue "mail.out" has`, "flotilla queue rm mail.out --group eu.west"},
+	} {
+		e := Evidence{Cluster: topologytest.Cluster(test.nodes, test.stream), Now: now, Version: 1}
+		test.alter(&e)
+		if got := Examine(e); len(got) == 0 || !strings.HasPrefix(got[0].Problem+";", test.problem) || !strings.HasSuffix(got[0].Remedy, test.remedy) {
+			t.Errorf("got %+v, want %q and %q", got, test.problem, test.remedy)
+		}
+	}
+}
+
 func TestTheRemedyForALostQuorum(t *testing.T) {
 	for name, test := range map[string]struct{ nodes, stream, remedy string }{
 		"the cluster":       {"a b! c!", "1 a*", "flotilla cluster recover --survivor a"},

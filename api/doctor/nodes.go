@@ -18,13 +18,13 @@ func (e *exam) node(n topology.Node) {
 		return
 	case !n.Up:
 		e.warn(kindNodeOffline, "start it, or if it is gone for good: "+command("node rm", n.Name),
-			"node %s is offline, with %d replicas", n.Name, len(e.StreamsOn(n.ID)))
+			"node %s is offline, with %s", n.Name, e.replicasOn(n))
 	case n.FreeBytes < fullDiskBytes || n.Shortage.Has(proto.ShortOfDisk):
-		e.alarm(kindDiskFull, "free some space, purge or delete a stream, or: "+drain, "the disk of node %s is full: %d MiB are free", n.Name, n.FreeBytes>>20)
+		e.alarm(kindDiskFull, "free some space, purge or delete a stream, or: "+drain, "the disk of node %s is full, with %d MiB free", n.Name, n.FreeBytes>>20)
 	case !n.Online:
 		e.alarm(kindDiskFailed, "mend the disk and restart the node, or: "+drain, "the disk of node %s has failed or stalled", n.Name)
 	case n.FreeBytes < lowDiskBytes:
-		e.warn(kindDiskFull, "free some space, or: "+drain, "the disk of node %s is nearly full: %d MiB are free", n.Name, n.FreeBytes>>20)
+		e.warn(kindDiskFull, "free some space, or: "+drain, "the disk of node %s is nearly full, with %d MiB free", n.Name, n.FreeBytes>>20)
 	case n.Reports == nil:
 		e.warn(kindNodeSilent, "read its log, and try again: "+command("node info", n.Name), "node %s did not report its replicas in time", n.Name)
 	}
@@ -54,7 +54,11 @@ func (e *exam) superseded(n topology.Node) {
 	if stuck := e.Stuck(n.ID); len(stuck) > 0 {
 		remedy = "mend this, and the rest follows unasked: " + stuck[0]
 	}
-	e.warn(kindNodeSuperseded, remedy, "node %s has lost its name to a node with other data, and is still assigned %d replicas", n.Name, len(e.StreamsOn(n.ID)))
+	e.warn(kindNodeSuperseded, remedy, "node %s has lost its name to a node with other data, and is still assigned %s", n.Name, e.replicasOn(n))
+}
+
+func (e *exam) replicasOn(n topology.Node) string {
+	return counted(len(e.StreamsOn(n.ID)), "replica", "replicas")
 }
 
 // versions reports an upgrade that was begun and not finished.

@@ -22,7 +22,7 @@ func (e *exam) meta() {
 			"this node has not joined a cluster yet")
 	case 2*len(missing) >= len(voters):
 		e.alarm(kindNoQuorum, e.revive(missing)+"; if their data is gone for good: "+e.recoverCluster(voters),
-			"the meta group has no quorum: of its %d voters, this node cannot reach %s", len(voters), e.Names(missing))
+			"the meta group has no quorum: of its %s, this node cannot reach %s", counted(len(voters), "voter", "voters"), e.Names(missing))
 	case e.Leader == "":
 		e.alarm(kindNoLeader, "an election takes seconds; if this lasts, read the voters' logs, and if most of them lost their meta files: "+
 			command("cluster recover --survivor", e.Node(e.Self).Name), "the meta group has no leader")
@@ -50,7 +50,7 @@ func (e *exam) noQuorum(a *proto.Assignment) {
 	} else if offline := topology.Where(down, func(id proto.NodeID) bool { return !e.Node(id).Up }); len(offline) > 0 {
 		remedy = e.revive(offline) + "; if that data is gone for good: " + remedy
 	}
-	e.alarm(kindNoQuorum, remedy, "stream %q has no quorum: of its %d replicas, it lacks %s", a.Config.Name, voters, e.Names(down))
+	e.alarm(kindNoQuorum, remedy, "stream %q has no quorum: of its %s, it lacks %s", a.Config.Name, counted(voters, "replica", "replicas"), e.Names(down))
 }
 
 // lastResort is for a stream whose majority will not return.

@@ -8,7 +8,7 @@ func (e *exam) relay(a *proto.Assignment, state *proto.StreamState) {
 	name := a.Config.Name
 	if outbox := state.Outbox; outbox.Letters > 0 && outbox.Problem != "" {
 		e.warn(kindOutboxStuck, "create the stream that they go to, or make room in it; they then move by themselves: "+e.command("dlq ls"),
-			"%d dead or redriven letters wait in stream %q: %s", outbox.Letters, name, outbox.Problem)
+			"%s in stream %q: %s", counted(outbox.Letters, "dead or redriven letter waits", "dead or redriven letters wait"), name, outbox.Problem)
 	}
 	problems := map[string]*proto.Error{}
 	for _, s := range state.Sources {

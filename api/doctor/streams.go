@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -41,7 +42,7 @@ func (e *exam) stream(a *proto.Assignment) {
 		e.lag(a, r)
 	}
 	for _, c := range e.Consumers[a.ID] {
-		e.consumer(name, c)
+		e.consumer(&a.Config, c)
 	}
 	if state := e.States[a.ID]; state != nil {
 		e.relay(a, state)
@@ -112,24 +113,42 @@ func (e *exam) lag(a *proto.Assignment, r proto.ReplicaInfo) {
 	if stalled := r.Lag > 1 && r.Silent > maxSilence; stalled || !topology.CaughtUp(r) {
 		node := e.Node(r.Node).Name
 		e.warn(kindReplicaLagging, "if it does not catch up: "+e.command("stream replace", a.Config.Name, node),
-			"the replica of stream %q on %s is %d entries behind", a.Config.Name, node, r.Lag)
+			"the replica of stream %q on %s is %s behind", a.Config.Name, node, counted(r.Lag, "entry", "entries"))
 	}
 }
 
-func (e *exam) consumer(stream string, c *proto.ConsumerInfo) {
-	name, limit := c.Config.Name, c.Config.MaxAckPending
+func (e *exam) consumer(stream *proto.StreamConfig, c *proto.ConsumerInfo) {
+	limit := c.Config.MaxAckPending
 	switch {
 	case c.Pending == 0, c.Config.PauseUntil > e.Now.UnixNano():
 	case c.DeadLetters > 0 && limit > 0 && c.AckPending >= limit: // the outbox has its own finding
 	case limit > 0 && c.AckPending >= limit:
 		if e.since(max(c.AckFloor.Time, c.Created)) >= maxWithoutAck {
-			e.warn(kindConsumerStuck, "have its workers acknowledge, or raise max_ack_pending: "+e.command("consumer info", stream, name),
-				"consumer %q of stream %q is at its limit of %d unacknowledged messages, and %d more wait", name, stream, limit, c.Pending)
+			who, _ := e.addressConsumer(stream, c.Config.Name)
+			e.warn(kindConsumerStuck, "have its workers acknowledge, or raise max_ack_pending: "+e.command("consumer info", stream.Name, c.Config.Name),
+				"%s is at its limit of %s, and %s", who,
+				counted(limit, "unacknowledged message", "unacknowledged messages"), counted(c.Pending, "more waits", "more wait"))
 		}
 	case c.Waiting == 0:
 		if idle := e.since(max(c.Delivered.Time, c.Created)); idle >= maxWithoutDelivery {
-			e.warn(kindConsumerStuck, "start its workers, or if it is no longer used: "+e.command("consumer rm", stream, name),
-				"consumer %q of stream %q has %d messages waiting, and has taken none for %s", name, stream, c.Pending, idle.Round(time.Second))
+			who, otherwise := e.addressConsumer(stream, c.Config.Name)
+			e.warn(kindConsumerStuck, "start its workers"+otherwise,
+				"%s has %s waiting, and has taken none for %s", who, counted(c.Pending, "message", "messages"), idle.Round(time.Second))
 		}
+	}
+}
+
+// addressConsumer names one as its users know it, and says what to do if it is idle. A queue's
+// own cannot be removed, and its other groups may still need the messages.
+func (e *exam) addressConsumer(stream *proto.StreamConfig, name string) (who, ifIdle string) {
+	const unused = ", or if it is no longer used: "
+	queue := proto.QueueName(stream.Name)
+	switch group, isGroup := proto.ConsumerGroup(name); {
+	case !isGroup || !stream.ClassicQueue():
+		return fmt.Sprintf("consumer %q of stream %q", name, stream.Name), unused + e.command("consumer rm", stream.Name, name)
+	case group == "":
+		return fmt.Sprintf("queue %q", queue), ": " + e.command("queue info", queue)
+	default:
+		return fmt.Sprintf("group %q of queue %q", group, queue), unused + e.command("queue rm", queue, "--group", group)
 	}
 }
