@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/flotillamq/flotilla/proto"
 )
 
 const maxPage = 1000
@@ -23,8 +25,11 @@ func listPage[T any](c *call, fetch func(context.Context) ([]T, error), name fun
 	if err != nil {
 		return nil, 0, err
 	}
-	search := strings.ToLower(c.query.Get("search"))
-	found := slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !strings.Contains(strings.ToLower(name(item)), search) })
+	search := fold(c.query.Get("search"))
+	found := slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !strings.Contains(fold(name(item)), search) })
 	page = found[min(int(offset), len(found)):]
 	return page[:min(int(limit), len(page))], len(found), nil
 }
+
+// fold ignores case, and lets a queue's name find its stream, which cannot have dots.
+func fold(name string) string { return strings.ToLower(proto.QueueName(name)) }

@@ -54,6 +54,14 @@ func TestAListIsSearchedAndThenPaged(t *testing.T) {
 	want(t, f.ask("GET /v1/consumers?search=audit", ""), 200, `"name":"audit"`, `"unavailable":true`)
 }
 
+func TestAQueuesNameFindsItsStream(t *testing.T) {
+	f := newFake()
+	f.assignment.Config.Name = proto.QueueStream("mail.out")
+	for _, route := range []string{"/v1/streams", "/v1/consumers"} {
+		want(t, f.ask("GET "+route+"?search=mail.out", ""), 200, `"total":1`)
+	}
+}
+
 func TestEveryListTakesTheSameParameters(t *testing.T) {
 	for _, route := range []string{"/v1/streams", "/v1/queues", "/v1/exchanges", "/v1/tenants", "/v1/consumers", orders + "/consumers"} {
 		want(t, newFake().ask("GET "+route+"?offset=1", ""), 200, `":[],"total":1}`)

@@ -1246,7 +1246,7 @@ components:
     AuditTenant: {name: tenant, in: query, schema: {type: string}, description: Defaults to all that the credential may see. It may be a deleted one.}
     Since: {name: since, in: query, schema: {type: string}, description: "An RFC 3339 time, or a duration before now. It counts only without from."}
     AuditLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
-    Search: {name: search, in: query, schema: {type: string}, description: "A part of the name, in any case."}
+    Search: {name: search, in: query, schema: {type: string}, description: "A part of the name, in any case. A queue's name finds its stream too."}
     Offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}, description: How many of those found to skip.}
     PageLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: "Without it, all that are left."}
     LagOf: {name: stream, in: query, schema: {type: string}, description: Count the lag of this stream's consumers alone. Traffic is still the tenant's.}
