@@ -234,8 +234,8 @@ func (p *tab) tabTo(selector, text string) {
 	p.await(`(s => s.outlineStyle !== "none" || s.boxShadow !== "none")(getComputedStyle(document.activeElement))`, "true")
 }
 
-// visit opens a page of the console, and waits until all of it has loaded.
-func (p *tab) visit(path string) {
+// open goes to a page of the console.
+func (p *tab) open(path string) {
 	p.Helper()
 	p.await(`new Promise(done => {
 		const hash = "#/" + `+quote(path)+`;
@@ -243,6 +243,12 @@ func (p *tab) visit(path string) {
 		addEventListener("hashchange", () => setTimeout(done, 0, true), {once: true});
 		location.hash = hash;
 	})`, "true")
+}
+
+// visit opens a page, and waits until all of it has loaded.
+func (p *tab) visit(path string) {
+	p.Helper()
+	p.open(path)
 	p.see("main h1", "")
 	p.await(find("main .failed button", "Try again")+"?.click() ?? "+find("main .skeleton, main [role=alert]", "")+"?.outerHTML", "undefined")
 }

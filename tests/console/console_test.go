@@ -37,8 +37,9 @@ func TestConsole(t *testing.T) {
 		test func(*rig)
 	}{
 		{"logging in", testLogin}, {"other origins", testOtherOrigins}, {"lag", testLag}, {"a step-down", testStepDown},
-		{"a redrive", testRedrive}, {"queues", testQueues}, {"markup", testMarkup}, {"the keyboard", testKeyboard},
-		{"every page", testEveryPage}, {"a killed node", testKilledNode},
+		{"a redrive", testRedrive}, {"queues", testQueues}, {"markup", testMarkup}, {"huge sequences", testHugeSequences},
+		{"the keyboard", testKeyboard}, {"tenants", testTenants}, {"every page", testEveryPage},
+		{"a killed node", testKilledNode},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.test(&rig{useTab(browser, t, cluster.Nodes[0].HTTPURL()), cluster, api})

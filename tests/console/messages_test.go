@@ -54,6 +54,23 @@ func testMarkup(r *rig) {
 	wantInert()
 }
 
+// testHugeSequences has a letter whose sequence a browser would round to its neighbour's.
+func testHugeSequences(r *rig) {
+	r.call("POST", "streams", `{"name":"HUGE_DEAD","subjects":["huge_dead.>"],"first_seq":9007199254740993}`)
+	r.addStream("HUGE")
+	r.call("PUT", "streams/HUGE/consumers/worker", `{"dead_letter":"huge_dead"}`)
+	r.publish("huge.new", "a letter")
+	r.call("POST", "streams/HUGE/consumers/worker/ack", `{"kind":"term","seqs":`+r.take("HUGE", "worker")+"}")
+	r.awaitBodies("HUGE_DEAD", "a letter")
+	r.logIn()
+	for _, page := range []string{"streams/HUGE_DEAD/messages", "dead-letters/HUGE_DEAD"} {
+		r.open(page)
+		harness.Await(r, "the page to refuse", func() error {
+			return r.check(find("main .failed", "too large")+" ? true : "+find("main .failed button", "")+"?.click()", "true")
+		})
+	}
+}
+
 // testQueues peeks at each kind of queue, and brings back the dead letters of those that have them.
 func testQueues(r *rig) {
 	r.call("POST", "queues", `{"name":"events","partitions":2}`)
@@ -84,6 +101,7 @@ func testQueues(r *rig) {
 		r.awaitBodies(holder, body)
 		r.visit("dead-letters/" + holder)
 		r.see(`tr[data-letter="1"]`, body)
+		r.must(r.check(`document.querySelector("main").innerText.includes("`+proto.QueueConsumer+`")`, "false"))
 		r.click("main button", "Redrive all")
 		r.must(r.confirm())
 		r.awaitBodies(holder)

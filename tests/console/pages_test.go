@@ -74,6 +74,31 @@ func testEveryPage(r *rig) {
 	}
 }
 
+// testTenants has a stream of the same name in two tenants.
+func testTenants(r *rig) {
+	r.addStream("TWIN")
+	r.call("POST", "tenants", `{"name":"globex"}`)
+	r.call("POST", "streams?tenant=globex", `{"name":"TWIN","subjects":["twin.>"],"description":"of globex"}`)
+	r.logIn()
+	r.click("button.tenant", "")
+	r.click("dialog[open] a", "globex")
+	r.click("nav a", "Streams")
+	r.click("main a", "TWIN")
+	r.see("main", "of globex")
+	r.click("main button", "Publish")
+	r.fill("dialog [name=subject]", "twin.new")
+	r.must(r.confirm())
+	r.see("[data-toasts]", "Stored as message 1 of TWIN")
+	r.awaitBodies("TWIN")
+
+	// The address stays, and is no longer the user's to see.
+	r.click(`button[aria-label="Log out"]`, "")
+	r.logInAsReader("stranger")
+	r.see("main", "This address is of the tenant globex")
+	r.click("main a", "your own")
+	r.see("main h1", "Overview")
+}
+
 // testKeyboard logs in, finds a stream and publishes to it, with no click.
 func testKeyboard(r *rig) {
 	r.addStream("KEYS")

@@ -50,7 +50,7 @@ declare global {
   /** What to draw. A string is always text. */
   type View = Tag | string | number | false | null | undefined | View[];
 
-  /** Something that is loaded, and kept fresh. After a failure it keeps its last value. */
+  /** Something that is loaded, and kept fresh. After a failure it keeps its last value, unless that is gone. */
   interface Resource<T> {
     value: T | undefined;
     error: Error | undefined;

@@ -2,9 +2,9 @@
 
 import { mount, redraw } from "./core/dom.js";
 import { Feed } from "./core/feed.js";
-import { currentPlace } from "./core/router.js";
+import { currentPlace, parameter, remember } from "./core/router.js";
 import { Scope } from "./core/scope.js";
-import { currentTenant, session, startSession } from "./core/session.js";
+import { currentTenant, defaultTenant, session, startSession } from "./core/session.js";
 import { applyTheme } from "./core/theme.js";
 import { openPage } from "./routes.js";
 import { closeDialog, dialogView } from "./ui/dialog.js";
@@ -32,6 +32,8 @@ function navigate() {
     feed = tenant === undefined ? undefined : new Feed(tenant);
   }
   if (feed) {
+    // An admin who is sent this address would otherwise see the default tenant.
+    if (feed.tenant !== defaultTenant && parameter("tenant") === "") remember({ tenant: feed.tenant });
     const scope = new Scope(feed);
     const { title, view } = openPage(scope, currentPlace().path);
     page = { scope, key: ++visits, view };

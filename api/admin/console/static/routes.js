@@ -1,5 +1,6 @@
 // Which page each address shows.
 
+import { parameter } from "./core/router.js";
 import { auditPage } from "./pages/audit.js";
 import { consumerPage } from "./pages/consumer.js";
 import { consumersPage } from "./pages/consumers.js";
@@ -14,7 +15,7 @@ import { streamMessagesPage, streamPage } from "./pages/stream.js";
 import { streamsPage } from "./pages/streams.js";
 import { tenantPage, tenantsPage } from "./pages/tenants.js";
 import { usagePage } from "./pages/usage.js";
-import { card, heading } from "./ui/parts.js";
+import { card, heading, link } from "./ui/parts.js";
 import { empty } from "./ui/states.js";
 
 /** @import { Scope } from "./core/scope.js" */
@@ -50,6 +51,12 @@ const routes = [
  * @returns {{title: string, view: () => View}}
  */
 export function openPage(scope, path) {
+  // A shared address must not show, and act on, this tenant's stream of the same name.
+  const named = parameter("tenant");
+  if (named !== "" && named !== scope.tenant) {
+    const own = link("Go to your own tenant", [], { tenant: "" });
+    return deadEnd("Not allowed", `This address is of the tenant ${named}`, own);
+  }
   for (const [pattern, title, page] of routes) {
     const parts = pattern.split("/").filter(Boolean);
     if (parts.length === path.length && parts.every((part, i) => part === "*" || part === path[i])) {
@@ -57,11 +64,14 @@ export function openPage(scope, path) {
       return { title: [...names.toReversed(), title].join(" · "), view: page(scope, ...names) };
     }
   }
-  return {
-    title: "Not found",
-    view: () => [
-      heading({ title: "Not found" }),
-      card({}, empty("No page has this address", "Choose one from the menu.")),
-    ],
-  };
+  return deadEnd("Not found", "No page has this address", "Choose one from the menu.");
+}
+
+/**
+ * @param {string} title
+ * @param {string} why
+ * @param {View} advice
+ */
+function deadEnd(title, why, advice) {
+  return { title, view: () => [heading({ title }), card({}, empty(why, advice))] };
 }

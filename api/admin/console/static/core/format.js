@@ -6,9 +6,12 @@ const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const shortened = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-/** @param {number} n */
+/**
+ * One that JSON.parse may have rounded is marked so.
+ * @param {number} n
+ */
 export function count(n) {
-  return whole.format(n);
+  return `${n > Number.MAX_SAFE_INTEGER ? "≈" : ""}${whole.format(n)}`;
 }
 
 /**

@@ -3,6 +3,9 @@
 /** How far back a history goes, in milliseconds. */
 export const historySpan = 5 * 60_000;
 
+/** Samples that are further apart have an outage between them. */
+export const longestStep = 5000;
+
 /** @template T */
 export class History {
   /**
@@ -17,7 +20,9 @@ export class History {
     this.samples = [...this.samples.filter((sample) => sample.time > time - historySpan), { time, value }];
   }
 
+  /** The newest value, unless it is too old to pass for the present one. */
   get latest() {
-    return this.samples.at(-1)?.value;
+    const last = this.samples.at(-1);
+    return last && Date.now() - last.time <= longestStep ? last.value : undefined;
   }
 }

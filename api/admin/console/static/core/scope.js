@@ -1,6 +1,6 @@
 // What a page loads, for as long as it is open.
 
-import { asError, call } from "./api.js";
+import { asError, call, hasStatus } from "./api.js";
 import { redraw } from "./dom.js";
 import { Feed } from "./feed.js";
 import { noticeRefusal } from "./session.js";
@@ -18,7 +18,10 @@ export class Scope {
   constructor(feed) {
     this.feed = feed;
     this.tenant = feed.tenant;
-    document.addEventListener("visibilitychange", () => this.refresh(), { signal: this.#closing.signal });
+    const wake = () => {
+      if (!document.hidden) this.refresh();
+    };
+    document.addEventListener("visibilitychange", wake, { signal: this.#closing.signal });
   }
 
   /** Ends all reading. A change that is under way goes on. */
@@ -45,7 +48,9 @@ export class Scope {
     if (route.startsWith("GET"))
       request.signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(readTimeout)]);
     try {
-      return await call(route, request);
+      const reply = await call(route, request);
+      request.signal?.throwIfAborted(); // so that a page that was left opens and changes nothing more
+      return reply;
     } catch (error) {
       if (!this.#closing.signal.aborted) noticeRefusal(error);
       throw error;
@@ -56,7 +61,7 @@ export class Scope {
    * Loads now, and again after each pause while the tab is visible. Of loads that overlap, the last counts.
    * @template T
    * @param {() => Promise<T>} load
-   * @param {number} [pause] In milliseconds. With Infinity, it loads again only when asked to.
+   * @param {number | (() => number)} [pause] In milliseconds. With Infinity, it loads again only when asked to.
    * @returns {Resource<T>}
    */
   poll(load, pause = 3000) {
@@ -72,12 +77,15 @@ export class Scope {
       );
       if (turn !== latest) return;
       Object.assign(resource, outcome);
+      // What is gone or forbidden is not kept as merely stale.
+      if (hasStatus(outcome.error, 400, 403, 404)) resource.value = undefined;
       redraw();
-      if (pause < Infinity && !document.hidden) timer = setTimeout(resource.refresh, pause);
+      if (pause === Infinity || document.hidden) return;
+      timer = setTimeout(resource.refresh, typeof pause === "number" ? pause : pause());
     };
     /** @type {Resource<T>} */
     const resource = { value: undefined, error: undefined, refresh: () => void run() };
-    if (pause < Infinity) this.#refreshers.add(resource.refresh);
+    if (pause !== Infinity) this.#refreshers.add(resource.refresh);
     resource.refresh();
     return resource;
   }

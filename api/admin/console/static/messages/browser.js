@@ -8,7 +8,7 @@ import { parameter, remember } from "../core/router.js";
 import { button, card, field, moment } from "../ui/parts.js";
 import { empty, loaded } from "../ui/states.js";
 import { table } from "../ui/table.js";
-import { OpenMessages, preview } from "./message.js";
+import { checkSequence, OpenMessages, preview } from "./message.js";
 import { pageBelow, pageSize } from "./paging.js";
 
 /** @import { Scope } from "../core/scope.js" */
@@ -101,6 +101,7 @@ async function load(scope, stream) {
 
   const state = await scope.call("GET /v1/streams/{stream}", { path });
   if (state.leader === "") throw new Error("The stream has no leader.");
+  checkSequence(state.last_seq);
   const [oldest] = await read(1, 1);
   if (!oldest) return { messages: [], stored: state.messages, older: false, newer: false };
   const end = Math.max(state.last_seq, oldest.seq) + 1;

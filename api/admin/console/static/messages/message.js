@@ -9,6 +9,16 @@ import { bodyViewer } from "./body.js";
 // In base64, so a multiple of four.
 const previewLength = 240;
 
+/**
+ * Refuses a sequence that JSON.parse may have rounded, to that of another message.
+ * @param {number} seq
+ */
+export function checkSequence(seq) {
+  if (seq >= Number.MAX_SAFE_INTEGER) {
+    throw new Error("This stream's sequences are too large for a browser to tell apart. Use the command line.");
+  }
+}
+
 /** @param {Schema<"Message">} message */
 export function preview({ body }) {
   if (decodedSize(body) === 0) return muted("Empty");

@@ -4,6 +4,7 @@ import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { History } from "../core/history.js";
 import { href } from "../core/router.js";
+import { consumerName } from "../ui/consumer-names.js";
 import { lagChart } from "../ui/live-charts.js";
 import { card, chips, facts, figures, heading, link, moment, since } from "../ui/parts.js";
 import { settingsCard } from "../ui/settings.js";
@@ -36,11 +37,15 @@ export function consumerPage(scope, stream, name) {
     if (queue !== undefined && queue_mode === "stream") location.replace(href(["queues", queue]));
   }, Infinity);
   const chart = lagChart(history, ({ pending, ack_pending }) => ({ total: pending, unacked: ack_pending }));
+  const known = consumerName(stream, name);
 
   return () => [
     heading({
-      title: name,
-      trail: [link("Streams", ["streams"]), link(stream, ["streams", stream])],
+      title: known.name,
+      trail:
+        known.queue === undefined
+          ? [link("Streams", ["streams"]), link(stream, ["streams", stream])]
+          : [link("Queues", ["queues"]), link(known.queue, ["queues", known.queue])],
       badges: consumer.value && consumerBadge(consumer.value),
       about: consumer.value?.config.description,
     }),

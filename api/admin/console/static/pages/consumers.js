@@ -1,8 +1,9 @@
 // Lists of consumers: a tenant's durable ones, or all of one stream.
 
 import { count, none } from "../core/format.js";
+import { consumerName } from "../ui/consumer-names.js";
 import { Paging, remoteList } from "../ui/list.js";
-import { badge, card, heading, link, since } from "../ui/parts.js";
+import { badge, card, heading, link, muted, since } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
 /** @import { Scope } from "../core/scope.js" */
@@ -35,8 +36,8 @@ export function consumerList(scope, stream) {
   );
   /** @type {(Column<Schema<"Consumer">> | false)[]} */
   const columns = [
-    { title: "Name", kind: "wide", cell: (row) => link(row.name, ["consumers", row.stream, row.name]) },
-    stream === undefined && { title: "Stream", kind: "wide", cell: (row) => link(row.stream, ["streams", row.stream]) },
+    { title: "Name", kind: "wide", cell: nameCell },
+    stream === undefined && { title: "Stream or queue", kind: "wide", cell: sourceCell },
     { title: "State", cell: consumerBadge },
     { title: "Lag", kind: "number", cell: (row) => (row.unavailable ? none : count(row.pending)) },
     { title: "Unacked", kind: "number", cell: (row) => (row.unavailable ? none : count(row.ack_pending)) },
@@ -52,6 +53,18 @@ export function consumerList(scope, stream) {
     searchBox: list.searchBox,
     view: () => list.view(draw, "A client makes one when it subscribes to a stream."),
   };
+}
+
+/** @param {Schema<"Consumer">} consumer */
+function nameCell({ stream, name: consumer }) {
+  const { name, of, queue } = consumerName(stream, consumer);
+  return [link(name, ["consumers", stream, consumer]), queue !== undefined && [" ", muted(of)]];
+}
+
+/** @param {Schema<"Consumer">} consumer */
+function sourceCell({ stream, name }) {
+  const { queue } = consumerName(stream, name);
+  return queue === undefined ? link(stream, ["streams", stream]) : link(queue, ["queues", queue]);
 }
 
 /** @param {Schema<"Consumer">} consumer */

@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { capital, count, none, sum } from "../core/format.js";
+import { consumerLabel, queueOf } from "../ui/consumer-names.js";
 import { Paging } from "../ui/list.js";
 import { badge, card, code, heading, link, muted } from "../ui/parts.js";
 import { loaded } from "../ui/states.js";
@@ -15,13 +16,13 @@ const columns = [
   {
     title: "Letters are kept in",
     kind: "wide",
-    cell: ({ queues }) =>
+    cell: ({ queues, prefix }) =>
       queues.length === 0
         ? muted("Nothing yet")
-        : queues.map(({ stream }) => h("div", {}, link(stream, ["dead-letters", stream]))),
+        : queues.map(({ stream }) => h("div", {}, link(toQueue(prefix) ? queueOf(stream) : stream, ["dead-letters", stream]))),
   },
-  { title: "From consumer", kind: "wide", cell: ({ stream, consumer }) => [consumer, " ", muted(stream)] },
-  { title: "Prefix", cell: ({ prefix }) => code(prefix) },
+  { title: "From consumer", kind: "wide", cell: ({ stream, consumer }) => consumerLabel(stream, consumer) },
+  { title: "Prefix", cell: ({ prefix }) => (toQueue(prefix) ? muted(none) : code(prefix)) },
   { title: "State", kind: "wide", cell: state },
   {
     title: "Messages there",
@@ -30,6 +31,11 @@ const columns = [
   },
   { title: "On their way", kind: "number", cell: ({ waiting }) => count(waiting) },
 ];
+
+/** @param {string} prefix */
+function toQueue(prefix) {
+  return prefix.startsWith("$Q.");
+}
 
 /** @param {DeadRoute["queues"]} queues */
 function held(queues) {
@@ -49,6 +55,7 @@ export function deadLettersPage(scope) {
   const paging = new Paging("dead-letter routes");
   const textOf = (/** @type {DeadRoute} */ route) =>
     [route.stream, route.consumer, ...route.queues.map(({ stream }) => stream)].join(" ");
+  const searched = (/** @type {DeadRoute} */ route) => `${textOf(route)} ${queueOf(textOf(route))}`;
   const draw = (/** @type {DeadRoute[]} */ rows) =>
     table("Dead-letter routes", columns, rows, (route) => ({ key: textOf(route) }));
   const advice = "A consumer with a dead-letter prefix, or a queue with a dead-letter queue, is listed here.";
@@ -56,7 +63,7 @@ export function deadLettersPage(scope) {
     heading({ title: "Dead letters", about: "Messages that a consumer gave up on.", actions: paging.searchBox() }),
     card(
       {},
-      loaded(routes, ({ consumers }) => paging.showPartOf(consumers, textOf, draw, advice)),
+      loaded(routes, ({ consumers }) => paging.showPartOf(consumers, searched, draw, advice)),
     ),
   ];
 }

@@ -5,7 +5,7 @@ import { may } from "../core/session.js";
 import { publishToExchange } from "../messages/publish.js";
 import { Paging, remoteList } from "../ui/list.js";
 import { badge, button, card, chips, code, heading, link, muted } from "../ui/parts.js";
-import { loaded } from "../ui/states.js";
+import { loaded, makeOneWith } from "../ui/states.js";
 import { table } from "../ui/table.js";
 
 /** @import { Scope } from "../core/scope.js" */
@@ -41,7 +41,7 @@ export function exchangesPage(scope) {
       {},
       list.view(
         (rows) => table("Exchanges", exchangeColumns, rows, ({ name }) => ({ key: name, "data-exchange": name })),
-        ["Make one with ", code("flotilla exchange add events --type topic")],
+        makeOneWith("exchange add events --type topic"),
       ),
     ),
   ];

@@ -5,9 +5,10 @@ import { count, label } from "../core/format.js";
 import { submitted, textOf } from "../core/forms.js";
 import { parameter, remember } from "../core/router.js";
 import { may } from "../core/session.js";
-import { OpenMessages, preview } from "../messages/message.js";
+import { checkSequence, OpenMessages, preview } from "../messages/message.js";
 import { confirmRedrive, confirmRedriveAll } from "../messages/redrive.js";
-import { badge, button, card, field, heading, link, moment, muted } from "../ui/parts.js";
+import { consumerLabel, streamOf } from "../ui/consumer-names.js";
+import { badge, button, card, field, heading, link, moment } from "../ui/parts.js";
 import { empty, loaded } from "../ui/states.js";
 import { table } from "../ui/table.js";
 
@@ -19,7 +20,7 @@ const pageSize = 25;
 const mostReads = 10;
 
 function selectors() {
-  return { origin: parameter("origin"), consumer: parameter("consumer"), subject: parameter("subject") };
+  return { origin: streamOf(parameter("origin")), consumer: parameter("consumer"), subject: parameter("subject") };
 }
 
 /**
@@ -33,12 +34,14 @@ export function lettersPage(scope, stream) {
   const chosen = new Set();
   const open = new OpenMessages();
   const redrives = may("message.redrive");
+  const holder = scope.poll(() => scope.call("GET /v1/streams/{stream}", { path: { stream } }), Infinity);
 
   // It is not polled: each read may be audited, and rows must not shift under a choice.
   const page = scope.poll(async () => {
     for (let from = starts.at(-1), reads = 1; ; reads++) {
       const query = { ...selectors(), from, limit: pageSize };
       const found = await scope.call("GET /v1/streams/{stream}/dead-letters", { path: { stream }, query });
+      checkSequence(found.next ?? found.letters.at(-1)?.seq ?? 0);
       if (found.letters.length > 0 || found.next === undefined || reads === mostReads) return found;
       from = found.next;
     }
@@ -65,7 +68,7 @@ export function lettersPage(scope, stream) {
     },
     { title: "Sequence", cell: (letter) => open.toggle(letter) },
     { title: "Died", cell: ({ dead }) => moment(dead.time) },
-    { title: "From", cell: ({ dead }) => [dead.consumer, " ", muted(dead.stream)] },
+    { title: "From", cell: ({ dead }) => consumerLabel(dead.stream, dead.consumer) },
     { title: "Reason", cell: ({ dead }) => badge("plain", label(dead.reason)) },
     { title: "Deliveries", kind: "number", cell: ({ dead }) => count(dead.deliveries) },
     { title: "Body", kind: "wide", cell: preview },
@@ -123,9 +126,9 @@ export function lettersPage(scope, stream) {
 
   return () => [
     heading({
-      title: stream,
+      title: holder.value?.queue ?? stream,
       trail: [link("Dead letters", ["dead-letters"])],
-      about: "Oldest first. A redrive moves a letter back to the stream that it came from.",
+      about: "Oldest first. A redrive moves a letter back to where it came from.",
       actions: redrives && [
         button(`Redrive chosen${chosen.size > 0 ? ` (${chosen.size})` : ""}`, () => redrive([...chosen]), {
           disabled: chosen.size === 0,
@@ -164,11 +167,11 @@ function checkbox(name, chosen, seqs) {
 
 /** @param {(form: FormData) => void} filter */
 function filterForm(filter) {
-  const { origin, consumer, subject } = selectors();
+  const { consumer, subject } = selectors();
   return h(
     "form.filters",
     { onsubmit: submitted(filter) },
-    field("From stream", h("input", { name: "origin", value: origin, placeholder: "Any" })),
+    field("From stream or queue", h("input", { name: "origin", value: parameter("origin"), placeholder: "Any" })),
     field("Consumer", h("input", { name: "consumer", value: consumer, placeholder: "Any" })),
     field("Original subject", h("input", { name: "subject", value: subject, placeholder: "Any, or a pattern" })),
     h("button.button", { type: "submit" }, "Show"),

@@ -3,6 +3,7 @@
 import { h } from "../core/dom.js";
 import { bytes, compact, count, none, plural } from "../core/format.js";
 import { may } from "../core/session.js";
+import { consumerLabel } from "../ui/consumer-names.js";
 import { nodeHealth } from "../ui/health.js";
 import { Paging, remoteList } from "../ui/list.js";
 import { lagChart, latencyChart, throughputChart } from "../ui/live-charts.js";
@@ -13,8 +14,9 @@ import { findingsView } from "./findings.js";
 
 /** @import { Scope } from "../core/scope.js" */
 
-// These two ask every node about every stream.
 const surveyPause = 5000;
+// An examination asks each stream's leader, so a large cluster is examined less often.
+const examPausePerStream = 10;
 const laggardsShown = 8;
 
 /** @param {Scope} scope */
@@ -22,7 +24,9 @@ export function overviewPage(scope) {
   const { feed } = scope;
   const monitors = may("cluster.monitor");
   const stats = monitors ? scope.poll(() => scope.call("GET /v1/cluster/stats", {}), surveyPause) : undefined;
-  const findings = monitors ? scope.poll(() => scope.call("GET /v1/cluster/findings", {}), surveyPause) : undefined;
+  const examine = async () => ({ ...(await scope.call("GET /v1/cluster/findings", {})), time: Date.now() });
+  const examPause = () => Math.max(surveyPause, examPausePerStream * (stats?.value?.streams ?? 0));
+  const findings = monitors ? scope.poll(examine, examPause) : undefined;
   const clusterNow = scope.cluster();
   const paging = new Paging("streams", { limit: 8 });
   const streams = remoteList(scope, paging, "streams", (/** @type {ListQuery} */ query) =>
@@ -58,10 +62,7 @@ export function overviewPage(scope) {
         "div.columns.beside",
         { class: (cluster.value?.nodes.length ?? 0) > 5 ? "stacked" : undefined },
         card({ title: "Nodes and replicas", tools: streams.searchBox() }, loaded(cluster, map)),
-        card(
-          { title: "Furthest behind", tools: link("All consumers", ["consumers"]) },
-          laggards(feed.history.latest?.lag),
-        ),
+        card({ title: "Furthest behind", tools: link("All consumers", ["consumers"]) }, laggards(feed)),
       ),
     ];
   };
@@ -103,9 +104,10 @@ function totals(cluster, stats) {
   ]);
 }
 
-/** @param {Schema<"Live">["lag"] | undefined} lag */
-function laggards(lag) {
-  if (!lag) return loading();
+/** @param {Scope["feed"]} feed */
+function laggards({ state, history }) {
+  const lag = history.latest?.lag;
+  if (!lag) return state === "connecting" ? loading() : empty("Not known", "This comes with the live feed.");
   const behind = lag.consumers
     .filter((row) => row.lag > 0)
     .toSorted((a, b) => b.lag - a.lag)
@@ -119,7 +121,7 @@ function laggards(lag) {
       h(
         "li",
         { key: `${row.stream}/${row.consumer}`, "data-consumer": `${row.stream}/${row.consumer}`, "data-lag": row.lag },
-        h("span", {}, link(row.consumer, ["consumers", row.stream, row.consumer]), " ", muted(row.stream)),
+        h("span", {}, consumerLabel(row.stream, row.consumer, true)),
         h("strong", {}, count(row.lag)),
         bar(row.lag, worst),
       ),

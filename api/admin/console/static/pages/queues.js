@@ -2,7 +2,8 @@
 
 import { bytes, count, none, plural, sum } from "../core/format.js";
 import { Paging, remoteList } from "../ui/list.js";
-import { badge, card, code, heading, link } from "../ui/parts.js";
+import { badge, card, heading, link } from "../ui/parts.js";
+import { makeOneWith } from "../ui/states.js";
 import { table } from "../ui/table.js";
 
 /** @import { Scope } from "../core/scope.js" */
@@ -57,7 +58,7 @@ export function queuesPage(scope) {
       {},
       list.view(
         (rows) => table("Queues", columns, rows, ({ name }) => ({ key: name, "data-queue": name })),
-        ["Make one with ", code("flotilla queue add jobs")],
+        makeOneWith("queue add jobs"),
       ),
     ),
   ];

@@ -3,7 +3,8 @@
 import { bytes, count, none } from "../core/format.js";
 import { replicaList, streamBadge } from "../ui/health.js";
 import { Paging, remoteList } from "../ui/list.js";
-import { card, chips, code, heading, link, muted } from "../ui/parts.js";
+import { card, chips, heading, link, muted } from "../ui/parts.js";
+import { makeOneWith } from "../ui/states.js";
 import { table } from "../ui/table.js";
 
 /** @import { Scope } from "../core/scope.js" */
@@ -38,7 +39,7 @@ export function streamsPage(scope) {
             "data-stream": name,
             "data-leader": leader,
           })),
-        ["Make one with ", code("flotilla stream add ORDERS --subjects 'orders.>'")],
+        makeOneWith("stream add ORDERS --subjects 'orders.>'"),
       ),
     ),
   ];

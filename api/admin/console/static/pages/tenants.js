@@ -8,7 +8,7 @@ import { badge, card, code, facts, heading, link, moment, muted } from "../ui/pa
 import { loaded } from "../ui/states.js";
 import { table } from "../ui/table.js";
 import { tenantName } from "../ui/tenant-switcher.js";
-import { usageFigures } from "./usage.js";
+import { usageFigures, usagePause } from "./usage.js";
 
 /** @import { Scope } from "../core/scope.js" */
 
@@ -63,7 +63,7 @@ export function tenantsPage(scope) {
 export function tenantPage(scope, name) {
   const path = { name };
   const tenant = scope.poll(() => scope.call("GET /v1/tenants/{name}", { path }), 10_000);
-  const usage = scope.poll(() => scope.call("GET /v1/tenants/{name}/usage", { path }), 10_000);
+  const usage = scope.poll(() => scope.call("GET /v1/tenants/{name}/usage", { path }), usagePause);
   const credentials =
     may("credential.list") && scope.poll(() => scope.call("GET /v1/tenants/{name}/credentials", { path }), 10_000);
   const paging = new Paging("credentials", { limit: 10 });

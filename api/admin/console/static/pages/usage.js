@@ -18,6 +18,8 @@ import { toast } from "../ui/toast.js";
 
 const periods = /** @type {const} */ (["7 days", "30 days", "90 days"]);
 const day = 86_400_000;
+/** A report asks every stream. */
+export const usagePause = 60_000;
 
 /**
  * The days of a period that ends today, in UTC.
@@ -43,7 +45,7 @@ export function usagePage(scope) {
       ? scope.call("GET /v1/usage", { query })
       : scope.call("GET /v1/tenants/{name}/usage", { path, query }));
     return { days, tenants: "tenants" in reply ? reply.tenants : [reply], silent: reply.silent_nodes ?? [] };
-  }, 15_000);
+  }, usagePause);
   const choose = (/** @type {typeof period} */ chosen) => {
     period = chosen;
     report.refresh();

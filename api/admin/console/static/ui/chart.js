@@ -2,15 +2,13 @@
 
 import { h } from "../core/dom.js";
 import { clock, none } from "../core/format.js";
-import { historySpan } from "../core/history.js";
+import { historySpan, longestStep } from "../core/history.js";
 
 /** @import { History } from "../core/history.js" */
 
 // The plot's own units, which are stretched to fit.
 const size = 1000;
 const shortestSpan = 60_000;
-// Samples that are further apart have an outage between them, which is not drawn over.
-const longestStep = 5000;
 
 /**
  * The least of 1, 2, 4, 6, 8 and 10 times a power of ten that holds the value, so that its half is round too.
@@ -55,10 +53,12 @@ export function lineChart(history, { title, unit, format, formatAxis, series }) 
     const x = (/** @type {number} */ time) => Math.round(size * (1 - (end - time) / span));
     const y = (/** @type {number} */ value) => Math.round(size * (1 - value / top));
     const pointed = pointer === undefined ? undefined : nearest(samples, end - span * (1 - pointer));
-    const shown = pointed ?? samples.at(-1);
+    const shown = pointed?.value ?? history.latest;
+    const ended = shown === undefined && samples.length > 0;
+    const caption = pointed ? `at ${clock(pointed.time)}` : ended ? `no reading since ${clock(end)}` : unit;
 
     const legend = series.map(({ name, of }, i) => {
-      const value = shown ? of(shown.value) : null;
+      const value = shown === undefined ? null : of(shown);
       const reading = h(
         "dd",
         { "data-series": name, "data-value": value ?? undefined },
@@ -73,7 +73,7 @@ export function lineChart(history, { title, unit, format, formatAxis, series }) 
     return h(
       "section.card.chart",
       { "aria-label": title, "data-chart": title },
-      h("header", {}, h("h2", {}, title), h("span.muted", {}, pointed ? `at ${clock(pointed.time)}` : unit)),
+      h("header", {}, h("h2", {}, title), h("span.muted", {}, caption)),
       h("div.readings", {}, h("dl.legend", {}, legend), note && h("span.muted.fine", {}, note)),
       frame(
         [top, top / 2, 0].map(formatAxis),

@@ -3,8 +3,9 @@
 import { hasStatus } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { capital } from "../core/format.js";
+import { currentTenant, session } from "../core/session.js";
 import { icon } from "./icons.js";
-import { button, notice } from "./parts.js";
+import { button, code, notice } from "./parts.js";
 
 /**
  * @param {string} title
@@ -14,20 +15,29 @@ export function empty(title, advice) {
   return h("div.state", {}, icon("empty"), h("strong", {}, title), advice && h("p", {}, advice));
 }
 
+/**
+ * Advice for an empty list. An admin's command would act on the default tenant unless it named this one.
+ * @param {string} command
+ */
+export function makeOneWith(command) {
+  const tenant = currentTenant();
+  const flag = tenant === session.identity?.tenant ? "" : ` --tenant ${tenant}`;
+  return ["Make one with ", code(`flotilla ${command}${flag}`)];
+}
+
 export function loading() {
   return h("div.skeleton", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
 }
 
 /**
- * Draws a resource's value. After a failure the last one is shown as stale, unless it is gone or forbidden.
+ * Draws a resource's value. After a failure the last one is shown as stale.
  * @template T
  * @param {Resource<T>} resource
  * @param {(value: T) => View} draw
  * @returns {View}
  */
 export function loaded({ value, error, refresh }, draw) {
-  if (error && (value === undefined || hasStatus(error, 400, 403, 404))) return failure(error, refresh);
-  if (value === undefined) return loading();
+  if (value === undefined) return error ? failure(error, refresh) : loading();
   return [
     error &&
       h("div.stale", {}, notice("warning", h("strong", {}, "This may be out of date. "), capital(error.message))),
