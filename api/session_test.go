@@ -9,10 +9,11 @@ import (
 	"github.com/flotillamq/flotilla/proto"
 )
 
-// unguarded are the methods that look at this node's memory, or are for a door's own messages.
+// unguarded are the methods that look at this node's memory, are for a door's own messages, or
+// fill in a list that a guarded method gave.
 var unguarded = []string{
-	"Broadcast", "Close", "Cluster", "Disclose", "Emit", "GCTally", "HasInterest", "HasSubscriber", "Identity", "Limits", "May", "Mirrors",
-	"OnRevoked", "Prepare", "QueueLeader", "Revoked", "Route", "Self", "Stream", "StreamInfos", "Unroutable",
+	"Broadcast", "Close", "Cluster", "DescribeDurables", "DescribeQueues", "Disclose", "Emit", "GCTally", "HasInterest", "HasSubscriber", "Identity",
+	"Limits", "May", "Mirrors", "OnRevoked", "Prepare", "QueueLeader", "Revoked", "Route", "Self", "Stream", "StreamInfos", "Unroutable",
 }
 
 // A method that is added without a check fails here.
