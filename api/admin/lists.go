@@ -25,8 +25,10 @@ func listPage[T any](c *call, fetch func(context.Context) ([]T, error), name fun
 	if err != nil {
 		return nil, 0, err
 	}
-	search := fold(c.query.Get("search"))
-	found := slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !strings.Contains(fold(name(item)), search) })
+	found := all
+	if search := fold(c.query.Get("search")); search != "" {
+		found = slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !strings.Contains(fold(name(item)), search) })
+	}
 	page = found[min(int(offset), len(found)):]
 	return page[:min(int(limit), len(page))], len(found), nil
 }
