@@ -11,6 +11,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/rules"
 	"github.com/flotillamq/flotilla/internal/auth"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/seal"
 )
@@ -72,7 +73,7 @@ func (s *Service) SetAccess(access proto.Access) {
 	}
 	s.keeper.local.Store(local)
 	s.reviewSessions()
-	wake(s.keeper.reloaded)
+	wake.Poke(s.keeper.reloaded)
 }
 
 // Open reports whether clients need no credentials.

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -121,7 +122,7 @@ func (l *auditLog) queue(e *auditEntry) {
 		return
 	}
 	l.unwritten = append(l.unwritten, e)
-	wake(l.wake)
+	wake.Poke(l.wake)
 }
 
 func (l *auditLog) spill(e *auditEntry) {
@@ -204,7 +205,7 @@ func (l *auditLog) run() {
 			case <-l.wake:
 			case <-ctx.Done():
 			}
-		} else if sleep(ctx, pause) {
+		} else if wake.Sleep(ctx, pause) {
 			pause = min(2*pause, maxAuditRetry)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/autopilot"
 	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/internal/wake"
 )
 
 const (
@@ -32,7 +33,7 @@ type AutopilotConfig struct {
 func (s *Service) RunAutopilot(ctx context.Context, config AutopilotConfig) {
 	pilot := autopilot.New(s.mesh.Self(), config.RebuildAfter)
 	retry := firstRetry
-	for sleep(ctx, autopilotPace) {
+	for wake.Sleep(ctx, autopilotPace) {
 		links, assignments := s.mesh.Changed(), s.meta.Changed()
 		now := time.Now()
 		hadWork, acted := s.fly(ctx, pilot, now)

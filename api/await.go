@@ -43,20 +43,3 @@ func (s *Service) await(ctx context.Context, pending string, delay time.Duration
 		}
 	}
 }
-
-// sleep reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-// wake signals on a channel that has room for one, unless a signal waits there already.
-func wake(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 	"github.com/flotillamq/flotilla/proto/subject"
@@ -238,7 +239,7 @@ func (r *redrive) send(ctx context.Context, t *Tenant) (*proto.Redrive, error) {
 		if info, err := t.StreamInfo(ctx, stream, proto.InfoOptions{}); err == nil {
 			outcome.Outbox = info.State.Outbox
 		}
-		if outcome.Outbox.Letters == 0 || outcome.Outbox.Problem != "" || !sleep(ctx, redrivePoll) {
+		if outcome.Outbox.Letters == 0 || outcome.Outbox.Problem != "" || !wake.Sleep(ctx, redrivePoll) {
 			return outcome, nil
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/seal"
 )
@@ -54,7 +55,7 @@ func (s *Service) KeysChanged() {
 	defer st.mu.Unlock()
 	st.cleanFor = nil
 	st.reloads++
-	wake(st.wake)
+	wake.Poke(st.wake)
 }
 
 // settleKeys reports false if the node stops first.
@@ -74,7 +75,7 @@ func (s *Service) settleKeys(rekey func() ([]seal.KeyID, error)) bool {
 			return true
 		}
 		// A look reads a little of every file, so it gets a tenth of the time at most.
-		if !sleep(s.serving, max(rekeyPause, 10*time.Since(began))) {
+		if !wake.Sleep(s.serving, max(rekeyPause, 10*time.Since(began))) {
 			return false
 		}
 	}

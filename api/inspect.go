@@ -12,6 +12,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/doctor"
 	"github.com/flotillamq/flotilla/api/topology"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/meta"
 	"github.com/flotillamq/flotilla/placement"
 	"github.com/flotillamq/flotilla/proto"
@@ -69,7 +70,7 @@ func (s *Service) surveyStream(ctx context.Context, a *proto.Assignment) *topolo
 func onceOpen(ctx context.Context, take func(context.Context) *topology.Cluster) *topology.Cluster {
 	for began := time.Now(); ; {
 		c := take(ctx)
-		if !c.Opening() || time.Since(began) > maxOpenWait || !sleep(ctx, openPoll) {
+		if !c.Opening() || time.Since(began) > maxOpenWait || !wake.Sleep(ctx, openPoll) {
 			return c
 		}
 	}

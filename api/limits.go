@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -134,7 +135,7 @@ func (s *Session) refuseInDebt(ctx context.Context, d direction) error {
 		return nil
 	}
 	s.traffic.RateLimited()
-	sleep(ctx, refusalPause)
+	wake.Sleep(ctx, refusalPause)
 	refusal := proto.Errorf(proto.CodeRateLimited, "the rate limit for messages %s is exceeded", [...]string{inward: "in", outward: "out"}[d])
 	refusal.RetryAfter = max(debt, refusalPause)
 	return refusal
@@ -151,7 +152,7 @@ func (s *Session) await(ctx context.Context, debt func() time.Duration) error {
 		s.traffic.RateLimited() // once, however many steps the wait takes
 	}
 	for ; d > 0; d = debt() {
-		if !sleep(ctx, rateWait(d)) {
+		if !wake.Sleep(ctx, rateWait(d)) {
 			return errGivenUp
 		}
 		if err := s.Err(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -73,7 +74,7 @@ func (s *Service) RunLimits(ctx context.Context) {
 			select {
 			case <-tick:
 			case <-changed:
-				stale = len(limited) == 0 || sleep(ctx, shareInterval)
+				stale = len(limited) == 0 || wake.Sleep(ctx, shareInterval)
 			case <-ctx.Done():
 				return
 			}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotillamq/flotilla/api/rules"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -22,7 +23,7 @@ func (q *queues) watchLead(lead *proto.Lead, event *proto.Event) {
 
 // RunQueueGC collects the idle queues that this node leads, until ctx ends.
 func (s *Service) RunQueueGC(ctx context.Context) {
-	for s.queues.policy.GC && sleep(ctx, s.queues.policy.GCInterval) {
+	for s.queues.policy.GC && wake.Sleep(ctx, s.queues.policy.GCInterval) {
 		var led []*proto.Assignment
 		for lead := range s.queues.led.Range {
 			if a := s.meta.StreamByID(lead.(*proto.Lead).Stream); a != nil {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/jsrules"
 )
@@ -89,7 +90,7 @@ func (t *Tenant) awaitRoom(ctx context.Context, a *proto.Assignment, noWait bool
 			return nil
 		case err != nil || !state.Crowded:
 			return err
-		case noWait || !sleep(ctx, roomPoll):
+		case noWait || !wake.Sleep(ctx, roomPoll):
 			return proto.Errorf(proto.CodeThrottled, "queue %q is at its capacity of %d messages", proto.QueueName(a.Config.Name), a.Config.Queue.Capacity)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/autopilot"
 	"github.com/flotillamq/flotilla/api/topology"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/replica/wire"
 )
@@ -99,7 +100,7 @@ func (s *Service) evenLeaders(ctx context.Context) (done []topology.Move, err er
 		var made []topology.Move
 		made, err = s.stepDowns(ctx, steps)
 		done = append(done, made...)
-		if err != nil && !sleep(ctx, time.Duration(round+1)*autopilotPace) {
+		if err != nil && !wake.Sleep(ctx, time.Duration(round+1)*autopilotPace) {
 			break
 		}
 	}

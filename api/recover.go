@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/topology"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -66,7 +67,7 @@ func (t *Tenant) infoOnceRecovered(ctx context.Context, a *proto.Assignment) (*p
 	defer cancel()
 	for {
 		info, err := t.info(ctx, a, proto.InfoOptions{}, a.Revision)
-		if proto.CodeOf(err) != proto.CodeUnavailable || !sleep(ctx, openPoll) {
+		if proto.CodeOf(err) != proto.CodeUnavailable || !wake.Sleep(ctx, openPoll) {
 			return info, pendingIfUnavailable(err)
 		}
 	}

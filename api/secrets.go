@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/store/seal"
 )
@@ -14,7 +15,7 @@ const secretPurpose = "access key "
 // open. Every node needs the same. Until it is called, a secret opens only in this process.
 func (s *Service) SetSecretKeys(keys ...[]byte) {
 	s.keeper.secrets.Rotate(keys...)
-	wake(s.keeper.reloaded)
+	wake.Poke(s.keeper.reloaded)
 }
 
 // sealKey returns an access key as the cluster stores it.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flotillamq/flotilla/api/ledger"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -31,7 +32,7 @@ type bookkeeper struct {
 
 func (s *Service) keepBooks() {
 	b := bookkeeper{service: s}
-	for ctx := s.serving; sleep(ctx, bookInterval); {
+	for ctx := s.serving; wake.Sleep(ctx, bookInterval); {
 		if leader, ok := s.meta.Leader(); !ok || leader != s.mesh.Self() {
 			continue
 		}

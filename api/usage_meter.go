@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotillamq/flotilla/api/ledger"
 	"github.com/flotillamq/flotilla/internal/mesh"
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 )
 
@@ -93,7 +94,7 @@ func (m *meter) flush(done func(filed bool)) {
 	m.mu.Lock()
 	m.waiting = append(m.waiting, done)
 	m.mu.Unlock()
-	wake(m.wake)
+	wake.Poke(m.wake)
 }
 
 // FlushUsage returns once what this node has counted is in the ledger, or after a second. The node keeps trying.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flotillamq/flotilla/internal/wake"
 	"github.com/flotillamq/flotilla/proto"
 	"github.com/flotillamq/flotilla/proto/schema"
 )
@@ -77,10 +78,8 @@ func (p profiler) record(ctx context.Context, w io.Writer, duration time.Duratio
 		return proto.Errorf(proto.CodeBusy, "this node records one at a time: %v", err)
 	}
 	defer p.stop()
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
+	if !wake.Sleep(ctx, duration) {
 		return ctx.Err()
 	}
+	return nil
 }
